@@ -1,0 +1,24 @@
+# Needs only Python 3.11+ and make. Paths stay relative, so the clone may sit in a folder with a space.
+PYTHON ?= python3
+UV := .tools/bin/python -m uv
+
+.PHONY: run test lint install
+
+run: install
+	.venv/bin/newsposts up --demo
+
+test: install
+	.venv/bin/python -m pytest -n 2 --dist worksteal $(ARGS)
+
+lint: install
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+install: .tools/bin/uv
+	$(UV) sync --frozen --quiet --python .tools/bin/python
+
+.tools/bin/uv:
+	$(PYTHON) -m venv .tools
+	.tools/bin/python -m pip install --quiet uv

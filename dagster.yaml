@@ -1,0 +1,36 @@
+# The Dagster instance. newsposts copies this file into data/dagster; a dagster.yaml in the home replaces it.
+storage:
+  postgres:
+    postgres_url:
+      env: NEWSPOSTS_DAGSTER_URL
+
+run_coordinator:
+  module: dagster.core.run_coordinator
+  class: QueuedRunCoordinator
+  config:
+    dequeue_interval_seconds: 1
+    max_concurrent_runs: 8
+    # Polls and backfills take one slot each, which leaves the rest to publishing.
+    tag_concurrency_limits:
+      - {key: newsposts/poll, limit: 1}
+      - {key: dagster/backfill, limit: 1}
+
+run_monitoring:
+  enabled: true
+  max_runtime_seconds: 3600
+
+compute_logs:
+  module: dagster.core.storage.noop_compute_log_manager
+  class: NoOpComputeLogManager
+
+retention:
+  schedule:
+    purge_after_days: {skipped: 1, failure: 30, success: 30}
+  sensor:
+    purge_after_days: {skipped: 1, failure: 30, success: 30}
+
+telemetry:
+  enabled: false
+
+nux:
+  enabled: false

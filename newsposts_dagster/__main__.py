@@ -1,0 +1,3 @@
+from newsposts_dagster.cli import main
+
+main()

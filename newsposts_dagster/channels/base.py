@@ -1,0 +1,116 @@
+"""What a platform's file provides: settings, text rules and wire calls."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from uuid import UUID
+
+from pydantic import AfterValidator, Field
+
+from newsposts_dagster.channels.outcomes import LookUp, Outcome
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.settings import Duration, Words
+from newsposts_dagster.core.wire import Wire
+from newsposts_dagster.rules.pacing import Pacing
+
+if TYPE_CHECKING:
+    from newsposts_dagster.channels.draft import Draft
+
+
+@dataclass(frozen=True)
+class Session:
+    """What the dispatcher lends a channel for its wire calls."""
+
+    name: str
+    wire: Wire
+    db: Db
+    folder: Path
+    account: str = ""  # the answer of `identify`
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """One approved post, on its way."""
+
+    key: UUID  # the same for every attempt
+    draft: "Draft"
+    handle: dict[str, Any]  # what `prepare` returned
+    first_sent_at: datetime | None  # of the first attempt that may have written
+
+
+def _hashtags(value: int | list[str]) -> int | list[str]:
+    if isinstance(value, int):
+        return value
+    tags = [tag.removeprefix("#") for written in value for tag in written.replace(",", " ").split()]
+    if wrong := [tag for tag in tags if not f"_{tag}".isidentifier() or not tag]:
+        raise ValueError(f'"{wrong[0]}" is not a hashtag; use letters, digits and _')
+    return tags
+
+
+class Channel(Pacing):
+    kind: str
+    tone: str | None = Field(None, description="How the model should write for this channel.")
+    language: str | None = Field(None, description="A language tag, such as `en` or `de`. Default: the story's own.")
+    hashtags: Annotated[Annotated[int, Field(ge=0)] | Words | None, AfterValidator(lambda v: v and _hashtags(v))] = (
+        Field(None, description="A list to add to every post, or the most that a post may have.")
+    )
+    max_length: int | None = Field(None, ge=1, description="In the platform's unit. Default: the platform's limit.")
+    include_link: bool = True
+    sources: Words | None = Field(None, description="The sources that feed this channel. Default: all.")
+    timeout: Duration = Field(timedelta(seconds=20), gt=timedelta(0), description="The hard deadline of one attempt.")
+    settle: Duration = Field(timedelta(minutes=2), description="How long after its deadline a request may still land.")
+    on_timeout: Literal["skip"] = Field("skip", description="Silence means no.")
+
+    limit: ClassVar[int]
+    limit_varies: ClassVar[bool] = False  # by server, so `max_length` may raise it
+    unit: ClassVar[str] = "characters"
+
+    # Text rules. They are class methods, so a stored draft can be checked without its channel's settings.
+
+    @classmethod
+    def length(cls, text: str) -> int:
+        return len(text)
+
+    @classmethod
+    def faults(cls, text: str) -> list[str]:
+        """Reasons, other than length, for which the platform would refuse or alter this text."""
+        return []
+
+    @classmethod
+    def mentions(cls, text: str) -> list[str]:
+        """The accounts that this text would notify."""
+        return []
+
+    @property
+    def text_kind(self) -> str:
+        """The kind whose text rules apply."""
+        return self.kind
+
+    @property
+    def destination(self) -> str:
+        """Where posts go, as far as the settings say. With the account, it is pinned at first contact."""
+        return self.kind
+
+    # Wire calls. All but `send` create nothing public, and raise `Blocked` or `WireError` when they go wrong.
+
+    @abstractmethod
+    def identify(self, session: Session) -> str:
+        """The id of the account that the credentials belong to."""
+
+    def prepare(self, session: Session, post: Delivery) -> dict[str, Any]:
+        """The handle to commit before `send`: a record key, uploaded media, a private draft's id."""
+        return post.handle
+
+    @abstractmethod
+    def send(self, session: Session, post: Delivery) -> Outcome:
+        """Make the one request that publishes. `NotSent` may escape; any other exception means unknown."""
+
+    @abstractmethod
+    def look_up(self, session: Session, post: Delivery) -> LookUp:
+        """Search the platform for a post whose outcome is unknown."""
+
+    def warnings(self, session: Session) -> list[str]:
+        """What `doctor` should say about an account that works."""
+        return []

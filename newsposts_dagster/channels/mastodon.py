@@ -1,0 +1,147 @@
+"""Mastodon, and servers that speak its API."""
+
+import html
+import re
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+import regex
+
+from newsposts_dagster.channels.base import Channel, Delivery, Session
+from newsposts_dagster.channels.outcomes import Blocked, LookUp, NotWritten, Outcome, Posted, Unknown
+from newsposts_dagster.channels.responses import body_of, describe, rate_limited, unreadable
+from newsposts_dagster.core.clock import now, parse_time
+from newsposts_dagster.core.settings import Secret, ServiceUrl
+from newsposts_dagster.rules.links import find_links
+
+if TYPE_CHECKING:
+    from httpx import Response
+
+LINK_LENGTH = 23
+KEY_WINDOW = timedelta(minutes=50)  # the server keeps an idempotency key for an hour
+CLOCK_SKEW = timedelta(minutes=5)
+MOST_PAGES = 50
+SCOPES = "write:statuses, read:statuses and profile"
+
+_MENTION = re.compile(r"(?<![\w/=])(@\w+(?:[.-]+\w+)*)(@[\w.-]*\w)?")
+_OTHER_SOFTWARE = re.compile(r"compatible|gotosocial|pleroma|akkoma|^[012]\.", re.IGNORECASE)
+
+
+def _letters(text: str) -> str:
+    """What survives the server's HTML. It shortens remote mentions, so those lose their host."""
+    return re.sub(r"\W", "", _MENTION.sub(r"\1", text)).casefold()
+
+
+class Mastodon(Channel):
+    url: ServiceUrl
+    token: Secret
+    visibility: Literal["public", "unlisted", "private"] = "public"
+
+    limit: ClassVar[int] = 500
+    limit_varies: ClassVar[bool] = True
+
+    @classmethod
+    def length(cls, text: str) -> int:
+        for start, end in reversed(find_links(text)):
+            text = text[:start] + "x" * LINK_LENGTH + text[end:]
+        return len(regex.findall(r"\X", _MENTION.sub(r"\1", text)))
+
+    @classmethod
+    def mentions(cls, text: str) -> list[str]:
+        return [match[0] for match in _MENTION.finditer(text)]
+
+    @property
+    def destination(self) -> str:
+        return f"mastodon {self.url.lower()}"
+
+    def identify(self, session: Session) -> str:
+        return str(self._read(session, "v1/accounts/verify_credentials", dict)["id"])
+
+    def send(self, session: Session, post: Delivery) -> Outcome:
+        status = {"status": post.draft.text, "visibility": self.visibility}
+        if language := post.draft.rules.language:
+            status["language"] = language.partition("-")[0].lower()
+        response = self._request(session, "POST", "v1/statuses", {"Idempotency-Key": str(post.key)}, json=status)
+        if refusal := _refusal(response):
+            return refusal
+        created = body_of(response)
+        if response.status_code != 200 or not isinstance(created, dict) or not created.get("id"):
+            return Unknown(describe(response))
+        # The spam filter answers 200 with an id that it never saved, but only to posts that mention someone.
+        if self.mentions(post.draft.text) and self._request(session, "GET", f"v1/statuses/{created['id']}").is_error:
+            return Unknown("the server accepted the post, but it cannot be read back")
+        return Posted(str(created["id"]), created.get("url"))
+
+    def look_up(self, session: Session, post: Delivery) -> LookUp:
+        first, text = post.first_sent_at or now(), post.draft.text
+        matches, alike = [], None
+        for status in self._statuses_since(session, first - CLOCK_SKEW):
+            content = html.unescape(status.get("content") or "")
+            shown = html.unescape(re.sub(r"<[^>]*>", "", status.get("content") or ""))
+            if f'href="{post.draft.link}"' in content or _letters(shown) == _letters(text):
+                if self._read(session, f"v1/statuses/{status['id']}/source", dict)["text"].strip() == text.strip():
+                    matches.append(Posted(str(status["id"]), status.get("url"), parse_time(status.get("created_at"))))
+                else:
+                    alike = f"post {status['id']} has the same link or words, but not the same text"
+        if matches or alike:
+            return LookUp(tuple(matches), conflict=None if matches else alike)
+        return LookUp(repeat_until=first + KEY_WINDOW if _honours_keys(self._instance(session)) else None)
+
+    def warnings(self, session: Session) -> list[str]:
+        found, instance = [], self._instance(session)
+        try:
+            self._read(session, f"v1/accounts/{session.account}/statuses", list, limit=1)
+        except Blocked:
+            found.append("the token cannot read posts, so a lost reply will need a person; add the read:statuses scope")
+        allowed = instance.get("configuration", {}).get("statuses", {}).get("max_characters", self.limit)
+        if allowed < (self.max_length or self.limit):
+            found.append(f"this server allows {allowed} characters; set max_length: {allowed}")
+        if not _honours_keys(instance):
+            found.append("this server may ignore idempotency keys, so a post that is not found will need a person")
+        return found
+
+    def _statuses_since(self, session: Session, since: datetime) -> Iterator[dict[str, Any]]:
+        page: dict[str, Any] = {"limit": 40, "exclude_reblogs": "true"}
+        for _ in range(MOST_PAGES):
+            statuses = self._read(session, f"v1/accounts/{session.account}/statuses", list, **page)
+            recent = [status for status in statuses if (parse_time(status.get("created_at")) or since) >= since]
+            yield from recent
+            if not statuses or len(recent) < len(statuses) or page.get("max_id") == statuses[-1]["id"]:
+                return
+            page["max_id"] = statuses[-1]["id"]
+        raise Blocked(NotWritten(f"the account has over {MOST_PAGES * 40} newer posts", "retry"))
+
+    def _instance(self, session: Session) -> dict[str, Any]:
+        instance = body_of(self._request(session, "GET", "v2/instance"))
+        return instance if isinstance(instance, dict) else {}
+
+    def _read(self, session: Session, path: str, shape: type, **params: Any) -> Any:
+        response = self._request(session, "GET", path, params=params)
+        if (refusal := _refusal(response)) and refusal.then != "fail":
+            raise Blocked(refusal)
+        if response.status_code != 200 or not isinstance(body := body_of(response), shape):
+            raise unreadable(response)
+        return body
+
+    def _request(
+        self, session: Session, method: str, path: str, headers: dict[str, str] | None = None, **options: Any
+    ) -> "Response":
+        headers = {"Authorization": f"Bearer {self.token.get_secret_value()}", **(headers or {})}
+        return session.wire.request(method, f"{self.url}/api/{path}", headers=headers, **options)
+
+
+def _refusal(response: "Response") -> NotWritten | None:
+    match response.status_code:
+        case 401 | 403:
+            return NotWritten(f"the token was refused ({describe(response)}); make one with {SCOPES}", "hold")
+        case 429:
+            return rate_limited(response, parse_time(response.headers.get("x-ratelimit-reset")))
+        case 400 | 404 | 422:
+            return NotWritten(describe(response), "fail")
+    return None
+
+
+def _honours_keys(instance: dict[str, Any]) -> bool:
+    version = instance.get("version")
+    return bool(version) and not _OTHER_SOFTWARE.search(f"{version} {instance.get('source_url', '')}")

@@ -1,0 +1,52 @@
+"""What a platform can tell us about a post."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Posted:
+    id: str
+    url: str | None = None
+    at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class NotWritten:
+    """Proof that this attempt created nothing, and what to do about it.
+
+    `retry`: send this post again, a bounded number of times. `fail`: the platform will never take it.
+    `hold`: the whole channel needs a person (a dead credential). `wait`: the whole channel is rate limited.
+    """
+
+    reason: str
+    then: Literal["retry", "fail", "hold", "wait"]
+    until: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """The post may exist. This is the answer to anything that a platform's contract does not list."""
+
+    reason: str
+
+
+Outcome = Posted | NotWritten | Unknown
+
+
+class Blocked(Exception):
+    """A call that cannot create a post went wrong."""
+
+    def __init__(self, outcome: NotWritten) -> None:
+        super().__init__(outcome.reason)
+        self.outcome = outcome
+
+
+@dataclass(frozen=True)
+class LookUp:
+    """What a complete search of the platform showed. A search that could not finish raises `Blocked` instead."""
+
+    matches: tuple[Posted, ...] = ()
+    repeat_until: datetime | None = None  # set only where the platform itself makes a repeat safe, up to then
+    conflict: str | None = None  # something is there that only a person can judge

@@ -1,0 +1,34 @@
+"""Reads a platform's HTTP responses."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from newsposts_dagster.channels.outcomes import Blocked, NotWritten
+from newsposts_dagster.core.clock import now, retry_after
+from newsposts_dagster.core.text import explain
+
+if TYPE_CHECKING:
+    from httpx import Response
+
+
+def describe(response: "Response") -> str:
+    words = "" if "html" in response.headers.get("content-type", "") else response.text
+    return explain(f"HTTP {response.status_code} {words}", 200)
+
+
+def body_of(response: "Response") -> Any:
+    """The JSON body, or None."""
+    try:
+        return response.json()
+    except ValueError:
+        return None
+
+
+def rate_limited(response: "Response", reset: datetime | None = None) -> NotWritten:
+    """`reset` is the time in the platform's own header."""
+    waits = filter(None, (reset, retry_after(response.headers.get("retry-after"), now())))
+    return NotWritten(f"rate limited ({describe(response)})", "wait", max(waits, default=None))
+
+
+def unreadable(response: "Response") -> Blocked:
+    return Blocked(NotWritten(f"unexpected answer from {response.url.path}: {describe(response)}", "retry"))

@@ -1,0 +1,15 @@
+"""The command line. It has no rules of its own, and imports each part only when a command needs it."""
+
+import sys
+
+
+def main() -> None:
+    from newsposts_dagster.cli.app import app
+    from newsposts_dagster.core.errors import NewspostsError
+    from newsposts_dagster.core.secrets import redact
+
+    try:
+        app(prog_name="newsposts")
+    except NewspostsError as error:
+        print(redact(str(error)), file=sys.stderr)
+        sys.exit(error.exit_status)

@@ -1,0 +1,58 @@
+"""What `up` prints: where to click, then each story, post and alert as it happens."""
+
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+from newsposts_dagster.cli.output import say
+from newsposts_dagster.config import Config
+from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.review.view import load_reviews
+from newsposts_dagster.runtime.home import Home
+
+
+def _command(home: Path) -> str:
+    """How to call newsposts on this home from another terminal."""
+    program = "newsposts" if shutil.which("newsposts") else str(Path(sys.executable).with_name("newsposts"))
+    return shlex.join([program, "--home", str(home)])
+
+
+class Announcer:
+    def __init__(self, db: Db, home: Home, dagster: str, desk: str) -> None:
+        self._dagster, self._desk, self._command = dagster, desk, _command(home.path)
+        self._revision = self._alert = 0
+        self._attempt = scalar(db, "SELECT coalesce(max(id), 0) FROM publish_attempts")
+
+    def ready(self) -> None:
+        say(f"\n  Dagster  {self._dagster}/locations/newsposts/asset-groups/newsposts")
+        say(f"  Outbox   {self._desk}/\n")
+        say("Polling now. Ctrl-C stops everything.")
+
+    def tick(self, db: Db, config: Config) -> None:
+        waiting = db.execute(
+            "SELECT revision_id FROM reviews WHERE closed_at IS NULL AND revision_id > %s", [self._revision]
+        )
+        if ids := [row.revision_id for row in waiting]:
+            self._revision = max(ids)
+            for review in load_reviews(db, ids):
+                say(f"\nTo review: {review.title}" + (" (possible duplicate)" if review.duplicate else ""))
+                if config.editors and not config.slack:
+                    name = shlex.quote(config.editors[0].name)
+                    say(f"  {self._command} review approve {review.item_hash[:8]} --as {name}")
+        for post in db.execute(
+            """SELECT a.id, p.channel, p.url, i.title
+               FROM publish_attempts a JOIN publish_log p ON p.id = a.post_id JOIN items i USING (item_hash)
+               WHERE a.id > %s AND a.event IN ('posted', 'found') AND p.state = 'published' ORDER BY a.id""",
+            [self._attempt],
+        ):
+            self._attempt = post.id
+            url = post.url if (post.url or "").startswith("http") else f"{self._desk}/{post.channel}/"
+            say(f"\nPublished to {post.channel}: {post.title}\n  {url}")
+        for alert in db.execute(
+            """SELECT * FROM alerts WHERE id > %s AND cleared_at IS NULL
+               AND (NOT notice OR raised_at > now() - interval '1 minute') ORDER BY id""",
+            [self._alert],
+        ):
+            self._alert = alert.id
+            say(f"\n{alert.message}")

@@ -1,0 +1,28 @@
+"""The list of commands."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from newsposts_dagster.cli import inspecting, posts, review, running, setup, trying
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def choose_home(
+    home: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The home folder. Default: NEWSPOSTS_HOME, or this folder.")
+    ] = None,
+) -> None:
+    """Watches news sources, drafts a post per channel, has an editor approve it, and publishes it exactly once."""
+    if home:
+        os.environ["NEWSPOSTS_HOME"] = str(home)
+
+
+for part in (setup, running, inspecting, posts):
+    app.add_typer(part.app)
+app.add_typer(review.app, name="review", no_args_is_help=True)
+app.add_typer(trying.app, name="try", no_args_is_help=True)

@@ -1,0 +1,60 @@
+"""`status`, `items` and `why`."""
+
+from typing import Annotated
+
+import typer
+
+from newsposts_dagster.cli.output import print_json, print_table, say
+from newsposts_dagster.cli.session import ROWS_SHOWN, AsJson, Limit, opened
+
+app = typer.Typer()
+
+
+@app.command()
+def status() -> None:
+    """Show what is waiting, stuck or broken."""
+    from newsposts_dagster.core.clock import now, spell
+    from newsposts_dagster.reports.status import status as read_status
+
+    with opened() as (home, db):
+        found = read_status(db, [source.label for source in home.config.sources], home.config.channels)
+    say(
+        f"Last poll: {spell(now() - found.last_poll)} ago" if found.last_poll else "Last poll: never; run newsposts run"
+    )
+    for label, counts in (("Stories", found.items), ("Posts", found.posts)):
+        say(f"{label}: {', '.join(f'{number} {state}' for state, number in counts.items()) or 'none waiting'}")
+    for problem in found.problems or ["Nothing is stuck or broken."]:
+        say(f"\n{problem}")
+
+
+@app.command()
+def items(
+    as_json: AsJson = False,
+    limit: Limit = None,
+    status: Annotated[str | None, typer.Option(help="Only items with this status.")] = None,
+) -> None:
+    """List every story seen, with its status and the reason for it."""
+    from newsposts_dagster.reports.status import list_items
+
+    with opened() as (_, db):
+        rows = list_items(db, limit or (None if as_json else ROWS_SHOWN), status)
+    if as_json:
+        print_json([row._asdict() for row in rows])
+        return
+    cells = ((row.item_hash[:8], row.status, row.title, row.source, row.reason) for row in rows)
+    print_table(["item", "status", "title", "source", "reason"], cells, "No items.")
+    if not limit and len(rows) == ROWS_SHOWN:
+        say(f"These are the newest {ROWS_SHOWN}; use --limit for more.")
+
+
+@app.command()
+def why(item: Annotated[str, typer.Argument(metavar="ITEM_OR_URL")]) -> None:
+    """Show one story's whole trail, from its source to its posts."""
+    from newsposts_dagster.reports.trail import find_item, trail
+
+    with opened() as (home, db):
+        found = find_item(db, item)
+        steps = trail(db, found.item_hash)
+    say(f"{found.title}\n{found.link}\n{found.item_hash}\n")
+    say(f"{found.status}{f': {found.reason}' if found.reason else ''}\n")
+    print_table(["when", "what", ""], ((home.config.local(step.at), step.step, step.detail) for step in steps), "")

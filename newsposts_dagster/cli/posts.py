@@ -1,0 +1,77 @@
+"""`posts`, `resolve`, `pause` and `resume`."""
+
+from typing import Annotated
+
+import typer
+
+from newsposts_dagster.cli.output import print_json, print_table, say
+from newsposts_dagster.cli.session import ROWS_SHOWN, AsJson, Editor, Item, Limit, item_hash, opened
+from newsposts_dagster.core.errors import BadUsage
+from newsposts_dagster.core.text import one_line, shorten
+
+app = typer.Typer()
+
+OneOrAll = Annotated[str | None, typer.Argument(metavar="[CHANNEL]", help="Default: every channel.")]
+
+
+@app.command()
+def posts(as_json: AsJson = False, limit: Limit = None) -> None:
+    """Show the ledger: past, present and scheduled posts."""
+    from newsposts_dagster.reports.status import list_posts
+
+    with opened() as (home, db):
+        rows = list_posts(db, limit or (None if as_json else ROWS_SHOWN))
+    if as_json:
+        print_json([row._asdict() for row in reversed(rows)])
+        return
+    cells = (
+        (
+            *(row.item_hash[:8], row.channel, row.state, home.config.local(row.published_at or row.due_at)),
+            *(shorten(one_line(row.final_text), 60), row.error or row.url),
+        )
+        for row in reversed(rows)
+    )
+    print_table(["item", "channel", "state", "when", "text", "link or reason"], cells, "No posts yet.")
+
+
+@app.command()
+def resolve(
+    item: Item,
+    channel: str,
+    editor: Editor,
+    posted: Annotated[str | None, typer.Option(metavar="ID", help="It is live, with this id on the platform.")] = None,
+    resend: Annotated[bool, typer.Option("--resend", help="Send it again. This can post it twice.")] = False,
+    drop: Annotated[bool, typer.Option("--drop", help="Give it up.")] = False,
+) -> None:
+    """Settle a post that is needs_person or failed."""
+    from newsposts_dagster.channels.outcomes import Posted
+    from newsposts_dagster.publishing.resolve import resolve as settle
+
+    if sum((bool(posted), resend, drop)) != 1:
+        raise BadUsage("give exactly one of --posted ID, --resend and --drop")
+    with opened() as (home, db):
+        action = Posted(one_line(posted)) if posted else None
+        post = settle(db, home.config, editor, item_hash(db, item), channel, action or ("resend" if resend else "drop"))
+    say(f"Post {post.name} is {'recorded as published' if posted else 'scheduled again' if resend else 'dropped'}.")
+    if resend and post.doubted:
+        say("Warning: the first send may have worked, so this can post a duplicate.")
+
+
+def _set_paused(channel: str | None, paused: bool) -> None:
+    from newsposts_dagster.publishing.holds import set_paused
+
+    with opened() as (home, db):
+        set_paused(db, home.config, channel, paused)
+    say(f"{'Paused' if paused else 'Resumed'} {channel or 'every channel'}.")
+
+
+@app.command()
+def pause(channel: OneOrAll = None) -> None:
+    """Stop sending. Approved posts wait, until their story passes max_age."""
+    _set_paused(channel, True)
+
+
+@app.command()
+def resume(channel: OneOrAll = None) -> None:
+    """Start sending again."""
+    _set_paused(channel, False)

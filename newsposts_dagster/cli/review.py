@@ -1,0 +1,174 @@
+"""`review`: the command line's door to a decision."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from newsposts_dagster.cli.output import print_json, print_table, say
+from newsposts_dagster.cli.session import AsJson, Editor, Item, item_hash, opened
+from newsposts_dagster.core.errors import BadUsage, Refused
+from newsposts_dagster.core.text import count
+
+if TYPE_CHECKING:
+    from newsposts_dagster.config import Config
+    from newsposts_dagster.core.database import Db
+    from newsposts_dagster.review.access import Actor
+    from newsposts_dagster.review.view import Review
+
+app = typer.Typer(help="Read, approve, edit or reject drafts.")
+
+
+def _actor(editor: str) -> "Actor":
+    from newsposts_dagster.review.access import Actor
+
+    return Actor("command line", editor)
+
+
+def _as_json(review: "Review") -> dict[str, Any]:
+    drafts = {
+        name: {"text": d.text, "drafter": d.drafter, "findings": [f.message for f in d.findings], "notes": d.notes}
+        for name, d in review.drafts.items()
+    }
+    fields = ("item_hash", "title", "link", "deadline", "duplicate_of", "revision_id")
+    return {field: getattr(review, field) for field in fields} | {"drafts": drafts}
+
+
+def _show(db: "Db", config: "Config", revision_id: int) -> None:
+    from newsposts_dagster.review.view import load_reviews
+
+    [review] = load_reviews(db, [revision_id])
+    say(f"{review.title}\n{review.link}\n{review.source} · item {review.item_hash[:8]} · revision {revision_id}")
+    if review.duplicate:
+        say(f"! Possible duplicate of {review.duplicate}")
+    for name, draft in review.drafts.items():
+        size = f"{draft.rules.length(draft.text)}/{draft.rules.limit}"
+        say(f"\n--- {name} · {size} · {'edited' if draft.edited else draft.drafter}\n{draft.text}")
+        for remark in draft.remarks:
+            say(f"! {remark}")
+    say(f"\n{review.standing(config)}")
+    for post in review.posts:
+        say(f"{post.channel}: {post.state}, {post.error or post.url or config.local(post.due_at)}")
+
+
+def _time(given: str, config: "Config") -> datetime:
+    from newsposts_dagster.core.clock import now, parse_chosen_time
+
+    try:
+        return parse_chosen_time(given, config.zone, now())
+    except ValueError as error:
+        raise BadUsage(f"--at: {error}") from None
+
+
+@app.command("list")
+def list_waiting(as_json: AsJson = False) -> None:
+    """List the drafts that wait for a decision."""
+    from newsposts_dagster.review.view import open_reviews
+
+    with opened() as (home, db):
+        reviews = open_reviews(db)
+    if as_json:
+        print_json([_as_json(review) for review in reviews])
+        return
+    rows = []
+    for review in reviews:
+        remarks = len({remark for draft in review.drafts.values() for remark in draft.remarks})
+        flags = [
+            *(["possible duplicate"] if review.duplicate else []),
+            *([count(remarks, "remark")] if remarks else []),
+        ]
+        deadline = review.deadline and home.config.local(review.deadline)
+        rows.append((review.item_hash[:8], review.title, deadline, ", ".join(flags)))
+    print_table(["item", "title", "decide by", ""], rows, "Nothing is waiting for a decision.")
+    if rows:
+        say("\nNext: newsposts review show ITEM, then newsposts review approve ITEM --as EDITOR")
+
+
+@app.command()
+def show(item: Item) -> None:
+    """Show a story's exact text for each channel."""
+    from newsposts_dagster.reports.trail import find_item
+
+    with opened() as (home, db):
+        found = find_item(db, item)
+        if found.revision_id is None:
+            raise Refused(f"{found.item_hash[:8]} has no draft: it is {found.status} ({found.reason})")
+        _show(db, home.config, found.revision_id)
+
+
+@app.command()
+def approve(
+    item: Item,
+    editor: Editor,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="CHANNEL", help="Approve just this; repeat for more.")
+    ] = None,
+    at: Annotated[str | None, typer.Option(metavar="TIME", help="18:30, 2027-03-01T09:00 or 90m from now.")] = None,
+    revision: Annotated[int | None, typer.Option(help="Refuse if the draft has changed since this revision.")] = None,
+) -> None:
+    """Approve a story's drafts. They go out with the next run, or at once under up."""
+    from newsposts_dagster.publishing.schedule import expire_stale, plan
+    from newsposts_dagster.review.decide import decide
+
+    with opened() as (home, db):
+        config = home.config
+        options: dict[str, Any] = {"only": only or (), "send_at": _time(at, config) if at else None}
+        decision = decide(db, config, _actor(editor), item_hash(db, item), "approved", revision_id=revision, **options)
+        expire_stale(db, config)
+        for name in decision.approved.keys() & config.channels.keys():
+            plan(db, name, config.channels[name])
+        _show(db, config, decision.revision_id)
+
+
+@app.command()
+def reject(item: Item, editor: Editor, reason: Annotated[str | None, typer.Option(metavar="TEXT")] = None) -> None:
+    """Reject a story."""
+    from newsposts_dagster.review.decide import decide
+
+    with opened() as (home, db):
+        decide(db, home.config, _actor(editor), item_hash(db, item), "rejected", note=reason)
+    say("Rejected. Nothing will be posted.")
+
+
+@app.command()
+def edit(
+    item: Item, channel: str, editor: Editor, text: Annotated[str, typer.Option(help="The whole post, link included.")]
+) -> None:
+    """Replace one channel's text. The new revision waits for approval."""
+    from newsposts_dagster.review import revise
+
+    with opened() as (home, db):
+        _show(db, home.config, revise.edit(db, home.config, _actor(editor), item_hash(db, item), {channel: text}))
+
+
+@app.command()
+def redraft(
+    editor: Editor,
+    item: Annotated[str | None, typer.Argument(metavar="[ITEM]")] = None,
+    pending: Annotated[bool, typer.Option("--pending", help="Every story that waits for a decision.")] = False,
+    note: Annotated[str | None, typer.Option(metavar="TEXT", help="What the model should do differently.")] = None,
+) -> None:
+    """Ask for new drafts. The present ones can no longer be approved."""
+    from newsposts_dagster.review import revise
+    from newsposts_dagster.review.view import open_reviews
+
+    if pending == bool(item):
+        raise BadUsage("give either ITEM or --pending")
+    with opened() as (home, db):
+        home.config.require_editor(editor)
+        hashes = [item_hash(db, item)] if item else [review.item_hash for review in open_reviews(db)]
+        for each in hashes:
+            revise.redraft(db, home.config, _actor(editor), each, note)
+    say(f"{count(len(hashes), 'story', 'stories')} will be drafted again by the next run, or at once under up.")
+
+
+@app.command()
+def reopen(item: Item, editor: Editor) -> None:
+    """Give any unposted story a fresh card, whatever its age."""
+    from newsposts_dagster.review import revise
+
+    with opened() as (home, db):
+        if revision_id := revise.reopen(db, home.config, _actor(editor), item_hash(db, item)):
+            _show(db, home.config, revision_id)
+        else:
+            say("It will be drafted by the next run, or at once under up.")

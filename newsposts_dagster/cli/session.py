@@ -1,0 +1,48 @@
+"""What commands share: their options, and the open home."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from newsposts_dagster.core.errors import Outage
+from newsposts_dagster.core.text import explain
+
+if TYPE_CHECKING:
+    from newsposts_dagster.core.database import Db
+    from newsposts_dagster.runtime.home import Home
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
+Item = Annotated[str, typer.Argument(metavar="ITEM", help="An item's hash, or a unique prefix of it.")]
+Editor = Annotated[str, typer.Option("--as", metavar="EDITOR", help="The editor's name in the config.")]
+Limit = Annotated[int | None, typer.Option(min=1, help="How many of the newest. Default: 50, or all with --json.")]
+
+ROWS_SHOWN = 50
+
+
+def home_path() -> Path:
+    return Path(os.environ.get("NEWSPOSTS_HOME") or ".").expanduser().resolve()
+
+
+@contextmanager
+def opened(path: Path | None = None) -> Iterator[tuple["Home", "Db"]]:
+    import psycopg
+
+    from newsposts_dagster.runtime.home import open_home
+
+    try:
+        with open_home(path or home_path()) as home, home.store.connect() as db:
+            yield home, db
+    except (psycopg.OperationalError, psycopg.errors.InsufficientPrivilege) as error:
+        raise Outage(f"cannot use the database: {explain(error)}") from None
+    except PermissionError as error:
+        raise Outage(f"cannot use {error.filename}: permission denied") from None
+
+
+def item_hash(db: "Db", given: str) -> str:
+    from newsposts_dagster.reports.trail import find_item
+
+    return str(find_item(db, given).item_hash)

@@ -1,0 +1,83 @@
+"""`try`: one rule on given input. It needs no home and stores nothing."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from newsposts_dagster.cli.output import print_json, print_table, say
+from newsposts_dagster.cli.session import AsJson
+from newsposts_dagster.core.errors import BadUsage, Refused
+from newsposts_dagster.core.text import explain
+
+app = typer.Typer(help="Run one rule on given input, with default settings.")
+
+
+def _document(source: str) -> tuple[bytes, str | None, str | None]:
+    """The body, the address that it came from, and its content type."""
+    import asyncio
+    from urllib.parse import urlsplit
+
+    from newsposts_dagster.core.fetch import MAX_BYTES, Fetcher, FetchError, Page
+
+    if not source.lower().startswith(("http://", "https://")):
+        if Path(source).stat().st_size > MAX_BYTES:
+            raise FetchError(f"larger than the limit of {MAX_BYTES // 10**6} MB")
+        return Path(source).read_bytes(), None, None
+
+    async def fetch() -> Page:
+        async with Fetcher() as fetcher:
+            return await fetcher.get(source, own_host=urlsplit(source).hostname)
+
+    if (page := asyncio.run(fetch())).status != 200:
+        raise FetchError(f"HTTP {page.status}")
+    return page.body, page.url, page.headers.get("Content-Type")
+
+
+@app.command()
+def feed(
+    source: Annotated[str, typer.Argument(metavar="URL_OR_FILE")],
+    base_url: Annotated[str | None, typer.Option(metavar="URL", help="What relative links are relative to.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Read a feed, and show the entries that would be seen."""
+    from newsposts_dagster.core.fetch import FetchError
+    from newsposts_dagster.ingest.feed_parser import NotAFeed, parse_feed
+
+    try:
+        body, url, content_type = _document(source)
+        parsed = parse_feed(body, base_url or url, content_type)
+    except (OSError, ValueError, FetchError, NotAFeed) as error:
+        raise Refused(f"cannot read {source}: {explain(getattr(error, 'strerror', None) or error)}") from None
+    if as_json:
+        fields = ("title", "link", "canonical_url", "published_at")
+        print_json([{field: getattr(entry, field) for field in fields} for entry in parsed.entries])
+    else:
+        rows = ((e.published_at and f"{e.published_at:%Y-%m-%d %H:%M}", e.title, e.link) for e in parsed.entries)
+        print_table(["published (UTC)", "title", "link"], rows, "The feed has no entries with a link.")
+    if parsed.unusable:
+        say(
+            f"Entries with no usable link: {parsed.unusable}. If their links are relative, give --base-url.", sys.stderr
+        )
+
+
+@app.command()
+def text(kind: str, as_json: AsJson = False) -> None:
+    """Measure the text on standard input by a platform's rules."""
+    from newsposts_dagster.channels.kinds import channel_class
+    from newsposts_dagster.channels.text_rules import TextRules
+
+    try:
+        rules = TextRules(kind=kind, limit=channel_class(kind).limit)
+    except ValueError as error:
+        raise BadUsage(str(error)) from None
+    try:
+        given = sys.stdin.buffer.read().decode()
+    except UnicodeDecodeError:
+        raise Refused("standard input is not UTF-8 text") from None
+    length, problems = rules.length(given), rules.text_problems(given)
+    if as_json:
+        print_json({"length": length, "limit": rules.limit, "problems": problems})
+    else:
+        say("\n".join([f"{length} of {rules.limit} {rules.platform.unit}", *problems]))

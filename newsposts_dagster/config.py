@@ -1,0 +1,50 @@
+"""`newsposts.yaml`: the settings that each part owns, composed into one model."""
+
+import os
+from pathlib import Path
+
+from dotenv import dotenv_values
+from pydantic import Field, model_validator
+
+from newsposts_dagster.core.errors import BadUsage
+from newsposts_dagster.core.settings import WebUrl, invalid, suggest
+from newsposts_dagster.core.yaml_file import read_yaml
+from newsposts_dagster.drafting.settings import DraftingSettings
+from newsposts_dagster.ingest.settings import IngestSettings
+from newsposts_dagster.review.settings import ReviewSettings
+
+CONFIG_FILE = "newsposts.yaml"
+ENV_FILE = ".env"
+
+
+class Config(IngestSettings, DraftingSettings, ReviewSettings):
+    dagster_url: WebUrl | None = Field(
+        None, description="Where alerts link to a run. Default: the UI that `up` starts."
+    )
+
+    @model_validator(mode="after")
+    def _channels_name_real_sources(self) -> "Config":
+        names = {source.label for source in self.sources}
+        for name, channel in self.channels.items():
+            for source in channel.sources or ():
+                if source not in names:
+                    raise invalid(
+                        f'no source is named "{source}"; {suggest(source, names)}', "channels", name, "sources"
+                    )
+        return self
+
+
+def variables(folder: Path) -> dict[str, str]:
+    """The environment, over the folder's `.env`."""
+    try:
+        from_file = dotenv_values(folder / ENV_FILE, encoding="utf-8-sig", interpolate=False)
+    except UnicodeDecodeError:
+        raise BadUsage(f"{ENV_FILE} is not UTF-8 text; save it as UTF-8") from None
+    return {name: value for name, value in from_file.items() if value is not None} | dict(os.environ)
+
+
+def load_config(folder: Path) -> Config:
+    path = folder / CONFIG_FILE
+    if not path.is_file():
+        raise BadUsage(f"there is no {CONFIG_FILE} in {folder}; run newsposts init, or name a home with --home")
+    return read_yaml(path, Config, variables(folder))

@@ -1,0 +1,1 @@
+"""Clients and building blocks that every stage shares."""

@@ -1,0 +1,18 @@
+"""Queues alerts. `status` lists the open ones, and the review pass delivers them to Slack."""
+
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.secrets import redact
+
+
+def raise_alert(db: Db, cause: str, message: str, *, notice: bool = False) -> None:
+    """Say something once per cause. An alert stays open until cleared; a notice is news that needs no clearing."""
+    db.execute(
+        """INSERT INTO alerts (cause, message, notice) VALUES (%s, %s, %s)
+           ON CONFLICT (cause) WHERE cleared_at IS NULL DO UPDATE SET message = excluded.message
+           WHERE alerts.message <> excluded.message""",
+        [cause, redact(message), notice],
+    )
+
+
+def clear_alert(db: Db, cause: str) -> None:
+    db.execute("UPDATE alerts SET cleared_at = now() WHERE cause = %s AND cleared_at IS NULL", [cause])

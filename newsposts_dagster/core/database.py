@@ -1,0 +1,93 @@
+"""Connections, advisory locks and migrations."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import psycopg
+from psycopg.rows import namedtuple_row
+
+from newsposts_dagster.core.bundled import bundled
+from newsposts_dagster.core.errors import Refused
+
+Db = psycopg.Connection[Any]
+
+OLDEST_POSTGRES = 15
+
+
+@dataclass(frozen=True)
+class Store:
+    """Where a home keeps its state."""
+
+    url: str = field(repr=False)
+    folder: Path
+
+    def connect(self) -> Db:
+        """Each statement commits alone unless it is inside `db.transaction()`. Rows are named tuples."""
+        db = psycopg.connect(self.url, autocommit=True, row_factory=namedtuple_row, connect_timeout=10)
+        db.execute("SET TIME ZONE 'UTC'; SET jit = off")
+        return db
+
+
+@dataclass(frozen=True)
+class Run:
+    """The run that a stage works for. A live run takes rows from every partition, any other only its own."""
+
+    id: str
+    partition: str
+    live: bool = True
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return {"run_id": self.id, "partition": self.partition, "live": self.live}
+
+
+def scalar(db: Db, query: str, params: Any = None) -> Any:
+    row = db.execute(query, params).fetchone()
+    return None if row is None else row[0]
+
+
+@contextmanager
+def advisory_lock(db: Db, name: str, wait: float) -> Iterator[bool]:
+    """Whether the lock was had within `wait` seconds. It ends with the block, or with the connection."""
+    try:
+        with db.transaction():
+            db.execute("SELECT set_config('lock_timeout', %s, true)", [str(max(1, round(wait * 1000)))])
+            db.execute("SELECT pg_advisory_lock(hashtextextended(%s, 0))", [name])
+    except psycopg.errors.LockNotAvailable:
+        yield False
+        return
+    try:
+        yield True
+    finally:
+        with suppress(psycopg.OperationalError):
+            db.execute("SELECT pg_advisory_unlock(hashtextextended(%s, 0))", [name])
+
+
+def lock_transaction(db: Db, name: str) -> None:
+    db.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [name])
+
+
+def is_locked(db: Db, name: str) -> bool:
+    return not scalar(db, "SELECT pg_try_advisory_xact_lock_shared(hashtextextended(%s, 0))", [name])
+
+
+def migrate(db: Db) -> None:
+    """Apply the files of `sql/` that this database lacks, all or none."""
+    if db.info.server_version < OLDEST_POSTGRES * 10000:
+        raise Refused(f"the database is Postgres {db.info.server_version // 10000}; use {OLDEST_POSTGRES} or later")
+    files = {path.name: path for path in sorted(bundled("sql").glob("*.sql"))}
+    with db.transaction():
+        lock_transaction(db, "migrate")
+        if not scalar(db, "SELECT to_regclass('migrations')"):
+            db.execute("CREATE TABLE migrations (name text PRIMARY KEY, applied_at timestamptz DEFAULT now())")
+            db.execute("CREATE SCHEMA IF NOT EXISTS dagster")
+        applied = {row.name for row in db.execute("SELECT name FROM migrations")}
+        if unknown := applied - files.keys():
+            raise Refused(f"the database was written by a newer newsposts (it has {min(unknown)}); upgrade newsposts")
+        for name, path in files.items():
+            if name not in applied:
+                db.execute(path.read_bytes())
+                db.execute("INSERT INTO migrations (name) VALUES (%s)", [name])

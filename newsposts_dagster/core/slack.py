@@ -1,0 +1,116 @@
+"""Slack's Web API, with each failure sorted by whether a write may have happened."""
+
+import time
+from collections.abc import Iterator
+from http.client import HTTPException
+from typing import Any
+from urllib.error import URLError
+
+from pydantic import Field
+
+from newsposts_dagster.core.errors import Outage
+from newsposts_dagster.core.settings import Name, Secret, ServiceUrl, Settings
+from newsposts_dagster.core.text import explain
+
+TIMEOUT = 10
+LONGEST_WAIT = 10  # seconds of rate limiting that one call sits out
+
+_MAY_HAVE_WRITTEN = {"internal_error", "fatal_error", "request_timeout", "service_unavailable"}
+_ABOUT_ONE_MESSAGE = {
+    *("invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long", "no_text"),
+    *("metadata_too_large", "message_not_found", "cant_update_message", "edit_window_closed", "block_mismatch"),
+}
+_ADVICE = {
+    "invalid_auth": "check slack.token",
+    "not_authed": "check slack.token",
+    "token_revoked": "reinstall the app and update slack.token",
+    "account_inactive": "reinstall the app and update slack.token",
+    "missing_scope": "give the app the scopes in its manifest and reinstall it",
+    "channel_not_found": "set slack.channel to the channel's id and invite the bot",
+    "not_in_channel": "invite the bot to the channel",
+    "is_archived": "unarchive the channel or choose another",
+}
+
+
+class SlackSettings(Settings):
+    token: Secret
+    app_token: Secret | None = None
+    channel: Name = Field(description="The id of the review channel, such as C0123456789.")
+    alerts: Name | None = Field(None, description="The channel for alerts. Default: the review channel.")
+    api_url: ServiceUrl = "https://slack.com/api"
+
+
+class SlackError(Outage):
+    def __init__(self, method: str, code: str, *, maybe_written: bool) -> None:
+        advice = f"; {_ADVICE[code]}" if code in _ADVICE else ""
+        super().__init__(f"Slack {method}: {code}{advice}")
+        self.code, self.maybe_written = code, maybe_written
+
+    @property
+    def about_one_message(self) -> bool:
+        return self.code in _ABOUT_ONE_MESSAGE
+
+
+def escape(text: str) -> str:
+    """For `mrkdwn` and top-level `text`: what is left cannot ping or disguise a link."""
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+class Slack:
+    def __init__(self, settings: SlackSettings) -> None:
+        from slack_sdk import WebClient
+
+        self.settings = settings
+        self.client = WebClient(
+            token=settings.token.get_secret_value(),
+            base_url=f"{settings.api_url}/",
+            timeout=TIMEOUT,
+            retry_handlers=[],  # the default handler resends after a lost reply, which posts twice
+        )
+
+    def call(self, method: str, **arguments: Any) -> dict[str, Any]:
+        from slack_sdk.errors import SlackApiError
+
+        waited = 0
+        while True:
+            try:
+                return dict(getattr(self.client, method.replace(".", "_"))(**arguments).data)
+            except SlackApiError as error:
+                status = getattr(error.response, "status_code", 0)
+                data = getattr(error.response, "data", None)
+                code = str(data.get("error", "")) if isinstance(data, dict) else ""
+                if status == 429:
+                    header = {k.lower(): v for k, v in error.response.headers.items()}.get("retry-after", "")
+                    wait = max(int(header), 1) if str(header).isdigit() else 1
+                    if (waited := waited + wait) <= LONGEST_WAIT:
+                        time.sleep(wait)
+                        continue
+                    raise SlackError(method, "ratelimited", maybe_written=False) from None
+                refused = 0 < status < 500 and code.isidentifier() and code not in _MAY_HAVE_WRITTEN
+                code = code if code.isidentifier() else f"unreadable answer (HTTP {status})"
+                raise SlackError(method, code, maybe_written=not refused) from None
+            except (OSError, HTTPException, ValueError) as error:
+                unsent = isinstance(error, URLError) and isinstance(error.reason, ConnectionRefusedError)
+                raise SlackError(method, explain(error), maybe_written=not unsent) from None
+
+    def history(self, channel: str, oldest: str) -> Iterator[dict[str, Any]]:
+        """Every top-level message from `oldest` on, newest first."""
+        cursor = None
+        while True:
+            page = self.call(
+                "conversations.history",
+                channel=channel,
+                oldest=oldest,
+                inclusive=True,
+                limit=999,
+                include_all_metadata=True,
+                cursor=cursor,
+            )
+            yield from page.get("messages", [])
+            if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
+                return
+
+    def post(self, channel: str, text: str, **arguments: Any) -> dict[str, Any]:
+        return self.call(
+            "chat.postMessage", channel=channel, text=escape(text), unfurl_links=False, unfurl_media=False, **arguments
+        )

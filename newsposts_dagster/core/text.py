@@ -1,0 +1,29 @@
+"""Makes outside text safe to store and show."""
+
+import re
+
+from newsposts_dagster.core.secrets import redact
+
+# Postgres refuses NUL and lone surrogates; the other controls drive terminals or reorder what a reader sees.
+UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202d\u202e\ufeff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    return text if text.isprintable() else UNPRINTABLE.sub("", text)
+
+
+def one_line(text: str) -> str:
+    return printable(" ".join(text.split()))
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def explain(cause: object, limit: int = 300) -> str:
+    """An exception, or a server's words, as one short line without secrets."""
+    return shorten(one_line(redact(str(cause) or type(cause).__name__)), limit)
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -1,0 +1,125 @@
+"""Reads a YAML file into a settings model, and reports each fault with its line."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from newsposts_dagster.core import secrets
+from newsposts_dagster.core.errors import BadUsage
+from newsposts_dagster.core.settings import suggest
+
+MAX_BYTES = 10_000_000
+MAX_VALUES = 500_000  # aliases can multiply a small file
+MAX_DEPTH = 30
+MOST_FAULTS = 10
+
+Place = tuple[str | int, ...]
+M = TypeVar("M", bound=BaseModel)
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_SECRET_NAME = re.compile("TOKEN|KEY|SECRET|PASS", re.IGNORECASE)
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+class _Reader:
+    """Leaves every value as text for pydantic, since YAML would read `language: no` and `20:30` as other things."""
+
+    def __init__(self, name: str, variables: Mapping[str, str]) -> None:
+        self.name, self.variables = name, variables
+        self.lines: dict[Place, int] = {}
+
+    def fault(self, place: Place, message: str) -> str:
+        known = next((place[:end] for end in range(len(place), 0, -1) if place[:end] in self.lines), None)
+        path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
+        where = f"{self.name}, line {self.lines[known]}" if known else self.name
+        return secrets.redact(": ".join(filter(None, (where, path, message))))
+
+    def read(self, node: yaml.Node, place: Place = ()) -> Any:
+        self.lines.setdefault(place, node.start_mark.line + 1)
+        if len(self.lines) > MAX_VALUES or len(place) > MAX_DEPTH:
+            raise BadUsage(f"{self.name}: holds more than {MAX_VALUES:,} values, or nests deeper than {MAX_DEPTH}")
+        if isinstance(node, yaml.SequenceNode):
+            return [self.read(child, (*place, index)) for index, child in enumerate(node.value)]
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, place)
+        if node.tag.endswith(":null"):
+            return None
+        return _VARIABLE.sub(lambda match: self._variable(match[1], place), node.value)
+
+    def _mapping(self, node: yaml.MappingNode, place: Place) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        for key, child in node.value:
+            if key.tag.endswith(":merge"):
+                for parent in child.value if isinstance(child, yaml.SequenceNode) else [child]:
+                    inherited = self.read(parent, (*place, "<<"))
+                    merged = (inherited if isinstance(inherited, dict) else {"<<": inherited}) | merged
+                continue
+            name = str(key.value)
+            self.lines[*place, name] = key.start_mark.line + 1
+            if name in own:
+                raise BadUsage(self.fault((*place, name), "this key is given twice; join the two"))
+            own[name] = self.read(child, (*place, name))
+        return merged | own
+
+    def _variable(self, name: str, place: Place) -> str:
+        if name not in self.variables:
+            raise BadUsage(self.fault(place, f"{name} is not set; put it in the environment or in .env"))
+        if _SECRET_NAME.search(name):
+            secrets.remember(self.variables[name])
+        return self.variables[name]
+
+    def describe(self, error: ErrorDetails) -> str:
+        context = error.get("ctx", {})
+        # pydantic adds the names of union members, such as `list[str]`, which are not places in the file.
+        place = tuple(part for part in error["loc"] if not re.search(r"\[|^constrained-|^(bool|int|str)$", str(part)))
+        match error["type"]:
+            case "missing":
+                message = "is required"
+            case "model_type" | "dict_type":
+                message = "must be a set of `key: value` lines"
+            case "list_type":
+                message = "must be a list, with `- ` before each entry"
+            case "literal_error":
+                message = f"must be {context['expected']}"
+                if "did you" in (hint := suggest(str(error["input"]), re.findall("'(.*?)'", context["expected"]))):
+                    message += f"; {hint}"
+            case _:
+                message = error["msg"].removeprefix("Value error, ").replace("Input should", "must", 1)
+        return self.fault((*place, *context.get("place", ())), message)
+
+
+def _syntax_fault(name: str, content: bytes, error: yaml.YAMLError) -> str:
+    if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
+        number = content[: getattr(error, "position", 0)].count(b"\n") + 1
+        return f"{name}, line {number}: holds a byte that is not text; save the file as UTF-8"
+    lines = content.splitlines()
+    line = lines[error.problem_mark.line] if error.problem_mark.line < len(lines) else b""
+    hint = ""
+    if b"\t" in line:
+        hint = "; indent with spaces, not tabs"
+    elif b"${" in line or b"?" in line:
+        hint = '; inside { } or [ ], put quotes around a URL or a "${NAME}"'
+    return f"{name}, line {error.problem_mark.line + 1}: not valid YAML: {error.problem}{hint}"
+
+
+def read_yaml(path: Path, model: type[M], variables: Mapping[str, str]) -> M:
+    """`${NAME}` in a value is replaced from `variables`. Raises `BadUsage`."""
+    if path.stat().st_size > MAX_BYTES:
+        raise BadUsage(f"{path.name}: larger than the limit of {MAX_BYTES // 10**6} MB")
+    content = path.read_bytes()
+    try:
+        root = yaml.compose(content, _Loader)
+    except yaml.YAMLError as error:
+        raise BadUsage(_syntax_fault(path.name, content, error)) from None
+    reader = _Reader(path.name, variables)
+    try:
+        return model.model_validate((reader.read(root) if root else None) or {})
+    except ValidationError as error:
+        faults = list(dict.fromkeys(reader.describe(detail) for detail in error.errors()))
+        raise BadUsage("\n".join(faults[:MOST_FAULTS])) from None

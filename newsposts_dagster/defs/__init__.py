@@ -1,0 +1,1 @@
+"""Dagster assets, checks, jobs, schedules and sensors. Each calls one stage and reports on it."""

@@ -1,0 +1,76 @@
+"""One asset per channel, all served by one dispatcher."""
+
+
+import dagster as dg
+
+from newsposts_dagster.channels.settings import asset_name
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.text import count
+from newsposts_dagster.defs.jobs import PUBLISH, unfinished_runs
+from newsposts_dagster.defs.reporting import Results, check_specs, materialised
+from newsposts_dagster.defs.resources import GROUP, Newsroom, current_home
+from newsposts_dagster.defs.tables import POSTS
+from newsposts_dagster.publishing.dispatcher import channels_with_work, dispatch, tidy
+from newsposts_dagster.reports.checks import check_posts
+from newsposts_dagster.reports.runs import is_backing_off
+from newsposts_dagster.reports.status import unsent_summary
+from newsposts_dagster.runtime.home import Home
+
+SENSOR_TAG = "dagster/sensor_name"
+
+KEYS = {name: dg.AssetKey(["posts", asset_name(name)]) for name in current_home().config.channels}
+
+
+def publish_request(instance: dg.DagsterInstance, db: Db, home: Home) -> list[dg.RunRequest]:
+    """A run for the channels that have work and are not in a run already, so a slow one delays no other."""
+    wanted = {KEYS[name] for name in channels_with_work(db, home.config) if name in KEYS}
+    if not wanted or is_backing_off(db, step="posts"):
+        return []
+    for run in unfinished_runs(instance, PUBLISH.name):
+        if run.status != dg.DagsterRunStatus.STARTED:  # once it has started, the channel's lock tells
+            wanted -= set(run.asset_selection or KEYS.values())
+    return [dg.RunRequest(job_name=PUBLISH.name, asset_selection=sorted(wanted))] if wanted else []
+
+
+def _posts(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
+    with newsroom.stage(context) as stage:
+        db, config = stage.db, stage.config
+        names = [name for name, key in KEYS.items() if key in context.selected_asset_keys and name in config.channels]
+        tidy(db, config)
+        published = dispatch(stage.home.store, config, names, eager=SENSOR_TAG not in context.run.tags)
+        selected = context.selected_asset_check_keys
+        for name, rows in published.items():
+            news = [f"published {count(rows, 'post')}"] if rows else []
+            news += unsent_summary(db, name)
+            yield materialised(
+                POSTS.report(db, {"channel": name}),
+                asset=KEYS[name],
+                rows=rows,
+                summary=f"{name}: {'; '.join(news)}." if news else "",
+                offenders={
+                    check: found
+                    for check, found in check_posts(db, name).items()
+                    if dg.AssetCheckKey(KEYS[name], check) in selected
+                },
+            )
+
+
+def definitions() -> dg.Definitions:
+    if not KEYS:
+        return dg.Definitions()
+    channels = current_home().config.channels
+    specs = [
+        dg.AssetSpec(
+            key,
+            deps=["decisions"],
+            description=f"The ledger of channel {name}: each approved post, sent once, with its state and link.",
+            kinds={channels[name].kind if channels[name].kind.isalnum() else "python", "postgres"},
+            group_name=GROUP,
+            metadata=POSTS.definition,
+        )
+        for name, key in KEYS.items()
+    ]
+    names = ("approval", "uniqueness", "schema", "source_link", "grounding")
+    checks = [spec for key in KEYS.values() for spec in check_specs(key, *names)]
+    posts = dg.multi_asset(name="posts", specs=specs, check_specs=checks, can_subset=True)(_posts)
+    return dg.Definitions(assets=[posts], jobs=[PUBLISH])

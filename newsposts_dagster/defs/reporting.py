@@ -1,0 +1,117 @@
+"""How an asset shows its table and its checks in the UI."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import dagster as dg
+
+from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.core.text import count, one_line, shorten
+from newsposts_dagster.reports.checks import Offender, Offenders
+
+Results = Iterator[dg.MaterializeResult[None]]
+
+PREVIEW_ROWS = 25
+OFFENDERS_SHOWN = 50
+
+_PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
+
+
+def _cell(column: str, value: object) -> str:
+    """Escaping every mark keeps outside text from becoming a link, an image or HTML."""
+    if value is None:
+        return ""
+    if isinstance(value, datetime):
+        return value.strftime("%Y-%m-%d %H:%M:%S")
+    text = one_line(str(value))
+    if column in ("link", "url") and text.startswith("http"):
+        return f"[open](<{re.sub(r'[<>|]', '', text)}>)"
+    return _PUNCTUATION.sub(r"\\\g<0>", text[:8] if column in ("item_hash", "duplicate_of") else shorten(text, 200))
+
+
+def markdown_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> dg.MetadataValue[Any]:
+    cells = ([_cell(column, value) for column, value in zip(columns, row, strict=True)] for row in rows)
+    lines = (f"| {' | '.join(line)} |" for line in (columns, ["---"] * len(columns), *cells))
+    return dg.MetadataValue.md("\n".join(lines) if rows else "No rows.")
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows that an asset stands for."""
+
+    name: str
+    rows: str  # SQL from FROM on
+    order: str
+    columns: Mapping[str, str]  # name: "type: description"
+
+    @property
+    def definition(self) -> dict[str, Any]:
+        columns = [dg.TableColumn(name, *about.partition(": ")[::2]) for name, about in self.columns.items()]
+        return {"dagster/table_name": self.name, "dagster/column_schema": dg.TableSchema(columns)}
+
+    def report(self, db: Db, params: Mapping[str, Any]) -> dict[str, Any]:
+        query = f"SELECT {', '.join(self.columns)} FROM {self.rows} ORDER BY {self.order} LIMIT {PREVIEW_ROWS}"
+        return {
+            "dagster/row_count": scalar(db, f"SELECT count(*) FROM {self.rows}", params),
+            "preview": markdown_table(list(self.columns), db.execute(query, params).fetchall()),
+        }
+
+
+@dataclass(frozen=True)
+class Check:
+    description: str
+    warns: bool = False
+
+
+CHECKS = {
+    "schema": Check("Each text is well formed, and within the channel's rules as recorded with it."),
+    "source_link": Check("Each text links to its story, where its channel asks for that."),
+    "grounding": Check("The numbers, names and quotes in each text are in its source.", warns=True),
+    "approval": Check("Each post carries the exact text that an editor approved for its channel."),
+    "uniqueness": Check("No story is held, or posted, twice."),
+    "sources_read": Check("Each source that was polled could be read.", warns=True),
+    "all_drafted": Check("No item was given up on.", warns=True),
+}
+
+
+def check_specs(
+    asset: dg.AssetKey | str, *names: str, partitions: dg.PartitionsDefinition[str] | None = None
+) -> list[dg.AssetCheckSpec]:
+    return [
+        dg.AssetCheckSpec(name, asset=asset, description=CHECKS[name].description, partitions_def=partitions)
+        for name in names
+    ]
+
+
+def _check_result(name: str, offenders: list[Offender], asset: dg.AssetKey | None) -> dg.AssetCheckResult:
+    shown = offenders[:OFFENDERS_SHOWN]
+    first = "; ".join(f"{offender.row}: {offender.problem}" for offender in offenders[:3])
+    table = markdown_table(["row", "problem"], [(offender.row, offender.problem) for offender in shown])
+    return dg.AssetCheckResult(
+        asset_key=asset,
+        check_name=name,
+        passed=not offenders,
+        severity=dg.AssetCheckSeverity.WARN if CHECKS[name].warns else dg.AssetCheckSeverity.ERROR,
+        description=f"{count(len(offenders), 'problem')}. {_cell('', first)}" if offenders else None,
+        metadata={"offenders": table, "rows": ", ".join(dict.fromkeys(o.row for o in shown))} if offenders else {},
+    )
+
+
+def materialised(
+    table: Mapping[str, Any],
+    *,
+    rows: int,
+    summary: str,
+    offenders: Offenders | None = None,
+    asset: dg.AssetKey | None = None,
+    **facts: Any,
+) -> dg.MaterializeResult[None]:
+    """`rows` is what this run did; the table's row count is what the partition holds."""
+    return dg.MaterializeResult(
+        asset_key=asset,
+        metadata={"summary": summary, "rows": rows, **facts, **table},
+        check_results=[_check_result(name, found, asset) for name, found in (offenders or {}).items()],
+    )

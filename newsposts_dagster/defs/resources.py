@@ -1,0 +1,100 @@
+"""The home as a Dagster resource, and the frame around every stage."""
+
+import functools
+import os
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+import dagster as dg
+
+from newsposts_dagster.config import CONFIG_FILE, ENV_FILE, Config
+from newsposts_dagster.core.clock import now, partition_of
+from newsposts_dagster.core.database import Db, Run, scalar
+from newsposts_dagster.core.errors import NewspostsError
+from newsposts_dagster.core.text import explain
+from newsposts_dagster.reports import runs
+from newsposts_dagster.runtime.home import CONFIG_FOLDER, DAGSTER_UI, HOME, Home, home_from_environment
+from newsposts_dagster.runtime.instance import POLL_TAG
+
+warnings.simplefilter("ignore", dg.PreviewWarning)  # partitioned checks; the Dagster version is pinned
+
+
+@functools.lru_cache(maxsize=1)
+def _load(_version: object) -> Home:
+    return home_from_environment()
+
+
+def current_home() -> Home:
+    """Read again whenever the config changes, so a long-lived code server follows it."""
+    folder = Path(os.environ.get(CONFIG_FOLDER) or os.environ.get(HOME, "."))
+    files = [folder / CONFIG_FILE, folder / ENV_FILE]
+    return _load(tuple((path, path.exists() and path.stat().st_mtime_ns) for path in files))
+
+
+def _first_hour() -> datetime:
+    home = current_home()
+    if (since := home.config.since) is None:
+        with home.store.connect() as db:
+            since = scalar(db, "SELECT since FROM install")
+    return datetime.combine(min(since, now().date()), datetime.min.time())
+
+
+GROUP = "newsposts"
+HOURLY = dg.HourlyPartitionsDefinition(start_date=_first_hour(), end_offset=1)
+
+
+@dataclass
+class Stage:
+    context: dg.AssetExecutionContext
+    home: Home
+    db: Db
+    rows: int = 0  # what this run did, for `run_logs` and `newsposts run`
+
+    @property
+    def config(self) -> Config:
+        return self.home.config
+
+    @functools.cached_property
+    def run(self) -> Run:
+        """Live if it was requested as a poll, or made for the hour in which it was launched."""
+        run, key = self.context.run, self.context.partition_key
+        record = None if POLL_TAG in run.tags else self.context.instance.get_run_record_by_id(run.run_id)
+        return Run(run.run_id, key, live=record is None or key == partition_of(record.create_timestamp))
+
+
+class Newsroom(dg.ConfigurableResource):  # type: ignore[type-arg]
+    """The config and the Postgres database of the home that NEWSPOSTS_HOME names."""
+
+    @property
+    def home(self) -> Home:
+        return current_home()
+
+    def run_link(self, run_id: str) -> str:
+        ui = self.home.config.dagster_url or os.environ.get(DAGSTER_UI, "http://127.0.0.1:3000")
+        return f"{ui.rstrip('/')}/runs/{run_id}"
+
+    @contextmanager
+    def stage(self, context: dg.AssetExecutionContext) -> Iterator[Stage]:
+        """Logs the stage, and turns its failure into an alert and a red partition."""
+        home, step, began = self.home, context.op_def.name, time.perf_counter()
+        with home.store.connect() as db:
+            stage = Stage(context, home, db)
+            run = stage.run if context.has_partition_key else None
+            try:
+                yield stage
+            except Exception as error:
+                run_id = context.run.run_id
+                with home.store.connect() as fresh:
+                    facts = {"job": context.job_name, "step": step, "link": self.run_link(run_id)}
+                    runs.record_failure(fresh, run_id=run_id, run=run, error=explain(error, 600), **facts)
+                if isinstance(error, NewspostsError):
+                    raise dg.Failure(explain(error, 600)) from None
+                raise
+            if run:
+                runs.log_stage(db, run, step, stage.rows, time.perf_counter() - began)
+            runs.record_success(db, step, run.partition if run else None)

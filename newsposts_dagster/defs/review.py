@@ -1,0 +1,48 @@
+"""From flagged items to an editor's queue."""
+
+import dagster as dg
+
+from newsposts_dagster.core.errors import Outage
+from newsposts_dagster.core.text import count
+from newsposts_dagster.defs.reporting import Results, check_specs, materialised
+from newsposts_dagster.defs.resources import GROUP, HOURLY, Newsroom
+from newsposts_dagster.defs.tables import DRAFTS, REVIEWS
+from newsposts_dagster.drafting.queue import MOST_FAILURES
+from newsposts_dagster.drafting.stage import draft_items
+from newsposts_dagster.reports.checks import check_drafts
+from newsposts_dagster.review.passes import ask_editors
+
+
+@dg.asset(
+    partitions_def=HOURLY,
+    deps=["near_duplicate_flags"],
+    kinds={"openai", "postgres"},
+    group_name=GROUP,
+    metadata=DRAFTS.definition,
+    check_specs=check_specs("drafts", "schema", "source_link", "grounding", "all_drafted", partitions=HOURLY),
+)
+def drafts(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
+    """One post per story and channel, drafted as the review queue has room. A rerun drafts only what is missing."""
+    with newsroom.stage(context) as stage:
+        result = draft_items(stage.db, stage.config, stage.run, stage.config.review.max_open)
+        stage.rows = result.drafted
+        if result.outages:
+            raise Outage(f"{count(len(result.outages), 'story', 'stories')} not drafted: {result.outages[0]}")
+        yield materialised(
+            DRAFTS.report(stage.db, stage.run.params),
+            rows=stage.rows,
+            summary=result.summary,
+            offenders=check_drafts(stage.db, stage.run, MOST_FAILURES),
+        )
+
+
+@dg.asset(
+    partitions_def=HOURLY, deps=[drafts], kinds={"slack", "postgres"}, group_name=GROUP, metadata=REVIEWS.definition
+)
+def review_requests(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
+    """One request to the editors per revision, as a Slack card where Slack is set up. A rerun never asks again."""
+    with newsroom.stage(context) as stage:
+        stage.rows = ask_editors(stage.db, stage.config)
+        where = "in Slack" if stage.config.slack else "at newsposts review list"
+        summary = f"Asked for {count(stage.rows, 'decision')}, {where}." if stage.rows else ""
+        yield materialised(REVIEWS.report(stage.db, stage.run.params), rows=stage.rows, summary=summary)

@@ -1,0 +1,1 @@
+"""The pages that `newsposts up` serves."""

@@ -1,0 +1,1 @@
+"""Turns items into revisions, with a model or from the headline."""

@@ -1,0 +1,85 @@
+"""Which items wait for a draft, and leasing them as the review queue has room."""
+
+from datetime import timedelta
+from typing import Any
+
+from newsposts_dagster.core.clock import spell
+from newsposts_dagster.core.database import Db, Run, lock_transaction, scalar
+
+MOST_FAILURES = 3
+
+# A lease lasts as long as its worker holds the advisory lock that it names.
+_LEASED = "(leased_by IS NOT NULL AND NOT pg_try_advisory_xact_lock_shared(hashtextextended(leased_by, 0)))"
+_REQUESTED = "EXISTS (SELECT FROM draft_requests q WHERE q.item_hash = items.item_hash AND q.revision_id IS NULL)"
+_WAITING = f"status IN ('new', 'failed') AND draft_failures < {MOST_FAILURES} AND NOT {_LEASED}"
+_MINE = "(%(live)s OR partition_key = %(partition)s)"
+
+
+def _room(db: Db, max_open: int) -> int:
+    taken: int = scalar(
+        db,
+        f"""SELECT count(*) FROM items
+            WHERE status IN ('new', 'failed', 'pending_approval') AND (status = 'pending_approval' OR {_LEASED})""",
+    )
+    return max(0, max_open - taken)
+
+
+def drafting_wanted(db: Db, max_open: int) -> bool:
+    """Whether a run could draft something new now."""
+    return bool(
+        scalar(
+            db,
+            f"SELECT true FROM items WHERE status = 'new' AND {_WAITING} AND (%s OR {_REQUESTED}) LIMIT 1",
+            [_room(db, max_open) > 0],
+        )
+    )
+
+
+def retire_stale(db: Db, run: Run, max_age: timedelta) -> int:
+    return db.execute(
+        f"""UPDATE items SET status = 'stale', reason = concat(%(reason)s::text, ' (', reason, ')')
+            WHERE item_hash IN (
+                SELECT item_hash FROM items
+                WHERE {_WAITING} AND {_MINE} AND fresh_from < now() - %(max_age)s FOR NO KEY UPDATE SKIP LOCKED)""",
+        {**run.params, "max_age": max_age, "reason": f"passed max_age ({spell(max_age)}) before it was drafted"},
+    ).rowcount
+
+
+def lease_items(db: Db, run: Run, lease: str, max_open: int, tried: list[str]) -> list[Any]:
+    """Reserve room in the review queue, best first. What an editor asked for goes ahead even when it is full."""
+    with db.transaction():
+        lock_transaction(db, "review room")
+        return db.execute(
+            f"""WITH waiting AS (
+                    SELECT item_hash, {_REQUESTED} AS requested, status, duplicate_of, fresh_from FROM items
+                    WHERE {_WAITING} AND {_MINE} AND (compared_at IS NOT NULL OR status = 'failed')
+                      AND item_hash <> ALL(%(tried)s::text[])),
+                ranked AS (
+                    SELECT item_hash, requested, row_number() OVER (
+                        ORDER BY requested DESC, status = 'failed', duplicate_of IS NOT NULL, fresh_from DESC) AS place
+                    FROM waiting),
+                leased AS (
+                    UPDATE items SET leased_by = %(lease)s FROM ranked
+                    WHERE items.item_hash = ranked.item_hash AND (requested OR place <= %(room)s)
+                      AND status IN ('new', 'failed')
+                    RETURNING items.*, place)
+                SELECT *,
+                       ARRAY(SELECT DISTINCT source FROM entries e WHERE e.item_hash = leased.item_hash) AS sources,
+                       (SELECT note FROM draft_requests q WHERE q.item_hash = leased.item_hash
+                        AND q.revision_id IS NULL ORDER BY id DESC LIMIT 1) AS note
+                FROM leased ORDER BY place""",
+            {**run.params, "lease": lease, "room": _room(db, max_open), "tried": tried},
+        ).fetchall()
+
+
+def mark_waiting(db: Db, run: Run, max_open: int) -> int:
+    """Give the items that found no room their reason, and count them."""
+    params = {**run.params, "reason": f"waiting for room in the review queue (review.max_open is {max_open})"}
+    left = f"status = 'new' AND {_WAITING} AND {_MINE} AND compared_at IS NOT NULL"
+    db.execute(
+        f"""UPDATE items SET reason = %(reason)s WHERE item_hash IN (
+                SELECT item_hash FROM items WHERE {left} AND reason IS DISTINCT FROM %(reason)s
+                FOR NO KEY UPDATE SKIP LOCKED)""",
+        params,
+    )
+    return int(scalar(db, f"SELECT count(*) FROM items WHERE {left}", params))

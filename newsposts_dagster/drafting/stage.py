@@ -1,0 +1,158 @@
+"""The drafting stage: lease items, draft them side by side, and commit each as it finishes."""
+
+import logging
+import uuid
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass, field
+from typing import Any
+
+from newsposts_dagster.channels.revisions import add_revision, taken_channels
+from newsposts_dagster.core.database import Db, Run, advisory_lock, scalar
+from newsposts_dagster.core.errors import Outage, Refused
+from newsposts_dagster.core.model import Model, record_calls
+from newsposts_dagster.core.text import count, explain
+from newsposts_dagster.drafting import queue
+from newsposts_dagster.drafting.headline import headline_draft
+from newsposts_dagster.drafting.model_drafter import draft_with_model
+from newsposts_dagster.drafting.settings import DraftingSettings
+from newsposts_dagster.drafting.story import Drafted, Story
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class DraftingResult:
+    drafted: int = 0
+    stale: int = 0
+    waiting: int = 0
+    filtered: int = 0
+    failed: int = 0
+    outages: list[str] = field(default_factory=list)  # one for each item that the model left undrafted
+
+    @property
+    def summary(self) -> str:
+        parts = {
+            f"Drafted {count(self.drafted, 'story', 'stories')}.": self.drafted,
+            f"{self.waiting:,} wait for room in the review queue.": self.waiting,
+            f"{self.stale:,} passed max_age while waiting.": self.stale,
+            f"{self.filtered:,} came from sources that feed no channel.": self.filtered,
+            f"{self.failed:,} could not be drafted; see newsposts status.": self.failed,
+        }
+        said = " ".join(text for text, number in parts.items() if number)
+        return f"{'' if self.drafted else 'Drafted nothing. '}{said or 'No fresh story is waiting.'}"
+
+
+def draft_story(model: Model | None, story: Story, drafted: Drafted) -> None:
+    """The model's drafts, and the headline draft, with the reason, wherever the model's is unusable."""
+    reasons = draft_with_model(model, story, drafted) if model else {}
+    left_out = []
+    for name, channel in story.channels.items():
+        if name not in drafted.drafts:
+            notes = [f"headline draft: {reasons[name]}"] if name in reasons else []
+            try:
+                drafted.drafts[name] = headline_draft(story, channel, notes)
+            except Refused as error:
+                left_out.append(f'no draft for "{name}": {error}')
+    if not drafted.drafts:
+        raise Refused("; ".join(left_out))
+    for name, draft in drafted.drafts.items():
+        drafted.drafts[name] = draft.model_copy(update={"notes": (*draft.notes, *left_out)})
+
+
+def draft_items(db: Db, settings: DraftingSettings, run: Run, max_open: int) -> DraftingResult:
+    result = DraftingResult(stale=queue.retire_stale(db, run, settings.max_age))
+    lease, tried = f"drafting {uuid.uuid4()}", list[str]()
+    with advisory_lock(db, lease, wait=0):
+        # An item that is filtered or fails gives its room to the next, unless the model is down.
+        while not result.outages and (items := queue.lease_items(db, run, lease, max_open, tried)):
+            tried += [item.item_hash for item in items]
+            stories = [story for item in items if (story := _story(db, settings, item))]
+            result.filtered += len(items) - len(stories)
+            if stories:
+                _draft_all(db, settings, run, lease, stories, result)
+    result.waiting = queue.mark_waiting(db, run, max_open)
+    return result
+
+
+def _story(db: Db, settings: DraftingSettings, item: Any) -> Story | None:
+    taken = taken_channels(db, item.item_hash)
+    channels = {name: c for name, c in settings.channels_for(item.sources).items() if name not in taken}
+    if channels:
+        return Story(item.item_hash, item.title, item.summary, item.link, channels, item.note)
+    db.execute(
+        "UPDATE items SET status = 'filtered', reason = %s, leased_by = NULL WHERE item_hash = %s",
+        [f'no channel takes stories from "{item.source}"', item.item_hash],
+    )
+    return None
+
+
+def _draft_all(
+    db: Db, settings: DraftingSettings, run: Run, lease: str, stories: list[Story], result: DraftingResult
+) -> None:
+    log.info("Drafting %s", count(len(stories), "story", "stories"))
+    model = Model(settings.model) if settings.model else None
+    failed: list[tuple[Story, Drafted, BaseException]] = []
+    with ThreadPoolExecutor(settings.model.concurrency if settings.model else 1) as pool:
+        work = [(story, Drafted()) for story in stories]
+        futures = {pool.submit(draft_story, model, *pair): pair for pair in work}
+        for future in as_completed(futures):
+            story, drafted = futures[future]
+            if error := future.exception():
+                failed.append((story, drafted, error))
+            elif _save(db, run, lease, story, drafted):
+                result.drafted += 1
+                log.info("Drafted %s: %s", story.item_hash[:8], story.title)
+    result.failed += len(failed)
+    model_works = len(failed) < len(stories)
+    for story, drafted, error in failed:
+        record_calls(db, drafted.replies, "draft", story.item_hash)
+        if _fail(db, story, error, model_works):
+            result.outages.append(explain(error))
+
+
+def _save(db: Db, run: Run, lease: str, story: Story, drafted: Drafted) -> bool:
+    with db.transaction():
+        holder = scalar(db, "SELECT leased_by FROM items WHERE item_hash = %s FOR NO KEY UPDATE", [story.item_hash])
+        revision_id = None
+        if holder == lease:
+            revision_id = add_revision(
+                db,
+                story.item_hash,
+                drafted.drafts,
+                origin="draft",
+                source_text=story.source_text,
+                prompt_version=drafted.prompt_version,
+                run_id=run.id,
+            )
+            db.execute(
+                "UPDATE draft_requests SET revision_id = %s WHERE item_hash = %s AND revision_id IS NULL",
+                [revision_id, story.item_hash],
+            )
+        record_calls(db, drafted.replies, "draft", story.item_hash, revision_id)
+    return revision_id is not None
+
+
+def _fail(db: Db, story: Story, error: BaseException, model_works: bool) -> bool:
+    """Record the failure, and say whether it counts as an outage.
+
+    A model that gives no answer is the item's fault only if it answers for other items: now, or all through the
+    time since this one last failed, which the bounded attempts then confirm.
+    """
+    outage = isinstance(error, Outage)
+    failures = scalar(
+        db,
+        """UPDATE items
+           SET status = 'failed', reason = %(reason)s, leased_by = NULL, failed_at = now(),
+               draft_failures = draft_failures + (%(own_fault)s OR EXISTS (
+                   SELECT FROM model_calls m WHERE called_at > failed_at AND m.item_hash <> items.item_hash))::int
+           WHERE item_hash = %(item)s AND status IN ('new', 'failed') RETURNING draft_failures""",
+        {"item": story.item_hash, "reason": explain(error), "own_fault": model_works or not outage},
+    )
+    log.warning("Could not draft %s: %s", story.item_hash[:8], explain(error))
+    if failures is not None and failures >= queue.MOST_FAILURES:
+        db.execute(
+            "UPDATE items SET reason = %s WHERE item_hash = %s",
+            [f"gave up after {failures} tries: {explain(error)}; run newsposts review reopen", story.item_hash],
+        )
+        return False
+    return outage

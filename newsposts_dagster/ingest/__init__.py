@@ -1,0 +1,1 @@
+"""Reads sources, and claims each story once."""

@@ -1,0 +1,72 @@
+"""An entry as every kind of source gives it: plain text and a usable link."""
+
+import html
+import re
+from dataclasses import dataclass
+from datetime import datetime
+
+from newsposts_dagster.core.text import one_line, shorten
+from newsposts_dagster.rules.links import absolute, canonical_url
+
+MAX_TITLE = 1000
+MAX_SUMMARY = 4000
+MAX_GUID = 2000
+
+_HIDDEN = re.compile(r"<(script|style)\b.*?(?:</\1>|$)|<!--.*?(?:-->|$)", re.IGNORECASE | re.DOTALL)
+_INLINE = r"a|abbr|b|big|cite|code|del|em|font|i|ins|mark|s|small|span|strike|strong|sub|sup|tt|u"
+_INLINE_TAG = re.compile(rf"</?(?:{_INLINE})(?:\s[^<>]*)?>", re.IGNORECASE)
+_ANY_TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
+_TITLE_BREAK = re.compile(r"<br\s*/?>|<img\s[^<>]*>", re.IGNORECASE)
+# html.unescape alone also reads the `&copy` of `?a=1&copy=2`, and the `&not` of "cars&notes".
+_ENTITY = re.compile(r"&#?\w{1,32};")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    link: str  # absolute, as the source gave it
+    canonical_url: str
+    title: str
+    summary: str
+    guid: str | None
+    published_at: datetime | None
+
+
+def _unescape(text: str) -> str:
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text) if "&" in text else text
+
+
+def plain_text(markup: str) -> str:
+    if "<" in markup:
+        markup = _ANY_TAG.sub(" ", _INLINE_TAG.sub("", _HIDDEN.sub(" ", markup)))
+    return one_line(_unescape(markup))
+
+
+def plain_title(markup: str) -> str:
+    """A tag that is never closed is part of the words, as in "Vec<T>" or "The <dialog> element"."""
+    if "</" in markup:
+        return plain_text(markup)
+    return one_line(_unescape(_TITLE_BREAK.sub(" ", markup)))
+
+
+def make_entry(
+    *,
+    link: str,
+    title: str,
+    summary: str = "",
+    guid: str | None = None,
+    published_at: datetime | None = None,
+    base_url: str | None = None,
+) -> Entry | None:
+    """None when the link is unusable. `title` and `summary` may hold HTML."""
+    url = absolute(link, base_url)
+    if url is None:
+        return None
+    text = shorten(plain_text(summary[: MAX_SUMMARY * 25]), MAX_SUMMARY)
+    return Entry(
+        link=url,
+        canonical_url=canonical_url(url),
+        title=shorten(plain_title(title[: MAX_TITLE * 25]), MAX_TITLE) or shorten(text, 120),
+        summary=text,
+        guid=one_line(guid)[:MAX_GUID] if guid else None,
+        published_at=published_at,
+    )

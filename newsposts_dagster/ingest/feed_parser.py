@@ -1,0 +1,98 @@
+"""RSS, Atom and JSON Feed documents to entries."""
+
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from newsposts_dagster.core.clock import parse_time
+from newsposts_dagster.ingest.entry import Entry, make_entry
+
+MAX_ENTRIES = 20_000
+
+_Parsed = Mapping[str, Any]
+
+
+class NotAFeed(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Feed:
+    entries: list[Entry]
+    unusable: int  # entries without an http(s) link
+
+
+def parse_feed(body: bytes, base_url: str | None = None, content_type: str | None = None) -> Feed:
+    """fastfeedparser is 30 times faster; feedparser takes over where it fails or loses something."""
+    if not body.strip():
+        raise NotAFeed("the document is empty")
+    fast = _fast(body)
+    feed = None if fast is None else _to_feed(fast, base_url)
+    if feed and fast and not feed.unusable and all(map(_is_whole, fast)):
+        return feed
+    if (tolerant := _tolerant(body, content_type)) is not None:
+        second = _to_feed(tolerant, base_url)
+        if feed is None or len(second.entries) >= len(feed.entries):
+            return second
+    if feed is None:
+        looks_like_html = b"<html" in body[:2000].lower()
+        raise NotAFeed(f"this is {'an HTML page, ' if looks_like_html else ''}not an RSS, Atom or JSON feed")
+    return feed
+
+
+def _is_whole(entry: _Parsed) -> bool:
+    title = entry.get("title")
+    return bool(title) and "\ufffd" not in f"{title}{entry.get('description')}"
+
+
+def _fast(body: bytes) -> list[_Parsed] | None:
+    import fastfeedparser
+
+    try:
+        parsed = fastfeedparser.parse(body, include_tags=False, include_media=False, include_enclosures=False)
+    except Exception:  # it raises many kinds on odd documents, and feedparser gets its turn
+        return None
+    return list(parsed.entries)
+
+
+def _tolerant(body: bytes, content_type: str | None) -> list[_Parsed] | None:
+    import feedparser
+
+    parsed = feedparser.parse(
+        io.BytesIO(body.lstrip()),  # given bytes that spell a path, feedparser opens that file
+        response_headers={"content-type": content_type} if content_type and "charset" in content_type else None,
+        sanitize_html=False,
+        resolve_relative_uris=False,
+    )
+    if not parsed.get("version") or (parsed.bozo and not parsed.entries and not parsed.feed.get("title")):
+        return None
+    return [{**entry, "description": entry.get("summary"), "published": _iso(entry)} for entry in parsed.entries]
+
+
+def _iso(entry: Any) -> str | None:
+    parts: Any = entry.get("published_parsed") or dict.get(entry, "updated_parsed")
+    try:
+        return datetime(parts[0], parts[1], parts[2], parts[3], parts[4], parts[5], tzinfo=UTC).isoformat()
+    except (TypeError, ValueError):
+        return None
+
+
+def _to_feed(parsed: Sequence[_Parsed], base_url: str | None) -> Feed:
+    if len(parsed) > MAX_ENTRIES:
+        raise NotAFeed(f"the feed has {len(parsed):,} entries, and the limit is {MAX_ENTRIES:,}")
+    entries = [entry for given in parsed if (entry := _to_entry(given, base_url))]
+    return Feed(entries, len(parsed) - len(entries))
+
+
+def _to_entry(given: _Parsed, base_url: str | None) -> Entry | None:
+    content = given.get("content") or [{}]
+    return make_entry(
+        link=str(given.get("link") or ""),
+        title=str(given.get("title") or ""),
+        summary=str(given.get("description") or content[0].get("value") or ""),
+        guid=str(given.get("id") or ""),
+        published_at=parse_time(given.get("published") or given.get("updated")),
+        base_url=base_url,
+    )

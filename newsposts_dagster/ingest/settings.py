@@ -1,0 +1,40 @@
+"""The `sources` section of the config, and the settings for polling."""
+
+from datetime import timedelta
+from typing import Annotated, Any
+
+from pydantic import Field, PlainValidator, model_validator
+
+from newsposts_dagster.core.settings import Duration, General, invalid, suggest
+from newsposts_dagster.ingest.sources.base import Source
+from newsposts_dagster.ingest.sources.feed import FeedSource
+
+KINDS: dict[str, type[Source]] = {"feed": FeedSource}
+
+
+def _source(given: Any) -> Source:
+    if isinstance(given, Source):
+        return given
+    fields = given if isinstance(given, dict) else {"url": given}
+    kind = str(fields.get("kind") or "feed")
+    if kind not in KINDS:
+        raise invalid(f'unknown kind "{kind}"; {suggest(kind, KINDS)}', "kind")
+    return KINDS[kind].model_validate(fields)
+
+
+class IngestSettings(General):
+    sources: list[Annotated[Source, PlainValidator(_source)]] = []
+    poll_every: Duration = timedelta(minutes=10)
+    first_poll: int = Field(3, ge=0, description="How many of a new source's newest fresh entries go on.")
+
+    @model_validator(mode="after")
+    def _distinct_sources(self) -> "IngestSettings":
+        seen = set()
+        for index, source in enumerate(self.sources):
+            if source.label in seen:
+                raise invalid(f'"{source.label}" is listed twice; remove one or give it a name', "sources", index)
+            seen.add(source.label)
+        return self
+
+    def interval(self, source: Source) -> timedelta:
+        return self.poll_every if source.every is None else source.every

@@ -1,0 +1,50 @@
+"""What a kind of source provides."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field
+
+from newsposts_dagster.core.settings import Duration, Name, Settings
+from newsposts_dagster.ingest.entry import Entry
+
+if TYPE_CHECKING:
+    from newsposts_dagster.core.fetch import Fetcher
+
+Cursor = dict[str, Any]
+SourceOutcome = Literal["new", "unchanged", "empty", "throttled", "unauthorised", "failed"]
+PROBLEMS = ("throttled", "unauthorised", "failed")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One poll of one source. `new` becomes `unchanged` if every entry turns out to be known."""
+
+    outcome: SourceOutcome
+    entries: Sequence[Entry] = ()
+    cursor: Cursor | None = None  # None keeps the stored one
+    error: str | None = None
+    retry_after: datetime | None = None
+
+
+class Source(Settings):
+    kind: str
+    name: Name | None = Field(None, description="Default: taken from the address.")
+    every: Duration | None = Field(None, description="Default: `poll_every`.")
+
+    @property
+    @abstractmethod
+    def address(self) -> str:
+        """What is polled, as a URL."""
+
+    @property
+    @abstractmethod
+    def label(self) -> str:
+        """The name, or one made from the settings."""
+
+    @abstractmethod
+    async def read(self, fetcher: "Fetcher", cursor: Cursor) -> Reading:
+        """Poll once. An exception is recorded as this source's failure."""

@@ -1,0 +1,1 @@
+"""The ledger, and the one dispatcher that writes to platforms."""

@@ -1,0 +1,130 @@
+"""The one dispatcher: it owns timing and every write to a platform, a channel at a time under that channel's lock."""
+
+import logging
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+
+from newsposts_dagster.channels.base import Channel, Session
+from newsposts_dagster.channels.outcomes import Blocked, LookUp, NotWritten
+from newsposts_dagster.channels.settings import ChannelSettings
+from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.database import Db, Store, advisory_lock, is_locked, scalar
+from newsposts_dagster.core.wire import Wire
+from newsposts_dagster.publishing import holds, ledger
+from newsposts_dagster.publishing.ledger import Post
+from newsposts_dagster.publishing.reconcile import doubt_orphans, posts_to_look_up, reconcile, search
+from newsposts_dagster.publishing.schedule import expire_stale, is_stale, plan, sent_times
+from newsposts_dagster.publishing.sending import Line, harmless, send
+from newsposts_dagster.rules.pacing import next_send_time
+
+log = logging.getLogger(__name__)
+
+LOCK_WAIT = 5
+
+
+def _lock(name: str) -> str:
+    return f"channel {name}"
+
+
+def tidy(db: Db, settings: ChannelSettings) -> None:
+    """The moves that need no platform: stale posts expire, and those of a removed channel go to a person."""
+    expire_stale(db, settings)
+    left = "state IN ('scheduled', 'sending', 'uncertain') AND channel <> ALL(%s::text[])"
+    for name in {post.channel for post in ledger.select_posts(db, left, [list(settings.channels)])}:
+        with advisory_lock(db, _lock(name), wait=0) as held:
+            if held:
+                doubt_orphans(db, name)
+                for post in ledger.select_posts(db, "channel = %s AND state IN ('scheduled', 'uncertain')", [name]):
+                    ledger.hand_over(db, post, "needs_person", f'channel "{name}" is no longer in the config')
+
+
+def _work(db: Db, name: str, channel: Channel, *, eager: bool) -> tuple[list[Post], list[Post]]:
+    """The posts to look up, and those to send."""
+    due = plan(db, name, channel)
+    if holds.is_held(db, name, eager=eager):
+        return [], []
+    return posts_to_look_up(db, name, eager=eager), [] if holds.is_paused(db, name) else due
+
+
+def channels_with_work(db: Db, settings: ChannelSettings) -> list[str]:
+    """The channels that a dispatch would do something for, now."""
+    open_states = db.execute(
+        """SELECT channel, bool_or(state = 'sending') AS sending FROM publish_log
+           WHERE state IN ('scheduled', 'sending', 'uncertain', 'needs_person') GROUP BY channel ORDER BY channel"""
+    )
+    return [
+        row.channel
+        for row in open_states.fetchall()
+        if row.channel in settings.channels
+        and not is_locked(db, _lock(row.channel))
+        and (row.sending or any(_work(db, row.channel, settings.channels[row.channel], eager=False)))
+    ]
+
+
+def dispatch(store: Store, settings: ChannelSettings, names: Collection[str], *, eager: bool = False) -> dict[str, int]:
+    """Serve these channels side by side, and count what each published.
+
+    An eager pass looks up every post in doubt and tries held channels, without waiting for their next turn.
+    """
+    with ThreadPoolExecutor(max(len(names), 1)) as pool:
+        futures = {name: pool.submit(_dispatch_channel, store, settings, name, eager) for name in names}
+    return {name: future.result() for name, future in futures.items()}
+
+
+def _dispatch_channel(store: Store, settings: ChannelSettings, name: str, eager: bool) -> int:
+    channel = settings.channels[name]
+    with store.connect() as db, advisory_lock(db, _lock(name), LOCK_WAIT) as held:
+        if not held:
+            log.info('Another worker is sending to "%s"', name)
+            return 0
+        began = scalar(db, "SELECT now()")
+        doubt_orphans(db, name)
+        doubted, due = _work(db, name, channel, eager=eager)
+        if doubted or due:
+            with closing(Wire(channel.timeout)) as wire:
+                try:
+                    line = Line(store, settings, channel, _sign_in(channel, Session(name, wire, db, store.folder)))
+                    for post in doubted:
+                        reconcile(line, post)
+                    _send_due(line)
+                except Blocked as blocked:
+                    holds.hold(db, name, blocked.outcome)
+                    log.warning('Channel "%s" is held: %s', name, blocked)
+                else:
+                    holds.release(db, name)
+        query = "SELECT count(*) FROM publish_log WHERE channel = %s AND changed_at >= %s AND state = 'published'"
+        return int(scalar(db, query, [name, began]))
+
+
+def _sign_in(channel: Channel, session: Session) -> Session:
+    holds.require_pin(session.db, session.name, channel)  # before a credential goes to a server that is new
+    account = harmless(lambda: channel.identify(session))
+    if isinstance(account, NotWritten):
+        raise Blocked(account)
+    holds.pin(session.db, session.name, channel, account)
+    return replace(session, account=account)
+
+
+def _send_due(line: Line) -> None:
+    db, name, tried = line.db, line.session.name, set[int]()
+    while due := [post for post in plan(db, name, line.channel) if post.id not in tried]:
+        earlier = sent_times(db, name, line.channel)
+        for post in due:
+            at = now()
+            if holds.is_paused(db, name) or next_send_time(line.channel, earlier, at) > at:
+                return
+            tried.add(post.id)
+            if not is_stale(post, line.settings.max_age) and not _turned_up(line, post):
+                send(line, post)
+                earlier.append(now())
+
+
+def _turned_up(line: Line, post: Post) -> bool:
+    """One last look before an editor's resend of a post that was in doubt."""
+    seen = search(line, post) if post.doubted else None
+    if isinstance(seen, LookUp) and seen.matches:
+        ledger.adopt(line.db, post.id, seen.matches[0])
+        return True
+    return False

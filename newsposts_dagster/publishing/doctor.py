@@ -1,0 +1,38 @@
+"""Whether each account works. Nothing is posted."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+
+from newsposts_dagster.channels.base import Channel, Session
+from newsposts_dagster.channels.outcomes import NotWritten
+from newsposts_dagster.channels.settings import ChannelSettings
+from newsposts_dagster.core.database import Store
+from newsposts_dagster.core.diagnosis import Diagnosis
+from newsposts_dagster.core.text import explain
+from newsposts_dagster.core.wire import Wire
+from newsposts_dagster.publishing.holds import require_pin
+from newsposts_dagster.publishing.sending import harmless
+
+
+def _examine(store: Store, name: str, channel: Channel) -> list[Diagnosis]:
+    subject = f"channel {name}"
+    with store.connect() as db, closing(Wire(channel.timeout)) as wire:
+
+        def check() -> list[Diagnosis]:
+            session = Session(name, wire, db, store.folder)
+            require_pin(db, name, channel)
+            account = channel.identify(session)
+            require_pin(db, name, channel, account)
+            warnings = channel.warnings(replace(session, account=account))
+            works = Diagnosis(subject, "ok", f"{channel.destination}, account {explain(account)}")
+            return [works, *(Diagnosis(subject, "warning", warning) for warning in warnings)]
+
+        found = harmless(check)
+    return [Diagnosis(subject, "broken", explain(found.reason, 500))] if isinstance(found, NotWritten) else found
+
+
+def examine_channels(store: Store, settings: ChannelSettings) -> list[Diagnosis]:
+    with ThreadPoolExecutor(max(len(settings.channels), 1)) as pool:
+        results = pool.map(lambda pair: _examine(store, *pair), settings.channels.items())
+    return [diagnosis for result in results for diagnosis in result]

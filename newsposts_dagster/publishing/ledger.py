@@ -1,0 +1,125 @@
+"""Every write to the ledger. `sql/005_ledger.sql` refuses any move that could double a post."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from psycopg import sql
+from psycopg.rows import class_row
+from psycopg.types.json import Jsonb
+
+from newsposts_dagster.channels.base import Delivery
+from newsposts_dagster.channels.draft import Draft
+from newsposts_dagster.channels.outcomes import Posted
+from newsposts_dagster.core.alerts import clear_alert, raise_alert
+from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.text import explain
+
+
+@dataclass(frozen=True)
+class Post:
+    id: int
+    item_hash: str
+    channel: str
+    state: str
+    error: str | None
+    key: UUID
+    handle: dict[str, Any]
+    fresh_from: datetime
+    wanted_at: datetime
+    due_at: datetime
+    retry_at: datetime | None
+    attempt: int
+    failures: int
+    looks: int
+    doubted: bool
+    first_sent_at: datetime | None
+    attempt_deadline: datetime | None
+    platform_post_id: str | None
+    revision_id: int
+
+    @property
+    def name(self) -> str:
+        """As `newsposts resolve` takes it."""
+        return f"{self.item_hash[:8]} {self.channel}"
+
+
+_COLUMNS = ", ".join(Post.__dataclass_fields__)
+
+
+def select_posts(db: Db, where: str, params: Any = None) -> list[Post]:
+    query = f"SELECT {_COLUMNS} FROM publish_log WHERE {where}"
+    return db.cursor(row_factory=class_row(Post)).execute(query, params).fetchall()
+
+
+def delivery(db: Db, post: Post) -> Delivery:
+    """What to send, read from the approved revision itself."""
+    row = db.execute("SELECT content -> %s AS draft FROM revisions WHERE id = %s", [post.channel, post.revision_id])
+    return Delivery(post.key, Draft.model_validate(row.fetchall()[0].draft), post.handle, post.first_sent_at)
+
+
+def move(db: Db, post: Post, **changes: Any) -> Post | None:
+    """Change a post unless someone else has moved it since it was read. The channel's lock does not fence."""
+    query = sql.SQL("UPDATE publish_log SET {} WHERE id = %s AND state = %s AND attempt = %s AND revision_id = %s")
+    query_text = query.format(sql.SQL(", ").join(sql.SQL("{} = %s").format(sql.Identifier(c)) for c in changes))
+    values = [Jsonb(value) if isinstance(value, dict) else value for value in changes.values()]
+    cursor = db.cursor(row_factory=class_row(Post))
+    read_as = [post.id, post.state, post.attempt, post.revision_id]
+    return cursor.execute(query_text + sql.SQL(f" RETURNING {_COLUMNS}"), values + read_as).fetchone()
+
+
+def note(db: Db, post: Post, event: str, detail: str | None = None, platform_post_id: str | None = None) -> None:
+    db.execute(
+        "INSERT INTO publish_attempts (post_id, attempt, event, detail, platform_post_id) VALUES (%s, %s, %s, %s, %s)",
+        [post.id, post.attempt, event, detail and explain(detail, 1000), platform_post_id],
+    )
+
+
+def begin_attempt(db: Db, post: Post, handle: dict[str, Any], timeout: timedelta) -> Post | None:
+    """Commit `sending`. Only then may the request leave."""
+    at = now()
+    with db.transaction():
+        sending = move(
+            db,
+            post,
+            state="sending",
+            attempt=post.attempt + 1,
+            handle=handle,
+            sent_at=at,
+            first_sent_at=post.first_sent_at if post.doubted else at,
+            attempt_deadline=at + timeout,
+            retry_at=None,
+            looks=0,
+        )
+        if sending:
+            note(db, sending, "sending")
+    return sending
+
+
+def adopt(db: Db, post_id: int, posted: Posted, **changes: Any) -> None:
+    """Accept that the post is live, from whatever state the row has reached, however late the news is."""
+    with db.transaction():
+        [post] = select_posts(db, "id = %s FOR NO KEY UPDATE", [post_id])
+        if post.state in ("published", "retracted"):
+            if post.platform_post_id != posted.id:
+                both = f"{post.platform_post_id} and {posted.id}"
+                raise_alert(
+                    db, f"double {post.id}", f"Post {post.name} is live twice, as {both}; delete one", notice=True
+                )
+            return
+        if post.state == "scheduled":  # an editor asked for a resend, and the first send has turned up after all
+            post = move(db, post, state="needs_person") or post
+        at = posted.at or now()
+        published = {"platform_post_id": posted.id, "url": posted.url, "published_at": at, "error": None}
+        move(db, post, state="published", retry_at=None, **published, **changes)
+        clear_alert(db, f"post {post.id}")
+
+
+def hand_over(db: Db, post: Post, state: str, reason: str, **changes: Any) -> None:
+    """Leave a post, as `needs_person` or `failed`, for an editor to settle."""
+    with db.transaction():
+        if move(db, post, state=state, error=explain(reason, 1000), **changes):
+            how = f"newsposts resolve {post.name} (--posted ID | --resend | --drop) --as EDITOR"
+            raise_alert(db, f"post {post.id}", f"Post {post.name} needs a person: {reason}\nSettle it with: {how}")

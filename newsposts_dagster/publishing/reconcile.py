@@ -1,0 +1,81 @@
+"""Settles posts whose outcome is unknown, by looking on the platform."""
+
+import logging
+from dataclasses import replace
+from datetime import timedelta
+
+from newsposts_dagster.channels.outcomes import LookUp, NotWritten, Posted
+from newsposts_dagster.core.clock import backoff, now
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.text import explain
+from newsposts_dagster.publishing import ledger
+from newsposts_dagster.publishing.holds import is_paused
+from newsposts_dagster.publishing.ledger import Post
+from newsposts_dagster.publishing.schedule import is_stale
+from newsposts_dagster.publishing.sending import Line, harmless, send
+from newsposts_dagster.publishing.verdicts import AskPerson, LookAgain, Repeat, after_look_up
+
+log = logging.getLogger(__name__)
+
+KEEP_LOOKING = timedelta(days=3)  # for a late match, while a post waits for a person
+
+
+def doubt_orphans(db: Db, name: str) -> None:
+    """The caller holds the channel's lock, so whoever was sending these has gone."""
+    for post in ledger.select_posts(db, "channel = %s AND state = 'sending'", [name]):
+        with db.transaction():
+            if ledger.move(db, post, state="uncertain", error="outcome unknown: the worker stopped while sending"):
+                ledger.note(db, post, "unknown", "the worker stopped while sending")
+
+
+def posts_to_look_up(db: Db, name: str, *, eager: bool) -> list[Post]:
+    return ledger.select_posts(
+        db,
+        """channel = %s AND (%s OR retry_at IS NULL OR retry_at <= now())
+           AND (state = 'uncertain'
+                OR state = 'needs_person' AND doubted AND platform_post_id IS NULL AND sent_at > now() - %s)
+           ORDER BY id""",
+        [name, eager, KEEP_LOOKING],
+    )
+
+
+def search(line: Line, post: Post) -> LookUp | NotWritten:
+    """Look on the platform and keep the evidence. A post that another row owns is no match, whatever its text."""
+    seen = harmless(lambda: line.channel.look_up(line.session, ledger.delivery(line.db, post)))
+    if isinstance(seen, NotWritten):
+        ledger.note(line.db, post, "looked", f"could not search: {seen.reason}")
+        return seen
+    owned = line.db.execute(
+        """SELECT platform_post_id FROM publish_log
+           WHERE channel = %s AND platform_post_id = ANY(%s::text[]) AND id <> %s""",
+        [post.channel, [match.id for match in seen.matches], post.id],
+    )
+    others = {row.platform_post_id for row in owned}
+    seen = replace(seen, matches=tuple(match for match in seen.matches if match.id not in others))
+    for match in seen.matches:
+        ledger.note(line.db, post, "found", match.url, match.id)
+    if not seen.matches:
+        ledger.note(line.db, post, "looked", seen.conflict or "not found")
+    return seen
+
+
+def reconcile(line: Line, post: Post) -> None:
+    db, began = line.db, now()
+    stale = is_stale(post, line.settings.max_age)
+    verdict = after_look_up(post, search(line, post), settle=line.channel.settle, stale=stale, looked_at=began)
+    later = began + backoff(post.looks + 1, timedelta(minutes=1), timedelta(hours=6))
+    match verdict:
+        case Posted():
+            ledger.adopt(db, post.id, verdict)
+            log.info("Found %s on the platform: %s", post.name, verdict.url or verdict.id)
+        case _ if post.state == "needs_person":
+            ledger.move(db, post, looks=post.looks + 1, retry_at=later)
+        case LookAgain():
+            ledger.move(db, post, looks=post.looks + 1, retry_at=verdict.at, error=explain(verdict.reason))
+        case AskPerson():
+            ledger.hand_over(db, post, "needs_person", verdict.reason, retry_at=later)
+        case Repeat():
+            # The pause is set first, so that a repeat which cannot begin is not tried on every tick.
+            ledger.move(db, post, retry_at=began + backoff(post.attempt))
+            if not is_paused(db, post.channel):
+                send(line, post, verdict.until)

@@ -1,0 +1,56 @@
+"""An editor settles a post that the dispatcher could not."""
+
+from typing import Literal
+
+import psycopg
+
+from newsposts_dagster.channels.outcomes import Posted
+from newsposts_dagster.channels.settings import ChannelSettings
+from newsposts_dagster.core.alerts import clear_alert
+from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.publishing import ledger
+from newsposts_dagster.publishing.ledger import Post
+
+
+def resolve(
+    db: Db,
+    settings: ChannelSettings,
+    editor: str,
+    item_hash: str,
+    channel: str,
+    action: Posted | Literal["resend", "drop"],
+) -> Post:
+    """Returns the post as it was. A resend of one that is `doubted` can duplicate, and the door must say so."""
+    settings.require_editor(editor)
+    with db.transaction():
+        found = ledger.select_posts(db, "item_hash = %s AND channel = %s FOR NO KEY UPDATE", [item_hash, channel])
+        if not found:
+            raise Refused(f'{item_hash[:8]} has no post on "{channel}"; see newsposts posts')
+        [post] = found
+        if post.state not in ("needs_person", "failed"):
+            raise Refused(f"post {post.name} is {post.state}; only one that is needs_person or failed is resolved")
+        if action == "resend" and channel not in settings.channels:
+            raise Refused(f'channel "{channel}" is no longer in the config; put it back, or drop the post')
+        action_id = scalar(
+            db,
+            "INSERT INTO post_actions (post_id, action, editor) VALUES (%s, %s, %s) RETURNING id",
+            [post.id, "posted" if isinstance(action, Posted) else action, editor],
+        )
+        if isinstance(action, Posted):
+            try:
+                ledger.adopt(db, post.id, action, action_id=action_id)
+            except psycopg.errors.UniqueViolation:
+                raise Refused(f'{action.id} already belongs to another post on "{channel}"') from None
+        elif action == "drop":
+            ledger.move(db, post, state="dropped", error=f"dropped by {editor}", action_id=action_id)
+        else:
+            # The first request may still land, so the second waits for it.
+            at = now()
+            settled = post.attempt_deadline + settings.channels[channel].settle if post.attempt_deadline else at
+            wanted = max(at, settled) if post.doubted else at
+            times = {"fresh_from": wanted, "wanted_at": wanted, "due_at": wanted, "retry_at": None}
+            ledger.move(db, post, state="scheduled", error=None, failures=0, action_id=action_id, **times)
+        clear_alert(db, f"post {post.id}")
+    return post

@@ -1,0 +1,125 @@
+"""One attempt to send one post."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import TypeVar
+
+import psycopg
+
+from newsposts_dagster.channels.base import Channel, Delivery, Session
+from newsposts_dagster.channels.outcomes import Blocked, NotWritten, Outcome, Posted, Unknown
+from newsposts_dagster.channels.settings import ChannelSettings
+from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.database import Db, Store
+from newsposts_dagster.core.text import explain
+from newsposts_dagster.core.wire import NotSent
+from newsposts_dagster.publishing import ledger
+from newsposts_dagster.publishing.ledger import Post
+from newsposts_dagster.publishing.verdicts import after_refusal
+
+log = logging.getLogger(__name__)
+
+RECONNECTS = 10
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Line:
+    """A channel whose lock is held and whose account has been checked."""
+
+    store: Store
+    settings: ChannelSettings
+    channel: Channel
+    session: Session
+
+    @property
+    def db(self) -> Db:
+        return self.session.db
+
+
+def harmless(call: Callable[[], T]) -> T | NotWritten:
+    """The result of a wire call that creates nothing public, or why there is none."""
+    try:
+        return call()
+    except Blocked as blocked:
+        return blocked.outcome
+    except psycopg.Error:
+        raise
+    except Exception as error:  # a lost reply, or one in a shape that the platform's file did not expect
+        return NotWritten(explain(error), "retry")
+
+
+def send(line: Line, post: Post, repeat_until: datetime | None = None) -> None:
+    """Raises `Blocked` when the whole channel must stop. `repeat_until` bounds the repeat of a post in doubt."""
+    db, channel = line.db, line.channel
+    delivery = ledger.delivery(db, post)
+    if problems := delivery.draft.problems_on(channel):
+        ledger.hand_over(db, post, "needs_person", f"it no longer fits the channel: {'; '.join(problems)}")
+        return
+    handle = harmless(lambda: channel.prepare(line.session, delivery))
+    if isinstance(handle, NotWritten) and handle.then in ("hold", "wait"):
+        raise Blocked(handle)
+    sending = ledger.begin_attempt(db, post, post.handle if isinstance(handle, NotWritten) else handle, channel.timeout)
+    if sending is None:
+        return
+    if isinstance(handle, NotWritten):
+        outcome: Outcome = handle
+    else:
+        delivery = replace(delivery, handle=handle, first_sent_at=sending.first_sent_at)
+        outcome = _request(line, delivery, min(filter(None, (sending.attempt_deadline, repeat_until))))
+    _record_surely(line, sending, outcome, repeating=post.state == "uncertain")
+    if isinstance(outcome, NotWritten) and outcome.then in ("hold", "wait"):
+        raise Blocked(outcome)
+
+
+def _request(line: Line, delivery: Delivery, deadline: datetime) -> Outcome:
+    wire = line.session.wire
+    wire.deadline, answered = deadline, wire.answered
+    try:
+        return line.channel.send(line.session, delivery)
+    except Exception as error:  # once any request of this attempt has left, nothing is proof
+        unsent = isinstance(error, NotSent) and wire.answered == answered
+        return NotWritten(str(error), "retry") if unsent else Unknown(explain(error))
+    finally:
+        wire.deadline = None
+
+
+def _record_surely(line: Line, post: Post, outcome: Outcome, *, repeating: bool) -> None:
+    """The outcome is worth keeping even if the connection, and so the lock, was lost meanwhile."""
+    try:
+        _record(line.db, post, outcome, repeating)
+    except psycopg.OperationalError:
+        for _ in range(RECONNECTS):
+            try:
+                with line.store.connect() as db:
+                    _record(db, post, outcome, repeating)
+                break
+            except psycopg.OperationalError:
+                time.sleep(1)
+        raise
+
+
+def _record(db: Db, post: Post, outcome: Outcome, repeating: bool) -> None:
+    with db.transaction():
+        match outcome:
+            case Posted():
+                ledger.note(db, post, "posted", outcome.url, outcome.id)
+                ledger.adopt(db, post.id, outcome, sent_at=now())
+                log.info("Published %s: %s", post.name, outcome.url or outcome.id)
+            case Unknown():
+                ledger.note(db, post, "unknown", outcome.reason)
+                ledger.move(db, post, state="uncertain", error=explain(f"outcome unknown: {outcome.reason}"))
+                log.warning("Outcome of %s is unknown: %s", post.name, explain(outcome.reason))
+            case NotWritten():
+                ledger.note(db, post, "not_written", outcome.reason)
+                then = after_refusal(post, outcome, repeating=repeating, at=now())
+                if then.state == "failed":
+                    ledger.hand_over(db, post, "failed", outcome.reason, failures=then.failures)
+                else:
+                    error = explain(outcome.reason)
+                    ledger.move(db, post, state=then.state, failures=then.failures, retry_at=then.retry_at, error=error)
+                log.warning("Did not send %s: %s", post.name, explain(outcome.reason))

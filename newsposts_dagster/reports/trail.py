@@ -1,0 +1,71 @@
+"""Finds an item, and tells its whole story."""
+
+import re
+from typing import Any
+
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.rules.links import absolute, canonical_url, hash_of
+
+
+def find_item(db: Db, given: str) -> Any:
+    """By its hash, a unique prefix of that, or its URL."""
+    url = absolute(given)
+    prefix = hash_of(canonical_url(url)) if url else given.strip().lower()
+    rows = []
+    if re.fullmatch("[0-9a-f]{1,64}", prefix):
+        query = "SELECT * FROM items WHERE item_hash >= %s AND item_hash < %s LIMIT 2"
+        rows = db.execute(query, [prefix, f"{prefix}g"]).fetchall()
+    if len(rows) > 1:
+        raise Refused(f"more than one item starts with {given}; give more of its hash")
+    if not rows:
+        raise Refused(f"no source has shown {given}" if url else f'there is no item "{given}"; see newsposts items')
+    return rows[0]
+
+
+def trail(db: Db, item_hash: str) -> list[Any]:
+    """Rows of `at`, `step` and `detail`, oldest first."""
+    return db.execute(_TRAIL, {"item": item_hash}).fetchall()
+
+
+_TRAIL = """
+SELECT seen_at AS at, 1 AS place, 'seen' AS step, concat('in ', source, ' as "', title, '"') AS detail
+FROM entries WHERE item_hash = %(item)s
+UNION ALL
+SELECT compared_at, 2, 'flagged', concat('possible duplicate of ', left(duplicate_of, 8), ': ', duplicate_reason)
+FROM items WHERE item_hash = %(item)s AND duplicate_of IS NOT NULL
+UNION ALL
+SELECT requested_at, 3, 'draft requested', concat('by ', editor, ': ' || note)
+FROM draft_requests WHERE item_hash = %(item)s
+UNION ALL
+SELECT called_at, 4, 'model call',
+       concat(model, ', ', coalesce((prompt_tokens + completion_tokens)::text, 'unknown'), ' tokens, ',
+              coalesce('$' || cost_usd, 'cost unknown'))
+FROM model_calls WHERE item_hash = %(item)s
+UNION ALL
+SELECT r.created_at, 5, CASE r.origin WHEN 'draft' THEN 'drafted' WHEN 'edit' THEN 'edited' ELSE r.origin END,
+       concat('revision ', r.id, ', ', d.channel, ' (', coalesce(r.editor, d.drafter), '): ', d.text)
+FROM revisions r JOIN drafts d ON d.revision_id = r.id WHERE r.item_hash = %(item)s
+UNION ALL
+SELECT coalesce(asked_at, card_tried_at), 6, CASE WHEN asked_at IS NULL THEN 'not asked yet' ELSE 'asked' END,
+       concat('revision ', revision_id, CASE WHEN card = 'sent' THEN ' in Slack' END, ': ' || card_error)
+FROM reviews WHERE item_hash = %(item)s AND coalesce(asked_at, card_tried_at) IS NOT NULL
+UNION ALL
+SELECT refused_at, 7, 'refused', concat(action, ' by ', who, ' (', door, '): ', reason)
+FROM refusals WHERE item_hash = %(item)s
+UNION ALL
+SELECT decided_at, 8, replace(verdict::text, '_', ' '),
+       concat('revision ', revision_id, ' by ' || editor || ' (' || door || ')',
+              ' for ' || nullif(array_to_string(channels, ', '), ''), ': ' || note)
+FROM decisions WHERE item_hash = %(item)s
+UNION ALL
+SELECT a.at, 9, replace(a.event, '_', ' '), concat(p.channel, ', attempt ', a.attempt, ': ' || a.detail)
+FROM publish_attempts a JOIN publish_log p ON p.id = a.post_id WHERE p.item_hash = %(item)s
+UNION ALL
+SELECT a.acted_at, 10, 'resolved', concat(p.channel, ': ', a.action, ' by ', a.editor)
+FROM post_actions a JOIN publish_log p ON p.id = a.post_id WHERE p.item_hash = %(item)s
+UNION ALL
+SELECT changed_at, 11, replace(state::text, '_', ' '), concat(channel, ': ' || coalesce(error, url))
+FROM posts WHERE item_hash = %(item)s
+ORDER BY at, place, detail
+"""

@@ -1,0 +1,1 @@
+"""Decisions, and the doors that lead to them."""

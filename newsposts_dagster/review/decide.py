@@ -1,0 +1,70 @@
+"""The one function behind every door, and the timeout that follows silence."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from newsposts_dagster.channels.draft import Draft
+from newsposts_dagster.channels.revisions import load_revision
+from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.settings import suggest
+from newsposts_dagster.review.access import Actor, acting
+from newsposts_dagster.review.settings import ReviewSettings
+
+Verdict = Literal["approved", "rejected"]
+
+
+@dataclass(frozen=True)
+class Decision:
+    revision_id: int
+    editor: str
+    approved: dict[str, Draft]
+
+
+def decide(
+    db: Db,
+    settings: ReviewSettings,
+    actor: Actor,
+    item_hash: str,
+    verdict: Verdict,
+    *,
+    revision_id: int | None = None,
+    only: Collection[str] = (),
+    send_at: datetime | None = None,
+    note: str | None = None,
+) -> Decision:
+    """Record an editor's verdict. The database writes an approval's ledger rows in the same transaction."""
+    with acting(db, settings, actor, verdict, item_hash, revision_id) as access:
+        revision = load_revision(db, access.require_open(revision_id))
+        for name in only:
+            if name not in revision.drafts:
+                raise Refused(f'there is no draft for "{name}"; {suggest(name, revision.drafts)}')
+        approved = {n: d for n, d in revision.drafts.items() if verdict == "approved" and (n in only or not only)}
+        db.execute(
+            """INSERT INTO decisions (revision_id, item_hash, digest, verdict, editor, door, channels, send_at, note)
+               VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s)""",
+            [
+                *(revision.id, item_hash, revision.digest, verdict, access.editor, actor.door, list(approved)),
+                *(send_at and max(send_at, now()), note),
+            ],
+        )
+    return Decision(revision.id, access.editor, approved)
+
+
+def time_out(db: Db) -> int:
+    """Close the reviews whose deadline has passed. Silence never publishes."""
+    overdue = db.execute("SELECT revision_id, item_hash FROM reviews WHERE closed_at IS NULL AND deadline < now()")
+    closed = 0
+    for review in overdue.fetchall():
+        with db.transaction():
+            db.execute("SELECT FROM items WHERE item_hash = %s FOR NO KEY UPDATE", [review.item_hash])
+            closed += db.execute(
+                """INSERT INTO decisions (revision_id, item_hash, digest, verdict, door)
+                   SELECT r.id, r.item_hash, r.digest, 'timed_out', 'clock'
+                   FROM revisions r JOIN reviews v ON v.revision_id = r.id WHERE r.id = %s AND v.closed_at IS NULL""",
+                [review.revision_id],
+            ).rowcount
+    return closed

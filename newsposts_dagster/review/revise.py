@@ -1,0 +1,99 @@
+"""An editor's ways to a new revision: edit, redraft and reopen. Each then waits for approval."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from newsposts_dagster.channels.draft import Draft, make_draft
+from newsposts_dagster.channels.revisions import Revision, add_revision, load_revision, taken_channels
+from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.settings import suggest
+from newsposts_dagster.review.access import Access, Actor, acting
+from newsposts_dagster.review.asking import start_clock
+from newsposts_dagster.review.settings import ReviewSettings
+
+
+def edit(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, texts: Mapping[str, str]) -> int:
+    """Replace the whole text of some channels, and keep the others. Returns the new revision."""
+    with acting(db, settings, actor, "edit", item_hash) as access:
+        revision = load_revision(db, access.require_open())
+        drafts = dict(revision.drafts)
+        for name, text in texts.items():
+            if name not in drafts or name not in settings.channels:
+                raise Refused(f'there is no draft for "{name}"; {suggest(name, drafts.keys() & settings.channels)}')
+            try:
+                drafts[name] = make_draft(
+                    settings.channels[name],
+                    text,
+                    link=drafts[name].link,
+                    source_text=revision.source_text,
+                    drafter=drafts[name].drafter,
+                    edited=True,
+                )
+            except Refused as error:
+                raise Refused(f'the edit for "{name}" was not saved: {error}') from None
+        return _replace(db, settings, access, revision, drafts, "edit")
+
+
+def redraft(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, note: str | None) -> None:
+    with acting(db, settings, actor, "redraft", item_hash) as access:
+        access.require_open()
+        _request_draft(db, access, note)
+
+
+def reopen(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, *, waive_age: bool = True) -> int | None:
+    """Give an unposted story a fresh card. Returns its revision, or None if it must be drafted first."""
+    with acting(db, settings, actor, "reopen", item_hash) as access:
+        taken = taken_channels(db, item_hash)
+        if taken and taken >= settings.channels.keys():
+            raise Refused(f"{item_hash[:8]} is already posted or on its way to every channel; see newsposts posts")
+        if waive_age:
+            db.execute("UPDATE items SET fresh_from = now() WHERE item_hash = %s", [item_hash])
+        elif access.item.fresh_from + settings.max_age < now():
+            raise Refused(f"{item_hash[:8]} is older than max_age; run newsposts review reopen {item_hash[:8]}")
+        if access.item.revision_id is not None and access.item.status not in ("new", "failed"):
+            revision = load_revision(db, access.item.revision_id)
+            drafts = {name: draft for name, draft in revision.drafts.items() if name not in taken}
+            if drafts and all(_still_fits(settings, name, draft) for name, draft in drafts.items()):
+                return _replace(db, settings, access, revision, drafts, "reopen")
+        _request_draft(db, access, None)
+        return None
+
+
+def _still_fits(settings: ReviewSettings, name: str, draft: Draft) -> bool:
+    return name in settings.channels and not draft.problems_on(settings.channels[name])
+
+
+def _replace(
+    db: Db,
+    settings: ReviewSettings,
+    access: Access,
+    old: Revision,
+    drafts: Mapping[str, Draft],
+    origin: Literal["edit", "reopen"],
+) -> int:
+    revision_id = add_revision(
+        db,
+        old.item_hash,
+        drafts,
+        origin=origin,
+        source_text=old.source_text,
+        prompt_version=old.prompt_version,
+        editor=access.editor,
+    )
+    start_clock(db, settings, [revision_id])
+    return revision_id
+
+
+def _request_draft(db: Db, access: Access, note: str | None) -> None:
+    item_hash = access.item.item_hash
+    db.execute(
+        """UPDATE items SET status = 'new', reason = %s, draft_failures = 0, failed_at = NULL, leased_by = NULL
+           WHERE item_hash = %s""",
+        [f"{access.editor} asked for a new draft", item_hash],
+    )
+    db.execute("SELECT close_review(%s, 'replaced')", [item_hash])
+    db.execute(
+        "INSERT INTO draft_requests (item_hash, editor, note) VALUES (%s, %s, %s)", [item_hash, access.editor, note]
+    )

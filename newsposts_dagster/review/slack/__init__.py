@@ -1,0 +1,1 @@
+"""The Slack door: cards out, reactions in."""

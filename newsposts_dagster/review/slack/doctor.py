@@ -1,0 +1,26 @@
+"""Whether Slack is ready for review."""
+
+from newsposts_dagster.core.diagnosis import Diagnosis
+from newsposts_dagster.core.slack import Slack, SlackError
+from newsposts_dagster.review.settings import ReviewSettings
+
+
+def examine_slack(settings: ReviewSettings) -> list[Diagnosis]:
+    if settings.slack is None:
+        return [Diagnosis("slack", "ok", "not set up, so editors use newsposts review")]
+    slack = Slack(settings.slack)
+    try:
+        me = slack.call("auth.test")
+        slack.call("conversations.history", channel=settings.slack.channel, limit=1)
+    except SlackError as error:
+        return [Diagnosis("slack", "broken", str(error))]
+    found = [Diagnosis("slack", "ok", f"signed in as {me.get('user')}, and can read the review channel")]
+    if not any(editor.slack for editor in settings.editors):
+        found.append(Diagnosis("slack editors", "broken", "no editor has a `slack` id, so no reaction will count"))
+    try:
+        if not slack.call("conversations.info", channel=settings.slack.channel)["channel"].get("is_private"):
+            advice = "it is public, so anyone in the workspace can read unapproved drafts; use a private channel"
+            found.append(Diagnosis("slack review channel", "warning", advice))
+    except SlackError as error:
+        found.append(Diagnosis("slack review channel", "warning", f"cannot tell whether it is public ({error})"))
+    return found

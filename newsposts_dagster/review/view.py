@@ -1,0 +1,77 @@
+"""A review as an editor sees it, at any door."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from newsposts_dagster.channels.draft import Draft
+from newsposts_dagster.channels.revisions import load_revisions
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.review.settings import ReviewSettings
+
+
+@dataclass(frozen=True)
+class Review:
+    revision_id: int
+    item_hash: str
+    title: str
+    link: str
+    source: str
+    fresh_from: datetime
+    deadline: datetime | None
+    duplicate_of: str | None
+    duplicate: str | None  # the flag in words, with what became of the earlier story
+    closed_as: str | None
+    verdict: str | None
+    editor: str | None
+    drafts: dict[str, Draft]
+    posts: list[Any]  # rows of the `posts` view
+
+    def standing(self, settings: ReviewSettings) -> str:
+        match self.closed_as:
+            case None:
+                return f"Decide by {settings.local(self.deadline)}." if self.deadline else "Waiting for a decision."
+            case "decided":
+                return f"{str(self.verdict).capitalize()} by {self.editor}."
+            case "replaced":
+                return "Replaced by a newer draft. This one can no longer be approved."
+            case "stale":
+                return "The story grew too old. Nothing was posted."
+        return f"Timed out. Nothing was posted. To bring it back: newsposts review reopen {self.item_hash[:8]}"
+
+
+def load_reviews(db: Db, revision_ids: Sequence[int]) -> list[Review]:
+    ids = list(revision_ids)
+    revisions = load_revisions(db, ids)
+    posts = db.execute(
+        "SELECT * FROM posts WHERE item_hash = ANY(%s::text[]) ORDER BY channel",
+        [[revision.item_hash for revision in revisions.values()]],
+    ).fetchall()
+    rows = db.execute(
+        """SELECT r.revision_id, i.item_hash, i.title, i.link, i.source, i.fresh_from, r.deadline, i.duplicate_of,
+                  '"' || earlier.title || '" (' || earlier.source || ', ' || replace(earlier.status::text, '_', ' ')
+                      || '; ' || i.duplicate_reason || ')' AS duplicate,
+                  r.closed_as, d.verdict, d.editor
+           FROM reviews r
+           JOIN items i ON i.item_hash = r.item_hash
+           LEFT JOIN items earlier ON earlier.item_hash = i.duplicate_of
+           LEFT JOIN decisions d ON d.revision_id = r.revision_id
+           WHERE r.revision_id = ANY(%s::bigint[]) ORDER BY r.revision_id""",
+        [ids],
+    )
+    return [
+        Review(
+            **row._asdict(),
+            drafts=revisions[row.revision_id].drafts,
+            posts=[post for post in posts if post.revision_id == row.revision_id],
+        )
+        for row in rows
+    ]
+
+
+def open_reviews(db: Db) -> list[Review]:
+    waiting = db.execute(
+        "SELECT revision_id FROM reviews WHERE closed_at IS NULL AND (deadline IS NULL OR deadline >= now())"
+    )
+    return load_reviews(db, [row.revision_id for row in waiting])

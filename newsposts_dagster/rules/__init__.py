@@ -1,0 +1,1 @@
+"""Pure rules: values in, value out, the time passed as an argument."""

@@ -1,0 +1,103 @@
+"""What a link identifies, what is posted, and where links are in a text."""
+
+import hashlib
+import re
+from urllib.parse import quote, unquote, unquote_plus, urlencode, urljoin, urlsplit, urlunsplit
+
+MAX_LINK = 4000
+
+_TRACKING = re.compile(
+    r"(?:utm_|mtm_|pk_(?:campaign|kwd|source|medium)|wt[_.]|at_(?:medium|campaign|custom|link|format|bbc|ptr)|hsa_|ns_(?:m?channel|campaign|source|linkname|fee)).*"
+    r"|fbclid|gclid|gclsrc|dclid|gbraid|wbraid|msclkid|yclid|twclid|ttclid|igshid|mc_cid|mc_eid|mkt_tok|_hsenc|_hsmi"
+    r"|_ga|_gl|ref_src|ref_url|cmpid|ocid|ncid|ito|xtor|smid|srsltid|guccounter|vero_id|oly_enc_id|oly_anon_id",
+    re.IGNORECASE,
+)
+# These names carry an id on some sites, so they are tracking only with a feed's own value.
+_FEED_REFERRER = re.compile(r"(?:source|ref|src|from|via)=(?:rss|atom|feed)(?:$|-)", re.IGNORECASE)
+_UNSAFE = re.compile(r'[\s<>"\\^`{|}\x00-\x1f\x7f-\x9f\u202a-\u202e\ufeff]')
+_ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
+_STRAY_PERCENT = re.compile(r"%(?![0-9a-fA-F]{2})")
+_UNRESERVED = re.compile(r"[A-Za-z0-9._~-]")
+_IN_TEXT = re.compile(r"https?://[^\s<>\"]+", re.IGNORECASE)
+
+
+def absolute(link: str, base: str | None = None) -> str | None:
+    """The link as a full http(s) URL, or None if it is not one."""
+    link = link.strip()
+    try:
+        if link and base and not link.startswith(("http://", "https://")):
+            link = urljoin(base, link)
+        parts = urlsplit(link)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        link.encode()
+    except ValueError:
+        return None
+    return link if usable and len(link) <= MAX_LINK and not _UNSAFE.search(parts.netloc) else None
+
+
+def _kept_parameters(query: str) -> list[str]:
+    return [
+        pair
+        for pair in query.split("&")
+        if pair and not _TRACKING.fullmatch(unquote_plus(pair.partition("=")[0])) and not _FEED_REFERRER.match(pair)
+    ]
+
+
+def clean_link(link: str) -> str:
+    """The publisher's own link less tracking parameters and any password, safe to put in a post."""
+    parts = urlsplit(link)
+    kept = parts._replace(netloc=parts.netloc.rpartition("@")[2], query="&".join(_kept_parameters(parts.query)))
+    return _UNSAFE.sub(lambda match: quote(match[0]), urlunsplit(kept))
+
+
+def with_parameters(link: str, parameters: dict[str, str]) -> str:
+    parts = urlsplit(link)
+    return urlunsplit(parts._replace(query="&".join(filter(None, (parts.query, urlencode(parameters))))))
+
+
+def _fold_escape(match: re.Match[str]) -> str:
+    character = unquote(match[0])
+    return character if _UNRESERVED.fullmatch(character) else match[0].upper()
+
+
+def _fold_escapes(text: str) -> str:
+    if "%" in text:
+        text = _ESCAPE.sub(_fold_escape, _STRAY_PERCENT.sub("%25", text))
+    return quote(text, safe="%/:@!$&'()*+,;=?[]")
+
+
+def canonical_url(link: str) -> str:
+    """The form that identifies a story. It is never fetched or posted."""
+    parts = urlsplit(link)
+    host = (parts.hostname or "").rstrip(".")
+    if not host.isascii():
+        host = ".".join(x if x.isascii() else "xn--" + x.encode("punycode").decode() for x in host.split("."))
+    while host.startswith("www.") and host.count(".") > 1:
+        host = host[4:]
+    if ":" in host:
+        host = f"[{host}]"
+    port = "" if parts.port in (None, 80, 443) else f":{parts.port}"
+    query = "&".join(sorted(_kept_parameters(_fold_escapes(parts.query))))
+    return f"https://{host}{port}{_fold_escapes(parts.path).rstrip('/')}{'?' if query else ''}{query}"
+
+
+def hash_of(canonical: str) -> str:
+    return hashlib.sha256(canonical.encode()).hexdigest()
+
+
+def find_links(text: str) -> list[tuple[int, int]]:
+    """The span of each http(s) link, without the punctuation that follows it."""
+    spans = []
+    for match in _IN_TEXT.finditer(text):
+        link = match[0].rstrip(".,;:!?'’”…")
+        while link.endswith((")", "]")) and link.count(link[-1]) > link.count("(" if link[-1] == ")" else "["):
+            link = link[:-1].rstrip(".,;:!?'’”…")
+        spans.append((match.start(), match.start() + len(link)))
+    return spans
+
+
+def links_to(text: str, link: str) -> bool:
+    """Whether the text holds a link to the same story."""
+    wanted = canonical_url(link)
+    found = (absolute(text[start:end]) for start, end in find_links(text))
+    return link in text.split() or any(url and canonical_url(url) == wanted for url in found)

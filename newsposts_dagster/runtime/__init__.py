@@ -1,0 +1,1 @@
+"""The processes of a home: Postgres, Dagster and their supervisor."""

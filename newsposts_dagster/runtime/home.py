@@ -1,0 +1,98 @@
+"""A home: its config, its database, and the environment that points other programs at them."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote, urlencode
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+
+from newsposts_dagster.config import Config, load_config, variables
+from newsposts_dagster.core import secrets
+from newsposts_dagster.core.bundled import bundled
+from newsposts_dagster.core.database import Store, migrate
+from newsposts_dagster.core.errors import BadUsage
+from newsposts_dagster.core.files import write_whole
+from newsposts_dagster.runtime.postgres import client_programs, embedded_postgres
+
+HOME = "NEWSPOSTS_HOME"
+DATABASE_URL = "NEWSPOSTS_DATABASE_URL"
+CONFIG_FOLDER = "NEWSPOSTS_CONFIG_FOLDER"  # under `up`, the last good copy of the config
+DAGSTER_UI = "NEWSPOSTS_DAGSTER_UI"
+
+_LIBPQ_VARIABLES = {
+    "host": "PGHOST",
+    "port": "PGPORT",
+    "user": "PGUSER",
+    "password": "PGPASSWORD",
+    "dbname": "PGDATABASE",
+    "sslmode": "PGSSLMODE",
+}
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+    config: Config
+    store: Store
+
+    def environment(self) -> dict[str, str]:
+        """What Dagster, psql and newsposts itself need to work on this home. Also puts `dagster.yaml` in place."""
+        own = self.path / "dagster.yaml"
+        dagster_home = self.store.folder / "dagster"
+        write_whole(dagster_home / "dagster.yaml", (own if own.exists() else bundled("dagster.yaml")).read_bytes())
+        parts = _url_parts(self.store.url)
+        # With a plain postgresql:// URL, SQLAlchemy picks psycopg 3, on which Dagster's event log fails.
+        query = urlencode(
+            parts | {"options": f"{parts.get('options', '')} -csearch_path=dagster".strip()}, quote_via=quote
+        )
+        programs = [str(Path(sys.executable).parent), os.environ.get("PATH", ""), str(client_programs())]
+        return {
+            HOME: str(self.path),
+            DATABASE_URL: self.store.url,
+            "DAGSTER_HOME": str(dagster_home),
+            "NEWSPOSTS_DAGSTER_URL": f"postgresql+psycopg2:///?{query}",
+            "PATH": os.pathsep.join(filter(None, programs)),
+            **{name: parts[key] for key, name in _LIBPQ_VARIABLES.items() if key in parts},
+        }
+
+
+def _url_parts(url: str) -> dict[str, str]:
+    try:
+        parts = {key: str(value) for key, value in conninfo_to_dict(url).items()}
+    except psycopg.ProgrammingError:
+        raise BadUsage(f"{DATABASE_URL} is not a Postgres URL; write postgresql://USER:PASSWORD@HOST/NAME") from None
+    secrets.remember(parts.get("password", ""))
+    return parts
+
+
+def data_folder(home: Path) -> Path:
+    data = home / "data"
+    data.mkdir(0o700, exist_ok=True)
+    return data
+
+
+@contextmanager
+def open_home(path: Path) -> Iterator[Home]:
+    """Load the config, reach or start the database, and migrate it."""
+    config, data = load_config(path), data_folder(path)
+    if outside := variables(path).get(DATABASE_URL):
+        _url_parts(outside)
+    with nullcontext(outside) if outside else embedded_postgres(data) as url:
+        store = Store(url, data)
+        with store.connect() as db:
+            migrate(db)
+        yield Home(path, config, store)
+
+
+def home_from_environment() -> Home:
+    """For Dagster's processes, whose parent has opened the home."""
+    if DATABASE_URL not in os.environ:
+        raise BadUsage(f"{DATABASE_URL} is not set; start Dagster with newsposts up, or newsposts exec -- dagster dev")
+    path = Path(os.environ.get(HOME, ".")).resolve()
+    config = load_config(Path(os.environ.get(CONFIG_FOLDER, path)))
+    return Home(path, config, Store(os.environ[DATABASE_URL], path / "data"))

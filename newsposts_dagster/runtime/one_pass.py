@@ -1,0 +1,73 @@
+"""`newsposts run`: each Dagster job once, in this process."""
+
+import importlib
+import logging
+import os
+import uuid
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import dagster as dg
+
+from newsposts_dagster.core.clock import now, partition_of
+from newsposts_dagster.core.database import advisory_lock
+from newsposts_dagster.core.errors import Outage
+from newsposts_dagster.review.passes import tell_editors
+from newsposts_dagster.runtime.home import Home
+from newsposts_dagster.runtime.instance import COMMAND_TAG, DEFINITIONS, POLL_TAG, open_instance
+
+JOBS = ("poll", "collect_decisions", "publish")
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    seconds: float
+    rows: int
+
+
+@dataclass
+class Pass:
+    stages: list[Stage] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+    def add(self, result: dg.ExecuteInProcessResult) -> None:
+        seconds = {e.step_key: e.step_success_data.duration_ms / 1000 for e in result.get_step_success_events()}
+        for event in result.get_asset_materialization_events():
+            made = event.step_materialization_data.materialization
+            facts = {name: value.value for name, value in made.metadata.items()}
+            name = made.asset_key.to_user_string()
+            self.stages.append(Stage(name, round(seconds.get(event.step_key, 0), 3), int(str(facts.get("rows", 0)))))
+            if facts.get("summary"):
+                self.notes.append(str(facts["summary"]))
+        for event in result.get_step_failure_events():
+            failure = event.step_failure_data
+            cause = failure.user_failure_data.description if failure.user_failure_data else failure.error_display_string
+            self.failures.append(f"{event.step_key} failed: {cause}")
+
+
+def run_once(home: Home) -> Pass:
+    """A job that fails does not stop the next: approved posts still go out while the model is down."""
+    os.environ.update(home.environment())
+    warnings.simplefilter("ignore", dg.PreviewWarning)
+    logging.getLogger("dagster").setLevel(logging.CRITICAL)
+    defs: dg.Definitions = importlib.import_module(DEFINITIONS).defs
+    jobs = {job.name for job in defs.jobs or ()}
+    done, lock = Pass(), f"command {uuid.uuid4()}"
+    with home.store.connect() as db, advisory_lock(db, lock, wait=0), open_instance(db) as instance:
+        for name in filter(jobs.__contains__, JOBS):
+            polls = name == "poll"
+            result = defs.resolve_job_def(name).execute_in_process(
+                run_config=_QUIET,
+                instance=instance,
+                partition_key=partition_of(now()) if polls else None,
+                tags={COMMAND_TAG: lock, **({POLL_TAG: "all"} if polls else {})},
+                raise_on_error=False,
+            )
+            done.add(result)
+        with suppress(Outage):  # the news stays queued, and the next pass reports a Slack that is still down
+            tell_editors(db, home.config)
+    return done

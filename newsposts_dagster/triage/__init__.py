@@ -1,0 +1,1 @@
+"""Compares items before any is drafted."""

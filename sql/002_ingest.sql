@@ -1,0 +1,68 @@
+CREATE TYPE source_outcome AS ENUM ('new', 'unchanged', 'empty', 'throttled', 'unauthorised', 'failed');
+
+CREATE TABLE sources (
+    name          text PRIMARY KEY,
+    address       text NOT NULL,  -- digest of what is polled: another address under this name is a new source
+    cursor        jsonb NOT NULL DEFAULT '{}',  -- validators and the like, committed with the entries they stand for
+    outcome       source_outcome NOT NULL,
+    error         text,
+    polled_at     timestamptz NOT NULL,
+    retry_after   timestamptz,
+    first_read_at timestamptz     -- null until a poll succeeds, so a failed first poll still gets its baseline
+);
+
+CREATE TYPE item_status AS ENUM (
+    'baseline', 'filtered', 'stale', 'new', 'failed',
+    'pending_approval', 'approved', 'published', 'rejected', 'timed_out'
+);
+
+-- One row per story. The primary key is the claim.
+CREATE TABLE items (
+    item_hash        text COLLATE "C" PRIMARY KEY,
+    canonical_url    text NOT NULL,
+    link             text NOT NULL,
+    title            text NOT NULL,
+    summary          text NOT NULL,
+    source           text NOT NULL,
+    published_at     timestamptz,
+    first_seen_at    timestamptz NOT NULL,
+    fresh_from       timestamptz NOT NULL,  -- age runs from here: the earlier of the two above, or an editor's reopening
+    partition_key    text NOT NULL,
+    run_id           text NOT NULL,
+    status           item_status NOT NULL,
+    reason           text,
+    compared_at      timestamptz,           -- when it was checked for near-duplicates
+    duplicate_of     text COLLATE "C",
+    duplicate_reason text,
+    draft_failures   int NOT NULL DEFAULT 0,  -- those that were this item's own fault, not an outage
+    failed_at        timestamptz,
+    leased_by        text,                  -- the advisory lock of the worker drafting it; the lease ends with that lock
+    revision_id      bigint                 -- the current revision: the only one that can be decided
+);
+CREATE INDEX ON items (partition_key);
+CREATE INDEX ON items (first_seen_at);
+CREATE INDEX items_in_flight ON items (status) WHERE status IN ('new', 'failed', 'pending_approval');
+CREATE INDEX items_leased ON items (leased_by) WHERE leased_by IS NOT NULL;
+
+-- One row per sighting: what one source said about one story.
+CREATE TABLE entries (
+    id            bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    fingerprint   uuid NOT NULL UNIQUE,  -- of source, GUID, link and title, so a replayed document adds nothing
+    source        text NOT NULL,
+    guid          text,
+    link          text NOT NULL,
+    canonical_url text NOT NULL,
+    title         text NOT NULL,
+    summary       text NOT NULL,
+    published_at  timestamptz,
+    baseline      boolean NOT NULL,      -- there before the source's first poll
+    seen_at       timestamptz NOT NULL DEFAULT now(),
+    partition_key text NOT NULL,
+    item_hash     text COLLATE "C"       -- null until claimed
+);
+CREATE INDEX ON entries (partition_key);
+CREATE INDEX ON entries (item_hash) WHERE item_hash IS NOT NULL;
+CREATE INDEX entries_unclaimed ON entries (id) WHERE item_hash IS NULL;
+
+-- Forgetting an item would let its story be claimed, and posted, again.
+CREATE TRIGGER keep_rows BEFORE DELETE OR TRUNCATE ON items EXECUTE FUNCTION refuse_change();

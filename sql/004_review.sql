@@ -1,0 +1,96 @@
+CREATE TYPE card_state AS ENUM ('unsent', 'sending', 'sent', 'refused');
+
+-- One review, and at most one Slack card, per revision: an old reaction can never approve new text.
+CREATE TABLE reviews (
+    revision_id   bigint PRIMARY KEY REFERENCES revisions,
+    item_hash     text COLLATE "C" NOT NULL REFERENCES items,
+    marker        uuid NOT NULL DEFAULT gen_random_uuid(),  -- rides on the card, to find it after a lost reply
+    asked_at      timestamptz,
+    deadline      timestamptz,
+    closed_at     timestamptz,
+    closed_as     text CHECK (closed_as IN ('decided', 'timed_out', 'replaced', 'stale')),
+    card          card_state NOT NULL DEFAULT 'unsent',
+    card_channel  text,
+    card_ts       text,
+    card_tried_at timestamptz,
+    card_error    text,
+    news          int NOT NULL DEFAULT 0,  -- counts changes that the card should show
+    news_shown    int NOT NULL DEFAULT 0,
+    CHECK ((closed_at IS NULL) = (closed_as IS NULL)),
+    CHECK ((asked_at IS NULL) = (deadline IS NULL))
+);
+CREATE UNIQUE INDEX reviews_one_open_per_item ON reviews (item_hash) WHERE closed_at IS NULL;
+CREATE INDEX ON reviews (item_hash);
+CREATE INDEX reviews_missed ON reviews (closed_at) WHERE closed_as IN ('timed_out', 'replaced');
+CREATE INDEX reviews_with_news ON reviews (revision_id) WHERE card = 'sent' AND news > news_shown;
+CREATE INDEX reviews_card_in_doubt ON reviews (revision_id) WHERE card = 'sending';
+
+CREATE FUNCTION close_review(item text, how text) RETURNS void LANGUAGE sql AS $$
+    UPDATE reviews SET closed_at = now(), closed_as = how, news = news + 1 WHERE item_hash = item AND closed_at IS NULL
+$$;
+
+-- A new revision becomes the current one, and replaces any review that was open.
+CREATE FUNCTION open_review() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE items SET revision_id = NEW.id, status = 'pending_approval', reason = NULL, leased_by = NULL
+    WHERE item_hash = NEW.item_hash;
+    PERFORM close_review(NEW.item_hash, 'replaced');
+    INSERT INTO reviews (revision_id, item_hash) VALUES (NEW.id, NEW.item_hash);
+    RETURN NULL;
+END $$;
+CREATE TRIGGER open_review AFTER INSERT ON revisions FOR EACH ROW EXECUTE FUNCTION open_review();
+
+CREATE TYPE verdict AS ENUM ('approved', 'rejected', 'timed_out');
+
+CREATE TABLE decisions (
+    id          bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    revision_id bigint NOT NULL UNIQUE,  -- a revision is decided once
+    item_hash   text COLLATE "C" NOT NULL,
+    digest      text NOT NULL,
+    verdict     verdict NOT NULL,
+    editor      text,
+    door        text NOT NULL,
+    channels    text[] NOT NULL DEFAULT '{}',
+    send_at     timestamptz,  -- the editor's chosen time, which also waives the story's age
+    note        text,
+    decided_at  timestamptz NOT NULL DEFAULT now(),
+    FOREIGN KEY (revision_id, item_hash, digest) REFERENCES revisions (id, item_hash, digest),
+    UNIQUE (id, revision_id, item_hash, digest),
+    CONSTRAINT only_silence_has_no_editor CHECK ((verdict = 'timed_out') = (editor IS NULL)),
+    CONSTRAINT only_approval_names_channels CHECK ((verdict = 'approved') = (channels <> '{}'))
+);
+CREATE INDEX ON decisions (item_hash);
+CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON decisions EXECUTE FUNCTION refuse_change();
+
+CREATE FUNCTION take_decision() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM FROM items WHERE item_hash = NEW.item_hash FOR NO KEY UPDATE;
+    PERFORM FROM reviews WHERE revision_id = NEW.revision_id AND closed_at IS NULL
+        AND (NEW.verdict = 'timed_out' OR deadline IS NULL OR deadline >= now());
+    IF NOT FOUND THEN
+        RAISE check_violation USING MESSAGE = format('revision %s is not open for a decision', NEW.revision_id);
+    END IF;
+    PERFORM close_review(NEW.item_hash, CASE NEW.verdict WHEN 'timed_out' THEN 'timed_out' ELSE 'decided' END);
+    UPDATE items
+    SET status = NEW.verdict::text::item_status,
+        reason = CASE NEW.verdict
+            WHEN 'timed_out' THEN 'no editor decided before the deadline'
+            ELSE concat(NEW.verdict, ' by ', NEW.editor, ': ' || NEW.note) END
+    WHERE item_hash = NEW.item_hash;
+    RETURN NEW;
+END $$;
+CREATE TRIGGER take_decision BEFORE INSERT ON decisions FOR EACH ROW EXECUTE FUNCTION take_decision();
+
+-- Attempts that did not count: a stranger's, a late one, one on a replaced card.
+CREATE TABLE refusals (
+    id          bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    item_hash   text COLLATE "C" NOT NULL REFERENCES items,
+    revision_id bigint REFERENCES revisions,
+    who         text NOT NULL,
+    door        text NOT NULL,
+    action      text NOT NULL,
+    reason      text NOT NULL,
+    refused_at  timestamptz NOT NULL DEFAULT now()
+);
+CREATE INDEX ON refusals (item_hash);
+CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON refusals EXECUTE FUNCTION refuse_change();

@@ -1,0 +1,209 @@
+-- Why a post cannot go out unapproved or twice:
+--   * a row exists only under an approving decision, and carries that revision's exact text;
+--   * there is one row per item and channel, and it can never be deleted;
+--   * a row returns to `scheduled` only on recorded proof that nothing was written, or by a named editor.
+
+CREATE TABLE channels (
+    name        text PRIMARY KEY,
+    destination text,         -- kind and server, pinned at first contact
+    account     text,         -- likewise
+    paused      boolean NOT NULL DEFAULT false,
+    held        text,         -- why nothing can be sent
+    held_until  timestamptz,  -- when to try again
+    throttled   boolean NOT NULL DEFAULT false  -- the platform chose held_until, so even `newsposts run` waits for it
+);
+
+CREATE TYPE post_state AS ENUM (
+    'scheduled', 'sending', 'published', 'uncertain', 'needs_person', 'failed', 'expired', 'dropped', 'retracted'
+);
+
+-- What editors did to posts after approving them.
+CREATE TABLE post_actions (
+    id        bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    post_id   bigint NOT NULL,
+    action    text NOT NULL CHECK (action IN ('posted', 'resend', 'drop')),
+    editor    text NOT NULL,
+    acted_at  timestamptz NOT NULL DEFAULT now()
+);
+CREATE INDEX ON post_actions (post_id);
+CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON post_actions EXECUTE FUNCTION refuse_change();
+
+CREATE TABLE publish_log (
+    id               bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    item_hash        text COLLATE "C" NOT NULL,
+    channel          text NOT NULL,
+    decision_id      bigint NOT NULL,
+    revision_id      bigint NOT NULL,
+    digest           text NOT NULL,
+    final_text       text NOT NULL,
+    state            post_state NOT NULL DEFAULT 'scheduled',
+    error            text,
+    key              uuid NOT NULL DEFAULT gen_random_uuid(),  -- the idempotency key, for life
+    handle           jsonb NOT NULL DEFAULT '{}',  -- the platform's own names for it, stored before a request leaves
+    fresh_from       timestamptz NOT NULL,
+    wanted_at        timestamptz NOT NULL,         -- the approval, or the editor's chosen time
+    due_at           timestamptz NOT NULL,         -- the same, after the channel's pacing
+    retry_at         timestamptz,                  -- the next send, or the next look-up
+    attempt          int NOT NULL DEFAULT 0,
+    failures         int NOT NULL DEFAULT 0,
+    looks            int NOT NULL DEFAULT 0,
+    doubted          boolean NOT NULL DEFAULT false,  -- some attempt's outcome was unknown
+    first_sent_at    timestamptz,                  -- of the first attempt that may have written
+    sent_at          timestamptz,
+    attempt_deadline timestamptz,
+    action_id        bigint REFERENCES post_actions,
+    platform_post_id text,
+    url              text,
+    published_at     timestamptz,
+    changed_at       timestamptz NOT NULL DEFAULT now(),
+    CONSTRAINT one_post_per_item_and_channel UNIQUE (item_hash, channel),
+    CONSTRAINT one_row_per_platform_post UNIQUE (channel, platform_post_id),
+    FOREIGN KEY (decision_id, revision_id, item_hash, digest) REFERENCES decisions (id, revision_id, item_hash, digest),
+    CONSTRAINT published_has_an_id CHECK (state <> 'published' OR (platform_post_id IS NOT NULL AND published_at IS NOT NULL)),
+    CONSTRAINT doubt_never_expires_or_fails CHECK (NOT doubted OR state NOT IN ('expired', 'failed'))
+);
+CREATE INDEX publish_log_open ON publish_log (channel, state)
+    WHERE state IN ('scheduled', 'sending', 'uncertain', 'needs_person', 'failed');
+CREATE INDEX ON publish_log (channel, sent_at);
+CREATE INDEX ON publish_log (channel, changed_at);
+ALTER TABLE post_actions ADD FOREIGN KEY (post_id) REFERENCES publish_log;
+CREATE TRIGGER keep_rows BEFORE DELETE OR TRUNCATE ON publish_log EXECUTE FUNCTION refuse_change();
+
+-- The evidence: each request as it leaves, its outcome, and each look-up.
+CREATE TABLE publish_attempts (
+    id               bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    post_id          bigint NOT NULL REFERENCES publish_log,
+    attempt          int NOT NULL,
+    event            text NOT NULL CHECK (event IN ('sending', 'posted', 'not_written', 'unknown', 'found', 'looked')),
+    detail           text,
+    platform_post_id text,
+    at               timestamptz NOT NULL DEFAULT clock_timestamp()
+);
+CREATE INDEX ON publish_attempts (post_id);
+CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON publish_attempts EXECUTE FUNCTION refuse_change();
+
+CREATE FUNCTION ledger_refuses(why text) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE check_violation USING MESSAGE = why;
+END $$;
+
+CREATE FUNCTION is_approved(post publish_log) RETURNS boolean LANGUAGE sql STABLE AS $$
+    SELECT EXISTS (
+        SELECT FROM decisions d JOIN revisions r ON r.id = d.revision_id
+        WHERE d.id = post.decision_id AND d.item_hash = post.item_hash AND post.channel = ANY (d.channels)
+          AND r.digest = post.digest AND r.content -> post.channel ->> 'text' = post.final_text)
+$$;
+
+CREATE FUNCTION require_approval() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT is_approved(NEW) THEN
+        PERFORM ledger_refuses(format('no decision approved this text for channel "%s"', NEW.channel));
+    END IF;
+    IF TG_OP = 'INSERT' AND (NEW.state <> 'scheduled' OR NEW.attempt <> 0) THEN
+        PERFORM ledger_refuses('a post starts as scheduled');
+    END IF;
+    RETURN NEW;
+END $$;
+CREATE TRIGGER require_approval BEFORE INSERT OR UPDATE OF decision_id, final_text ON publish_log
+    FOR EACH ROW EXECUTE FUNCTION require_approval();
+
+CREATE FUNCTION guard_move() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+    moved boolean := NEW.state <> OLD.state;
+    renewed boolean := OLD.state IN ('expired', 'dropped') AND NEW.state = 'scheduled';
+    by_editor boolean := NEW.action_id > coalesce(OLD.action_id, 0)
+        AND EXISTS (SELECT FROM post_actions WHERE id = NEW.action_id AND post_id = NEW.id);
+BEGIN
+    NEW.doubted := OLD.doubted OR NEW.state = 'uncertain';
+    IF (NEW.id, NEW.item_hash, NEW.channel, NEW.key) <> (OLD.id, OLD.item_hash, OLD.channel, OLD.key) THEN
+        PERFORM ledger_refuses('a post keeps its item, channel and key');
+    ELSIF moved AND NOT NEW.state = ANY (CASE OLD.state
+        WHEN 'scheduled' THEN '{sending,expired,dropped,needs_person}'
+        WHEN 'sending' THEN '{published,uncertain,scheduled,failed}'
+        WHEN 'uncertain' THEN '{published,sending,needs_person}'
+        WHEN 'needs_person' THEN '{published,scheduled,dropped}'
+        WHEN 'failed' THEN '{published,scheduled,dropped}'
+        WHEN 'expired' THEN '{scheduled,published}'
+        WHEN 'dropped' THEN '{scheduled,published}'
+        WHEN 'published' THEN '{retracted,needs_person}'
+        ELSE '{}' END::post_state[]) THEN
+        PERFORM ledger_refuses(format('a post cannot go from %s to %s', OLD.state, NEW.state));
+    ELSIF NEW.attempt <> OLD.attempt + (moved AND NEW.state = 'sending')::int THEN
+        PERFORM ledger_refuses('each send, and nothing else, takes the next attempt number');
+    ELSIF renewed <> (NEW.decision_id <> OLD.decision_id) OR NEW.decision_id < OLD.decision_id THEN
+        PERFORM ledger_refuses('an expired or dropped post, and no other, is scheduled again under a new decision');
+    ELSIF OLD.state = 'sending' AND NEW.state IN ('scheduled', 'failed') AND NOT EXISTS (
+        SELECT FROM publish_attempts WHERE post_id = NEW.id AND attempt = NEW.attempt AND event = 'not_written') THEN
+        PERFORM ledger_refuses('a send is undone only on proof that nothing was written');
+    ELSIF moved AND by_editor IS NOT TRUE AND (
+        (OLD.state IN ('needs_person', 'failed') AND NEW.state <> 'published') OR (OLD.doubted AND NEW.state = 'dropped')) THEN
+        PERFORM ledger_refuses(format('only an editor moves this post from %s to %s', OLD.state, NEW.state));
+    ELSIF OLD.doubted AND (NEW.final_text <> OLD.final_text OR NOT NEW.handle @> OLD.handle) THEN
+        PERFORM ledger_refuses(format('the post on "%s" may be live already, so its text cannot change', NEW.channel));
+    END IF;
+    IF moved THEN
+        NEW.changed_at := clock_timestamp();
+    END IF;
+    RETURN NEW;
+END $$;
+CREATE TRIGGER guard_move BEFORE UPDATE ON publish_log FOR EACH ROW EXECUTE FUNCTION guard_move();
+
+-- An approval and its ledger rows are one write.
+CREATE FUNCTION schedule_posts() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO publish_log AS p (item_hash, channel, decision_id, revision_id, digest, final_text, fresh_from, wanted_at, due_at)
+    SELECT NEW.item_hash, channel, NEW.id, NEW.revision_id, NEW.digest, r.content -> channel ->> 'text',
+           greatest(i.fresh_from, NEW.send_at), coalesce(NEW.send_at, now()), coalesce(NEW.send_at, now())
+    FROM unnest(NEW.channels) AS channel, revisions r JOIN items i USING (item_hash)
+    WHERE r.id = NEW.revision_id
+    ORDER BY channel
+    ON CONFLICT (item_hash, channel) DO UPDATE
+    SET state = 'scheduled', decision_id = excluded.decision_id, revision_id = excluded.revision_id,
+        digest = excluded.digest, final_text = excluded.final_text, fresh_from = excluded.fresh_from,
+        wanted_at = excluded.wanted_at, due_at = excluded.due_at, error = NULL, retry_at = NULL, failures = 0,
+        handle = CASE WHEN p.doubted THEN p.handle ELSE '{}' END
+    WHERE p.state IN ('expired', 'dropped');
+    RETURN NULL;
+END $$;
+CREATE TRIGGER schedule_posts AFTER INSERT ON decisions FOR EACH ROW EXECUTE FUNCTION schedule_posts();
+
+-- A post's state shows on its item and on its card.
+CREATE FUNCTION spread_news() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM FROM items WHERE item_hash = NEW.item_hash FOR NO KEY UPDATE;
+    UPDATE items SET status = posts.status, reason = posts.reason
+    FROM (SELECT CASE WHEN bool_or(state IN ('published', 'retracted')) THEN 'published'
+                      WHEN bool_and(state = 'expired') THEN 'stale'
+                      ELSE 'approved' END::item_status AS status,
+                 string_agg(concat(channel, ': ', state, ' (' || error || ')'), '; ' ORDER BY channel) AS reason
+          FROM publish_log WHERE item_hash = NEW.item_hash) AS posts
+    WHERE item_hash = NEW.item_hash AND items.status NOT IN ('new', 'failed', 'pending_approval');
+    UPDATE reviews SET news = news + 1 WHERE revision_id = NEW.revision_id;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER spread_news AFTER UPDATE ON publish_log FOR EACH ROW
+    WHEN (NEW.state <> 'sending' AND (NEW.state, NEW.error) IS DISTINCT FROM (OLD.state, OLD.error))
+    EXECUTE FUNCTION spread_news();
+
+CREATE VIEW posts AS
+SELECT p.id, p.item_hash, p.channel, p.state, p.final_text,
+       CASE WHEN (r.content -> p.channel -> 'edited')::boolean THEN 'edited' ELSE d.verdict::text END AS decision,
+       d.editor AS approver, p.due_at, p.published_at, p.platform_post_id, p.url,
+       CASE WHEN p.state <> 'scheduled' THEN p.error
+            WHEN c.paused OR (SELECT paused FROM install) THEN 'paused; run newsposts resume'
+            ELSE coalesce(c.held, p.error) END AS error,
+       p.revision_id, p.changed_at
+FROM publish_log p
+JOIN decisions d ON d.id = p.decision_id
+JOIN revisions r ON r.id = p.revision_id
+LEFT JOIN channels c ON c.name = p.channel;
+
+-- The outbox channel's own platform.
+CREATE TABLE outbox_posts (
+    key       uuid PRIMARY KEY,
+    channel   text NOT NULL,
+    text      text NOT NULL,
+    link      text,
+    posted_at timestamptz NOT NULL DEFAULT now()
+);
+CREATE INDEX ON outbox_posts (channel, posted_at);
