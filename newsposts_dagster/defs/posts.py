@@ -1,6 +1,5 @@
 """One asset per channel, all served by one dispatcher."""
 
-
 import dagster as dg
 
 from newsposts_dagster.channels.settings import asset_name

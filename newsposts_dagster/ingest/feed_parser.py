@@ -1,10 +1,13 @@
 """RSS, Atom and JSON Feed documents to entries."""
 
 import io
+import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
+from xml.parsers import expat
 
 from newsposts_dagster.core.clock import parse_time
 from newsposts_dagster.ingest.entry import Entry, make_entry
@@ -12,6 +15,10 @@ from newsposts_dagster.ingest.entry import Entry, make_entry
 MAX_ENTRIES = 20_000
 
 _Parsed = Mapping[str, Any]
+_LEADING = b"\xef\xbb\xbf \t\r\n"
+_STRAY_AMPERSAND = re.compile(
+    rb"(<!\[CDATA\[.*?(?:]]>|\Z))|&(?!\0|(?:amp|lt|gt|quot|apos|#\d+|#x[0-9a-fA-F]+);)", re.DOTALL
+)
 
 
 class NotAFeed(Exception):
@@ -28,9 +35,16 @@ def parse_feed(body: bytes, base_url: str | None = None, content_type: str | Non
     """fastfeedparser is 30 times faster; feedparser takes over where it fails or loses something."""
     if not body.strip():
         raise NotAFeed("the document is empty")
+    is_json = body.lstrip(_LEADING).startswith(b"{")
+    sound = is_json or _is_well_formed(body)
+    if not sound:  # most often a bare `&` or an HTML entity, which fastfeedparser would drop with the words around it
+        body = _STRAY_AMPERSAND.sub(lambda match: match[1] or b"&amp;", body)
+        sound = _is_well_formed(body)
     fast = _fast(body)
+    if fast is None and is_json:
+        fast = _json_item_by_item(body)
     feed = None if fast is None else _to_feed(fast, base_url)
-    if feed and fast and not feed.unusable and all(map(_is_whole, fast)):
+    if feed and fast and sound and not feed.unusable and all(map(_is_whole, fast)):
         return feed
     if (tolerant := _tolerant(body, content_type)) is not None:
         second = _to_feed(tolerant, base_url)
@@ -40,6 +54,32 @@ def parse_feed(body: bytes, base_url: str | None = None, content_type: str | Non
         looks_like_html = b"<html" in body[:2000].lower()
         raise NotAFeed(f"this is {'an HTML page, ' if looks_like_html else ''}not an RSS, Atom or JSON feed")
     return feed
+
+
+def _is_well_formed(body: bytes) -> bool:
+    def refuse_doctype(*_: object) -> None:
+        raise ValueError("its entities would be dropped, or expanded without end")
+
+    parser = expat.ParserCreate()
+    parser.StartDoctypeDeclHandler = refuse_doctype
+    try:
+        parser.Parse(body.lstrip(), True)
+    except (expat.ExpatError, ValueError, LookupError):
+        return False
+    return True
+
+
+def _json_item_by_item(body: bytes) -> list[_Parsed] | None:
+    """One malformed item makes fastfeedparser refuse the whole document."""
+    try:
+        document = json.loads(body)
+        items = list(document["items"])
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return None
+    if "jsonfeed" not in str(document.get("version")):
+        return None
+    alone = (json.dumps({"version": document["version"], "items": [item]}, ensure_ascii=False) for item in items)
+    return [(_fast(text.encode(errors="ignore")) or [{}])[0] for text in alone]
 
 
 def _is_whole(entry: _Parsed) -> bool:

@@ -137,7 +137,13 @@ class Supervisor:
         commands: dict[str, list[str | Path]] = {
             "prepare": [*python, "newsposts_dagster.runtime.instance"],
             "code": [*python, "dagster", *serve, "-m", "newsposts_dagster.definitions", "--empty-working-directory"],
-            "daemon": [Path(sysconfig.get_path("scripts"), "dagster-daemon"), "run", *workspace, "--log-level", "warning"],
+            "daemon": [
+                Path(sysconfig.get_path("scripts"), "dagster-daemon"),
+                "run",
+                *workspace,
+                "--log-level",
+                "warning",
+            ],
             "webserver": [*python, "dagster_webserver", *workspace, "-h", "127.0.0.1", "-p", str(self.port)],
         }
         self.children.stop(name)

@@ -1,0 +1,113 @@
+import os
+import re
+import shutil
+import uuid
+from pathlib import Path
+
+import psycopg
+import pytest
+from hypothesis import settings
+
+from newsposts_dagster.core.database import Store, migrate
+from newsposts_dagster.runtime.postgres import embedded_postgres
+from newsposts_dagster_tests.fakes.mastodon import FakeMastodon
+from newsposts_dagster_tests.fakes.model import FakeModel
+from newsposts_dagster_tests.fakes.site import FakeSite
+from newsposts_dagster_tests.fakes.slack import FakeSlack
+
+pytest.register_assert_rewrite("newsposts_dagster_tests.newsroom")
+
+from newsposts_dagster_tests.newsroom import Newsroom  # noqa: E402
+
+settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
+settings.load_profile("repeatable")
+
+
+def _database(server, name):
+    return server.replace("/postgres?", f"/{name}?")
+
+
+@pytest.fixture(scope="session")
+def postgres(tmp_path_factory):
+    """A real server, with a migrated database to copy."""
+    folder = tmp_path_factory.mktemp("postgres")
+    with embedded_postgres(folder) as url:
+        with psycopg.connect(url, autocommit=True) as admin:
+            admin.execute("ALTER SYSTEM SET fsync = off")
+            admin.execute("SELECT pg_reload_conf()")
+            admin.execute("CREATE DATABASE migrated")
+        with Store(_database(url, "migrated"), folder).connect() as db:
+            migrate(db)
+        yield url
+
+
+@pytest.fixture
+def database(postgres):
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(postgres, autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name} TEMPLATE migrated STRATEGY file_copy")
+        yield _database(postgres, name)
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def site():
+    with FakeSite() as fake:
+        yield fake
+
+
+@pytest.fixture
+def room(tmp_path, database, site):
+    """A home with one feed, two editors and an outbox. The fixtures below add a service to it."""
+    newsroom = Newsroom(tmp_path / "a home", database, site)
+    yield newsroom
+    newsroom.db.close()
+
+
+@pytest.fixture
+def model(room):
+    with FakeModel() as fake:
+        room.configure(model=fake.settings)
+        yield fake
+
+
+@pytest.fixture
+def slack(room):
+    with FakeSlack() as fake:
+        room.configure(slack=fake.settings)
+        yield fake
+
+
+@pytest.fixture
+def mastodon(room):
+    """In place of the outbox."""
+    with FakeMastodon() as fake:
+        room.configure(channels={"toots": fake.settings})
+        yield fake
+
+
+@pytest.fixture
+def browser():
+    """Not shared between tests: while Playwright is open, this thread cannot run an event loop of its own."""
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs Chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
+
+
+@pytest.fixture
+def page(browser):
+    """A browser tab that reaches only loopback."""
+    with browser.new_context(viewport={"width": 1500, "height": 800}) as context:
+        context.route(re.compile(r"^https?://(?!127\.0\.0\.1[:/])"), lambda route: route.abort())
+        yield context.new_page()
+
+
+@pytest.fixture
+def screenshot(page, tmp_path):
+    """Saves the tab into the folder that SCREENSHOTS names, for a person to look at."""
+    return lambda name, **options: page.screenshot(
+        path=Path(os.environ.get("SCREENSHOTS", tmp_path), f"{name}.png"), **options
+    )

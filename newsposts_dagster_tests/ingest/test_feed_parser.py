@@ -1,0 +1,60 @@
+import json
+
+import pytest
+
+from newsposts_dagster.ingest.feed_parser import NotAFeed, parse_feed
+
+
+def rss(*items, declaration=""):
+    body = "".join(f"<item>{item}</item>" for item in items)
+    return f'{declaration}<rss version="2.0"><channel><title>News</title>{body}</channel></rss>'
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        ("<![CDATA[R&amp;D chief&#8217;s plan]]>", "R&D chief’s plan"),
+        ("Why Vec&lt;T&gt; beats the &lt;dialog&gt; tag", "Why Vec<T> beats the <dialog> tag"),
+        ("A &lt;b&gt;bold&lt;/b&gt;\n  move", "A bold move"),
+        ("Rates < 5% for now", "Rates < 5% for now"),
+        ("Cars&amp;notes", "Cars&notes"),
+        ("Q&A with AT&T", "Q&A with AT&T"),
+        ("Caf&eacute; opens&nbsp;today", "Café opens today"),
+    ],
+)
+def test_a_title_is_plain_text(written, read):
+    [entry] = parse_feed(rss(f"<title>{written}</title><link>https://a.example/1</link>").encode()).entries
+    assert entry.title == read
+
+
+@pytest.mark.parametrize(
+    ("encoding", "declared", "header"),
+    [("cp1251", True, None), ("cp1251", False, "text/xml; charset=windows-1251"), ("utf-16", True, None)],
+)
+def test_cyrillic_is_readable(encoding, declared, header):
+    declaration = f'<?xml version="1.0" encoding="{encoding}"?>' if declared else ""
+    body = rss("<title>Мост закрыт</title><link>https://a.example/1</link>", declaration=declaration).encode(encoding)
+    assert parse_feed(body, None, header).entries[0].title == "Мост закрыт"
+
+
+def test_a_bad_entry_costs_only_itself():
+    feed = parse_feed(
+        rss(
+            "<title>Script</title><link>javascript:alert(1)</link>",
+            "<title>Odd date</title><link>https://a.example/2</link><pubDate>soon</pubDate>",
+            "<title>Bad host</title><link>http://[</link>",
+        ).encode()
+    )
+    assert ([(entry.title, entry.published_at) for entry in feed.entries], feed.unusable) == ([("Odd date", None)], 2)
+
+
+def test_a_bad_json_entry_costs_only_itself():
+    items = [None, {"id": 1, "url": 7}, {"id": 2, "url": "https://a.example/2", "title": "Fine\u0000\ud800"}]
+    feed = parse_feed(json.dumps({"version": "https://jsonfeed.org/version/1.1", "items": items}).encode())
+    assert [entry.title for entry in feed.entries] == ["Fine"]
+
+
+@pytest.mark.parametrize("body", [b"", b"<html><body>Sign in</body></html>", b'{"error": "no"}', b"/etc/hostname"])
+def test_what_is_not_a_feed_is_refused(body):
+    with pytest.raises(NotAFeed):
+        parse_feed(body)

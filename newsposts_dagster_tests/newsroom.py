@@ -1,0 +1,166 @@
+"""A home under test. Drive it stage by stage in this process, which is quick, or as a user does, with `cli`."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+import uuid
+from pathlib import Path
+
+import pytest
+import yaml
+
+from newsposts_dagster.config import load_config
+from newsposts_dagster.core.clock import now, partition_of
+from newsposts_dagster.core.database import Run, Store
+from newsposts_dagster.drafting.stage import draft_items
+from newsposts_dagster.ingest.claim import claim_entries
+from newsposts_dagster.ingest.poll import poll
+from newsposts_dagster.publishing.dispatcher import dispatch, tidy
+from newsposts_dagster.review.access import Actor
+from newsposts_dagster.review.decide import decide
+from newsposts_dagster.review.passes import ask_editors, collect_decisions, tell_editors
+from newsposts_dagster.triage.duplicates import flag_duplicates
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+NEWSPOSTS = [sys.executable, "-m", "newsposts_dagster"]
+EDITOR = Actor("command line", "desk")
+EDITOR_ID = "U0EDITOR"
+
+
+def shared_data(name):
+    """A folder of outside test data, which is kept beside the repository."""
+    folder = REPOSITORY.parent / "shared/data" / name
+    if not folder.exists():
+        pytest.skip(f"needs ../shared/data/{name}, which is not part of this repository", allow_module_level=True)
+    return folder
+
+
+def environment(**extra):
+    return {name: value for name, value in os.environ.items() if not name.startswith("NEWSPOSTS_")} | extra
+
+
+def newsposts(*arguments, status=0, env=None, **options):
+    done = subprocess.run(
+        [*NEWSPOSTS, *map(str, arguments)], capture_output=True, text=True, env=env or environment(), **options
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def eventually(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.1)
+    return result
+
+
+class Newsroom:
+    def __init__(self, path, url, site):
+        self.path, self.site = path, site
+        (path / "data").mkdir(parents=True)
+        self.store = Store(url, path / "data")
+        self.db = self.store.connect()
+        self.env = environment(NEWSPOSTS_HOME=str(path), NEWSPOSTS_DATABASE_URL=url)
+        self.written = {}
+        self.configure(
+            first_poll=100,
+            sources=[{"name": "news", "url": site.feed_url()}],
+            editors=[{"name": "desk", "slack": EDITOR_ID}, {"name": "night", "slack": "U0NIGHT"}],
+            channels={"box": {"kind": "outbox"}},
+        )
+
+    def configure(self, **keys):
+        """Replace these top-level keys of newsposts.yaml."""
+        self.written |= keys
+        (self.path / "newsposts.yaml").write_text(yaml.safe_dump(self.written, sort_keys=False))
+        self.config = load_config(self.path)
+
+    def cli(self, *arguments, **options):
+        return newsposts(*arguments, env=self.env, **options)
+
+    def json(self, *arguments):
+        return json.loads(self.cli(*arguments, "--json").stdout)
+
+    def sql(self, query, *params):
+        cursor = self.db.execute(query, params or None)
+        return cursor.fetchall() if cursor.description else []
+
+    def tamper(self, query, *params):
+        """Write with the triggers off: to move time on, or to plant what the schema would refuse."""
+        with self.db.transaction():
+            self.db.execute("SET LOCAL session_replication_role = replica")
+            self.sql(query, *params)
+
+    @staticmethod
+    def live_run():
+        return Run(str(uuid.uuid4()), partition_of(now()))
+
+    def ingest(self):
+        run = self.live_run()
+        polled = poll(self.db, self.config, run, everything=True)
+        claim_entries(self.db, self.config, run)
+        flag_duplicates(self.db, run)
+        return polled
+
+    def draft(self, run=None):
+        return draft_items(self.db, self.config, run or self.live_run(), self.config.review.max_open)
+
+    def poll(self):
+        """All that the poll job does."""
+        self.ingest()
+        result = self.draft()
+        ask_editors(self.db, self.config)
+        return result
+
+    def publish(self, eager=True):
+        tidy(self.db, self.config)
+        return dispatch(self.store, self.config, self.config.channels, eager=eager)
+
+    def settle(self):
+        """All that follows a poll: collect decisions, publish, and update the cards."""
+        collect_decisions(self.db, self.config)
+        ask_editors(self.db, self.config)
+        self.publish()
+        tell_editors(self.db, self.config)
+
+    def story(self, title="Port reopens after storm", summary="Ships are moving again.", **options):
+        """Publish a story on the site, poll, and return its item's hash."""
+        self.site.publish(title, summary, **options)
+        self.poll()
+        return self.item(title).item_hash
+
+    def decide(self, item_hash, verdict="approved", actor=EDITOR, **options):
+        return decide(self.db, self.config, actor, item_hash, verdict, **options)
+
+    def approved(self, *arguments, **options):
+        item_hash = self.story(*arguments, **options)
+        self.decide(item_hash)
+        return item_hash
+
+    def item(self, title_or_hash):
+        [item] = self.sql("SELECT * FROM items WHERE %s IN (title, item_hash)", title_or_hash)
+        return item
+
+    @property
+    def statuses(self):
+        return dict(self.sql("SELECT title, status FROM items"))
+
+    @property
+    def posts(self):
+        return self.sql("SELECT * FROM posts ORDER BY id")
+
+    @property
+    def states(self):
+        return [post.state for post in self.posts]
+
+    @property
+    def alerts(self):
+        return [row.message for row in self.sql("SELECT message FROM alerts WHERE cleared_at IS NULL ORDER BY id")]
+
+    def let_requests_land(self):
+        """As if each attempt's deadline had passed."""
+        self.tamper("UPDATE publish_log SET attempt_deadline = now() - interval '1 hour' WHERE attempt > 0")

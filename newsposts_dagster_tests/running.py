@@ -1,0 +1,78 @@
+"""`newsposts up` under test, and a client for the Dagster that it starts."""
+
+import contextlib
+import json
+import signal
+import socket
+import subprocess
+
+import httpx
+import psutil
+
+from newsposts_dagster_tests.newsroom import NEWSPOSTS, eventually
+
+
+def free_ports(number):
+    with contextlib.ExitStack() as stack:
+        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(number)]
+
+
+def alive(processes):
+    found = []
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                found.append(process)
+    return found
+
+
+class Up:
+    def __init__(self, env, log, *arguments):
+        self.port, self.desk_port = free_ports(2)
+        self.url, self.desk_url, self._log = f"http://127.0.0.1:{self.port}", f"http://127.0.0.1:{self.desk_port}", log
+        command = [*NEWSPOSTS, "up", "--port", str(self.port), "--desk-port", str(self.desk_port), *arguments]
+        with log.open("w") as output:
+            self.process = subprocess.Popen(command, env=env, stdout=output, stderr=output)
+
+    def __enter__(self):
+        try:
+            self.await_output(self.url)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *exception):
+        print(self.output)
+        if self.process.poll() is None:
+            family = self.family
+            self.process.send_signal(signal.SIGINT)
+            assert self.process.wait(60) == 0
+            assert alive(family) == []
+
+    @property
+    def output(self):
+        return self._log.read_text()
+
+    @property
+    def family(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def await_output(self, words):
+        eventually(lambda: words in self.output or self.process.poll() is not None)
+        assert words in self.output
+
+    def kill_everything(self):
+        for process in [psutil.Process(self.process.pid), *self.family]:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        self.process.wait()
+
+    def graphql(self, query):
+        reply = httpx.post(f"{self.url}/graphql", json={"query": query}, timeout=60).json()
+        assert "errors" not in reply, json.dumps(reply)
+        return reply["data"]
+
+    def partitions(self, asset):
+        query = '{assetNodeOrError(assetKey: {path: ["%s"]}) {... on AssetNode {partitionStats {numFailed numMaterialized}}}}'
+        return self.graphql(query % asset)["assetNodeOrError"]["partitionStats"]
