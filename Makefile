@@ -2,13 +2,19 @@
 PYTHON ?= python3
 UV := .tools/bin/python -m uv
 
-.PHONY: run test lint install
+.PHONY: run test test-real-servers campaign lint install
 
 run: install
 	.venv/bin/newsposts up --demo
 
 test: install
 	.venv/bin/python -m pytest -n 2 --dist worksteal $(ARGS)
+
+test-real-servers: install
+	.venv/bin/python -m pytest -m real_servers $(ARGS)
+
+campaign: install
+	.venv/bin/python -m benchmarks.campaign $(ARGS)
 
 lint: install
 	.venv/bin/ruff check .

@@ -12,12 +12,13 @@ from newsposts_dagster.core.yaml_file import read_yaml
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.ingest.settings import IngestSettings
 from newsposts_dagster.review.settings import ReviewSettings
+from newsposts_dagster.triage.settings import TriageSettings
 
 CONFIG_FILE = "newsposts.yaml"
 ENV_FILE = ".env"
 
 
-class Config(IngestSettings, DraftingSettings, ReviewSettings):
+class Config(IngestSettings, TriageSettings, DraftingSettings, ReviewSettings):
     dagster_url: WebUrl | None = Field(
         None, description="Where alerts link to a run. Default: the UI that `up` starts."
     )

@@ -103,7 +103,7 @@ class Newsroom:
         run = self.live_run()
         polled = poll(self.db, self.config, run, everything=True)
         claim_entries(self.db, self.config, run)
-        flag_duplicates(self.db, run)
+        flag_duplicates(self.db, self.config, run)
         return polled
 
     def draft(self, run=None):

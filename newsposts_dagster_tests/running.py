@@ -74,5 +74,6 @@ class Up:
         return reply["data"]
 
     def partitions(self, asset):
-        query = '{assetNodeOrError(assetKey: {path: ["%s"]}) {... on AssetNode {partitionStats {numFailed numMaterialized}}}}'
+        query = """{assetNodeOrError(assetKey: {path: ["%s"]}) {
+                       ... on AssetNode {partitionStats {numFailed numMaterialized}}}}"""
         return self.graphql(query % asset)["assetNodeOrError"]["partitionStats"]

@@ -34,6 +34,7 @@ CREATE TABLE items (
     compared_at      timestamptz,           -- when it was checked for near-duplicates
     duplicate_of     text COLLATE "C",
     duplicate_reason text,
+    folded_into      text COLLATE "C",      -- not drafted, but listed on this item's card
     draft_failures   int NOT NULL DEFAULT 0,  -- those that were this item's own fault, not an outage
     failed_at        timestamptz,
     leased_by        text,                  -- the advisory lock of the worker drafting it; the lease ends with that lock
@@ -42,6 +43,7 @@ CREATE TABLE items (
 CREATE INDEX ON items (partition_key);
 CREATE INDEX ON items (first_seen_at);
 CREATE INDEX items_in_flight ON items (status) WHERE status IN ('new', 'failed', 'pending_approval');
+CREATE INDEX ON items (folded_into) WHERE folded_into IS NOT NULL;
 CREATE INDEX items_leased ON items (leased_by) WHERE leased_by IS NOT NULL;
 
 -- One row per sighting: what one source said about one story.

@@ -58,3 +58,10 @@ SELECT r.id AS revision_id, r.item_hash, d.key AS channel, d.value ->> 'text' AS
        r.prompt_version, (SELECT sum(cost_usd) FROM model_calls m WHERE m.revision_id = r.id) AS revision_cost_usd,
        r.run_id, r.created_at
 FROM revisions r, jsonb_each(r.content) d;
+
+CREATE TABLE images (
+    digest     text PRIMARY KEY CHECK (digest = encode(sha256(content), 'hex')),
+    media_type text NOT NULL,
+    content    bytea NOT NULL,
+    stored_at  timestamptz NOT NULL DEFAULT now()
+);

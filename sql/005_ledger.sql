@@ -42,6 +42,7 @@ CREATE TABLE publish_log (
     handle           jsonb NOT NULL DEFAULT '{}',  -- the platform's own names for it, stored before a request leaves
     fresh_from       timestamptz NOT NULL,
     wanted_at        timestamptz NOT NULL,         -- the approval, or the editor's chosen time
+    chosen           boolean NOT NULL DEFAULT false,  -- an editor chose wanted_at, so pacing does not move it
     due_at           timestamptz NOT NULL,         -- the same, after the channel's pacing
     retry_at         timestamptz,                  -- the next send, or the next look-up
     attempt          int NOT NULL DEFAULT 0,
@@ -151,8 +152,10 @@ CREATE TRIGGER guard_move BEFORE UPDATE ON publish_log FOR EACH ROW EXECUTE FUNC
 -- An approval and its ledger rows are one write.
 CREATE FUNCTION schedule_posts() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
-    INSERT INTO publish_log AS p (item_hash, channel, decision_id, revision_id, digest, final_text, fresh_from, wanted_at, due_at)
+    INSERT INTO publish_log AS p (item_hash, channel, decision_id, revision_id, digest, final_text, chosen,
+                                  fresh_from, wanted_at, due_at)
     SELECT NEW.item_hash, channel, NEW.id, NEW.revision_id, NEW.digest, r.content -> channel ->> 'text',
+           NEW.send_at IS NOT NULL,
            greatest(i.fresh_from, NEW.send_at), coalesce(NEW.send_at, now()), coalesce(NEW.send_at, now())
     FROM unnest(NEW.channels) AS channel, revisions r JOIN items i USING (item_hash)
     WHERE r.id = NEW.revision_id
@@ -160,7 +163,7 @@ BEGIN
     ON CONFLICT (item_hash, channel) DO UPDATE
     SET state = 'scheduled', decision_id = excluded.decision_id, revision_id = excluded.revision_id,
         digest = excluded.digest, final_text = excluded.final_text, fresh_from = excluded.fresh_from,
-        wanted_at = excluded.wanted_at, due_at = excluded.due_at, error = NULL, retry_at = NULL, failures = 0,
+        chosen = excluded.chosen, wanted_at = excluded.wanted_at, due_at = excluded.due_at, error = NULL, retry_at = NULL, failures = 0,
         handle = CASE WHEN p.doubted THEN p.handle ELSE '{}' END
     WHERE p.state IN ('expired', 'dropped');
     RETURN NULL;

@@ -1,15 +1,16 @@
 """What a platform's file provides: settings, text rules and wire calls."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Protocol
 from uuid import UUID
 
 from pydantic import AfterValidator, Field
 
-from newsposts_dagster.channels.outcomes import LookUp, Outcome
+from newsposts_dagster.channels.outcomes import LivePost, LookUp, Outcome
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.settings import Duration, Words
 from newsposts_dagster.core.wire import Wire
@@ -17,6 +18,20 @@ from newsposts_dagster.rules.pacing import Pacing
 
 if TYPE_CHECKING:
     from newsposts_dagster.channels.draft import Draft
+
+
+Tokens = dict[str, Any]
+
+
+class Vault(Protocol):
+    """One channel's rotating tokens, encrypted at rest."""
+
+    def load(self) -> Tokens | None: ...
+
+    def save(self, tokens: Tokens) -> None: ...
+
+    def renew(self, stale: Tokens | None, refresh: Callable[[Tokens | None], Tokens]) -> Tokens:
+        """Under a lock, call `refresh` and store its answer, unless another worker has already replaced `stale`."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +42,7 @@ class Session:
     wire: Wire
     db: Db
     folder: Path
+    vault: Vault
     account: str = ""  # the answer of `identify`
 
 
@@ -58,6 +74,8 @@ class Channel(Pacing):
     )
     max_length: int | None = Field(None, ge=1, description="In the platform's unit. Default: the platform's limit.")
     include_link: bool = True
+    utm: bool | dict[str, str] = Field(False, description="`true`, or tags such as `{campaign: news}`, for the link.")
+    metrics: bool | None = Field(None, description="Collect engagement. Default: unless reads cost money.")
     sources: Words | None = Field(None, description="The sources that feed this channel. Default: all.")
     timeout: Duration = Field(timedelta(seconds=20), gt=timedelta(0), description="The hard deadline of one attempt.")
     settle: Duration = Field(timedelta(minutes=2), description="How long after its deadline a request may still land.")
@@ -66,6 +84,12 @@ class Channel(Pacing):
     limit: ClassVar[int]
     limit_varies: ClassVar[bool] = False  # by server, so `max_length` may raise it
     unit: ClassVar[str] = "characters"
+    shows_card: ClassVar[bool] = False  # the platform builds no link card itself, so the draft carries one
+    largest_image: ClassVar[int] = 1_000_000  # bytes
+    cannot_correct: ClassVar[str | None] = "this kind of channel cannot change a live post"
+    cannot_retract: ClassVar[str | None] = "this kind of channel cannot delete a live post"
+    cannot_read: ClassVar[str | None] = "this kind of channel cannot read a post back"
+    reads_cost_money: ClassVar[bool] = False
 
     # Text rules. They are class methods, so a stored draft can be checked without its channel's settings.
 
@@ -110,6 +134,25 @@ class Channel(Pacing):
     @abstractmethod
     def look_up(self, session: Session, post: Delivery) -> LookUp:
         """Search the platform for a post whose outcome is unknown."""
+
+    # After publishing. Each is safe to repeat, and is called only where its `cannot_` reason is None.
+    # `Blocked` with `fail` means that only a person can go on, as when someone else has changed the post.
+
+    def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
+        """None only when the platform says that the post is gone."""
+        raise NotImplementedError
+
+    def correct(self, session: Session, post: Delivery, post_id: str, corrected: "Draft") -> None:
+        """Change the live post in place. It never creates one."""
+        raise NotImplementedError
+
+    def retract(self, session: Session, post: Delivery, post_id: str) -> None:
+        """Delete the live post. One that is already gone is a success."""
+        raise NotImplementedError
+
+    def complete(self, session: Session, post: Delivery, post_id: str) -> None:
+        """Add what a `Posted.incomplete` post lacks."""
+        raise NotImplementedError
 
     def warnings(self, session: Session) -> list[str]:
         """What `doctor` should say about an account that works."""

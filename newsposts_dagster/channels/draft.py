@@ -12,11 +12,22 @@ from newsposts_dagster.rules.grounding import Finding, check_grounding
 HEADLINE = "headline"
 
 
+class LinkCard(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    title: str
+    description: str = ""
+    image: str | None = None  # the digest of a stored image
+    image_url: str | None = None  # where it came from, for showing to editors
+    alt: str = ""
+
+
 class Draft(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     text: str
     link: str
+    card: LinkCard | None = None
     destination: str
     rules: TextRules
     rules_version: str
@@ -45,6 +56,7 @@ def make_draft(
     link: str,
     source_text: str,
     drafter: str,
+    card: LinkCard | None = None,
     edited: bool = False,
     notes: Sequence[str] = (),
 ) -> Draft:
@@ -56,6 +68,7 @@ def make_draft(
     return Draft(
         text=text,
         link=link,
+        card=card,
         destination=channel.destination,
         rules=rules,
         rules_version=rules.version,

@@ -7,6 +7,11 @@ from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.core.settings import suggest
 
 KINDS = {
+    "bluesky": "newsposts_dagster.channels.bluesky:Bluesky",
+    "facebook": "newsposts_dagster.channels.facebook:Facebook",
+    "linkedin": "newsposts_dagster.channels.linkedin:LinkedIn",
+    "wordpress": "newsposts_dagster.channels.wordpress:WordPress",
+    "x": "newsposts_dagster.channels.x:X",
     "mastodon": "newsposts_dagster.channels.mastodon:Mastodon",
     "outbox": "newsposts_dagster.channels.outbox:Outbox",
 }

@@ -1,6 +1,6 @@
 """What a platform can tell us about a post."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
@@ -10,6 +10,7 @@ class Posted:
     id: str
     url: str | None = None
     at: datetime | None = None
+    incomplete: str | None = None  # live, but lacking something approved, which `Channel.complete` can add
 
 
 @dataclass(frozen=True)
@@ -50,3 +51,11 @@ class LookUp:
     matches: tuple[Posted, ...] = ()
     repeat_until: datetime | None = None  # set only where the platform itself makes a repeat safe, up to then
     conflict: str | None = None  # something is there that only a person can judge
+
+
+@dataclass(frozen=True)
+class LivePost:
+    """A published post as the platform has it now."""
+
+    as_approved: bool
+    engagement: dict[str, int] = field(default_factory=dict)  # of likes, reposts, replies, quotes, views and clicks

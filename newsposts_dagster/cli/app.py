@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from newsposts_dagster.cli import inspecting, posts, review, running, setup, trying
+from newsposts_dagster.cli import accounts, inspecting, posts, preview, review, running, setup, trying
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -22,7 +22,7 @@ def choose_home(
         os.environ["NEWSPOSTS_HOME"] = str(home)
 
 
-for part in (setup, running, inspecting, posts):
+for part in (setup, running, inspecting, preview, posts, accounts):
     app.add_typer(part.app)
 app.add_typer(review.app, name="review", no_args_is_help=True)
 app.add_typer(trying.app, name="try", no_args_is_help=True)

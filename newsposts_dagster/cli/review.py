@@ -39,8 +39,8 @@ def _show(db: "Db", config: "Config", revision_id: int) -> None:
 
     [review] = load_reviews(db, [revision_id])
     say(f"{review.title}\n{review.link}\n{review.source} · item {review.item_hash[:8]} · revision {revision_id}")
-    if review.duplicate:
-        say(f"! Possible duplicate of {review.duplicate}")
+    for flag in review.flags:
+        say(f"! {flag}")
     for name, draft in review.drafts.items():
         size = f"{draft.rules.length(draft.text)}/{draft.rules.limit}"
         say(f"\n--- {name} · {size} · {'edited' if draft.edited else draft.drafter}\n{draft.text}")
@@ -116,7 +116,7 @@ def approve(
         decision = decide(db, config, _actor(editor), item_hash(db, item), "approved", revision_id=revision, **options)
         expire_stale(db, config)
         for name in decision.approved.keys() & config.channels.keys():
-            plan(db, name, config.channels[name])
+            plan(db, config, name)
         _show(db, config, decision.revision_id)
 
 

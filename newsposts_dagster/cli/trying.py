@@ -6,12 +6,15 @@ from typing import Annotated
 
 import typer
 
+from newsposts_dagster.cli import try_duplicates, try_grounding
 from newsposts_dagster.cli.output import print_json, print_table, say
 from newsposts_dagster.cli.session import AsJson
 from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.text import explain
 
 app = typer.Typer(help="Run one rule on given input, with default settings.")
+app.add_typer(try_duplicates.app)
+app.add_typer(try_grounding.app)
 
 
 def _document(source: str) -> tuple[bytes, str | None, str | None]:

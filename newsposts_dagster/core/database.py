@@ -23,6 +23,7 @@ class Store:
 
     url: str = field(repr=False)
     folder: Path
+    secret_key: str | None = field(default=None, repr=False)  # NEWSPOSTS_SECRET_KEY, if the user set it
 
     def connect(self) -> Db:
         """Each statement commits alone unless it is inside `db.transaction()`. Rows are named tuples."""

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Outage
-from newsposts_dagster.core.settings import Duration, Name, Secret, ServiceUrl, Settings, Words
+from newsposts_dagster.core.settings import Duration, General, Name, Secret, ServiceUrl, Settings, Words
 from newsposts_dagster.core.text import explain
 
 Message = dict[str, str]
@@ -28,6 +28,10 @@ class ModelSettings(Settings):
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] = Field(
         "max_tokens", description="OpenAI's own API needs `max_completion_tokens`."
     )
+
+
+class WithModel(General):
+    model: ModelSettings | None = None
 
 
 class RequestRejected(Exception):

@@ -68,6 +68,6 @@ def claimed_items(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Resu
 def near_duplicate_flags(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
     """Items that look like the same event as one from the last 14 days. A flag informs the editor and drops nothing."""
     with newsroom.stage(context) as stage:
-        stage.rows = flag_duplicates(stage.db, stage.run)
+        stage.rows = flag_duplicates(stage.db, stage.config, stage.run)
         summary = f"Flagged {count(stage.rows, 'possible duplicate')}." if stage.rows else ""
         yield materialised(FLAGS.report(stage.db, stage.run.params), rows=stage.rows, summary=summary)

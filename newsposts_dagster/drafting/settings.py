@@ -1,8 +1,8 @@
 """The settings that drafting reads."""
 
 from newsposts_dagster.channels.settings import ChannelSettings
-from newsposts_dagster.core.model import ModelSettings
+from newsposts_dagster.core.model import WithModel
 
 
-class DraftingSettings(ChannelSettings):
-    model: ModelSettings | None = None
+class DraftingSettings(ChannelSettings, WithModel):
+    pass

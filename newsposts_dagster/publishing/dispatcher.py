@@ -9,15 +9,14 @@ from dataclasses import replace
 from newsposts_dagster.channels.base import Channel, Session
 from newsposts_dagster.channels.outcomes import Blocked, LookUp, NotWritten
 from newsposts_dagster.channels.settings import ChannelSettings
-from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, Store, advisory_lock, is_locked, scalar
 from newsposts_dagster.core.wire import Wire
 from newsposts_dagster.publishing import holds, ledger
+from newsposts_dagster.publishing.credentials import open_session
 from newsposts_dagster.publishing.ledger import Post
 from newsposts_dagster.publishing.reconcile import doubt_orphans, posts_to_look_up, reconcile, search
-from newsposts_dagster.publishing.schedule import expire_stale, is_stale, plan, sent_times
+from newsposts_dagster.publishing.schedule import due_in_turn, expire_stale, plan
 from newsposts_dagster.publishing.sending import Line, harmless, send
-from newsposts_dagster.rules.pacing import next_send_time
 
 log = logging.getLogger(__name__)
 
@@ -40,9 +39,9 @@ def tidy(db: Db, settings: ChannelSettings) -> None:
                     ledger.hand_over(db, post, "needs_person", f'channel "{name}" is no longer in the config')
 
 
-def _work(db: Db, name: str, channel: Channel, *, eager: bool) -> tuple[list[Post], list[Post]]:
+def _work(db: Db, settings: ChannelSettings, name: str, *, eager: bool) -> tuple[list[Post], list[Post]]:
     """The posts to look up, and those to send."""
-    due = plan(db, name, channel)
+    due = plan(db, settings, name)
     if holds.is_held(db, name, eager=eager):
         return [], []
     return posts_to_look_up(db, name, eager=eager), [] if holds.is_paused(db, name) else due
@@ -59,7 +58,7 @@ def channels_with_work(db: Db, settings: ChannelSettings) -> list[str]:
         for row in open_states.fetchall()
         if row.channel in settings.channels
         and not is_locked(db, _lock(row.channel))
-        and (row.sending or any(_work(db, row.channel, settings.channels[row.channel], eager=False)))
+        and (row.sending or any(_work(db, settings, row.channel, eager=False)))
     ]
 
 
@@ -81,11 +80,13 @@ def _dispatch_channel(store: Store, settings: ChannelSettings, name: str, eager:
             return 0
         began = scalar(db, "SELECT now()")
         doubt_orphans(db, name)
-        doubted, due = _work(db, name, channel, eager=eager)
+        doubted, due = _work(db, settings, name, eager=eager)
         if doubted or due:
             with closing(Wire(channel.timeout)) as wire:
                 try:
-                    line = Line(store, settings, channel, _sign_in(channel, Session(name, wire, db, store.folder)))
+                    line = Line(
+                        store, settings, channel, _sign_in(channel, open_session(store, db, name, channel, wire))
+                    )
                     for post in doubted:
                         reconcile(line, post)
                     _send_due(line)
@@ -108,17 +109,12 @@ def _sign_in(channel: Channel, session: Session) -> Session:
 
 
 def _send_due(line: Line) -> None:
-    db, name, tried = line.db, line.session.name, set[int]()
-    while due := [post for post in plan(db, name, line.channel) if post.id not in tried]:
-        earlier = sent_times(db, name, line.channel)
-        for post in due:
-            at = now()
-            if holds.is_paused(db, name) or next_send_time(line.channel, earlier, at) > at:
-                return
-            tried.add(post.id)
-            if not is_stale(post, line.settings.max_age) and not _turned_up(line, post):
-                send(line, post)
-                earlier.append(now())
+    db, name = line.db, line.session.name
+    for post in due_in_turn(db, line.settings, name):
+        if holds.is_paused(db, name):
+            return
+        if not _turned_up(line, post):
+            send(line, post)
 
 
 def _turned_up(line: Line, post: Post) -> bool:

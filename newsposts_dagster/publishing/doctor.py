@@ -4,13 +4,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 
-from newsposts_dagster.channels.base import Channel, Session
+from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.outcomes import NotWritten
 from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.core.database import Store
 from newsposts_dagster.core.diagnosis import Diagnosis
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.core.wire import Wire
+from newsposts_dagster.publishing.credentials import open_session
 from newsposts_dagster.publishing.holds import require_pin
 from newsposts_dagster.publishing.sending import harmless
 
@@ -20,7 +21,7 @@ def _examine(store: Store, name: str, channel: Channel) -> list[Diagnosis]:
     with store.connect() as db, closing(Wire(channel.timeout)) as wire:
 
         def check() -> list[Diagnosis]:
-            session = Session(name, wire, db, store.folder)
+            session = open_session(store, db, name, channel, wire)
             require_pin(db, name, channel)
             account = channel.identify(session)
             require_pin(db, name, channel, account)

@@ -29,6 +29,7 @@ class Post:
     handle: dict[str, Any]
     fresh_from: datetime
     wanted_at: datetime
+    chosen: bool
     due_at: datetime
     retry_at: datetime | None
     attempt: int

@@ -1,5 +1,6 @@
 """When each approved post goes out, and which are too old to go at all."""
 
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from newsposts_dagster.channels.base import Channel
@@ -25,8 +26,9 @@ def sent_times(db: Db, name: str, channel: Channel) -> list[datetime]:
     return [row.sent_at for row in rows]
 
 
-def plan(db: Db, name: str, channel: Channel) -> list[Post]:
+def plan(db: Db, settings: ChannelSettings, name: str) -> list[Post]:
     """Give each scheduled post its time, and return those that are due. Planning twice changes nothing."""
+    channel = settings.channels[name]
     waiting = select_posts(
         db, "channel = %s AND state = 'scheduled' ORDER BY greatest(wanted_at, retry_at), id", [name]
     )
@@ -39,6 +41,19 @@ def plan(db: Db, name: str, channel: Channel) -> list[Post]:
             due.append(post)
         earlier.append(max(time, at))
     return due
+
+
+def due_in_turn(db: Db, settings: ChannelSettings, name: str) -> Iterator[Post]:
+    """Each post that may be sent, checked again when its turn comes."""
+    channel, tried = settings.channels[name], set[int]()
+    while due := [post for post in plan(db, settings, name) if post.id not in tried]:
+        for post in due:
+            at = now()
+            if next_send_time(channel, sent_times(db, name, channel), at) > at:
+                return
+            tried.add(post.id)
+            if not is_stale(post, settings.max_age):
+                yield post
 
 
 def is_stale(post: Post, max_age: timedelta) -> bool:

@@ -27,6 +27,7 @@ def edit(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, texts: 
                     settings.channels[name],
                     text,
                     link=drafts[name].link,
+                    card=drafts[name].card,
                     source_text=revision.source_text,
                     drafter=drafts[name].drafter,
                     edited=True,

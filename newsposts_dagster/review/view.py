@@ -22,11 +22,21 @@ class Review:
     deadline: datetime | None
     duplicate_of: str | None
     duplicate: str | None  # the flag in words, with what became of the earlier story
+    repeats: list[list[str]]  # hash, title and source of each item folded into this one
     closed_as: str | None
     verdict: str | None
     editor: str | None
     drafts: dict[str, Draft]
     posts: list[Any]  # rows of the `posts` view
+
+    @property
+    def flags(self) -> list[str]:
+        """What the editor should know about other stories."""
+        repeats = (
+            f'Also from {source}: "{title}". To draft it anyway: newsposts review reopen {item_hash[:8]}'
+            for item_hash, title, source in self.repeats
+        )
+        return [*([f"Possible duplicate of {self.duplicate}"] if self.duplicate else []), *repeats]
 
     def standing(self, settings: ReviewSettings) -> str:
         match self.closed_as:
@@ -52,6 +62,9 @@ def load_reviews(db: Db, revision_ids: Sequence[int]) -> list[Review]:
         """SELECT r.revision_id, i.item_hash, i.title, i.link, i.source, i.fresh_from, r.deadline, i.duplicate_of,
                   '"' || earlier.title || '" (' || earlier.source || ', ' || replace(earlier.status::text, '_', ' ')
                       || '; ' || i.duplicate_reason || ')' AS duplicate,
+                  ARRAY(SELECT ARRAY[f.item_hash, f.title, f.source] FROM items f
+                        WHERE f.folded_into = i.item_hash AND f.status = 'filtered'
+                        ORDER BY f.first_seen_at) AS repeats,
                   r.closed_as, d.verdict, d.editor
            FROM reviews r
            JOIN items i ON i.item_hash = r.item_hash

@@ -21,6 +21,7 @@ from newsposts_dagster.runtime.postgres import client_programs, embedded_postgre
 
 HOME = "NEWSPOSTS_HOME"
 DATABASE_URL = "NEWSPOSTS_DATABASE_URL"
+SECRET_KEY = "NEWSPOSTS_SECRET_KEY"
 CONFIG_FOLDER = "NEWSPOSTS_CONFIG_FOLDER"  # under `up`, the last good copy of the config
 DAGSTER_UI = "NEWSPOSTS_DAGSTER_UI"
 
@@ -83,7 +84,7 @@ def open_home(path: Path) -> Iterator[Home]:
     if outside := variables(path).get(DATABASE_URL):
         _url_parts(outside)
     with nullcontext(outside) if outside else embedded_postgres(data) as url:
-        store = Store(url, data)
+        store = Store(url, data, variables(path).get(SECRET_KEY))
         with store.connect() as db:
             migrate(db)
         yield Home(path, config, store)
@@ -94,5 +95,7 @@ def home_from_environment() -> Home:
     if DATABASE_URL not in os.environ:
         raise BadUsage(f"{DATABASE_URL} is not set; start Dagster with newsposts up, or newsposts exec -- dagster dev")
     path = Path(os.environ.get(HOME, ".")).resolve()
-    config = load_config(Path(os.environ.get(CONFIG_FOLDER, path)))
-    return Home(path, config, Store(os.environ[DATABASE_URL], path / "data"))
+    folder = Path(os.environ.get(CONFIG_FOLDER, path))
+    return Home(
+        path, load_config(folder), Store(os.environ[DATABASE_URL], path / "data", variables(folder).get(SECRET_KEY))
+    )

@@ -3,11 +3,12 @@
 from datetime import timedelta
 
 from newsposts_dagster.core.database import Db, Run
+from newsposts_dagster.triage.settings import TriageSettings
 
 WINDOW = timedelta(days=14)
 
 
-def flag_duplicates(db: Db, run: Run) -> int:
+def flag_duplicates(db: Db, settings: TriageSettings, run: Run) -> int:
     """The number of items flagged."""
     waiting = db.execute(
         """SELECT item_hash, title FROM items

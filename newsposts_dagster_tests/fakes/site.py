@@ -22,7 +22,8 @@ class Story:
         date = f"<pubDate>{format_datetime(self.published)}</pubDate>" if self.published else ""
         return (
             f"<item><title>{escape(self.title)}</title><link>{escape(self.link)}</link>{date}"
-            f'<guid isPermaLink="false">{escape(self.guid)}</guid><description>{escape(self.summary)}</description></item>'
+            f'<guid isPermaLink="false">{escape(self.guid)}</guid>'
+            f"<description>{escape(self.summary)}</description></item>"
         )
 
 

@@ -34,6 +34,11 @@ def _rich(*lines: Block) -> Block:
     return {"type": "rich_text", "elements": list(lines)}
 
 
+def _warnings(remarks: list[str]) -> list[Block]:
+    more = [f"and {len(remarks) - MOST_REMARKS} more"] if len(remarks) > MOST_REMARKS else []
+    return [_line(_text(f"⚠ {shorten(remark, 400)}")) for remark in remarks[:MOST_REMARKS] + more]
+
+
 def _draft_blocks(review: Review) -> list[Block]:
     """Channels with the same text share one copy of it."""
     alike: dict[str, list[str]] = {}
@@ -50,9 +55,7 @@ def _draft_blocks(review: Review) -> list[Block]:
             for name, d in zip(names, drafts, strict=True)
         ]
         remarks = list(dict.fromkeys(remark for draft in drafts for remark in draft.remarks))
-        if len(remarks) > MOST_REMARKS:
-            remarks[MOST_REMARKS:] = [f"and {len(remarks) - MOST_REMARKS} more"]
-        blocks.append(_rich(*labels, _verbatim(text), *(_line(_text(f"⚠ {shorten(r, 300)}")) for r in remarks)))
+        blocks.append(_rich(*labels, _verbatim(text), *_warnings(remarks)))
     return blocks
 
 
@@ -72,8 +75,7 @@ def card(review: Review, settings: ReviewSettings) -> list[Block]:
         _line(_text(shorten(review.title or "Untitled", 300), bold=True)),
         _line(_link(review.link), _text(f"\n{origin}")),
     ]
-    if review.duplicate:
-        heading.append(_line(_text(f"⚠ Possible duplicate of {shorten(review.duplicate, 500)}")))
+    heading += _warnings(review.flags)
     return [_rich(*heading), *_draft_blocks(review), _standing(review, settings)]
 
 

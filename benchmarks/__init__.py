@@ -1,0 +1,1 @@
+"""Measurements and campaigns. Each has its own make target or module to run."""

@@ -1,0 +1,5 @@
+"""`preview`."""
+
+import typer
+
+app = typer.Typer()

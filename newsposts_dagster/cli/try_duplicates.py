@@ -1,0 +1,5 @@
+"""`try duplicates`."""
+
+import typer
+
+app = typer.Typer()

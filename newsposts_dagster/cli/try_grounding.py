@@ -1,0 +1,5 @@
+"""`try grounding`."""
+
+import typer
+
+app = typer.Typer()

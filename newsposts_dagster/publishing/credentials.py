@@ -1,0 +1,65 @@
+"""Keeps tokens that rotate: refreshed under a lock, and stored, encrypted, before use."""
+
+import base64
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from cryptography.fernet import Fernet, InvalidToken
+
+from newsposts_dagster.channels.base import Channel, Session, Tokens
+from newsposts_dagster.channels.outcomes import Blocked, NotWritten
+from newsposts_dagster.core import secrets
+from newsposts_dagster.core.database import Db, Store, advisory_lock, scalar
+from newsposts_dagster.core.secret_key import derive_key
+from newsposts_dagster.core.wire import Wire
+
+LOCK_WAIT = 60
+
+
+@dataclass(frozen=True)
+class StoredTokens:
+    store: Store
+    db: Db
+    channel: str
+    destination: str
+
+    def _cipher(self) -> Fernet:
+        return Fernet(base64.urlsafe_b64encode(derive_key(self.store, self.db, "credentials")))
+
+    def load(self) -> Tokens | None:
+        query = "SELECT sealed FROM credentials WHERE channel = %s AND destination = %s"
+        if (sealed := scalar(self.db, query, [self.channel, self.destination])) is None:
+            return None
+        try:
+            return _remembered(json.loads(self._cipher().decrypt(sealed)))
+        except InvalidToken:
+            reason = f"its tokens were stored under another NEWSPOSTS_SECRET_KEY; run newsposts connect {self.channel}"
+            raise Blocked(NotWritten(reason, "hold")) from None
+
+    def save(self, tokens: Tokens) -> None:
+        self.db.execute(
+            """INSERT INTO credentials (channel, destination, sealed) VALUES (%s, %s, %s) ON CONFLICT (channel)
+               DO UPDATE SET destination = excluded.destination, sealed = excluded.sealed, stored_at = now()""",
+            [self.channel, self.destination, self._cipher().encrypt(json.dumps(_remembered(tokens)).encode())],
+        )
+
+    def renew(self, stale: Tokens | None, refresh: Callable[[Tokens | None], Tokens]) -> Tokens:
+        with advisory_lock(self.db, f"tokens {self.channel}", LOCK_WAIT) as held:
+            if not held:
+                raise Blocked(NotWritten("another worker is renewing its tokens", "retry"))
+            if (stored := self.load()) is not None and stored != stale:
+                return stored
+            self.save(fresh := refresh(stored))
+            return fresh
+
+
+def _remembered(tokens: Tokens) -> Tokens:
+    for name, value in tokens.items():
+        if name.lower().endswith(("token", "jwt")):
+            secrets.remember(str(value))
+    return tokens
+
+
+def open_session(store: Store, db: Db, name: str, channel: Channel, wire: Wire) -> Session:
+    return Session(name, wire, db, store.folder, StoredTokens(store, db, name, channel.destination))

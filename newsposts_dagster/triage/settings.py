@@ -1,0 +1,7 @@
+"""The settings that triage reads."""
+
+from newsposts_dagster.core.model import WithModel
+
+
+class TriageSettings(WithModel):
+    pass
