@@ -50,5 +50,6 @@ def _draft_from(reply: Reply, story: Story, name: str, channel: Channel) -> Draf
         raise Refused("the text is missing")
     if find_links(body):
         raise Refused("holds a URL, and the link is added afterwards")
-    text = TextRules.of(channel).finish(body.strip(), story.link)
-    return make_draft(channel, text, link=story.link, source_text=story.source_text, drafter=reply.model)
+    link = story.link_for(name)
+    text = TextRules.of(channel).finish(body.strip(), link)
+    return make_draft(channel, text, link=link, source_text=story.source_text, drafter=reply.model)

@@ -33,11 +33,13 @@ def reply_schema(story: Story) -> dict[str, Any]:
 
 
 def first_messages(story: Story) -> list[Message]:
-    briefs = "\n".join(f'- "{name}": {TextRules.of(c).brief(story.link)}' for name, c in story.channels.items())
+    briefs = "\n".join(
+        f'- "{name}": {TextRules.of(c).brief(story.link_for(name))}' for name, c in story.channels.items()
+    )
     instructions = Template(_template()).safe_substitute(channels=briefs)
     if story.note:
         instructions += f"\nThe editor asked for a new draft, with this note: {story.note}"
-    material = json.dumps({"title": story.title, "text": story.summary}, ensure_ascii=False)
+    material = json.dumps({"title": story.title, "text": story.text}, ensure_ascii=False)
     return [{"role": "system", "content": instructions}, {"role": "user", "content": material}]
 
 

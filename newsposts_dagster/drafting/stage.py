@@ -2,18 +2,16 @@
 
 import logging
 import uuid
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
 from typing import Any
 
 from newsposts_dagster.channels.revisions import add_revision, taken_channels
 from newsposts_dagster.core.database import Db, Run, advisory_lock, scalar
-from newsposts_dagster.core.errors import Outage, Refused
-from newsposts_dagster.core.model import Model, record_calls
+from newsposts_dagster.core.errors import Outage
+from newsposts_dagster.core.images import store_image
+from newsposts_dagster.core.model import record_calls
 from newsposts_dagster.core.text import count, explain
 from newsposts_dagster.drafting import queue
-from newsposts_dagster.drafting.headline import headline_draft
-from newsposts_dagster.drafting.model_drafter import draft_with_model
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import Drafted, Story
 
@@ -42,23 +40,6 @@ class DraftingResult:
         return f"{'' if self.drafted else 'Drafted nothing. '}{said or 'No fresh story is waiting.'}"
 
 
-def draft_story(model: Model | None, story: Story, drafted: Drafted) -> None:
-    """The model's drafts, and the headline draft, with the reason, wherever the model's is unusable."""
-    reasons = draft_with_model(model, story, drafted) if model else {}
-    left_out = []
-    for name, channel in story.channels.items():
-        if name not in drafted.drafts:
-            notes = [f"headline draft: {reasons[name]}"] if name in reasons else []
-            try:
-                drafted.drafts[name] = headline_draft(story, channel, notes)
-            except Refused as error:
-                left_out.append(f'no draft for "{name}": {error}')
-    if not drafted.drafts:
-        raise Refused("; ".join(left_out))
-    for name, draft in drafted.drafts.items():
-        drafted.drafts[name] = draft.model_copy(update={"notes": (*draft.notes, *left_out)})
-
-
 def draft_items(db: Db, settings: DraftingSettings, run: Run, max_open: int) -> DraftingResult:
     result = DraftingResult(stale=queue.retire_stale(db, run, settings.max_age))
     lease, tried = f"drafting {uuid.uuid4()}", list[str]()
@@ -78,7 +59,8 @@ def _story(db: Db, settings: DraftingSettings, item: Any) -> Story | None:
     taken = taken_channels(db, item.item_hash)
     channels = {name: c for name, c in settings.channels_for(item.sources).items() if name not in taken}
     if channels:
-        return Story(item.item_hash, item.title, item.summary, item.link, channels, item.note)
+        own_host = settings.source_hosts().get(item.source)
+        return Story(item.item_hash, item.title, item.summary, item.link, channels, item.note, own_host)
     db.execute(
         "UPDATE items SET status = 'filtered', reason = %s, leased_by = NULL WHERE item_hash = %s",
         [f'no channel takes stories from "{item.source}"', item.item_hash],
@@ -89,19 +71,17 @@ def _story(db: Db, settings: DraftingSettings, item: Any) -> Story | None:
 def _draft_all(
     db: Db, settings: DraftingSettings, run: Run, lease: str, stories: list[Story], result: DraftingResult
 ) -> None:
+    from newsposts_dagster.drafting.drafter import draft_stories  # heavy, and a quiet poll has no use for it
+
     log.info("Drafting %s", count(len(stories), "story", "stories"))
-    model = Model(settings.model) if settings.model else None
     failed: list[tuple[Story, Drafted, BaseException]] = []
-    with ThreadPoolExecutor(settings.model.concurrency if settings.model else 1) as pool:
-        work = [(story, Drafted()) for story in stories]
-        futures = {pool.submit(draft_story, model, *pair): pair for pair in work}
-        for future in as_completed(futures):
-            story, drafted = futures[future]
-            if error := future.exception():
-                failed.append((story, drafted, error))
-            elif _save(db, run, lease, story, drafted):
-                result.drafted += 1
-                log.info("Drafted %s: %s", story.item_hash[:8], story.title)
+    for drafted, error in draft_stories(settings, stories):
+        story = drafted.story
+        if error:
+            failed.append((story, drafted, error))
+        elif _save(db, run, lease, story, drafted):
+            result.drafted += 1
+            log.info("Drafted %s: %s", story.item_hash[:8], story.title)
     result.failed += len(failed)
     model_works = len(failed) < len(stories)
     for story, drafted, error in failed:
@@ -115,6 +95,9 @@ def _save(db: Db, run: Run, lease: str, story: Story, drafted: Drafted) -> bool:
         holder = scalar(db, "SELECT leased_by FROM items WHERE item_hash = %s FOR NO KEY UPDATE", [story.item_hash])
         revision_id = None
         if holder == lease:
+            images = {card.image.digest: card.image for card in story.cards.values() if card.image}
+            for digest in sorted(images):  # in one order, so two workers cannot deadlock
+                store_image(db, images[digest])
             revision_id = add_revision(
                 db,
                 story.item_hash,

@@ -4,8 +4,31 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from newsposts_dagster.channels.base import Channel
-from newsposts_dagster.channels.draft import Draft
+from newsposts_dagster.channels.draft import Draft, LinkCard
+from newsposts_dagster.core.images import Image
 from newsposts_dagster.core.model import Reply
+from newsposts_dagster.rules.links import with_parameters
+
+
+@dataclass(frozen=True)
+class Article:
+    """A story's page. What the page does not give is empty."""
+
+    text: str = ""
+    problem: str | None = None  # why there is no text
+    title: str = ""  # the one it offers for link cards
+    heading: str = ""  # the one in the browser's tab, often with the site's name
+    description: str = ""
+    image_url: str | None = None
+    image_alt: str = ""
+    canonical_url: str | None = None  # as the page claims it: absolute, but it may name any site
+
+
+@dataclass(frozen=True)
+class PreparedCard:
+    card: LinkCard
+    image: Image | None = None
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -16,16 +39,34 @@ class Story:
     link: str
     channels: Mapping[str, Channel]
     note: str | None = None  # from an editor who asked for a redraft
+    own_host: str | None = None  # of the configured source, which may be private
+    article: Article = Article()
+    cards: Mapping[str, PreparedCard] = field(default_factory=dict)
+
+    @property
+    def text(self) -> str:
+        """The article, after the feed's summary unless it holds that too."""
+        if self.summary.rstrip("….") in " ".join(self.article.text.split()):
+            return self.article.text.removeprefix(f"{self.title}\n")
+        return f"{self.summary}\n{self.article.text}".strip()
 
     @property
     def source_text(self) -> str:
-        return f"{self.title}\n\n{self.summary}".strip()
+        return f"{self.title}\n\n{self.text}".strip()
+
+    def link_for(self, name: str) -> str:
+        """The link as this channel posts it."""
+        if not (utm := self.channels[name].utm):
+            return self.link
+        own = {} if utm is True else {f"utm_{key.removeprefix('utm_')}": value for key, value in utm.items()}
+        return with_parameters(self.link, {"utm_source": name, "utm_medium": "social"} | own)
 
 
 @dataclass
 class Drafted:
     """Filled in as the work goes, so the cost of a call is kept even when a later one fails."""
 
+    story: Story
     drafts: dict[str, Draft] = field(default_factory=dict)
     replies: list[Reply] = field(default_factory=list)
     prompt_version: str | None = None

@@ -1,13 +1,24 @@
 """A news site: RSS feeds with validators, and a page for each story."""
 
 import hashlib
+import io
+import random
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
-from xml.sax.saxutils import escape
+from xml.sax.saxutils import escape, quoteattr
+
+import PIL.Image
 
 from newsposts_dagster_tests.fakes.server import FakeServer, Response, route
+
+
+def picture(size=(120, 63), kind="PNG"):
+    """Noise, which does not compress."""
+    packed = io.BytesIO()
+    PIL.Image.frombytes("RGB", size, random.Random(0).randbytes(size[0] * size[1] * 3)).save(packed, kind)
+    return packed.getvalue()
 
 
 @dataclass
@@ -43,6 +54,21 @@ class FakeSite(FakeServer):
         story = Story(title, link or self.url + path, summary, guid or path, published)
         self.feeds[feed].insert(0, story)
         return story
+
+    def article(self, story, *paragraphs, image=None, head="", **meta):
+        """Give a story a full page. `image` is a body or Response; `image_alt="x"` is the tag `og:image:alt`."""
+        path = story.link.removeprefix(self.url)
+        if image is not None:
+            meta["image"] = f"{path}/image"
+            self.pages[meta["image"]] = image
+        for name, value in meta.items():
+            head += f'<meta property="og:{name.replace("_", ":")}" content={quoteattr(value)}>'
+        text = "".join(f"<p>{escape(paragraph)}</p>" for paragraph in paragraphs)
+        self.pages[path] = (
+            f'<!doctype html><html><head><meta charset="utf-8"><title>{escape(story.title)} | News</title>{head}</head>'
+            f'<body><nav><a href="/">Front page</a></nav><article><h1>{escape(story.title)}</h1>{text}</article>'
+            "<footer>All rights reserved</footer></body></html>"
+        )
 
     @route("GET", "(/.*)")
     def get(self, request, path):
