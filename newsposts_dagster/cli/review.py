@@ -35,15 +35,19 @@ def _as_json(review: "Review") -> dict[str, Any]:
 
 
 def _show(db: "Db", config: "Config", revision_id: int) -> None:
-    from newsposts_dagster.review.view import load_reviews
+    from newsposts_dagster.review.view import card_words, load_reviews
 
     [review] = load_reviews(db, [revision_id])
     say(f"{review.title}\n{review.link}\n{review.source} · item {review.item_hash[:8]} · revision {revision_id}")
     for flag in review.flags:
         say(f"! {flag}")
+    timing = review.timing(db, config)
     for name, draft in review.drafts.items():
         size = f"{draft.rules.length(draft.text)}/{draft.rules.limit}"
-        say(f"\n--- {name} · {size} · {'edited' if draft.edited else draft.drafter}\n{draft.text}")
+        about = filter(None, (name, size, "edited" if draft.edited else draft.drafter, timing.get(name)))
+        say(f"\n--- {' · '.join(about)}\n{draft.text}")
+        if draft.card:
+            say(f"Link card: {card_words(draft.card)}")
         for remark in draft.remarks:
             say(f"! {remark}")
     say(f"\n{review.standing(config)}")
@@ -103,7 +107,9 @@ def approve(
     only: Annotated[
         list[str] | None, typer.Option(metavar="CHANNEL", help="Approve just this; repeat for more.")
     ] = None,
-    at: Annotated[str | None, typer.Option(metavar="TIME", help="18:30, 2027-03-01T09:00 or 90m from now.")] = None,
+    at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="now, 18:30, 2027-03-01T09:00 or 90m from now.")
+    ] = None,
     revision: Annotated[int | None, typer.Option(help="Refuse if the draft has changed since this revision.")] = None,
 ) -> None:
     """Approve a story's drafts. They go out with the next run, or at once under up."""

@@ -89,6 +89,7 @@ class Fetcher:
         headers: Mapping[str, str] | None = None,
         max_bytes: int = MAX_BYTES,
         timeout: float = TIMEOUT,
+        body: bool = True,
     ) -> Page:
         """Follow redirects within one time limit. `own_host` is the configured source's, which may be private."""
         try:
@@ -98,8 +99,8 @@ class Fetcher:
                     session = self._session_for(target, own_host)
                     async with session.get(target, headers=headers, allow_redirects=False) as response:
                         if response.status not in (301, 302, 303, 307, 308) or "Location" not in response.headers:
-                            body = await _read(response, max_bytes)
-                            return Page(str(target.with_user(None)), response.status, response.headers, body)
+                            content = await _read(response, max_bytes) if body else b""
+                            return Page(str(target.with_user(None)), response.status, response.headers, content)
                         target = target.join(URL(response.headers["Location"]))
         except TimeoutError:
             raise FetchError(f"no complete answer within {timeout:g} s") from None

@@ -129,6 +129,10 @@ class General(Settings):
         """A time as editors read it."""
         return time.astimezone(self.zone).strftime("%a %d %b %H:%M %Z")
 
+    def own_host(self, source: str) -> str | None:
+        """The host of the source with this name. Its links may point there even if it is private."""
+        return None
+
     def require_editor(self, name: str) -> None:
         names = [editor.name for editor in self.editors]
         if name not in names:

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 from pydantic import Field, PlainValidator, model_validator
 
@@ -35,6 +36,9 @@ class IngestSettings(General):
                 raise invalid(f'"{source.label}" is listed twice; remove one or give it a name', "sources", index)
             seen.add(source.label)
         return self
+
+    def own_host(self, source: str) -> str | None:
+        return next((urlsplit(each.address).hostname for each in self.sources if each.label == source), None)
 
     def interval(self, source: Source) -> timedelta:
         return self.poll_every if source.every is None else source.every

@@ -1,57 +1,43 @@
 """When each approved post goes out, and which are too old to go at all."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import timedelta
 
-from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.settings import ChannelSettings
+from newsposts_dagster.channels.timetable import sent_so_far, wish_of
 from newsposts_dagster.core.alerts import raise_alert
 from newsposts_dagster.core.clock import now, spell
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.text import count
 from newsposts_dagster.publishing.ledger import Post, hand_over, move, select_posts
-from newsposts_dagster.rules.pacing import next_send_time
+from newsposts_dagster.publishing.source_link import hold_if_gone
 
-LOOK_BACK = timedelta(days=2)
-
-
-def sent_times(db: Db, name: str, channel: Channel) -> list[datetime]:
-    """When this channel sent posts that are, or may be, live."""
-    rows = db.execute(
-        """SELECT sent_at FROM publish_log
-           WHERE channel = %s AND sent_at > now() - %s AND (doubted OR state IN ('sending', 'published', 'retracted'))
-           ORDER BY sent_at""",
-        [name, max(LOOK_BACK, channel.min_gap)],
-    )
-    return [row.sent_at for row in rows]
+DRIFT = timedelta(seconds=30)  # posts behind an overdue one move with the clock, which is not worth a write
 
 
 def plan(db: Db, settings: ChannelSettings, name: str) -> list[Post]:
     """Give each scheduled post its time, and return those that are due. Planning twice changes nothing."""
-    channel = settings.channels[name]
-    waiting = select_posts(
-        db, "channel = %s AND state = 'scheduled' ORDER BY greatest(wanted_at, retry_at), id", [name]
-    )
-    earlier, at, due = sent_times(db, name, channel) if waiting else [], now(), []
-    for post in waiting:
-        time = next_send_time(channel, earlier, max(post.wanted_at, post.retry_at or post.wanted_at))
-        if time != post.due_at:
+    waiting = select_posts(db, "channel = %s AND state = 'scheduled' ORDER BY id", [name])
+    if not waiting:
+        return []
+    table = sent_so_far(db, settings, name)
+    times = table.book([wish_of(post, settings) for post in waiting])
+    for post, time in zip(waiting, times, strict=True):
+        if abs(time - post.due_at) > DRIFT or (time <= table.at) != (post.due_at <= table.at):
             move(db, post, due_at=time)
-        if time <= at:
-            due.append(post)
-        earlier.append(max(time, at))
-    return due
+    due = [(time, post.id, post) for post, time in zip(waiting, times, strict=True) if time <= table.at]
+    return [post for _, _, post in sorted(due)]
 
 
 def due_in_turn(db: Db, settings: ChannelSettings, name: str) -> Iterator[Post]:
-    """Each post that may be sent, checked again when its turn comes."""
-    channel, tried = settings.channels[name], set[int]()
+    """Each post that may be sent, checked again when its turn comes, since sending the others took time."""
+    tried = set[int]()
     while due := [post for post in plan(db, settings, name) if post.id not in tried]:
         for post in due:
-            at = now()
-            if next_send_time(channel, sent_times(db, name, channel), at) > at:
-                return
             tried.add(post.id)
+            table = sent_so_far(db, settings, name)
+            if table.time_for(wish_of(post, settings)) > table.at or hold_if_gone(db, settings, post):
+                continue
             if not is_stale(post, settings.max_age):
                 yield post
 

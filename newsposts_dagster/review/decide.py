@@ -7,6 +7,7 @@ from typing import Literal
 
 from newsposts_dagster.channels.draft import Draft
 from newsposts_dagster.channels.revisions import load_revision
+from newsposts_dagster.channels.timetable import NO_SLOT, opening_before
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Refused
@@ -43,6 +44,16 @@ def decide(
             if name not in revision.drafts:
                 raise Refused(f'there is no draft for "{name}"; {suggest(name, revision.drafts)}')
         approved = {n: d for n, d in revision.drafts.items() if verdict == "approved" and (n in only or not only)}
+        expires_at = access.item.fresh_from + settings.max_age
+        skipped = [] if send_at else [n for n in approved if opening_before(db, settings, n, expires_at) is None]
+        approved = {name: draft for name, draft in approved.items() if name not in skipped}
+        if skipped and not approved:
+            raise Refused(
+                f"{item_hash[:8]} passes max_age before {', '.join(skipped)} could post it; "
+                "choose a time (--at now), or reopen the story"
+            )
+        if skipped:
+            note = "; ".join(filter(None, (note, f"skipped {', '.join(skipped)}: {NO_SLOT}")))
         db.execute(
             """INSERT INTO decisions (revision_id, item_hash, digest, verdict, editor, door, channels, send_at, note)
                VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s)""",

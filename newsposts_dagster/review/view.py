@@ -5,10 +5,18 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from newsposts_dagster.channels.draft import Draft
+from newsposts_dagster.channels.draft import Draft, LinkCard
 from newsposts_dagster.channels.revisions import load_revisions
+from newsposts_dagster.channels.timetable import NO_SLOT, opening_before
+from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.review.settings import ReviewSettings
+
+
+def card_words(card: LinkCard) -> str:
+    """All of a link card that will be public."""
+    image = card.image and f"image {card.image_url or ''}{f' ({card.alt})' if card.alt else ''}"
+    return " · ".join(filter(None, (card.title, card.description, image)))
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,7 @@ class Review:
     closed_as: str | None
     verdict: str | None
     editor: str | None
+    note: str | None
     drafts: dict[str, Draft]
     posts: list[Any]  # rows of the `posts` view
 
@@ -38,12 +47,23 @@ class Review:
         )
         return [*([f"Possible duplicate of {self.duplicate}"] if self.duplicate else []), *repeats]
 
+    def timing(self, db: Db, settings: ReviewSettings) -> dict[str, str]:
+        """For each channel of an open review, when it would go out."""
+        words = {}
+        for name in self.drafts if self.closed_as is None else ():
+            time = opening_before(db, settings, name, self.fresh_from + settings.max_age)
+            if time is None:
+                words[name] = f"⚠ {NO_SLOT}, so approval skips it"
+            else:
+                words[name] = "goes out at once" if time <= now() else f"would go out {settings.local(time)}"
+        return words
+
     def standing(self, settings: ReviewSettings) -> str:
         match self.closed_as:
             case None:
                 return f"Decide by {settings.local(self.deadline)}." if self.deadline else "Waiting for a decision."
             case "decided":
-                return f"{str(self.verdict).capitalize()} by {self.editor}."
+                return f"{str(self.verdict).capitalize()} by {self.editor}{f' ({self.note})' if self.note else ''}."
             case "replaced":
                 return "Replaced by a newer draft. This one can no longer be approved."
             case "stale":
@@ -65,7 +85,7 @@ def load_reviews(db: Db, revision_ids: Sequence[int]) -> list[Review]:
                   ARRAY(SELECT ARRAY[f.item_hash, f.title, f.source] FROM items f
                         WHERE f.folded_into = i.item_hash AND f.status = 'filtered'
                         ORDER BY f.first_seen_at) AS repeats,
-                  r.closed_as, d.verdict, d.editor
+                  r.closed_as, d.verdict, d.editor, d.note
            FROM reviews r
            JOIN items i ON i.item_hash = r.item_hash
            LEFT JOIN items earlier ON earlier.item_hash = i.duplicate_of
@@ -77,7 +97,7 @@ def load_reviews(db: Db, revision_ids: Sequence[int]) -> list[Review]:
         Review(
             **row._asdict(),
             drafts=revisions[row.revision_id].drafts,
-            posts=[post for post in posts if post.revision_id == row.revision_id],
+            posts=[post for post in posts if row.verdict == "approved" and post.item_hash == row.item_hash],
         )
         for row in rows
     ]

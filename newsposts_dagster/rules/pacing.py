@@ -1,17 +1,126 @@
-"""When a channel may send."""
+"""The one definition of cadence: when a channel may send."""
 
+from bisect import bisect_left, bisect_right, insort
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta, tzinfo
+from itertools import pairwise
+from typing import Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from newsposts_dagster.core.settings import Duration, Settings
+from newsposts_dagster.core.settings import Duration, Settings, invalid
+from newsposts_dagster.rules.hours import Moments, Spans, end_of_span, occurrences, on_the_clock
+
+SLOT_STAYS_OPEN = timedelta(hours=1)  # for a post that was waiting for it while nothing ran
+CHOSEN_TIME_HOLDS = timedelta(minutes=5)  # any later, and posts that missed their time would go out in a burst
+HORIZON = timedelta(days=366)
 
 
 class Pacing(Settings):
     min_gap: Duration = Field(timedelta(minutes=5), description="The least time between two posts.")
+    max_per_day: int | None = Field(None, ge=1, description="The most posts in one day of the time zone.")
+    quiet_hours: Spans = Field([], description="When nothing is sent, such as `22:00-07:00`.")
+    delay: Duration = Field(timedelta(0), description="The wait after approval.")
+    slots: Moments = Field([], description="Send only at these times, one post each, such as `[08:30, 17:00]`.")
+
+    @model_validator(mode="after")
+    def _leaves_some_time(self) -> Self:
+        monday = datetime(2024, 1, 1, tzinfo=UTC)
+        if self.quiet_hours and next_send_time(self, UTC, [], monday) - monday > timedelta(days=8):
+            raise invalid(f"leaves no {'slot' if self.slots else 'time'} in which to post", "quiet_hours")
+        return self
+
+    @property
+    def looks_back(self) -> bool:
+        """Whether earlier posts matter."""
+        return bool(self.min_gap or self.max_per_day or self.slots)
 
 
-def next_send_time(rules: Pacing, earlier: Sequence[datetime], wanted: datetime) -> datetime:
-    """The first moment from `wanted` that keeps the channel's gap. `earlier` is in order."""
-    return max(wanted, earlier[-1] + rules.min_gap) if earlier and rules.min_gap else wanted
+def _after_gap(rules: Pacing, taken: Sequence[datetime], at: datetime) -> datetime:
+    index = bisect_right(taken, at - rules.min_gap)
+    return taken[index] + rules.min_gap if index < len(taken) and taken[index] < at + rules.min_gap else at
+
+
+def _within_cap(rules: Pacing, zone: tzinfo, taken: Sequence[datetime], at: datetime) -> datetime:
+    start, end = (on_the_clock(at.astimezone(zone).date(), timedelta(days=days), zone) for days in (0, 1))
+    return end if rules.max_per_day and bisect_left(taken, end) - bisect_left(taken, start) >= rules.max_per_day else at
+
+
+def _in_free_slot(
+    rules: Pacing, zone: tzinfo, taken: Sequence[datetime], at: datetime, waiting_since: datetime
+) -> datetime:
+    for slot, following in pairwise(start for start, _ in occurrences(rules.slots, zone, at)):
+        closes = min(slot + SLOT_STAYS_OPEN, following)
+        if slot < waiting_since or closes <= at or bisect_left(taken, slot) != bisect_left(taken, closes):
+            continue
+        # A quiet slot ahead is returned all the same, for the caller to move past: all of them may be quiet.
+        if slot > at or end_of_span(rules.quiet_hours, zone, slot) == slot:
+            return max(slot, at)
+    return at
+
+
+def next_send_time(
+    rules: Pacing, zone: tzinfo, taken: Sequence[datetime], wanted: datetime, earliest: datetime | None = None
+) -> datetime:
+    """The first moment from `wanted`, and from `earliest`, that keeps the gap, cap, quiet hours and slots.
+
+    `taken` holds the times of the channel's other posts, past and planned, in order.
+    """
+    at = start = max(wanted, earliest or wanted).astimezone(UTC)
+    while at - start < HORIZON:
+        moved = _after_gap(rules, taken, at) if rules.min_gap else at
+        moved = end_of_span(rules.quiet_hours, zone, moved)
+        moved = _within_cap(rules, zone, taken, moved)
+        moved = _in_free_slot(rules, zone, taken, moved, wanted)
+        if moved == at:
+            break
+        at = moved
+    return at
+
+
+@dataclass(frozen=True)
+class Wish:
+    """What one post asks of the timetable."""
+
+    wanted_at: datetime  # its approval, or the editor's chosen time
+    expires_at: datetime
+    chosen: bool = False
+    first_try: bool = True
+    retry_at: datetime | None = None
+
+    @property
+    def ready_at(self) -> datetime:
+        return max(self.wanted_at, self.retry_at or self.wanted_at)
+
+    def is_fixed(self, at: datetime) -> bool:
+        """An editor's time, "now" included, is taken literally."""
+        return self.chosen and at < self.ready_at + CHOSEN_TIME_HOLDS
+
+
+@dataclass
+class Timetable:
+    rules: Pacing
+    zone: tzinfo
+    at: datetime  # now
+    taken: list[datetime] = field(default_factory=list)
+
+    def time_for(self, wish: Wish) -> datetime:
+        """A time up to now means that the post is due. It then stays the same, however often it is asked for."""
+        if wish.is_fixed(self.at):
+            return wish.ready_at
+        rules = self.rules.model_copy(update={"slots": []}) if wish.chosen else self.rules
+        wanted = wish.wanted_at + (rules.delay if wish.first_try and not wish.chosen else timedelta(0))
+        from_now = next_send_time(rules, self.zone, self.taken, wanted, max(wish.ready_at, self.at))
+        if from_now > self.at:
+            return from_now
+        return min(next_send_time(rules, self.zone, self.taken, wanted, wish.ready_at), self.at)
+
+    def book(self, wishes: Sequence[Wish]) -> list[datetime]:
+        """Each one's time. Fixed times are booked first, then the rest in turn; one that will expire takes no room."""
+        times = {}
+        for index in sorted(range(len(wishes)), key=lambda i: (not wishes[i].is_fixed(self.at), wishes[i].ready_at)):
+            times[index] = self.time_for(wishes[index])
+            if (sent_at := max(times[index], self.at)) <= wishes[index].expires_at:
+                insort(self.taken, sent_at)
+        return [times[index] for index in range(len(wishes))]

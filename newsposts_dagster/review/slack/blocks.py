@@ -3,9 +3,10 @@
 from typing import Any
 
 from newsposts_dagster.core.clock import now, spell
+from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.text import shorten
 from newsposts_dagster.review.settings import ReviewSettings
-from newsposts_dagster.review.view import Review
+from newsposts_dagster.review.view import Review, card_words
 
 Block = dict[str, Any]
 
@@ -39,7 +40,7 @@ def _warnings(remarks: list[str]) -> list[Block]:
     return [_line(_text(f"⚠ {shorten(remark, 400)}")) for remark in remarks[:MOST_REMARKS] + more]
 
 
-def _draft_blocks(review: Review) -> list[Block]:
+def _draft_blocks(review: Review, timing: dict[str, str]) -> list[Block]:
     """Channels with the same text share one copy of it."""
     alike: dict[str, list[str]] = {}
     for name, draft in review.drafts.items():
@@ -51,6 +52,7 @@ def _draft_blocks(review: Review) -> list[Block]:
             _line(
                 _text(name, bold=True),
                 _text(f" · {d.rules.length(text)}/{d.rules.limit} · {'edited' if d.edited else d.drafter}"),
+                _text(f" · {timing[name]}" if name in timing else ""),
             )
             for name, d in zip(names, drafts, strict=True)
         ]
@@ -69,14 +71,16 @@ def _standing(review: Review, settings: ReviewSettings) -> Block:
     return _rich(*lines)
 
 
-def card(review: Review, settings: ReviewSettings) -> list[Block]:
+def card(db: Db, review: Review, settings: ReviewSettings) -> list[Block]:
     origin = f"{shorten(review.source, 100)} · {spell(now() - review.fresh_from)} old · {review.item_hash[:8]}"
     heading = [
         _line(_text(shorten(review.title or "Untitled", 300), bold=True)),
         _line(_link(review.link), _text(f"\n{origin}")),
     ]
     heading += _warnings(review.flags)
-    return [_rich(*heading), *_draft_blocks(review), _standing(review, settings)]
+    for words in dict.fromkeys(card_words(draft.card) for draft in review.drafts.values() if draft.card):
+        heading.append(_line(_text("Link card: ", bold=True), _text(shorten(words, LONGEST_TEXT))))
+    return [_rich(*heading), *_draft_blocks(review, review.timing(db, settings)), _standing(review, settings)]
 
 
 def notification(review: Review) -> str:

@@ -65,7 +65,7 @@ def _send(db: Db, settings: ReviewSettings, slack: Slack, revision_id: int) -> b
     review = replace(review, deadline=review.deadline or now() + settings.review.timeout)
     metadata = {"event_type": EVENT, "event_payload": {"request_id": str(row.marker)}}
     try:
-        reply = slack.post(row.card_channel, notification(review), blocks=card(review, settings), metadata=metadata)
+        reply = slack.post(row.card_channel, notification(review), blocks=card(db, review, settings), metadata=metadata)
     except SlackError as error:
         state = "refused" if error.about_one_message else "sending" if error.maybe_written else "unsent"
         db.execute(
@@ -113,7 +113,7 @@ def refresh_cards(db: Db, settings: ReviewSettings, slack: Slack) -> None:
                 channel=row.card_channel,
                 ts=row.card_ts,
                 text=escape(notification(review)),
-                blocks=card(review, settings),
+                blocks=card(db, review, settings),
                 parse="none",
             )
         except SlackError as error:

@@ -66,4 +66,5 @@ def _apply(db: Db, settings: ReviewSettings, card: Any, seen: set[tuple[Verdict,
                 with suppress(Refused):  # logged, and the old card says how to reopen the story
                     reopen(db, settings, actor, card.item_hash, waive_age=False)
         except Refused:
-            continue  # decide() has logged it
+            if user in editors:  # decide() has logged it; the card, drawn afresh, tells the editor why
+                db.execute("UPDATE reviews SET news = news + 1 WHERE revision_id = %s", [card.revision_id])

@@ -1,0 +1,43 @@
+"""Holds a post whose story has been taken down."""
+
+import asyncio
+from datetime import timedelta
+
+from newsposts_dagster.channels.settings import ChannelSettings
+from newsposts_dagster.core.alerts import raise_alert
+from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.publishing.ledger import Post, move
+
+GONE = "held: its source link has gone"
+ASK_AGAIN = timedelta(minutes=10)
+TIMEOUT = 4
+
+
+def _status(url: str, settings: ChannelSettings, source: str) -> int | None:
+    from newsposts_dagster.core.fetch import Fetcher, FetchError
+
+    async def ask() -> int:
+        async with Fetcher(settings.trusted_hosts) as fetcher:
+            return (await fetcher.get(url, own_host=settings.own_host(source), timeout=TIMEOUT, body=False)).status
+
+    try:
+        return asyncio.run(ask())
+    except FetchError:
+        return None
+
+
+def hold_if_gone(db: Db, settings: ChannelSettings, post: Post) -> bool:
+    """Only 404 and 410 count: a site that is slow, down or shut to robots still has its story."""
+    [item] = db.execute("SELECT link, source FROM items WHERE item_hash = %s", [post.item_hash])
+    if (status := _status(item.link, settings, item.source)) not in (404, 410):
+        return False
+    if move(db, post, error=f"{GONE} (HTTP {status})", retry_at=now() + ASK_AGAIN):
+        advice = "It goes out if the page comes back before the story expires; newsposts retract drops it."
+        message = f"Story {post.item_hash[:8]} is held: {item.link} answers {status}. {advice}"
+        raise_alert(db, f"link gone {post.item_hash}", message, notice=True)
+    return True
+
+
+def ask_again_now(db: Db) -> None:
+    db.execute("UPDATE publish_log SET retry_at = NULL WHERE state = 'scheduled' AND starts_with(error, %s)", [GONE])
