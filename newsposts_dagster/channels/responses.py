@@ -1,6 +1,6 @@
 """Reads a platform's HTTP responses."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from newsposts_dagster.channels.outcomes import Blocked, NotWritten
@@ -32,3 +32,30 @@ def rate_limited(response: "Response", reset: datetime | None = None) -> NotWrit
 
 def unreadable(response: "Response") -> Blocked:
     return Blocked(NotWritten(f"unexpected answer from {response.url.path}: {describe(response)}", "retry"))
+
+
+def fields_of(response: "Response") -> dict[str, Any]:
+    """The JSON body if it is an object, or an empty one."""
+    return body if isinstance(body := body_of(response), dict) else {}
+
+
+def dig(value: Any, *keys: str | int) -> Any:
+    """A nested field that a reply may lack, or None."""
+    try:
+        for key in keys:
+            value = value[key]
+    except (LookupError, TypeError):
+        return None
+    return value
+
+
+def counts(**given: Any) -> dict[str, int]:
+    """The engagement figures that a reply had."""
+    return {name: number for name, number in given.items() if isinstance(number, int)}
+
+
+def epoch_time(seconds: Any) -> datetime | None:
+    try:
+        return datetime.fromtimestamp(float(seconds), UTC)
+    except (TypeError, ValueError, OverflowError, OSError):
+        return None
