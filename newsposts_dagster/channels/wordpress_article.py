@@ -1,0 +1,56 @@
+"""A draft as a WordPress post's title, content and slug."""
+
+import hashlib
+import html
+import re
+import unicodedata
+from typing import TYPE_CHECKING, Any
+
+from newsposts_dagster.channels.base import Delivery
+from newsposts_dagster.core.text import one_line, shorten
+from newsposts_dagster.rules.links import find_links
+
+if TYPE_CHECKING:
+    from newsposts_dagster.channels.draft import Draft
+
+LONGEST_MADE_TITLE = 100
+
+
+def _escape(text: str) -> str:
+    """Square brackets would run shortcodes."""
+    return html.escape(text, quote=False).replace("[", "&#091;").replace("]", "&#093;")
+
+
+def _paragraph(text: str) -> str:
+    parts, done = [], 0
+    for start, end in find_links(text):  # a link holds no double quote
+        link = _escape(text[start:end])
+        parts += [_escape(text[done:start]), f'<a href="{link}">{link}</a>']
+        done = end
+    return "<p>" + "".join([*parts, _escape(text[done:])]).replace("\n", "<br />\n") + "</p>"
+
+
+def _title(draft: "Draft") -> str:
+    if draft.card and draft.card.title.strip():
+        return one_line(draft.card.title)
+    first_line = draft.text.strip().partition("\n")[0]
+    return shorten(one_line(first_line.replace(draft.link, "")) or draft.link, LONGEST_MADE_TITLE)
+
+
+def article(draft: "Draft") -> dict[str, str]:
+    paragraphs = re.split(r"\n\s*\n", draft.text.replace("\r\n", "\n").strip())
+    return {"title": _escape(_title(draft)), "content": "\n\n".join(map(_paragraph, paragraphs))}
+
+
+def wording(post: dict[str, Any]) -> str:
+    """A digest of the title and content, ours or the site's. Saving respells entities, so those are folded."""
+    fields = (post.get(name) or "" for name in ("title", "content"))
+    raw = (field.get("raw", field.get("rendered")) if isinstance(field, dict) else field for field in fields)
+    return hashlib.sha256("\0".join(html.unescape(text or "").strip() for text in raw).encode()).hexdigest()
+
+
+def keyed_slug(post: Delivery) -> str:
+    """Names this delivery's draft. It is ASCII, so that the site stores it unchanged."""
+    plain = unicodedata.normalize("NFKD", _title(post.draft)).encode("ascii", "ignore").decode().lower()
+    token = hashlib.sha256(f"{post.key} {post.draft.text}".encode()).hexdigest()[:10]
+    return f"{'-'.join(re.findall('[a-z0-9]+', plain))[:70].rstrip('-') or 'post'}-{token}"

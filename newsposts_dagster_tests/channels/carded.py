@@ -1,0 +1,54 @@
+"""Approves a post with a chosen text and link card, and calls its channel as the dispatcher would."""
+
+import io
+from contextlib import closing
+from dataclasses import replace
+
+import PIL.Image
+
+from newsposts_dagster.channels.draft import LinkCard
+from newsposts_dagster.channels.revisions import add_revision, load_revision
+from newsposts_dagster.core.images import Image, store_image
+from newsposts_dagster.core.wire import Wire
+from newsposts_dagster.publishing import ledger
+from newsposts_dagster.publishing.credentials import open_session
+from newsposts_dagster.publishing.doctor import examine_channels
+
+
+def picture(colour):
+    PIL.Image.new("RGB", (64, 48), colour).save(content := io.BytesIO(), "JPEG")
+    return Image(content.getvalue(), "image/jpeg")
+
+
+def approve_with_card(room, text="Ships are moving. {link}", title="Port reopens", colour="navy"):
+    """Returns the story's link. With no colour, the card has no image."""
+    item = room.story(title)
+    [(latest,)] = room.sql("SELECT max(id) FROM revisions WHERE item_hash = %s", item)
+    [(name, draft)] = load_revision(room.db, latest).drafts.items()
+    if image := colour and picture(colour):
+        store_image(room.db, image)
+    card = LinkCard(title=title, description="After the storm", image=image and image.digest, alt="A quay")
+    drafts = {name: draft.model_copy(update={"text": text.format(link=draft.link), "card": card})}
+    add_revision(room.db, item, drafts, origin="edit", source_text=title, prompt_version=None, editor="desk")
+    room.decide(item)
+    return draft.link
+
+
+def call(room, method, text=None):
+    """`read`, `correct`, `retract` or `complete`, on the newest post."""
+    post = ledger.select_posts(room.db, "true ORDER BY id")[-1]
+    channel, delivery = room.config.channels[post.channel], ledger.delivery(room.db, post)
+    corrected = [delivery.draft.model_copy(update={"text": text})] if text else []
+    with closing(Wire(channel.timeout)) as wire:
+        session = open_session(room.store, room.db, post.channel, channel, wire)
+        session = replace(session, account=channel.identify(session))
+        return getattr(channel, method)(session, delivery, post.platform_post_id, *corrected)
+
+
+def look_again(room):
+    room.let_requests_land()
+    room.publish()
+
+
+def diagnoses(room):
+    return str(examine_channels(room.store, room.config))

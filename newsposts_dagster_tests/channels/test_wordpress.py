@@ -1,0 +1,166 @@
+import pytest
+
+from newsposts_dagster.channels.outcomes import Blocked, LivePost
+from newsposts_dagster.channels.wordpress import WordPress
+from newsposts_dagster_tests.channels.carded import approve_with_card, call, diagnoses, look_again
+from newsposts_dagster_tests.fakes.server import answer, answer_after, drop_after, drop_before
+from newsposts_dagster_tests.fakes.wordpress import MEDIA, POST, POSTS, FakeWordPress
+
+EDITS = {
+    "text": {"content": "<p>Their words</p>"},
+    "title": {"title": "Their title"},
+    "author": {"author": 9},
+    "status": {"status": "draft"},
+    "trash": {"status": "trash"},
+}
+
+
+@pytest.fixture
+def blog(room):
+    with FakeWordPress() as fake:
+        room.configure(channels={"blog": fake.settings})
+        yield fake
+
+
+def configure(room, blog, **keys):
+    room.configure(channels={"blog": blog.settings | keys})
+
+
+def only_post(blog):
+    [post] = blog.posts.values()
+    return post
+
+
+@pytest.mark.parametrize("pretty", [True, False])
+def test_a_post_gets_its_title_author_category_and_image(room, blog, pretty):
+    blog.pretty_permalinks = pretty
+    blog.capabilities.add("edit_others_posts")
+    configure(room, blog, author=9, category="ports & SHIPS")
+    link = approve_with_card(room, "<b>R&D</b> [gallery]\n\nMore:\n{link}", title="Q&A [live]")
+    room.publish()
+    post = only_post(blog)
+    assert (post["status"], post["title"], post["author"]) == ("publish", "Q&amp;A &#091;live&#093;", 9)
+    assert post["content"] == (
+        f'<p>&lt;b&gt;R&amp;D&lt;/b&gt; &#091;gallery&#093;</p>\n\n<p>More:<br />\n<a href="{link}">{link}</a></p>'
+    )
+    assert (post["categories"], blog.media[post["featured_media"]]["alt_text"]) == ([5], "A quay")
+    assert room.posts[0].url == f"{blog.url}/{post['slug']}/"
+
+
+def test_by_default_the_post_stays_a_draft(room, blog):
+    configure(room, blog, status=None)
+    approve_with_card(room)
+    room.publish()
+    assert (room.states, only_post(blog)["status"]) == (["published"], "draft")
+    assert only_post(blog)["featured_media"] in blog.media
+
+
+@pytest.mark.parametrize("status", ["draft", "publish"])
+@pytest.mark.parametrize("fault", [drop_after, answer_after(400, {"code": "a_plugin"}), answer_after(200, "<html>")])
+def test_a_draft_whose_reply_was_lost_is_found_by_its_slug(room, blog, fault, status):
+    configure(room, blog, status=status)
+    blog.inject("POST", POSTS, fault)
+    room.approved()
+    room.publish()
+    assert (room.posts[0].platform_post_id, only_post(blog)["status"]) == ("812", status)
+
+
+@pytest.mark.parametrize(("trashed", "state"), [(False, "published"), (True, "failed")])
+def test_a_draft_that_lands_late_is_not_made_again(room, blog, trashed, state):
+    late = []
+    blog.inject("POST", POSTS, late.append)
+    room.approved()
+    room.publish()
+    late[0]()
+    if trashed:
+        blog.delete_by_hand(812)
+    room.publish()
+    assert (room.states, len(blog.posts), len(blog.texts)) == ([state], 1, not trashed)
+
+
+def test_the_id_is_committed_before_the_post_is_public(room, blog):
+    seen = []
+    blog.inject("POST", POST, lambda work: seen.extend(room.sql("SELECT handle -> 'id' FROM publish_log")) or work())
+    room.approved()
+    room.publish()
+    assert seen == [(812,)]
+
+
+@pytest.mark.parametrize("fault", [drop_before, drop_after])
+@pytest.mark.parametrize("edit", EDITS)
+def test_a_post_in_doubt_that_someone_touched_goes_to_a_person(room, blog, edit, fault):
+    blog.inject("POST", POST, fault)
+    room.approved()
+    room.publish()
+    blog.edit_by_hand(812, **EDITS[edit])
+    look_again(room)
+    assert (room.states, len(blog.calls("POST", ".*"))) == (["needs_person"], 2)
+
+
+def test_a_draft_that_the_site_misfiles_is_not_published(room, blog):
+    configure(room, blog, category=5)
+    blog.inject("POST", POSTS, lambda work: blog.categories.pop(5) and work())
+    room.approved()
+    room.publish()
+    assert (room.states, blog.texts) == (["failed"], [])
+    assert "category" in room.posts[0].error
+
+
+@pytest.mark.parametrize("fault", [drop_after, answer(500)])
+def test_a_failed_upload_is_repaired_on_the_known_post(room, blog, fault, monkeypatch):
+    outcomes, send = [], WordPress.send
+    monkeypatch.setattr(WordPress, "send", lambda *given: outcomes.append(send(*given)) or outcomes[-1])
+    blog.inject("POST", MEDIA, fault)
+    approve_with_card(room)
+    room.publish()
+    assert (room.states, outcomes[0].incomplete) == (["published"], "its featured image")
+    call(room, "complete")
+    call(room, "complete")
+    assert [only_post(blog)["featured_media"]] == list(blog.media)
+
+
+def test_a_date_that_the_site_changed_is_reported(room, blog):
+    room.approved()
+    room.publish()
+    blog.edit_by_hand(812, date_gmt="2020-01-01T00:00:00")
+    with pytest.raises(Blocked, match="2020-01-01"):
+        call(room, "complete")
+
+
+def test_a_post_is_read_corrected_and_retracted(room, blog):
+    approve_with_card(room)
+    room.publish()
+    blog.comments[812] = 2
+    assert call(room, "read") == LivePost(True, {"replies": 2})
+    call(room, "correct", "Ships wait.")
+    call(room, "correct", "Ships wait.")
+    assert blog.live == {"812": "Ships wait."}
+    call(room, "retract")
+    call(room, "retract")
+    assert (call(room, "read"), only_post(blog)["status"]) == (None, "trash")
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_a_correction_never_overwrites_someone_else(room, blog, edit):
+    room.approved()
+    room.publish()
+    blog.edit_by_hand(812, **EDITS[edit])
+    theirs = dict(only_post(blog))
+    with pytest.raises(Blocked) as blocked:
+        call(room, "correct", "Ships wait.")
+    assert (blocked.value.outcome.then, only_post(blog)) == ("fail", theirs)
+
+
+def test_a_redirect_holds_the_channel_and_names_the_address(room, blog):
+    blog.inject("GET", ".*", answer(301, Location=f"{blog.url}/blog/"), times=None)
+    room.approved()
+    room.publish()
+    assert f"redirects to {blog.url}/blog/" in room.posts[0].error
+
+
+def test_doctor_names_what_the_user_or_the_site_lacks(room, blog):
+    blog.capabilities = {"edit_posts", "upload_files"}
+    assert "lacks publish_posts" in diagnoses(room)
+    configure(room, blog, category="Sport")
+    assert 'no category "Sport"' in diagnoses(room)
+    assert not blog.calls("POST", ".*")
