@@ -35,8 +35,8 @@ class ChannelSettings(General):
         for name in self.channels:
             if not re.fullmatch(r"[A-Za-z0-9_-]{1,60}", name):
                 raise invalid("a channel's name may hold up to 60 letters, digits, _ and -", "channels", name)
-            if name != asset_name(name) and asset_name(name) in self.channels:
-                raise invalid(f'is too like "{asset_name(name)}"; rename one', "channels", name)
+            if twins := [other for other in self.channels if other != name and asset_name(other) == asset_name(name)]:
+                raise invalid(f'is too like "{twins[0]}"; rename one', "channels", name)
         return self
 
     def channels_for(self, sources: list[str]) -> dict[str, Channel]:

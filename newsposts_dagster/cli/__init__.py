@@ -8,8 +8,13 @@ def main() -> None:
     from newsposts_dagster.core.errors import NewspostsError
     from newsposts_dagster.core.secrets import redact
 
+    sys.argv = [word.encode(errors="replace").decode() for word in sys.argv]  # bytes that are not text
     try:
         app(prog_name="newsposts")
     except NewspostsError as error:
         print(redact(str(error)), file=sys.stderr)
         sys.exit(error.exit_status)
+    except OSError as error:
+        if error.filename is None:
+            raise
+        sys.exit(f"cannot use {error.filename}: {error.strerror}")

@@ -6,6 +6,7 @@ import typer
 
 from newsposts_dagster.cli.output import print_json, print_table, say
 from newsposts_dagster.cli.session import ROWS_SHOWN, AsJson, Limit, opened
+from newsposts_dagster.core.errors import BadUsage
 
 app = typer.Typer()
 
@@ -34,9 +35,14 @@ def items(
     status: Annotated[str | None, typer.Option(help="Only items with this status.")] = None,
 ) -> None:
     """List every story seen, with its status and the reason for it."""
+    from newsposts_dagster.core.database import scalar
+    from newsposts_dagster.core.settings import suggest
     from newsposts_dagster.reports.status import list_items
 
     with opened() as (_, db):
+        known = scalar(db, "SELECT enum_range(NULL::item_status)::text[]")
+        if status not in (None, *known):
+            raise BadUsage(f'there is no status "{status}"; {suggest(str(status), known)}')
         rows = list_items(db, limit or (None if as_json else ROWS_SHOWN), status)
     if as_json:
         print_json([row._asdict() for row in rows])

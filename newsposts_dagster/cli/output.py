@@ -4,6 +4,7 @@ import json
 import logging
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import TextIO
 
@@ -37,7 +38,8 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], empty:
 
 class _Progress(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        say(redact(record.getMessage()), sys.stderr)
+        with suppress(OSError):  # a closed terminal or pipe must not interrupt the work
+            say(redact(record.getMessage()), sys.stderr)
 
 
 def show_progress() -> None:

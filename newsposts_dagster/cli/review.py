@@ -132,8 +132,8 @@ def reject(item: Item, editor: Editor, reason: Annotated[str | None, typer.Optio
     from newsposts_dagster.review.decide import decide
 
     with opened() as (home, db):
-        decide(db, home.config, _actor(editor), item_hash(db, item), "rejected", note=reason)
-    say("Rejected. Nothing will be posted.")
+        decision = decide(db, home.config, _actor(editor), item_hash(db, item), "rejected", note=reason)
+        _show(db, home.config, decision.revision_id)
 
 
 @app.command()

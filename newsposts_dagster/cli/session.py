@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 Item = Annotated[str, typer.Argument(metavar="ITEM", help="An item's hash, or a unique prefix of it.")]
 Editor = Annotated[str, typer.Option("--as", metavar="EDITOR", help="The editor's name in the config.")]
-Limit = Annotated[int | None, typer.Option(min=1, help="How many of the newest. Default: 50, or all with --json.")]
+Limit = Annotated[
+    int | None, typer.Option(min=1, max=10**9, help="How many of the newest. Default: 50, or all with --json.")
+]
 
 ROWS_SHOWN = 50
 
@@ -38,8 +40,6 @@ def opened(path: Path | None = None) -> Iterator[tuple["Home", "Db"]]:
             yield home, db
     except (psycopg.OperationalError, psycopg.errors.InsufficientPrivilege) as error:
         raise Outage(f"cannot use the database: {explain(error)}") from None
-    except PermissionError as error:
-        raise Outage(f"cannot use {error.filename}: permission denied") from None
 
 
 def item_hash(db: "Db", given: str) -> str:

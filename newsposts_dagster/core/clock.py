@@ -59,6 +59,8 @@ def parse_chosen_time(text: str, zone: tzinfo, at: datetime) -> datetime:
         raise ValueError(f'"{text}" is not a time; write it like 18:30, 2027-03-01T09:00 or 90m') from None
     if (time := time if time.tzinfo else time.replace(tzinfo=zone)) < at - timedelta(minutes=5):
         raise ValueError(f'"{text}" is in the past')
+    if time > at + LONGEST_DURATION:
+        raise ValueError(f'"{text}" is more than 100 years away')
     return time
 
 

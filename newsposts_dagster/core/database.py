@@ -79,16 +79,21 @@ def migrate(db: Db) -> None:
     """Apply the files of `sql/` that this database lacks, all or none."""
     if db.info.server_version < OLDEST_POSTGRES * 10000:
         raise Refused(f"the database is Postgres {db.info.server_version // 10000}; use {OLDEST_POSTGRES} or later")
+    if (encoding := db.info.parameter_status("server_encoding")) != "UTF8":
+        raise Refused(f"the database's encoding is {encoding}; create one with ENCODING 'UTF8'")
     files = {path.name: path for path in sorted(bundled("sql").glob("*.sql"))}
     with db.transaction():
         lock_transaction(db, "migrate")
-        if not scalar(db, "SELECT to_regclass('migrations')"):
-            db.execute("CREATE TABLE migrations (name text PRIMARY KEY, applied_at timestamptz DEFAULT now())")
+        if not scalar(db, "SELECT to_regclass('newsposts_migrations')"):
+            db.execute("CREATE TABLE newsposts_migrations (name text PRIMARY KEY, at timestamptz DEFAULT now())")
             db.execute("CREATE SCHEMA IF NOT EXISTS dagster")
-        applied = {row.name for row in db.execute("SELECT name FROM migrations")}
+        applied = {row.name for row in db.execute("SELECT name FROM newsposts_migrations")}
         if unknown := applied - files.keys():
             raise Refused(f"the database was written by a newer newsposts (it has {min(unknown)}); upgrade newsposts")
         for name, path in files.items():
             if name not in applied:
-                db.execute(path.read_bytes())
-                db.execute("INSERT INTO migrations (name) VALUES (%s)", [name])
+                try:
+                    db.execute(path.read_bytes())
+                except psycopg.errors.DuplicateTable as error:
+                    raise Refused(f"{error.diag.message_primary}; give newsposts a database to itself") from None
+                db.execute("INSERT INTO newsposts_migrations (name) VALUES (%s)", [name])

@@ -5,10 +5,14 @@ from urllib.parse import quote
 
 MASK = "***"
 SHORTEST = 6  # masking anything shorter would garble ordinary words
+SHORTEST_IN_PROSE = 12  # a shorter one may be a word that a story happens to use
 
 _known: set[str] = set()
 _PASSWORD_IN_URL = re.compile(r"(?<=://)[^/\s@]+@")
-_SECRET_PARAMETER = re.compile(r"([?&][\w-]*(?:token|key|secret|password|auth|sig)[\w-]*=)[^&\s'\"]+", re.IGNORECASE)
+_SECRET_PARAMETER = re.compile(
+    r"([?&](?:[\w-]*(?:token|secret|password|apikey|signature)|(?:[\w-]*[_-])?(?:key|auth|sig))=)[^&\s'\"]+",
+    re.IGNORECASE,
+)
 
 
 def remember(secret: str) -> None:
@@ -21,3 +25,7 @@ def redact(text: str) -> str:
     for secret in sorted(_known, key=len, reverse=True):
         text = text.replace(secret, MASK)
     return _SECRET_PARAMETER.sub(rf"\1{MASK}", _PASSWORD_IN_URL.sub(f"{MASK}@", text))
+
+
+def holds_secret(text: str) -> bool:
+    return any(secret in text for secret in _known if len(secret) >= SHORTEST_IN_PROSE)

@@ -20,10 +20,9 @@ from newsposts_dagster.core.errors import Refused
 def suggest(word: str, valid: Iterable[str]) -> str:
     """The end of an error message about a misspelt word."""
     choices = sorted(valid)
-    if nearest := difflib.get_close_matches(word.lower(), choices, n=1) or difflib.get_close_matches(
-        word, choices, n=1
-    ):
-        return f'did you mean "{nearest[0]}"?'
+    by_spelling = {choice.lower(): choice for choice in choices}
+    if nearest := difflib.get_close_matches(word.lower(), by_spelling, n=1):
+        return f'did you mean "{by_spelling[nearest[0]]}"?'
     return f"choose from {', '.join(choices)}" if 0 < len(choices) <= 40 else "nothing here has that name"
 
 
@@ -96,6 +95,8 @@ class Settings(BaseModel):
         if not isinstance(given, dict):
             return given
         for key in given:
+            if ":" in str(key):  # what follows may be a secret, so it is not repeated
+                raise invalid(f'put a space after "{str(key).partition(":")[0]}:"')
             if key not in cls.model_fields:
                 raise invalid(f"unknown key; {suggest(str(key), cls.model_fields)}", key)
         return {key: value for key, value in given.items() if value is not None}  # a bare `key:` is left out

@@ -97,4 +97,4 @@ class Newsroom(dg.ConfigurableResource):  # type: ignore[type-arg]
                 raise
             if run:
                 runs.log_stage(db, run, step, stage.rows, time.perf_counter() - began)
-            runs.record_success(db, step, run.partition if run else None)
+            runs.record_success(db, step, run.partition if run else None, live=bool(run and run.live))

@@ -10,11 +10,13 @@ from typing import Any
 from xml.parsers import expat
 
 from newsposts_dagster.core.clock import parse_time
+from newsposts_dagster.core.text import printable
 from newsposts_dagster.ingest.entry import Entry, make_entry
 
 MAX_ENTRIES = 20_000
 
 _Parsed = Mapping[str, Any]
+_REFERENCES = re.compile(rb"(?:&#(?:\d{1,12}|x[0-9a-fA-F]{1,12});)+")
 _LEADING = b"\xef\xbb\xbf \t\r\n"
 _STRAY_AMPERSAND = re.compile(
     rb"(<!\[CDATA\[.*?(?:]]>|\Z))|&(?!\0|(?:amp|lt|gt|quot|apos|#\d+|#x[0-9a-fA-F]+);)", re.DOTALL
@@ -39,6 +41,9 @@ def parse_feed(body: bytes, base_url: str | None = None, content_type: str | Non
     sound = is_json or _is_well_formed(body)
     if not sound:  # most often a bare `&` or an HTML entity, which fastfeedparser would drop with the words around it
         body = _STRAY_AMPERSAND.sub(lambda match: match[1] or b"&amp;", body)
+        body = _REFERENCES.sub(_mend_references, body)
+        if _is_cut_off(body):
+            raise NotAFeed("the document is cut off")
         sound = _is_well_formed(body)
     fast = _fast(body)
     if fast is None and is_json:
@@ -54,6 +59,20 @@ def parse_feed(body: bytes, base_url: str | None = None, content_type: str | Non
         looks_like_html = b"<html" in body[:2000].lower()
         raise NotAFeed(f"this is {'an HTML page, ' if looks_like_html else ''}not an RSS, Atom or JSON feed")
     return feed
+
+
+def _mend_references(match: re.Match[bytes]) -> bytes:
+    """Some feeds write an emoji as its two UTF-16 halves, which XML forbids and feedparser raises on."""
+    numbers = (int(n[1:], 16) if n[:1] == b"x" else int(n) for n in re.findall(rb"#(\w+);", match[0]))
+    halves = "".join(chr(number) for number in numbers if number <= 0x10FFFF)
+    text = printable(halves.encode("utf-16", "surrogatepass").decode("utf-16", "ignore"))
+    return b"".join(b"&#%d;" % ord(character) for character in text)
+
+
+def _is_cut_off(body: bytes) -> bool:
+    """The parsers would make an entry of the stump, with half a link."""
+    root = re.search(rb"<(rss|feed|rdf:RDF)[\s>]", body[:5000])
+    return bool(root and b"</" + root[1] not in body and b"</channel" not in body)
 
 
 def _is_well_formed(body: bytes) -> bool:
@@ -128,8 +147,9 @@ def _to_feed(parsed: Sequence[_Parsed], base_url: str | None) -> Feed:
 
 def _to_entry(given: _Parsed, base_url: str | None) -> Entry | None:
     content = given.get("content") or [{}]
+    link = str(given.get("link") or "")
     return make_entry(
-        link=str(given.get("link") or ""),
+        link="" if given.get("guidislink") and "/" not in link else link,  # feedparser takes any bare GUID for a link
         title=str(given.get("title") or ""),
         summary=str(given.get("description") or content[0].get("value") or ""),
         guid=str(given.get("id") or ""),

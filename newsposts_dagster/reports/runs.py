@@ -43,14 +43,15 @@ def record_failure(db: Db, *, run_id: str, run: Run | None, job: str, step: str,
         raise_alert(db, f"step {step}", f"Job {job} failed at step {step}: {error}\n{advice}\n{link}")
 
 
-def record_success(db: Db, step: str, partition: str | None) -> None:
+def record_success(db: Db, step: str, partition: str | None, *, live: bool = False) -> None:
+    """A live run takes the rows of every partition, so its success ends the alert even while older ones are red."""
     recovered = db.execute(
         """UPDATE run_failures SET recovered = true
            WHERE NOT recovered AND step = %s AND partition_key IS NOT DISTINCT FROM %s""",
         [step, partition],
-    )
-    if recovered.rowcount and not scalar(
-        db, "SELECT true FROM run_failures WHERE NOT recovered AND step = %s LIMIT 1", [step]
+    ).rowcount
+    if live or (
+        recovered and not scalar(db, "SELECT true FROM run_failures WHERE NOT recovered AND step = %s", [step])
     ):
         clear_alert(db, f"step {step}")
 

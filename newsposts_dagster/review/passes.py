@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from newsposts_dagster.core.alerts import clear_alert, raise_alert
 from newsposts_dagster.core.database import Db, advisory_lock
-from newsposts_dagster.core.slack import Slack
+from newsposts_dagster.core.errors import Outage
+from newsposts_dagster.core.slack import Slack, SlackError
 from newsposts_dagster.review.asking import retire_unasked, start_clock
 from newsposts_dagster.review.decide import time_out
 from newsposts_dagster.review.settings import ReviewSettings
@@ -52,3 +54,19 @@ def tell_editors(db: Db, settings: ReviewSettings, *, patient: bool = True) -> N
                 refresh_cards(db, settings, slack)
             finally:
                 deliver_alerts(db, slack)
+
+
+def review_pass(db: Db, settings: ReviewSettings, *, patient: bool = True) -> None:
+    """Collect, ask and tell. Each part runs even if Slack refuses another, so that the alert about it gets out."""
+    outages = []
+    for part in (collect_decisions, ask_editors, tell_editors):
+        try:
+            part(db, settings, patient=patient)
+        except Outage as error:
+            outages.append(error)
+            if isinstance(error, SlackError) and error.maybe_written:  # Slack is not answering at all
+                break
+    if outages:
+        raise_alert(db, "slack", str(outages[0]))
+        raise outages[0]
+    clear_alert(db, "slack")

@@ -40,6 +40,7 @@ def edit(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, texts: 
 def redraft(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, note: str | None) -> None:
     with acting(db, settings, actor, "redraft", item_hash) as access:
         access.require_open()
+        _require_fresh(settings, access)
         _request_draft(db, access, note)
 
 
@@ -47,12 +48,13 @@ def reopen(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, *, wa
     """Give an unposted story a fresh card. Returns its revision, or None if it must be drafted first."""
     with acting(db, settings, actor, "reopen", item_hash) as access:
         taken = taken_channels(db, item_hash)
-        if taken and taken >= settings.channels.keys():
+        sources = [row.source for row in db.execute("SELECT source FROM entries WHERE item_hash = %s", [item_hash])]
+        if taken and taken >= settings.channels_for(sources).keys():
             raise Refused(f"{item_hash[:8]} is already posted or on its way to every channel; see newsposts posts")
         if waive_age:
             db.execute("UPDATE items SET fresh_from = now() WHERE item_hash = %s", [item_hash])
-        elif access.item.fresh_from + settings.max_age < now():
-            raise Refused(f"{item_hash[:8]} is older than max_age; run newsposts review reopen {item_hash[:8]}")
+        else:
+            _require_fresh(settings, access)
         if access.item.revision_id is not None and access.item.status not in ("new", "failed"):
             revision = load_revision(db, access.item.revision_id)
             drafts = {name: draft for name, draft in revision.drafts.items() if name not in taken}
@@ -60,6 +62,12 @@ def reopen(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, *, wa
                 return _replace(db, settings, access, revision, drafts, "reopen")
         _request_draft(db, access, None)
         return None
+
+
+def _require_fresh(settings: ReviewSettings, access: Access) -> None:
+    if access.item.fresh_from + settings.max_age < now():
+        short = access.item.item_hash[:8]
+        raise Refused(f"{short} is older than max_age; run newsposts review reopen {short}")
 
 
 def _still_fits(settings: ReviewSettings, name: str, draft: Draft) -> bool:
@@ -83,7 +91,8 @@ def _replace(
         prompt_version=old.prompt_version,
         editor=access.editor,
     )
-    start_clock(db, settings, [revision_id])
+    if settings.slack is None:  # otherwise it starts when the new card is sent
+        start_clock(db, settings, [revision_id])
     return revision_id
 
 

@@ -40,12 +40,19 @@ class Review:
 
     @property
     def flags(self) -> list[str]:
-        """What the editor should know about other stories."""
+        """What the editor should know about earlier posts and other stories."""
         repeats = (
             f'Also from {source}: "{title}". To draft it anyway: newsposts review reopen {item_hash[:8]}'
             for item_hash, title, source in self.repeats
         )
-        return [*([f"Possible duplicate of {self.duplicate}"] if self.duplicate else []), *repeats]
+        earlier = (
+            f"An earlier send to {post.channel} may be live, so approving can post this story twice"
+            if post.doubted and post.state != "published"
+            else f"Already {post.state.replace('_', ' ')} on {post.channel}"
+            for post in self.posts
+            if self.closed_as is None and (post.doubted or post.state not in ("expired", "dropped"))
+        )
+        return [*earlier, *([f"Possible duplicate of {self.duplicate}"] if self.duplicate else []), *repeats]
 
     def timing(self, db: Db, settings: ReviewSettings) -> dict[str, str]:
         """For each channel of an open review, when it would go out."""
@@ -67,15 +74,16 @@ class Review:
             case "replaced":
                 return "Replaced by a newer draft. This one can no longer be approved."
             case "stale":
-                return "The story grew too old. Nothing was posted."
-        return f"Timed out. Nothing was posted. To bring it back: newsposts review reopen {self.item_hash[:8]}"
+                return "The story grew too old. This draft was not posted."
+        return f"Timed out. This draft was not posted. To bring it back: newsposts review reopen {self.item_hash[:8]}"
 
 
 def load_reviews(db: Db, revision_ids: Sequence[int]) -> list[Review]:
     ids = list(revision_ids)
     revisions = load_revisions(db, ids)
     posts = db.execute(
-        "SELECT * FROM posts WHERE item_hash = ANY(%s::text[]) ORDER BY channel",
+        """SELECT v.*, p.doubted FROM posts v JOIN publish_log p USING (id)
+           WHERE v.item_hash = ANY(%s::text[]) ORDER BY v.channel""",
         [[revision.item_hash for revision in revisions.values()]],
     ).fetchall()
     rows = db.execute(
@@ -97,7 +105,7 @@ def load_reviews(db: Db, revision_ids: Sequence[int]) -> list[Review]:
         Review(
             **row._asdict(),
             drafts=revisions[row.revision_id].drafts,
-            posts=[post for post in posts if row.verdict == "approved" and post.item_hash == row.item_hash],
+            posts=[post for post in posts if post.item_hash == row.item_hash],
         )
         for row in rows
     ]

@@ -4,6 +4,8 @@ import hashlib
 import re
 from urllib.parse import quote, unquote, unquote_plus, urlencode, urljoin, urlsplit, urlunsplit
 
+from newsposts_dagster.core.text import printable
+
 MAX_LINK = 4000
 
 _TRACKING = re.compile(
@@ -15,6 +17,7 @@ _TRACKING = re.compile(
 # These names carry an id on some sites, so they are tracking only with a feed's own value.
 _FEED_REFERRER = re.compile(r"(?:source|ref|src|from|via)=(?:rss|atom|feed)(?:$|-)", re.IGNORECASE)
 _UNSAFE = re.compile(r'[\s<>"\\^`{|}\x00-\x1f\x7f-\x9f\u202a-\u202e\ufeff]')
+_LINE_BREAK = re.compile(r"[\t\r\n]")
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 _STRAY_PERCENT = re.compile(r"%(?![0-9a-fA-F]{2})")
 _UNRESERVED = re.compile(r"[A-Za-z0-9._~-]")
@@ -23,16 +26,16 @@ _IN_TEXT = re.compile(r"https?://[^\s<>\"]+", re.IGNORECASE)
 
 def absolute(link: str, base: str | None = None) -> str | None:
     """The link as a full http(s) URL, or None if it is not one."""
-    link = link.strip()
+    link = _LINE_BREAK.sub("", link.strip())
     try:
         if link and base and not link.startswith(("http://", "https://")):
-            link = urljoin(base, link)
+            link = urljoin(base.partition("?")[0], link)  # a feed's own query may hold its token
         parts = urlsplit(link)
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        link.encode()
     except ValueError:
         return None
-    return link if usable and len(link) <= MAX_LINK and not _UNSAFE.search(parts.netloc) else None
+    sound = len(link) <= MAX_LINK and not _UNSAFE.search(parts.netloc) and printable(link) == link
+    return link if usable and sound else None
 
 
 def _kept_parameters(query: str) -> list[str]:

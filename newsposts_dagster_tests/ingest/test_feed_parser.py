@@ -58,3 +58,24 @@ def test_a_bad_json_entry_costs_only_itself():
 def test_what_is_not_a_feed_is_refused(body):
     with pytest.raises(NotAFeed):
         parse_feed(body)
+
+
+def test_forbidden_character_references_cost_no_other_entry():
+    feed = parse_feed(
+        rss(
+            "<title>Smile &#55357;&#56832;&#99999999;</title><link>https://a.example/1&#0;</link>",
+            "<title>No link</title><guid>12345</guid>",
+        ).encode(),
+        "https://a.example/feed",
+    )
+    assert [(entry.title, entry.link) for entry in feed.entries] == [("Smile 😀", "https://a.example/1")]
+
+
+def test_a_document_that_is_cut_off_gives_no_half_link():
+    with pytest.raises(NotAFeed, match="cut off"):
+        parse_feed(b'<rss version="2.0"><channel><item><title>Half</title><link>https://a.example/sto')
+
+
+def test_a_relative_link_does_not_inherit_the_feeds_token():
+    feed = parse_feed(rss("<title>Incident</title><link>#one</link>").encode(), "https://a.example/p?token=s3cret")
+    assert feed.entries[0].link == "https://a.example/p#one"

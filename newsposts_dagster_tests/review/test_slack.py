@@ -4,7 +4,8 @@ import pytest
 
 from newsposts_dagster.core.alerts import clear_alert, raise_alert
 from newsposts_dagster.core.errors import Outage
-from newsposts_dagster.review.revise import edit
+from newsposts_dagster.review.passes import review_pass
+from newsposts_dagster.review.revise import edit, reopen
 from newsposts_dagster.review.slack import cards
 from newsposts_dagster_tests.fakes.server import answer, answer_after, drop_after, drop_before
 from newsposts_dagster_tests.fakes.slack import WRITES
@@ -149,3 +150,30 @@ def test_an_alert_is_sent_once_and_so_is_its_end(room, slack):
     room.settle()
     room.settle()
     assert slack.alerts == ["⚠ Something broke", "✓ Cleared: Something broke"]
+
+
+def test_a_reaction_counts_once_its_member_is_made_an_editor(room, slack):
+    room.story()
+    slack.react(slack.cards[0], "U0NEW")
+    room.settle()
+    room.configure(editors=[{"name": "new", "slack": "U0NEW"}])
+    room.settle()
+    assert room.states == ["published"]
+
+
+def test_the_alert_gets_out_when_slack_refuses_only_reads(room, slack):
+    room.story()
+    slack.inject("POST", "/api/conversations.history", answer(200, {"ok": False, "error": "missing_scope"}), None)
+    for _ in range(2):
+        with pytest.raises(Outage):
+            review_pass(room.db, room.config)
+    assert "missing_scope" in slack.alerts[0]
+
+
+def test_a_reopened_card_says_where_the_story_is_already_posted(room, slack):
+    item = room.approved()
+    room.publish()
+    room.configure(channels={"renamed": {"kind": "outbox"}})
+    reopen(room.db, room.config, EDITOR, item)
+    room.poll()
+    assert "Already published on box" in slack.shown(slack.cards[1])

@@ -37,7 +37,10 @@ def test_the_posted_link_is_the_publishers_own_less_tracking():
     )
 
 
-@pytest.mark.parametrize("link", ["", "javascript:alert(1)", "ftp://a.example/x", "/x", "http://a:b/", "http://[x/"])
+@pytest.mark.parametrize(
+    "link",
+    ["", "https://a.example/\x00", "javascript:alert(1)", "ftp://a.example/x", "/x", "http://a:b/", "http://[x/"],
+)
 def test_only_web_links_are_usable(link):
     assert absolute(link) is None
 

@@ -61,6 +61,6 @@ def test_a_server_that_is_killed_comes_back_with_its_data(tmp_path):
 
 
 def test_a_database_from_a_newer_release_is_refused(room):
-    room.sql("INSERT INTO migrations (name) VALUES ('999_future.sql')")
+    room.sql("INSERT INTO newsposts_migrations (name) VALUES ('999_future.sql')")
     with pytest.raises(Refused, match="newer newsposts"):
         migrate(room.db)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from newsposts_dagster.core.clock import now, retry_after
-from newsposts_dagster.core.secrets import redact
+from newsposts_dagster.core.secrets import MASK, redact
 from newsposts_dagster.core.settings import WebUrl
 from newsposts_dagster.core.text import count
 from newsposts_dagster.ingest.feed_parser import parse_feed
@@ -29,7 +29,9 @@ class FeedSource(Source):
 
     @functools.cached_property
     def label(self) -> str:
-        return self.name or redact(self.url).partition("://")[2].removeprefix("***@").removeprefix("www.").rstrip("/")
+        shown = redact(self.url).partition("://")[2].removeprefix(f"{MASK}@").removeprefix("www.").rstrip("/")
+        apart = f"#{hashlib.sha256(self.url.encode()).hexdigest()[:4]}" if MASK in shown else ""
+        return self.name or shown + apart
 
     async def read(self, fetcher: "Fetcher", cursor: Cursor) -> Reading:
         headers = {ask: cursor[given] for given, ask in _VALIDATORS.items() if given in cursor}

@@ -36,7 +36,7 @@ def send_cards(db: Db, settings: ReviewSettings, slack: Slack, *, patient: bool)
     ).fetchall()
     sent = 0
     for row in waiting:
-        if row.card == "sending":
+        if row.card == "sending" and row.card_channel == slack.settings.channel:
             wait = (row.card_tried_at + LANDING - now()).total_seconds()
             if _find(db, settings, slack, row):
                 sent += 1

@@ -14,14 +14,13 @@ from newsposts_dagster.review.revise import reopen
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.review.slack.cards import marker_of
 
-# Rejection is first, so that it wins when both are seen together.
 VERDICTS: dict[str, Verdict] = {"x": "rejected", "white_check_mark": "approved"}
 WATCH_CLOSED = timedelta(hours=24)  # for late reactions, which are logged and answered with a fresh card
 
 
 def collect_reactions(db: Db, settings: ReviewSettings, slack: Slack) -> None:
     cards = db.execute(
-        """SELECT r.*, ARRAY(SELECT who || ' ' || action FROM refusals f
+        """SELECT r.*, ARRAY(SELECT concat_ws(' ', who, action, reason LIKE '%%is not an editor%%') FROM refusals f
                              WHERE f.item_hash = r.item_hash AND f.revision_id = r.revision_id) AS refused
            FROM reviews r
            WHERE card = 'sent' AND card_channel = %s
@@ -49,11 +48,14 @@ def _verdicts(slack: Slack, message: dict[str, Any]) -> set[tuple[Verdict, str]]
 
 def _apply(db: Db, settings: ReviewSettings, card: Any, seen: set[tuple[Verdict, str]]) -> None:
     editors = {editor.slack for editor in settings.editors}
+    # A refused reaction stays refused, and is logged once, unless its member has been made an editor since.
+    seen = {
+        (verdict, user) for verdict, user in seen if f"{user} {verdict} {'ft'[user not in editors]}" not in card.refused
+    }
     vetoed = any(verdict == "rejected" and user in editors for verdict, user in seen)
     settled = False
     for verdict, user in sorted(seen):
-        # A reaction that was refused stays refused: it is logged once, and has no time to show that it is new.
-        if f"{user} {verdict}" in card.refused or (user in editors and (settled or vetoed != (verdict == "rejected"))):
+        if user in editors and (settled or vetoed != (verdict == "rejected")):
             continue
         actor = Actor("slack", user)
         try:
