@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from newsposts_dagster.defs import decisions, ingest, posts, recovery, review
+from newsposts_dagster.defs import aftercare, decisions, ingest, posts, recovery, review
 from newsposts_dagster.defs.jobs import COLLECT_DECISIONS, POLL
 from newsposts_dagster.defs.resources import Newsroom
 
@@ -16,4 +16,5 @@ defs = dg.Definitions.merge(
         executor=dg.in_process_executor,  # backfills use this one, and a process per step is five times slower
     ),
     posts.definitions(),
+    aftercare.definitions(),
 )

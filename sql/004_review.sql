@@ -30,6 +30,7 @@ CREATE FUNCTION close_review(item text, how text) RETURNS void LANGUAGE sql AS $
 $$;
 
 -- A new revision becomes the current one, and replaces any review that was open.
+-- A correction does neither: its author's decision comes with it.
 CREATE FUNCTION open_review() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE items SET revision_id = NEW.id, status = 'pending_approval', reason = NULL, leased_by = NULL
@@ -38,7 +39,12 @@ BEGIN
     INSERT INTO reviews (revision_id, item_hash) VALUES (NEW.id, NEW.item_hash);
     RETURN NULL;
 END $$;
-CREATE TRIGGER open_review AFTER INSERT ON revisions FOR EACH ROW EXECUTE FUNCTION open_review();
+CREATE TRIGGER open_review AFTER INSERT ON revisions FOR EACH ROW WHEN (NEW.origin <> 'correction')
+    EXECUTE FUNCTION open_review();
+
+CREATE FUNCTION is_correction(revision bigint) RETURNS boolean LANGUAGE sql STABLE AS $$
+    SELECT origin = 'correction' FROM revisions WHERE id = revision
+$$;
 
 CREATE TYPE verdict AS ENUM ('approved', 'rejected', 'timed_out');
 
@@ -65,6 +71,14 @@ CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON decisions EXEC
 CREATE FUNCTION take_decision() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM FROM items WHERE item_hash = NEW.item_hash FOR NO KEY UPDATE;
+    IF is_correction(NEW.revision_id) THEN
+        PERFORM FROM revisions r JOIN publish_log p USING (item_hash)
+        WHERE r.id = NEW.revision_id AND r.editor = NEW.editor AND NEW.channels = ARRAY[p.channel];
+        IF NOT FOUND THEN
+            RAISE check_violation USING MESSAGE = 'a correction is approved by its author, for one post that exists';
+        END IF;
+        RETURN NEW;
+    END IF;
     PERFORM FROM reviews WHERE revision_id = NEW.revision_id AND closed_at IS NULL
         AND (NEW.verdict = 'timed_out' OR deadline IS NULL OR deadline >= now());
     IF NOT FOUND THEN

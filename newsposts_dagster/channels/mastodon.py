@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from urllib.parse import quote
 
 import regex
 
 from newsposts_dagster.channels.base import Channel, Delivery, Session
-from newsposts_dagster.channels.outcomes import Blocked, LookUp, NotWritten, Outcome, Posted, Unknown
+from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, Unknown
 from newsposts_dagster.channels.responses import body_of, describe, rate_limited, unreadable
 from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.settings import Secret, ServiceUrl
@@ -18,11 +19,19 @@ from newsposts_dagster.rules.links import find_links
 if TYPE_CHECKING:
     from httpx import Response
 
+    from newsposts_dagster.channels.draft import Draft
+
 LINK_LENGTH = 23
 KEY_WINDOW = timedelta(minutes=50)  # the server keeps an idempotency key for an hour
 CLOCK_SKEW = timedelta(minutes=5)
 MOST_PAGES = 50
 SCOPES = "write:statuses, read:statuses and profile"
+ENGAGEMENT = {
+    "likes": "favourites_count",
+    "reposts": "reblogs_count",
+    "replies": "replies_count",
+    "quotes": "quotes_count",
+}
 
 _MENTION = re.compile(r"(?<![\w/=])(@\w+(?:[.-]+\w+)*)(@[\w.-]*\w)?")
 _OTHER_SOFTWARE = re.compile(r"compatible|gotosocial|pleroma|akkoma|^[012]\.", re.IGNORECASE)
@@ -33,6 +42,19 @@ def _letters(text: str) -> str:
     return re.sub(r"\W", "", _MENTION.sub(r"\1", text)).casefold()
 
 
+def _shows(status: dict[str, Any], text: str) -> bool:
+    return _letters(html.unescape(re.sub(r"<[^>]*>", "", status.get("content") or ""))) == _letters(text)
+
+
+def _fields(draft: "Draft") -> dict[str, str]:
+    language = draft.rules.language
+    return {"status": draft.text} | ({"language": language.partition("-")[0].lower()} if language else {})
+
+
+def _path(post_id: str) -> str:
+    return f"v1/statuses/{quote(post_id, safe='')}"  # an editor may have typed the id
+
+
 class Mastodon(Channel):
     url: ServiceUrl
     token: Secret
@@ -40,6 +62,9 @@ class Mastodon(Channel):
 
     limit: ClassVar[int] = 500
     limit_varies: ClassVar[bool] = True
+    cannot_correct: ClassVar[str | None] = None
+    cannot_retract: ClassVar[str | None] = None
+    cannot_read: ClassVar[str | None] = None
 
     @classmethod
     def length(cls, text: str) -> int:
@@ -59,9 +84,7 @@ class Mastodon(Channel):
         return str(self._read(session, "v1/accounts/verify_credentials", dict)["id"])
 
     def send(self, session: Session, post: Delivery) -> Outcome:
-        status = {"status": post.draft.text, "visibility": self.visibility}
-        if language := post.draft.rules.language:
-            status["language"] = language.partition("-")[0].lower()
+        status = _fields(post.draft) | {"visibility": self.visibility}
         response = self._request(session, "POST", "v1/statuses", {"Idempotency-Key": str(post.key)}, json=status)
         if refusal := _refusal(response):
             return refusal
@@ -78,15 +101,36 @@ class Mastodon(Channel):
         matches, alike = [], None
         for status in self._statuses_since(session, first - CLOCK_SKEW):
             content = html.unescape(status.get("content") or "")
-            shown = html.unescape(re.sub(r"<[^>]*>", "", status.get("content") or ""))
-            if f'href="{post.draft.link}"' in content or _letters(shown) == _letters(text):
-                if self._read(session, f"v1/statuses/{status['id']}/source", dict)["text"].strip() == text.strip():
+            if f'href="{post.draft.link}"' in content or _shows(status, text):
+                if self._has_text(session, str(status["id"]), text):
                     matches.append(Posted(str(status["id"]), status.get("url"), parse_time(status.get("created_at"))))
                 else:
                     alike = f"post {status['id']} has the same link or words, but not the same text"
         if matches or alike:
             return LookUp(tuple(matches), conflict=None if matches else alike)
         return LookUp(repeat_until=first + KEY_WINDOW if _honours_keys(self._instance(session)) else None)
+
+    def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
+        response = self._request(session, "GET", _path(post_id))
+        if _is_missing(response):
+            return None
+        status, text = _answer(response, dict), post.draft.text
+        untouched = not status.get("edited_at") and _shows(status, text)  # saves a call from the account's allowance
+        counts = {name: status[key] for name, key in ENGAGEMENT.items() if isinstance(status.get(key), int)}
+        return LivePost(untouched or self._has_text(session, post_id, text), counts)
+
+    def correct(self, session: Session, post: Delivery, post_id: str, corrected: "Draft") -> None:
+        response = self._request(session, "PUT", _path(post_id), json=_fields(corrected))
+        if _is_missing(response):
+            raise Blocked(NotWritten("the post is no longer on the server", "fail"))
+        if refusal := _refusal(response):
+            raise Blocked(refusal)
+        _answer(response, dict)
+
+    def retract(self, session: Session, post: Delivery, post_id: str) -> None:
+        response = self._request(session, "DELETE", _path(post_id))
+        if not _is_missing(response):
+            _answer(response, dict)
 
     def warnings(self, session: Session) -> list[str]:
         found, instance = [], self._instance(session)
@@ -117,18 +161,29 @@ class Mastodon(Channel):
         return instance if isinstance(instance, dict) else {}
 
     def _read(self, session: Session, path: str, shape: type, **params: Any) -> Any:
-        response = self._request(session, "GET", path, params=params)
-        if (refusal := _refusal(response)) and refusal.then != "fail":
-            raise Blocked(refusal)
-        if response.status_code != 200 or not isinstance(body := body_of(response), shape):
-            raise unreadable(response)
-        return body
+        return _answer(self._request(session, "GET", path, params=params), shape)
+
+    def _has_text(self, session: Session, post_id: str, text: str) -> bool:
+        return bool(self._read(session, f"{_path(post_id)}/source", dict)["text"].strip() == text.strip())
 
     def _request(
         self, session: Session, method: str, path: str, headers: dict[str, str] | None = None, **options: Any
     ) -> "Response":
         headers = {"Authorization": f"Bearer {self.token.get_secret_value()}", **(headers or {})}
         return session.wire.request(method, f"{self.url}/api/{path}", headers=headers, **options)
+
+
+def _answer(response: "Response", shape: type) -> Any:
+    if (refusal := _refusal(response)) and refusal.then != "fail":
+        raise Blocked(refusal)
+    if response.status_code != 200 or not isinstance(body := body_of(response), shape):
+        raise unreadable(response)
+    return body
+
+
+def _is_missing(response: "Response") -> bool:
+    """A proxy's own 404 page says nothing about the post."""
+    return response.status_code in (404, 410) and isinstance(body_of(response), dict)
 
 
 def _refusal(response: "Response") -> NotWritten | None:

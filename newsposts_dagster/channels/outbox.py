@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 
 from newsposts_dagster.channels.base import Channel, Delivery, Session
 from newsposts_dagster.channels.kinds import channel_class
-from newsposts_dagster.channels.outcomes import LookUp, Outcome, Posted
+from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import scalar
 from newsposts_dagster.core.files import write_whole
@@ -17,6 +17,8 @@ from newsposts_dagster.core.settings import Duration
 
 if TYPE_CHECKING:
     from jinja2 import Environment
+
+    from newsposts_dagster.channels.draft import Draft
 
 POSTS_SHOWN = 200
 
@@ -36,9 +38,13 @@ class Outbox(Channel):
     like: str | None = Field(None, description="The kind whose text rules apply.")
     min_gap: Duration = timedelta(0)
     settle: Duration = timedelta(0)
+    metrics: bool | None = Field(False, description="An outbox has no engagement to collect.")
 
     limit: ClassVar[int] = 5000
     limit_varies: ClassVar[bool] = True
+    cannot_correct: ClassVar[str | None] = None
+    cannot_retract: ClassVar[str | None] = None
+    cannot_read: ClassVar[str | None] = None
 
     @field_validator("like")
     @classmethod
@@ -64,6 +70,20 @@ class Outbox(Channel):
         if scalar(session.db, "SELECT true FROM outbox_posts WHERE key = %s", [post.key]):
             return LookUp((_show(session, post),))
         return LookUp(repeat_until=now() + timedelta(days=1))  # the key is the table's primary key
+
+    def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
+        text = scalar(session.db, "SELECT text FROM outbox_posts WHERE key = %s", [post.key])
+        return None if text is None else LivePost(text == post.draft.text)
+
+    def correct(self, session: Session, post: Delivery, post_id: str, corrected: "Draft") -> None:
+        query = "UPDATE outbox_posts SET text = %s, edited_at = now() WHERE key = %s"
+        if not session.db.execute(query, [corrected.text, post.key]).rowcount:
+            raise Blocked(NotWritten("the post is no longer in the outbox", "fail"))
+        _show(session, post)
+
+    def retract(self, session: Session, post: Delivery, post_id: str) -> None:
+        session.db.execute("DELETE FROM outbox_posts WHERE key = %s", [post.key])
+        _show(session, post)
 
 
 def _show(session: Session, post: Delivery) -> Posted:

@@ -44,13 +44,13 @@ def add_revision(
     item_hash: str,
     drafts: Mapping[str, Draft],
     *,
-    origin: Literal["draft", "edit", "reopen"],
+    origin: Literal["draft", "edit", "reopen", "correction"],
     source_text: str,
     prompt_version: str | None,
     editor: str | None = None,
     run_id: str | None = None,
 ) -> int:
-    """The caller holds the item's lock. The database makes this the current revision and opens its review."""
+    """The caller holds the item's lock. Unless it is a correction, it becomes current and its review opens."""
     content = Jsonb({name: draft.model_dump(mode="json") for name, draft in drafts.items()})
     revision_id: int = scalar(
         db,
@@ -64,6 +64,8 @@ def add_revision(
 def taken_channels(db: Db, item_hash: str) -> set[str]:
     """Where this item is posted, or still may be. A new revision leaves these out."""
     rows = db.execute(
-        "SELECT channel FROM publish_log WHERE item_hash = %s AND state NOT IN ('expired', 'dropped')", [item_hash]
+        """SELECT channel FROM publish_log
+           WHERE item_hash = %s AND (state NOT IN ('expired', 'dropped') OR platform_post_id IS NOT NULL)""",
+        [item_hash],
     )
     return {row.channel for row in rows}

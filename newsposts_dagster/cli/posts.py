@@ -1,13 +1,16 @@
-"""`posts`, `resolve`, `pause` and `resume`."""
+"""`posts`, `resolve`, `correct`, `retract`, `reschedule`, `pause` and `resume`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from newsposts_dagster.cli.output import print_json, print_table, say
 from newsposts_dagster.cli.session import ROWS_SHOWN, AsJson, Editor, Item, Limit, item_hash, opened
-from newsposts_dagster.core.errors import BadUsage
+from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.text import one_line, shorten
+
+if TYPE_CHECKING:
+    from newsposts_dagster.review.access import Actor
 
 app = typer.Typer()
 
@@ -55,6 +58,59 @@ def resolve(
     say(f"Post {post.name} is {'recorded as published' if posted else 'scheduled again' if resend else 'dropped'}.")
     if resend and post.doubted:
         say("Warning: the first send may have worked, so this can post a duplicate.")
+
+
+def _actor(editor: str) -> "Actor":
+    from newsposts_dagster.review.access import Actor
+
+    return Actor("command line", editor)
+
+
+@app.command()
+def correct(
+    item: Item, channel: str, editor: Editor, text: Annotated[str, typer.Option(help="The whole post, link included.")]
+) -> None:
+    """Change a post's text, live or scheduled. It needs no second approval."""
+    from newsposts_dagster.review import correct as posts
+
+    with opened() as (home, db):
+        receipt = posts.correct(db, home.config, _actor(editor), item_hash(db, item), channel, text)
+    say(receipt.message)
+    for remark in receipt.remarks:
+        say(f"! {remark}")
+
+
+@app.command()
+def retract(item: Item, editor: Editor, channel: OneOrAll = None) -> None:
+    """Delete a live post, or stop one that has not gone out."""
+    from newsposts_dagster.review import correct as posts
+
+    with opened() as (home, db):
+        receipts = posts.retract(db, home.config, _actor(editor), item_hash(db, item), channel)
+    for receipt in receipts:
+        if not receipt.refused:
+            say(receipt.message)
+    if refusals := [receipt.message for receipt in receipts if receipt.refused]:
+        raise Refused("\n".join(refusals))
+
+
+@app.command()
+def reschedule(
+    item: Item,
+    channel: str,
+    editor: Editor,
+    at: Annotated[str, typer.Option(metavar="TIME", help="now, 18:30, 2027-03-01T09:00 or 90m from now.")],
+) -> None:
+    """Give a scheduled post another time, whatever its story's age."""
+    from newsposts_dagster.core.clock import now, parse_chosen_time
+    from newsposts_dagster.review import correct as posts
+
+    with opened() as (home, db):
+        try:
+            time = parse_chosen_time(at, home.config.zone, now())
+        except ValueError as error:
+            raise BadUsage(f"--at: {error}") from None
+        say(posts.reschedule(db, home.config, _actor(editor), item_hash(db, item), channel, time).message)
 
 
 def _set_paused(channel: str | None, paused: bool) -> None:

@@ -17,8 +17,20 @@ COLLECT_DECISIONS = dg.define_asset_job(
 PUBLISH = dg.define_asset_job(
     "publish",
     dg.AssetSelection.key_prefixes("posts"),
-    description="Look up posts in doubt, and send those that are due.",
+    description="Look up posts in doubt, and send those that are due, with any corrections and retractions.",
     tags={"dagster/priority": "10"},
+)
+COLLECT_METRICS = dg.define_asset_job(
+    "collect_metrics",
+    dg.AssetSelection.assets("post_metrics"),
+    description="Read the engagement of the posts whose turn has come.",
+    tags={"dagster/priority": "-10"},
+)
+AUDIT = dg.define_asset_job(
+    "audit",
+    dg.AssetSelection.assets("post_audit"),
+    description="Compare the recent ledger with the platforms, and check each account.",
+    tags={"dagster/priority": "-10"},
 )
 
 

@@ -4,19 +4,18 @@ import logging
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import replace
 
-from newsposts_dagster.channels.base import Channel, Session
-from newsposts_dagster.channels.outcomes import Blocked, LookUp, NotWritten
+from newsposts_dagster.channels.outcomes import Blocked, LookUp
 from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.core.database import Db, Store, advisory_lock, is_locked, scalar
 from newsposts_dagster.core.wire import Wire
-from newsposts_dagster.publishing import holds, ledger
+from newsposts_dagster.publishing import holds, ledger, requests
+from newsposts_dagster.publishing.changes import Changes
 from newsposts_dagster.publishing.credentials import open_session
 from newsposts_dagster.publishing.ledger import Post
 from newsposts_dagster.publishing.reconcile import doubt_orphans, posts_to_look_up, reconcile, search
 from newsposts_dagster.publishing.schedule import due_in_turn, expire_stale, plan
-from newsposts_dagster.publishing.sending import Line, harmless, send
+from newsposts_dagster.publishing.sending import Line, send, sign_in
 
 log = logging.getLogger(__name__)
 
@@ -37,21 +36,29 @@ def tidy(db: Db, settings: ChannelSettings) -> None:
                 doubt_orphans(db, name)
                 for post in ledger.select_posts(db, "channel = %s AND state IN ('scheduled', 'uncertain')", [name]):
                     ledger.hand_over(db, post, "needs_person", f'channel "{name}" is no longer in the config')
+    requests.give_up_outside(db, list(settings.channels))
 
 
-def _work(db: Db, settings: ChannelSettings, name: str, *, eager: bool) -> tuple[list[Post], list[Post]]:
-    """The posts to look up, and those to send."""
+def _work(db: Db, settings: ChannelSettings, name: str, *, eager: bool) -> tuple[list[Post], bool]:
+    """The posts to look up, and whether there is anything to send or change."""
     due = plan(db, settings, name)
     if holds.is_held(db, name, eager=eager):
-        return [], []
-    return posts_to_look_up(db, name, eager=eager), [] if holds.is_paused(db, name) else due
+        return [], False
+    sending = bool(due) and not holds.is_paused(db, name)
+    changing = bool(requests.due(db, name, settings.channels[name], eager=eager))
+    return posts_to_look_up(db, name, eager=eager), sending or changing
 
 
 def channels_with_work(db: Db, settings: ChannelSettings) -> list[str]:
     """The channels that a dispatch would do something for, now."""
     open_states = db.execute(
-        """SELECT channel, bool_or(state = 'sending') AS sending FROM publish_log
-           WHERE state IN ('scheduled', 'sending', 'uncertain', 'needs_person') GROUP BY channel ORDER BY channel"""
+        """SELECT channel, bool_or(state = 'sending') AS sending FROM (
+               SELECT channel, state FROM publish_log
+               WHERE state IN ('scheduled', 'sending', 'uncertain', 'needs_person')
+               UNION ALL
+               SELECT p.channel, p.state FROM post_requests q JOIN publish_log p ON p.id = q.post_id
+               WHERE q.state IN ('waiting', 'verifying')) AS unfinished
+           GROUP BY channel ORDER BY channel"""
     )
     return [
         row.channel
@@ -85,36 +92,33 @@ def _dispatch_channel(store: Store, settings: ChannelSettings, name: str, eager:
             with closing(Wire(channel.timeout)) as wire:
                 try:
                     line = Line(
-                        store, settings, channel, _sign_in(channel, open_session(store, db, name, channel, wire))
+                        store, settings, channel, sign_in(channel, open_session(store, db, name, channel, wire))
                     )
+                    changes = Changes(line, began, eager)
+                    changes.carry_out()
                     for post in doubted:
                         reconcile(line, post)
-                    _send_due(line)
+                        changes.carry_out()
+                    _send_due(line, changes)
                 except Blocked as blocked:
                     holds.hold(db, name, blocked.outcome)
                     log.warning('Channel "%s" is held: %s', name, blocked)
                 else:
                     holds.release(db, name)
-        query = "SELECT count(*) FROM publish_log WHERE channel = %s AND changed_at >= %s AND state = 'published'"
-        return int(scalar(db, query, [name, began]))
+        query = """SELECT count(DISTINCT p.id) FROM publish_log p JOIN publish_attempts a ON a.post_id = p.id
+                   WHERE p.channel = %(name)s AND p.changed_at >= %(began)s AND p.state = 'published'
+                     AND a.at >= %(began)s AND a.event IN ('posted', 'found')"""
+        return int(scalar(db, query, {"name": name, "began": began}))
 
 
-def _sign_in(channel: Channel, session: Session) -> Session:
-    holds.require_pin(session.db, session.name, channel)  # before a credential goes to a server that is new
-    account = harmless(lambda: channel.identify(session))
-    if isinstance(account, NotWritten):
-        raise Blocked(account)
-    holds.pin(session.db, session.name, channel, account)
-    return replace(session, account=account)
-
-
-def _send_due(line: Line) -> None:
+def _send_due(line: Line, changes: Changes) -> None:
     db, name = line.db, line.session.name
     for post in due_in_turn(db, line.settings, name):
         if holds.is_paused(db, name):
             return
         if not _turned_up(line, post):
             send(line, post)
+        changes.carry_out()  # a retraction does not wait behind a long queue
 
 
 def _turned_up(line: Line, post: Post) -> bool:

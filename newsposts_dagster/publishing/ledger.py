@@ -13,8 +13,8 @@ from newsposts_dagster.channels.base import Delivery
 from newsposts_dagster.channels.draft import Draft
 from newsposts_dagster.channels.outcomes import Posted
 from newsposts_dagster.core.alerts import clear_alert, raise_alert
-from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.clock import backoff, now
+from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.core.text import explain
 
 
@@ -40,6 +40,9 @@ class Post:
     attempt_deadline: datetime | None
     platform_post_id: str | None
     revision_id: int
+    action_id: int | None
+    url: str | None
+    published_at: datetime | None
 
     @property
     def name(self) -> str:
@@ -55,6 +58,19 @@ def select_posts(db: Db, where: str, params: Any = None) -> list[Post]:
     return db.cursor(row_factory=class_row(Post)).execute(query, params).fetchall()
 
 
+def locked(db: Db, post_id: int) -> Post:
+    """The post as it is now, which stays so until the transaction ends."""
+    return select_posts(db, "id = %s FOR NO KEY UPDATE", [post_id])[0]
+
+
+def retraction_stands(db: Db, post: Post) -> bool:
+    return bool(scalar(db, "SELECT retraction_stands(%s)", [post.id]))
+
+
+def is_gone(db: Db, post: Post) -> bool:
+    return bool(scalar(db, "SELECT is_gone(%s, %s)", [post.id, post.platform_post_id]))
+
+
 def delivery(db: Db, post: Post) -> Delivery:
     """What to send, read from the approved revision itself."""
     row = db.execute("SELECT content -> %s AS draft FROM revisions WHERE id = %s", [post.channel, post.revision_id])
@@ -63,11 +79,12 @@ def delivery(db: Db, post: Post) -> Delivery:
 
 def move(db: Db, post: Post, **changes: Any) -> Post | None:
     """Change a post unless someone else has moved it since it was read. The channel's lock does not fence."""
-    query = sql.SQL("UPDATE publish_log SET {} WHERE id = %s AND state = %s AND attempt = %s AND revision_id = %s")
+    query = sql.SQL("""UPDATE publish_log SET {}
+           WHERE id = %s AND state = %s AND attempt = %s AND revision_id = %s AND action_id IS NOT DISTINCT FROM %s""")
     query_text = query.format(sql.SQL(", ").join(sql.SQL("{} = %s").format(sql.Identifier(c)) for c in changes))
     values = [Jsonb(value) if isinstance(value, dict) else value for value in changes.values()]
     cursor = db.cursor(row_factory=class_row(Post))
-    read_as = [post.id, post.state, post.attempt, post.revision_id]
+    read_as = [post.id, post.state, post.attempt, post.revision_id, post.action_id]
     return cursor.execute(query_text + sql.SQL(f" RETURNING {_COLUMNS}"), values + read_as).fetchone()
 
 
@@ -82,6 +99,8 @@ def begin_attempt(db: Db, post: Post, handle: dict[str, Any], timeout: timedelta
     """Commit `sending`. Only then may the request leave."""
     at = now()
     with db.transaction():
+        if retraction_stands(db, locked(db, post.id)):
+            return None
         sending = move(
             db,
             post,
@@ -102,7 +121,7 @@ def begin_attempt(db: Db, post: Post, handle: dict[str, Any], timeout: timedelta
 def adopt(db: Db, post_id: int, posted: Posted, **changes: Any) -> None:
     """Accept that the post is live, from whatever state the row has reached, however late the news is."""
     with db.transaction():
-        [post] = select_posts(db, "id = %s FOR NO KEY UPDATE", [post_id])
+        post = locked(db, post_id)
         if post.state in ("published", "retracted"):
             if post.platform_post_id != posted.id:
                 both = f"{post.platform_post_id} and {posted.id}"
@@ -114,13 +133,37 @@ def adopt(db: Db, post_id: int, posted: Posted, **changes: Any) -> None:
             post = move(db, post, state="needs_person") or post
         at = posted.at or now()
         published = {"platform_post_id": posted.id, "url": posted.url, "published_at": at, "error": None}
+        if post.platform_post_id == posted.id:  # back from drift
+            published |= {"url": post.url, "published_at": post.published_at}
         move(db, post, state="published", retry_at=None, **published, **changes)
+        if retraction_stands(db, post):  # perhaps given up for lack of anything to delete
+            db.execute(
+                """UPDATE post_requests SET state = 'waiting', tries = 0, retry_at = NULL, error = NULL
+                   WHERE post_id = %s AND kind = 'retract' AND state <> 'withdrawn'""",
+                [post.id],
+            )
+        elif posted.incomplete:
+            db.execute(
+                "INSERT INTO post_requests (post_id, kind, error, retry_at) VALUES (%s, 'complete', %s, %s)",
+                [post.id, explain(posted.incomplete), now() + backoff(1)],
+            )
         clear_alert(db, f"post {post.id}")
 
 
 def hand_over(db: Db, post: Post, state: str, reason: str, **changes: Any) -> None:
     """Leave a post, as `needs_person` or `failed`, for an editor to settle."""
     with db.transaction():
-        if move(db, post, state=state, error=explain(reason, 1000), **changes):
+        # A send that failed is dropped at once if its retraction was waiting.
+        if move(db, post, state=state, error=explain(reason, 1000), **changes) and locked(db, post.id).state == state:
             how = f"newsposts resolve {post.name} (--posted ID | --resend | --drop) --as EDITOR"
             raise_alert(db, f"post {post.id}", f"Post {post.name} needs a person: {reason}\nSettle it with: {how}")
+
+
+def mark_retracted(db: Db, post_id: int) -> None:
+    """The post that the ledger knew is no longer on the platform, as an editor asked."""
+    with db.transaction():
+        post = locked(db, post_id)
+        if post.state in ("needs_person", "dropped"):  # after drift
+            post = move(db, post, state="published") or post
+        move(db, post, state="retracted", error=None)
+        clear_alert(db, f"post {post.id}")

@@ -34,6 +34,9 @@ def posts_to_look_up(db: Db, name: str, *, eager: bool) -> list[Post]:
         """channel = %s AND (%s OR retry_at IS NULL OR retry_at <= now())
            AND (state = 'uncertain'
                 OR state = 'needs_person' AND doubted AND platform_post_id IS NULL AND sent_at > now() - %s)
+           AND NOT EXISTS (SELECT FROM post_requests q  -- which does its own looking
+                           WHERE q.post_id = publish_log.id AND kind = 'retract'
+                             AND q.state IN ('waiting', 'verifying'))
            ORDER BY id""",
         [name, eager, KEEP_LOOKING],
     )

@@ -1,6 +1,6 @@
 """An editor settles a post that the dispatcher could not."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import psycopg
 
@@ -12,6 +12,14 @@ from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.publishing import ledger
 from newsposts_dagster.publishing.ledger import Post
+
+
+def _withdraw(db: Db, post: Post, *kinds: str) -> None:
+    db.execute(
+        """UPDATE post_requests SET state = 'withdrawn'
+           WHERE post_id = %s AND kind = ANY(%s) AND (kind = 'retract' OR state <> 'done')""",
+        [post.id, list(kinds)],
+    )
 
 
 def resolve(
@@ -33,6 +41,16 @@ def resolve(
             raise Refused(f"post {post.name} is {post.state}; only one that is needs_person or failed is resolved")
         if action == "resend" and channel not in settings.channels:
             raise Refused(f'channel "{channel}" is no longer in the config; put it back, or drop the post')
+        gone = ledger.is_gone(db, post)
+        if action == "resend" and post.platform_post_id and not gone:
+            raise Refused(
+                f"post {post.name} is still live, so a resend would double it; accept it as it is with "
+                f"--posted {post.platform_post_id}, or use newsposts correct or newsposts retract"
+            )
+        unpublished: dict[str, Any] = {}
+        if gone:
+            unpublished = dict.fromkeys(("platform_post_id", "url", "published_at"))
+            unpublished["handle"] = post.handle if post.doubted else {}
         action_id = scalar(
             db,
             "INSERT INTO post_actions (post_id, action, editor) VALUES (%s, %s, %s) RETURNING id",
@@ -44,13 +62,15 @@ def resolve(
             except psycopg.errors.UniqueViolation:
                 raise Refused(f'{action.id} already belongs to another post on "{channel}"') from None
         elif action == "drop":
-            ledger.move(db, post, state="dropped", error=f"dropped by {editor}", action_id=action_id)
+            ledger.move(db, post, state="dropped", error=f"dropped by {editor}", action_id=action_id, **unpublished)
+            _withdraw(db, post, "correct", "complete")
         else:
+            _withdraw(db, post, "retract")
             # The first request may still land, so the second waits for it.
             at = now()
             settled = post.attempt_deadline + settings.channels[channel].settle if post.attempt_deadline else at
             wanted = max(at, settled) if post.doubted else at
-            times = {"fresh_from": wanted, "wanted_at": wanted, "due_at": wanted, "retry_at": None}
+            times = {"fresh_from": wanted, "wanted_at": wanted, "due_at": wanted, "retry_at": None} | unpublished
             ledger.move(db, post, state="scheduled", error=None, failures=0, action_id=action_id, **times)
         clear_alert(db, f"post {post.id}")
     return post

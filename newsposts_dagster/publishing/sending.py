@@ -16,7 +16,7 @@ from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, Store
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.core.wire import NotSent
-from newsposts_dagster.publishing import ledger
+from newsposts_dagster.publishing import holds, ledger
 from newsposts_dagster.publishing.ledger import Post
 from newsposts_dagster.publishing.verdicts import after_refusal
 
@@ -51,6 +51,16 @@ def harmless(call: Callable[[], T]) -> T | NotWritten:
         raise
     except Exception as error:  # a lost reply, or one in a shape that the platform's file did not expect
         return NotWritten(explain(error), "retry")
+
+
+def sign_in(channel: Channel, session: Session) -> Session:
+    """Raises `Blocked` unless the credentials work, and belong to the account that the channel is pinned to."""
+    holds.require_pin(session.db, session.name, channel)  # before a credential goes to a server that is new
+    account = harmless(lambda: channel.identify(session))
+    if isinstance(account, NotWritten):
+        raise Blocked(account)
+    holds.pin(session.db, session.name, channel, account)
+    return replace(session, account=account)
 
 
 def send(line: Line, post: Post, repeat_until: datetime | None = None) -> None:

@@ -71,7 +71,7 @@ def check_drafts(db: Db, run: Run, most_failures: int) -> Offenders:
 
 
 def check_posts(db: Db, channel: str) -> Offenders:
-    """The posts that moved in the last day, which include all that this run wrote."""
+    """The posts that moved or were corrected in the last day, which include all that this run wrote."""
     params = {"channel": channel, "recent": RECENT}
     recent = "p.channel = %(channel)s AND p.changed_at > now() - %(recent)s"
     texts = db.execute(
@@ -86,5 +86,6 @@ def check_posts(db: Db, channel: str) -> Offenders:
         SELECT left(p.item_hash, 8) || ' ' || p.channel,
                'the platform has it as ' || string_agg(DISTINCT a.platform_post_id, ' and ')
         FROM publish_log p JOIN publish_attempts a ON a.post_id = p.id
-        WHERE {recent} GROUP BY p.id HAVING count(DISTINCT a.platform_post_id) > 1"""
+        WHERE {recent} AND NOT is_gone(p.id, a.platform_post_id)
+        GROUP BY p.id HAVING count(DISTINCT a.platform_post_id) > 1"""
     return _check_texts(texts) | {"approval": _rows(db, unapproved, params), "uniqueness": _rows(db, doubled, params)}

@@ -36,7 +36,12 @@ def status(db: Db, sources: Collection[str], channels: Collection[str]) -> Statu
            FROM sources WHERE outcome IN ('throttled', 'unauthorised', 'failed') AND name = ANY(%(sources)s::text[])
            UNION ALL
            SELECT format('Item %%s has no draft: %%s', left(item_hash, 8), reason)
-           FROM items WHERE status = 'failed'""",
+           FROM items WHERE status = 'failed'
+           UNION ALL
+           SELECT format('The %%s of post %%s %%s %%s', q.name, left(p.item_hash, 8), p.channel,
+                         CASE q.state WHEN 'failed' THEN 'failed' ELSE 'is waiting' END) || concat(': ' || q.error)
+           FROM latest_requests q JOIN publish_log p ON p.id = q.post_id
+           WHERE q.state = 'waiting' OR q.state = 'failed' AND q.changed_at > now() - interval '3 days'""",
         {"sources": list(sources), "channels": list(channels)},
     )
     return Status(

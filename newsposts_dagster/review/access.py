@@ -53,14 +53,25 @@ def editor_name(settings: ReviewSettings, actor: Actor) -> str:
     raise Refused(f"Slack member {actor.who} is not an editor; add their id under `editors` to allow them")
 
 
+def log_refusal(
+    db: Db, actor: Actor, action: str, item_hash: str, refusal: Refused, revision_id: int | None = None
+) -> None:
+    db.execute(
+        "INSERT INTO refusals (item_hash, revision_id, who, door, action, reason) VALUES (%s, %s, %s, %s, %s, %s)",
+        [item_hash, revision_id, explain(actor.who), actor.door, action, explain(refusal, 1000)],
+    )
+
+
 @contextmanager
 def acting(
     db: Db, settings: ReviewSettings, actor: Actor, action: str, item_hash: str, revision_id: int | None = None
 ) -> Iterator[Access]:
-    """One transaction with the item locked. A refusal undoes it, and is logged."""
+    """One transaction with the item and its posts locked. A refusal undoes it, and is logged."""
     try:
         editor = editor_name(settings, actor)
         with db.transaction():
+            # Posts before their item, which is the order in which the dispatcher's writes lock them.
+            db.execute("SELECT FROM publish_log WHERE item_hash = %s ORDER BY id FOR NO KEY UPDATE", [item_hash])
             db.execute("SELECT FROM items WHERE item_hash = %s FOR NO KEY UPDATE", [item_hash])
             # A second statement, so that it sees what the previous holder of the lock committed.
             item = db.execute(
@@ -71,8 +82,5 @@ def acting(
             yield Access(editor, item)
     except (Refused, psycopg.errors.CheckViolation) as error:
         refusal = error if isinstance(error, Refused) else Refused(error.diag.message_primary)
-        db.execute(
-            "INSERT INTO refusals (item_hash, revision_id, who, door, action, reason) VALUES (%s, %s, %s, %s, %s, %s)",
-            [item_hash, revision_id, explain(actor.who), actor.door, action, explain(refusal, 1000)],
-        )
+        log_refusal(db, actor, action, item_hash, refusal, revision_id)
         raise refusal from None

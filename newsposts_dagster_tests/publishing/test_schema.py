@@ -5,6 +5,7 @@ import pytest
 
 from newsposts_dagster_tests.fakes.mastodon import CREATE
 from newsposts_dagster_tests.fakes.server import drop_before
+from newsposts_dagster_tests.publishing.test_corrections import correct, in_doubt, published, retract
 
 COLUMNS = "item_hash, channel, decision_id, revision_id, digest, final_text, fresh_from, wanted_at, due_at"
 FROM_DECISION = f"""
@@ -93,3 +94,52 @@ def test_doubt_sticks(room, mastodon):
     for state in ("scheduled", "dropped"):
         refused(room, "UPDATE publish_log SET state = %s", state)
     assert room.sql("SELECT doubted FROM publish_log") == [(True,)]
+
+
+CORRECTION = """INSERT INTO revisions (item_hash, content, origin, editor, source_text)
+                SELECT item_hash, '{"box": {"text": "New"}, "other": {"text": "New"}}', 'correction', 'desk', ''
+                FROM items"""
+APPROVE_CORRECTION = """INSERT INTO decisions (revision_id, item_hash, digest, verdict, editor, door, channels)
+                        SELECT id, item_hash, digest, 'approved', %s, 'sql', %s
+                        FROM revisions WHERE origin = 'correction'"""
+TAKE_LATEST = """UPDATE publish_log p SET decision_id = d.id, revision_id = d.revision_id, digest = d.digest,
+                        final_text = (SELECT text FROM drafts t WHERE t.revision_id = d.revision_id
+                                      AND t.channel = p.channel) {}
+                 FROM decisions d WHERE d.id = (SELECT max(id) FROM decisions)"""
+
+
+def test_a_correction_cannot_stand_in_for_an_approval(room):
+    item = room.story()
+    room.sql(CORRECTION)
+    refused(room, APPROVE_CORRECTION, "desk", ["box"])
+    room.decide(item)
+    for editor, channels in (("night", ["box"]), ("desk", ["other"]), ("desk", ["box", "other"])):
+        refused(room, APPROVE_CORRECTION, editor, channels)
+    room.sql(APPROVE_CORRECTION, "desk", ["box"])
+    refused(room, FROM_DECISION, "other", "other")
+    refused(room, TAKE_LATEST.format(""))  # nobody requested it
+
+
+def test_a_correction_cannot_revive_or_resend_a_post(room):
+    item = room.approved()
+    retract(room, item)
+    room.sql(CORRECTION)
+    room.sql(APPROVE_CORRECTION, "desk", ["box"])
+    assert room.states == ["dropped"]
+    refused(room, TAKE_LATEST.format(", state = 'scheduled'"))
+
+
+def test_a_post_in_doubt_is_neither_reworded_nor_repeated_after_its_retraction(room, mastodon):
+    item = in_doubt(room, mastodon, drop_before)
+    correct(room, item)
+    refused(room, TAKE_LATEST.format(""))
+    retract(room, item)
+    refused(room, "UPDATE publish_log SET state = 'sending', attempt = attempt + 1")
+
+
+@pytest.mark.parametrize("change", ["state = 'scheduled'", "state = 'scheduled', platform_post_id = NULL"])
+def test_a_post_that_is_still_live_cannot_be_scheduled_again_even_by_an_editor(room, change):
+    published(room)
+    room.sql("UPDATE publish_log SET state = 'needs_person'")
+    room.sql("INSERT INTO post_actions (post_id, action, editor) VALUES (1, 'resend', 'desk')")
+    refused(room, f"UPDATE publish_log SET action_id = 1, {change}")

@@ -9,7 +9,8 @@
     <id>urn:uuid:{{ post.key }}</id>
     <title type="text">{{ post.text.strip().splitlines()[0] | truncate(80) }}</title>
     <link href="{{ post.link }}"/>
-    <updated>{{ post.posted_at.isoformat() }}</updated>
+    <published>{{ post.posted_at.isoformat() }}</published>
+    <updated>{{ (post.edited_at or post.posted_at).isoformat() }}</updated>
     <content type="text">{{ post.text }}</content>
   </entry>
   {%- endfor %}

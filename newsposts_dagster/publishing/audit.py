@@ -1,0 +1,126 @@
+"""Compares the recent ledger with the platforms, and passes on what each account warns of. It writes to no platform."""
+
+import hashlib
+import re
+from datetime import timedelta
+from functools import partial
+
+from newsposts_dagster.channels.base import Channel, Session
+from newsposts_dagster.channels.outcomes import Blocked, LivePost, NotWritten
+from newsposts_dagster.channels.settings import ChannelSettings
+from newsposts_dagster.core.alerts import clear_alert, raise_alert
+from newsposts_dagster.core.database import Db, Store, scalar
+from newsposts_dagster.core.text import explain
+from newsposts_dagster.publishing import ledger
+from newsposts_dagster.publishing.ledger import Post
+from newsposts_dagster.publishing.reading import Reading, read_back, side_by_side, visiting
+from newsposts_dagster.publishing.sending import harmless
+
+RECENT = timedelta(days=7)
+POSTS_PER_RUN = 100  # for each channel; reads share the account's rate limit with sending
+
+# While a change is under way the platform and the ledger differ for a good reason.
+_CHANGING = """EXISTS (SELECT FROM post_requests q WHERE q.post_id = p.id
+                       AND (q.state IN ('waiting', 'verifying') OR q.lands_by > now()))"""
+
+
+def audit(store: Store, settings: ChannelSettings) -> dict[str, Reading]:
+    with store.connect() as db:
+        db.execute(
+            """UPDATE alerts SET cleared_at = now() WHERE cleared_at IS NULL AND NOT notice
+               AND split_part(cause, ' ', 1) IN ('warning', 'audit')
+               AND split_part(cause, ' ', 2) <> ALL(%s::text[])""",
+            [list(settings.channels)],
+        )
+    return side_by_side(partial(_audit, store, settings), list(settings.channels))
+
+
+def _audit(store: Store, settings: ChannelSettings, name: str) -> Reading:
+    channel, reading = settings.channels[name], Reading()
+    try:
+        with visiting(store, name, channel) as session:
+            _pass_on_warnings(session, channel, reading)
+            posts = [] if channel.cannot_read else _recent(session.db, name, channel)
+            for post, live in read_back(session, channel, posts, "audit", reading):
+                if drift := _compare(session.db, post, live):
+                    reading.findings.append(f"{post.name}: {drift}")
+    except Blocked as blocked:
+        reading.problem = explain(blocked)
+    with store.connect() as db:
+        if reading.problem:
+            raise_alert(db, f"audit {name}", f'The audit of channel "{name}" is incomplete: {reading.problem}')
+        else:
+            clear_alert(db, f"audit {name}")
+    return reading
+
+
+def _pass_on_warnings(session: Session, channel: Channel, reading: Reading) -> None:
+    db, name = session.db, session.name
+    warnings = harmless(lambda: channel.warnings(session))
+    if isinstance(warnings, NotWritten):  # those already raised stand
+        reading.problem = explain(f"cannot check the account: {warnings.reason}")
+        return
+    causes = []
+    for warning in warnings:
+        # Without its numbers, a countdown stays one alert.
+        causes.append(f"warning {name} {hashlib.sha256(re.sub(r'[0-9]+', '', warning).encode()).hexdigest()[:12]}")
+        raise_alert(db, causes[-1], f'Channel "{name}": {explain(warning, 500)}')
+    db.execute(
+        """UPDATE alerts SET cleared_at = now()
+           WHERE cleared_at IS NULL AND NOT notice AND starts_with(cause, %s) AND cause <> ALL(%s::text[])""",
+        [f"warning {name} ", causes],
+    )
+
+
+def _recent(db: Db, name: str, channel: Channel) -> list[Post]:
+    """The most neglected first. Where reads cost money, a post is read once after each change to it."""
+    return ledger.select_posts(
+        db,
+        f"""id = ANY(ARRAY(
+                SELECT p.id FROM publish_log p LEFT JOIN post_reads r ON r.post_id = p.id AND r.purpose = 'audit'
+                WHERE p.channel = %s AND p.changed_at BETWEEN now() - %s AND now() - %s
+                  AND p.state IN ('published', 'retracted') AND NOT {_CHANGING}
+                  AND (NOT %s OR r.read_at IS NULL OR r.read_at < p.changed_at)
+                ORDER BY r.tried_at NULLS FIRST, p.id DESC LIMIT %s))
+            ORDER BY id DESC""",
+        [name, RECENT, channel.settle, channel.reads_cost_money, POSTS_PER_RUN],
+    )
+
+
+def _compare(db: Db, post: Post, live: LivePost | None) -> str | None:
+    with db.transaction():
+        if ledger.locked(db, post.id) != post or scalar(
+            db, f"SELECT {_CHANGING} FROM publish_log p WHERE id = %s", [post.id]
+        ):
+            return None  # an editor or the dispatcher got in between
+        if ledger.retraction_stands(db, post):
+            return _compare_retracted(db, post, live)
+        if live and (live.as_approved or _change_was_accepted(db, post)):
+            return None
+        drift = "it was changed on the platform" if live else "it is no longer on the platform"
+        ledger.note(db, post, "changed" if live else "gone", drift, post.platform_post_id)
+        ledger.hand_over(db, post, "needs_person", f"{drift} (id {post.platform_post_id})")
+        return drift
+
+
+def _compare_retracted(db: Db, post: Post, live: LivePost | None) -> str | None:
+    drift, standing = "it is retracted, but live", "post_id = %s AND kind = 'retract' AND state <> 'withdrawn'"
+    if live is None:  # perhaps by hand, after the retraction failed
+        ledger.mark_retracted(db, post.id)
+        db.execute(
+            f"UPDATE post_requests SET state = 'done', error = NULL WHERE {standing} AND state <> 'done'", [post.id]
+        )
+        return None
+    db.execute(f"UPDATE post_requests SET state = 'failed', error = %s WHERE {standing}", [drift, post.id])
+    how = f"Delete it by hand, or run newsposts retract {post.name} --as EDITOR"
+    raise_alert(
+        db, f"post {post.id}", f"Post {post.name} is retracted, but live: {post.url or post.platform_post_id}\n{how}"
+    )
+    return drift
+
+
+def _change_was_accepted(db: Db, post: Post) -> bool:
+    """Only an editor brings a changed post back to `published` without correcting it."""
+    query = """SELECT event = 'changed' FROM publish_attempts
+               WHERE post_id = %s AND event IN ('changed', 'corrected') ORDER BY id DESC LIMIT 1"""
+    return bool(scalar(db, query, [post.id]))

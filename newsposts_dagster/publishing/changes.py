@@ -1,0 +1,181 @@
+"""Carries out corrections, retractions and repairs on a platform. None of its calls can create a post."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from functools import partial
+from typing import TypeVar
+
+from newsposts_dagster.channels.outcomes import Blocked, NotWritten, Posted
+from newsposts_dagster.channels.revisions import load_revision
+from newsposts_dagster.core.clock import backoff, now
+from newsposts_dagster.core.database import scalar
+from newsposts_dagster.core.text import explain
+from newsposts_dagster.publishing import ledger, requests
+from newsposts_dagster.publishing.ledger import Post
+from newsposts_dagster.publishing.reconcile import KEEP_LOOKING, search
+from newsposts_dagster.publishing.requests import Request
+from newsposts_dagster.publishing.sending import Line, harmless
+
+log = logging.getLogger(__name__)
+
+MOST_TRIES = 8
+
+T = TypeVar("T")
+
+
+@dataclass
+class Changes:
+    """One dispatch's share of a channel's requests: each gets one try."""
+
+    line: Line
+    began: datetime
+    eager: bool
+    tried: set[int] = field(default_factory=set)
+
+    def carry_out(self) -> None:
+        """Raises `Blocked` when the platform's rate limit stops the whole channel."""
+        while request := self._next():
+            self.tried.add(request.id)
+            _try(self.line, request)
+
+    def _next(self) -> Request | None:
+        line = self.line
+        for request in requests.due(line.db, line.session.name, line.channel, eager=self.eager):
+            just_failed = request.kind == "complete" and request.requested_at >= self.began
+            if request.id not in self.tried and not just_failed:
+                return request
+        return None
+
+
+def _try(line: Line, request: Request) -> None:
+    db, tries = line.db, request.tries + 1
+    if not requests.update(db, request, tries=tries, retry_at=now() + backoff(tries)):
+        return
+    [post] = ledger.select_posts(db, "id = %s", [request.post_id])
+    try:
+        {"correct": _correct, "retract": _retract, "complete": _complete}[request.kind](line, request, post)
+    except Blocked as blocked:
+        why = blocked.outcome
+        ledger.note(db, post, "not_changed", f"{request.kind}: {why.reason}")
+        log.warning("Could not %s %s: %s", request.kind, post.name, explain(why.reason))
+        if why.then == "wait":
+            requests.update(db, request, tries=request.tries, retry_at=None)
+            raise
+        # The account has just signed in, so a refused credential is a missing scope, which need not stop new posts.
+        if why.then == "fail" or tries >= MOST_TRIES:
+            requests.give_up(db, request, why.reason)
+        else:
+            requests.update(db, request, error=explain(why.reason))
+
+
+def _must(result: T | NotWritten) -> T:
+    if isinstance(result, NotWritten):
+        raise Blocked(result)
+    return result
+
+
+def _require(cannot: str | None) -> None:
+    if cannot:
+        raise Blocked(NotWritten(cannot, "fail"))
+
+
+def _write(line: Line, request: Request, call: Callable[[], None]) -> None:
+    """Under a hard deadline, stored first, so that a later correction can wait until this one cannot overtake it."""
+    wire, deadline = line.session.wire, now() + line.channel.timeout
+    if not requests.update(line.db, request, lands_by=deadline + line.channel.settle):
+        raise Blocked(NotWritten("it was withdrawn", "retry"))
+    wire.deadline = deadline
+    try:
+        refusal = harmless(call)
+    finally:
+        wire.deadline = None
+    if refusal is None or refusal.then != "retry":  # the platform answered
+        requests.update(line.db, request, lands_by=request.lands_by)
+    _must(refusal)
+
+
+def _correct(line: Line, request: Request, post: Post) -> None:
+    db, channel, post_id = line.db, line.channel, str(post.platform_post_id)
+    _require(channel.cannot_correct)
+    revision_id = scalar(db, "SELECT revision_id FROM decisions WHERE id = %s", [request.decision_id])
+    draft = load_revision(db, revision_id).drafts[post.channel]
+    _require("; ".join(draft.problems_on(channel)))
+    _write(line, request, partial(channel.correct, line.session, ledger.delivery(db, post), post_id, draft))
+    with db.transaction():
+        if ledger.locked(db, post.id).state != "retracted":
+            db.execute("SELECT take_correction(%s)", [request.id])
+        ledger.note(db, post, "corrected", f"revision {revision_id}", post_id)
+        if post.state == "needs_person":  # it had drifted, and now reads as approved again
+            ledger.adopt(db, post.id, Posted(post_id))
+        requests.update(db, request, state="done", error=None)
+    log.info("Corrected %s", post.name)
+
+
+def _complete(line: Line, request: Request, post: Post) -> None:
+    delivery = ledger.delivery(line.db, post)
+    _write(line, request, partial(line.channel.complete, line.session, delivery, str(post.platform_post_id)))
+    with line.db.transaction():
+        requests.update(line.db, request, state="done", error=None)
+        ledger.note(line.db, post, "completed")
+
+
+def _retract(line: Line, request: Request, post: Post) -> None:
+    """Delete what is there, and come back after `settle`, until a visit finds nothing."""
+    db, channel, delivery = line.db, line.channel, ledger.delivery(line.db, post)
+    verifying, known = request.state == "verifying", post.platform_post_id
+    found: dict[str, Posted] = {}
+    if known and (
+        not verifying or channel.cannot_read or _must(harmless(lambda: channel.read(line.session, delivery, known)))
+    ):
+        found[known] = Posted(known)
+    if post.doubted and (verifying or not known):
+        seen = search(line, post)
+        # The known post has been dealt with, and a platform that cannot be searched must not undo that.
+        if not (known and isinstance(seen, NotWritten) and seen.then in ("hold", "fail")):
+            seen = _must(seen)
+            # A search can lag behind a deletion, so only a direct read counts for the known post.
+            found |= {match.id: match for match in seen.matches if match.id != known}
+            _require(None if found or known else seen.conflict)
+    if not found:
+        _found_nothing(line, request, post)
+        return
+    first, *copies = found.values()
+    if channel.cannot_retract and not known:
+        ledger.adopt(db, post.id, first)
+    _require(channel.cannot_retract)
+    for each in (*copies, first):
+        if each is first and not known:
+            ledger.adopt(db, post.id, first)  # before it is deleted, so that a crash cannot lose its id
+            request = replace(request, state="waiting")
+        _write(line, request, partial(channel.retract, line.session, delivery, each.id))
+        ledger.note(db, post, "deleted", each.url or post.url, each.id)
+    with db.transaction():
+        ledger.mark_retracted(db, post.id)
+        again = now() + channel.settle
+        if not (verifying and known):
+            requests.update(db, request, state="verifying", error=None, tries=0, lands_by=again, retry_at=again)
+        elif channel.cannot_read and not copies:  # deleting twice is all the checking there can be
+            requests.update(db, request, state="done", error=None)
+        elif request.tries + 1 >= MOST_TRIES:
+            requests.give_up(db, request, "the platform accepts its deletion, and still shows it")
+    log.info("Retracted %s", post.name)
+
+
+def _found_nothing(line: Line, request: Request, post: Post) -> None:
+    """For a post that was never seen this is no proof, so the looking goes on, less and less often."""
+    db, age = line.db, now() - request.requested_at
+    with db.transaction():
+        current = ledger.locked(db, post.id)
+        if current.platform_post_id != post.platform_post_id or not ledger.retraction_stands(db, post):
+            return  # a late success, which the next try deletes, or an editor's resend
+        if post.platform_post_id is None:
+            if current.state == "uncertain":
+                ledger.move(db, current, state="needs_person")
+            db.execute("SELECT drop_retracted(%s)", [request.id])
+        if post.platform_post_id or (request.state == "verifying" and age > KEEP_LOOKING):
+            requests.update(db, request, state="done", error=None)
+        else:
+            again = now() + max(age, timedelta(minutes=1))
+            requests.update(db, request, state="verifying", error=None, tries=0, retry_at=again)
