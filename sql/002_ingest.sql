@@ -32,6 +32,7 @@ CREATE TABLE items (
     status           item_status NOT NULL,
     reason           text,
     compared_at      timestamptz,           -- when it was checked for near-duplicates
+    event            text COLLATE "C",      -- the first item about the same event, which may be this one
     duplicate_of     text COLLATE "C",
     duplicate_reason text,
     folded_into      text COLLATE "C",      -- not drafted, but listed on this item's card
@@ -44,6 +45,7 @@ CREATE INDEX ON items (partition_key);
 CREATE INDEX ON items (first_seen_at);
 CREATE INDEX items_in_flight ON items (status) WHERE status IN ('new', 'failed', 'pending_approval');
 CREATE INDEX ON items (folded_into) WHERE folded_into IS NOT NULL;
+CREATE INDEX items_folded ON items (compared_at) WHERE folded_into IS NOT NULL;
 CREATE INDEX items_leased ON items (leased_by) WHERE leased_by IS NOT NULL;
 
 -- One row per sighting: what one source said about one story.

@@ -11,7 +11,7 @@ from newsposts_dagster.ingest.poll import Poll, poll
 from newsposts_dagster.reports.checks import Offender, check_claims
 from newsposts_dagster.reports.runs import was_polled
 from newsposts_dagster.runtime.instance import POLL_TAG
-from newsposts_dagster.triage.duplicates import flag_duplicates
+from newsposts_dagster.triage.duplicates import flag_duplicates, model_problem
 
 
 @dg.asset(
@@ -64,10 +64,22 @@ def claimed_items(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Resu
         )
 
 
-@dg.asset(partitions_def=HOURLY, deps=[claimed_items], kinds={"postgres"}, group_name=GROUP, metadata=FLAGS.definition)
+@dg.asset(
+    partitions_def=HOURLY,
+    deps=[claimed_items],
+    kinds={"onnx", "postgres"},
+    group_name=GROUP,
+    metadata=FLAGS.definition,
+    check_specs=check_specs("near_duplicate_flags", "sentence_model", partitions=HOURLY),
+)
 def near_duplicate_flags(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
     """Items that look like the same event as one from the last 14 days. A flag informs the editor and drops nothing."""
     with newsroom.stage(context) as stage:
-        stage.rows = flag_duplicates(stage.db, stage.config, stage.run)
-        summary = f"Flagged {count(stage.rows, 'possible duplicate')}." if stage.rows else ""
-        yield materialised(FLAGS.report(stage.db, stage.run.params), rows=stage.rows, summary=summary)
+        result = flag_duplicates(stage.db, stage.config, stage.run)
+        stage.rows, problem = result.flagged, model_problem(stage.db)
+        yield materialised(
+            FLAGS.report(stage.db, stage.run.params),
+            rows=stage.rows,
+            summary=result.summary,
+            offenders={"sentence_model": [Offender("duplicates.sentence_model", problem)] if problem else []},
+        )

@@ -17,6 +17,7 @@ Results = Iterator[dg.MaterializeResult[None]]
 PREVIEW_ROWS = 25
 OFFENDERS_SHOWN = 50
 
+_HASHES = ("item_hash", "duplicate_of", "event", "folded_into")
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 
 
@@ -29,7 +30,7 @@ def _cell(column: str, value: object) -> str:
     text = one_line(str(value))
     if column in ("link", "url") and text.startswith("http"):
         return f"[open](<{re.sub(r'[<>|]', '', text)}>)"
-    return _PUNCTUATION.sub(r"\\\g<0>", text[:8] if column in ("item_hash", "duplicate_of") else shorten(text, 200))
+    return _PUNCTUATION.sub(r"\\\g<0>", text[:8] if column in _HASHES else shorten(text, 200))
 
 
 def markdown_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> dg.MetadataValue[Any]:
@@ -73,6 +74,7 @@ CHECKS = {
     "approval": Check("Each post carries the exact text that an editor approved for its channel."),
     "uniqueness": Check("No story is held, or posted, twice."),
     "sources_read": Check("Each source that was polled could be read.", warns=True),
+    "sentence_model": Check("The sentence model could be loaded when stories were last compared.", warns=True),
     "all_drafted": Check("No item was given up on.", warns=True),
 }
 

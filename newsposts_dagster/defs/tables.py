@@ -31,7 +31,14 @@ FLAGS = Table(
     "items",
     "items WHERE partition_key = %(partition)s AND duplicate_of IS NOT NULL",
     "first_seen_at DESC",
-    {**_ITEM, **_LINK, "duplicate_of": "text: The earlier item", "duplicate_reason": "text: What they have in common"},
+    {
+        **_ITEM,
+        **_LINK,
+        "duplicate_of": "text: The earlier item",
+        "duplicate_reason": "text: What they have in common",
+        "event": "text: The first item about the same event",
+        "folded_into": "text: The item whose card lists this one, if it was not drafted",
+    },
 )
 DRAFTS = Table(
     "drafts",

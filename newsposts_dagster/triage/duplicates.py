@@ -1,41 +1,92 @@
-"""Flags items that look like an earlier one. A flag informs the editor and drops nothing."""
+"""Groups items into events, and flags those that repeat one. A flag informs the editor and drops nothing."""
 
-from datetime import timedelta
+import logging
+from dataclasses import dataclass
+from typing import Any
 
-from newsposts_dagster.core.database import Db, Run
+from newsposts_dagster.core.database import Db, Run, advisory_lock, scalar
+from newsposts_dagster.core.text import count
+from newsposts_dagster.triage.fold import fold, release_orphans
 from newsposts_dagster.triage.settings import TriageSettings
 
-WINDOW = timedelta(days=14)
+log = logging.getLogger(__name__)
+
+BATCH = 2000
+LOCK_WAIT = 300
 
 
-def flag_duplicates(db: Db, settings: TriageSettings, run: Run) -> int:
-    """The number of items flagged."""
-    waiting = db.execute(
-        """SELECT item_hash, title FROM items
+@dataclass
+class Flagging:
+    compared: int = 0
+    flagged: int = 0
+    folded: int = 0
+    released: int = 0
+    unjudged: int = 0
+
+    @property
+    def summary(self) -> str:
+        parts = {
+            f"Flagged {count(self.flagged, 'possible duplicate')}.": self.flagged,
+            f"Folded {self.folded:,} into an earlier story's card.": self.folded,
+            f"Unfolded {self.released:,} whose first story got no card.": self.released,
+            f"The judge gave no verdict on {count(self.unjudged, 'close call')}.": self.unjudged,
+        }
+        return " ".join(text for text, number in parts.items() if number)
+
+
+def flag_duplicates(db: Db, settings: TriageSettings, run: Run) -> Flagging:
+    result = Flagging(released=release_orphans(db))
+    if _waiting(db, run, 1):
+        _compare_all(db, settings, run, result)
+    return result
+
+
+def model_problem(db: Db) -> str | None:
+    """Why the latest comparison went without the sentence model. A quiet poll does not clear this."""
+    problem: str | None = scalar(db, "SELECT model_problem FROM recent_stories ORDER BY id DESC LIMIT 1")
+    return problem
+
+
+def _waiting(db: Db, run: Run, most: int) -> list[Any]:
+    return db.execute(
+        """SELECT item_hash, title, summary, fresh_from FROM items
            WHERE status = 'new' AND compared_at IS NULL AND (%(live)s OR partition_key = %(partition)s)
-           ORDER BY fresh_from, item_hash""",
-        run.params,
+           ORDER BY fresh_from, item_hash LIMIT %(most)s""",
+        {**run.params, "most": most},
     ).fetchall()
-    if not waiting:
-        return 0
-    from newsposts_dagster.triage.similarity import closest
 
-    window = db.execute(
-        "SELECT item_hash, title FROM items WHERE first_seen_at > now() - %s AND compared_at IS NOT NULL", [WINDOW]
-    ).fetchall()
-    titles, flags = [row.title for row in window], []
-    for item in waiting:
-        match = closest(item.title, titles)
-        flags.append(
-            (window[match[0]].item_hash, f"headlines {match[1]:.0f}% alike", item.item_hash)
-            if match
-            else (None, None, item.item_hash)
-        )
-        window.append(item)
-        titles.append(item.title)
-    db.cursor().executemany(
-        """UPDATE items SET compared_at = now(), duplicate_of = %s, duplicate_reason = %s
-           WHERE item_hash = %s AND compared_at IS NULL""",
-        sorted(flags, key=lambda flag: flag[2]),
-    )
-    return sum(flag[0] is not None for flag in flags)
+
+def _compare_all(db: Db, settings: TriageSettings, run: Run, result: Flagging) -> None:
+    from newsposts_dagster.triage.encoder import load_encoder, read_story
+    from newsposts_dagster.triage.judge import Judge
+    from newsposts_dagster.triage.recent import Recent, remember
+    from newsposts_dagster.triage.scorer import compare
+
+    rules, judge = settings.duplicates, Judge(db, settings)
+    encoder, problem = load_encoder(rules)
+    if problem:
+        log.warning("Warning: %s", problem)
+    # One run compares at a time: two reports of an event, in two parallel runs, must see each other.
+    with advisory_lock(db, "compare stories", LOCK_WAIT) as held:
+        while held and (items := _waiting(db, run, BATCH)):
+            stories = [read_story(encoder, i.item_hash, i.fresh_from, i.title, i.summary) for i in items]
+            recent = Recent(db, stories, rules.sentence_model)
+            matches = compare(stories, rules, recent.window, recent.stories, judge.review)
+            flags = {story.id: match for story, match in zip(stories, matches, strict=True) if match and match.flagged}
+            # Drafting takes an item once `compared_at` is set, so a fold must commit with it.
+            with db.transaction():
+                remember(db, stories, rules.sentence_model, problem)
+                db.cursor().executemany(
+                    """UPDATE items SET compared_at = now(), event = %s, duplicate_of = %s, duplicate_reason = %s
+                       WHERE item_hash = %s""",
+                    [
+                        (s.event, *((m.earlier.id, m.reason) if (m := flags.get(s.id)) else (None, None)), s.id)
+                        for s in sorted(stories, key=lambda story: story.id)
+                    ],
+                )
+                for item_hash, match in flags.items():
+                    if rules.fold and not match.close:
+                        result.folded += fold(db, settings, item_hash, [member.id for member in match.members])
+            result.compared += len(stories)
+            result.flagged += len(flags)
+    result.unjudged = judge.unjudged

@@ -39,6 +39,7 @@ def test_every_check_passes_on_sound_rows_and_names_the_rows_that_are_not(room, 
     assert all({"preview", "dagster/row_count", "summary"} <= events[name].keys() for name in events.keys() - checks)
     assert "![x]" not in events["claimed_items"]["preview"]
 
+    room.configure(duplicates={"sentence_model": str(room.path / "no model here")})
     given_up, short = room.story("Given up"), hostile[:8]
     text = "Invented 99 times. " * 20
     site.inject("GET", "/news.xml", answer(500))
@@ -58,6 +59,7 @@ def test_every_check_passes_on_sound_rows_and_names_the_rows_that_are_not(room, 
     others = {
         "raw_feed_items sources_read": "news",
         "claimed_items uniqueness": given_up[:8],
+        "near_duplicate_flags sentence_model": "duplicates.sentence_model",
         "drafts all_drafted": given_up[:8],
     }
     assert {name: events[name] for name in checks} == dict.fromkeys(checks, f"{short} box") | others

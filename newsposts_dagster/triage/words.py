@@ -1,0 +1,130 @@
+"""What the words of a story say: its terms, its language, and what sets it apart from a lookalike."""
+
+import unicodedata
+from dataclasses import dataclass
+from functools import cached_property
+
+import regex
+from rapidfuzz import fuzz
+
+LONGEST = 320  # characters read of a headline, and of a summary
+STEM = 5  # letters kept of a word: a stemmer that needs no language
+
+_ENGLISH = """a about after an and are as at be been but by for from had has have he her his how in is it its new not of
+on or over said say says she than that the their they this to was we were what when who why will with would you"""
+_FOREIGN = """al als au auf aus aux avec bei che com como con da dans das de dei del della dem den der des det di die
+dos du een ein eine einen el em en est et för für het il im ist la las le les los mit na nach nicht och og op os par
+para por pour que se sich su sur um uma un una und une van von voor zu zum zur в и из к на не о по с что"""
+ENGLISH, FOREIGN = frozenset(_ENGLISH.split()), frozenset(_FOREIGN.split())
+_WEEKDAYS = frozenset(["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"])
+
+# Scripts without spaces between words. Hiragana is left out of the terms, since it mostly writes grammar.
+_UNSPACED = r"\p{Han}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Hangul}"
+_WORD = regex.compile(
+    rf"(\d+(?:[.,]\d+)*)|([{_UNSPACED}]+)|([[\p{{L}}\p{{M}}]--[{_UNSPACED}\p{{Hiragana}}]]+)", regex.V1
+)
+_NOT_LATIN = regex.compile(r"[\p{L}--\p{Latin}]", regex.V1)
+_ACCENTS = regex.compile(r"(?<=\p{Latin})\p{M}+")
+_ADDRESS = regex.compile(r"https?://\S+")
+_NUMBER = regex.compile(r"\d+(?:[.,]\d+)*")
+_UNCOUNTED = r"(?![.,]?\d|\s?(?i:%|percent|per cent|[mb]illion|trillion|bn\b|[mbk]\b)|.magnitude|-year)"
+_VERSION = regex.compile(rf"(?<![\d.,$€£¥]|(?i:magnitude)\W)\d+(?:\.\d+)+{_UNCOUNTED}")
+_NUMBERED = regex.compile(rf"(\b\p{{L}}*\p{{Lu}}\p{{L}}*)[ -]?#?(\d+)(?!,\d){_UNCOUNTED}")
+_NAME = regex.compile(r"(?<=[\p{L},] )\p{Lu}\p{L}+")
+
+
+@dataclass(frozen=True)
+class Text:
+    title: str
+    summary: str
+
+    @classmethod
+    def of(cls, title: str, summary: str) -> "Text":
+        parts = (_ADDRESS.sub("", part[: 4 * LONGEST]) for part in (title, summary))
+        return cls(*(unicodedata.normalize("NFKC", part)[:LONGEST].strip() for part in parts))
+
+    @cached_property
+    def headline(self) -> list[str]:
+        return _words(self.title)
+
+    @cached_property
+    def words(self) -> list[str]:
+        return self.headline + _words(self.summary)
+
+    @cached_property
+    def terms(self) -> dict[str, str]:
+        """Each stem, with the first word that gave it. The headline's come first."""
+        terms: dict[str, str] = {}
+        for word in filter(_tells, self.words):
+            terms.setdefault(_stem(word), word)
+        return terms
+
+    @cached_property
+    def headline_terms(self) -> set[str]:
+        return {_stem(word) for word in self.headline if _tells(word)}
+
+    @cached_property
+    def weekdays(self) -> frozenset[str]:
+        return _WEEKDAYS.intersection(self.words)
+
+    @cached_property
+    def labels(self) -> dict[str, set[str]]:
+        """The headline's numbers that name a thing rather than count one: "4.1", "Episode 12"."""
+        labels = {"": {version.removesuffix(".0") for version in _VERSION.findall(self.title)}}
+        for name, number in _NUMBERED.findall(self.title):
+            labels.setdefault(name.casefold(), set()).add(number)
+        return labels
+
+    @cached_property
+    def names(self) -> set[str]:
+        """The headline's terms that are capitalised within a sentence. Title Case says nothing about names."""
+        plain_case = any(word.islower() and word not in ENGLISH for word in self.title.split())
+        found = _NAME.findall(f"{self.title if plain_case else ''}\n{self.summary}")
+        return {_stem(name.casefold()) for name in found} & self.headline_terms
+
+    @property
+    def foreign(self) -> bool:
+        """Whether its script or its small words show that it is not English."""
+        text = self.title + self.summary
+        other_script = len(_NOT_LATIN.findall(text)) > len(text) / 10
+        return other_script or sum((word in FOREIGN) - (word in ENGLISH) for word in self.words) > 0
+
+
+def _words(text: str) -> list[str]:
+    words = []
+    for number, unspaced, word in _WORD.findall(text.casefold()):
+        if unspaced:
+            words += [unspaced[start : start + 2] for start in range(max(1, len(unspaced) - 1))]
+        else:
+            words.append(word or number.replace(",", ""))
+    return words
+
+
+def _tells(word: str) -> bool:
+    return word not in ENGLISH and word not in FOREIGN and (len(word) > 1 or not word.isascii() or word.isdigit())
+
+
+def _stem(word: str) -> str:
+    if not (word.isascii() or _NOT_LATIN.match(word)):
+        word = _ACCENTS.sub("", unicodedata.normalize("NFD", word))
+    return word if word[0].isdigit() else (word.removesuffix("s") if len(word) > 3 else word)[:STEM]
+
+
+def alike(one: Text, other: Text) -> float:
+    """How near the headlines are to being one text, from 0 to 100."""
+    return fuzz.ratio(one.title.casefold(), other.title.casefold())
+
+
+def set_apart(one: Text, other: Text) -> bool:
+    """Whether the headlines name different things: another version, or one wording with another number or name."""
+    for label, numbers in one.labels.items():
+        if numbers and (theirs := other.labels.get(label)) and not (numbers <= theirs or theirs <= numbers):
+            return True
+    if alike(one, other) < 60:
+        return False
+    only_one, only_other = one.headline_terms - other.headline_terms, other.headline_terms - one.headline_terms
+    if not (only_one and only_other):
+        return False
+    if all(map(_NUMBER.fullmatch, only_one | only_other)):
+        return True
+    return only_one <= one.names - other.terms.keys() and only_other <= other.names - one.terms.keys()
