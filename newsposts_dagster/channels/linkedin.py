@@ -298,6 +298,8 @@ def _posted(found: dict[str, Any]) -> Posted:
 def _sighting(found: dict[str, Any], draft: "Draft") -> Sighting:
     source, state = dig(found, "content", "article", "source"), found.get("lifecycleState", "PUBLISHED")
     same_words = linkedin_text.says(found.get("commentary") or "", draft.text)
+    if same_words and draft.card and source is None and "lnkd.in/" in found["commentary"]:
+        return Sighting(_posted(found), False, f"post {found['id']} has the same words, but a short link and no card")
     if same_words and source in (None, draft.link):
         live = state in ("PUBLISHED", "PUBLISHED_EDITED")
         return Sighting(_posted(found), live, None if live else f"LinkedIn has it as {found['id']}, but in {state}")

@@ -2,9 +2,12 @@
 
 import base64
 import json
-from collections.abc import Callable
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 
+import psycopg
 from cryptography.fernet import Fernet, InvalidToken
 
 from newsposts_dagster.channels.base import Channel, Session, Tokens
@@ -15,6 +18,7 @@ from newsposts_dagster.core.secret_key import derive_key
 from newsposts_dagster.core.wire import Wire
 
 LOCK_WAIT = 60
+RECONNECTS = 30
 
 
 @dataclass(frozen=True)
@@ -44,14 +48,36 @@ class StoredTokens:
             [self.channel, self.destination, self._cipher().encrypt(json.dumps(_remembered(tokens)).encode())],
         )
 
-    def renew(self, stale: Tokens | None, refresh: Callable[[Tokens | None], Tokens]) -> Tokens:
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
         with advisory_lock(self.db, f"tokens {self.channel}", LOCK_WAIT) as held:
             if not held:
                 raise Blocked(NotWritten("another worker is renewing its tokens", "retry"))
+            yield
+
+    def renew(self, stale: Tokens | None, refresh: Callable[[Tokens | None], Tokens]) -> Tokens:
+        with self._locked():
             if (stored := self.load()) is not None and stored != stale:
                 return stored
-            self.save(fresh := refresh(stored))
+            fresh = refresh(stored)
+            try:
+                self.save(fresh)
+            except psycopg.OperationalError:  # the old refresh token is spent, so these are the only ones that work
+                self._save_when_back(fresh)
+                raise
             return fresh
+
+    def _save_when_back(self, tokens: Tokens) -> None:
+        for _ in range(RECONNECTS):
+            with suppress(psycopg.OperationalError), self.store.connect() as db:
+                replace(self, db=db).save(tokens)
+                return
+            time.sleep(1)
+
+    def overwrite(self, tokens: Tokens) -> None:
+        """For a new sign-in. It waits for a renewal in progress, which would store the old one's tokens over it."""
+        with self._locked():
+            self.save(tokens)
 
 
 def _remembered(tokens: Tokens) -> Tokens:

@@ -16,7 +16,7 @@ from newsposts_dagster.publishing.holds import require_pin
 from newsposts_dagster.publishing.sending import harmless
 
 
-def _examine(store: Store, name: str, channel: Channel) -> list[Diagnosis]:
+def examine_channel(store: Store, name: str, channel: Channel) -> list[Diagnosis]:
     subject = f"channel {name}"
     with store.connect() as db, closing(Wire(channel.timeout)) as wire:
 
@@ -30,10 +30,12 @@ def _examine(store: Store, name: str, channel: Channel) -> list[Diagnosis]:
             return [works, *(Diagnosis(subject, "warning", warning) for warning in warnings)]
 
         found = harmless(check)
-    return [Diagnosis(subject, "broken", explain(found.reason, 500))] if isinstance(found, NotWritten) else found
+    if isinstance(found, NotWritten):
+        return [Diagnosis(subject, "warning" if found.then == "wait" else "broken", explain(found.reason, 500))]
+    return found
 
 
 def examine_channels(store: Store, settings: ChannelSettings) -> list[Diagnosis]:
     with ThreadPoolExecutor(max(len(settings.channels), 1)) as pool:
-        results = pool.map(lambda pair: _examine(store, *pair), settings.channels.items())
+        results = pool.map(lambda pair: examine_channel(store, *pair), settings.channels.items())
     return [diagnosis for result in results for diagnosis in result]

@@ -1,0 +1,101 @@
+"""Signs a channel in to its account, by OAuth's authorisation code flow."""
+
+import base64
+import hashlib
+import secrets
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
+
+from newsposts_dagster.channels.base import Tokens
+from newsposts_dagster.channels.oauth import OAuthChannel
+from newsposts_dagster.channels.outcomes import Blocked, NotWritten
+from newsposts_dagster.core.database import Db, Store
+from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.secrets import remember
+from newsposts_dagster.core.text import explain
+from newsposts_dagster.core.wire import Wire
+from newsposts_dagster.publishing.credentials import StoredTokens, open_session
+from newsposts_dagster.publishing.holds import require_pin
+from newsposts_dagster.publishing.sending import harmless
+
+
+@dataclass(frozen=True)
+class SignIn:
+    """One visit to a platform's consent page."""
+
+    channel: OAuthChannel
+    state: str = field(default_factory=secrets.token_urlsafe, repr=False)
+    verifier: str = field(default_factory=secrets.token_urlsafe, repr=False)
+
+    @property
+    def url(self) -> str:
+        query = {
+            "response_type": "code",
+            "client_id": self.channel.client_id,
+            "redirect_uri": self.channel.redirect_url,
+            "scope": " ".join(self.channel.scopes),
+            "state": self.state,
+        }
+        if self.channel.uses_pkce:
+            challenge = base64.urlsafe_b64encode(hashlib.sha256(self.verifier.encode()).digest())
+            query |= {"code_challenge": challenge.decode().rstrip("="), "code_challenge_method": "S256"}
+        return f"{self.channel.consent_page}?{urlencode(query, quote_via=quote)}"
+
+    def is_answered_by(self, address: str) -> bool:
+        return secrets.compare_digest(_query(address).get("state", "").encode(), self.state.encode())
+
+    def code_in(self, address: str) -> str:
+        if not self.is_answered_by(address):
+            raise Refused("that address is not the answer to this sign-in; start again, and paste all of it")
+        answer = _query(address)
+        if "code" not in answer:
+            why = answer.get("error_description") or answer.get("error") or "the address holds no code"
+            raise Refused(f"the sign-in was not granted: {explain(why)}")
+        remember(answer["code"])
+        return answer["code"]
+
+
+def _query(address: str) -> dict[str, str]:
+    return dict(parse_qsl(urlsplit("?" + address.strip().partition("?")[2]).query))
+
+
+@dataclass
+class _OnTrial:
+    """A vault for new tokens, which must not displace the stored ones until their account is known."""
+
+    tokens: Tokens
+
+    def load(self) -> Tokens:
+        return self.tokens
+
+    def save(self, tokens: Tokens) -> None:
+        self.tokens = tokens
+
+    def renew(self, stale: Tokens | None, refresh: Callable[[Tokens | None], Tokens]) -> Tokens:
+        self.save(refresh(self.tokens))
+        return self.tokens
+
+
+def connect(store: Store, db: Db, name: str, channel: OAuthChannel, visit: Callable[[SignIn], str]) -> None:
+    """`visit` takes the user to the consent page, and returns the address that the browser was sent back to."""
+    if isinstance(moved := harmless(lambda: require_pin(db, name, channel)), NotWritten):
+        raise Refused(f'channel "{name}": {moved.reason}')
+    sign_in = SignIn(channel)
+    code = sign_in.code_in(visit(sign_in))
+    with closing(Wire(channel.timeout)) as wire:
+        session = open_session(store, db, name, channel, wire)
+
+        def keep_tokens() -> None:
+            trial = _OnTrial(channel.exchange(session, code, sign_in.verifier))
+            account = channel.identify(replace(session, vault=trial))
+            try:
+                require_pin(db, name, channel, account)
+            except Blocked:
+                reason = f"account {account} is not the one it posts as; sign in as that one, or add a new channel"
+                raise Refused(reason) from None
+            StoredTokens(store, db, name, channel.destination).overwrite(trial.tokens)
+
+        if isinstance(failure := harmless(keep_tokens), NotWritten):
+            raise Refused(f'channel "{name}": {explain(failure.reason, 500)}. Nothing was stored')
