@@ -52,7 +52,6 @@ class LinkedIn(OAuthChannel):
     largest_image: ClassVar[int] = 5_000_000
     cannot_correct: ClassVar[str | None] = None
     cannot_retract: ClassVar[str | None] = None
-    cannot_read: ClassVar[str | None] = None
 
     @field_validator("author")
     @classmethod
@@ -79,6 +78,12 @@ class LinkedIn(OAuthChannel):
     @property
     def _is_member(self) -> bool:
         return self.author.startswith("urn:li:person:")
+
+    @property
+    def cannot_read(self) -> str | None:  # type: ignore[override]
+        if self._is_member and "r_member_social" not in self.extra_scopes:
+            return "a member's posts cannot be read without r_member_social"
+        return None
 
     @property
     def _scope(self) -> str:

@@ -144,6 +144,12 @@ def test_a_member_who_may_only_write_posts_and_a_lost_reply_goes_to_a_person(roo
         assert (room.states, len(linkedin.live)) == (["published", "needs_person"], 2)
 
 
+def test_only_a_member_with_the_restricted_scope_is_read_back(line):
+    member = line.channel.model_copy(update={"author": MEMBER})
+    partner = member.model_copy(update={"extra_scopes": ["r_member_social"]})
+    assert [bool(channel.cannot_read) for channel in (line.channel, member, partner)] == [False, True, False]
+
+
 def test_a_retired_version_holds_only_linkedin_until_the_setting_changes(room, mastodon, linkedin):
     room.configure(channels={"toots": mastodon.settings, "in": linkedin.settings})
     linkedin.versions = {"202612"}
