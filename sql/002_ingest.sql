@@ -1,16 +1,3 @@
-CREATE TYPE source_outcome AS ENUM ('new', 'unchanged', 'empty', 'throttled', 'unauthorised', 'failed');
-
-CREATE TABLE sources (
-    name          text PRIMARY KEY,
-    address       text NOT NULL,  -- digest of what is polled: another address under this name is a new source
-    cursor        jsonb NOT NULL DEFAULT '{}',  -- validators and the like, committed with the entries they stand for
-    outcome       source_outcome NOT NULL,
-    error         text,
-    polled_at     timestamptz NOT NULL,
-    retry_after   timestamptz,
-    first_read_at timestamptz     -- null until a poll succeeds, so a failed first poll still gets its baseline
-);
-
 CREATE TYPE item_status AS ENUM (
     'baseline', 'filtered', 'stale', 'new', 'failed',
     'pending_approval', 'approved', 'published', 'rejected', 'timed_out'
@@ -59,6 +46,9 @@ CREATE TABLE entries (
     title         text NOT NULL,
     summary       text NOT NULL,
     published_at  timestamptz,
+    author        text,
+    engagement    real,                  -- points, stars or votes: comparable only within one source
+    unresolved    boolean NOT NULL DEFAULT false,  -- the link is an aggregator's wrapper, whose target is not known
     baseline      boolean NOT NULL,      -- there before the source's first poll
     seen_at       timestamptz NOT NULL DEFAULT now(),
     partition_key text NOT NULL,

@@ -6,7 +6,19 @@ from typing import Annotated
 
 import typer
 
-from newsposts_dagster.cli import accounts, inspecting, posts, preview, review, running, setup, trying
+from newsposts_dagster.cli import (
+    accounts,
+    adding,
+    digest,
+    inspecting,
+    posts,
+    preview,
+    review,
+    running,
+    setup,
+    sources,
+    trying,
+)
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -22,7 +34,7 @@ def choose_home(
         os.environ["NEWSPOSTS_HOME"] = str(home)
 
 
-for part in (setup, running, inspecting, preview, posts, accounts):
+for part in (setup, running, inspecting, sources, adding, preview, posts, accounts, digest):
     app.add_typer(part.app)
 app.add_typer(review.app, name="review", no_args_is_help=True)
 app.add_typer(trying.app, name="try", no_args_is_help=True)

@@ -90,15 +90,22 @@ class Fetcher:
         max_bytes: int = MAX_BYTES,
         timeout: float = TIMEOUT,
         body: bool = True,
+        post: Mapping[str, str] | bytes | None = None,
     ) -> Page:
-        """Follow redirects within one time limit. `own_host` is the configured source's, which may be private."""
+        """Follow redirects within one time limit. `own_host` is the configured source's, which may be private.
+
+        With `post`, a form or raw bytes, it is a POST, and a redirect is not followed.
+        """
         try:
             async with asyncio.timeout(timeout):
-                target = URL(url)
+                target, method = URL(url), "GET" if post is None else "POST"
                 for _ in range(MAX_REDIRECTS + 1):
                     session = self._session_for(target, own_host)
-                    async with session.get(target, headers=headers, allow_redirects=False) as response:
-                        if response.status not in (301, 302, 303, 307, 308) or "Location" not in response.headers:
+                    async with session.request(
+                        method, target, headers=headers, data=post, allow_redirects=False
+                    ) as response:
+                        moved = response.status in (301, 302, 303, 307, 308) and "Location" in response.headers
+                        if post is not None or not moved:
                             content = await _read(response, max_bytes) if body else b""
                             return Page(str(target.with_user(None)), response.status, response.headers, content)
                         target = target.join(URL(response.headers["Location"]))

@@ -29,6 +29,9 @@ class Entry:
     summary: str
     guid: str | None
     published_at: datetime | None
+    author: str | None = None
+    engagement: float | None = None  # points, stars or votes: comparable only within one source
+    unresolved: bool = False  # the link is an aggregator's wrapper, whose target is not known
 
 
 def _unescape(text: str) -> str:
@@ -55,6 +58,8 @@ def make_entry(
     summary: str = "",
     guid: str | None = None,
     published_at: datetime | None = None,
+    author: str | None = None,
+    engagement: float | None = None,
     base_url: str | None = None,
 ) -> Entry | None:
     """None when the link is unusable. `title` and `summary` may hold HTML."""
@@ -69,4 +74,6 @@ def make_entry(
         summary=text,
         guid=one_line(guid)[:MAX_GUID] if guid else None,
         published_at=published_at,
+        author=shorten(one_line(author), MAX_TITLE) if author else None,
+        engagement=min(engagement, 1e15) if engagement is not None and engagement >= 0 else None,
     )

@@ -145,6 +145,9 @@ def _store(
                 "title": entry.title,
                 "summary": entry.summary,
                 "published_at": entry.published_at and entry.published_at.isoformat(),
+                "author": entry.author,
+                "engagement": entry.engagement,
+                "unresolved": entry.unresolved,
                 "baseline": first and entry.canonical_url not in picks,
             }
             for entry in reading.entries
@@ -172,10 +175,11 @@ def _store(
 _ADD_ENTRIES = """
 WITH added AS (
     INSERT INTO entries (fingerprint, source, guid, link, canonical_url, title, summary, published_at, baseline,
-                         partition_key)
+                         author, engagement, unresolved, partition_key)
     SELECT encode(substr(sha256(convert_to(concat_ws(E'\\n', source, guid, canonical_url, title), 'UTF8')), 1, 16),
                   'hex')::uuid,
-           source, guid, link, canonical_url, title, summary, published_at, baseline, %(partition)s
+           source, guid, link, canonical_url, title, summary, published_at, baseline,
+           author, engagement, unresolved, %(partition)s
     FROM json_populate_recordset(NULL::entries, %(entries)s::json)
     ON CONFLICT DO NOTHING
     RETURNING source)

@@ -1,5 +1,6 @@
 """The `sources` section of the config, and the settings for polling."""
 
+import pkgutil
 from datetime import timedelta
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -8,9 +9,18 @@ from pydantic import Field, PlainValidator, model_validator
 
 from newsposts_dagster.core.settings import Duration, General, invalid, suggest
 from newsposts_dagster.ingest.sources.base import Source
-from newsposts_dagster.ingest.sources.feed import FeedSource
 
-KINDS: dict[str, type[Source]] = {"feed": FeedSource}
+KINDS = {
+    "feed": "FeedSource",
+    "devto": "DevTo",
+    "github": "GitHub",
+    "googlenews": "GoogleNews",
+    "hackernews": "HackerNews",
+    "medium": "Medium",
+    "producthunt": "ProductHunt",
+    "reddit": "Reddit",
+    "youtube": "YouTube",
+}
 
 
 def _source(given: Any) -> Source:
@@ -20,7 +30,8 @@ def _source(given: Any) -> Source:
     kind = str(fields.get("kind") or "feed")
     if kind not in KINDS:
         raise invalid(f'unknown kind "{kind}"; {suggest(kind, KINDS)}', "kind")
-    return KINDS[kind].model_validate(fields)
+    source: type[Source] = pkgutil.resolve_name(f"newsposts_dagster.ingest.sources.{kind}:{KINDS[kind]}")
+    return source.model_validate(fields)
 
 
 class IngestSettings(General):

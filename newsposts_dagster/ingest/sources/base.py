@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
-from newsposts_dagster.core.settings import Duration, Name, Settings
+from newsposts_dagster.core.settings import Duration, Name, Settings, Words
 from newsposts_dagster.ingest.entry import Entry
 
 if TYPE_CHECKING:
@@ -34,6 +34,9 @@ class Source(Settings):
     kind: str
     name: Name | None = Field(None, description="Default: taken from the address.")
     every: Duration | None = Field(None, description="Default: `poll_every`.")
+    include: Words = Field([], description="Only entries that hold one of these words or phrases go on.")
+    exclude: Words = Field([], description="Entries that hold one of these words or phrases are filtered.")
+    weight: float = Field(1, gt=0, le=1000, description="Multiplies the score of this source's stories.")
 
     @property
     @abstractmethod

@@ -1,0 +1,5 @@
+"""`submit` and `import`."""
+
+import typer
+
+app = typer.Typer()
