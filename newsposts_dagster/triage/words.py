@@ -11,10 +11,11 @@ LONGEST = 320  # characters read of a headline, and of a summary
 STEM = 5  # letters kept of a word: a stemmer that needs no language
 
 _ENGLISH = """a about after an and are as at be been but by for from had has have he her his how in is it its new not of
-on or over said say says she than that the their they this to was we were what when who why will with would you"""
+on or over said say says she than that the their they this to was we were what when who why will with would you
+all also any can could do if into just me more my no now our out re so some them there these up your"""
 _FOREIGN = """al als au auf aus aux avec bei che com como con da dans das de dei del della dem den der des det di die
 dos du een ein eine einen el em en est et för für het il im ist la las le les los mit na nach nicht och og op os par
-para por pour que se sich su sur um uma un una und une van von voor zu zum zur в и из к на не о по с что"""
+para por pour que se sich su sur um uma un una und une van von voor zu zum zur"""
 ENGLISH, FOREIGN = frozenset(_ENGLISH.split()), frozenset(_FOREIGN.split())
 _WEEKDAYS = frozenset(["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"])
 
@@ -23,6 +24,7 @@ _UNSPACED = r"\p{Han}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Hangul
 _WORD = regex.compile(
     rf"(\d+(?:[.,]\d+)*)|([{_UNSPACED}]+)|([[\p{{L}}\p{{M}}]--[{_UNSPACED}\p{{Hiragana}}]]+)", regex.V1
 )
+_WORD_PART = regex.compile(f"[{_UNSPACED}]")
 _NOT_LATIN = regex.compile(r"[\p{L}--\p{Latin}]", regex.V1)
 _ACCENTS = regex.compile(r"(?<=\p{Latin})\p{M}+")
 _ADDRESS = regex.compile(r"https?://\S+")
@@ -101,7 +103,10 @@ def _words(text: str) -> list[str]:
 
 
 def _tells(word: str) -> bool:
-    return word not in ENGLISH and word not in FOREIGN and (len(word) > 1 or not word.isascii() or word.isdigit())
+    """In other alphabets, for which there is no list, the words of one or two letters are taken as grammar."""
+    if word in ENGLISH or word in FOREIGN:
+        return False
+    return len(word) > (1 if word.isascii() else 2) or word.isdigit() or bool(_WORD_PART.match(word))
 
 
 def _stem(word: str) -> str:

@@ -202,6 +202,19 @@ class TestJudge:
         assert (item.status, bool(item.duplicate_of)) == ("pending_approval", True)
         assert room.sql("SELECT verdict, error IS NOT NULL FROM event_verdicts") == [(None, True)]
 
+    def test_an_enforced_rehash_flags_a_story_that_scored_just_too_low(self, room, model):
+        item = self.close_call(room, model, {"verdict": "rehash", "new_fact": ""}, threshold=0.57)
+        assert item.duplicate_of == room.item(FIRST).item_hash
+        assert room.sql("SELECT flagged FROM event_verdicts") == [(False,)]
+
+    def test_a_run_asks_no_more_than_its_limit(self, room, model, site):
+        room.configure(duplicates={"judge": "shadow", "threshold": 1, "judge_limit": 1})
+        for title in ("Eclipse", "Eclipse!", "Puffins", "Puffins!"):
+            site.publish(title, link=f"{site.url}/{len(site.feeds['news'])}")
+        model.script.append({"verdict": "rehash", "new_fact": ""})
+        assert flag_duplicates(room.db, room.config, claim(room)).unjudged == 1
+        assert len(model.prompts) == 1
+
     def test_a_clear_case_is_not_asked_about(self, room, model):
         assert self.close_call(room, model, "unused", threshold=0.25).status == "filtered"
         assert model.script == ["unused"]
