@@ -17,8 +17,8 @@ from newsposts_dagster.channels.bluesky_record import (
     without_thumb,
 )
 from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, Unknown
-from newsposts_dagster.channels.responses import body_of, describe, rate_limited, unreadable
-from newsposts_dagster.core.clock import LONGEST_RETRY_AFTER, now
+from newsposts_dagster.channels.responses import counts, describe, dig, epoch_time, fields_of, rate_limited, unreadable
+from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.images import load_image
 from newsposts_dagster.core.settings import Name, Secret, ServiceUrl
 from newsposts_dagster.core.text import explain
@@ -88,11 +88,11 @@ class Bluesky(Channel):
             return blocked.outcome
         if refusal := _channel_refusal(response):
             return refusal
-        if _field(response, "error") == "InvalidSwap":
+        if fields_of(response).get("error") == "InvalidSwap":
             return Unknown("a record already has this post's key")
         if response.status_code == 400:
             return NotWritten(describe(response), "fail")
-        if response.status_code != 200 or not _field(response, "uri"):
+        if response.status_code != 200 or not fields_of(response).get("uri"):
             return Unknown(describe(response))
         return _posted(session, rkey)
 
@@ -112,8 +112,8 @@ class Bluesky(Channel):
         response = self._call(session, "GET", "app.bsky.feed.getPosts", params={"uris": _posted(session, rkey).id})
         if response.status_code == 429:
             raise Blocked(_rate_limited(response))
-        [view, *_] = _field(response, "posts") or [{}]
-        engagement = {name: view[field] for name, field in COUNTS.items() if isinstance(view.get(field), int)}
+        view = dig(fields_of(response), "posts", 0)
+        engagement = counts(**{name: dig(view, field) for name, field in COUNTS.items()})
         return LivePost(stored.get("text") == post.draft.text, engagement)
 
     def retract(self, session: Session, post: Delivery, post_id: str) -> None:
@@ -127,10 +127,10 @@ class Bluesky(Channel):
 
     def _get(self, session: Session, rkey: str) -> Record | None:
         response = self._request(session, "GET", "com.atproto.repo.getRecord", params=_place(session, rkey))
-        if _field(response, "error") == "RecordNotFound":
+        if fields_of(response).get("error") == "RecordNotFound":
             return None
         _require_ok(response)
-        if not isinstance(value := _field(response, "value"), dict):
+        if not isinstance(value := fields_of(response).get("value"), dict):
             raise unreadable(response)
         return value
 
@@ -148,7 +148,7 @@ class Bluesky(Channel):
             return None
         if response.status_code == 429:
             raise Blocked(_rate_limited(response))
-        if not isinstance(blob := _field(response, "blob"), dict):
+        if not isinstance(blob := fields_of(response).get("blob"), dict):
             log.warning("Could not upload a card's image to %s: %s", session.name, describe(response))
             return None
         return blob
@@ -181,7 +181,7 @@ class Bluesky(Channel):
         if response.status_code == 400:
             raise Blocked(_refused(response))
         _require_ok(response)
-        tokens = {name: _field(response, name) for name in ("accessJwt", "refreshJwt", "did")}
+        tokens = {name: fields_of(response).get(name) for name in ("accessJwt", "refreshJwt", "did")}
         tokens["did"] = tokens["did"] or (old or {}).get("did")
         if not (tokens["accessJwt"] and tokens["did"]):
             raise Blocked(NotWritten("could not sign in: the server's answer holds no session", "retry"))
@@ -216,14 +216,10 @@ def _posted(session: Session, rkey: str) -> Posted:
     )
 
 
-def _field(response: "Response", name: str) -> Any:
-    return body.get(name) if isinstance(body := body_of(response), dict) else None
-
-
 def _token_refused(response: "Response") -> bool:
     """Expiry is a 400 here."""
     status = response.status_code
-    return status == 401 or (status == 400 and _field(response, "error") in ("ExpiredToken", "InvalidToken"))
+    return status == 401 or (status == 400 and fields_of(response).get("error") in ("ExpiredToken", "InvalidToken"))
 
 
 def _refused(response: "Response") -> NotWritten:
@@ -231,17 +227,13 @@ def _refused(response: "Response") -> NotWritten:
 
 
 def _rate_limited(response: "Response") -> NotWritten:
-    at, reset = now(), response.headers.get("ratelimit-reset", "")
-    if not reset.isdecimal():
-        return rate_limited(response)
-    seconds = min(int(reset) - at.timestamp(), LONGEST_RETRY_AFTER.total_seconds())
-    return rate_limited(response, at + timedelta(seconds=seconds) if seconds > 0 else None)
+    return rate_limited(response, epoch_time(response.headers.get("ratelimit-reset")))
 
 
 def _channel_refusal(response: "Response") -> NotWritten | None:
     if response.status_code == 429:
         return _rate_limited(response)
-    closed = _field(response, "error") in ("AccountTakedown", "AccountDeactivated")
+    closed = fields_of(response).get("error") in ("AccountTakedown", "AccountDeactivated")
     return _refused(response) if closed or response.status_code == 403 or _token_refused(response) else None
 
 

@@ -65,6 +65,8 @@ class WordPress(Channel):
             draft = self._find_draft(session, post) or self._create_draft(session, post, filing)
             handle = {"id": draft["id"], "modified": draft.get("modified_gmt"), "filing": filing}
             handle["wording"] = wording(article(post.draft))
+        if self.status == "publish":
+            handle = handle | {"public": True}
         if "media" not in handle:
             try:
                 if media := self._upload(session, post.draft):
@@ -138,7 +140,7 @@ class WordPress(Channel):
             updated = self._api(session).update(session.wire, post_id, {"featured_media": media})
             if updated.get("featured_media", media) != media:
                 raise _for_a_person(f"the site did not keep the featured image of post {post_id}")
-        if self.status == "publish" and (problem := _wrong_date(post, found)):
+        if self._is_public(post) and (problem := _wrong_date(post, found)):
             raise _for_a_person(f"post {post_id} lacks {problem}")
 
     def warnings(self, session: Session) -> list[str]:
@@ -229,7 +231,7 @@ class WordPress(Channel):
         changed, status = _misfiled(post, found), found.get("status")
         if wording(found) not in (wording(article(post.draft)), post.handle["wording"] if unsent else also):
             changed.append("title or text")
-        if self.status == "publish" and status not in RELEASED:
+        if self._is_public(post) and status not in RELEASED:
             # A draft that was saved since we made it may have been live, and taken back.
             untouched = post.handle.get("modified") in (None, found.get("modified_gmt"))
             if not (unsent and status == "draft" and (untouched or changed)):
@@ -238,8 +240,12 @@ class WordPress(Channel):
             raise _for_a_person(f"post {post_id} differs on the site in its {' and '.join(changed)}, and is left alone")
         return found
 
+    def _is_public(self, post: Delivery) -> bool:
+        """A draft that was delivered before `status` became `publish` is still rightly a draft."""
+        return self.status == "publish" and "public" in post.handle
+
     def _is_delivered(self, post: Delivery, found: Json) -> bool:
-        released = self.status == "draft" or found.get("status") in RELEASED
+        released = not self._is_public(post) or found.get("status") in RELEASED
         return released and wording(found) == wording(article(post.draft))
 
     def _posted(self, session: Session, post: Delivery, found: Json, lacks: str | None = None) -> Posted:

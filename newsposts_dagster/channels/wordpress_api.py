@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
 from newsposts_dagster.channels.outcomes import Blocked, NotWritten
-from newsposts_dagster.channels.responses import body_of, describe, rate_limited, unreadable
+from newsposts_dagster.channels.responses import body_of, describe, fields_of, rate_limited, unreadable
 from newsposts_dagster.core import secrets
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.core.wire import Wire
@@ -20,13 +20,12 @@ _INVALID = ("rest_invalid_param", "empty_content", "rest_invalid_author")
 
 
 def code_of(response: "Response") -> str | None:
-    return body.get("code") if isinstance(body := body_of(response), dict) else None
+    return fields_of(response).get("code")
 
 
 def saved(response: "Response") -> Json | None:
     """The post, user or attachment in a successful answer."""
-    body = body_of(response)
-    return body if response.is_success and isinstance(body, dict) and body.get("id") else None
+    return body if response.is_success and (body := fields_of(response)).get("id") else None
 
 
 def refusal_of(response: "Response") -> NotWritten | None:

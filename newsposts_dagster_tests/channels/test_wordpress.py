@@ -53,6 +53,10 @@ def test_by_default_the_post_stays_a_draft(room, blog):
     room.publish()
     assert (room.states, only_post(blog)["status"]) == (["published"], "draft")
     assert only_post(blog)["featured_media"] in blog.media
+    configure(room, blog, status="publish")
+    assert call(room, "read").as_approved
+    call(room, "correct", "Ships wait.")
+    assert only_post(blog)["status"] == "draft"
 
 
 @pytest.mark.parametrize("status", ["draft", "publish"])

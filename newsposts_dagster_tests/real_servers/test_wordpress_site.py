@@ -1,0 +1,201 @@
+"""Debian's WordPress, on MariaDB and PHP's own web server."""
+
+import getpass
+import html
+import json
+import os
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from newsposts_dagster.channels.outcomes import Blocked, LivePost
+from newsposts_dagster.channels.wordpress import EVERY_STATUS
+from newsposts_dagster.core.clock import parse_time
+from newsposts_dagster_tests.channels.carded import approve_with_card, call, diagnoses, look_again
+from newsposts_dagster_tests.fakes.server import answer, answer_after, drop_after, drop_before
+from newsposts_dagster_tests.fakes.wordpress import MEDIA, POST, POSTS, readable
+from newsposts_dagster_tests.real_servers.harness import Proxy, free_port, serving
+
+pytestmark = pytest.mark.real_servers
+
+HERE = Path(__file__).parent
+WORDPRESS = Path("/usr/share/wordpress")
+AWKWARD = "<script>R&D</script> &amp; \"quotes\" -- it's [gallery] C:\\new 🚀 語\n\n{link} https://e.com/?a[]=1&b='2'x"
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    mariadb = shutil.which("mariadbd", path=f"{os.environ['PATH']}:/usr/sbin")
+    if not (WORDPRESS.exists() and mariadb and shutil.which("php")):
+        pytest.skip("needs: apt-get install wordpress mariadb-server php-cli php-mysql php-gd")
+    folder, db_port, port = tmp_path_factory.mktemp("wordpress"), free_port(), free_port()
+    root, env = folder / "site", os.environ | {"DB_PORT": str(db_port), "PHP_CLI_SERVER_WORKERS": "2"}
+    subprocess.run(["cp", "-rL", WORDPRESS, root], capture_output=True)  # some links lead to optional packages
+    shutil.copy(HERE / "wp-config.php", root)
+    options = ["--no-defaults", f"--datadir={folder}/db", f"--user={getpass.getuser()}", "--innodb-log-file-size=8M"]
+    subprocess.run(["mariadb-install-db", *options, "--skip-test-db"], check=True, capture_output=True)
+    (folder / "db/wordpress").mkdir()
+    options += ["--bind-address=127.0.0.1", f"--port={db_port}", "--socket=socket", "--skip-grant-tables"]
+    with serving([mariadb, *options, "--innodb-flush-log-at-trx-commit=0"], db_port, folder / "db.log"):
+        setup = subprocess.run(["php", HERE / "wordpress_setup.php"], cwd=root, env=env, capture_output=True, text=True)
+        assert setup.stdout.startswith("{"), setup.stderr or setup.stdout
+        php = ["php", "-d", "opcache.enable_cli=1", "-S", f"127.0.0.1:{port}"]
+        with serving(php, port, folder / "php.log", cwd=root, env=env):
+            yield port, root, json.loads(setup.stdout)
+
+
+class Site(Proxy):
+    def __init__(self, room, port, root, users):
+        super().__init__(port)
+        self.room, self.root, self.users = room, root, users
+        (root / "pretty").touch()
+        for kind, found in (("posts", self.posts), ("media", self.media)):
+            for old in found:
+                self.admin("DELETE", f"{kind}/{old['id']}", force=True)
+        self.use("author")
+
+    def use(self, role, **keys):
+        login = {"user": role, "password": self.users[role]["password"], "status": "publish"}
+        self.room.configure(
+            channels={"blog": {"kind": "wordpress", "url": self.url, **login, "min_gap": "0s", "settle": "0s", **keys}}
+        )
+
+    def admin(self, method, path, body=None, **query):
+        query |= {"rest_route": f"/wp/v2/{path}", "context": "edit"}
+        auth = "administrator", self.users["administrator"]["password"]
+        return self.direct.request(method, "/", params=query, json=body, auth=auth).raise_for_status().json()
+
+    @property
+    def posts(self):
+        return self.admin("GET", "posts", status=EVERY_STATUS)
+
+    @property
+    def media(self):
+        return self.admin("GET", "media")
+
+
+@pytest.fixture
+def blog(room, server):
+    with Site(room, *server) as site:
+        yield site
+
+
+@pytest.mark.parametrize("pretty", [True, False])
+@pytest.mark.parametrize("role", ["author", "editor"])  # only an author's HTML is filtered on saving
+def test_awkward_text_is_published_read_corrected_and_retracted(room, blog, role, pretty):
+    if not pretty:
+        (blog.root / "pretty").unlink()
+    blog.use(role, author=blog.users["author"]["id"], category="Ports & ships")
+    link = approve_with_card(room, AWKWARD, title='Q&A: 1 < 2 [live] "now" \\ 🚀')
+    room.publish()
+    [post], [image], [sent] = blog.posts, blog.media, room.sql("SELECT * FROM publish_log")
+    assert (sent.state, post["status"], post["author"]) == ("published", "publish", blog.users["author"]["id"])
+    assert (readable(post["content"]["raw"]), sent.url.endswith("/")) == (AWKWARD.format(link=link), pretty)
+    assert html.unescape(post["title"]["raw"]) == 'Q&A: 1 < 2 [live] "now" \\ 🚀'
+    assert "<script" not in post["content"]["rendered"]
+    assert "[gallery]" in readable(post["content"]["rendered"])
+    assert parse_time(post["date_gmt"]) == sent.first_sent_at.replace(microsecond=0)
+    assert blog.admin("GET", f"categories/{post['categories'][0]}")["slug"] == "ports-ships"
+    assert (post["featured_media"], image["alt_text"]) == (image["id"], "A quay")
+    assert any("rest_route" in request.query for request in blog.requests) != pretty
+    blog.admin("POST", "comments", {"post": post["id"], "content": f"Well put, {post['id']}"})
+    assert call(room, "read") == LivePost(True, {"replies": 1})
+    call(room, "correct", "Ships & boats wait.")
+    assert [readable(post["content"]["raw"]) for post in blog.posts] == ["Ships & boats wait."]
+    call(room, "retract")
+    call(room, "retract")
+    assert (call(room, "read"), [post["status"] for post in blog.posts]) == (None, ["trash"])
+
+
+@pytest.mark.parametrize("status", ["draft", "publish"])
+@pytest.mark.parametrize("fault", [drop_after, answer_after(504), drop_before], ids=["after", "504", "before"])
+@pytest.mark.parametrize("step", [POSTS, POST], ids=["create", "update"])
+def test_a_lost_reply_leaves_one_post(room, blog, step, fault, status):
+    blog.use("author", status=status)
+    blog.inject("POST", step, fault)
+    approve_with_card(room)
+    room.publish()
+    room.tamper("UPDATE publish_log SET retry_at = NULL")
+    look_again(room)
+    assert [(str(post["id"]), post["status"]) for post in blog.posts] == [(room.posts[0].platform_post_id, status)]
+
+
+@pytest.mark.parametrize(("trashed", "state"), [(False, "published"), (True, "failed")])
+def test_a_draft_that_lands_late_is_not_made_again(room, blog, trashed, state):
+    late = []
+    blog.inject("POST", POSTS, late.append)
+    room.approved()
+    room.publish()
+    draft = json.loads(late[0]().body)
+    if trashed:
+        blog.admin("DELETE", f"posts/{draft['id']}")
+    room.publish()
+    assert (room.states, [post["id"] for post in blog.posts]) == ([state], [draft["id"]])
+
+
+@pytest.mark.parametrize("act", ["trash", "erase", "edit", "unpublish", "reassign"])
+def test_a_post_in_doubt_that_someone_touched_goes_to_a_person(room, blog, act):
+    blog.inject("POST", POST, drop_after)
+    room.approved()
+    room.publish()
+    path = f"posts/{blog.posts[0]['id']}"
+    if act in ("trash", "erase"):
+        blog.admin("DELETE", path, force=act == "erase")
+    else:
+        time.sleep(1)  # the site's times are in whole seconds
+        changes = {"edit": {"content": "Theirs"}, "unpublish": {"status": "draft"}, "reassign": {"author": 1}}
+        blog.admin("POST", path, changes[act])
+    theirs = blog.posts
+    look_again(room)
+    assert (room.states, blog.posts) == (["needs_person"], theirs)
+
+
+def test_a_correction_never_overwrites_someone_else(room, blog):
+    room.approved()
+    room.publish()
+    theirs = blog.admin("POST", f"posts/{room.posts[0].platform_post_id}", {"content": "Theirs"})
+    with pytest.raises(Blocked, match="left alone"):
+        call(room, "correct", "Ours")
+    assert (blog.posts[0]["content"], call(room, "read").as_approved) == (theirs["content"], False)
+
+
+@pytest.mark.parametrize("fault", [drop_after, answer(500)], ids=["lost", "refused"])
+def test_a_failed_upload_is_repaired_on_the_known_post(room, blog, fault):
+    blog.inject("POST", MEDIA, fault)
+    approve_with_card(room)
+    room.publish()
+    call(room, "complete")
+    assert room.states == ["published"]
+    assert [post["featured_media"] for post in blog.posts] == [image["id"] for image in blog.media]
+
+
+def test_a_user_who_may_not_publish_is_warned_and_held_with_one_draft(room, blog):
+    blog.use("contributor")
+    assert "lacks publish_posts" in diagnoses(room)
+    approve_with_card(room)
+    room.publish()
+    room.publish()
+    assert (room.states, [post["status"] for post in blog.posts]) == (["scheduled"], ["draft"])
+    assert "rest_cannot_publish" in room.posts[0].error
+
+
+@pytest.mark.parametrize("pretty", [True, False])
+def test_a_wrong_password_holds_the_channel(room, blog, pretty):
+    if not pretty:
+        (blog.root / "pretty").unlink()
+    blog.use("author", password="not the password")
+    room.approved()
+    room.publish()
+    assert "application password" in room.posts[0].error
+
+
+def test_the_command_line_adopts_a_post_whose_reply_was_lost(room, blog):
+    blog.inject("POST", POST, drop_after)
+    room.cli("review", "approve", room.story(), "--as", "desk")
+    room.cli("run")
+    room.cli("run")
+    [post] = blog.posts
+    assert [(row["state"], row["platform_post_id"]) for row in room.json("posts")] == [("published", str(post["id"]))]
