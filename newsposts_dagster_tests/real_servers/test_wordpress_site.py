@@ -167,7 +167,8 @@ def test_a_failed_upload_is_repaired_on_the_known_post(room, blog, fault):
     blog.inject("POST", MEDIA, fault)
     approve_with_card(room)
     room.publish()
-    call(room, "complete")
+    assert [post["featured_media"] for post in blog.posts] == [0]
+    room.publish()
     assert room.states == ["published"]
     assert [post["featured_media"] for post in blog.posts] == [image["id"] for image in blog.media]
 
@@ -192,10 +193,16 @@ def test_a_wrong_password_holds_the_channel(room, blog, pretty):
     assert "application password" in room.posts[0].error
 
 
-def test_the_command_line_adopts_a_post_whose_reply_was_lost(room, blog):
+def test_the_command_line_adopts_corrects_and_retracts_a_post(room, blog):
     blog.inject("POST", POST, drop_after)
-    room.cli("review", "approve", room.story(), "--as", "desk")
+    room.cli("review", "approve", item := room.story(), "--as", "desk")
     room.cli("run")
     room.cli("run")
     [post] = blog.posts
     assert [(row["state"], row["platform_post_id"]) for row in room.json("posts")] == [("published", str(post["id"]))]
+    room.cli("correct", item, "blog", "--text", text := f"Port stays shut. {room.item(item).link}", "--as", "desk")
+    room.publish()
+    assert [readable(post["content"]["raw"]) for post in blog.posts] == [text]
+    room.cli("retract", item, "--as", "desk")
+    look_again(room)
+    assert (room.states, [post["status"] for post in blog.posts]) == (["retracted"], ["trash"])
