@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import TypeVar
 
+from newsposts_dagster.channels.base import Delivery
 from newsposts_dagster.channels.outcomes import Blocked, NotWritten, Posted
 from newsposts_dagster.channels.revisions import load_revision
 from newsposts_dagster.core.clock import backoff, now
@@ -126,9 +127,8 @@ def _retract(line: Line, request: Request, post: Post) -> None:
     db, channel, delivery = line.db, line.channel, ledger.delivery(line.db, post)
     verifying, known = request.state == "verifying", post.platform_post_id
     found: dict[str, Posted] = {}
-    if known and (
-        not verifying or channel.cannot_read or _must(harmless(lambda: channel.read(line.session, delivery, known)))
-    ):
+    live = _is_live(line, delivery, known) if known and verifying else None
+    if known and live is not False:
         found[known] = Posted(known)
     if post.doubted and (verifying or not known):
         seen = search(line, post)
@@ -156,11 +156,21 @@ def _retract(line: Line, request: Request, post: Post) -> None:
         again = now() + channel.settle
         if not (verifying and known):
             requests.update(db, request, state="verifying", error=None, tries=0, lands_by=again, retry_at=again)
-        elif channel.cannot_read and not copies:  # deleting twice is all the checking there can be
+        elif live is None and not copies:  # deleting twice is all the checking there can be
             requests.update(db, request, state="done", error=None)
         elif request.tries + 1 >= MOST_TRIES:
             requests.give_up(db, request, "the platform accepts its deletion, and still shows it")
     log.info("Retracted %s", post.name)
+
+
+def _is_live(line: Line, delivery: Delivery, post_id: str) -> bool | None:
+    """None where the platform, or this token, cannot read posts back."""
+    if line.channel.cannot_read:
+        return None
+    seen = harmless(lambda: line.channel.read(line.session, delivery, post_id))
+    if isinstance(seen, NotWritten) and seen.then in ("hold", "fail"):
+        return None
+    return _must(seen) is not None
 
 
 def _found_nothing(line: Line, request: Request, post: Post) -> None:

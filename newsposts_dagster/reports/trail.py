@@ -65,13 +65,15 @@ UNION ALL
 SELECT a.acted_at, 10,
        CASE a.action WHEN 'correct' THEN 'correction asked' WHEN 'retract' THEN 'retraction asked'
                      WHEN 'reschedule' THEN 'rescheduled' ELSE 'resolved' END,
-       concat(p.channel, ': ', a.action, ' by ', a.editor, ' ' || a.detail)
+       concat(p.channel, CASE WHEN a.action IN ('posted', 'resend', 'drop') THEN ': ' || a.action END,
+              ' by ', a.editor, ' ' || a.detail)
 FROM post_actions a JOIN publish_log p ON p.id = a.post_id WHERE p.item_hash = %(item)s
 UNION ALL
 SELECT q.changed_at, 10, q.name || ' ' || q.state, concat(p.channel, ': ' || q.error)
 FROM latest_requests q JOIN publish_log p ON p.id = q.post_id WHERE p.item_hash = %(item)s
 UNION ALL
-SELECT changed_at, 11, replace(state::text, '_', ' '), concat(channel, ': ' || coalesce(error, url))
+SELECT CASE WHEN state = 'published' THEN published_at ELSE changed_at END, 11,
+       replace(state::text, '_', ' '), concat(channel, ': ' || coalesce(error, url))
 FROM posts WHERE item_hash = %(item)s
 ORDER BY at, place, detail
 """

@@ -45,8 +45,10 @@ def correct(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, chan
             raise Refused(f"post {post.name} cannot be corrected: {REMOVED}; put it back first")
         cannot = settings.channels[channel].cannot_correct
         if cannot and post.may_be_live:
-            instead = "" if settings.channels[channel].cannot_retract else f"run newsposts retract {post.name}, or "
-            raise Refused(f"post {post.name} cannot be corrected: {cannot}; {instead}mend it by hand{_where(post)}")
+            instead = f"To take it down: newsposts retract {post.name} --as EDITOR"
+            if settings.channels[channel].cannot_retract:
+                instead = f"Mend it by hand{_where(post)}"
+            raise Refused(f"post {post.name} cannot be corrected: {cannot}. {instead}")
         old = load_revision(db, post.revision_id)
         was = old.drafts[channel]
         try:

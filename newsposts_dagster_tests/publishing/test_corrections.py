@@ -223,6 +223,14 @@ def test_a_retraction_is_verified_and_goes_through_a_pause(room, mastodon, fault
         correct(room, item)
 
 
+def test_a_token_that_cannot_read_checks_a_retraction_by_deleting_again(room, mastodon):
+    retract(room, published(room))
+    mastodon.inject("GET", STATUS, answer(403), None)
+    room.publish()
+    room.publish()
+    assert (len(mastodon.calls("DELETE", STATUS)), requests(room), room.alerts) == (2, ["done"], [])
+
+
 def test_a_retraction_in_doubt_waits_then_deletes_every_copy(room, mastodon):
     item = in_doubt(room, mastodon, drop_after)
     mastodon.add(mastodon.texts[0])
@@ -276,7 +284,7 @@ def test_where_the_platform_cannot_the_editor_is_told_what_to_do(room, mastodon,
     item = room.approved()
     text = correct(room, item)  # possible until it has left
     room.publish()
-    with pytest.raises(Refused, match="it has no edits; run newsposts retract"):
+    with pytest.raises(Refused, match=r"it has no edits\. To take it down: newsposts retract"):
         correct(room, item, "Again")
     monkeypatch.setattr(Mastodon, "cannot_retract", "it has no deletes")
     box, toots = retract(room, item)
