@@ -33,14 +33,15 @@ BLOCKS = 5
 LARGE = 100_000
 
 ONE_POLL = """if True:
-    import sys, time
+    import sys, time, psutil
     from newsposts_dagster.core.database import Run, Store
     from newsposts_dagster.triage.duplicates import TriageSettings, flag_duplicates
     db, settings = Store(sys.argv[1], None).connect(), TriageSettings()
     wall, cpu = time.perf_counter(), time.process_time()
     compared = flag_duplicates(db, settings, Run("run", "hour")).compared
     print(f"{compared} new items in a fresh process: {time.perf_counter() - wall:.2f} s, "
-          f"{time.process_time() - cpu:.2f} CPU s without Postgres")"""
+          f"{time.process_time() - cpu:.2f} CPU s, "
+          f"and {sum(psutil.Process(db.info.backend_pid).cpu_times()[:2]):.2f} in Postgres")"""
 
 
 def read(path):

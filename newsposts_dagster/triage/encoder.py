@@ -15,7 +15,7 @@ from newsposts_dagster.triage.settings import DuplicateSettings
 from newsposts_dagster.triage.window import Story
 from newsposts_dagster.triage.words import Text
 
-TOKENS = 40  # the headline and the start of the summary: more is slower, and measured no better
+TOKENS = 32  # the headline and the start of the summary: more is slower, and measured no better
 ANSWER_SECONDS = 15.0  # for the tokenizer, which is small and shows whether the hub can be reached
 DOWNLOAD_SECONDS = 180.0
 MOST_PIECES = 1.75  # to a word; an English vocabulary cuts other languages finer
