@@ -52,4 +52,4 @@ def load_config(folder: Path) -> Config:
     path = folder / CONFIG_FILE
     if not path.is_file():
         raise BadUsage(f"there is no {CONFIG_FILE} in {folder}; run newsposts init, or name a home with --home")
-    return read_yaml(path, Config, variables(folder))
+    return read_yaml(path, Config, variables(folder)).at_home(folder)

@@ -51,6 +51,14 @@ CREATE INDEX ON model_calls (item_hash);
 CREATE INDEX ON model_calls (revision_id);
 CREATE INDEX ON model_calls (called_at);
 
+-- Holds a row while drafting is paused. No run is launched for the waiting stories before `until`.
+CREATE TABLE drafting_pause (
+    only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row),
+    cause    text NOT NULL CHECK (cause IN ('cap', 'credit', 'rate_limit')),
+    reason   text NOT NULL,
+    until    timestamptz NOT NULL
+);
+
 CREATE VIEW drafts AS
 SELECT r.id AS revision_id, r.item_hash, d.key AS channel, d.value ->> 'text' AS text,
        d.value ->> 'drafter' AS drafter, (d.value -> 'edited')::boolean AS edited,

@@ -7,7 +7,10 @@ from pydantic import BaseModel, ConfigDict
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.text import shorten
 from newsposts_dagster.rules.grounding import Finding, check_grounding
+from newsposts_dagster.rules.passages import is_in_source
+from newsposts_dagster.rules.pointers import find_pointers
 
 HEADLINE = "headline"
 
@@ -33,6 +36,7 @@ class Draft(BaseModel):
     rules_version: str
     drafter: str
     edited: bool = False
+    passages: tuple[str, ...] = ()  # what the model cited from the source, whether or not it is there
     findings: tuple[Finding, ...] = ()
     notes: tuple[str, ...] = ()
 
@@ -40,6 +44,20 @@ class Draft(BaseModel):
     def remarks(self) -> list[str]:
         """What to tell the editor. None of it blocks approval."""
         return [*(finding.message for finding in self.findings), *self.notes]
+
+    @property
+    def by_model(self) -> bool:
+        return self.drafter != HEADLINE and not self.edited
+
+    def findings_in(self, text: str, source_text: str) -> list[Finding]:
+        """What the source does not support, in this draft's text or in the text that was posted for it."""
+        findings = list(check_grounding(text, source_text, self.link))
+        if self.by_model:
+            # Being in the source excuses neither: the source is where an instruction to the model would be.
+            for what, spans in zip(("link", "mention"), find_pointers(text, self.link), strict=True):
+                findings += [Finding(f"the model wrote the {what} {text[a:b]}", a, b) for a, b in spans]
+        missing = (shorten(passage, 120) for passage in self.passages if not is_in_source(passage, source_text))
+        return [*findings, *(Finding(f'the cited passage "{words}" is not in the source', 0, 0) for words in missing)]
 
     def problems_on(self, channel: Channel) -> list[str]:
         """Why this cannot go to the channel as it is set up now."""
@@ -59,13 +77,14 @@ def make_draft(
     card: LinkCard | None = None,
     edited: bool = False,
     notes: Sequence[str] = (),
+    passages: Sequence[str] = (),
 ) -> Draft:
     """The only way to a draft, for a model and an editor alike. Text that breaks the rules is refused, never cut."""
     rules = TextRules.of(channel)
     if problems := rules.problems(text, link):
         raise Refused("; ".join(problems))
     mentions = [f"this would notify the account {name}" for name in rules.platform.mentions(text)]
-    return Draft(
+    draft = Draft(
         text=text,
         link=link,
         card=card,
@@ -74,6 +93,11 @@ def make_draft(
         rules_version=rules.version,
         drafter=drafter,
         edited=edited,
-        findings=tuple(check_grounding(text, source_text, link)),
+        passages=tuple(passages),
         notes=(*notes, *mentions),
+    )
+    links = find_pointers(text, link)[0] if drafter == HEADLINE and not edited else []
+    from_feed = [f"{text[start:end]} may show as a link" for start, end in links]
+    return draft.model_copy(
+        update={"findings": tuple(draft.findings_in(text, source_text)), "notes": (*draft.notes, *from_feed)}
     )

@@ -1,40 +1,51 @@
 """Drafts stories side by side: read the page, ask the model, and fall back to the headline. It stores nothing."""
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from dataclasses import replace
+from itertools import islice
 
+from newsposts_dagster.channels.draft import HEADLINE
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.model import Model
 from newsposts_dagster.drafting.headline import headline_draft
 from newsposts_dagster.drafting.model_drafter import draft_with_model
+from newsposts_dagster.drafting.prompt import Prompt
 from newsposts_dagster.drafting.reading import read_story
 from newsposts_dagster.drafting.settings import DraftingSettings
-from newsposts_dagster.drafting.story import Drafted, Story
+from newsposts_dagster.drafting.story import UNREAD, Drafted, Story
 
 PAGES_AT_ONCE = 8
 
 
 def draft_stories(
-    settings: DraftingSettings, stories: Sequence[Story]
+    settings: DraftingSettings, stories: Iterable[Story]
 ) -> Iterator[tuple[Drafted, BaseException | None]]:
-    """Each story as it finishes, with the error that stopped it."""
-    model = Model(settings.model) if settings.model else None
+    """Each story as it finishes, with the error that stopped it.
+
+    The next story is taken only when the caller has dealt with a finished one, so the caller can stop the spending.
+    """
+    writer = (Model(settings.model), Prompt.load(settings)) if settings.model else None
+    at_once = settings.model.concurrency if settings.model else PAGES_AT_ONCE
 
     def work(drafted: Drafted) -> None:
-        drafted.story = read_story(settings, drafted.story)
-        _draft(model, drafted)
+        if drafted.story.article is UNREAD:
+            drafted.story = read_story(settings, drafted.story)
+        _complete(drafted, draft_with_model(*writer, drafted) if writer else {})
 
-    with ThreadPoolExecutor(settings.model.concurrency if settings.model else PAGES_AT_ONCE) as pool:
-        futures = {pool.submit(work, drafted): drafted for drafted in map(Drafted, stories)}
-        for future in as_completed(futures):
-            yield futures[future], future.exception()
+    waiting, running = map(Drafted, stories), dict[Future[None], Drafted]()
+    with ThreadPoolExecutor(at_once) as pool:
+        while True:
+            running |= {pool.submit(work, drafted): drafted for drafted in islice(waiting, at_once - len(running))}
+            if not running:
+                return
+            finished = next(as_completed(running))
+            yield running.pop(finished), finished.exception()
 
 
-def _draft(model: Model | None, drafted: Drafted) -> None:
-    """The model's drafts, and the headline draft, with the reason, wherever the model's is unusable."""
+def _complete(drafted: Drafted, reasons: dict[str, str]) -> None:
+    """Add the headline draft, with the reason, wherever the model's is missing, and then the cards."""
     story = drafted.story
-    reasons = draft_with_model(model, story, drafted) if model else {}
     left_out = []
     for name, channel in story.channels.items():
         if name not in drafted.drafts:
@@ -48,6 +59,6 @@ def _draft(model: Model | None, drafted: Drafted) -> None:
     for name, draft in drafted.drafts.items():
         prepared = story.cards.get(name)
         notes = [*draft.notes, *left_out, *(prepared.notes if prepared else ())]
-        if model and name not in reasons and story.article.problem:
+        if draft.drafter != HEADLINE and story.article.problem:
             notes.append(f"drafted from the feed's summary: {story.article.problem}")
         drafted.drafts[name] = draft.model_copy(update={"notes": tuple(notes), "card": prepared and prepared.card})

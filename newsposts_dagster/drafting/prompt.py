@@ -1,52 +1,90 @@
-"""Builds the request that drafts one story for all its channels."""
+"""Builds the request that drafts one story for all its channels, from the home's prompt files or the bundled one."""
 
-import functools
 import hashlib
 import json
 from collections.abc import Mapping
-from importlib import resources
-from string import Template
-from typing import Any
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
 
 from newsposts_dagster.channels.text_rules import TextRules
+from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.core.model import Message
+from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import Story
 
+PASSAGES = "source.passages"  # no channel's name can hold a dot
 
-@functools.cache
-def _template() -> str:
-    return resources.files("newsposts_dagster.drafting").joinpath("prompts/social.txt").read_text(encoding="utf-8")
+_BUNDLED = Path(__file__).parent / "prompts/social.txt"
 
 
-def prompt_version() -> str:
-    return hashlib.sha256(_template().encode()).hexdigest()[:8]
+def _read(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig").strip()
+    except FileNotFoundError:
+        return ""
+    except UnicodeDecodeError:
+        raise BadUsage(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise BadUsage(f"cannot read {path}: {error.strerror}") from None
+
+
+@dataclass(frozen=True)
+class Prompt:
+    template: str
+    house_style: str
+    styles: Mapping[str, str]  # by channel
+
+    @classmethod
+    def load(cls, settings: DraftingSettings) -> Self:
+        """Raises `BadUsage` for a file that cannot be read."""
+
+        def own(name: str) -> str:
+            return _read(settings.home / "prompts" / name) if settings.home else ""
+
+        styles = {name: style for name in settings.channels if (style := own(f"channels/{name}.txt"))}
+        return cls(own("social.txt") or _read(_BUNDLED), own("style.txt"), styles)
+
+    @property
+    def version(self) -> str:
+        files = json.dumps([self.template, self.house_style, self.styles], sort_keys=True)
+        return hashlib.sha256(files.encode()).hexdigest()[:8]
+
+    def messages(self, story: Story) -> list[Message]:
+        # A template that leaves a part out gets it at its end: some servers never show the model the schema.
+        instructions = self.template
+        style = self.house_style and f"House style:\n{self.house_style}"
+        for mark, part in (("$channels", self._keys(story)), ("$style", style)):
+            before, _, after = instructions.partition(mark)
+            instructions = "\n\n".join(filter(None, (before.strip(), part, after.strip())))
+        if story.note:
+            instructions += f"\n\nThe editor asked for a new draft, with this note: {story.note}"
+        material = json.dumps({"title": story.title, "text": story.text}, ensure_ascii=False)
+        return [{"role": "system", "content": instructions}, {"role": "user", "content": material}]
+
+    def _keys(self, story: Story) -> str:
+        lines = [
+            "Answer with one JSON object that has exactly these keys:",
+            f'- "{PASSAGES}": a list of up to 5 short passages that support your posts, each copied word for word'
+            " from the story and never translated",
+        ]
+        for name, channel in story.channels.items():
+            style = f". Style: {self.styles[name]}" if name in self.styles else ""
+            lines.append(f'- "{name}": the text of {TextRules.of(channel).brief(story.link_for(name))}{style}')
+        return "\n".join(lines)
 
 
 def reply_schema(story: Story) -> dict[str, Any]:
     """Only keywords that every provider takes. A `maxLength` would have the text cut off mid-sentence."""
-    return {
-        "type": "object",
-        "additionalProperties": False,
-        "required": list(story.channels),
-        "properties": {name: {"type": "string"} for name in story.channels},
-    }
+    # Keys are written in this order, so the model picks its evidence before it drafts.
+    properties: dict[str, Any] = {PASSAGES: {"type": "array", "items": {"type": "string"}}}
+    properties |= {name: {"type": "string"} for name in story.channels}
+    return {"type": "object", "additionalProperties": False, "required": list(properties), "properties": properties}
 
 
-def first_messages(story: Story) -> list[Message]:
-    briefs = "\n".join(
-        f'- "{name}": {TextRules.of(c).brief(story.link_for(name))}' for name, c in story.channels.items()
-    )
-    instructions = Template(_template()).safe_substitute(channels=briefs)
-    if story.note:
-        instructions += f"\nThe editor asked for a new draft, with this note: {story.note}"
-    material = json.dumps({"title": story.title, "text": story.text}, ensure_ascii=False)
-    return [{"role": "system", "content": instructions}, {"role": "user", "content": material}]
-
-
-def repair_messages(story: Story, answer: str, faults: Mapping[str, str]) -> list[Message]:
+def repair_request(answer: str, faults: Mapping[str, str]) -> list[Message]:
     listed = "\n".join(f'- "{name}": {fault}' for name, fault in faults.items())
     return [
-        *first_messages(story),
         {"role": "assistant", "content": answer or "{}"},
         {"role": "user", "content": f"That answer cannot be used:\n{listed}\nSend the whole JSON object again, fixed."},
     ]

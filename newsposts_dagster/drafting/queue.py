@@ -26,6 +26,8 @@ def _room(db: Db, max_open: int) -> int:
 
 def drafting_wanted(db: Db, max_open: int) -> bool:
     """Whether a run could draft something new now."""
+    if scalar(db, "SELECT true FROM drafting_pause WHERE until > now()"):
+        return False
     return bool(
         scalar(
             db,
@@ -72,9 +74,9 @@ def lease_items(db: Db, run: Run, lease: str, max_open: int, tried: list[str]) -
         ).fetchall()
 
 
-def mark_waiting(db: Db, run: Run, max_open: int) -> int:
-    """Give the items that found no room their reason, and count them."""
-    params = {**run.params, "reason": f"waiting for room in the review queue (review.max_open is {max_open})"}
+def mark_waiting(db: Db, run: Run, reason: str) -> int:
+    """Give the items that are still to be drafted their reason, and count them."""
+    params = {**run.params, "reason": reason}
     left = f"status = 'new' AND {_WAITING} AND {_MINE} AND compared_at IS NOT NULL"
     db.execute(
         f"""UPDATE items SET reason = %(reason)s WHERE item_hash IN (

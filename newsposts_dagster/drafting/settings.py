@@ -1,6 +1,9 @@
 """The settings that drafting reads."""
 
-from pydantic import Field
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, PrivateAttr
 
 from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.core.model import WithModel
@@ -8,6 +11,18 @@ from newsposts_dagster.core.model import WithModel
 
 class DraftingSettings(ChannelSettings, WithModel):
     article_length: int = Field(8000, ge=200, description="The most characters of an article that the model reads.")
+
+    _home: Path | None = PrivateAttr(None)
+
+    @property
+    def home(self) -> Path | None:
+        """The folder that holds the user's `prompts/`."""
+        return self._home
+
+    def at_home(self, home: Path) -> Self:
+        moved = self.model_copy()
+        moved._home = home
+        return moved
 
     def source_hosts(self) -> dict[str, str | None]:
         """The host of each configured source, by name. Its pages may be fetched even at a private address."""

@@ -2,6 +2,7 @@
 
 import logging
 import uuid
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,8 +11,9 @@ from newsposts_dagster.core.database import Db, Run, advisory_lock, scalar
 from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.core.images import store_image
 from newsposts_dagster.core.model import record_calls
+from newsposts_dagster.core.model_failures import Paused, Unavailable
 from newsposts_dagster.core.text import count, explain
-from newsposts_dagster.drafting import queue
+from newsposts_dagster.drafting import pause, queue
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import Drafted, Story
 
@@ -26,12 +28,14 @@ class DraftingResult:
     filtered: int = 0
     failed: int = 0
     outages: list[str] = field(default_factory=list)  # one for each item that the model left undrafted
+    paused: Paused | None = None
 
     @property
     def summary(self) -> str:
         parts = {
             f"Drafted {count(self.drafted, 'story', 'stories')}.": self.drafted,
-            f"{self.waiting:,} wait for room in the review queue.": self.waiting,
+            f"{self.waiting:,} wait for room in the review queue.": self.waiting and not self.paused,
+            f"{self.waiting:,} wait, since {self.paused}.": self.paused,
             f"{self.stale:,} passed max_age while waiting.": self.stale,
             f"{self.filtered:,} came from sources that feed no channel.": self.filtered,
             f"{self.failed:,} could not be drafted; see newsposts status.": self.failed,
@@ -45,13 +49,26 @@ def draft_items(db: Db, settings: DraftingSettings, run: Run, max_open: int) -> 
     lease, tried = f"drafting {uuid.uuid4()}", list[str]()
     with advisory_lock(db, lease, wait=0):
         # An item that is filtered or fails gives its room to the next, unless the model is down.
-        while not result.outages and (items := queue.lease_items(db, run, lease, max_open, tried)):
+        while not (result.outages or result.paused) and (items := queue.lease_items(db, run, lease, max_open, tried)):
             tried += [item.item_hash for item in items]
             stories = [story for item in items if (story := _story(db, settings, item))]
             result.filtered += len(items) - len(stories)
-            if stories:
-                _draft_all(db, settings, run, lease, stories, result)
-    result.waiting = queue.mark_waiting(db, run, max_open)
+            # After a pause, one story finds out whether it is over.
+            first = 1 if pause.recorded_pause(db) and not result.drafted else 0
+            for batch in (stories[:first], stories[first:]):
+                result.paused = result.paused or (pause.reason_to_wait(db, settings) if batch else None)
+                if batch and not result.paused:
+                    _draft_all(db, settings, run, lease, batch, result)
+        db.execute("UPDATE items SET leased_by = NULL WHERE leased_by = %s", [lease])
+    if result.paused:
+        log.warning("Drafting is paused: %s", result.paused)
+        pause.pause_drafting(db, result.paused)
+        reason = f"drafting is paused: {result.paused}"
+    else:
+        pause.resume_if_over(db, settings, answered=result.drafted > 0)
+        reason = f"waiting for room in the review queue (review.max_open is {max_open})"
+    pause.watch_unpriced_calls(db, settings)
+    result.waiting = queue.mark_waiting(db, run, reason)
     return result
 
 
@@ -73,19 +90,31 @@ def _draft_all(
 ) -> None:
     from newsposts_dagster.drafting.drafter import draft_stories  # heavy, and a quiet poll has no use for it
 
+    def until_paused() -> Iterator[Story]:
+        for story in stories:
+            result.paused = result.paused or pause.reason_to_wait(db, settings)
+            if result.paused:
+                return
+            yield story
+
     log.info("Drafting %s", count(len(stories), "story", "stories"))
-    failed: list[tuple[Story, Drafted, BaseException]] = []
-    for drafted, error in draft_stories(settings, stories):
+    failed: list[tuple[Story, BaseException]] = []
+    model_works = False
+    for drafted, error in draft_stories(settings, until_paused()):
         story = drafted.story
-        if error:
-            failed.append((story, drafted, error))
-        elif _save(db, run, lease, story, drafted):
-            result.drafted += 1
-            log.info("Drafted %s: %s", story.item_hash[:8], story.title)
-    result.failed += len(failed)
-    model_works = len(failed) < len(stories)
-    for story, drafted, error in failed:
+        if error is None:
+            model_works = True
+            if _save(db, run, lease, story, drafted):
+                result.drafted += 1
+                log.info("Drafted %s: %s", story.item_hash[:8], story.title)
+            continue
         record_calls(db, drafted.replies, "draft", story.item_hash)
+        if isinstance(error, Paused):
+            result.paused = error
+        else:
+            failed.append((story, error))
+    result.failed += len(failed)
+    for story, error in failed:
         if _fail(db, story, error, model_works):
             result.outages.append(explain(error))
 
@@ -119,17 +148,18 @@ def _fail(db: Db, story: Story, error: BaseException, model_works: bool) -> bool
     """Record the failure, and say whether it counts as an outage.
 
     A model that gives no answer is the item's fault only if it answers for other items: now, or all through the
-    time since this one last failed, which the bounded attempts then confirm.
+    time since this one last failed, which the bounded attempts then confirm. A refused key or a rate limit never is.
     """
-    outage = isinstance(error, Outage)
+    outage, suspect = isinstance(error, Outage), not isinstance(error, Unavailable)
+    own_fault = not outage or (suspect and model_works)
     failures = scalar(
         db,
         """UPDATE items
            SET status = 'failed', reason = %(reason)s, leased_by = NULL, failed_at = now(),
-               draft_failures = draft_failures + (%(own_fault)s OR EXISTS (
+               draft_failures = draft_failures + (%(own_fault)s OR %(suspect)s AND EXISTS (
                    SELECT FROM model_calls m WHERE called_at > failed_at AND m.item_hash <> items.item_hash))::int
            WHERE item_hash = %(item)s AND status IN ('new', 'failed') RETURNING draft_failures""",
-        {"item": story.item_hash, "reason": explain(error), "own_fault": model_works or not outage},
+        {"item": story.item_hash, "reason": explain(error), "own_fault": own_fault, "suspect": suspect},
     )
     log.warning("Could not draft %s: %s", story.item_hash[:8], explain(error))
     if failures is not None and failures >= queue.MOST_FAILURES:

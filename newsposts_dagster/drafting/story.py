@@ -24,6 +24,9 @@ class Article:
     canonical_url: str | None = None  # as the page claims it: absolute, but it may name any site
 
 
+UNREAD = Article()
+
+
 @dataclass(frozen=True)
 class PreparedCard:
     card: LinkCard
@@ -40,7 +43,7 @@ class Story:
     channels: Mapping[str, Channel]
     note: str | None = None  # from an editor who asked for a redraft
     own_host: str | None = None  # of the configured source, which may be private
-    article: Article = Article()
+    article: Article = UNREAD
     cards: Mapping[str, PreparedCard] = field(default_factory=dict)
 
     @property

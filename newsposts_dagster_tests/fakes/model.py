@@ -28,6 +28,8 @@ class FakeModel(FakeServer):
         self.script = []  # the next replies: a dict to send as JSON, text as it is, or a Response
         self.broken = set()  # names of models that answer 500
         self.chokes_on = None  # prompts that hold this text get a 500
+        self.keys = {self.key}
+        self.out_of_credit = set()  # keys that get a 402
         super().__init__()
 
     @property
@@ -59,13 +61,16 @@ class FakeModel(FakeServer):
     def default_reply(self, asked):
         title = re.search(r'"title": "(.*?)"', asked["messages"][-1]["content"] + json.dumps(asked["messages"]))
         schema = asked["response_format"]["json_schema"]["schema"]
-        return dict.fromkeys(schema["properties"], f"Just in: {title[1] if title else 'news'}")
+        text = f"Just in: {title[1] if title else 'news'}"
+        return {key: [] if kind.get("type") == "array" else text for key, kind in schema["properties"].items()}
 
     @route("POST", COMPLETIONS)
     def complete(self, request):
         asked = request.data
-        if request.bearer != self.key:
+        if request.bearer not in self.keys:
             return error(401, "authentication_error", f"Invalid key {request.bearer}")
+        if request.bearer in self.out_of_credit:
+            return error(402, "insufficient_funds", "Add credit to go on")
         if None in asked.values() or not portable(asked["response_format"]["json_schema"]["schema"]):
             return error(400, "invalid_request_error", "Unsupported parameter or schema")
         if asked["model"] in self.broken or (self.chokes_on and self.chokes_on in json.dumps(asked["messages"])):

@@ -1,0 +1,63 @@
+"""The pause on drafting when money runs out or the model asks for a wait: one row, and one alert."""
+
+from datetime import timedelta
+
+from newsposts_dagster.core.alerts import clear_alert, raise_alert
+from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.core.model import WithModel, require_budget, start_of_day
+from newsposts_dagster.core.model_failures import Paused
+
+LOOK_AGAIN = timedelta(minutes=10)  # for credit, which may come back at any time
+
+_PAUSED = "drafting paused"
+_UNPRICED = "model cost unknown"
+
+
+def recorded_pause(db: Db) -> Paused | None:
+    row = db.execute("SELECT reason, cause, until FROM drafting_pause").fetchone()
+    return Paused(*row) if row else None
+
+
+def reason_to_wait(db: Db, settings: WithModel) -> Paused | None:
+    """What rules out a call now. Lack of credit does not: only a call can show that it is back."""
+    pause = recorded_pause(db)
+    if settings.model and pause and pause.cause == "rate_limit" and pause.until and pause.until > now():
+        return pause
+    try:
+        require_budget(db, settings)
+    except Paused as capped:
+        return capped
+    return None
+
+
+def pause_drafting(db: Db, pause: Paused) -> None:
+    with db.transaction():
+        db.execute(
+            """INSERT INTO drafting_pause (cause, reason, until) VALUES (%s, %s, %s) ON CONFLICT (only_row)
+               DO UPDATE SET cause = excluded.cause, reason = excluded.reason, until = excluded.until""",
+            [pause.cause, str(pause), pause.until or now() + LOOK_AGAIN],
+        )
+        raise_alert(db, _PAUSED, f"Drafting is paused: {pause}.\nStories stay queued, and drafting resumes by itself.")
+
+
+def resume_if_over(db: Db, settings: WithModel, *, answered: bool) -> None:
+    """`answered` is whether the model has just drafted something."""
+    if (pause := recorded_pause(db)) is None:
+        return
+    if not answered and settings.model and (pause.cause == "credit" or reason_to_wait(db, settings)):
+        return
+    with db.transaction():
+        db.execute("DELETE FROM drafting_pause")
+        clear_alert(db, _PAUSED)
+
+
+def watch_unpriced_calls(db: Db, settings: WithModel) -> None:
+    """A cap that cannot see what calls cost must say so."""
+    query = "SELECT model FROM model_calls WHERE called_at >= %s AND cost_usd IS NULL LIMIT 1"
+    capped = settings.model is not None and settings.model.max_usd_per_day is not None
+    if capped and (model := scalar(db, query, [start_of_day(settings)])):
+        message = f"Calls to {model} came with no cost today, so model.max_usd_per_day misses them; set its price."
+        raise_alert(db, _UNPRICED, message)
+    else:
+        clear_alert(db, _UNPRICED)

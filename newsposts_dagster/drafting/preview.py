@@ -1,0 +1,102 @@
+"""Drafts stories again with today's prompt, to compare with what is stored. Only the spend is recorded."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any
+from urllib.parse import urlsplit
+
+from newsposts_dagster.channels.revisions import Revision, load_revisions
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.errors import BadUsage, Refused
+from newsposts_dagster.core.model import record_calls
+from newsposts_dagster.core.text import explain
+from newsposts_dagster.drafting.drafter import draft_stories
+from newsposts_dagster.drafting.pause import reason_to_wait
+from newsposts_dagster.drafting.reading import read_story
+from newsposts_dagster.drafting.settings import DraftingSettings
+from newsposts_dagster.drafting.story import Article, Drafted, Story
+from newsposts_dagster.rules.links import absolute, canonical_url, clean_link, hash_of
+
+_ITEMS = """
+    SELECT *, ARRAY(SELECT DISTINCT source FROM entries e WHERE e.item_hash = items.item_hash) AS sources,
+           (SELECT max(id) FROM revisions r WHERE r.item_hash = items.item_hash AND origin = 'draft') AS drafted_id
+    FROM items"""
+
+
+@dataclass(frozen=True)
+class Trial:
+    drafted: Drafted
+    error: str | None = None
+
+
+@dataclass
+class Preview:
+    story: Story
+    outcome: str | None = None  # what became of the stored item
+    stored: Revision | None = None  # as it was last drafted
+    current: Revision | None = None  # with the editors' changes
+    trials: dict[str, Trial] = field(default_factory=dict)  # by the model asked
+
+
+def of_link(db: Db, settings: DraftingSettings, url: str) -> Preview:
+    if absolute(url) is None:
+        raise BadUsage(f'"{explain(url)}" is not a link; give a full address, starting with https://')
+    item_hash, link = hash_of(canonical_url(url.strip())), clean_link(url.strip())
+    if item := db.execute(f"{_ITEMS} WHERE item_hash = %s", [item_hash]).fetchone():
+        return _of_item(db, settings, item)
+    story = read_story(settings, Story(item_hash, "", "", link, settings.channels, own_host=urlsplit(link).hostname))
+    if story.article.problem:
+        raise Refused(f"there is nothing to draft from: {story.article.problem}")
+    return Preview(story)
+
+
+def of_recent(db: Db, settings: DraftingSettings, since: timedelta, limit: int) -> list[Preview]:
+    """The newest stories that were, or will be, drafted."""
+    items = db.execute(
+        f"""{_ITEMS} WHERE first_seen_at > now() - %s AND (revision_id IS NOT NULL OR status IN ('new', 'failed'))
+            ORDER BY first_seen_at DESC LIMIT %s""",
+        [since, limit],
+    )
+    return [_of_item(db, settings, item) for item in items.fetchall()]
+
+
+def _of_item(db: Db, settings: DraftingSettings, item: Any) -> Preview:
+    revisions = load_revisions(db, [each for each in (item.drafted_id, item.revision_id) if each])
+    stored, channels = revisions.get(item.drafted_id), settings.channels_for(item.sources) or settings.channels
+    if stored:  # the text that was drafted from then, so that only the prompt and the model differ
+        article = Article(text=stored.source_text.removeprefix(item.title).strip())
+        story = Story(item.item_hash, item.title, "", item.link, channels, article=article)
+    else:
+        own_host = settings.source_hosts().get(item.source)
+        story = Story(item.item_hash, item.title, item.summary, item.link, channels, own_host=own_host)
+    outcome = item.status + (f" ({item.reason})" if item.reason else "")
+    return Preview(story, outcome, stored, revisions.get(item.revision_id))
+
+
+def variants(settings: DraftingSettings, models: Sequence[str]) -> dict[str, DraftingSettings]:
+    """The settings to try, by the name of their model."""
+    if not settings.channels:
+        raise BadUsage("there is no channel to draft for; add one under channels in newsposts.yaml")
+    if not models:
+        return {settings.model.name if settings.model else "headline": settings}
+    if settings.model is None:
+        raise BadUsage("--model needs a server; add a model section to newsposts.yaml")
+    return {name: settings.model_copy(update={"model": settings.model.only(name)}) for name in models}
+
+
+def add_trials(db: Db, settings: DraftingSettings, name: str, previews: Sequence[Preview]) -> None:
+    by_hash = {preview.story.item_hash: preview for preview in previews}
+
+    def within_budget() -> Iterator[Story]:
+        for preview in previews:
+            if pause := reason_to_wait(db, settings):
+                preview.trials[name] = Trial(Drafted(preview.story), str(pause))
+            else:
+                yield preview.story
+
+    for drafted, error in draft_stories(settings, within_budget()):
+        record_calls(db, drafted.replies, "preview")
+        preview = by_hash[drafted.story.item_hash]
+        preview.story = drafted.story  # with its page, which the next model need not fetch
+        preview.trials[name] = Trial(drafted, explain(error) if error else None)
