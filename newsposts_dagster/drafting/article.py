@@ -45,7 +45,7 @@ def parse_article(body: bytes, url: str, announced: str) -> Article:
     image = _meta(tree, "og:image", "og:image:url", "og:image:secure_url", "twitter:image")
     alt = _meta(tree, "og:image:alt", "twitter:image:alt") or tree.xpath("string(//img[@src=$src]/@alt)", src=image)
     description = _meta(tree, "og:description", "twitter:description", "description")
-    heading = one_line(tree.xpath("string(//title)")) or one_line(tree.xpath("string(//h1)"))
+    heading = one_line(tree.xpath("string(//h1)")) or one_line(tree.xpath("string(//title)"))
     canonical = absolute(tree.xpath("string(//link[@rel='canonical']/@href)"), url)
     paywalled = any(map(_NOT_FREE.search, tree.xpath("//script[@type='application/ld+json']/text()")))
 

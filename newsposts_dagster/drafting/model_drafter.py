@@ -42,7 +42,7 @@ def draft_with_model(model: Model, prompt: Prompt, drafted: Drafted) -> dict[str
         if reply.ending == "cut_off":
             room = 2
         else:
-            messages = [*messages, *repair_request(printable(reply.content), faults)]
+            messages = [*messages, *repair_request(story, printable(reply.content), faults)]
     invalid = {name: fault for name, fault in faults.items() if name not in drafted.drafts}
     return {name: f"the model's reply was invalid twice ({fault})" for name, fault in invalid.items()}
 
@@ -69,7 +69,7 @@ def _draft_from(reply: Reply, story: Story, name: str) -> Draft:
     if (answer := reply.json()) is None:
         raise Refused("the reply is not a JSON object")
     body, cited = answer.get(name), answer.get(PASSAGES)
-    if not isinstance(body, str) or not body.strip():
+    if not isinstance(body, str) or not any(map(str.isalnum, body)):
         raise Refused("the text is missing")
     if find_links(body):
         raise Refused("holds a URL, and the link is added afterwards")

@@ -15,6 +15,11 @@ from newsposts_dagster.drafting.story import Story
 
 PASSAGES = "source.passages"  # no channel's name can hold a dot
 
+_FORMAT = (
+    "Answer with one JSON object that has exactly these keys:\n"
+    f'- "{PASSAGES}": a list of up to 5 short passages that support your posts, each copied word for word'
+    " from the story and never translated"
+)
 _BUNDLED = Path(__file__).parent / "prompts/social.txt"
 
 
@@ -47,7 +52,7 @@ class Prompt:
 
     @property
     def version(self) -> str:
-        files = json.dumps([self.template, self.house_style, self.styles], sort_keys=True)
+        files = json.dumps([_FORMAT, self.template, self.house_style, self.styles], sort_keys=True)
         return hashlib.sha256(files.encode()).hexdigest()[:8]
 
     def messages(self, story: Story) -> list[Message]:
@@ -63,15 +68,15 @@ class Prompt:
         return [{"role": "system", "content": instructions}, {"role": "user", "content": material}]
 
     def _keys(self, story: Story) -> str:
-        lines = [
-            "Answer with one JSON object that has exactly these keys:",
-            f'- "{PASSAGES}": a list of up to 5 short passages that support your posts, each copied word for word'
-            " from the story and never translated",
-        ]
+        lines = [_FORMAT]
         for name, channel in story.channels.items():
             style = f". Style: {self.styles[name]}" if name in self.styles else ""
             lines.append(f'- "{name}": the text of {TextRules.of(channel).brief(story.link_for(name))}{style}')
-        return "\n".join(lines)
+        return "\n".join([*lines, "", f"The form of the answer: {_outline(story)}"])
+
+
+def _outline(story: Story) -> str:
+    return json.dumps({PASSAGES: ["..."]} | dict.fromkeys(story.channels, "..."))
 
 
 def reply_schema(story: Story) -> dict[str, Any]:
@@ -82,9 +87,10 @@ def reply_schema(story: Story) -> dict[str, Any]:
     return {"type": "object", "additionalProperties": False, "required": list(properties), "properties": properties}
 
 
-def repair_request(answer: str, faults: Mapping[str, str]) -> list[Message]:
+def repair_request(story: Story, answer: str, faults: Mapping[str, str]) -> list[Message]:
     listed = "\n".join(f'- "{name}": {fault}' for name, fault in faults.items())
+    again = f"Send the whole JSON object again, fixed, in the form {_outline(story)}"
     return [
         {"role": "assistant", "content": answer or "{}"},
-        {"role": "user", "content": f"That answer cannot be used:\n{listed}\nSend the whole JSON object again, fixed."},
+        {"role": "user", "content": f"That answer cannot be used:\n{listed}\n{again}"},
     ]

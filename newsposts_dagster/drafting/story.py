@@ -17,7 +17,7 @@ class Article:
     text: str = ""
     problem: str | None = None  # why there is no text
     title: str = ""  # the one it offers for link cards
-    heading: str = ""  # the one in the browser's tab, often with the site's name
+    heading: str = ""  # the one above its text, or else in the browser's tab
     description: str = ""
     image_url: str | None = None
     image_alt: str = ""

@@ -1,6 +1,9 @@
 """Words that send a reader elsewhere: whatever any platform might turn into a link or a mention."""
 
+import functools
 import re
+from importlib.metadata import distribution
+from pathlib import Path
 
 from newsposts_dagster.rules.links import find_links
 
@@ -13,15 +16,20 @@ _IPV4 = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}")
 _UNLISTED = {"example", "test", "invalid", "localhost", "local", "internal", "onion"}
 
 
-def _is_address(match: re.Match[str]) -> bool:
-    from tld import get_tld
+@functools.cache
+def top_level_domains() -> frozenset[str]:
+    """From the Public Suffix List that `tld` ships. Its own loader is not used, since that may download."""
+    listing = distribution("tld").locate_file("tld/res/effective_tld_names_public_only.dat.txt")
+    return frozenset(re.findall(r"^(?!//)(?:\S+\.)?([^.\s]+)$", Path(str(listing)).read_text("utf-8"), re.MULTILINE))
 
+
+def _is_address(match: re.Match[str]) -> bool:
     host = match[0].partition("/")[0].lower()
     # Platforms end a link where the Latin letters end, whatever follows.
     endings = [re.sub(r"(?<=[a-z])[^a-z].*", "", label) for label in host.split(".")[1:]]
     if _IPV4.fullmatch(host) or host.startswith(("www.", "xn--")) or ".xn--" in host:
         return True
-    return any(end in _UNLISTED or get_tld(f"http://a.{end}", fail_silently=True) for end in endings if end.isalpha())
+    return any(end in _UNLISTED or end in top_level_domains() for end in endings)
 
 
 def _blank(text: str, spans: list[Span]) -> str:

@@ -45,6 +45,7 @@ def test_stories_are_drafted_side_by_side(room, model, site):
         ({"box": "x" * 6000}, "too long"),
         ({"box": "See https://b.example"}, "URL"),
         ({}, "missing"),
+        ({"box": "..."}, "missing"),
         ("Sure!", "not a JSON"),
     ],
 )

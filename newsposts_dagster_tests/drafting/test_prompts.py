@@ -88,7 +88,7 @@ def test_preview_compares_models_with_the_editors_work_and_stores_only_the_spend
 
 def test_preview_drafts_a_link_that_no_source_has_shown(room, model, site, command):
     story = site.publish("Bridge shut")
-    site.article(story, "The bridge shut at noon after a grain ship struck its north pier.", title="Bridge shut")
+    site.article(story, "The bridge shut at noon after a grain ship struck its north pier.")
     [row] = json.loads(command("preview", story.link, "--json"))
     assert row["previews"]["test/first"]["drafts"]["box"]["text"] == f"Just in: Bridge shut {story.link}"
     assert (row["stored"], room.statuses) == (None, {})
