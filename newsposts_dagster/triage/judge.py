@@ -7,7 +7,7 @@ from typing import Any
 
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Outage
-from newsposts_dagster.core.model import Model, RequestRejected, record_calls
+from newsposts_dagster.core.model import Model, RequestRejected, record_calls, require_budget
 from newsposts_dagster.core.text import explain, one_line, shorten
 from newsposts_dagster.triage.scorer import Match
 from newsposts_dagster.triage.settings import TriageSettings
@@ -70,6 +70,7 @@ class Judge:
         case = json.dumps({"earlier": list(map(_report, history)), "story": _report(story)}, ensure_ascii=False)
         messages = [{"role": "system", "content": _INSTRUCTIONS}, {"role": "user", "content": case}]
         try:
+            require_budget(self._db, self._settings)
             reply = self._model.ask(messages, _SCHEMA, "event_verdict")
         except (Outage, RequestRejected) as error:
             if isinstance(error, Outage):

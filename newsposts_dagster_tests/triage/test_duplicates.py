@@ -215,6 +215,12 @@ class TestJudge:
         assert flag_duplicates(room.db, room.config, claim(room)).unjudged == 1
         assert len(model.prompts) == 1
 
+    def test_it_is_not_asked_once_the_days_spend_cap_is_reached(self, room, model):
+        room.configure(model={**model.settings, "max_usd_per_day": 0.001})
+        assert self.close_call(room, model, "unused").duplicate_of
+        assert model.script == ["unused"]
+        assert "max_usd_per_day" in room.sql("SELECT error FROM event_verdicts")[0].error
+
     def test_a_clear_case_is_not_asked_about(self, room, model):
         assert self.close_call(room, model, "unused", threshold=0.25).status == "filtered"
         assert model.script == ["unused"]
