@@ -7,6 +7,7 @@ CREATE TABLE reviews (
     marker        uuid NOT NULL DEFAULT gen_random_uuid(),  -- rides on the card, to find it after a lost reply
     asked_at      timestamptz,
     deadline      timestamptz,
+    printed       boolean NOT NULL DEFAULT false,  -- the command line has shown its text
     closed_at     timestamptz,
     closed_as     text CHECK (closed_as IN ('decided', 'timed_out', 'replaced', 'stale')),
     card          card_state NOT NULL DEFAULT 'unsent',

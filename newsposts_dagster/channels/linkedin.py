@@ -228,7 +228,7 @@ class LinkedIn(OAuthChannel):
         if response.status_code == 404:
             return None
         if response.status_code == 403:  # not a hold: the channel can still post
-            raise Blocked(NotWritten(f"the token lacks r_{self._scope}, so the post cannot be read", "retry"))
+            raise Blocked(NotWritten(f"the token lacks r_{self._scope}, so the post cannot be read", "fail"))
         if "commentary" not in (found := self._accepted(session, response)):
             raise unreadable(response)
         return {"id": urn} | found

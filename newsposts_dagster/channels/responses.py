@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from newsposts_dagster.channels.outcomes import Blocked, NotWritten
-from newsposts_dagster.core.clock import now, retry_after
+from newsposts_dagster.core.clock import LONGEST_RETRY_AFTER, now, retry_after
 from newsposts_dagster.core.text import explain
 
 if TYPE_CHECKING:
@@ -27,7 +27,8 @@ def body_of(response: "Response") -> Any:
 def rate_limited(response: "Response", reset: datetime | None = None) -> NotWritten:
     """`reset` is the time in the platform's own header."""
     waits = filter(None, (reset, retry_after(response.headers.get("retry-after"), now())))
-    return NotWritten(f"rate limited ({describe(response)})", "wait", max(waits, default=None))
+    until = max(waits, default=None)
+    return NotWritten(f"rate limited ({describe(response)})", "wait", until and min(until, now() + LONGEST_RETRY_AFTER))
 
 
 def unreadable(response: "Response") -> Blocked:

@@ -1,7 +1,7 @@
 """A channel's timetable, from the ledger. The dispatcher sends by it, and review tells editors what it holds."""
 
 from datetime import datetime, timedelta
-from typing import Protocol
+from typing import Any
 
 from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.core.clock import now
@@ -12,21 +12,11 @@ LOOK_BACK = timedelta(hours=26)  # the longest day, and a little more
 NO_SLOT = "no slot before the story expires"
 
 
-class Scheduled(Protocol):
-    @property
-    def wanted_at(self) -> datetime: ...
-    @property
-    def fresh_from(self) -> datetime: ...
-    @property
-    def chosen(self) -> bool: ...
-    @property
-    def attempt(self) -> int: ...
-    @property
-    def retry_at(self) -> datetime | None: ...
-
-
-def wish_of(post: Scheduled, settings: ChannelSettings) -> Wish:
-    return Wish(post.wanted_at, post.fresh_from + settings.max_age, post.chosen, post.attempt == 0, post.retry_at)
+def wish_of(post: Any, settings: ChannelSettings) -> Wish:
+    """`post` is a row of the ledger. One that is resent despite doubt waits until its first request can no longer land."""
+    settled = post.doubted and post.attempt_deadline and post.attempt_deadline + settings.channels[post.channel].settle
+    not_before = max(filter(None, (post.retry_at, settled)), default=None)
+    return Wish(post.wanted_at, post.fresh_from + settings.max_age, post.chosen, post.attempt == 0, not_before)
 
 
 def sent_so_far(db: Db, settings: ChannelSettings, name: str) -> Timetable:

@@ -67,10 +67,12 @@ def _time(given: str, config: "Config") -> datetime:
 @app.command("list")
 def list_waiting(as_json: AsJson = False) -> None:
     """List the drafts that wait for a decision."""
+    from newsposts_dagster.review.printed import mark_printed
     from newsposts_dagster.review.view import open_reviews
 
     with opened() as (home, db):
         reviews = open_reviews(db)
+        mark_printed(db, [review.revision_id for review in reviews if as_json])
     if as_json:
         print_json([_as_json(review) for review in reviews])
         return
@@ -92,12 +94,14 @@ def list_waiting(as_json: AsJson = False) -> None:
 def show(item: Item) -> None:
     """Show a story's exact text for each channel."""
     from newsposts_dagster.reports.trail import find_item
+    from newsposts_dagster.review.printed import mark_printed
 
     with opened() as (home, db):
         found = find_item(db, item)
         if found.revision_id is None:
             raise Refused(f"{found.item_hash[:8]} has no draft: it is {found.status} ({found.reason})")
         _show(db, home.config, found.revision_id)
+        mark_printed(db, [found.revision_id])
 
 
 @app.command()
@@ -115,11 +119,14 @@ def approve(
     """Approve a story's drafts. They go out with the next run, or at once under up."""
     from newsposts_dagster.publishing.schedule import expire_stale, plan
     from newsposts_dagster.review.decide import decide
+    from newsposts_dagster.review.printed import last_seen
 
     with opened() as (home, db):
         config = home.config
         options: dict[str, Any] = {"only": only or (), "send_at": _time(at, config) if at else None}
-        decision = decide(db, config, _actor(editor), item_hash(db, item), "approved", revision_id=revision, **options)
+        found = item_hash(db, item)
+        seen = revision or last_seen(db, found, editor)
+        decision = decide(db, config, _actor(editor), found, "approved", revision_id=seen, **options)
         expire_stale(db, config)
         for name in decision.approved.keys() & config.channels.keys():
             plan(db, config, name)

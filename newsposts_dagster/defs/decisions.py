@@ -4,8 +4,6 @@ from typing import Any
 
 import dagster as dg
 
-from newsposts_dagster.config import Config
-from newsposts_dagster.core.alerts import clear_alert, raise_alert
 from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.core.text import count
@@ -16,7 +14,7 @@ from newsposts_dagster.defs.resources import GROUP, Newsroom
 from newsposts_dagster.defs.tables import DECISIONS
 from newsposts_dagster.publishing.dispatcher import tidy
 from newsposts_dagster.reports.runs import record_success
-from newsposts_dagster.review.passes import ask_editors, collect_decisions, tell_editors
+from newsposts_dagster.review.passes import review_pass
 
 
 def _latest(db: Db) -> int:
@@ -31,23 +29,12 @@ def _since(db: Db, decision_id: int) -> dict[str, Any]:
     return {"rows": rows, "summary": f"Recorded {count(rows, 'decision')}: {listed}." if rows else ""}
 
 
-def _review_pass(db: Db, config: Config, *, patient: bool) -> None:
-    """It also asks, for edits, reopened stories and the finished drafts of a failed run."""
-    try:
-        collect_decisions(db, config, patient=patient)
-        ask_editors(db, config, patient=patient)
-    finally:
-        tidy(db, config)
-    tell_editors(db, config, patient=patient)
-    clear_alert(db, "slack")
-
-
 @dg.asset(deps=["review_requests"], kinds={"slack", "postgres"}, group_name=GROUP, metadata=DECISIONS.definition)
 def decisions(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
     """Every approval, rejection and timeout, append-only. A sensor keeps it current."""
     with newsroom.stage(context) as stage:
         before = _latest(stage.db)
-        _review_pass(stage.db, stage.config, patient=True)
+        review_pass(stage.db, stage.config)
         yield materialised(DECISIONS.report(stage.db, {}), **_since(stage.db, before))
 
 
@@ -60,11 +47,12 @@ def decisions_sensor(context: dg.SensorEvaluationContext, newsroom: Newsroom) ->
     """Reads reactions in Slack, times out overdue reviews, and launches the publish job when a post is due."""
     home, idle = newsroom.home, "No post is due."
     with home.store.connect() as db:
+        tidy(db, home.config)
         try:
-            _review_pass(db, home.config, patient=False)
+            review_pass(db, home.config, patient=False)
             record_success(db, "decisions", None)
         except Outage as error:  # approved posts go out all the same
-            raise_alert(db, "slack", idle := str(error))
+            idle = str(error)
         seen, latest = int(context.cursor or 0), _latest(db)
         events = []
         if latest != seen:

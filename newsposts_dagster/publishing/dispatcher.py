@@ -16,6 +16,7 @@ from newsposts_dagster.publishing.ledger import Post
 from newsposts_dagster.publishing.reconcile import doubt_orphans, posts_to_look_up, reconcile, search
 from newsposts_dagster.publishing.schedule import due_in_turn, expire_stale, plan
 from newsposts_dagster.publishing.sending import Line, send, sign_in
+from newsposts_dagster.publishing.source_link import ask_again_now
 
 log = logging.getLogger(__name__)
 
@@ -74,6 +75,9 @@ def dispatch(store: Store, settings: ChannelSettings, names: Collection[str], *,
 
     An eager pass looks up every post in doubt and tries held channels, without waiting for their next turn.
     """
+    if eager:
+        with store.connect() as db:
+            ask_again_now(db)
     with ThreadPoolExecutor(max(len(names), 1)) as pool:
         futures = {name: pool.submit(_dispatch_channel, store, settings, name, eager) for name in names}
     return {name: future.result() for name, future in futures.items()}

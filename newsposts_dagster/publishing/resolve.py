@@ -66,11 +66,7 @@ def resolve(
             _withdraw(db, post, "correct", "complete")
         else:
             _withdraw(db, post, "retract")
-            # The first request may still land, so the second waits for it.
-            at = now()
-            settled = post.attempt_deadline + settings.channels[channel].settle if post.attempt_deadline else at
-            wanted = max(at, settled) if post.doubted else at
-            times = {"fresh_from": wanted, "wanted_at": wanted, "due_at": wanted, "retry_at": None} | unpublished
+            times = dict.fromkeys(("fresh_from", "wanted_at", "due_at"), now()) | {"retry_at": None} | unpublished
             ledger.move(db, post, state="scheduled", error=None, failures=0, action_id=action_id, **times)
         clear_alert(db, f"post {post.id}")
     return post

@@ -35,7 +35,9 @@ class Access:
         if item.revision_id is None:
             raise Refused(f"{short} has no draft: it is {item.status} ({item.reason})")
         if revision_id not in (None, item.revision_id) or item.closed_as == "replaced":
-            raise Refused(f"that draft of {short} has been replaced; decide the newer one")
+            raise Refused(
+                f"that draft of {short} has been replaced; read the newer one with newsposts review show {short}"
+            )
         if item.closed_as == "timed_out" or (item.closed_as is None and item.deadline and item.deadline < now()):
             raise TooLate(f"the deadline for {short} has passed; run newsposts review reopen {short}")
         if item.closed_as:

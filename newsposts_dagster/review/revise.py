@@ -57,11 +57,18 @@ def reopen(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, *, wa
             _require_fresh(settings, access)
         if access.item.revision_id is not None and access.item.status not in ("new", "failed"):
             revision = load_revision(db, access.item.revision_id)
-            drafts = {name: draft for name, draft in revision.drafts.items() if name not in taken}
+            latest = revision.drafts | _corrections_since(db, revision)
+            drafts = {name: draft for name, draft in latest.items() if name not in taken}
             if drafts and all(_still_fits(settings, name, draft) for name, draft in drafts.items()):
                 return _replace(db, settings, access, revision, drafts, "reopen")
         _request_draft(db, access, None)
         return None
+
+
+def _corrections_since(db: Db, revision: Revision) -> dict[str, Draft]:
+    query = "SELECT channel, revision_id FROM publish_log WHERE item_hash = %s AND revision_id > %s"
+    rows = db.execute(query, [revision.item_hash, revision.id]).fetchall()
+    return {row.channel: load_revision(db, row.revision_id).drafts[row.channel] for row in rows}
 
 
 def _require_fresh(settings: ReviewSettings, access: Access) -> None:

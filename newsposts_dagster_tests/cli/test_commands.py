@@ -1,6 +1,8 @@
 import json
 from datetime import datetime
 
+from newsposts_dagster.review.access import Actor
+from newsposts_dagster.review.revise import edit
 from newsposts_dagster_tests.fakes.mastodon import CREATE, TIMELINE
 from newsposts_dagster_tests.fakes.server import answer, drop_before
 from newsposts_dagster_tests.newsroom import newsposts
@@ -100,3 +102,12 @@ def test_try_needs_no_home(tmp_path, site):
     measured = json.loads(newsposts("try", "text", "mastodon", "--json", input="x" * 500 + "\n", cwd=tmp_path).stdout)
     assert (measured["length"], measured["limit"], len(measured["problems"])) == (501, 500, 1)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_approve_does_not_take_words_that_changed_since_they_were_shown(room):
+    item = room.story()
+    room.cli("review", "show", item)
+    edit(room.db, room.config, Actor("command line", "night"), item, {"box": f"Other words {room.item(item).link}"})
+    assert "replaced" in room.cli("review", "approve", item, "--as", "desk", status=1).stderr
+    room.cli("review", "show", item)
+    room.cli("review", "approve", item, "--as", "desk")

@@ -5,7 +5,6 @@ import pytest
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.publishing.dispatcher import channels_with_work
-from newsposts_dagster.publishing.source_link import ask_again_now
 from newsposts_dagster_tests.fakes.server import answer
 from newsposts_dagster_tests.newsroom import EDITOR_ID
 
@@ -73,6 +72,5 @@ def test_a_source_link_that_has_gone_holds_the_post(room, site, status, state):
     site.inject("GET", "/story/.*", answer(status))
     room.publish()
     assert (room.states, str(status) in (room.posts[0].error or "")) == ([state], state == "scheduled")
-    ask_again_now(room.db)
     room.publish()
     assert room.states == ["published"]

@@ -1,0 +1,1 @@
+"""The fault campaign: many deliveries under every fault at once, counted from the platforms' side."""

@@ -1,0 +1,127 @@
+"""One round: a new home and new platforms, stories through the real pipeline, then delivery under fire."""
+
+import contextlib
+import itertools
+import random
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+import psycopg
+
+from benchmarks.campaign.audit import MUST_BE_ZERO, audit
+from benchmarks.campaign.faults import LAG, SETTLE, TIMEOUT, Crew, plague
+from newsposts_dagster.core.database import Db, migrate, scalar
+from newsposts_dagster.runtime.postgres import embedded_postgres
+from newsposts_dagster_tests.fakes.platforms import PLATFORMS
+from newsposts_dagster_tests.fakes.site import FakeSite
+from newsposts_dagster_tests.newsroom import Newsroom
+
+T = TypeVar("T")
+
+LONGEST_ROUND = 240
+MISHAP_EVERY = 1.5
+
+
+@dataclass
+class Results:
+    kinds: dict[str, Counter[str]] = field(default_factory=lambda: {kind: Counter() for kind in PLATFORMS})
+    faults: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def total(self) -> Counter[str]:
+        return sum(self.kinds.values(), Counter())
+
+    @property
+    def breaches(self) -> dict[str, int]:
+        return {column: self.total[column] for column in MUST_BE_ZERO if self.total[column]}
+
+
+@contextlib.contextmanager
+def scratch_room() -> Iterator[Newsroom]:
+    with tempfile.TemporaryDirectory() as folder, embedded_postgres(Path(folder)) as url, FakeSite() as site:
+        room = Newsroom(Path(folder, "home"), url, site)
+        migrate(room.db)
+        yield room
+
+
+def plant(room: Newsroom, stories: int, unapproved: int = 0) -> dict[str, dict[str, str]]:
+    """By channel and story number, the approved text. Other stories are rejected, or left waiting."""
+    room.configure(first_poll=stories + unapproved, review={"max_open": stories + unapproved})
+    for number in range(stories + unapproved):
+        room.site.publish(f"Story number {number} (R&D) café")
+    room.poll()
+    approved: dict[str, dict[str, str]] = {name: {} for name in room.config.channels}
+    for index, item in enumerate(room.sql("SELECT item_hash, title FROM items ORDER BY title")):
+        if index < stories:
+            for name, draft in room.decide(item.item_hash).approved.items():
+                approved[name][item.title.split()[2]] = draft.text
+        elif index % 2:
+            room.decide(item.item_hash, "rejected")
+    return approved
+
+
+def _surely(room: Newsroom, ask: Callable[[Db], T]) -> T:
+    for _ in range(600):
+        with contextlib.suppress(psycopg.OperationalError), room.store.connect() as db:
+            return ask(db)
+        time.sleep(0.1)
+    raise RuntimeError("the database did not come back")
+
+
+def _hurry(db: Db) -> int:
+    """Cut the waits between tries short, and count the posts still to settle. Deadlines and `settle` stay real."""
+    soon = "now() + interval '0.5 s'"
+    db.execute(
+        f"""UPDATE publish_log SET retry_at = {soon} WHERE id IN (
+                SELECT id FROM publish_log WHERE state IN ('scheduled', 'uncertain') AND retry_at > {soon}
+                FOR NO KEY UPDATE SKIP LOCKED)"""
+    )
+    db.execute(f"UPDATE channels SET held_until = {soon} WHERE held_until > {soon}")
+    return scalar(db, "SELECT count(*) FROM publish_log WHERE state IN ('scheduled', 'sending', 'uncertain')")
+
+
+def _deliver(room: Newsroom, rng: random.Random, sabotage: str | None, tally: Counter[str]) -> None:
+    crew = Crew(room.path, room.store, room.path.parent, sabotage, tally)
+    mishaps = itertools.cycle(
+        (crew.kill, crew.freeze, crew.kill, crew.crash_database, crew.kill, crew.freeze, crew.kill)
+    )
+    deadline, at_start = time.monotonic() + LONGEST_ROUND, _surely(room, _hurry)
+    try:
+        while time.monotonic() < deadline:
+            time.sleep(rng.uniform(0.5, 1.5) * MISHAP_EVERY)
+            awake, left = crew.tend(), _surely(room, _hurry)
+            if awake and not left:
+                break
+            if at_start / 10 < left < at_start:
+                next(mishaps)(rng)
+        time.sleep(TIMEOUT + LAG)  # for a woken worker, or a late commit, to do its worst
+    finally:
+        crew.dismiss()
+
+
+def play_round(
+    results: Results, seed: int, *, stories: int, accounts: int, rate: float, sabotage: str | None = None
+) -> None:
+    with scratch_room() as room, contextlib.ExitStack() as stack:
+        fakes = {
+            f"{kind}-{n}": stack.enter_context(fake()) for kind, fake in PLATFORMS.items() for n in range(accounts)
+        }
+        timing = {"timeout": f"{TIMEOUT}s", "settle": f"{SETTLE}s"}
+        room.configure(channels={name: fake.settings | timing for name, fake in fakes.items()})
+        approved = plant(room, stories, unapproved=max(2, stories // 10))
+        for name, fake in fakes.items():
+            plague(fake, random.Random(f"{seed} {name}"), rate, results.faults)
+        _deliver(room, random.Random(seed), sabotage, results.faults)
+        query = """SELECT p.*, EXISTS (SELECT FROM publish_attempts a, publish_attempts b
+                                       WHERE a.post_id = p.id AND b.post_id = p.id AND a.event = 'unknown'
+                                         AND b.event = 'sending' AND b.attempt > a.attempt) AS repeated
+                   FROM publish_log p"""
+        rows = _surely(room, lambda db: db.execute(query).fetchall())
+        for name, fake in fakes.items():
+            own = [row for row in rows if row.channel == name]
+            results.kinds[name.rpartition("-")[0]].update(audit(fake.live, approved[name], own))

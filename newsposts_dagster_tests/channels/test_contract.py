@@ -1,0 +1,174 @@
+"""What every channel must do, whatever its platform."""
+
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+
+from newsposts_dagster.channels.draft import make_draft
+from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.wire import Wire
+from newsposts_dagster.publishing import ledger
+from newsposts_dagster.publishing.credentials import open_session
+from newsposts_dagster.publishing.doctor import examine_channels
+from newsposts_dagster.review.revise import edit
+from newsposts_dagster_tests.fakes.platforms import PLATFORMS
+from newsposts_dagster_tests.fakes.server import answer, answer_after, drop_after, drop_before, land_late
+from newsposts_dagster_tests.newsroom import EDITOR, eventually
+
+AWKWARD = 'R&D <b>chief’s</b> (new) [plan] *works* 🚀 語 #news\n\n100% "sure" &amp; a_b\\c'
+
+
+@pytest.fixture(params=PLATFORMS)
+def platform(request, room):
+    with PLATFORMS[request.param]() as fake:
+        room.configure(channels={"out": fake.settings})
+        yield fake
+
+
+def approve_awkward(room):
+    item = room.story()
+    text = f"{AWKWARD} {room.item(item).link}"
+    edit(room.db, room.config, EDITOR, item, {"out": text})
+    room.decide(item)
+    return text
+
+
+def assert_live_once(room, platform, text):
+    [post] = room.posts
+    assert (post.state, platform.live) == ("published", {post.platform_post_id: text}), post.error
+
+
+@contextmanager
+def published(room):
+    """The channel, and the arguments of its calls about a live post."""
+    approve_awkward(room)
+    room.publish()
+    channel, [post] = room.config.channels["out"], ledger.select_posts(room.db, "true")
+    with closing(Wire(channel.timeout)) as wire:
+        session = open_session(room.store, room.db, "out", channel, wire)
+        yield (
+            channel,
+            (
+                replace(session, account=channel.identify(session)),
+                ledger.delivery(room.db, post),
+                post.platform_post_id,
+            ),
+        )
+
+
+def test_the_exact_text_goes_out_once(room, platform):
+    text = approve_awkward(room)
+    room.publish()
+    room.publish()
+    assert_live_once(room, platform, text)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [drop_after, answer_after(504), answer_after(200, "<html>"), land_late(0.3)],
+    ids=["dropped", "504", "not json", "late"],
+)
+def test_a_post_whose_reply_was_lost_is_adopted_not_sent_again(room, platform, fault):
+    text = approve_awkward(room)
+    platform.inject(*platform.publishing, fault)
+    room.publish()
+    assert room.states == ["uncertain"]
+    eventually(lambda: room.publish()["out"], 10)
+    assert_live_once(room, platform, text)
+    assert len(platform.calls(*platform.publishing)) == 1
+
+
+def test_a_post_that_is_not_found_is_repeated_only_where_that_is_safe(room, platform):
+    text = approve_awkward(room)
+    platform.inject(*platform.publishing, drop_before)
+    room.publish()
+    room.publish()
+    assert (room.states, platform.live) == (["uncertain"], {})
+    room.let_requests_land()
+    room.publish()
+    if platform.safe_to_repeat:
+        assert_live_once(room, platform, text)
+    else:
+        assert (room.states, platform.live) == (["needs_person"], {})
+
+
+def test_a_platform_that_cannot_be_searched_gets_no_second_post(room, platform):
+    room.approved()
+    platform.inject(*platform.publishing, answer_after(504))
+    room.publish()
+    platform.inject(*platform.searching, answer(503), None)
+    for _ in range(7):
+        room.let_requests_land()
+        room.publish()
+    assert (room.states, len(platform.calls(*platform.publishing))) == (["needs_person"], 1)
+    platform.heal()
+    room.publish()
+    assert (room.states, len(platform.live)) == (["published"], 1)
+
+
+def test_a_rate_limit_defers_the_whole_channel(room, platform):
+    room.approved("Alpha")
+    room.approved("Beta")
+    platform.inject(*platform.publishing, platform.throttled(now() + timedelta(minutes=10)))
+    room.publish()
+    room.publish()
+    assert (platform.live, len(platform.calls(*platform.publishing))) == ({}, 1)
+    assert room.sql("SELECT held_until > now() + interval '9 minutes' FROM channels") == [(True,)]
+
+
+def test_a_dead_credential_holds_the_channel_with_one_alert_that_keeps_its_secrets(room, platform):
+    room.approved()
+    platform.revoke()
+    for _ in range(7):
+        room.publish()
+    assert (room.states, len(room.alerts), platform.live) == (["scheduled"], 1, {})
+    secrets = [value for key, value in platform.settings.items() if key in ("token", "password", "client_secret")]
+    assert not any(secret in room.alerts[0] for secret in secrets)
+
+
+def test_a_platform_that_is_down_costs_no_other_channel_and_loses_nothing(room, platform):
+    room.configure(channels={"out": platform.settings, "zbox": {"kind": "outbox"}})
+    room.approved()
+    platform.stop()
+    room.publish()
+    platform.start()
+    assert room.states == ["scheduled", "published"]
+    room.publish()
+    assert (room.states, len(platform.live)) == (["published"] * 2, 1)
+
+
+def test_doctor_checks_the_account_without_posting(room, platform):
+    assert examine_channels(room.store, room.config)[0].level == "ok"
+    platform.revoke()
+    assert examine_channels(room.store, room.config)[0].level == "broken"
+    assert platform.calls(*platform.publishing) == []
+
+
+def test_a_live_post_reads_back_until_it_is_deleted(room, platform):
+    with published(room) as (channel, post):
+        assert channel.read(*post).as_approved
+        platform.delete_by_hand(post[2])
+        assert channel.read(*post) is None
+
+
+def test_retracting_twice_is_safe(room, platform):
+    with published(room) as (channel, post):
+        channel.retract(*post)
+        channel.retract(*post)
+        assert (platform.live, channel.read(*post)) == ({}, None)
+
+
+def test_a_correction_changes_the_post_in_place_or_is_explained(room, platform):
+    with published(room) as (channel, post):
+        if channel.cannot_correct:
+            assert channel.cannot_correct != type(channel).__mro__[1].cannot_correct
+            return
+        old = post[1].draft
+        new = make_draft(
+            channel, f"Corrected (again) {old.link}", link=old.link, card=old.card, source_text="", drafter="x"
+        )
+        channel.correct(*post, new)
+        channel.correct(*post, new)
+        assert platform.live == {post[2]: new.text}
