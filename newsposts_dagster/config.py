@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from dotenv import dotenv_values
 from pydantic import Field, model_validator
@@ -34,9 +33,6 @@ class Config(IngestSettings, TriageSettings, DraftingSettings, ReviewSettings):
                         f'no source is named "{source}"; {suggest(source, names)}', "channels", name, "sources"
                     )
         return self
-
-    def source_hosts(self) -> dict[str, str | None]:
-        return {source.label: urlsplit(source.address).hostname for source in self.sources}
 
 
 def variables(folder: Path) -> dict[str, str]:

@@ -22,6 +22,8 @@ from newsposts_dagster.review.access import Actor
 from newsposts_dagster.review.decide import decide
 from newsposts_dagster.review.passes import ask_editors, collect_decisions, tell_editors
 from newsposts_dagster.triage.duplicates import flag_duplicates
+from newsposts_dagster.triage.relevance import judge_relevance
+from newsposts_dagster.triage.standing import update_standing
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 NEWSPOSTS = [sys.executable, "-m", "newsposts_dagster"]
@@ -103,11 +105,13 @@ class Newsroom:
         run = self.live_run()
         polled = poll(self.db, self.config, run, everything=True)
         claim_entries(self.db, self.config, run)
+        update_standing(self.db, {source.label: source.weight for source in self.config.sources})
+        judge_relevance(self.db, self.config, run)
         flag_duplicates(self.db, self.config, run)
         return polled
 
     def draft(self, run=None):
-        return draft_items(self.db, self.config, run or self.live_run(), self.config.review.max_open)
+        return draft_items(self.db, self.config, run or self.live_run(), self.config.review)
 
     def poll(self):
         """All that the poll job does."""

@@ -4,7 +4,7 @@ CREATE TABLE revisions (
     item_hash      text COLLATE "C" NOT NULL REFERENCES items,
     content        jsonb NOT NULL CHECK (jsonb_typeof(content) = 'object' AND content <> '{}'),  -- channel: draft
     digest         text NOT NULL,
-    origin         text NOT NULL CHECK (origin IN ('draft', 'edit', 'reopen')),
+    origin         text NOT NULL CHECK (origin IN ('draft', 'edit', 'reopen', 'correction')),
     editor         text,
     source_text    text NOT NULL,  -- what the drafter saw, and what grounding is checked against
     prompt_version text,
@@ -14,6 +14,7 @@ CREATE TABLE revisions (
     UNIQUE (id, item_hash, digest)
 );
 CREATE INDEX ON revisions (run_id);
+CREATE INDEX ON revisions (created_at);
 ALTER TABLE items ADD FOREIGN KEY (item_hash, revision_id) REFERENCES revisions (item_hash, id);
 
 CREATE FUNCTION seal_revision() RETURNS trigger LANGUAGE plpgsql AS $$

@@ -109,3 +109,10 @@ CREATE TABLE refusals (
 );
 CREATE INDEX ON refusals (item_hash);
 CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON refusals EXECUTE FUNCTION refuse_change();
+
+-- Whether an editor's own action led to this revision. Its card goes out at any hour.
+CREATE FUNCTION asked_for(revision bigint) RETURNS boolean LANGUAGE sql STABLE AS $$
+    SELECT r.editor IS NOT NULL
+        OR EXISTS (SELECT FROM draft_requests q WHERE q.item_hash = r.item_hash AND q.revision_id = r.id)
+    FROM revisions r WHERE r.id = revision
+$$;

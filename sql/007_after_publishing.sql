@@ -1,8 +1,5 @@
 -- What follows an approval: corrections, retractions, engagement and the audit.
 
-ALTER TABLE revisions DROP CONSTRAINT revisions_origin_check,
-    ADD CHECK (origin IN ('draft', 'edit', 'reopen', 'correction'));
-
 -- The row takes a correction's text: at once if nothing has left, otherwise when the platform has taken it.
 CREATE FUNCTION take_correction(request bigint) RETURNS void LANGUAGE sql AS $$
     UPDATE publish_log p

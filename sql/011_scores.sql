@@ -5,6 +5,9 @@ CREATE TABLE source_standing (
     usual_engagement real CHECK (usual_engagement >= 0 AND usual_engagement < 'infinity')  -- the median of its latest entries
 );
 
+CREATE INDEX entries_with_engagement ON entries (source, id) WHERE engagement IS NOT NULL;
+CREATE INDEX items_by_event ON items (event) WHERE event IS NOT NULL;
+
 -- The model's judgement of a story against the relevance brief.
 CREATE TABLE relevance (
     item_hash text COLLATE "C" PRIMARY KEY REFERENCES items,
@@ -18,8 +21,9 @@ SELECT i.item_hash, part.*, merit, merit * part.freshness AS score
 FROM items i
 LEFT JOIN relevance r USING (item_hash),
 LATERAL (
-    SELECT max(s.weight) AS weight, max((e.engagement::float8 + 1) / (s.usual_engagement::float8 + 1)) AS against_usual
-    FROM entries e JOIN source_standing s USING (source) WHERE e.item_hash = i.item_hash) AS seen,
+    SELECT max(coalesce(s.weight, 1)) AS weight,
+           max((e.engagement::float8 + 1) / (s.usual_engagement::float8 + 1)) AS against_usual
+    FROM entries e LEFT JOIN source_standing s USING (source) WHERE e.item_hash = i.item_hash) AS seen,
 LATERAL (
     SELECT greatest(count(DISTINCT e.source), 1) AS outlets
     FROM (SELECT i.item_hash UNION SELECT item_hash FROM items WHERE event = i.event) AS same

@@ -117,6 +117,11 @@ class Channel(Pacing):
         """Where posts go, as far as the settings say. With the account, it is pinned at first contact."""
         return self.kind
 
+    @property
+    def audience(self) -> str | None:
+        """Who will see a post, where a setting decides that. An approval holds only for the audience that it saw."""
+        return None
+
     # Wire calls. All but `send` create nothing public, and raise `Blocked` or `WireError` when they go wrong.
 
     @abstractmethod

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.secrets import holds_secret
 from newsposts_dagster.core.text import shorten
 from newsposts_dagster.rules.grounding import Finding, check_grounding
 from newsposts_dagster.rules.passages import is_in_source
@@ -32,6 +33,7 @@ class Draft(BaseModel):
     link: str
     card: LinkCard | None = None
     destination: str
+    audience: str | None = None
     rules: TextRules
     rules_version: str
     drafter: str
@@ -63,6 +65,8 @@ class Draft(BaseModel):
         """Why this cannot go to the channel as it is set up now."""
         if channel.destination != self.destination:
             return [f"it was drafted for {self.destination}, and the channel now names {channel.destination}"]
+        if channel.audience != self.audience:
+            return [f"it was drafted as {self.audience}, and the channel now posts as {channel.audience}"]
         rules = TextRules.of(channel).model_copy(update={"include_link": self.rules.include_link})
         return rules.problems(self.text, self.link)
 
@@ -83,12 +87,15 @@ def make_draft(
     rules = TextRules.of(channel)
     if problems := rules.problems(text, link):
         raise Refused("; ".join(problems))
+    if holds_secret(f"{text} {link}"):
+        raise Refused("holds one of the config's secrets")
     mentions = [f"this would notify the account {name}" for name in rules.platform.mentions(text)]
     draft = Draft(
         text=text,
         link=link,
         card=card,
         destination=channel.destination,
+        audience=channel.audience,
         rules=rules,
         rules_version=rules.version,
         drafter=drafter,

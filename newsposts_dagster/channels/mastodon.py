@@ -80,6 +80,10 @@ class Mastodon(Channel):
     def destination(self) -> str:
         return f"mastodon {self.url.lower()}"
 
+    @property
+    def audience(self) -> str:
+        return self.visibility
+
     def identify(self, session: Session) -> str:
         return str(self._read(session, "v1/accounts/verify_credentials", dict)["id"])
 

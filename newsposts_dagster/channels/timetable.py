@@ -13,7 +13,7 @@ NO_SLOT = "no slot before the story expires"
 
 
 def wish_of(post: Any, settings: ChannelSettings) -> Wish:
-    """`post` is a row of the ledger. One that is resent despite doubt waits until its first request can no longer land."""
+    """`post` is a row of the ledger. A resend despite doubt waits until the first request can no longer land."""
     settled = post.doubted and post.attempt_deadline and post.attempt_deadline + settings.channels[post.channel].settle
     not_before = max(filter(None, (post.retry_at, settled)), default=None)
     return Wish(post.wanted_at, post.fresh_from + settings.max_age, post.chosen, post.attempt == 0, not_before)

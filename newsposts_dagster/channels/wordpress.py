@@ -55,6 +55,10 @@ class WordPress(Channel):
     def destination(self) -> str:
         return f"wordpress {self.url.lower()}"
 
+    @property
+    def audience(self) -> str:
+        return "public" if self.status == "publish" else "private draft"
+
     def identify(self, session: Session) -> str:
         return str(self._api(session).user["id"])
 

@@ -1,12 +1,11 @@
 """How X weighs a text: the rules of twitter-text, version 3."""
 
-import functools
 import unicodedata
 from collections.abc import Iterator
-from importlib.metadata import distribution
-from pathlib import Path
 
 import regex
+
+from newsposts_dagster.rules.pointers import top_level_domains
 
 LINK_WEIGHT = 23
 LONGEST_LINK = 4096
@@ -35,14 +34,6 @@ _MENTION = regex.compile(r"(?<![A-Za-z0-9_!#$%&*@＠])[@＠][A-Za-z0-9_]{1,20}+(
 _CASHTAG = regex.compile(r"(?<!\S)\$[A-Za-z]{1,6}(?:[._][A-Za-z]{1,2})?(?![\w$])")
 
 
-@functools.cache
-def _top_level_domains() -> frozenset[str]:
-    """From the Public Suffix List that `tld` ships. Its own loader is not used, since that may download."""
-    listing = distribution("tld").locate_file("tld/res/effective_tld_names_public_only.dat.txt")
-    lines = Path(str(listing)).read_text(encoding="utf-8").splitlines()
-    return frozenset(line.rpartition(".")[2] for line in lines if line and not line.startswith("//"))
-
-
 def _domain_end(text: str, found: regex.Match[str]) -> int | None:
     """Where the last top-level domain in this host ends. Japanese text may follow one without a space."""
     end, labels = found.end(), found["host"].split(".")
@@ -50,7 +41,7 @@ def _domain_end(text: str, found: regex.Match[str]) -> int | None:
         start = end - len(label)
         for stop in range(min(end, start + LONGEST_LABEL), start + 1, -1):
             name = text[start:stop].lower()
-            if _ENDS_DOMAIN.match(text, stop) and (name in _top_level_domains() or name.startswith("xn--")):
+            if _ENDS_DOMAIN.match(text, stop) and (name in top_level_domains() or name.startswith("xn--")):
                 return stop
         end = start - 1
     return found.end() if found["scheme"] and found["host"].isascii() else None

@@ -19,7 +19,7 @@ def _command(home: Path) -> str:
 
 
 class Announcer:
-    def __init__(self, db: Db, home: Home, dagster: str, desk: str) -> None:
+    def __init__(self, db: Db, home: Home, dagster: str, desk: str, *, demo: bool) -> None:
         self._dagster, self._desk, self._command = dagster, desk, _command(home.path)
         self._revision = self._alert = 0
         self._attempt = scalar(db, "SELECT coalesce(max(id), 0) FROM publish_attempts")

@@ -35,7 +35,7 @@ def _as_json(review: "Review") -> dict[str, Any]:
 
 
 def _show(db: "Db", config: "Config", revision_id: int) -> None:
-    from newsposts_dagster.review.view import card_words, load_reviews
+    from newsposts_dagster.review.view import card_words, describe_draft, load_reviews
 
     [review] = load_reviews(db, [revision_id])
     say(f"{review.title}\n{review.link}\n{review.source} · item {review.item_hash[:8]} · revision {revision_id}")
@@ -43,8 +43,7 @@ def _show(db: "Db", config: "Config", revision_id: int) -> None:
         say(f"! {flag}")
     timing = review.timing(db, config)
     for name, draft in review.drafts.items():
-        size = f"{draft.rules.length(draft.text)}/{draft.rules.limit}"
-        about = filter(None, (name, size, "edited" if draft.edited else draft.drafter, timing.get(name)))
+        about = filter(None, (name, describe_draft(draft), timing.get(name)))
         say(f"\n--- {' · '.join(about)}\n{draft.text}")
         if draft.card:
             say(f"Link card: {card_words(draft.card)}")

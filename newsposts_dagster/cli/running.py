@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Annotated
 
 import typer
@@ -21,14 +21,14 @@ app = typer.Typer()
 def up(
     demo: Annotated[bool, typer.Option("--demo", help="Use a home of its own, with sample stories.")] = False,
     port: Annotated[int, typer.Option(min=1, max=65535, help="For Dagster's UI.")] = 3000,
-    desk_port: Annotated[int, typer.Option(min=1, max=65535, help="For the outbox's pages.")] = 3001,
+    desk_port: Annotated[int, typer.Option(min=1, max=65535, help="For the editors' desk.")] = 3001,
 ) -> None:
     """Run everything until Ctrl-C, polling at once."""
     from newsposts_dagster.cli.announcer import Announcer
     from newsposts_dagster.config import load_config
     from newsposts_dagster.desk.server import serve_desk
     from newsposts_dagster.runtime.demo import DEMO_FOLDER, demo_site
-    from newsposts_dagster.runtime.home import DATABASE_URL, data_folder
+    from newsposts_dagster.runtime.home import DATABASE_URL, Home, data_folder
     from newsposts_dagster.runtime.supervisor import Supervisor, only_up
 
     show_progress()
@@ -44,9 +44,13 @@ def up(
         if demo:
             stack.enter_context(demo_site(path))
         home, db = stack.enter_context(opened(path))
-        desk = stack.enter_context(serve_desk(home, desk_port))
         supervisor = Supervisor(home, port)
-        announcer = Announcer(db, home, supervisor.url, desk)
+
+        def current_home() -> Home:
+            return replace(home, config=supervisor.watch.config)
+
+        desk = stack.enter_context(serve_desk(current_home, desk_port, supervisor.url))
+        announcer = Announcer(db, home, supervisor.url, desk, demo=demo)
         supervisor.run(announcer.ready, lambda db: announcer.tick(db, supervisor.watch.config))
 
 

@@ -12,6 +12,8 @@ from newsposts_dagster.reports.checks import Offender, check_claims
 from newsposts_dagster.reports.runs import was_polled
 from newsposts_dagster.runtime.instance import POLL_TAG
 from newsposts_dagster.triage.duplicates import flag_duplicates, model_problem
+from newsposts_dagster.triage.relevance import judge_relevance
+from newsposts_dagster.triage.standing import update_standing
 
 
 @dg.asset(
@@ -75,11 +77,13 @@ def claimed_items(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Resu
 def near_duplicate_flags(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
     """Items that look like the same event as one from the last 14 days. A flag informs the editor and drops nothing."""
     with newsroom.stage(context) as stage:
+        update_standing(stage.db, {source.label: source.weight for source in stage.config.sources})
+        judged = judge_relevance(stage.db, stage.config, stage.run)
         result = flag_duplicates(stage.db, stage.config, stage.run)
         stage.rows, problem = result.flagged, model_problem(stage.db)
         yield materialised(
             FLAGS.report(stage.db, stage.run.params),
             rows=stage.rows,
-            summary=result.summary,
+            summary=f"{judged.summary} {result.summary}".strip(),
             offenders={"sentence_model": [Offender("duplicates.sentence_model", problem)] if problem else []},
         )

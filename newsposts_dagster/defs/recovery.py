@@ -46,7 +46,7 @@ def recovery_sensor(context: dg.SensorEvaluationContext, newsroom: Newsroom) -> 
     with home.store.connect() as db:
         asked = scalar(db, "SELECT poll_wanted FROM install")
         too_often_for_cron = any(config.interval(source) < timedelta(minutes=1) for source in config.sources)
-        waiting = drafting_wanted(db, config.review.max_open) or (too_often_for_cron and any_source_due(db, config))
+        waiting = drafting_wanted(db, config.review, config.zone) or (too_often_for_cron and any_source_due(db, config))
         broken = runs.partitions_to_recover(db, MOST_FAILURES)
         live = hour in broken or (waiting and not runs.is_backing_off(db, partition=hour))
         if not (asked or live or broken):

@@ -25,7 +25,7 @@ def drafts(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
     """One post per story and channel, drafted as the review queue has room. A rerun drafts only what is missing."""
     with newsroom.stage(context) as stage:
         settings = stage.config.at_home(stage.home.path)  # under `up`, the config is a copy in another folder
-        result = draft_items(stage.db, settings, stage.run, stage.config.review.max_open)
+        result = draft_items(stage.db, settings, stage.run, stage.config.review)
         stage.rows = result.drafted
         if result.outages:
             raise Outage(f"{count(len(result.outages), 'story', 'stories')} not drafted: {result.outages[0]}")

@@ -2,7 +2,7 @@
 
 import functools
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -18,8 +18,8 @@ class _Pages(SimpleHTTPRequestHandler):
 
 
 @contextmanager
-def serve_desk(home: Home, port: int) -> Iterator[str]:
-    folder = outbox_folder(home.store.folder)
+def serve_desk(current_home: Callable[[], Home], port: int, dagster_url: str) -> Iterator[str]:
+    folder = outbox_folder(current_home().store.folder)
     folder.mkdir(exist_ok=True)
     try:
         server = ThreadingHTTPServer(("127.0.0.1", port), functools.partial(_Pages, directory=str(folder)))

@@ -68,7 +68,7 @@ def _of_item(db: Db, settings: DraftingSettings, item: Any) -> Preview:
         article = Article(text=stored.source_text.removeprefix(item.title).strip())
         story = Story(item.item_hash, item.title, "", item.link, channels, article=article)
     else:
-        own_host = settings.source_hosts().get(item.source)
+        own_host = settings.own_host(item.source)
         story = Story(item.item_hash, item.title, item.summary, item.link, channels, own_host=own_host)
     outcome = item.status + (f" ({item.reason})" if item.reason else "")
     return Preview(story, outcome, stored, revisions.get(item.revision_id))

@@ -1,10 +1,11 @@
 """Which items wait for a draft, and leasing them as the review queue has room."""
 
-from datetime import timedelta
-from typing import Any
+from datetime import timedelta, tzinfo
+from typing import Any, NamedTuple
 
-from newsposts_dagster.core.clock import spell
+from newsposts_dagster.core.clock import now, spell
 from newsposts_dagster.core.database import Db, Run, lock_transaction, scalar
+from newsposts_dagster.rules.workload import ReviewRules
 
 MOST_FAILURES = 3
 
@@ -15,16 +16,26 @@ _WAITING = f"status IN ('new', 'failed') AND draft_failures < {MOST_FAILURES} AN
 _MINE = "(%(live)s OR partition_key = %(partition)s)"
 
 
-def _room(db: Db, max_open: int) -> int:
-    taken: int = scalar(
-        db,
-        f"""SELECT count(*) FROM items
-            WHERE status IN ('new', 'failed', 'pending_approval') AND (status = 'pending_approval' OR {_LEASED})""",
+class Room(NamedTuple):
+    stories: int
+    limit: str  # what a story that finds no room is waiting for
+
+
+def room(db: Db, rules: ReviewRules, zone: tzinfo) -> Room:
+    if not rules.is_open(zone, now()):
+        return Room(0, "the review hours to begin")
+    [taken] = db.execute(
+        f"""SELECT count(*) AS open, count(*) FILTER (WHERE status <> 'pending_approval') AS leased FROM items
+            WHERE status IN ('new', 'failed', 'pending_approval') AND (status = 'pending_approval' OR {_LEASED})"""
     )
-    return max(0, max_open - taken)
+    rooms = [Room(rules.max_open - taken.open, f"room in the review queue (review.max_open is {rules.max_open})")]
+    if quota := rules.quota(zone, now()):
+        today = scalar(db, "SELECT count(*) FROM revisions WHERE created_at >= %s AND NOT asked_for(id)", [quota.since])
+        rooms.append(Room(quota.stories - today - taken.leased, f"a turn (review.max_per_day is {rules.max_per_day})"))
+    return min(rooms)
 
 
-def drafting_wanted(db: Db, max_open: int) -> bool:
+def drafting_wanted(db: Db, rules: ReviewRules, zone: tzinfo) -> bool:
     """Whether a run could draft something new now."""
     if scalar(db, "SELECT true FROM drafting_pause WHERE until > now()"):
         return False
@@ -32,7 +43,7 @@ def drafting_wanted(db: Db, max_open: int) -> bool:
         scalar(
             db,
             f"SELECT true FROM items WHERE status = 'new' AND {_WAITING} AND (%s OR {_REQUESTED}) LIMIT 1",
-            [_room(db, max_open) > 0],
+            [room(db, rules, zone).stories > 0],
         )
     )
 
@@ -47,18 +58,20 @@ def retire_stale(db: Db, run: Run, max_age: timedelta) -> int:
     ).rowcount
 
 
-def lease_items(db: Db, run: Run, lease: str, max_open: int, tried: list[str]) -> list[Any]:
+def lease_items(db: Db, run: Run, lease: str, rules: ReviewRules, zone: tzinfo, tried: list[str]) -> list[Any]:
     """Reserve room in the review queue, best first. What an editor asked for goes ahead even when it is full."""
     with db.transaction():
         lock_transaction(db, "review room")
         return db.execute(
             f"""WITH waiting AS (
-                    SELECT item_hash, {_REQUESTED} AS requested, status, duplicate_of, fresh_from FROM items
+                    SELECT item_hash, {_REQUESTED} AS requested, status, duplicate_of,
+                           (SELECT score FROM scores s WHERE %(room)s > 0 AND s.item_hash = items.item_hash)
+                    FROM items
                     WHERE {_WAITING} AND {_MINE} AND (compared_at IS NOT NULL OR status = 'failed')
                       AND item_hash <> ALL(%(tried)s::text[])),
                 ranked AS (
                     SELECT item_hash, requested, row_number() OVER (
-                        ORDER BY requested DESC, status = 'failed', duplicate_of IS NOT NULL, fresh_from DESC) AS place
+                        ORDER BY requested DESC, status = 'failed', duplicate_of IS NOT NULL, score DESC) AS place
                     FROM waiting),
                 leased AS (
                     UPDATE items SET leased_by = %(lease)s FROM ranked
@@ -70,7 +83,7 @@ def lease_items(db: Db, run: Run, lease: str, max_open: int, tried: list[str]) -
                        (SELECT note FROM draft_requests q WHERE q.item_hash = leased.item_hash
                         AND q.revision_id IS NULL ORDER BY id DESC LIMIT 1) AS note
                 FROM leased ORDER BY place""",
-            {**run.params, "lease": lease, "room": _room(db, max_open), "tried": tried},
+            {**run.params, "lease": lease, "room": room(db, rules, zone).stories, "tried": tried},
         ).fetchall()
 
 

@@ -23,7 +23,3 @@ class DraftingSettings(ChannelSettings, WithModel):
         moved = self.model_copy()
         moved._home = home
         return moved
-
-    def source_hosts(self) -> dict[str, str | None]:
-        """The host of each configured source, by name. Its pages may be fetched even at a private address."""
-        return {}

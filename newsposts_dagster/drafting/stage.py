@@ -16,6 +16,7 @@ from newsposts_dagster.core.text import count, explain
 from newsposts_dagster.drafting import pause, queue
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import Drafted, Story
+from newsposts_dagster.rules.workload import ReviewRules
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +26,7 @@ class DraftingResult:
     drafted: int = 0
     stale: int = 0
     waiting: int = 0
+    waiting_for: str = ""
     filtered: int = 0
     failed: int = 0
     outages: list[str] = field(default_factory=list)  # one for each item that the model left undrafted
@@ -34,7 +36,7 @@ class DraftingResult:
     def summary(self) -> str:
         parts = {
             f"Drafted {count(self.drafted, 'story', 'stories')}.": self.drafted,
-            f"{self.waiting:,} wait for room in the review queue.": self.waiting and not self.paused,
+            f"{self.waiting:,} wait for {self.waiting_for}.": self.waiting and not self.paused,
             f"{self.waiting:,} wait, since {self.paused}.": self.paused,
             f"{self.stale:,} passed max_age while waiting.": self.stale,
             f"{self.filtered:,} came from sources that feed no channel.": self.filtered,
@@ -44,12 +46,14 @@ class DraftingResult:
         return f"{'' if self.drafted else 'Drafted nothing. '}{said or 'No fresh story is waiting.'}"
 
 
-def draft_items(db: Db, settings: DraftingSettings, run: Run, max_open: int) -> DraftingResult:
+def draft_items(db: Db, settings: DraftingSettings, run: Run, rules: ReviewRules) -> DraftingResult:
     result = DraftingResult(stale=queue.retire_stale(db, run, settings.max_age))
     lease, tried = f"drafting {uuid.uuid4()}", list[str]()
     with advisory_lock(db, lease, wait=0):
         # An item that is filtered or fails gives its room to the next, unless the model is down.
-        while not (result.outages or result.paused) and (items := queue.lease_items(db, run, lease, max_open, tried)):
+        while not (result.outages or result.paused) and (
+            items := queue.lease_items(db, run, lease, rules, settings.zone, tried)
+        ):
             tried += [item.item_hash for item in items]
             stories = [story for item in items if (story := _story(db, settings, item))]
             result.filtered += len(items) - len(stories)
@@ -66,7 +70,8 @@ def draft_items(db: Db, settings: DraftingSettings, run: Run, max_open: int) -> 
         reason = f"drafting is paused: {result.paused}"
     else:
         pause.resume_if_over(db, settings, answered=result.drafted > 0)
-        reason = f"waiting for room in the review queue (review.max_open is {max_open})"
+        result.waiting_for = queue.room(db, rules, settings.zone).limit
+        reason = f"waiting for {result.waiting_for}"
     pause.watch_unpriced_calls(db, settings)
     result.waiting = queue.mark_waiting(db, run, reason)
     return result
@@ -76,7 +81,7 @@ def _story(db: Db, settings: DraftingSettings, item: Any) -> Story | None:
     taken = taken_channels(db, item.item_hash)
     channels = {name: c for name, c in settings.channels_for(item.sources).items() if name not in taken}
     if channels:
-        own_host = settings.source_hosts().get(item.source)
+        own_host = settings.own_host(item.source)
         return Story(item.item_hash, item.title, item.summary, item.link, channels, item.note, own_host)
     db.execute(
         "UPDATE items SET status = 'filtered', reason = %s, leased_by = NULL WHERE item_hash = %s",

@@ -10,7 +10,6 @@ from pydantic import ValidationError
 
 from newsposts_dagster.channels.draft import Draft
 from newsposts_dagster.core.database import Db, Run
-from newsposts_dagster.rules.grounding import check_grounding
 
 RECENT = timedelta(days=1)
 
@@ -38,7 +37,7 @@ def _check_texts(rows: Iterable[Any]) -> Offenders:
             problems = {
                 "schema": draft.rules.text_problems(row.text),
                 "source_link": draft.rules.link_problems(row.text, draft.link),
-                "grounding": [finding.message for finding in check_grounding(row.text, row.source_text, draft.link)],
+                "grounding": [finding.message for finding in draft.findings_in(row.text, row.source_text)],
             }
         except (ValidationError, ValueError):
             problems = {"schema": ["the stored draft is malformed, or its kind of channel cannot be loaded"]}

@@ -10,13 +10,13 @@ from newsposts_dagster.review.settings import ReviewSettings
 def start_clock(db: Db, settings: ReviewSettings, revision_ids: Sequence[int] | None = None) -> int:
     """For these reviews, or for all that have not been asked."""
     return db.execute(
-        """UPDATE reviews SET asked_at = now(), deadline = now() + %(timeout)s
+        """UPDATE reviews SET asked_at = now(), deadline = %(deadline)s
            WHERE revision_id IN (
                SELECT revision_id FROM reviews
                WHERE closed_at IS NULL AND asked_at IS NULL
                  AND (%(ids)s::bigint[] IS NULL OR revision_id = ANY(%(ids)s))
                ORDER BY revision_id FOR NO KEY UPDATE)""",
-        {"timeout": settings.review.timeout, "ids": None if revision_ids is None else list(revision_ids)},
+        {"deadline": settings.deadline(), "ids": None if revision_ids is None else list(revision_ids)},
     ).rowcount
 
 

@@ -13,6 +13,13 @@ from newsposts_dagster.core.database import Db
 from newsposts_dagster.review.settings import ReviewSettings
 
 
+def describe_draft(draft: Draft) -> str:
+    """Its length, its author, and the audience where that is not everyone."""
+    audience = [draft.audience] if draft.audience not in (None, "public") else []
+    size = f"{draft.rules.length(draft.text)}/{draft.rules.limit}"
+    return " · ".join([size, "edited" if draft.edited else draft.drafter, *map(str, audience)])
+
+
 def card_words(card: LinkCard) -> str:
     """All of a link card that will be public."""
     image = card.image and f"image {card.image_url or ''}{f' ({card.alt})' if card.alt else ''}"

@@ -79,3 +79,13 @@ def end_of_span(spans: Sequence[Hours], zone: tzinfo, at: datetime) -> datetime:
         if at < end:
             return end
     return at
+
+
+def open_stretches(spans: Sequence[Hours], zone: tzinfo, at: datetime) -> Iterator[tuple[datetime, datetime]]:
+    """The time from `at` on that the spans cover, in order and without overlap. No spans cover all of it."""
+    if not spans:
+        yield at, datetime.max.replace(tzinfo=UTC)
+    for start, end in occurrences(spans, zone, at):
+        if end > max(start, at):
+            yield max(start, at), end
+            at = end

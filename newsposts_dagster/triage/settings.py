@@ -29,11 +29,21 @@ class DuplicateSettings(Settings):
     judge_limit: int = Field(25, ge=1, description="The most close calls that one run puts to the judge.")
 
 
+class Relevance(Settings):
+    brief: str = Field(min_length=1, max_length=4000, description="What the newsroom covers, in plain words.")
+    model: str | None = Field(None, description="A cheaper model for this job. Default: `model.name`.")
+
+
 class TriageSettings(ChannelSettings, WithModel):
     duplicates: DuplicateSettings = Field(DuplicateSettings(), description="How repeats of one event are found.")
+    relevance: Annotated[Relevance | None, BeforeValidator(lambda v: {"brief": v} if isinstance(v, str) else v)] = (
+        Field(None, description="A brief that the model judges each new story against.")
+    )
 
     @model_validator(mode="after")
     def _judge_has_a_model(self) -> "TriageSettings":
         if self.duplicates.judge != "off" and not self.model:
             raise invalid("the judge needs a model; add `model`, or leave this out", "duplicates", "judge")
+        if self.relevance and not self.model:
+            raise invalid("the brief needs a model; add `model`, or leave this out", "relevance")
         return self

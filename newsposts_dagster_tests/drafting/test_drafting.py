@@ -156,10 +156,11 @@ def test_parallel_workers_share_the_room_and_draft_each_story_once(room, model, 
     for number in range(12):
         site.publish(f"Story {number}")
     room.ingest()
+    room.configure(review={"max_open": 8})
 
     def work(_):
         with room.store.connect() as db:
-            return draft_items(db, room.config, room.live_run(), 8).drafted
+            return draft_items(db, room.config, room.live_run(), room.config.review).drafted
 
     with ThreadPoolExecutor(4) as pool:
         assert sum(pool.map(work, range(4))) == len(model.prompts) == len(open_reviews(room.db)) == 8

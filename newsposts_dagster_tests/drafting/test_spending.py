@@ -25,7 +25,7 @@ def assert_paused(room, reason, waiting):
     assert [(item.status, item.draft_failures, reason in item.reason) for item in left] == [("new", 0, True)] * waiting
     [alert] = room.sql("SELECT * FROM alerts")
     assert (reason in alert.message, alert.cleared_at) == (True, None)
-    assert not drafting_wanted(room.db, 25)
+    assert not drafting_wanted(room.db, room.config.review, room.config.zone)
 
 
 def assert_resumes(room):
@@ -53,7 +53,7 @@ def test_lack_of_credit_pauses_drafting_and_one_story_a_poll_tests_it(room, mode
     assert_paused(room, "out of credit", 4)
     assert len(model.prompts) == before + 4
     room.sql("UPDATE drafting_pause SET until = now()")
-    assert drafting_wanted(room.db, 25)
+    assert drafting_wanted(room.db, room.config.review, room.config.zone)
     model.heal()
     assert_resumes(room)
 

@@ -164,3 +164,11 @@ def test_text_is_checked_again_at_send_time_and_never_cut(room, mastodon):
     room.configure(channels={"toots": mastodon.settings | {"max_length": 30}})
     room.publish()
     assert (room.states, mastodon.texts) == (["needs_person"], [])
+
+
+def test_a_post_approved_as_private_does_not_go_out_as_public(room, mastodon):
+    room.configure(channels={"toots": mastodon.settings | {"visibility": "private"}})
+    room.approved()
+    room.configure(channels={"toots": mastodon.settings})
+    room.publish()
+    assert (room.states, mastodon.texts) == (["needs_person"], [])

@@ -6,7 +6,7 @@ from newsposts_dagster.core.clock import now, spell
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.text import shorten
 from newsposts_dagster.review.settings import ReviewSettings
-from newsposts_dagster.review.view import Review, card_words
+from newsposts_dagster.review.view import Review, card_words, describe_draft
 
 Block = dict[str, Any]
 
@@ -51,7 +51,7 @@ def _draft_blocks(review: Review, timing: dict[str, str]) -> list[Block]:
         labels = [
             _line(
                 _text(name, bold=True),
-                _text(f" · {d.rules.length(text)}/{d.rules.limit} · {'edited' if d.edited else d.drafter}"),
+                _text(f" · {describe_draft(d)}"),
                 _text(f" · {timing[name]}" if name in timing else ""),
             )
             for name, d in zip(names, drafts, strict=True)

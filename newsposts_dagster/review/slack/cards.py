@@ -30,9 +30,11 @@ def send_cards(db: Db, settings: ReviewSettings, slack: Slack, *, patient: bool)
     """The caller holds the lock for this job. Cards that were in a channel that the config has left are sent anew."""
     waiting = db.execute(
         """SELECT * FROM reviews
-           WHERE card = 'sending' OR closed_at IS NULL AND (card = 'unsent' OR card = 'sent' AND card_channel <> %s)
+           WHERE card = 'sending'
+              OR closed_at IS NULL AND (card = 'unsent' OR card = 'sent' AND card_channel <> %s)
+                 AND (%s OR asked_for(revision_id))
            ORDER BY revision_id LIMIT %s""",
-        [slack.settings.channel, None if patient else PER_TICK],
+        [slack.settings.channel, settings.review.is_open(settings.zone, now()), None if patient else PER_TICK],
     ).fetchall()
     sent = 0
     for row in waiting:
@@ -62,7 +64,7 @@ def _send(db: Db, settings: ReviewSettings, slack: Slack, revision_id: int) -> b
     if row.card != "sending":
         return False
     [review] = load_reviews(db, [revision_id])
-    review = replace(review, deadline=review.deadline or now() + settings.review.timeout)
+    review = replace(review, deadline=review.deadline or settings.deadline())
     metadata = {"event_type": EVENT, "event_payload": {"request_id": str(row.marker)}}
     try:
         reply = slack.post(row.card_channel, notification(review), blocks=card(db, review, settings), metadata=metadata)

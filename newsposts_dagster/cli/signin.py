@@ -1,0 +1,5 @@
+"""`signin`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,52 @@
+"""When editors are asked, how much, and for how long."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta, tzinfo
+
+from pydantic import Field
+
+from newsposts_dagster.core.settings import Duration, Settings
+from newsposts_dagster.rules.hours import Spans, on_the_clock, open_stretches
+
+
+@dataclass(frozen=True)
+class Quota:
+    """How many stories may have been drafted since the day began."""
+
+    since: datetime
+    stories: int
+
+
+class ReviewRules(Settings):
+    timeout: Duration = Field(timedelta(hours=4), description="From when the editor is asked; only `hours` count.")
+    max_open: int = Field(25, ge=1, description="Nothing is drafted while this many stories wait for an editor.")
+    max_per_day: int | None = Field(None, ge=1, description="Spreads this many stories over each day's review hours.")
+    hours: Spans = Field([], description="Such as `Mon-Fri 08:00-18:00`. Outside them nothing is drafted or asked.")
+
+    def is_open(self, zone: tzinfo, at: datetime) -> bool:
+        return next(open_stretches(self.hours, zone, at))[0] <= at
+
+    def deadline(self, zone: tzinfo, asked_at: datetime) -> datetime:
+        stretches, left = open_stretches(self.hours, zone, asked_at), self.timeout
+        while True:
+            start, end = next(stretches)
+            if left <= end - start:
+                return start + left
+            left -= end - start
+
+    def quota(self, zone: tzinfo, at: datetime) -> Quota | None:
+        """One story as the day's hours begin, and the rest at even steps, so the morning cannot use them all."""
+        if self.max_per_day is None:
+            return None
+        begins, ends = (on_the_clock(at.astimezone(zone).date(), timedelta(days=days), zone) for days in (0, 1))
+        whole = self._open_time(zone, begins, ends)
+        share = self._open_time(zone, begins, at) / whole if whole else 0
+        return Quota(begins, min(self.max_per_day, int(self.max_per_day * share) + 1))
+
+    def _open_time(self, zone: tzinfo, begins: datetime, ends: datetime) -> timedelta:
+        total = timedelta(0)
+        for start, end in open_stretches(self.hours, zone, begins):
+            if start >= ends:
+                break
+            total += min(end, ends) - start
+        return total
