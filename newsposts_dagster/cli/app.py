@@ -13,9 +13,11 @@ from newsposts_dagster.cli import (
     inspecting,
     posts,
     preview,
+    report,
     review,
     running,
     setup,
+    signin,
     sources,
     trying,
 )
@@ -34,7 +36,7 @@ def choose_home(
         os.environ["NEWSPOSTS_HOME"] = str(home)
 
 
-for part in (setup, running, inspecting, sources, adding, preview, posts, accounts, digest):
+for part in (setup, running, inspecting, sources, adding, preview, posts, accounts, signin, report, digest):
     app.add_typer(part.app)
 app.add_typer(review.app, name="review", no_args_is_help=True)
 app.add_typer(trying.app, name="try", no_args_is_help=True)
