@@ -1,0 +1,61 @@
+"""Chooses the checks that suit the two texts' languages, and runs them."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from newsposts_dagster.rules.grounding.addresses import check_addresses
+from newsposts_dagster.rules.grounding.dates import check_dates
+from newsposts_dagster.rules.grounding.finding import Finding, without_overlaps
+from newsposts_dagster.rules.grounding.language import ENGLISH, shared_language
+from newsposts_dagster.rules.grounding.names import check_names, check_swapped_names
+from newsposts_dagster.rules.grounding.negation import check_negation
+from newsposts_dagster.rules.grounding.numbers import check_numbers
+from newsposts_dagster.rules.grounding.opposites import check_opposites
+from newsposts_dagster.rules.grounding.quotes import check_quotes
+from newsposts_dagster.rules.grounding.splices import check_splices
+from newsposts_dagster.rules.grounding.support import check_serious_claims, check_support
+from newsposts_dagster.rules.grounding.words import Text, blank
+
+_HASHTAG = re.compile(r"(?<![A-Za-z0-9&])[#＃]\d*[^\W\d]\w*")
+_LINE = re.compile(r"\S(?:.*\S)?")
+_ENGLISH_CHECKS = (check_dates, check_swapped_names, check_opposites, check_negation, check_serious_claims)
+
+_read_source = lru_cache(maxsize=8)(Text)  # one source serves a draft for each channel
+
+
+def _copied_lines(prose: str, source: str, spans: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:
+    """Lines that repeat the opening of a line of the source, as a headline does, even cut inside a word."""
+    openings = [line.split() for line in blank(source, spans).splitlines()]
+    for line in _LINE.finditer(prose):
+        words, cut = line[0].removesuffix("…").split(), line[0].endswith("…")
+        for opening in openings:
+            copied = " ".join(opening[: len(words)])
+            if words and (copied.startswith(" ".join(words)) if cut else copied == " ".join(words)):
+                yield line.span()
+                break
+
+
+def _hashtags(text: str) -> list[tuple[int, int]]:
+    return [tag.span() for tag in _HASHTAG.finditer(text)]
+
+
+def check_grounding(claim: str, source: str, link: str | None = None) -> list[Finding]:
+    """`link` is the story's own, which a draft may always hold."""
+    findings, addresses = check_addresses(claim, source, link)
+    prose = blank(claim, addresses)
+    prose = blank(prose, _hashtags(prose))
+    draft = Text(blank(prose, _copied_lines(prose, source, _hashtags(source))))
+    if draft.words:
+        story = _read_source(source)
+        language = shared_language(Text(prose), story)
+        if language:
+            findings += check_quotes(draft, story)
+        findings += check_numbers(draft, story, english=language == ENGLISH)
+        if language == ENGLISH:
+            findings += [finding for check in _ENGLISH_CHECKS for finding in check(draft, story)]
+        if language:
+            findings += check_names(draft, story, language)
+        if language == ENGLISH:
+            findings += [*check_splices(draft, story), *check_support(draft, story)]
+    return without_overlaps(findings)

@@ -1,0 +1,20 @@
+"""What a check reports."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Finding:
+    message: str
+    start: int  # the words at fault, as offsets into the draft
+    end: int
+
+
+def without_overlaps(findings: Iterable[Finding]) -> list[Finding]:
+    """In reading order. Of two on the same words, the one given first stays."""
+    kept: list[Finding] = []
+    for finding in findings:
+        if all(finding.end <= other.start or other.end <= finding.start for other in kept):
+            kept.append(finding)
+    return sorted(kept, key=lambda finding: finding.start)

@@ -1,0 +1,125 @@
+"""Each amount in a draft must be one of the source's, or a fair rounding of one, and count the same thing."""
+
+import math
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+
+from newsposts_dagster.rules.grounding.dates import months
+from newsposts_dagster.rules.grounding.finding import Finding
+from newsposts_dagster.rules.grounding.quantities import Quantity, implied_quantities, quantities
+from newsposts_dagster.rules.grounding.words import Text, Word, agreement, blank, content
+
+# List and thread markers, keycap emoji, and idioms.
+_NOT_AMOUNTS = re.compile(
+    r"(?m)^\W{0,3}\d{1,2}(?:[.)](?=\s)|/\d{0,2}(?=\s))|\(\d/\d\)|\b\d/\d\W*$|\d\ufe0f?\u20e3|\b24/7\b|(?i:(?<=covid)-19)"
+    r"|(?i:\b(?:\d|two|three|four|five) (?=(?:key |quick |big )?(?:things|takeaways|points|reasons|facts)\b))"
+)
+_PLAIN_ROUNDING, _HEDGED_ROUNDING = 0.05, 0.2  # the most that a fair rounding moves an amount
+_BETTER_FIT = 3  # words
+_MOST_RIVALS = 100  # a source with more amounts is a table, and is searched only for the amount itself
+
+
+def _last_place(value: float) -> float:
+    """The place of the last digit that is not zero: 100 for 1,200."""
+    digits, _, exponent = f"{value:.9e}".partition("e")
+    return 10.0 ** (int(exponent) - len(digits.rstrip("0").partition(".")[2]))
+
+
+def _rounds(ours: Quantity, value: float, exact: float) -> bool:
+    is_year = not ours.unit and 1800 < value < 2200 and ours.end - ours.start == 4
+    if value <= 0 or exact <= 0 or is_year or ours.unit == "time":
+        return False
+    gap, place = abs(value - exact), _last_place(value)
+    if not ours.hedge:
+        is_measure = bool(ours.unit) or value >= 1000
+        return is_measure and gap <= place / 2 and gap <= exact * _PLAIN_ROUNDING
+    right_side = {"over": exact > value, "about": True}.get(ours.hedge, exact < value)
+    reach = place * 5 if f"{value:e}".partition("e")[0].rstrip("0.").endswith("5") and value > 10 else place
+    return right_side and gap < reach and gap <= exact * _HEDGED_ROUNDING
+
+
+def _same_amount(ours: Quantity, theirs: Quantity) -> bool:
+    if (ours.unit == "time") != (theirs.unit == "time"):  # "7pm" and "at 7"
+        return any(a <= 24 and b <= 24 and a % 12 == b % 12 for a in ours.values for b in theirs.values)
+    return any(math.isclose(a, b) or _rounds(ours, a, b) for a in ours.values for b in theirs.values)
+
+
+def _same_unit(ours: Quantity, theirs: Quantity) -> bool:
+    return ours.unit == theirs.unit or not ours.unit or (not theirs.unit and ours.unit != "%")
+
+
+def _contradicts(ours: Quantity, theirs: Quantity) -> bool:
+    """As "over 50" does "fewer than 50"."""
+    return ours.values == theirs.values and {ours.hedge, theirs.hedge} in ({"over", "under"}, {"over", "nearly"})
+
+
+def _counted(text: Text, amount: Quantity, amounts: Sequence[Quantity]) -> list[Word]:
+    """The first content words after an amount, up to the end of its clause or the next amount."""
+    following = bisect_left(amounts, amount.end, key=lambda other: other.start)
+    limit = amounts[following].start if following < len(amounts) else len(text.text)
+    last = text.word_at(amount.end - 1)
+    counted = []
+    for word in text.after(last, 4):
+        if word.clause != last.clause or word.end > limit or word.folded in ("and", "but", "or", "in", "on", "to"):
+            break
+        counted += [word] if word.is_content else []
+    return counted
+
+
+def _fit(draft: Text, ours: Quantity, source: Text, theirs: Quantity) -> list[Word]:
+    """The words in a row, on both sides, that are the same around two amounts."""
+    before = [text.before(text.word_at(x.start), 6) for text, x in ((draft, ours), (source, theirs))]
+    after = [text.after(text.word_at(x.end - 1), 6) for text, x in ((draft, ours), (source, theirs))]
+    return [*agreement(*before), *agreement(*after)]
+
+
+def _misplaced(draft: Text, source: Text, ours: Quantity, matches: list[Quantity]) -> Finding | None:
+    """An amount that the source has, but for something else, while it gives this thing another."""
+    stated, drafted = quantities(source.text, True), quantities(draft.text, True)
+    counted = content(_counted(draft, ours, drafted))
+    theirs = content(word for match in matches for word in _counted(source, match, stated))
+    own = max(len(_fit(draft, ours, source, match)) for match in matches)
+    for other in stated:
+        if other.unit != ours.unit or any(x.start < other.end and other.start < x.end for x in matches):
+            continue
+        if ours.hedge and math.isclose(ours.values[0], other.values[0], rel_tol=_HEDGED_ROUNDING):
+            continue
+        its = content(_counted(source, other, stated))
+        exchanged = counted & its - theirs and any(
+            x.values == other.values and content(_counted(draft, x, drafted)) & theirs - its for x in drafted
+        )
+        fit = _fit(draft, ours, source, other)
+        if exchanged or (len(fit) >= own + _BETTER_FIT and content(fit)):
+            right, wrong = source.text[other.start : other.end], draft.text[ours.start : ours.end]
+            return Finding(f"the source has {right} here, not {wrong}", ours.start, ours.end)
+    return None
+
+
+def check_numbers(draft: Text, source: Text, english: bool) -> Iterator[Finding]:
+    stated = quantities(source.text, english)
+    known = [*stated, *implied_quantities(source.text, stated)]
+    known += [Quantity((month,), word.start, word.end) for month, word in months(source)]
+    text = blank(draft.text, (match.span() for match in _NOT_AMOUNTS.finditer(draft.text)))
+    amounts = quantities(text, english)
+    joined = [x for x in implied_quantities(text, amounts) if any(x.start == amount.start for amount in amounts)]
+    for ours in amounts:
+        if ours.spelled and (ours.values[0] < 2 or not english):  # "no one", "zero chance"
+            continue
+        written = text[ours.start : ours.end]
+        forms = [ours, *(x for x in joined if x.start <= ours.start < x.end and (x.start == ours.start or not english))]
+        equal = [theirs for theirs in known if any(_same_amount(form, theirs) for form in forms)]
+        matches = [theirs for theirs in equal if _same_unit(ours, theirs) and not _contradicts(ours, theirs)]
+        if not matches:
+            near = next((x for x in equal if _contradicts(ours, x)), None)
+            message = (
+                f"the source says {near.hedge} {written}" if near else f"the number {written} is not in the source"
+            )
+            yield Finding(message, ours.start, ours.end)
+        elif (
+            english
+            and 0 < len(stated) <= _MOST_RIVALS
+            and source.words
+            and (finding := _misplaced(draft, source, ours, matches))
+        ):
+            yield finding

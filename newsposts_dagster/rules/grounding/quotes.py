@@ -1,0 +1,29 @@
+"""Words in quotation marks must stand in the source, in that order."""
+
+import re
+from collections.abc import Iterator
+
+from newsposts_dagster.rules.grounding.finding import Finding
+from newsposts_dagster.rules.grounding.words import Text
+
+_QUOTE = re.compile(
+    r"""(?<!\d)"[^"\n]+"|“[^“”\n]+[”"]|„[^„“”\n]+[“”"]|«[^«»\n]+»|»[^«»\n]+«|「[^「」\n]+」|『[^『』\n]+』"""
+    r"""|(?<![\w'’])['‘](?=[^\W\d])(?:[^'‘’\n]|(?<=\w)['’](?=\w))+(?<!\s)['’](?!\w)"""
+)
+_OMISSION = re.compile(r"…|\.\.\.|\[[^\]]*\]")
+
+
+def _stands_in(quote: str, source: Text) -> bool:
+    at = 0
+    for part in map(Text, _OMISSION.split(quote)):
+        if part.words:
+            if (at := source.phrase.find(part.phrase, at)) < 0:
+                return False
+            at += len(part.phrase) - 1
+    return True
+
+
+def check_quotes(draft: Text, source: Text) -> Iterator[Finding]:
+    for match in _QUOTE.finditer(draft.text):
+        if not _stands_in(quote := match[0][1:-1], source):
+            yield Finding(f'the quote "{quote.strip(" ,")}" is not in the source', *match.span())
