@@ -84,7 +84,7 @@ def main(folder):
     show("mean", scores(files, lambda row: row["flagged"]))
     resample(files, chance)
     cross_validate(files)
-    for half in ("development", "held out"):
+    for half in ("development", "later"):
         flags = [bool(check_grounding(p, x["source"])) for x in read(POSTS) if x["half"] == half for p in x["posts"]]
         print(f"faithful posts, {half}: {sum(flags)} of {len(flags)} flagged")
 

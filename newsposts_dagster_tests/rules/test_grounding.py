@@ -153,7 +153,7 @@ STORIES = [
 ]
 
 
-@pytest.mark.parametrize("half", ["development", "held out"])
+@pytest.mark.parametrize("half", ["development", "later"])
 def test_at_most_8_percent_of_faithful_posts_get_a_finding(half):
     """The posts and their sources are model-written and model-labelled."""
     posts = [(post, story["source"]) for story in STORIES if story["half"] == half for post in story["posts"]]

@@ -58,8 +58,8 @@ def _is_known(draft: Text, word: Word, source: Text) -> bool:
     root = name[: max(4, len(name) - 3)]
     if len(name) > 4 and any(x.folded.startswith(root) and abs(len(x.folded) - len(name)) < 5 for x in source.words):
         return True
-    if word.text.removesuffix("s").isupper():
-        letters = word.text.removesuffix("s").replace(".", "").lower()
+    if (acronym := re.sub(r"['’]?s$|\.", "", word.text)).isupper():
+        letters = acronym.lower()
         return any(
             letters in _initials(words) for words in (source.words, [x for x in source.words if x.is_capitalised])
         )
@@ -137,5 +137,10 @@ def check_swapped_names(draft: Text, source: Text) -> Iterator[Finding]:
         if places and _may_be_name(word) and _is_name_in(source, places[0]):
             fit, rival = _rival(draft, word, source)
             own = max(_fit(draft, word, source, place) for place in places)
-            if rival and fit >= own + 2 and not _same_bearer(source, word, rival):
+            if (
+                rival
+                and fit >= own + 2
+                and (len(source.places[rival.stem]) > 1 or not _opens(source, rival))
+                and not _same_bearer(source, word, rival)
+            ):
                 yield Finding(f'the source has "{rival.text}" here, not "{word.text}"', word.start, word.end)

@@ -58,7 +58,7 @@ def _added(draft: Text, negator: Word, source: Text) -> bool:
     scores = [len(ours & content(theirs)) for theirs in source.sentences]
     best = max(scores, default=0)
     close = [theirs for theirs, score in zip(source.sentences, scores, strict=True) if score >= best - 1]
-    return best > _SHARED_CONTEXT and not any(_is_negative(source, theirs, draft) for theirs in close)
+    return best >= 2 * _SHARED_CONTEXT and not any(_is_negative(source, theirs, draft) for theirs in close)
 
 
 def _denial(source: Text, place: Word) -> Word | None:

@@ -10,9 +10,10 @@ from newsposts_dagster.rules.grounding.finding import Finding
 from newsposts_dagster.rules.grounding.quantities import Quantity, implied_quantities, quantities
 from newsposts_dagster.rules.grounding.words import Text, Word, agreement, blank, content
 
-# List and thread markers, keycap emoji, and idioms.
+# List and thread markers, keycap emoji, idioms, and fractions in words.
 _NOT_AMOUNTS = re.compile(
     r"(?m)^\W{0,3}\d{1,2}(?:[.)](?=\s)|/\d{0,2}(?=\s))|\(\d/\d\)|\b\d/\d\W*$|\d\ufe0f?\u20e3|\b24/7\b|(?i:(?<=covid)-19)"
+    r"|(?i:\b[a-z]+(?:[ -](?:thirds|quarters|fifths)| (?:in|out of) (?:three|four|five|ten))\b)"
     r"|(?i:\b(?:\d|two|three|four|five) (?=(?:key |quick |big )?(?:things|takeaways|points|reasons|facts)\b))"
 )
 _PLAIN_ROUNDING, _HEDGED_ROUNDING = 0.05, 0.2  # the most that a fair rounding moves an amount

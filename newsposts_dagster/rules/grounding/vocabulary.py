@@ -125,8 +125,8 @@ PLACES = """
 OPPOSITES = """
     rise increase grow growth gain climb jump surge soar raise boost hike higher expand expansion spike | fall \
 decrease decline drop shrink cut reduce reduction lower plunge slump dip slash slide tumble downturn fewer
-    win victory triumph beat | lose loss beat
-    approve accept back support allow pass permit endorse agree grant clear legalise legalize | reject refuse deny \
+    win victory triumph beat | lose loss
+    approve accept back support allow pass permit endorse agree grant legalise legalize | reject refuse deny \
 oppose block ban veto forbid prohibit
     open reopen | close shut closure
     begin start launch resume | end finish stop halt cancel suspend
