@@ -58,7 +58,7 @@ def _is_own_site(domain: re.Match[str], link: str | None) -> bool:
 def check_addresses(claim: str, source: str, link: str | None) -> tuple[list[Finding], list[Span]]:
     """The findings, and the span of every link and mention, which the other checks leave alone."""
     own = [x.span() for x in re.finditer(rf"{re.escape(link)}(?!\S)", claim)] if link else []
-    foreign = []
+    foreign: list[Span] = []
     for start, end in find_links(blank(claim, own)):
         is_own = link and absolute(link) and links_to(claim[start:end], link)
         (own if is_own else foreign).append((start, end))
