@@ -70,7 +70,7 @@ class Check:
 CHECKS = {
     "schema": Check("Each text is well formed, and within the channel's rules as recorded with it."),
     "source_link": Check("Each text links to its story, where its channel asks for that."),
-    "grounding": Check("The numbers, names and quotes in each text are in its source.", warns=True),
+    "grounding": Check("The numbers, dates, names, quotes and links in each text agree with its source.", warns=True),
     "approval": Check("Each post carries the exact text that an editor approved for its channel."),
     "uniqueness": Check("No story is held, or posted, twice."),
     "sources_read": Check("Each source that was polled could be read.", warns=True),

@@ -31,7 +31,7 @@ def latest_events(room):
 
 def test_every_check_passes_on_sound_rows_and_names_the_rows_that_are_not(room, site):
     room.configure(channels={"box": {"kind": "outbox", "max_length": 200}})
-    hostile = room.approved("![x](http://a.example/i.png) | <img>")
+    hostile = room.approved("![x](/i.png) | <img>")
     room.cli("run")
     events = latest_events(room)
     checks = {name for name in events if " " in name}
