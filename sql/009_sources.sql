@@ -8,5 +8,35 @@ CREATE TABLE sources (
     error         text,
     polled_at     timestamptz NOT NULL,
     retry_after   timestamptz,
-    first_read_at timestamptz     -- null until a poll succeeds, so a failed first poll still gets its baseline
+    first_read_at timestamptz,    -- null until a poll succeeds, so a failed first poll still gets its baseline
+    failures      int NOT NULL DEFAULT 0,          -- polls in a row that were throttled, unauthorised or failed
+    needs_person  boolean NOT NULL DEFAULT false,  -- one of those will not pass by itself
+    last_new_at   timestamptz,
+    times_new     int NOT NULL DEFAULT 0,
+    usual_silence interval NOT NULL DEFAULT '0'    -- the longest wait for something new; older waits fade
 );
+
+-- Sources that fared alike in a poll share a row, so a thousand unchanged feeds take one. Old rows are pruned.
+CREATE TABLE poll_outcomes (
+    polled_at timestamptz NOT NULL,  -- when the poll began
+    outcome   source_outcome NOT NULL,
+    error     text,
+    sources   text[] NOT NULL
+);
+CREATE INDEX ON poll_outcomes (polled_at);
+CREATE VIEW source_polls AS SELECT unnest(sources) AS source, polled_at, outcome, error FROM poll_outcomes;
+
+-- Entries whose wrapper each poll asks about, until it is resolved or the entry is too old to post.
+CREATE TABLE unresolved_entries (
+    entry_id    bigint PRIMARY KEY,
+    tries       int NOT NULL DEFAULT 0,
+    retry_after timestamptz  -- holds back every wrapper of the same host
+);
+
+-- Where wrappers lead, so none is asked about twice. Old rows are pruned.
+CREATE TABLE wrappers (
+    wrapper_hash text COLLATE "C" PRIMARY KEY,
+    target       text NOT NULL,
+    resolved_at  timestamptz NOT NULL DEFAULT now()
+);
+CREATE INDEX ON wrappers (resolved_at);

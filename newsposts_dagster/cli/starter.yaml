@@ -9,6 +9,7 @@ first_poll: 3             # how many of a new source's newest fresh entries go o
 sources:
 $sources
   # - {name: wire, url: "https://example.org/atom", every: 1h}
+  # - {kind: googlenews, query: "harbour bridge"}
 
 editors:
   - {name: desk}          # to approve in Slack, add your member id: {name: desk, slack: U0123456789}

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,32 +10,38 @@ from newsposts_dagster.cli import try_duplicates, try_grounding
 from newsposts_dagster.cli.output import print_json, print_table, say
 from newsposts_dagster.cli.session import AsJson
 from newsposts_dagster.core.errors import BadUsage, Refused
+from newsposts_dagster.core.secrets import redact
 from newsposts_dagster.core.text import explain
+
+if TYPE_CHECKING:
+    from newsposts_dagster.ingest.feed_parser import Feed
 
 app = typer.Typer(help="Run one rule on given input, with default settings.")
 app.add_typer(try_duplicates.app)
 app.add_typer(try_grounding.app)
 
 
-def _document(source: str) -> tuple[bytes, str | None, str | None]:
-    """The body, the address that it came from, and its content type."""
+def _read(source: str, base_url: str | None) -> "Feed":
     import asyncio
-    from urllib.parse import urlsplit
 
-    from newsposts_dagster.core.fetch import MAX_BYTES, Fetcher, FetchError, Page
+    from newsposts_dagster.core.fetch import MAX_BYTES, Fetcher, FetchError
+    from newsposts_dagster.ingest.discovery import feed_at
+    from newsposts_dagster.ingest.feed_parser import parse_feed
 
     if not source.lower().startswith(("http://", "https://")):
-        if Path(source).stat().st_size > MAX_BYTES:
-            raise FetchError(f"larger than the limit of {MAX_BYTES // 10**6} MB")
-        return Path(source).read_bytes(), None, None
+        with Path(source).open("rb") as file:
+            if len(body := file.read(MAX_BYTES + 1)) > MAX_BYTES:
+                raise FetchError(f"larger than the limit of {MAX_BYTES // 10**6} MB")
+        return parse_feed(body, base_url)
 
-    async def fetch() -> Page:
+    async def fetch() -> "tuple[str, Feed]":
         async with Fetcher() as fetcher:
-            return await fetcher.get(source, own_host=urlsplit(source).hostname)
+            return await feed_at(fetcher, source, base_url)
 
-    if (page := asyncio.run(fetch())).status != 200:
-        raise FetchError(f"HTTP {page.status}")
-    return page.body, page.url, page.headers.get("Content-Type")
+    url, parsed = asyncio.run(fetch())
+    if url != source:
+        say(f"That is a web page; its feed is {redact(url)}", sys.stderr)
+    return parsed
 
 
 @app.command()
@@ -44,13 +50,12 @@ def feed(
     base_url: Annotated[str | None, typer.Option(metavar="URL", help="What relative links are relative to.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Read a feed, and show the entries that would be seen."""
+    """Read a feed, or the one that a web page names, and show the entries that would be seen."""
     from newsposts_dagster.core.fetch import FetchError
-    from newsposts_dagster.ingest.feed_parser import NotAFeed, parse_feed
+    from newsposts_dagster.ingest.feed_parser import NotAFeed
 
     try:
-        body, url, content_type = _document(source)
-        parsed = parse_feed(body, base_url or url, content_type)
+        parsed = _read(source, base_url)
     except (OSError, ValueError, FetchError, NotAFeed) as error:
         raise Refused(f"cannot read {source}: {explain(getattr(error, 'strerror', None) or error)}") from None
     if as_json:

@@ -3,7 +3,10 @@
 import asyncio
 import ipaddress
 import socket
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import closing, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from types import TracebackType
 from typing import Self
@@ -13,6 +16,7 @@ from aiohttp.abc import ResolveResult
 from yarl import URL
 
 from newsposts_dagster.core.text import explain
+from newsposts_dagster.core.turns import Host, Memory, Share
 
 TIMEOUT = 8.0
 MAX_BYTES = 50_000_000
@@ -20,10 +24,18 @@ MAX_REDIRECTS = 10
 USER_AGENT = "newsposts/0.1 (feed reader)"
 
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
+_PERMANENT = (301, 308)
+_REDIRECTS = (*_PERMANENT, 302, 303, 307)
+_HARMLESS_HEADERS = {"accept", "accept-language", "if-modified-since", "if-none-match", "user-agent"}
+_share = ContextVar[Share | None]("share", default=None)
 
 
 class FetchError(Exception):
     """No usable response came. The message says why."""
+
+
+class Dropped(FetchError):
+    """The connection broke, which asking again may cure."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +44,7 @@ class Page:
     status: int
     headers: Mapping[str, str]
     body: bytes
+    moved: bool = False  # there were redirects, and every one was permanent
 
 
 def is_public(address: str) -> bool:
@@ -61,6 +74,8 @@ class _PublicResolver(aiohttp.ThreadedResolver):
 class Fetcher:
     def __init__(self, trusted_hosts: Collection[str] = ()) -> None:
         self._trusted = {host.lower() for host in trusted_hosts}
+        self._hosts = defaultdict[str | None, Host](Host)
+        self._memory = Memory()
 
     async def __aenter__(self) -> Self:
         self._open, self._guarded = (
@@ -81,6 +96,16 @@ class Fetcher:
         await self._open.close()
         await self._guarded.close()
 
+    @contextmanager
+    def holding(self) -> Iterator[None]:
+        """What this task downloads in the block counts as memory in use until the block ends."""
+        with closing(Share(self._memory)) as share:
+            token = _share.set(share)
+            try:
+                yield
+            finally:
+                _share.reset(token)
+
     async def get(
         self,
         url: str,
@@ -91,29 +116,58 @@ class Fetcher:
         timeout: float = TIMEOUT,
         body: bool = True,
         post: Mapping[str, str] | bytes | None = None,
+        follow: bool = True,
     ) -> Page:
         """Follow redirects within one time limit. `own_host` is the configured source's, which may be private.
 
         With `post`, a form or raw bytes, it is a POST, and a redirect is not followed.
         """
         try:
-            async with asyncio.timeout(timeout):
-                target, method = URL(url), "GET" if post is None else "POST"
-                for _ in range(MAX_REDIRECTS + 1):
-                    session = self._session_for(target, own_host)
-                    async with session.request(
-                        method, target, headers=headers, data=post, allow_redirects=False
-                    ) as response:
-                        moved = response.status in (301, 302, 303, 307, 308) and "Location" in response.headers
-                        if post is not None or not moved:
-                            content = await _read(response, max_bytes) if body else b""
-                            return Page(str(target.with_user(None)), response.status, response.headers, content)
-                        target = target.join(URL(response.headers["Location"]))
+            async with asyncio.timeout(timeout) as limit:
+                target, sent, hops = URL(url), dict(headers or {}), list[int]()
+                while len(hops) <= MAX_REDIRECTS:
+                    session, host = self._session_for(target, own_host), self._hosts[target.raw_host]
+                    await host.enter(limit)
+                    try:
+                        async with session.request(
+                            "GET" if post is None else "POST",
+                            target,
+                            # Most hosts are asked once, and a thousand idle connections would use up the file limit.
+                            headers={"Connection": "close"} | sent if host.asked == 1 else sent,
+                            data=post,
+                            allow_redirects=False,
+                        ) as response:
+                            status, location = response.status, response.headers.get("Location")
+                            if not (follow and post is None and status in _REDIRECTS and location):
+                                content = await self._read(response, max_bytes, limit) if body else b""
+                                moved = bool(hops) and all(hop in _PERMANENT for hop in hops)
+                                return Page(str(target.with_user(None)), status, response.headers, content, moved)
+                    finally:
+                        host.leave()
+                    hops.append(status)
+                    target, sent = _redirected(target, target.join(URL(location)), sent)
         except TimeoutError:
             raise FetchError(f"no complete answer within {timeout:g} s") from None
+        except aiohttp.ClientConnectorError as error:
+            raise FetchError(explain(f"cannot connect to {error.host}: {error.strerror or error.os_error}")) from None
+        except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, aiohttp.ClientPayloadError) as error:
+            raise Dropped(explain(error)) from None
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise FetchError(explain(error)) from None
         raise FetchError(f"more than {MAX_REDIRECTS} redirects")
+
+    async def _read(self, response: aiohttp.ClientResponse, most: int, limit: asyncio.Timeout) -> bytes:
+        chunks, size, share = list[bytes](), 0, _share.get()
+        if (response.content_length or 0) <= most:
+            # The chunks are already decompressed, so a bomb is counted at its true size.
+            while (chunk := await response.content.readany()) and (size := size + len(chunk)) <= most:
+                chunks.append(chunk)
+                if share:
+                    await share.grow(len(chunk), limit)
+            if size <= most:
+                return b"".join(chunks)
+        chunks.clear()  # the traceback keeps this frame alive
+        raise FetchError(f"larger than the limit of {most / 1e6:g} MB")
 
     def _session_for(self, url: URL, own_host: str | None) -> aiohttp.ClientSession:
         host = url.raw_host
@@ -127,13 +181,9 @@ class Fetcher:
         return self._guarded
 
 
-async def _read(response: aiohttp.ClientResponse, limit: int) -> bytes:
-    too_large = FetchError(f"larger than the limit of {limit / 1e6:g} MB")
-    if (response.content_length or 0) > limit:
-        raise too_large
-    body = bytearray()
-    async for chunk in response.content.iter_any():  # already decompressed, so a bomb is counted at its true size
-        body += chunk
-        if len(body) > limit:
-            raise too_large
-    return bytes(body)
+def _redirected(old: URL, new: URL, headers: dict[str, str]) -> tuple[URL, dict[str, str]]:
+    """Credentials follow a redirect only to the same server, or to its https side."""
+    upgraded = (old.scheme, old.port, new.scheme, new.port) == ("http", 80, "https", 443)
+    if old.raw_host != new.raw_host or not (upgraded or (old.scheme, old.port) == (new.scheme, new.port)):
+        return new, {name: value for name, value in headers.items() if name.lower() in _HARMLESS_HEADERS}
+    return new.with_user(old.user).with_password(old.password) if old.user and not new.user else new, headers

@@ -2,7 +2,7 @@
 
 from newsposts_dagster.core.diagnosis import Diagnosis
 from newsposts_dagster.core.text import count
-from newsposts_dagster.ingest.poll import read_sources
+from newsposts_dagster.ingest.reader import read_sources
 from newsposts_dagster.ingest.settings import IngestSettings
 from newsposts_dagster.ingest.sources.base import PROBLEMS, Reading, Source
 

@@ -1,5 +1,6 @@
 """An entry as every kind of source gives it: plain text and a usable link."""
 
+import functools
 import html
 import re
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ MAX_TITLE = 1000
 MAX_SUMMARY = 4000
 MAX_GUID = 2000
 
-_HIDDEN = re.compile(r"<(script|style)\b.*?(?:</\1>|$)|<!--.*?(?:-->|$)", re.IGNORECASE | re.DOTALL)
+_HIDDEN = re.compile(r"<(?:(?i:(script|style)\b.*?(?:</\1>|$))|!--.*?(?:-->|$))", re.DOTALL)
 _INLINE = r"a|abbr|b|big|cite|code|del|em|font|i|ins|mark|s|small|span|strike|strong|sub|sup|tt|u"
 _INLINE_TAG = re.compile(rf"</?(?:{_INLINE})(?:\s[^<>]*)?>", re.IGNORECASE)
 _ANY_TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
@@ -34,8 +35,11 @@ class Entry:
     unresolved: bool = False  # the link is an aggregator's wrapper, whose target is not known
 
 
+_character = functools.lru_cache(maxsize=512)(html.unescape)
+
+
 def _unescape(text: str) -> str:
-    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text) if "&" in text else text
+    return _ENTITY.sub(lambda entity: _character(entity[0]), text) if "&" in text else text
 
 
 def plain_text(markup: str) -> str:
@@ -48,7 +52,7 @@ def plain_title(markup: str) -> str:
     """A tag that is never closed is part of the words, as in "Vec<T>" or "The <dialog> element"."""
     if "</" in markup:
         return plain_text(markup)
-    return one_line(_unescape(_TITLE_BREAK.sub(" ", markup)))
+    return one_line(_unescape(_TITLE_BREAK.sub(" ", markup) if "<" in markup else markup))
 
 
 def make_entry(

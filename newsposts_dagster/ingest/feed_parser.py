@@ -4,47 +4,62 @@ import io
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
-from xml.parsers import expat
 
 from newsposts_dagster.core.clock import parse_time
-from newsposts_dagster.core.text import printable
-from newsposts_dagster.ingest.entry import Entry, make_entry
+from newsposts_dagster.ingest.entry import Entry, make_entry, plain_title
+from newsposts_dagster.ingest.xml_repair import Unreadable, is_well_formed, repair
 
 MAX_ENTRIES = 20_000
+MAX_TAGS = 2_000_000  # a parser's tree takes a hundred times the size of an empty tag
 
 _Parsed = Mapping[str, Any]
-_REFERENCES = re.compile(rb"(?:&#(?:\d{1,12}|x[0-9a-fA-F]{1,12});)+")
 _LEADING = b"\xef\xbb\xbf \t\r\n"
-_STRAY_AMPERSAND = re.compile(
-    rb"(<!\[CDATA\[.*?(?:]]>|\Z))|&(?!\0|(?:amp|lt|gt|quot|apos|#\d+|#x[0-9a-fA-F]+);)", re.DOTALL
-)
+_HTML = re.compile(rb"<(?:!doctype\s+html|html|head|body)[\s>]", re.IGNORECASE)
+_ROOT = re.compile(rb"<(rss|feed|rdf:RDF)[\s>]")
+_ADDRESS_AND_NAME = re.compile(r"\S+@\S+ \((.+)\)")  # RSS's way to write an author
 
 
 class NotAFeed(Exception):
     pass
 
 
+class WebPage(NotAFeed):
+    def __init__(self) -> None:
+        super().__init__("this is an HTML page, not an RSS, Atom or JSON feed")
+
+
 @dataclass(frozen=True)
 class Feed:
     entries: list[Entry]
     unusable: int  # entries without an http(s) link
+    originals: dict[str, str] = field(default_factory=dict)  # the publisher's link, by the link that stands for it
 
 
 def parse_feed(body: bytes, base_url: str | None = None, content_type: str | None = None) -> Feed:
-    """fastfeedparser is 30 times faster; feedparser takes over where it fails or loses something."""
-    if not body.strip():
+    if not body or body.isspace():
         raise NotAFeed("the document is empty")
-    is_json = body.lstrip(_LEADING).startswith(b"{")
-    sound = is_json or _is_well_formed(body)
-    if not sound:  # most often a bare `&` or an HTML entity, which fastfeedparser would drop with the words around it
-        body = _STRAY_AMPERSAND.sub(lambda match: match[1] or b"&amp;", body)
-        body = _REFERENCES.sub(_mend_references, body)
+    is_json = body[:1000].lstrip(_LEADING).startswith(b"{")
+    if not is_json and not _ROOT.search(body, 0, 5000) and _HTML.search(body, 0, 5000):
+        raise WebPage
+    _check_size(body, is_json)
+    sound = is_json or is_well_formed(body)
+    if not sound:
+        try:
+            body, content_type = repair(body, content_type), None
+        except Unreadable as error:
+            raise NotAFeed(str(error)) from None
         if _is_cut_off(body):
             raise NotAFeed("the document is cut off")
-        sound = _is_well_formed(body)
+        sound = is_well_formed(body)
+    feed = _parse(body, base_url, content_type, is_json=is_json, sound=sound)
+    return Feed(feed.entries, feed.unusable, _originals(body)) if not is_json and b":origLink" in body else feed
+
+
+def _parse(body: bytes, base_url: str | None, content_type: str | None, *, is_json: bool, sound: bool) -> Feed:
+    """fastfeedparser is 30 times faster; feedparser takes over where it fails or loses something."""
     fast = _fast(body)
     if fast is None and is_json:
         fast = _json_item_by_item(body)
@@ -56,36 +71,40 @@ def parse_feed(body: bytes, base_url: str | None = None, content_type: str | Non
         if feed is None or len(second.entries) >= len(feed.entries):
             return second
     if feed is None:
-        looks_like_html = b"<html" in body[:2000].lower()
-        raise NotAFeed(f"this is {'an HTML page, ' if looks_like_html else ''}not an RSS, Atom or JSON feed")
+        raise NotAFeed("this is not an RSS, Atom or JSON feed")
     return feed
 
 
-def _mend_references(match: re.Match[bytes]) -> bytes:
-    """Some feeds write an emoji as its two UTF-16 halves, which XML forbids and feedparser raises on."""
-    numbers = (int(n[1:], 16) if n[:1] == b"x" else int(n) for n in re.findall(rb"#(\w+);", match[0]))
-    halves = "".join(chr(number) for number in numbers if number <= 0x10FFFF)
-    text = printable(halves.encode("utf-16", "surrogatepass").decode("utf-16", "ignore"))
-    return b"".join(b"&#%d;" % ord(character) for character in text)
+def _check_size(body: bytes, is_json: bool) -> None:
+    """Before parsing, which is what takes the memory."""
+    if len(body) > MAX_TAGS and sum(map(body.count, b"{[," if is_json else b"<")) > MAX_TAGS:
+        raise NotAFeed(f"the document has more than {MAX_TAGS:,} tags or values")
+    if len(body) > 5 * MAX_ENTRIES:
+        _check_entries(sum(map(body.count, (b"<item>", b"<item ", b"<item/", b"<entry>", b"<entry ", b"<entry/"))))
+
+
+def _check_entries(number: int) -> None:
+    if number > MAX_ENTRIES:
+        raise NotAFeed(f"the feed has {number:,} entries, and the limit is {MAX_ENTRIES:,}")
+
+
+def _originals(body: bytes) -> dict[str, str]:
+    """FeedBurner and its like put the publisher's link in `origLink`, which fastfeedparser leaves out."""
+    from lxml import etree
+
+    root = etree.fromstring(body.lstrip(), etree.XMLParser(recover=True, resolve_entities=False))
+    return {
+        (link.get("href") or link.text or "").strip(): original.text
+        for original in (() if root is None else root.iter("{*}origLink"))
+        if original.text and (entry := original.getparent()) is not None
+        for link in entry.findall("{*}link")
+    }
 
 
 def _is_cut_off(body: bytes) -> bool:
     """The parsers would make an entry of the stump, with half a link."""
-    root = re.search(rb"<(rss|feed|rdf:RDF)[\s>]", body[:5000])
+    root = _ROOT.search(body, 0, 5000)
     return bool(root and b"</" + root[1] not in body and b"</channel" not in body)
-
-
-def _is_well_formed(body: bytes) -> bool:
-    def refuse_doctype(*_: object) -> None:
-        raise ValueError("its entities would be dropped, or expanded without end")
-
-    parser = expat.ParserCreate()
-    parser.StartDoctypeDeclHandler = refuse_doctype
-    try:
-        parser.Parse(body.lstrip(), True)
-    except (expat.ExpatError, ValueError, LookupError):
-        return False
-    return True
 
 
 def _json_item_by_item(body: bytes) -> list[_Parsed] | None:
@@ -97,6 +116,7 @@ def _json_item_by_item(body: bytes) -> list[_Parsed] | None:
         return None
     if "jsonfeed" not in str(document.get("version")):
         return None
+    _check_entries(len(items))
     alone = (json.dumps({"version": document["version"], "items": [item]}, ensure_ascii=False) for item in items)
     return [(_fast(text.encode(errors="ignore")) or [{}])[0] for text in alone]
 
@@ -139,8 +159,7 @@ def _iso(entry: Any) -> str | None:
 
 
 def _to_feed(parsed: Sequence[_Parsed], base_url: str | None) -> Feed:
-    if len(parsed) > MAX_ENTRIES:
-        raise NotAFeed(f"the feed has {len(parsed):,} entries, and the limit is {MAX_ENTRIES:,}")
+    _check_entries(len(parsed))
     entries = [entry for given in parsed if (entry := _to_entry(given, base_url))]
     return Feed(entries, len(parsed) - len(entries))
 
@@ -154,5 +173,11 @@ def _to_entry(given: _Parsed, base_url: str | None) -> Entry | None:
         summary=str(given.get("description") or content[0].get("value") or ""),
         guid=str(given.get("id") or ""),
         published_at=parse_time(given.get("published") or given.get("updated")),
+        author=_author(given),
         base_url=base_url,
     )
+
+
+def _author(given: _Parsed) -> str:
+    author = plain_title(str(given.get("author") or "")[:1000])
+    return named[1] if "@" in author and (named := _ADDRESS_AND_NAME.fullmatch(author)) else author

@@ -1,35 +1,36 @@
-"""Polls sources concurrently, and stores their entries."""
+"""Polls the sources that are due, and stores their entries and outcomes."""
 
-import asyncio
 import hashlib
 import json
 import logging
+import time
 from collections import Counter
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from datetime import datetime, timedelta
+from typing import Any
+
+import psycopg
 
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, Run, advisory_lock
 from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.core.text import count, explain
+from newsposts_dagster.ingest import health
 from newsposts_dagster.ingest.baseline import first_poll_picks
+from newsposts_dagster.ingest.reader import Polled, read_sources
 from newsposts_dagster.ingest.settings import IngestSettings
-from newsposts_dagster.ingest.sources.base import PROBLEMS, Cursor, Reading, Source
-
-if TYPE_CHECKING:
-    from newsposts_dagster.core.fetch import Fetcher
+from newsposts_dagster.ingest.sightings import add_entries
+from newsposts_dagster.ingest.sources.base import PROBLEMS, Reading, Source
+from newsposts_dagster.ingest.unresolved import resolve_entries
 
 log = logging.getLogger(__name__)
 
-CONCURRENCY = 100
-BATCH = 2000  # entries and sources per commit
 LOCK_WAIT = 600
 EARLY = timedelta(seconds=30)  # a source that is nearly due goes now, rather than a whole tick late
+KEEP_OUTCOMES = timedelta(days=30)
 
-Polled = tuple[Source, Reading]
+_BAD_DATA = (psycopg.DataError, psycopg.IntegrityError, psycopg.errors.ProgramLimitExceeded, ValueError, TypeError)
 
 
 @dataclass
@@ -37,6 +38,7 @@ class Poll:
     entries: int = 0
     outcomes: Counter[str] = field(default_factory=Counter)
     problems: dict[str, str] = field(default_factory=dict)
+    all_new: list[str] = field(default_factory=list)  # known sources that showed nothing that they had shown before
 
     @property
     def summary(self) -> str:
@@ -51,8 +53,9 @@ def _address(source: Source) -> str:
     return hashlib.sha256(source.address.encode()).hexdigest()[:16]
 
 
-def _known(db: Db, settings: IngestSettings) -> dict[str, Any]:
-    rows = {row.name: row for row in db.execute("SELECT * FROM sources")}
+def known_sources(db: Db, settings: IngestSettings) -> dict[str, Any]:
+    """The stored row of each configured source that has been polled at its present address."""
+    rows = {row.name: row for row in db.execute("SELECT * FROM sources", binary=True).fetchall()}
     return {
         s.label: rows[s.label] for s in settings.sources if s.label in rows and rows[s.label].address == _address(s)
     }
@@ -73,126 +76,105 @@ def _select(settings: IngestSettings, known: dict[str, Any], everything: bool) -
 
 
 def any_source_due(db: Db, settings: IngestSettings) -> bool:
-    return bool(_select(settings, _known(db, settings), everything=False))
+    """Or an alert is open about a source that has left the config, which the poll will clear."""
+    return bool(_select(settings, known_sources(db, settings), everything=False)) or health.has_orphans(db, settings)
 
 
 def poll(db: Db, settings: IngestSettings, run: Run, *, everything: bool) -> Poll:
     """Poll the sources that are due, or all of them. Polls take turns."""
-    result = Poll()
     with advisory_lock(db, "poll", LOCK_WAIT) as held:
         if not held:
             raise Outage(f"another poll has been running for over {LOCK_WAIT} s")
-        known = _known(db, settings)
+        known, began = known_sources(db, settings), time.monotonic()
         sources = _select(settings, known, everything)
-        read_before = {name for name, row in known.items() if row.first_read_at}
+        writer = _Writer(db, settings, run, {name for name, row in known.items() if row.first_read_at}, now())
 
         def store(batch: Sequence[Polled]) -> None:
-            _store(db, settings, run, batch, read_before, result)
-            if (done := result.outcomes.total()) < len(sources):
+            writer.store(batch)
+            if (done := writer.result.outcomes.total()) < len(sources):
                 log.info("Polled %s of %s sources", done, len(sources))
 
         if sources:
             log.info("Polling %s", count(len(sources), "source"))
             read_sources(settings, sources, {name: row.cursor for name, row in known.items()}, store)
-    return result
+            resolve_entries(db, settings, run, spent=time.monotonic() - began)
+            health.note_downtime(db, settings, known, writer.at, writer.result.all_new)
+            db.execute("DELETE FROM poll_outcomes WHERE polled_at < %s", [writer.at - KEEP_OUTCOMES])
+        health.update_alerts(db, settings)
+    return writer.result
 
 
-def read_sources(
-    settings: IngestSettings,
-    sources: Sequence[Source],
-    cursors: dict[str, Cursor],
-    take: Callable[[Sequence[Polled]], None],
-) -> None:
-    """Hand the readings to `take` in batches, so memory does not grow with the number of sources."""
-    from newsposts_dagster.core.fetch import Fetcher
+@dataclass
+class _Writer:
+    db: Db
+    settings: IngestSettings
+    run: Run
+    read_before: set[str]
+    at: datetime
+    result: Poll = field(default_factory=Poll)
 
-    waiting, batch, size = iter(sources), list[Polled](), 0
+    def store(self, batch: Sequence[Polled]) -> None:
+        """In one transaction; or source by source, if that is what it takes to find the one with bad data."""
+        try:
+            self._commit(batch)
+        except _BAD_DATA as error:
+            if len(batch) > 1:
+                for polled in batch:
+                    self.store([polled])
+            else:
+                cause = error.diag.message_primary if isinstance(error, psycopg.Error) else None
+                self._commit([(batch[0][0], Reading("failed", error=f"cannot be stored: {explain(cause or error)}"))])
 
-    async def work(fetcher: "Fetcher", writer: ThreadPoolExecutor) -> None:
-        nonlocal batch, size
-        for source in waiting:
-            try:
-                reading = await source.read(fetcher, cursors.get(source.label, {}))
-            except Exception as error:  # whatever one source does, the others carry on
-                reading = Reading("failed", error=explain(error))
-            batch.append((source, reading))
-            if (size := size + 1 + len(reading.entries)) >= BATCH:
-                full, batch, size = batch, [], 0
-                await asyncio.get_running_loop().run_in_executor(writer, take, full)
+    def _picks(self, source: Source, reading: Reading) -> set[str] | None:
+        if source.label in self.read_before:
+            return None
+        return first_poll_picks(reading.entries, self.settings.first_poll, self.settings.max_age, self.at)
 
-    async def work_all() -> None:
-        with ThreadPoolExecutor(1) as writer:
-            async with Fetcher(settings.trusted_hosts) as fetcher:
-                await asyncio.gather(*(work(fetcher, writer) for _ in range(min(CONCURRENCY, len(sources)))))
-
-    asyncio.run(work_all())
-    take(batch)
-
-
-def _store(
-    db: Db, settings: IngestSettings, run: Run, batch: Sequence[Polled], read_before: set[str], result: Poll
-) -> None:
-    at, entries = now(), []
-    for source, reading in batch:
-        name, first = source.label, source.label not in read_before
-        picks = first_poll_picks(reading.entries, settings.first_poll, settings.max_age, at) if first else set()
-        entries += [
-            {
-                "source": name,
-                "guid": entry.guid,
-                "link": entry.link,
-                "canonical_url": entry.canonical_url,
-                "title": entry.title,
-                "summary": entry.summary,
-                "published_at": entry.published_at and entry.published_at.isoformat(),
-                "author": entry.author,
-                "engagement": entry.engagement,
-                "unresolved": entry.unresolved,
-                "baseline": first and entry.canonical_url not in picks,
-            }
-            for entry in reading.entries
-        ]
-    with db.transaction():
-        added = dict(db.execute(_ADD_ENTRIES, {"entries": json.dumps(entries), **run.params}).fetchall())
-        states = [
-            {
-                "name": source.label,
-                "address": _address(source),
-                "cursor": reading.cursor,
-                "outcome": "unchanged" if reading.outcome == "new" and source.label not in added else reading.outcome,
-                "error": reading.error,
-                "retry_after": reading.retry_after and reading.retry_after.isoformat(),
-                "first_read_at": None if reading.outcome in PROBLEMS else at.isoformat(),
-            }
-            for source, reading in batch
-        ]
-        db.execute(_SAVE_SOURCES, [json.dumps(states)])
-    result.entries += sum(added.values())
-    result.outcomes.update(str(state["outcome"]) for state in states)
-    result.problems |= {s.label: f"{r.outcome}: {r.error}" for s, r in batch if r.outcome in PROBLEMS}
+    def _commit(self, batch: Sequence[Polled]) -> None:
+        with self.db.transaction():
+            added = add_entries(self.db, self.run, [(s.label, r.entries, self._picks(s, r)) for s, r in batch])
+            states = [_state(source, reading, added[source.label]) for source, reading in batch]
+            self.db.execute(_SAVE_SOURCES, {"states": json.dumps(states), "at": self.at})
+        self.result.entries += added.total()
+        self.result.outcomes.update(state["outcome"] for state in states)
+        for (source, reading), state in zip(batch, states, strict=True):
+            if reading.outcome in PROBLEMS:
+                self.result.problems[source.label] = f"{reading.outcome}: {state['error']}"
+            elif source.label in self.read_before and 1 < added[source.label] == len(set(reading.entries)):
+                self.result.all_new.append(source.label)
 
 
-_ADD_ENTRIES = """
-WITH added AS (
-    INSERT INTO entries (fingerprint, source, guid, link, canonical_url, title, summary, published_at, baseline,
-                         author, engagement, unresolved, partition_key)
-    SELECT encode(substr(sha256(convert_to(concat_ws(E'\\n', source, guid, canonical_url, title), 'UTF8')), 1, 16),
-                  'hex')::uuid,
-           source, guid, link, canonical_url, title, summary, published_at, baseline,
-           author, engagement, unresolved, %(partition)s
-    FROM json_populate_recordset(NULL::entries, %(entries)s::json)
-    ON CONFLICT DO NOTHING
-    RETURNING source)
-SELECT source, count(*) FROM added GROUP BY source
-"""
+def _state(source: Source, reading: Reading, added: int) -> dict[str, Any]:
+    return {
+        "name": source.label,
+        "address": _address(source),
+        "cursor": reading.cursor,
+        "outcome": "unchanged" if reading.outcome == "new" and not added else reading.outcome,
+        "error": reading.error and explain(reading.error, 500),
+        "retry_after": reading.retry_after and reading.retry_after.isoformat(),
+        "failures": int(reading.outcome in PROBLEMS),
+        "needs_person": reading.outcome == "unauthorised" or (reading.lasting and reading.outcome in PROBLEMS),
+        "times_new": int(added > 0),
+    }
+
 
 _SAVE_SOURCES = """
-INSERT INTO sources (name, address, cursor, outcome, error, polled_at, retry_after, first_read_at)
+WITH new AS (SELECT * FROM json_populate_recordset(NULL::sources, %(states)s::json)),
+logged AS (INSERT INTO poll_outcomes SELECT %(at)s, outcome, error, array_agg(name) FROM new GROUP BY outcome, error)
+INSERT INTO sources (name, address, cursor, outcome, error, polled_at, retry_after, first_read_at,
+                     failures, needs_person, last_new_at, times_new, usual_silence)
 SELECT new.name, new.address, coalesce(new.cursor, old.cursor, '{}'), new.outcome, new.error, now(), new.retry_after,
-       coalesce(old.first_read_at, new.first_read_at)
-FROM json_populate_recordset(NULL::sources, %s::json) AS new
-LEFT JOIN sources old USING (name, address)
+       coalesce(old.first_read_at, CASE WHEN new.failures = 0 THEN now() END),
+       new.failures * (1 + coalesce(old.failures, 0)),
+       new.needs_person OR new.failures > 0 AND old.needs_person IS TRUE,
+       CASE WHEN new.times_new > 0 THEN now() ELSE old.last_new_at END,
+       new.times_new + coalesce(old.times_new, 0),
+       coalesce(CASE WHEN new.times_new > 0 THEN greatest(now() - old.last_new_at, old.usual_silence * 0.9) END,
+                old.usual_silence, '0')
+FROM new LEFT JOIN sources old USING (name, address)
 ON CONFLICT (name) DO UPDATE
 SET address = excluded.address, cursor = excluded.cursor, outcome = excluded.outcome, error = excluded.error,
-    polled_at = excluded.polled_at, retry_after = excluded.retry_after, first_read_at = excluded.first_read_at
+    polled_at = excluded.polled_at, retry_after = excluded.retry_after, first_read_at = excluded.first_read_at,
+    failures = excluded.failures, needs_person = excluded.needs_person, last_new_at = excluded.last_new_at,
+    times_new = excluded.times_new, usual_silence = excluded.usual_silence
 """

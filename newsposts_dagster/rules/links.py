@@ -1,5 +1,6 @@
 """What a link identifies, what is posted, and where links are in a text."""
 
+import functools
 import hashlib
 import re
 from urllib.parse import quote, unquote, unquote_plus, urlencode, urljoin, urlsplit, urlunsplit
@@ -22,10 +23,15 @@ _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 _STRAY_PERCENT = re.compile(r"%(?![0-9a-fA-F]{2})")
 _UNRESERVED = re.compile(r"[A-Za-z0-9._~-]")
 _IN_TEXT = re.compile(r"https?://[^\s<>\"]+", re.IGNORECASE)
+# Most links have no port, password, escape or odd character, and one match reads them several times faster.
+_SAFE = r"A-Za-z0-9._~/:@!$&'()*+,;=\-"
+_ORDINARY = re.compile(rf"https?://([A-Za-z0-9.-]+)(/[{_SAFE}]*)?(?:\?([{_SAFE}?]*))?(?:#[{_SAFE}?]*)?")
 
 
 def absolute(link: str, base: str | None = None) -> str | None:
     """The link as a full http(s) URL, or None if it is not one."""
+    if len(link) <= MAX_LINK and _ORDINARY.fullmatch(link):
+        return link
     link = _LINE_BREAK.sub("", link.strip())
     try:
         if link and base and not link.startswith(("http://", "https://")):
@@ -38,12 +44,13 @@ def absolute(link: str, base: str | None = None) -> str | None:
     return link if usable and sound else None
 
 
+@functools.lru_cache(maxsize=1024)
+def _is_kept(pair: str) -> bool:
+    return bool(pair) and not (_TRACKING.fullmatch(unquote_plus(pair.partition("=")[0])) or _FEED_REFERRER.match(pair))
+
+
 def _kept_parameters(query: str) -> list[str]:
-    return [
-        pair
-        for pair in query.split("&")
-        if pair and not _TRACKING.fullmatch(unquote_plus(pair.partition("=")[0])) and not _FEED_REFERRER.match(pair)
-    ]
+    return list(filter(_is_kept, query.split("&")))
 
 
 def clean_link(link: str) -> str:
@@ -71,17 +78,22 @@ def _fold_escapes(text: str) -> str:
 
 def canonical_url(link: str) -> str:
     """The form that identifies a story. It is never fetched or posted."""
-    parts = urlsplit(link)
-    host = (parts.hostname or "").rstrip(".")
+    if ordinary := _ORDINARY.fullmatch(link):
+        (host, path, query), port = ordinary.groups(""), ""
+        host = host.lower()
+    else:
+        parts = urlsplit(link)
+        host, path, query = parts.hostname or "", _fold_escapes(parts.path), _fold_escapes(parts.query)
+        port = "" if parts.port in (None, 80, 443) else f":{parts.port}"
+    host = host.rstrip(".")
     if not host.isascii():
         host = ".".join(x if x.isascii() else "xn--" + x.encode("punycode").decode() for x in host.split("."))
     while host.startswith("www.") and host.count(".") > 1:
         host = host[4:]
     if ":" in host:
         host = f"[{host}]"
-    port = "" if parts.port in (None, 80, 443) else f":{parts.port}"
-    query = "&".join(sorted(_kept_parameters(_fold_escapes(parts.query))))
-    return f"https://{host}{port}{_fold_escapes(parts.path).rstrip('/')}{'?' if query else ''}{query}"
+    query = "&".join(sorted(_kept_parameters(query)))
+    return f"https://{host}{port}{path.rstrip('/')}{'?' if query else ''}{query}"
 
 
 def hash_of(canonical: str) -> str:

@@ -28,6 +28,7 @@ class Reading:
     cursor: Cursor | None = None  # None keeps the stored one
     error: str | None = None
     retry_after: datetime | None = None
+    lasting: bool = False  # a failure that will not pass by itself, so it is worth an alert at once
 
 
 class Source(Settings):
@@ -47,6 +48,11 @@ class Source(Settings):
     @abstractmethod
     def label(self) -> str:
         """The name, or one made from the settings."""
+
+    @property
+    def google_news_url(self) -> str | None:
+        """Where to ask about this source's Google News links, if not at the link's own host."""
+        return None
 
     @abstractmethod
     async def read(self, fetcher: "Fetcher", cursor: Cursor) -> Reading:

@@ -3,19 +3,27 @@
 import asyncio
 import functools
 import hashlib
+from dataclasses import replace
+from datetime import timedelta
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from newsposts_dagster.core.clock import now, retry_after
 from newsposts_dagster.core.secrets import MASK, redact
 from newsposts_dagster.core.settings import WebUrl
-from newsposts_dagster.core.text import count
-from newsposts_dagster.ingest.feed_parser import parse_feed
+from newsposts_dagster.core.text import count, explain
+from newsposts_dagster.ingest.discovery import find_feed, parse_page
+from newsposts_dagster.ingest.feed_parser import NotAFeed, WebPage
 from newsposts_dagster.ingest.sources.base import Cursor, Reading, Source
+from newsposts_dagster.ingest.wrappers import relinked
 
 if TYPE_CHECKING:
-    from newsposts_dagster.core.fetch import Fetcher
+    from newsposts_dagster.core.fetch import Fetcher, Page
 
+RETRY_PAUSE = 0.3
+ASK_IF_BACK = timedelta(days=1)
+
+_TRANSIENT = (502, 503, 504)
 _VALIDATORS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
 
 
@@ -34,25 +42,84 @@ class FeedSource(Source):
         return self.name or shown + apart
 
     async def read(self, fetcher: "Fetcher", cursor: Cursor) -> Reading:
-        return await read_feed(fetcher, self.url, cursor)
+        return await read_feed(fetcher, self.url, cursor, discover=True)
 
 
-async def read_feed(fetcher: "Fetcher", url: str, cursor: Cursor) -> Reading:
+async def read_feed(fetcher: "Fetcher", url: str, cursor: Cursor, *, discover: bool = False) -> Reading:
+    """With `discover`, an address that has never been a feed may be a page that names one.
+
+    The cursor's `url` is where the feed moved to, or was found. Only the configured host may be private.
+    """
+    from newsposts_dagster.core.fetch import FetchError
+
+    try:
+        reading = await _read(fetcher, url, cursor, discover and "body" not in cursor)
+    except (FetchError, NotAFeed) as error:
+        reading = Reading("failed", error=explain(error))
+    if "url" in cursor and reading.outcome in ("failed", "unauthorised"):  # start again from the configured address
+        return replace(reading, cursor={} if "found" in cursor else {"body": ""})
+    return reading
+
+
+async def _read(fetcher: "Fetcher", url: str, cursor: Cursor, discover: bool) -> Reading:
+    own_host = urlsplit(url).hostname
     headers = {ask: cursor[given] for given, ask in _VALIDATORS.items() if given in cursor}
-    page = await fetcher.get(url, own_host=urlsplit(url).hostname, headers=headers)
+    page = await _get(fetcher, cursor.get("url", url), own_host, headers)
     if page.status == 304 and headers:
         return Reading("unchanged")
     if page.status != 200:
-        wait = retry_after(page.headers.get("Retry-After"), now())
-        if page.status == 429 or (page.status == 503 and wait):
-            return Reading("throttled", error=f"HTTP {page.status}", retry_after=wait)
-        return Reading("unauthorised" if page.status in (401, 403) else "failed", error=f"HTTP {page.status}")
+        return _refusal(page)
 
-    seen = {name: value for name in _VALIDATORS if (value := page.headers.get(name, "")) and value.isprintable()}
-    seen["body"] = hashlib.sha256(page.body).hexdigest()[:32]  # for servers that have no validators
+    place = {key: cursor[key] for key in ("url", "found") if key in cursor}
+    if page.moved and _may_keep(url, page.url):
+        place["url"] = page.url
+    seen = _marks(page)
     if seen["body"] == cursor.get("body"):
-        return Reading("unchanged", cursor=seen)
-    # Off the event loop, so one slow document cannot use up other feeds' time limits.
-    feed = await asyncio.to_thread(parse_feed, page.body, page.url, page.headers.get("Content-Type"))
+        return Reading("unchanged", cursor=seen | place)
+    try:
+        feed = await parse_page(page)
+    except WebPage:
+        if not discover:
+            raise
+        page, feed = await find_feed(fetcher, page, own_host)
+        seen, place = ({}, {}) if not _may_keep(url, page.url) else (_marks(page), {"url": page.url, "found": True})
+    entries = [relinked(e, feed.originals[e.link]) if e.link in feed.originals else e for e in feed.entries]
     skipped = f"skipped {count(feed.unusable, 'entry', 'entries')} with no usable link" if feed.unusable else None
-    return Reading("new" if feed.entries else "empty", feed.entries, seen, skipped)
+    return Reading("new" if entries else "empty", entries, seen | place, skipped)
+
+
+async def _get(fetcher: "Fetcher", url: str, own_host: str | None, headers: dict[str, str]) -> "Page":
+    """Asks once more after a broken connection or a gateway's error. Anything else waits for the next poll."""
+    from newsposts_dagster.core.fetch import TIMEOUT, Dropped
+
+    try:
+        page = await fetcher.get(url, own_host=own_host, headers=headers)
+        if page.status not in _TRANSIENT or "Retry-After" in page.headers:
+            return page
+    except Dropped:
+        pass
+    await asyncio.sleep(RETRY_PAUSE)
+    return await fetcher.get(url, own_host=own_host, headers=headers, timeout=TIMEOUT / 2)
+
+
+def _refusal(page: "Page") -> Reading:
+    error = f"HTTP {page.status}"
+    if page.status == 410:
+        return Reading("failed", error=f"{error}, the feed is gone", retry_after=now() + ASK_IF_BACK, lasting=True)
+    wait = retry_after(page.headers.get("Retry-After"), now())
+    if page.status == 429 or (page.status in (403, 503) and wait):
+        wait = wait or retry_after(page.headers.get("RateLimit-Reset"), now())
+        return Reading("throttled", error=error, retry_after=wait)
+    return Reading("unauthorised" if page.status in (401, 403) else "failed", error=error, retry_after=wait)
+
+
+def _marks(page: "Page") -> Cursor:
+    """What tells whether the next answer differs. The digest is for servers that have no validators."""
+    marks = {name: value for name in _VALIDATORS if (value := page.headers.get(name, "")) and value.isprintable()}
+    return marks | {"body": hashlib.sha256(page.body).hexdigest()[:32]}
+
+
+def _may_keep(configured: str, new: str) -> bool:
+    """An address is not stored if it holds a secret, would lose the configured password, or gives up https."""
+    old = urlsplit(configured)
+    return redact(new) == new and not old.username and (old.scheme == "http" or new.startswith("https:"))

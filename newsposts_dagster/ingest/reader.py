@@ -1,0 +1,63 @@
+"""Reads many sources at once, in bounded memory."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from newsposts_dagster.core.text import explain
+from newsposts_dagster.ingest.settings import IngestSettings
+from newsposts_dagster.ingest.sources.base import Cursor, Reading, Source
+from newsposts_dagster.ingest.wrappers import unwrapped
+
+if TYPE_CHECKING:
+    from newsposts_dagster.core.fetch import Fetcher
+
+CONCURRENCY = 128
+BATCH = 2000  # entries and sources
+
+Polled = tuple[Source, Reading]
+
+
+async def _read(source: Source, fetcher: "Fetcher", cursor: Cursor) -> Reading:
+    try:
+        reading = await source.read(fetcher, cursor)
+        return replace(reading, entries=list(map(unwrapped, reading.entries))) if reading.entries else reading
+    except Exception as error:  # whatever one source does, the others carry on
+        return Reading("failed", error=explain(error))
+
+
+def read_sources(
+    settings: IngestSettings,
+    sources: Sequence[Source],
+    cursors: dict[str, Cursor],
+    take: Callable[[Sequence[Polled]], None],
+) -> None:
+    """Hand the readings to `take` in batches, one batch at a time."""
+    from newsposts_dagster.core.fetch import Fetcher
+
+    waiting, batch, size, handing_over = iter(sources), list[Polled](), 0, asyncio.Lock()
+
+    async def hand_over(source: Source, reading: Reading) -> None:
+        nonlocal size
+        async with handing_over:
+            batch.append((source, reading))
+            if (size := size + 1 + len(reading.entries)) >= BATCH:
+                await asyncio.to_thread(take, batch)
+                batch.clear()
+                size = 0
+
+    async def work(fetcher: Fetcher) -> None:
+        for source in waiting:
+            with fetcher.holding():
+                await hand_over(source, await _read(source, fetcher, cursors.get(source.label, {})))
+
+    async def work_all() -> None:
+        # Each DNS look-up takes a thread, and a few that hang must not hold up the others.
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(CONCURRENCY + 1))
+        async with Fetcher(settings.trusted_hosts) as fetcher:
+            await asyncio.gather(*(work(fetcher) for _ in range(min(CONCURRENCY, len(sources)))))
+
+    asyncio.run(work_all())
+    take(batch)

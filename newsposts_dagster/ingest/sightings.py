@@ -1,0 +1,78 @@
+"""Stores each entry once, however often its source shows it."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from uuid import UUID
+
+from newsposts_dagster.core.database import Db, Run
+from newsposts_dagster.ingest.entry import Entry
+
+# A source's name, its entries, and on its first poll the canonical URLs that go on.
+Shown = tuple[str, Sequence[Entry], set[str] | None]
+
+_COLUMNS = {
+    "fingerprint": "bytea",  # in binary, a uuid is its sixteen bytes
+    "source": "text",
+    "guid": "text",
+    "link": "text",
+    "canonical_url": "text",
+    "title": "text",
+    "summary": "text",
+    "published_at": "timestamptz",
+    "author": "text",
+    "engagement": "float4",
+    "unresolved": "bool",
+    "baseline": "bool",
+    "partition_key": "text",
+}
+
+
+def fingerprint(source: str, guid: str | None, canonical_url: str, title: str) -> bytes:
+    parts = (source, canonical_url, title) if guid is None else (source, guid, canonical_url, title)
+    return hashlib.sha256("\n".join(parts).encode()).digest()[:16]
+
+
+def add_entries(db: Db, run: Run, shown: Sequence[Shown]) -> Counter[str]:
+    """How many entries of each source were new. A known one only has its engagement brought up to date.
+
+    Call it in a transaction, under the poll's lock: nothing else may add these sources' entries meanwhile.
+    """
+    new: dict[bytes, tuple[str, Entry, bool]] = {}
+    for source, entries, picks in shown:
+        for e in entries:
+            baseline = picks is not None and e.canonical_url not in picks
+            new.setdefault(fingerprint(source, e.guid, e.canonical_url, e.title), (source, e, baseline))
+    if not new:
+        return Counter()
+    known = {row.key: new.pop(row.key)[1] for row in db.execute(_KNOWN, [_array(list(new))]).fetchall()}
+    if figures := {UUID(bytes=key): e.engagement for key, e in known.items() if e.engagement is not None}:
+        db.execute(_UPDATE_ENGAGEMENT, [list(figures), [float(figure) for figure in figures.values()]])
+    with db.cursor().copy(f"COPY entries ({', '.join(_COLUMNS)}) FROM STDIN (FORMAT BINARY)") as copy:
+        copy.set_types(list(_COLUMNS.values()))
+        for key, (source, e, baseline) in new.items():
+            words = e.guid, e.link, e.canonical_url, e.title, e.summary
+            copy.write_row(
+                (key, source, *words, e.published_at, e.author, e.engagement, e.unresolved, baseline, run.partition)
+            )
+    if unresolved := [key for key, (_, e, _) in new.items() if e.unresolved]:
+        db.execute(_QUEUE_UNRESOLVED, [_array(unresolved)])
+    return Counter(source for source, _, _ in new.values())
+
+
+def _array(fingerprints: list[bytes]) -> str:
+    return f"{{{','.join(map(bytes.hex, fingerprints))}}}"
+
+
+_KNOWN = "SELECT uuid_send(fingerprint) AS key FROM entries WHERE fingerprint = ANY(%s::uuid[])"
+
+# A row that is locked waits for the next poll, since waiting for a worker that is claiming it could deadlock.
+_UPDATE_ENGAGEMENT = """
+UPDATE entries SET engagement = changed.engagement
+FROM (SELECT id, seen.engagement FROM unnest(%s::uuid[], %s::real[]) AS seen (fingerprint, engagement)
+      JOIN entries e USING (fingerprint) WHERE e.engagement IS DISTINCT FROM seen.engagement
+      FOR NO KEY UPDATE OF e SKIP LOCKED) AS changed
+WHERE entries.id = changed.id
+"""
+
+_QUEUE_UNRESOLVED = "INSERT INTO unresolved_entries SELECT id FROM entries WHERE fingerprint = ANY(%s::uuid[])"

@@ -1,0 +1,153 @@
+"""Links that stand for a publisher's: Google News, FeedBurner and google.com/url."""
+
+import base64
+import json
+import re
+from dataclasses import replace
+from datetime import datetime
+from typing import TYPE_CHECKING
+from urllib.parse import parse_qs, urlsplit
+
+from newsposts_dagster.core.clock import now, retry_after
+from newsposts_dagster.ingest.entry import Entry
+from newsposts_dagster.rules.links import absolute, canonical_url
+
+if TYPE_CHECKING:
+    from newsposts_dagster.core.fetch import Fetcher, Page
+
+MOST_HOPS = 5
+LARGEST_ANSWER = 3_000_000
+
+_GOOGLE = re.compile(r"(?:[\w-]+\.)?google\.(?:com?\.[a-z]{2}|com|[a-z]{2})")
+_ARTICLE = re.compile(r"(?:/__i)?(?:/rss)?(?:/rd)?/(?:articles|read)/([\w-]+)")
+_FEEDBURNER = re.compile(r"/~r/.+/~3/")  # under any host, since publishers give it one of their own
+_WORTH_A_LOOK = re.compile(r"/(?:url\?|~r/|articles/|read/)")
+_ARTICLE_PREFIX = b"\x08\x13\x22"
+_REQUEST = (
+    '["garturlreq",[["X","X",["X","X"],null,null,1,1,"US:en",null,1,null,null,null,null,null,0,1],'
+    '"X","X",1,[1,1,1],1,1,null,0,0,null,0],"{}",{},"{}"]'
+)
+
+
+class Blocked(Exception):
+    """The host wants no more questions for now."""
+
+    def __init__(self, until: datetime | None = None) -> None:
+        self.until = until
+
+
+def relinked(entry: Entry, link: str) -> Entry:
+    url = absolute(link)
+    return replace(entry, link=url, canonical_url=canonical_url(url)) if url else entry
+
+
+def unwrapped(entry: Entry) -> Entry:
+    """The entry with the publisher's link if the wrapper holds it, or `unresolved` if its host must be asked."""
+    if not _WORTH_A_LOOK.search(entry.link):
+        return entry
+    if _article_id(entry.link):
+        entry = _without_publisher(entry)
+    link = _opened(entry.link)
+    return replace(relinked(entry, link), unresolved=entry.unresolved or _is_wrapper(link))
+
+
+def _without_publisher(entry: Entry) -> Entry:
+    """Google News ends each title with the publisher, and its description only repeats headlines."""
+    headline, _, publisher = entry.title.rpartition(" - ")
+    if not headline:
+        return entry
+    summary = "" if entry.summary.startswith(headline) else entry.summary
+    return replace(entry, title=headline, summary=summary, author=entry.author or publisher)
+
+
+def _article_id(link: str) -> str | None:
+    """Under another host, such as a mirror, the link must also bear one of Google's marks."""
+    parts = urlsplit(link)
+    if not (match := _ARTICLE.fullmatch(parts.path)):
+        return None
+    marked = "/rss/" in parts.path and (match[1].startswith("CBM") or "oc=5" in parts.query.split("&"))
+    return match[1] if marked or parts.hostname == "news.google.com" else None
+
+
+def _is_google_redirect(link: str) -> bool:
+    parts = urlsplit(link)
+    return parts.path in ("/url", "/news/url") and bool(_GOOGLE.fullmatch(parts.hostname or ""))
+
+
+def _is_wrapper(link: str) -> bool:
+    return bool(_article_id(link) or _FEEDBURNER.match(urlsplit(link).path) or _is_google_redirect(link))
+
+
+def _opened(link: str) -> str:
+    """The innermost link that can be read out of this one without asking anybody."""
+    for _ in range(MOST_HOPS):
+        inner = ""
+        if article := _article_id(link):
+            inner = _payload(article)
+        elif _is_google_redirect(link):
+            query = parse_qs(urlsplit(link).query)
+            inner = (query.get("url") or query.get("q") or [""])[0]
+        if not (url := absolute(inner)):
+            break
+        link = url
+    return link
+
+
+def _payload(article: str) -> str:
+    """An id is a protobuf message. The old form holds the link, and the new form an opaque token."""
+    try:
+        message = base64.urlsafe_b64decode(article + "==")
+        size, start = message[3], 4
+        if size >= 0x80:  # a varint; two bytes cover any link
+            size, start = size - 0x80 + (message[4] << 7), 5
+        whole = message.startswith(_ARTICLE_PREFIX) and len(message) >= start + size
+        return message[start : start + size].decode() if whole else ""
+    except (ValueError, IndexError):
+        return ""
+
+
+async def resolve(fetcher: "Fetcher", link: str, own_host: str | None, google_news_url: str | None) -> str | None:
+    """Ask the wrapper's host for the publisher's link, which is not itself fetched. Raises `Blocked`, `FetchError`."""
+    asked = None
+    for _ in range(MOST_HOPS):
+        if not _is_wrapper(link := _opened(link)):
+            return None if urlsplit(link).hostname in ("news.google.com", "www.google.com") else link
+        parts, article = urlsplit(link), _article_id(link)
+        base = google_news_url or f"{parts.scheme}://{parts.netloc}"
+        if article and article != asked:
+            link, asked = f"{base}/rss/articles/{article}?hl=en-US&gl=US&ceid=US:en", article
+        page = await _ask(fetcher, link, own_host)
+        if 300 <= page.status < 400:
+            found = absolute(page.headers.get("Location", ""), link)
+        else:
+            found = await _decode(fetcher, base, article, page, own_host) if article else None
+        if not found:
+            return None
+        link = found
+    return None
+
+
+async def _ask(fetcher: "Fetcher", url: str, own_host: str | None, form: dict[str, str] | None = None) -> "Page":
+    page = await fetcher.get(url, own_host=own_host, max_bytes=LARGEST_ANSWER, post=form, follow=False)
+    sent_to = urlsplit(absolute(page.headers.get("Location", ""), url) or "")
+    challenged = re.match(r"/(?:sorry|consent)(?:/|$)", sent_to.path) or sent_to.netloc.startswith("consent.")
+    if page.status in (403, 429, 503) or challenged or b'action="https://consent.google.' in page.body:
+        raise Blocked(retry_after(page.headers.get("Retry-After"), now()))
+    return page
+
+
+async def _decode(fetcher: "Fetcher", base: str, article: str, page: "Page", own_host: str | None) -> str | None:
+    """The article's page holds a signature, for which an undocumented call gives the link."""
+    signature = re.search(rb"""data-n-a-sg=["']([\w+/=.-]+)["']""", page.body)
+    stamp = re.search(rb"""data-n-a-ts=["'](\d+)["']""", page.body)
+    if not (signature and stamp):
+        return None
+    call = ["Fbv4je", _REQUEST.format(article, stamp[1].decode(), signature[1].decode()), None, "0"]
+    reply = await _ask(fetcher, f"{base}/_/DotsSplashUi/data/batchexecute", own_host, {"f.req": json.dumps([[call]])})
+    try:
+        text = reply.body.decode()
+        rows, _ = json.JSONDecoder().raw_decode(text, text.index("["))
+        kind, target, *_ = json.loads(next(row[2] for row in rows if row[:2] == ["wrb.fr", "Fbv4je"]))
+        return absolute(target) if kind == "garturlres" and isinstance(target, str) else None
+    except (ValueError, TypeError, LookupError, StopIteration, RecursionError):
+        return None
