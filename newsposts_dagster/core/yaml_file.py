@@ -23,6 +23,8 @@ M = TypeVar("M", bound=BaseModel)
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _SECRET_NAME = re.compile("TOKEN|KEY|SECRET|PASS", re.IGNORECASE)
+# Where YAML needs a space: in an indent, or after a dash or a key. It would read one as part of the word.
+_PASTED_SPACE = re.compile(rb"^ *(?:- +)?(?:-|\w+:)?\xc2\xa0", re.MULTILINE)
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -85,6 +87,8 @@ class _Reader:
                 message = "must be a set of `key: value` lines"
             case "list_type":
                 message = "must be a list, with `- ` before each entry"
+            case "date_from_datetime_parsing" | "date_parsing":
+                message = "must be a date written year first, like 2027-03-01"
             case "literal_error":
                 message = f"must be {context['expected']}"
                 if "did you" in (hint := suggest(str(error["input"]), re.findall("'(.*?)'", context["expected"]))):
@@ -103,6 +107,8 @@ def _syntax_fault(name: str, content: bytes, error: yaml.YAMLError) -> str:
     hint = ""
     if b"\t" in line:
         hint = "; indent with spaces, not tabs"
+    elif line.startswith(b"```"):
+        hint = "; remove the ``` lines around it"
     elif b"${" in line or b"?" in line:
         hint = '; inside { } or [ ], put quotes around a URL or a "${NAME}"'
     return f"{name}, line {error.problem_mark.line + 1}: not valid YAML: {error.problem}{hint}"
@@ -113,6 +119,9 @@ def read_yaml(path: Path, model: type[M], variables: Mapping[str, str]) -> M:
     if path.stat().st_size > MAX_BYTES:
         raise BadUsage(f"{path.name}: larger than the limit of {MAX_BYTES // 10**6} MB")
     content = path.read_bytes()
+    if pasted := _PASTED_SPACE.search(content):
+        number = content.count(b"\n", 0, pasted.start()) + 1
+        raise BadUsage(f"{path.name}, line {number}: holds a no-break space, as pasted text does; type a plain one")
     try:
         root = yaml.compose(content, _Loader)
     except yaml.YAMLError as error:

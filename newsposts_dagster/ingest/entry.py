@@ -15,8 +15,9 @@ MAX_GUID = 2000
 
 _HIDDEN = re.compile(r"<(?:(?i:(script|style)\b.*?(?:</\1>|$))|!--.*?(?:-->|$))", re.DOTALL)
 _INLINE = r"a|abbr|b|big|cite|code|del|em|font|i|ins|mark|s|small|span|strike|strong|sub|sup|tt|u"
-_INLINE_TAG = re.compile(rf"</?(?:{_INLINE})(?:\s[^<>]*)?>", re.IGNORECASE)
+_INLINE_TAG = re.compile(rf"</?(?:{_INLINE})(?:\s[^<>]*)?>", re.IGNORECASE | re.ASCII)
 _ANY_TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
+_SPACES = re.compile("  +")
 _TITLE_BREAK = re.compile(r"<br\s*/?>|<img\s[^<>]*>", re.IGNORECASE)
 # html.unescape alone also reads the `&copy` of `?a=1&copy=2`, and the `&not` of "cars&notes".
 _ENTITY = re.compile(r"&#?\w{1,32};")
@@ -42,17 +43,23 @@ def _unescape(text: str) -> str:
     return _ENTITY.sub(lambda entity: _character(entity[0]), text) if "&" in text else text
 
 
+def _squeezed(text: str) -> str:
+    """`one_line`, without splitting a long text into its words when only spaces and line feeds lie between them."""
+    text = text.replace("\n", " ")
+    return _SPACES.sub(" ", text).strip() if text.isprintable() else one_line(text)
+
+
 def plain_text(markup: str) -> str:
     if "<" in markup:
         markup = _ANY_TAG.sub(" ", _INLINE_TAG.sub("", _HIDDEN.sub(" ", markup)))
-    return one_line(_unescape(markup))
+    return _squeezed(_unescape(markup))
 
 
 def plain_title(markup: str) -> str:
     """A tag that is never closed is part of the words, as in "Vec<T>" or "The <dialog> element"."""
     if "</" in markup:
         return plain_text(markup)
-    return one_line(_unescape(_TITLE_BREAK.sub(" ", markup) if "<" in markup else markup))
+    return _squeezed(_unescape(_TITLE_BREAK.sub(" ", markup) if "<" in markup else markup))
 
 
 def make_entry(

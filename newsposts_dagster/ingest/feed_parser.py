@@ -112,6 +112,8 @@ def _json_item_by_item(body: bytes) -> list[_Parsed] | None:
     try:
         document = json.loads(body)
         items = list(document["items"])
+    except json.JSONDecodeError as error:
+        raise NotAFeed(f"this is not valid JSON: {error}") from None
     except (ValueError, KeyError, TypeError, RecursionError):
         return None
     if "jsonfeed" not in str(document.get("version")):

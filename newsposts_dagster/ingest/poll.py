@@ -55,7 +55,7 @@ def _address(source: Source) -> str:
 
 def known_sources(db: Db, settings: IngestSettings) -> dict[str, Any]:
     """The stored row of each configured source that has been polled at its present address."""
-    rows = {row.name: row for row in db.execute("SELECT * FROM sources", binary=True).fetchall()}
+    rows = {row.name: row for row in db.execute("SELECT * FROM sources").fetchall()}
     return {
         s.label: rows[s.label] for s in settings.sources if s.label in rows and rows[s.label].address == _address(s)
     }

@@ -1,5 +1,6 @@
 """Makes XML as people really write and save it fit for a parser."""
 
+import codecs
 import re
 from xml.parsers import expat
 
@@ -41,6 +42,8 @@ def repair(body: bytes, content_type: str | None = None) -> bytes:
     """
     from feedparser.encodings import convert_to_utf8
 
+    if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # feedparser would take it for UTF-8 full of NULs
+        body, content_type = body.decode("utf-16", "replace").encode(), "application/xml; charset=utf-8"
     headers = {"content-type": content_type} if content_type and "charset" in content_type else {}
     body = _DECLARATIONS.sub(b"", convert_to_utf8(headers, body.lstrip(), {}))
     prolog = body[: next(_FIRST_TAG.finditer(body)).start()]

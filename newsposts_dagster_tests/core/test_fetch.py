@@ -6,8 +6,10 @@ import time
 
 import pytest
 
+from newsposts_dagster.core import turns
 from newsposts_dagster.core.fetch import Fetcher, FetchError, is_public
-from newsposts_dagster_tests.fakes.server import Response
+from newsposts_dagster_tests.fakes.server import Response, stall
+from newsposts_dagster_tests.fakes.site import FakeSite
 
 
 def get(url, trusted=(), **options):
@@ -66,3 +68,53 @@ def test_an_answer_past_a_limit_is_refused_with_the_reason(site, response, reaso
     site.pages["/x"] = response
     with pytest.raises(FetchError, match=reason):
         get(f"{site.url}/x", own_host="127.0.0.1", max_bytes=1_000_000, timeout=1)
+
+
+def test_credentials_follow_a_redirect_only_to_the_same_server(site):
+    with FakeSite() as other:
+        site.pages["/a"] = Response(b"", 302, {"Location": f"{site.url}/b"})
+        site.pages["/b"] = Response(b"", 302, {"Location": other.feed_url()})
+        headers = {"X-Api-Key": "k", "Accept": "text/xml"}
+        get(f"http://me:pw@127.0.0.1:{site.port}/a", own_host="127.0.0.1", headers=headers)
+    names = {"Authorization", *headers}
+    sent = [names & set(request.headers) for request in (*site.requests, *other.requests)]
+    assert sent == [names, names, {"Accept"}]
+
+
+def get_all(urls, timeout):
+    """Each status or error, in the order that they came."""
+
+    async def fetch():
+        async with Fetcher(["127.0.0.1"]) as fetcher:
+            tasks = [asyncio.create_task(fetcher.get(url, timeout=timeout)) for url in urls]
+            return [await outcome(task) for task in asyncio.as_completed(tasks)]
+
+    async def outcome(task):
+        try:
+            return (await task).status
+        except FetchError as error:
+            return str(error)
+
+    return asyncio.run(fetch())
+
+
+def test_a_host_gets_a_few_requests_at_a_time_and_waiting_is_not_a_timeout(site):
+    busy, peaks = [], []
+
+    def slow(work):
+        busy.append(None)
+        peaks.append(len(busy))
+        time.sleep(0.15)
+        busy.pop()
+        return work()
+
+    site.inject("GET", ".*", slow, None)
+    assert get_all([site.feed_url()] * 48, timeout=1) == [200] * 48
+    assert max(peaks) == turns.PER_HOST
+
+
+def test_hung_requests_do_not_keep_a_healthy_one_waiting(site, monkeypatch):
+    monkeypatch.setattr(turns, "STALL", 0.1)
+    site.inject("GET", "/hung.xml", stall(3), None)
+    answers = get_all([site.feed_url("hung")] * 30 + [site.feed_url()], timeout=1)
+    assert answers == [200] + ["no complete answer within 1 s"] * 30

@@ -79,3 +79,23 @@ def test_a_document_that_is_cut_off_gives_no_half_link():
 def test_a_relative_link_does_not_inherit_the_feeds_token():
     feed = parse_feed(rss("<title>Incident</title><link>#one</link>").encode(), "https://a.example/p?token=s3cret")
     assert feed.entries[0].link == "https://a.example/p#one"
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "<author>ana@a.example (Ana Ruiz)</author>",
+        '<dc:creator xmlns:dc="http://purl.org/dc/elements/1.1/"><![CDATA[Ana Ruiz]]></dc:creator>',
+    ],
+)
+def test_an_entry_has_its_author(written):
+    [entry] = parse_feed(rss(f"<title>T</title><link>https://a.example/1</link>{written}").encode()).entries
+    assert entry.author == "Ana Ruiz"
+
+
+@pytest.mark.parametrize("lead", ["", "\r\n"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_feed_reads_the_same_however_it_was_saved(lead, encoding):
+    declaration = f'{lead}<?xml version="1.0" encoding="UTF-8"?>\r\n'
+    text = rss("<title>Zürich’s Q&A</title><link>https://a.example/1</link>", declaration=declaration)
+    assert parse_feed(text.encode(encoding)).entries[0].title == "Zürich’s Q&A"
