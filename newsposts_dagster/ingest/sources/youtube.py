@@ -100,7 +100,7 @@ class YouTube(api.ApiSource):
         if "ratelimitexceeded" in said.lower():
             return api.Problem("throttled", api.complaint(page), api.asked_wait(page))
         if any(sign in said for sign in ("API_KEY_", "API key", "keyInvalid")):  # these come with 400
-            return api.Problem("unauthorised", api.complaint(page))
+            return api.Problem("unauthorised", f"`api_key` was refused ({api.complaint(page)})")
         return super().problem(page)
 
     async def read(self, fetcher: "Fetcher", cursor: Cursor) -> Reading:
