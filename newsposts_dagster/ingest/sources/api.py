@@ -12,6 +12,7 @@ from urllib.parse import urlencode, urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WrapValidator
 
+from newsposts_dagster.channels.responses import dig
 from newsposts_dagster.core.clock import now, retry_after
 from newsposts_dagster.core.settings import Secret, ServiceUrl
 from newsposts_dagster.core.text import count, explain, one_line, shorten
@@ -109,16 +110,6 @@ def document(page: "Page") -> Any:
         return json.loads(page.body)
     except (ValueError, RecursionError):
         return None
-
-
-def dig(value: Any, *path: str | int) -> Any:
-    """What lies at this place in a reply of unknown shape, or None."""
-    try:
-        for step in path:
-            value = value[step]
-    except (LookupError, TypeError):
-        return None
-    return value
 
 
 def complaint(page: "Page") -> str:

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, RootModel
 
+from newsposts_dagster.channels.responses import dig
 from newsposts_dagster.core.settings import Duration
 from newsposts_dagster.ingest.entry import Entry, make_entry
 from newsposts_dagster.ingest.sources import api
@@ -41,7 +42,7 @@ class _Article(api.Row):
             summary=api.literal(self.description),
             guid=self.id,
             published_at=self.published_at,
-            author=api.dig(self.user, "name") or api.dig(self.user, "username"),
+            author=dig(self.user, "name") or dig(self.user, "username"),
             engagement=self.public_reactions_count,
         )
 

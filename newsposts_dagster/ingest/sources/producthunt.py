@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import AliasPath, Field, model_validator
 
+from newsposts_dagster.channels.responses import dig
 from newsposts_dagster.core.clock import now, retry_after
 from newsposts_dagster.core.settings import Duration, Secret, invalid
 from newsposts_dagster.ingest.entry import Entry, make_entry
@@ -75,14 +76,14 @@ class ProductHunt(api.ApiSource):
         return self.url("/v2/api/graphql", {"topic": self.topic})
 
     def problem(self, page: "Page") -> api.Problem | None:
-        error = api.dig(api.document(page), "errors", 0)
-        if api.dig(error, "error") == "rate_limit_reached" or page.status == 429:
+        error = dig(api.document(page), "errors", 0)
+        if dig(error, "error") == "rate_limit_reached" or page.status == 429:
             # A query can cost more points than are left, so the reset counts even when some remain.
-            seconds = api.dig(error, "details", "reset_in") or page.headers.get("X-Rate-Limit-Reset")
+            seconds = dig(error, "details", "reset_in") or page.headers.get("X-Rate-Limit-Reset")
             return api.Problem(
                 "throttled", api.complaint(page), api.asked_wait(page) or retry_after(str(seconds), now())
             )
-        if api.dig(error, "error") == "invalid_oauth_token":
+        if dig(error, "error") == "invalid_oauth_token":
             return api.Problem("unauthorised", api.complaint(page))
         return api.refused_grant(page) or super().problem(page)
 
@@ -102,4 +103,4 @@ class ProductHunt(api.ApiSource):
         query = f"{{ posts(first: 20, order: VOTES, {arguments}) {{ {_FIELDS} }} }}"
         page = await visit.get(self.url("/v2/api/graphql"), post=json.dumps({"query": query}).encode())
         reply = api.parse(_Reply, page)
-        return api.results(_Launch, [api.dig(edge, "node") for edge in reply.edges], reply.more and reply.end)
+        return api.results(_Launch, [dig(edge, "node") for edge in reply.edges], reply.more and reply.end)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, AliasPath, Field
 
+from newsposts_dagster.channels.responses import dig
 from newsposts_dagster.core.secrets import remember
 from newsposts_dagster.core.settings import Secret
 from newsposts_dagster.ingest.entry import Entry, make_entry
@@ -93,4 +94,4 @@ class Reddit(api.ApiSource):
             await visit.sign_in(self.url("/api/v1/access_token", origin=SITE), {"grant_type": "client_credentials"})
         query = {"t": "day" if self.sort == "top" else None, "limit": 100, "raw_json": 1, "after": position}
         reply = api.parse(_Reply, await visit.get(self.url(f"/r/{self.subreddit}/{self.sort}", query)))
-        return api.results(_Post, [api.dig(child, "data") for child in reply.children], reply.after)
+        return api.results(_Post, [dig(child, "data") for child in reply.children], reply.after)

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AliasPath, Field, model_validator
 
+from newsposts_dagster.channels.responses import dig
 from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.settings import Secret, invalid
 from newsposts_dagster.ingest.entry import Entry, make_entry
@@ -94,7 +95,7 @@ class YouTube(api.ApiSource):
         return self.url("/feeds/videos.xml", {"channel_id": self.channel_id}, SITE)
 
     def problem(self, page: "Page") -> api.Problem | None:
-        said = str(api.dig(api.document(page), "error")) if page.status != 200 else ""
+        said = str(dig(api.document(page), "error")) if page.status != 200 else ""
         if any(sign in said for sign in ("quotaExceeded", "dailyLimitExceeded", "per day")):
             return api.Problem("throttled", "the key's quota for the day is used up", next_quota_day(now()))
         if "ratelimitexceeded" in said.lower():
@@ -130,7 +131,7 @@ class YouTube(api.ApiSource):
         query = {"part": "snippet", "q": self.query, "type": "video", "order": "date", "maxResults": 50}
         query |= {"publishedAfter": f"{after:%Y-%m-%dT%H:%M:%SZ}", "pageToken": position}
         reply = api.parse(_Reply, await visit.get(self.url("/youtube/v3/search", query)))
-        ids = [str(api.dig(item, "id", "videoId") or "") for item in reply.items]
+        ids = [str(dig(item, "id", "videoId") or "") for item in reply.items]
         views = await self._views(visit, ",".join(filter(None, ids))) if any(ids) else {}
         videos = [item | {"views": views.get(key)} if key else None for key, item in zip(ids, reply.items, strict=True)]
         return api.results(_Video, videos, reply.following)
@@ -145,4 +146,4 @@ class YouTube(api.ApiSource):
                 raise
             visit.notes.append(f"no view counts ({problem})")
             return {}
-        return {str(api.dig(video, "id")): api.dig(video, "statistics", "viewCount") for video in videos}
+        return {str(dig(video, "id")): dig(video, "statistics", "viewCount") for video in videos}
