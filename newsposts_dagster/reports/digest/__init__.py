@@ -1,0 +1,1 @@
+"""The daily digest: choosing its stories, summarising them, and sending it once."""

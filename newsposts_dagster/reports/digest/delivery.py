@@ -1,0 +1,196 @@
+"""Sends a day's digest to each recipient once. Doubt is committed before a request leaves, and it sticks."""
+
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from typing import Any
+
+from psycopg.types.json import Jsonb
+
+from newsposts_dagster.core.alerts import raise_alert
+from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.core.errors import Outage
+from newsposts_dagster.core.mail import KEY_LIFE, Email, MailError, repeat_scope, send_email
+from newsposts_dagster.core.mail_settings import EmailSettings
+from newsposts_dagster.core.slack import Slack, SlackError
+from newsposts_dagster.core.text import count
+from newsposts_dagster.reports.digest import layout
+from newsposts_dagster.reports.digest.assembly import assemble
+from newsposts_dagster.reports.digest.content import Digest
+from newsposts_dagster.reports.digest.days import day_due, due_at
+from newsposts_dagster.reports.digest.settings import DigestSettings
+from newsposts_dagster.reports.digest.summaries import working_on
+
+CLOCK_SKEW = timedelta(minutes=5)
+
+
+@dataclass
+class Delivered:
+    sent: int = 0  # by this run
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def summary(self) -> str:
+        return " ".join([f"Sent the digest to {count(self.sent, 'recipient')}."] * (self.sent > 0) + self.notes)
+
+
+def is_due(db: Db, settings: DigestSettings) -> date | None:
+    """The day whose digest should go out now, if it has not."""
+    day = day_due(settings, now())
+    return None if scalar(db, "SELECT settled_at FROM digests WHERE day = %s", [day]) else day
+
+
+def deliver_if_due(db: Db, settings: DigestSettings, day: date) -> Delivered:
+    """Stores the digest, and sends it only between its own `send_at` and the next day's."""
+    with working_on(db, day):
+        digest, due = assemble(db, settings, day), day_due(settings, now())
+        sealed = scalar(db, "SELECT sealed_at FROM digests WHERE day = %s", [day])
+        if day > due:
+            when = f"The digest of {day} is stored, and goes out on {settings.local(due_at(settings, day))}."
+            return Delivered(notes=[f"The digest of {day} has gone out already." if sealed else when])
+        if day < due:
+            return _too_late(db, day, sent_before=bool(sealed))
+        if digest.partial and not sealed:
+            raise Outage(f"the summaries of {day} were made before it ended; materialise trend_summaries again")
+        done = deliver(db, settings, day)
+        db.execute("UPDATE digests SET settled_at = coalesce(settled_at, now()) WHERE day = %s", [day])
+        return done
+
+
+def _too_late(db: Db, day: date, *, sent_before: bool) -> Delivered:
+    note = f"The digest of {day} is old news, so it is stored and not sent now."
+    if scalar(
+        db,
+        """UPDATE digests SET settled_at = now() WHERE day = %(day)s AND settled_at IS NULL
+           RETURNING EXISTS (SELECT FROM run_failures WHERE NOT recovered AND partition_key = %(day)s::date::text)
+                  OR EXISTS (SELECT FROM trend_summaries WHERE day = %(day)s AND failures > 0)""",
+        {"day": day},
+    ):
+        whom = "the rest" if sent_before else "it"
+        advice = f"It was held up by a failure; to send {whom} anyway, run newsposts digest --day {day} --send"
+        raise_alert(db, f"digest {day} late", f"{note} {advice}", notice=True)
+    return Delivered(notes=[note])
+
+
+def deliver(db: Db, settings: DigestSettings, day: date, *, resend: bool = False) -> Delivered:
+    """Send to whoever has not had it. Raises `Outage` if a later try could reach more of them.
+
+    With `resend`, a person has chosen to risk a second copy for those who may have had it.
+    """
+    with working_on(db, day):
+        digest, rules = assemble(db, settings, day), settings.digest_rules
+        if not (rules.to or rules.slack):
+            return Delivered(notes=[f"The digest of {day} is stored; it has no `to` or `slack` to go to."])
+        if not (digest.entries or digest.bad_sources):
+            return Delivered(notes=[f"There is nothing to tell about {day}, so no digest was sent."])
+        if resend:
+            db.execute("UPDATE digest_deliveries SET state = 'unsent' WHERE day = %s AND state = 'uncertain'", [day])
+        round_, outages = _Round(db, digest), []
+        try:
+            for recipient, to in rules.recipients.items():
+                assert settings.email
+                round_.mail(settings.email, recipient, to)
+        except MailError as outage:  # the same server would fail the rest
+            outages.append(str(outage))
+        try:
+            if rules.slack and settings.slack:
+                round_.post(Slack(settings.slack), rules.slack)
+        except SlackError as outage:
+            outages.append(str(outage))
+        round_.finish()
+        if outages:
+            raise Outage(f"the digest of {day} has not reached everyone: {'; '.join(outages)}")
+        return round_.done
+
+
+class _Round:
+    """One run's attempt to reach everyone."""
+
+    def __init__(self, db: Db, digest: Digest) -> None:
+        self.db, self.digest, self.day, self.done = db, digest, digest.day, Delivered()
+
+    def mail(self, settings: EmailSettings, recipient: str, to: str) -> None:
+        digest, scope = self.digest, repeat_scope(settings)
+        text, html = layout.as_text(digest), layout.as_html(digest)
+        email = Email(sender=settings.sender, to=to, subject=layout.subject(digest), text=text, html=html)
+        row, first = self._claim("email", recipient, email.model_dump(), scope)
+        safe_repeat = scope is not None and row.repeat_scope == scope and now() < row.tried_at + KEY_LIFE
+        if not (first or (row.state == "uncertain" and safe_repeat)):
+            return
+        try:
+            self._sent(row, send_email(settings, Email.model_validate(row.message)))
+        except MailError as error:
+            state = error.fate if first else "uncertain"
+            self._record(row, state, error=str(error))
+            if state == "unsent" or (state == "uncertain" and safe_repeat):
+                raise
+
+    def post(self, slack: Slack, channel: str) -> None:
+        marker = {"event_type": "digest_sent", "event_payload": {"key": uuid.uuid4().hex}}
+        message = {"blocks": layout.as_slack_blocks(self.digest), "metadata": marker}
+        row, first = self._claim("slack", channel, message, None)
+        if first:
+            try:
+                posted = slack.post(channel, layout.subject(self.digest), mrkdwn=False, **message)
+                return self._sent(row, posted.get("ts"))
+            except SlackError as error:
+                self._record(row, "uncertain" if error.maybe_written else "unsent", error=str(error))
+                if not error.maybe_written:
+                    raise
+        if row.state == "uncertain":
+            with suppress(SlackError):  # finding it settles the doubt; not finding it proves nothing
+                for seen in slack.history(channel, f"{(row.tried_at - CLOCK_SKEW).timestamp():.6f}"):
+                    if seen.get("metadata") == row.message["metadata"]:
+                        return self._sent(row, seen.get("ts"))
+        return None
+
+    def finish(self) -> None:
+        rows = self.db.execute("SELECT * FROM digest_deliveries WHERE day = %s ORDER BY recipient", [self.day])
+        states = set()
+        for row in rows.fetchall():
+            states.add(row.state)
+            if row.state == "refused":
+                note = f"The digest of {self.day} did not reach {row.recipient} ({row.error}); check digest.to."
+            elif row.state == "uncertain":
+                note = (
+                    f"The digest of {self.day} may or may not have reached {row.recipient} ({row.error}). "
+                    f"If it did not, run newsposts digest --day {self.day} --resend, which can send a second copy."
+                )
+            else:
+                continue
+            self.done.notes.append(note)
+            raise_alert(self.db, f"digest {self.day} {row.state} {row.recipient}", note, notice=True)
+        if states == {"sent"} and not self.done.sent:
+            self.done.notes.append(f"The digest of {self.day} has gone out already.")
+        if not states & {"sent", "uncertain"}:  # nobody has it, so it may still grow
+            self.db.execute("UPDATE digests SET sealed_at = NULL WHERE day = %s", [self.day])
+
+    def _claim(self, route: str, recipient: str, message: dict[str, Any], scope: str | None) -> tuple[Any, bool]:
+        """The delivery, and whether this run may send it: only if it is proven that none has."""
+        key = [self.day, route, recipient]
+        with self.db.transaction():
+            self.db.execute("UPDATE digests SET sealed_at = coalesce(sealed_at, now()) WHERE day = %s", [self.day])
+            claimed = self.db.execute(
+                """INSERT INTO digest_deliveries AS d (day, route, recipient, message, repeat_scope, state, error)
+                   VALUES (%s, %s, %s, %s, %s, 'uncertain', 'its run stopped before the reply came')
+                   ON CONFLICT (day, route, recipient) DO UPDATE
+                   SET message = excluded.message, repeat_scope = excluded.repeat_scope, state = excluded.state,
+                       error = excluded.error, tried_at = now()
+                   WHERE d.state IN ('unsent', 'refused')""",
+                [*key, Jsonb(message), scope],
+            ).rowcount
+        query = "SELECT * FROM digest_deliveries WHERE (day, route, recipient) = (%s, %s, %s)"
+        return self.db.execute(query, key).fetchone(), bool(claimed)
+
+    def _sent(self, row: Any, remote_id: str | None) -> None:
+        self._record(row, "sent", remote_id=remote_id)
+        self.done.sent += 1
+
+    def _record(self, row: Any, state: str, *, remote_id: str | None = None, error: str | None = None) -> None:
+        self.db.execute(
+            """UPDATE digest_deliveries SET state = %s, remote_id = %s, error = %s
+               WHERE (day, route, recipient) = (%s, %s, %s)""",
+            [state, remote_id, error, row.day, row.route, row.recipient],
+        )

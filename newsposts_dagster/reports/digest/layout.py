@@ -1,0 +1,122 @@
+"""Lays a digest out as HTML, as plain text and for Slack. Outside text stays text in each."""
+
+import functools
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from newsposts_dagster.core.text import count, one_line, shorten
+from newsposts_dagster.reports.digest.content import Digest, Entry
+
+if TYPE_CHECKING:
+    import jinja2
+
+Block = dict[str, Any]
+
+MOST_SOURCES_NAMED = 20
+SLACK_ROOM = 9000  # characters of entries; Slack refuses a message that is much longer
+LONGEST_SLACK_LINK = 1000
+NOTHING = "No new stories were found."
+
+
+def _date(digest: Digest) -> str:
+    return f"{digest.day:%A} {digest.day.day} {digest.day:%B %Y}{', so far' if digest.partial else ''}"
+
+
+def _scope(digest: Digest) -> str:
+    chosen_from = count(digest.stories, "story", "stories")
+    return f"{count(len(digest.entries), 'event')} from {chosen_from}" if digest.entries else NOTHING
+
+
+def _footnote(digest: Digest) -> list[str]:
+    named = [one_line(f"{shorten(bad.source, 80)} {bad.trouble}") for bad in digest.bad_sources[:MOST_SOURCES_NAMED]]
+    more = len(digest.bad_sources) - len(named)
+    return named + [f"and {more:,} more"] * (more > 0)
+
+
+def _facts(entry: Entry) -> str:
+    outlets = count(entry.outlets, "source") if entry.outlets > 1 else None
+    confidence = None if entry.confidence is None else f"confidence {entry.confidence:.0%}"
+    return " · ".join(filter(None, (entry.category, outlets, confidence)))
+
+
+def _caution(entry: Entry) -> str:
+    if not entry.needs_review:
+        return ""
+    if not entry.key_points:
+        return "Needs review: the model gave no usable summary, so this is the source's own headline."
+    return shorten(f"Needs review: {'; '.join(entry.problems)}", 400)
+
+
+@functools.cache
+def _templates() -> "jinja2.Environment":
+    import jinja2
+
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=jinja2.select_autoescape(),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.filters.update(one_line=one_line, facts=_facts, caution=_caution)
+    return templates
+
+
+def _render(name: str, digest: Digest) -> str:
+    by_model = any(entry.key_points for entry in digest.entries)
+    parts = {"date": _date(digest), "scope": _scope(digest), "footnote": _footnote(digest), "by_model": by_model}
+    return _templates().get_template(name).render(digest=digest, **parts)
+
+
+def subject(digest: Digest) -> str:
+    lead = f": {shorten(digest.entries[0].title, 90)}" if digest.entries else ""
+    return one_line(f"{digest.title}, {digest.day.day} {digest.day:%b}{lead}")
+
+
+def as_html(digest: Digest) -> str:
+    return _render("digest.html", digest)
+
+
+def as_text(digest: Digest) -> str:
+    return _render("digest.txt", digest)
+
+
+def _text(text: str, **style: bool) -> Block:
+    return {"type": "text", "text": text, **({"style": style} if style else {})}
+
+
+def _rich(*parts: Block) -> Block:
+    return {"type": "rich_text", "elements": [{"type": "rich_text_section", "elements": list(parts)}]}
+
+
+def _slack_entry(number: int, entry: Entry, *, brief: bool) -> list[Block]:
+    lines = [] if brief else [entry.summary, *(f"• {point.text}" for point in entry.key_points), _facts(entry)]
+    parts = [_text(f"{number}. {one_line(entry.title)}\n", bold=True)]
+    parts += [_text(f"{line}\n") for line in (*lines, _caution(entry)) if line]
+    for item in entry.inputs[: 1 if brief else None]:
+        if len(item.link) <= LONGEST_SLACK_LINK:
+            parts += [{"type": "link", "url": item.link, "text": item.outlet}, _text(" ")]
+    return parts
+
+
+def _size(entries: list[list[Block]]) -> int:
+    return sum(len(part["text"]) + len(part.get("url", "")) for parts in entries for part in parts)
+
+
+def as_slack_blocks(digest: Digest) -> list[Block]:
+    """Rich text only, which Slack shows literally. To fit, the lower entries shrink to headlines, and then go."""
+    entries = [_slack_entry(number, entry, brief=False) for number, entry in enumerate(digest.entries, 1)]
+    room = SLACK_ROOM - sum(map(len, footnote := _footnote(digest)))
+    for place in reversed(range(len(entries))):
+        if _size(entries) > room:
+            entries[place] = _slack_entry(place + 1, digest.entries[place], brief=True)
+    while _size(entries) > room:
+        entries.pop()
+    notes = [f"{left} more did not fit here."] if (left := len(digest.entries) - len(entries)) else []
+    notes += [f"Sources that had a bad day: {'; '.join(footnote)}."] if footnote else []
+    return [
+        _rich(_text(digest.title, bold=True), _text(f" · {_date(digest)} · {_scope(digest)}")),
+        *(_rich(*parts) for parts in entries),
+        *(_rich(_text(shorten(note, 3000), italic=True)) for note in notes),
+    ]
