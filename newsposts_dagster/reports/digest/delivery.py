@@ -19,7 +19,7 @@ from newsposts_dagster.core.text import count
 from newsposts_dagster.reports.digest import layout
 from newsposts_dagster.reports.digest.assembly import assemble
 from newsposts_dagster.reports.digest.content import Digest
-from newsposts_dagster.reports.digest.days import day_due, due_at
+from newsposts_dagster.reports.digest.days import DAY, day_due, due_at
 from newsposts_dagster.reports.digest.settings import DigestSettings
 from newsposts_dagster.reports.digest.summaries import working_on
 
@@ -51,7 +51,7 @@ def deliver_if_due(db: Db, settings: DigestSettings, day: date) -> Delivered:
             when = f"The digest of {day} is stored, and goes out on {settings.local(due_at(settings, day))}."
             return Delivered(notes=[f"The digest of {day} has gone out already." if sealed else when])
         if day < due:
-            return _too_late(db, day, sent_before=bool(sealed))
+            return _too_late(db, settings, day)
         if digest.partial and not sealed:
             raise Outage(f"the summaries of {day} were made before it ended; materialise trend_summaries again")
         done = deliver(db, settings, day)
@@ -59,17 +59,17 @@ def deliver_if_due(db: Db, settings: DigestSettings, day: date) -> Delivered:
         return done
 
 
-def _too_late(db: Db, day: date, *, sent_before: bool) -> Delivered:
+def _too_late(db: Db, settings: DigestSettings, day: date) -> Delivered:
+    """A digest that failed while it was due is missed by someone, so that is said once."""
     note = f"The digest of {day} is old news, so it is stored and not sent now."
     if scalar(
         db,
-        """UPDATE digests SET settled_at = now() WHERE day = %(day)s AND settled_at IS NULL
-           RETURNING EXISTS (SELECT FROM run_failures WHERE NOT recovered AND partition_key = %(day)s::date::text)
-                  OR EXISTS (SELECT FROM trend_summaries WHERE day = %(day)s AND failures > 0)""",
-        {"day": day},
+        """UPDATE digests SET settled_at = now() WHERE day = %s AND settled_at IS NULL
+           RETURNING EXISTS (SELECT FROM run_logs WHERE partition_key = %s AND error IS NOT NULL
+                                                    AND finished_at BETWEEN %s AND %s)""",
+        [day, day.isoformat(), due_at(settings, day), due_at(settings, day + DAY)],
     ):
-        whom = "the rest" if sent_before else "it"
-        advice = f"It was held up by a failure; to send {whom} anyway, run newsposts digest --day {day} --send"
+        advice = f"A failure held it up; to send it anyway, run newsposts digest --day {day} --send"
         raise_alert(db, f"digest {day} late", f"{note} {advice}", notice=True)
     return Delivered(notes=[note])
 
