@@ -11,6 +11,7 @@ from newsposts_dagster.core.settings import WebUrl, invalid, suggest
 from newsposts_dagster.core.yaml_file import read_yaml
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.ingest.settings import IngestSettings
+from newsposts_dagster.reports.digest.settings import DigestSettings
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.triage.settings import TriageSettings
 
@@ -18,7 +19,7 @@ CONFIG_FILE = "newsposts.yaml"
 ENV_FILE = ".env"
 
 
-class Config(IngestSettings, TriageSettings, DraftingSettings, ReviewSettings):
+class Config(IngestSettings, TriageSettings, DraftingSettings, ReviewSettings, DigestSettings):
     dagster_url: WebUrl | None = Field(
         None, description="Where alerts link to a run. Default: the UI that `up` starts."
     )

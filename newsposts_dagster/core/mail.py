@@ -58,8 +58,9 @@ def send_email(settings: EmailSettings, email: Email) -> str:
 
 def repeat_scope(settings: EmailSettings) -> str | None:
     """Names the account at which sending an `Email` again, within `KEY_LIFE`, cannot double it. SMTP has none."""
-    resend = settings.resend
-    return resend and hashlib.sha256(f"{resend.api_url} {resend.api_key.get_secret_value()}".encode()).hexdigest()[:16]
+    if (resend := settings.resend) is None:
+        return None
+    return hashlib.sha256(f"{resend.api_url} {resend.api_key.get_secret_value()}".encode()).hexdigest()[:16]
 
 
 def examine_email(settings: WithEmail) -> list[Diagnosis]:
@@ -81,7 +82,8 @@ def examine_email(settings: WithEmail) -> list[Diagnosis]:
 def _session(smtp: Smtp, timeout: timedelta) -> Iterator["smtplib.SMTP"]:
     import smtplib
 
-    server, seconds = None, timeout.total_seconds()
+    server: smtplib.SMTP | None = None
+    seconds = timeout.total_seconds()
     try:
         tls = ssl.create_default_context(cafile=smtp.ca_file)  # smtplib's own default verifies nothing
     except OSError as error:
@@ -125,12 +127,15 @@ def _expect(reply: tuple[int, bytes], what: str, if_permanent: Fate = "unsent") 
 
 def _send_by_smtp(smtp: Smtp, email: Email, timeout: timedelta) -> str:
     import smtplib
+    from email.header import Header
     from email.message import EmailMessage
     from email.policy import SMTP
 
     sender, to = mailbox(email.sender), mailbox(email.to)
-    message = EmailMessage(SMTP.clone(cte_type="7bit"))
-    message["From"], message["To"], message["Subject"] = sender, to, _subject(email)
+    message = EmailMessage(SMTP.clone(cte_type="7bit", refold_source="none"))
+    message["From"], message["To"] = sender, to
+    # The policy's own folding loses spaces between encoded words.
+    message.set_raw("Subject", Header(_subject(email), header_name="Subject").encode())
     message["Date"], message["Auto-Submitted"] = formatdate(usegmt=True), "auto-generated"
     message["Message-ID"] = message_id = f"<{email.key}@{sender.domain}>"
     message.set_content(email.text, cte="quoted-printable")

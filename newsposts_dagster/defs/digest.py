@@ -1,10 +1,10 @@
 """The daily digest: its two assets, their job, and the schedule that runs it."""
 
+import warnings
 from datetime import date
 
 import dagster as dg
 
-from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.text import count
 from newsposts_dagster.defs.jobs import unfinished_runs
 from newsposts_dagster.defs.reporting import Results, Table, check_specs, materialised
@@ -16,6 +16,8 @@ from newsposts_dagster.reports.digest.delivery import deliver_if_due, is_due
 from newsposts_dagster.reports.digest.summaries import summarise_day
 from newsposts_dagster.runtime.instance import fail_abandoned_runs
 from newsposts_dagster.runtime.same_events import same_events
+
+warnings.filterwarnings("ignore", ".*allow_nonexistent_upstream", dg.BetaWarning)  # the Dagster version is pinned
 
 _CONFIG = current_home().config
 DAILY = dg.DailyPartitionsDefinition(
@@ -119,7 +121,7 @@ def digest_schedule(context: dg.ScheduleEvaluationContext, newsroom: Newsroom) -
         )
         due = is_due(db, home.config)
         for key in [due and due.isoformat(), *(row.partition_key for row in failed.fetchall())]:
-            if key and DAILY.has_partition_key(key, now()) and not runs.is_backing_off(db, partition=key):
+            if key and DAILY.has_partition_key(key) and not runs.is_backing_off(db, partition=key):
                 fail_abandoned_runs(context.instance, db, launched_too=False)
                 busy = unfinished_runs(context.instance, DIGEST.name)
                 return dg.SkipReason("A digest is under way.") if busy else dg.RunRequest(partition_key=key)

@@ -15,7 +15,7 @@ from newsposts_dagster.reports import runs
 from newsposts_dagster.runtime.instance import POLL_TAG, fail_abandoned_runs
 
 BUSY = "A poll is under way."
-LAST_STEPS = {"collect_decisions": "decisions", "publish": "posts"}
+LAST_STEPS = {"collect_decisions": "decisions", "publish": "posts", "digest": "daily_digest"}
 
 
 def _live_poll(sources: str) -> dg.RunRequest:
@@ -47,7 +47,8 @@ def recovery_sensor(context: dg.SensorEvaluationContext, newsroom: Newsroom) -> 
         asked = scalar(db, "SELECT poll_wanted FROM install")
         too_often_for_cron = any(config.interval(source) < timedelta(minutes=1) for source in config.sources)
         waiting = drafting_wanted(db, config.review, config.zone) or (too_often_for_cron and any_source_due(db, config))
-        broken = runs.partitions_to_recover(db, MOST_FAILURES)
+        # Only hours: the digest's days have a schedule of their own.
+        broken = [key for key in runs.partitions_to_recover(db, MOST_FAILURES) if key.endswith(":00")]
         live = hour in broken or (waiting and not runs.is_backing_off(db, partition=hour))
         if not (asked or live or broken):
             return dg.SkipReason("Nothing is stuck.")

@@ -76,6 +76,9 @@ CHECKS = {
     "sources_read": Check("Each source that was polled could be read.", warns=True),
     "sentence_model": Check("The sentence model could be loaded when stories were last compared.", warns=True),
     "all_drafted": Check("No item was given up on.", warns=True),
+    "citations": Check("Each key point cites an item that the model was given."),
+    "all_summarised": Check("No entry is a headline in place of a reply that could not be used.", warns=True),
+    "delivered": Check("No recipient was refused, or may have missed the digest.", warns=True),
 }
 
 

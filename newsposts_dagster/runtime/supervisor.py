@@ -49,7 +49,8 @@ def _accepts(family: socket.AddressFamily, address: str | tuple[str, int]) -> bo
 
 def _shape(config: Config) -> object:
     """The settings that Dagster's definitions are built from. The rest are read afresh by each run and tick."""
-    return config.since, list(config.channels), [channel.kind for channel in config.channels.values()]
+    kinds = [(name, channel.kind) for name, channel in config.channels.items()]
+    return config.since, kinds, config.digest and config.timezone
 
 
 class Supervisor:

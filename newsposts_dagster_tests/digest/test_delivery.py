@@ -36,7 +36,7 @@ def test_only_the_day_that_is_due_is_sent(room, days, smtp):
     assert "goes out on" in days.job(days.today).summary
     room.configure(digest={"to": READERS, "send_at": "20:00"})
     assert "goes out on" in days.job().summary
-    assert (smtp.inbox, room.alerts, len(room.sql("SELECT FROM digests WHERE content IS NOT NULL"))) == ([], [], 3)
+    assert (smtp.inbox, room.alerts, len(room.sql("SELECT 1 FROM digests WHERE content IS NOT NULL"))) == ([], [], 3)
     room.configure(digest={"to": READERS})
     days.job()
     assert ["Mayor resigns" in message["Subject"] for message in smtp.inbox] == [True, True]

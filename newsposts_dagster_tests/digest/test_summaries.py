@@ -118,7 +118,7 @@ def test_an_outage_fails_the_day_and_the_rerun_pays_only_for_the_rest(room, days
         assemble(room.db, room.config, days.today)
     model.heal()
     assert [entry.needs_review for entry in days.build().entries] == [False] * 3
-    assert len(room.sql("SELECT FROM model_calls")) == 3
+    assert len(room.sql("SELECT 1 FROM model_calls")) == 3
 
 
 def test_a_story_that_a_working_model_keeps_failing_on_holds_nothing_back(days, model):

@@ -20,7 +20,11 @@ SENDER = "News Desk <desk@news.example>"
 
 def _certificate(folder):
     """Self-signed, for 127.0.0.1. The file holds the key too."""
-    key, name, now = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=mail"), datetime.now(UTC)
+    key, name, now = (
+        ec.generate_private_key(ec.SECP256R1()),
+        x509.Name.from_rfc4514_string("CN=mail"),
+        datetime.now(UTC),
+    )
     certificate = (
         x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(days=1), now + timedelta(days=1))
         .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]), False)

@@ -85,9 +85,7 @@ def deliver(db: Db, settings: DigestSettings, day: date, *, resend: bool = False
             return Delivered(notes=[f"The digest of {day} is stored; it has no `to` or `slack` to go to."])
         if not (digest.entries or digest.bad_sources):
             return Delivered(notes=[f"There is nothing to tell about {day}, so no digest was sent."])
-        if resend:
-            db.execute("UPDATE digest_deliveries SET state = 'unsent' WHERE day = %s AND state = 'uncertain'", [day])
-        round_, outages = _Round(db, digest), []
+        round_, outages = _Round(db, digest, repeat_scope(settings.email) if settings.email else None, resend), []
         try:
             for recipient, to in rules.recipients.items():
                 assert settings.email
@@ -108,23 +106,27 @@ def deliver(db: Db, settings: DigestSettings, day: date, *, resend: bool = False
 class _Round:
     """One run's attempt to reach everyone."""
 
-    def __init__(self, db: Db, digest: Digest) -> None:
+    def __init__(self, db: Db, digest: Digest, scope: str | None, resend: bool) -> None:
         self.db, self.digest, self.day, self.done = db, digest, digest.day, Delivered()
+        self.scope, self.resend = scope, resend
+
+    def _repeat_is_safe(self, row: Any) -> bool:
+        known = self.scope is not None and row.repeat_scope == self.scope
+        return bool(row.state == "uncertain" and known and now() < row.tried_at + KEY_LIFE)
 
     def mail(self, settings: EmailSettings, recipient: str, to: str) -> None:
-        digest, scope = self.digest, repeat_scope(settings)
+        digest = self.digest
         text, html = layout.as_text(digest), layout.as_html(digest)
         email = Email(sender=settings.sender, to=to, subject=layout.subject(digest), text=text, html=html)
-        row, first = self._claim("email", recipient, email.model_dump(), scope)
-        safe_repeat = scope is not None and row.repeat_scope == scope and now() < row.tried_at + KEY_LIFE
-        if not (first or (row.state == "uncertain" and safe_repeat)):
+        row, first = self._claim("email", recipient, email.model_dump(), self.scope)
+        if not (first or self._repeat_is_safe(row)):
             return
         try:
             self._sent(row, send_email(settings, Email.model_validate(row.message)))
         except MailError as error:
             state = error.fate if first else "uncertain"
             self._record(row, state, error=str(error))
-            if state == "unsent" or (state == "uncertain" and safe_repeat):
+            if state == "unsent" or (state == "uncertain" and self._repeat_is_safe(row)):
                 raise
 
     def post(self, slack: Slack, channel: str) -> None:
@@ -153,7 +155,7 @@ class _Round:
             states.add(row.state)
             if row.state == "refused":
                 note = f"The digest of {self.day} did not reach {row.recipient} ({row.error}); check digest.to."
-            elif row.state == "uncertain":
+            elif row.state == "uncertain" and not self._repeat_is_safe(row):
                 note = (
                     f"The digest of {self.day} may or may not have reached {row.recipient} ({row.error}). "
                     f"If it did not, run newsposts digest --day {self.day} --resend, which can send a second copy."
@@ -168,8 +170,11 @@ class _Round:
             self.db.execute("UPDATE digests SET sealed_at = NULL WHERE day = %s", [self.day])
 
     def _claim(self, route: str, recipient: str, message: dict[str, Any], scope: str | None) -> tuple[Any, bool]:
-        """The delivery, and whether this run may send it: only if it is proven that none has."""
+        """The delivery, and whether this run may send it: if it is proven that none has, or a person says so."""
         key = [self.day, route, recipient]
+        query = "SELECT * FROM digest_deliveries WHERE (day, route, recipient) = (%s, %s, %s)"
+        earlier = self.db.execute(query, key).fetchone()
+        overruled = self.resend and earlier is not None and not self._repeat_is_safe(earlier)
         with self.db.transaction():
             self.db.execute("UPDATE digests SET sealed_at = coalesce(sealed_at, now()) WHERE day = %s", [self.day])
             claimed = self.db.execute(
@@ -178,10 +183,9 @@ class _Round:
                    ON CONFLICT (day, route, recipient) DO UPDATE
                    SET message = excluded.message, repeat_scope = excluded.repeat_scope, state = excluded.state,
                        error = excluded.error, tried_at = now()
-                   WHERE d.state IN ('unsent', 'refused')""",
-                [*key, Jsonb(message), scope],
+                   WHERE d.state IN ('unsent', 'refused') OR d.state = 'uncertain' AND %s""",
+                [*key, Jsonb(message), scope, overruled],
             ).rowcount
-        query = "SELECT * FROM digest_deliveries WHERE (day, route, recipient) = (%s, %s, %s)"
         return self.db.execute(query, key).fetchone(), bool(claimed)
 
     def _sent(self, row: Any, remote_id: str | None) -> None:
