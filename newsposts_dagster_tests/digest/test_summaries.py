@@ -55,6 +55,19 @@ def test_a_story_counts_whatever_became_of_it_in_review(room, days):
     assert days.titles(days.yesterday) == ["Ferry strike ends"]
 
 
+def test_the_footnote_names_sources_that_failed_often_or_last_and_not_a_blip(room, days):
+    polls = {"blip": "nfnnn", "flaky": "fnfnn", "ended badly": "nnnnt", "sound": "nnnnn"}
+    for source, outcomes in polls.items():
+        for ago, outcome in enumerate(reversed(outcomes), 1):
+            word = {"n": "new", "f": "failed", "t": "throttled"}[outcome]
+            room.sql("INSERT INTO poll_outcomes VALUES (now() - %s, %s, 'x', %s)", timedelta(hours=ago), word, [source])
+    assert [(bad.source, bad.trouble) for bad in days.build().bad_sources] == [
+        ("flaky", "could not be read in 2 of 5 polls"),
+        ("ended badly", "was throttled in 1 of 5 polls"),
+    ]
+    assert days.build(days.yesterday).bad_sources == []
+
+
 def test_each_key_point_cites_its_item_and_a_rerun_is_free(room, days, site, model):
     feeds(room, "news", "wire")
     site.publish(PORT_AGAIN, feed="wire", age=timedelta(minutes=1))

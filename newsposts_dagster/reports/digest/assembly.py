@@ -6,10 +6,13 @@ from psycopg.types.json import Jsonb
 
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.text import count
 from newsposts_dagster.reports.digest.content import BadDay, Digest, Entry
 from newsposts_dagster.reports.digest.days import bounds
 from newsposts_dagster.reports.digest.settings import DigestSettings
 from newsposts_dagster.reports.digest.summaries import working_on
+
+BAD_SHARE = 0.25  # of a day's polls; a later poll usually makes up for fewer
 
 _TROUBLE = {"failed": "could not be read", "throttled": "was throttled", "unauthorised": "refused its credentials"}
 
@@ -40,7 +43,16 @@ def assemble(db: Db, settings: DigestSettings, day: date) -> Digest:
 def _bad_days(db: Db, start: datetime, end: datetime) -> list[BadDay]:
     """Without the errors' own words, which are for the operator and not for readers."""
     rows = db.execute(
-        "SELECT name, outcome FROM sources WHERE outcome::text = ANY(%s) AND polled_at BETWEEN %s AND %s ORDER BY name",
-        [list(_TROUBLE), start, end],
+        """SELECT * FROM (
+               SELECT source, count(*) AS polls, count(*) FILTER (WHERE bad) AS failures,
+                      mode() WITHIN GROUP (ORDER BY outcome) FILTER (WHERE bad) AS outcome,
+                      max(polled_at) FILTER (WHERE bad) = max(polled_at) AS ended_badly
+               FROM source_polls, LATERAL (SELECT outcome::text = ANY(%s) AS bad) AS judged
+               WHERE polled_at >= %s AND polled_at < %s GROUP BY source) AS day
+           WHERE ended_badly OR failures >= polls * %s ORDER BY failures::real / polls DESC, source""",
+        [list(_TROUBLE), start, end, BAD_SHARE],
     )
-    return [BadDay(source=row.name, trouble=_TROUBLE[row.outcome]) for row in rows]
+    return [
+        BadDay(source=row.source, trouble=f"{_TROUBLE[row.outcome]} in {row.failures:,} of {count(row.polls, 'poll')}")
+        for row in rows
+    ]
