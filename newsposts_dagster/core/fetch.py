@@ -76,25 +76,16 @@ class Fetcher:
         self._trusted = {host.lower() for host in trusted_hosts}
         self._hosts = defaultdict[str | None, Host](Host)
         self._memory = Memory()
+        self._sessions: dict[tuple[bool, bool], aiohttp.ClientSession] = {}
 
     async def __aenter__(self) -> Self:
-        self._open, self._guarded = (
-            aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0, resolver=resolver),
-                cookie_jar=aiohttp.DummyCookieJar(),
-                headers={"User-Agent": USER_AGENT},
-                timeout=aiohttp.ClientTimeout(),
-                max_field_size=65536,  # content security policies outgrow the default
-            )
-            for resolver in (aiohttp.ThreadedResolver(), _PublicResolver())
-        )
         return self
 
     async def __aexit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        await self._open.close()
-        await self._guarded.close()
+        for session in self._sessions.values():
+            await session.close()
 
     @contextmanager
     def holding(self) -> Iterator[None]:
@@ -126,14 +117,14 @@ class Fetcher:
             async with asyncio.timeout(timeout) as limit:
                 target, sent, hops = URL(url), dict(headers or {}), list[int]()
                 while len(hops) <= MAX_REDIRECTS:
-                    session, host = self._session_for(target, own_host), self._hosts[target.raw_host]
+                    trusted, host = self._check(target, own_host), self._hosts[target.raw_host]
                     await host.enter(limit)
                     try:
-                        async with session.request(
+                        # Most hosts are asked once, and a thousand idle connections would use up the file limit.
+                        async with self._session(trusted, keep_alive=host.asked > 1).request(
                             "GET" if post is None else "POST",
                             target,
-                            # Most hosts are asked once, and a thousand idle connections would use up the file limit.
-                            headers={"Connection": "close"} | sent if host.asked == 1 else sent,
+                            headers=sent,
                             data=post,
                             allow_redirects=False,
                         ) as response:
@@ -169,16 +160,29 @@ class Fetcher:
         chunks.clear()  # the traceback keeps this frame alive
         raise FetchError(f"larger than the limit of {most / 1e6:g} MB")
 
-    def _session_for(self, url: URL, own_host: str | None) -> aiohttp.ClientSession:
+    def _session(self, trusted: bool, keep_alive: bool) -> aiohttp.ClientSession:
+        if (trusted, keep_alive) not in self._sessions:
+            resolver = aiohttp.ThreadedResolver() if trusted else _PublicResolver()
+            self._sessions[trusted, keep_alive] = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(limit=0, resolver=resolver, force_close=not keep_alive),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                headers={"User-Agent": USER_AGENT},
+                timeout=aiohttp.ClientTimeout(),
+                max_field_size=65536,  # content security policies outgrow the default
+            )
+        return self._sessions[trusted, keep_alive]
+
+    def _check(self, url: URL, own_host: str | None) -> bool:
+        """Whether the host may be private. Raises if the address is not to be fetched."""
         host = url.raw_host
         if url.scheme not in ("http", "https") or not host:
             raise FetchError("only http and https addresses are fetched")
         if own_host in (host, url.host) or not self._trusted.isdisjoint((host, url.host, f"{host}:{url.port}")):
-            return self._open
+            return True
         # aiohttp connects to anything that looks like an address without asking the resolver.
         if (":" in host or host.replace(".", "").isdigit()) and not is_public(host):
             raise _private(host)
-        return self._guarded
+        return False
 
 
 def _redirected(old: URL, new: URL, headers: dict[str, str]) -> tuple[URL, dict[str, str]]:

@@ -15,7 +15,7 @@ MAX_GUID = 2000
 
 _HIDDEN = re.compile(r"<(?:(?i:(script|style)\b.*?(?:</\1>|$))|!--.*?(?:-->|$))", re.DOTALL)
 _INLINE = r"a|abbr|b|big|cite|code|del|em|font|i|ins|mark|s|small|span|strike|strong|sub|sup|tt|u"
-_INLINE_TAG = re.compile(rf"</?(?:{_INLINE})(?:\s[^<>]*)?>", re.IGNORECASE | re.ASCII)
+_INLINE_TAG = re.compile(rf"</?(?:{_INLINE}|{_INLINE.upper()})(?:\s[^<>]*)?>")  # twice as fast as IGNORECASE
 _ANY_TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
 _SPACES = re.compile("  +")
 _TITLE_BREAK = re.compile(r"<br\s*/?>|<img\s[^<>]*>", re.IGNORECASE)

@@ -22,6 +22,7 @@ _GOOGLE = re.compile(r"(?:[\w-]+\.)?google\.(?:com?\.[a-z]{2}|com|[a-z]{2})")
 _ARTICLE = re.compile(r"(?:/__i)?(?:/rss)?(?:/rd)?/(?:articles|read)/([\w-]+)")
 _FEEDBURNER = re.compile(r"/~r/.+/~3/")  # under any host, since publishers give it one of their own
 _WORTH_A_LOOK = re.compile(r"/(?:url\?|~r/|articles/|read/)")
+_DEAD_ENDS = {f"{name}.google.com" for name in ("accounts", "feedburner", "news", "www")}
 _ARTICLE_PREFIX = b"\x08\x13\x22"
 _REQUEST = (
     '["garturlreq",[["X","X",["X","X"],null,null,1,1,"US:en",null,1,null,null,null,null,null,0,1],'
@@ -108,10 +109,10 @@ def _payload(article: str) -> str:
 
 async def resolve(fetcher: "Fetcher", link: str, own_host: str | None, google_news_url: str | None) -> str | None:
     """Ask the wrapper's host for the publisher's link, which is not itself fetched. Raises `Blocked`, `FetchError`."""
-    asked = None
+    given, asked = link, None
     for _ in range(MOST_HOPS):
         if not _is_wrapper(link := _opened(link)):
-            return None if urlsplit(link).hostname in ("news.google.com", "www.google.com") else link
+            return None if link == given or urlsplit(link).hostname in _DEAD_ENDS else link
         parts, article = urlsplit(link), _article_id(link)
         base = google_news_url or f"{parts.scheme}://{parts.netloc}"
         if article and article != asked:
