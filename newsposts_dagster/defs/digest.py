@@ -1,6 +1,5 @@
 """The daily digest: its two assets, their job, and the schedule that runs it."""
 
-import warnings
 from datetime import date
 
 import dagster as dg
@@ -16,8 +15,6 @@ from newsposts_dagster.reports.digest.delivery import deliver_if_due, is_due
 from newsposts_dagster.reports.digest.summaries import summarise_day
 from newsposts_dagster.runtime.instance import fail_abandoned_runs
 from newsposts_dagster.runtime.same_events import same_events
-
-warnings.filterwarnings("ignore", ".*allow_nonexistent_upstream", dg.BetaWarning)  # the Dagster version is pinned
 
 _CONFIG = current_home().config
 DAILY = dg.DailyPartitionsDefinition(
@@ -56,13 +53,8 @@ DELIVERIES = Table(
 
 @dg.asset(
     partitions_def=DAILY,
-    # A day in a zone west or east of UTC can begin before the first hour, and today has hours still to come.
-    deps=[
-        dg.AssetDep(
-            "near_duplicate_flags",
-            partition_mapping=dg.TimeWindowPartitionMapping(allow_nonexistent_upstream_partitions=True),
-        )
-    ],
+    # Dagster cannot map time windows between zones. The latest poll stands for all, since it finishes earlier hours.
+    deps=[dg.AssetDep("near_duplicate_flags", partition_mapping=dg.LastPartitionMapping())],
     kinds={"openai", "postgres"},
     group_name=GROUP,
     metadata=SUMMARIES.definition,

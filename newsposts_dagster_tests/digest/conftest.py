@@ -34,7 +34,7 @@ class Days:
     def __init__(self, room):
         self.room = room
         room.configure(
-            timezone=f"Etc/GMT{now().hour - 12:+d}",
+            timezone=f"Etc/GMT{now().hour - 12 or 1:+d}",
             since=(now() - timedelta(days=5)).date(),
             duplicates={"sentence_model": "off"},
             channels={},

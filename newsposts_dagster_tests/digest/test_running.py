@@ -81,6 +81,7 @@ def test_the_command_previews_without_using_up_the_send(room, days, smtp, tmp_pa
 
 def test_the_schedule_sees_a_day_through_an_outage_and_each_check_can_fail(room, days, model, smtp):
     days.news("Budget passes", "Mayor resigns", days_ago=1)
+    room.cli("run")  # Dagster maps partitions only once the upstream asset has been materialised
     model.inject("POST", COMPLETIONS, answer(503))
     spoil = """
         UPDATE trend_summaries SET key_points = '[{"text": "It cost $99m.", "items": ["nothing"]}]' WHERE place = 1;
