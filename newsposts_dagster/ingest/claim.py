@@ -1,72 +1,150 @@
-"""Claims each story once, however many entries, sources or workers meet it."""
+"""Claims each story once, however many entries, sources or workers meet it. `identity` and `sighting` decide."""
 
-import json
 from collections import Counter
-from collections.abc import Sequence
-from datetime import timedelta
-from typing import Any
+from collections.abc import Collection, Sequence
 
-from newsposts_dagster.core.clock import spell
-from newsposts_dagster.core.database import Db, Run
+from psycopg.rows import args_row
+from psycopg.types.json import Jsonb
+
+from newsposts_dagster.core.alerts import raise_alert
+from newsposts_dagster.core.database import Db, Run, scalar
+from newsposts_dagster.core.item_keys import claim_keys, holders, in_turn
+from newsposts_dagster.ingest.identity import decide, mark_shared_links
+from newsposts_dagster.ingest.known import Item, Known, Sighting
 from newsposts_dagster.ingest.settings import IngestSettings
-from newsposts_dagster.rules.links import clean_link, hash_of
+from newsposts_dagster.ingest.sighting import Policy
 
 BATCH = 5000
 
 
 def claim_entries(db: Db, settings: IngestSettings, run: Run) -> Counter[str]:
-    """The items claimed, counted by status."""
-    claimed = Counter[str]()
-    while True:
-        with db.transaction():
-            entries = db.execute(_UNCLAIMED, {**run.params, "batch": BATCH}).fetchall()
-            if not entries:
-                return claimed
-            claimed.update(_claim(db, entries, settings.max_age, run))
+    """The items claimed or released, counted by status."""
+    sources, claimed = {source.label: source for source in settings.sources}, Counter[str]()
+
+    def claim_batch() -> list[str] | None:
+        if not (entries := _unclaimed(db, run)):
+            return None
+        policy = Policy(sources, settings.max_age, scalar(db, "SELECT now()"))
+        sharing = mark_shared_links(entries, policy)
+        db.execute("INSERT INTO link_sharing_sources SELECT unnest(%s::text[]) ON CONFLICT DO NOTHING", [list(sharing)])
+        known = _load(db, entries)
+        decide(entries, known, policy)
+        _store(db, entries, known, run)
+        return [known.items[each].status for each in known.released.union(i.item_hash for i in known.new_items)]
+
+    while (statuses := in_turn(db, claim_batch)) is not None:
+        claimed.update(statuses)
+    return claimed
 
 
-def _claim(db: Db, entries: Sequence[Any], max_age: timedelta, run: Run) -> list[str]:
-    keyed = [{"id": e.id, "item_hash": hash_of(e.canonical_url), "link": clean_link(e.link)} for e in entries]
-    params = {
-        **run.params,
-        "keyed": json.dumps(keyed),
-        "max_age": max_age,
-        "stale": f"already older than max_age ({spell(max_age)}) when first seen",
-    }
-    statuses = [row.status for row in db.execute(_CLAIM, params)]
-    db.execute(_LINK_ENTRIES, params)
-    return statuses
+def _unclaimed(db: Db, run: Run) -> list[Sighting]:
+    """The next batch, which ends with a whole document."""
+    cursor, most = db.cursor(row_factory=args_row(Sighting), binary=True), BATCH
+    while len(entries := cursor.execute(_UNCLAIMED, {**run.params, "most": most}).fetchall()) == most:
+        last = entries[-1].source, entries[-1].seen_at
+        while entries and (entries[-1].source, entries[-1].seen_at) == last:
+            entries.pop()
+        if entries:
+            break
+        most *= 4
+    return entries
 
 
-_UNCLAIMED = """
-SELECT id, link, canonical_url FROM entries
-WHERE item_hash IS NULL AND (%(live)s OR partition_key = %(partition)s)
-ORDER BY id LIMIT %(batch)s FOR UPDATE SKIP LOCKED
+def _load(db: Db, entries: Sequence[Sighting]) -> Known:
+    wanted = {entry.link_key for entry in entries} | {entry.guid_key for entry in entries if entry.guid_key}
+    keys = holders(db, wanted)
+    # The rarer keys matter only where a link or GUID has been met before, in the database or in this batch.
+    met = Counter(key for entry in entries for key in (entry.link_key, entry.guid_key) if key)
+    again = keys.keys() | {key for key, times in met.items() if times > 1}
+    repeats = [e for e in entries if e.shares_link or e.link_key in again or e.guid_key in again]
+    if not repeats:
+        return Known()
+    keys |= holders(db, {key for e in repeats for key in (e.title_key, e.recycled_key, e.fragment_key) if key})
+    sharing = {row.source for row in db.execute("SELECT source FROM link_sharing_sources")}
+    return Known(keys, _lock_items(db, set(keys.values())), sharing)
+
+
+def _lock_items(db: Db, hashes: Collection[str]) -> dict[str, Item]:
+    params = [list(hashes)]
+    rows = db.cursor(row_factory=args_row(Item)).execute(_ITEMS, params, prepare=False)
+    items = {item.item_hash: item for item in rows}
+    for sighting in db.cursor(row_factory=args_row(Sighting)).execute(_SEEN, params, prepare=False):
+        items[str(sighting.item_hash)].seen.append(sighting)
+    return items
+
+
+def _store(db: Db, entries: Sequence[Sighting], known: Known, run: Run) -> None:
+    claim_keys(db, known.new_keys)
+    new = [(i.seen[0].id, i.item_hash, i.link, i.status, i.reason) for i in known.new_items]
+    placed = [(e.id, e.item_hash, e.baseline, e.passed, e.shares_link) for e in entries]
+    for query, rows in ((_ADD_ITEMS, new), (_PLACE_ENTRIES, placed)):
+        if rows:
+            columns = ["\n".join(map(str, column)) for column in zip(*rows, strict=True)]
+            params = {f"c{index}": column for index, column in enumerate(columns)}
+            db.execute(query, params | {"run_id": run.id, "first": entries[0].id, "last": entries[-1].id}, prepare=False)
+    changed = (known.items[item_hash] for item_hash in sorted(known.changed))
+    db.cursor().executemany(
+        _CHANGE_ITEM,
+        [
+            {name: getattr(item, name) for name in Item.__slots__}
+            | {"source_update": item.source_update and Jsonb(item.source_update)}
+            for item in changed
+        ],
+    )
+    db.cursor().executemany("SELECT flag_duplicate(%s, %s, %s)", known.flags)
+    for item_hash, message in known.notices.items():
+        raise_alert(db, f"source changed {item_hash}", message, notice=True)
+
+
+_SIGHTING = """id, source, guid, link, canonical_url, title, summary, published_at, seen_at, baseline, unresolved,
+               shares_link, passed, item_hash"""
+
+_UNCLAIMED = f"""
+SELECT {_SIGHTING} FROM entries WHERE item_hash IS NULL AND (%(live)s OR partition_key = %(partition)s)
+ORDER BY id LIMIT %(most)s
 """
 
-# Hashes are taken in sorted order, so two workers cannot deadlock. A baseline item goes on after all when another
-# source brings it as news; the same source showing it again, under a new GUID or title, changes nothing.
-_CLAIM = """
+_ITEMS = """
+SELECT item_hash, canonical_url, link, title, summary, source, published_at, first_seen_at, fresh_from, status, reason,
+       unresolved, imported_at IS NOT NULL, folded_into IS NOT NULL,
+       revision_id IS NOT NULL AND status NOT IN ('new', 'failed'),
+       revision_id IS NOT NULL OR EXISTS (SELECT FROM draft_requests q WHERE q.item_hash = items.item_hash),
+       source_update
+FROM items WHERE item_hash = ANY(%s::text[]) FOR NO KEY UPDATE NOWAIT
+"""
+
+# A feed that regenerates its GUIDs repeats itself at every poll; the latest of each repeat stands for the rest.
+_SEEN = f"""
+SELECT * FROM (
+    SELECT DISTINCT ON (item_hash, source, title, canonical_url) {_SIGHTING} FROM entries
+    WHERE item_hash = ANY(%s::text[]) ORDER BY item_hash, source, title, canonical_url, id DESC) AS latest
+ORDER BY id
+"""
+
+# Each column travels as lines of one string, which costs a fraction of what arrays or JSON do.
+_COLUMNS = "unnest({})".format(", ".join(f"string_to_array(%(c{index})s, E'\\n')" for index in range(5)))
+
+_ADD_ITEMS = f"""
 INSERT INTO items (item_hash, canonical_url, link, title, summary, source, published_at, first_seen_at, fresh_from,
-                   partition_key, run_id, status, reason)
-SELECT DISTINCT ON (k.item_hash)
-       k.item_hash, e.canonical_url, k.link, e.title, e.summary, e.source, e.published_at, e.seen_at, age.since,
-       e.partition_key, %(run_id)s,
-       CASE WHEN e.baseline THEN 'baseline'
-            WHEN age.since < now() - %(max_age)s THEN 'stale' ELSE 'new' END::item_status,
-       CASE WHEN e.baseline THEN 'there before the source''s first poll'
-            WHEN age.since < now() - %(max_age)s THEN %(stale)s ELSE 'waiting for a draft' END
-FROM json_to_recordset(%(keyed)s::json) AS k (id bigint, item_hash text COLLATE "C", link text)
-JOIN entries e USING (id), LATERAL (SELECT least(e.published_at, e.seen_at) AS since) AS age
-WHERE NOT EXISTS (SELECT FROM entries known WHERE known.item_hash = k.item_hash AND known.source = e.source)
-ORDER BY k.item_hash, e.baseline, e.id
-ON CONFLICT (item_hash) DO UPDATE
-SET status = excluded.status, reason = excluded.reason, source = excluded.source
-WHERE items.status = 'baseline' AND excluded.status = 'new'
-RETURNING status
+                   partition_key, run_id, status, reason, unresolved)
+SELECT new.item_hash, e.canonical_url, new.link, e.title, e.summary, e.source, e.published_at, e.seen_at,
+       least(e.published_at, e.seen_at), e.partition_key, %(run_id)s, new.status::item_status, new.reason, e.unresolved
+FROM {_COLUMNS} AS new (id, item_hash, link, status, reason)
+JOIN entries e ON e.id = new.id::bigint AND e.id BETWEEN %(first)s AND %(last)s
 """
 
-_LINK_ENTRIES = """
-UPDATE entries SET item_hash = k.item_hash
-FROM json_to_recordset(%(keyed)s::json) AS k (id bigint, item_hash text) WHERE entries.id = k.id
+_PLACE_ENTRIES = f"""
+UPDATE entries e SET item_hash = placed.item_hash, baseline = placed.baseline::boolean,
+                     passed = placed.passed::boolean, shares_link = placed.shares_link::boolean
+FROM {_COLUMNS} AS placed (id, item_hash, baseline, passed, shares_link)
+WHERE e.id = placed.id::bigint AND e.id BETWEEN %(first)s AND %(last)s
+"""
+
+# A draft that is being written from the old title or link loses its lease, and is written again.
+_CHANGE_ITEM = """
+UPDATE items SET link = %(link)s, title = %(title)s, summary = %(summary)s, source = %(source)s,
+                 published_at = %(published_at)s, fresh_from = %(fresh_from)s, status = %(status)s::text::item_status,
+                 reason = %(reason)s, source_update = %(source_update)s,
+                 leased_by = CASE WHEN (link, title, status::text) = (%(link)s, %(title)s, %(status)s) THEN leased_by END
+WHERE item_hash = %(item_hash)s
 """

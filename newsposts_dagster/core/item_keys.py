@@ -1,0 +1,53 @@
+"""The table of keys, for the stages that read or claim them."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping
+from typing import TypeVar
+
+import psycopg
+from psycopg.rows import tuple_row
+
+from newsposts_dagster.core.database import Db, lock_transaction
+from newsposts_dagster.core.errors import Outage
+
+T = TypeVar("T")
+
+BUSY_WAIT = 60
+
+
+def in_turn(db: Db, work: Callable[[], T]) -> T:
+    """Run `work` in a transaction, while nobody else claims keys: what an entry is depends on those before it.
+
+    `work` locks rows with NOWAIT. When one is busy it lets go of everything and starts again, so it cannot deadlock.
+    """
+    deadline = time.monotonic() + BUSY_WAIT
+    while True:
+        try:
+            with db.transaction():
+                lock_transaction(db, "item keys")
+                return work()
+        except psycopg.errors.LockNotAvailable:
+            if time.monotonic() > deadline:
+                raise Outage(f"another process has kept a story locked for over {BUSY_WAIT} s; try again") from None
+            time.sleep(0.05)
+
+
+def holders(db: Db, keys: Iterable[str]) -> dict[str, str]:
+    """The item that each claimed key leads to."""
+    # The subqueries make each look-up one index probe, whatever the planner believes of the tables' sizes.
+    query = """SELECT given, (SELECT coalesce(same_as, item_hash) FROM items WHERE item_hash = k.item_hash)
+               FROM string_to_table(%s, ' ') AS given,
+                    LATERAL (SELECT item_hash FROM item_keys WHERE key = given::uuid LIMIT 1) AS k"""
+    return dict(db.cursor(row_factory=tuple_row).execute(query, [" ".join(sorted(keys))]).fetchall())
+
+
+def holder(db: Db, keys: list[str]) -> str | None:
+    """The item behind the first of these keys that is claimed."""
+    found = holders(db, keys)
+    return next((found[key] for key in keys if key in found), None)
+
+
+def claim_keys(db: Db, keys: Mapping[str, str]) -> None:
+    """Give free keys their items, in sorted order. One that is taken fails the transaction."""
+    with db.cursor().copy("COPY item_keys (key, item_hash) FROM STDIN") as copy:
+        copy.write("".join([f"{key}\t{keys[key]}\n" for key in sorted(keys)]))

@@ -1,0 +1,38 @@
+"""A source's `include` and `exclude` words."""
+
+import unicodedata
+from collections.abc import Sequence
+from functools import cache
+
+import regex
+
+from newsposts_dagster.core.text import one_line
+
+# A word's edge shows only in scripts that put spaces between words. Korean joins its particles to the noun.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_LETTER = rf"[\w--[{_UNSPACED}]]"
+_PLAIN = str.maketrans({"’": "'", "‘": "'", "‐": "-", "‑": "-", "\u00ad": None, "\u200b": None})
+
+
+def _fold(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    return unicodedata.normalize("NFKC", text).translate(_PLAIN).casefold().replace("i\u0307", "i")
+
+
+@cache
+def _pattern(phrase: str) -> regex.Pattern[str]:
+    folded = _fold(phrase).strip()
+    before, after = (regex.match(_LETTER, edge, regex.V1) for edge in (folded[:1], folded[-1:]))
+    body = "[ -]+".join(map(regex.escape, regex.split(r"(?<=\w)-(?=\w)|\s+", folded))) or "(?!)"
+    return regex.compile(f"{f'(?<!{_LETTER})' if before else ''}{body}{f'(?!{_LETTER})' if after else ''}", regex.V1)
+
+
+def filter_reason(include: Sequence[str], exclude: Sequence[str], title: str, summary: str) -> str | None:
+    """Why these words stop an entry, if they do."""
+    text = _fold(f"{title}\n{summary}")
+    if found := next((phrase for phrase in exclude if _pattern(phrase).search(text)), None):
+        return one_line(f'has the excluded word "{found}"')
+    if include and not any(_pattern(phrase).search(text) for phrase in include):
+        return one_line("has none of the words to include: " + ", ".join(f'"{phrase}"' for phrase in include))
+    return None

@@ -1,0 +1,99 @@
+"""What claiming works on: entries, the items that they may belong to, and the changes to store."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from newsposts_dagster.rules.identity import link_key, link_keys, other_key, words_of
+
+
+@dataclass(slots=True)
+class Sighting:
+    """A row of `entries`."""
+
+    id: int
+    source: str
+    guid: str | None
+    link: str
+    canonical_url: str
+    title: str
+    summary: str
+    published_at: datetime | None
+    seen_at: datetime
+    baseline: bool = False
+    unresolved: bool = False
+    shares_link: bool = False
+    passed: bool = True
+    item_hash: str | None = None
+    link_key: str = field(init=False)
+    guid_key: str | None = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.link_key = link_key(self.canonical_url)
+        self.guid_key = other_key("guid", self.source, self.guid) if self.guid else None
+
+    @property
+    def title_key(self) -> str:
+        """Names one of the stories at a shared link, whatever becomes of its GUID."""
+        return other_key("title", self.canonical_url, *words_of(self.title))
+
+    @property
+    def recycled_key(self) -> str:
+        """Names a story whose GUID an earlier story holds."""
+        return other_key("recycled", self.source, self.guid or "", *words_of(self.title))
+
+    @property
+    def fragment_key(self) -> str | None:
+        keys = link_keys(self.link, self.canonical_url)
+        return keys[0] if len(keys) > 1 else None
+
+
+@dataclass(slots=True)
+class Item:
+    """A row of `items`, with its sightings, oldest first."""
+
+    item_hash: str
+    canonical_url: str
+    link: str
+    title: str
+    summary: str
+    source: str
+    published_at: datetime | None
+    first_seen_at: datetime
+    fresh_from: datetime
+    status: str
+    reason: str | None
+    unresolved: bool = False
+    imported: bool = False
+    folded: bool = False
+    drafted: bool = False
+    requested: bool = False  # a person asked for it, so its age is not a source's to change
+    source_update: dict[str, str] | None = None
+    seen: list[Sighting] = field(default_factory=list)
+
+    def seen_by(self, source: str) -> list[Sighting]:
+        return [sighting for sighting in self.seen if sighting.source == source]
+
+
+@dataclass
+class Known:
+    """The stored keys and items that a batch touches. Deciding adds to them, and notes what is to be stored."""
+
+    keys: dict[str, str] = field(default_factory=dict)
+    items: dict[str, Item] = field(default_factory=dict)
+    sharing: set[str] = field(default_factory=set)  # sources that have listed different stories at one link
+
+    new_keys: dict[str, str] = field(default_factory=dict)
+    new_items: list[Item] = field(default_factory=list)
+    changed: set[str] = field(default_factory=set)
+    released: set[str] = field(default_factory=set)  # held back until now
+    flags: list[tuple[str, str, str]] = field(default_factory=list)  # item, earlier item, reason
+    notices: dict[str, str] = field(default_factory=dict)
+
+    def holder(self, key: str | None) -> Item | None:
+        return self.items[self.keys[key]] if key in self.keys else None
+
+    def claim(self, item: Item, *keys: str | None) -> None:
+        """Those that are free: a key never moves."""
+        for key in keys:
+            if key and key not in self.keys:
+                self.keys[key] = self.new_keys[key] = item.item_hash

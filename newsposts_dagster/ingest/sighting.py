@@ -1,0 +1,165 @@
+"""Decides what an entry does to its item: whether it goes on, whose text it has, and what the editor is told."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from newsposts_dagster.core.clock import spell
+from newsposts_dagster.core.text import shorten
+from newsposts_dagster.ingest.filters import filter_reason
+from newsposts_dagster.ingest.known import Item, Known, Sighting
+from newsposts_dagster.ingest.sources.base import Source
+from newsposts_dagster.rules.identity import NO_CHANNEL, same_site, words_of
+from newsposts_dagster.rules.links import canonical_url, clean_link
+
+AGGREGATOR, FEED, OWN_SITE = range(3)
+
+WAITING = "waiting for a draft"
+BASELINE = "there before the source's first poll"
+UNRESOLVED = "unresolved: the link is an aggregator's wrapper, and the publisher's could not be found"
+
+Fate = tuple[str, str]  # status and reason
+
+
+@dataclass(frozen=True)
+class Policy:
+    sources: Mapping[str, Source]
+    max_age: timedelta
+    at: datetime
+
+    def is_feed(self, source: str) -> bool:
+        return source in self.sources and self.sources[source].kind == "feed"
+
+    def rank(self, entry: Sighting) -> int:
+        """How near the entry's source is to the publisher."""
+        if not self.is_feed(entry.source):
+            return AGGREGATOR
+        return OWN_SITE if same_site(canonical_url(self.sources[entry.source].address), entry.canonical_url) else FEED
+
+    def held_back(self, entry: Sighting) -> Fate | None:
+        if entry.unresolved:
+            return "filtered", UNRESOLVED
+        if entry.baseline:
+            return "baseline", BASELINE
+        source = self.sources.get(entry.source)
+        if source and (source.include or source.exclude):
+            reason = filter_reason(source.include, source.exclude, entry.title, entry.summary)
+            return ("filtered", reason) if reason else None
+        return None
+
+    def by_age(self, fresh_from: datetime) -> Fate:
+        if self.at - fresh_from > self.max_age:
+            return "stale", f"already older than max_age ({spell(self.max_age)}) when first seen"
+        return "new", WAITING
+
+
+def first_sighting(entry: Sighting, item_hash: str, policy: Policy) -> Item:
+    held = policy.held_back(entry)
+    entry.item_hash, entry.passed = item_hash, held is None
+    fresh_from = min(entry.published_at or entry.seen_at, entry.seen_at)
+    return Item(
+        item_hash,
+        entry.canonical_url,
+        clean_link(entry.link),
+        entry.title,
+        entry.summary,
+        entry.source,
+        entry.published_at,
+        entry.seen_at,
+        fresh_from,
+        *(held or policy.by_age(fresh_from)),
+        unresolved=entry.unresolved,
+        seen=[entry],
+    )
+
+
+def later_sighting(entry: Sighting, item: Item, known: Known, policy: Policy) -> None:
+    own = item.seen_by(entry.source)
+    entry.baseline |= any(old.baseline for old in own)  # a new GUID or title does not make it news
+    held = policy.held_back(entry)
+    entry.item_hash, entry.passed = item.item_hash, held is None
+    if not (entry.unresolved or item.unresolved):
+        before, was = _state(item), item.status
+        if item.drafted:
+            _note_correction(entry, item, own, known, policy)
+        else:
+            _take_text(entry, item, own, policy)
+            _move(entry, item, own, held, policy, redated=before[0] != item.fresh_from)
+        if _state(item) != before:
+            known.changed.add(item.item_hash)
+        if item.status == "new" != was:
+            known.released.add(item.item_hash)
+    item.seen.append(entry)
+
+
+def _state(i: Item) -> tuple[object, ...]:
+    return i.fresh_from, i.link, i.title, i.summary, i.source, i.status, i.reason, i.source_update
+
+
+def _best_rank(item: Item, policy: Policy) -> int:
+    return max((policy.rank(old) for old in item.seen if old.title and not old.unresolved), default=-1)
+
+
+def _moved(entry: Sighting, own: list[Sighting], link: str) -> bool:
+    """Whether the source that showed `link` now has the story somewhere else on that site."""
+    current = canonical_url(link)
+    shown = {old.canonical_url for old in own}
+    return current in shown and entry.canonical_url not in shown and same_site(current, entry.canonical_url)
+
+
+def _corrects(entry: Sighting, item: Item, own: list[Sighting], policy: Policy) -> bool:
+    """Whether the source that the text came from, or the publisher, has changed its title."""
+    if not own or not entry.title or own[-1].title == entry.title:
+        return False
+    return entry.source == item.source or own[-1].title == item.title or policy.rank(entry) == OWN_SITE
+
+
+def _take_text(entry: Sighting, item: Item, own: list[Sighting], policy: Policy) -> None:
+    if _moved(entry, own, item.link):
+        item.link = clean_link(entry.link)
+    if entry.title and policy.rank(entry) > _best_rank(item, policy):
+        item.title, item.summary = entry.title, entry.summary or item.summary
+        item.source, item.link = entry.source, clean_link(entry.link)
+        if entry.published_at and not item.requested:
+            item.published_at, item.fresh_from = entry.published_at, min(entry.published_at, item.first_seen_at)
+    elif _corrects(entry, item, own, policy):
+        item.title, item.summary = entry.title, entry.summary or item.summary
+
+
+def _move(entry: Sighting, item: Item, own: list[Sighting], held: Fate | None, policy: Policy, redated: bool) -> None:
+    if item.imported or item.folded:
+        return
+    if held:
+        if item.status == "new" and not item.requested and len(own) == len(item.seen) and not entry.baseline:
+            item.status, item.reason = held  # its only source has retitled it into a filter
+        elif item.status == "new" and redated:
+            item.status, item.reason = policy.by_age(item.fresh_from)
+    elif item.status in ("baseline", "filtered"):
+        if not (own and own[-1].passed and (item.reason or "").startswith(NO_CHANNEL)):
+            item.status, item.reason = policy.by_age(item.fresh_from)
+            item.source = entry.source if policy.rank(entry) >= _best_rank(item, policy) else item.source
+    elif item.status in ("new", "stale") and redated:
+        item.status, item.reason = policy.by_age(item.fresh_from)
+
+
+def _note_correction(entry: Sighting, item: Item, own: list[Sighting], known: Known, policy: Policy) -> None:
+    update, changes = dict(item.source_update or {}), []
+    if _corrects(entry, item, own, policy) and words_of(entry.title) != words_of(own[-1].title):
+        update |= {"title": entry.title, "summary": entry.summary or item.summary}
+        changes.append(f'retitled it "{shorten(entry.title, 200)}"')
+    if _moved(entry, own, update.get("link", item.link)):
+        update["link"] = clean_link(entry.link)
+        changes.append(f"moved it to {update['link']}")
+    if not changes:
+        return
+    item.source_update, short = update, item.item_hash[:8]
+    advice = {
+        "pending_approval": f"The draft is unchanged; newsposts review redraft {short} takes the correction.",
+        "approved": f"The approved post is unchanged; see newsposts correct {short} or newsposts retract {short}.",
+        "published": f"The post is unchanged; see newsposts correct {short} or newsposts retract {short}.",
+    }
+    if item.status in advice:
+        known.notices[item.item_hash] = (
+            f'Story {short} ("{shorten(item.title, 200)}") has changed: {entry.source} {" and ".join(changes)}. '
+            + advice[item.status]
+        )
