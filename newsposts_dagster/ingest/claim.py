@@ -81,7 +81,9 @@ def _store(db: Db, entries: Sequence[Sighting], known: Known, run: Run) -> None:
         if rows:
             columns = ["\n".join(map(str, column)) for column in zip(*rows, strict=True)]
             params = {f"c{index}": column for index, column in enumerate(columns)}
-            db.execute(query, params | {"run_id": run.id, "first": entries[0].id, "last": entries[-1].id}, prepare=False)
+            db.execute(
+                query, params | {"run_id": run.id, "first": entries[0].id, "last": entries[-1].id}, prepare=False
+            )
     changed = (known.items[item_hash] for item_hash in sorted(known.changed))
     db.cursor().executemany(
         _CHANGE_ITEM,

@@ -1,0 +1,77 @@
+"""Marks another tool's links as posted, so that their stories are never offered here."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+
+from newsposts_dagster.core.clock import now, partition_of
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.item_keys import claim_keys, holders, in_turn
+from newsposts_dagster.core.text import one_line
+from newsposts_dagster.rules.identity import IMPORTED, link_keys
+from newsposts_dagster.rules.links import canonical_url, clean_link, hash_of
+
+BATCH = 5000
+
+
+def import_links(db: Db, links: Sequence[str], origin: str) -> Counter[str]:
+    """Counts stories: `marked`, of which `withdrawn` were on their way here; and `known`, which needed no mark."""
+    reason, total = one_line(f"already posted by another tool (imported from {origin})"), Counter[str]()
+    distinct = list(dict.fromkeys(map(clean_link, links)))
+    marked, met = set[str](), set[str]()
+    for start in range(0, len(distinct), BATCH):
+        added, stored, changed = in_turn(db, partial(_import, db, distinct[start : start + BATCH], reason))
+        marked.update(added, changed)
+        met.update(stored)
+        total["withdrawn"] += sum(was in ("new", "failed", "pending_approval", "approved") for was in changed.values())
+    return total + Counter(marked=len(marked), known=len(met - marked))
+
+
+def _import(db: Db, links: Sequence[str], reason: str) -> tuple[list[str], list[str], dict[str, str]]:
+    """The items added, those met, and the earlier status of those that were marked."""
+    keyed = [(link, canonical := canonical_url(link), link_keys(link, canonical)) for link in links]
+    known = holders(db, {key for _, _, keys in keyed for key in keys})
+    stored = list({next(known[key] for key in keys if key in known) for _, _, keys in keyed if known.keys() & keys})
+    new_keys, new_items = {}, {}
+    for link, canonical, keys in keyed:
+        if not known.keys() & keys:
+            item_hash = hash_of(canonical)
+            new_keys |= dict.fromkeys(keys, item_hash)
+            new_items.setdefault(item_hash, {"item_hash": item_hash, "canonical_url": canonical, "link": link})
+    claim_keys(db, new_keys)
+    params = {"reason": reason, "source": IMPORTED, "partition": partition_of(now())}
+    db.execute(_ADD, params | {"items": json.dumps(list(new_items.values()))})
+    return list(new_items), stored, _withdraw(db, stored, reason)
+
+
+def _withdraw(db: Db, hashes: list[str], reason: str) -> dict[str, str]:
+    for table in ("publish_log", "items"):
+        db.execute(f"SELECT FROM {table} WHERE item_hash = ANY(%s::text[]) FOR NO KEY UPDATE NOWAIT", [hashes])
+    was = dict(db.execute(_UNPOSTED, [hashes]).fetchall())
+    params, these = {"items": list(was), "reason": reason}, "item_hash = ANY(%(items)s::text[])"
+    for statement in (
+        f"UPDATE publish_log SET state = 'dropped', error = %(reason)s WHERE {these} AND state = 'scheduled'",
+        f"SELECT close_review(item_hash, 'stale') FROM reviews WHERE {these} AND closed_at IS NULL",
+        f"""UPDATE items SET status = 'filtered', reason = %(reason)s, imported_at = now(), leased_by = NULL,
+                             folded_into = NULL WHERE {these}""",
+    ):
+        db.execute(statement, params)
+    return was
+
+
+_ADD = """
+INSERT INTO items (item_hash, canonical_url, link, title, summary, source, first_seen_at, fresh_from, partition_key,
+                   run_id, status, reason, imported_at)
+SELECT item_hash, canonical_url, link, link, '', %(source)s, now(), now(), %(partition)s, %(source)s, 'filtered',
+       %(reason)s, now()
+FROM json_to_recordset(%(items)s::json) AS new (item_hash text, canonical_url text, link text)
+"""
+
+# A story that this installation has sent, or may have, stays with its ledger.
+_UNPOSTED = """
+SELECT item_hash, status FROM items i
+WHERE item_hash = ANY(%s::text[]) AND imported_at IS NULL AND NOT EXISTS (
+    SELECT FROM publish_log p
+    WHERE p.item_hash = i.item_hash AND (doubted OR state NOT IN ('scheduled', 'expired', 'dropped')))
+"""

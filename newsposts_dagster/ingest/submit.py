@@ -1,0 +1,137 @@
+"""Adds a story by hand. The command line, Slack and the desk are doors to `submit`."""
+
+import asyncio
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
+from urllib.parse import urlsplit
+
+from newsposts_dagster.core.clock import now, partition_of
+from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.core.errors import BadUsage, Refused
+from newsposts_dagster.core.fetch import Fetcher, FetchError
+from newsposts_dagster.core.item_keys import claim_keys, holder, holders, in_turn
+from newsposts_dagster.core.text import explain, one_line, shorten
+from newsposts_dagster.ingest.entry import MAX_SUMMARY, MAX_TITLE, Entry
+from newsposts_dagster.ingest.settings import IngestSettings
+from newsposts_dagster.rules.identity import SUBMITTED, link_key, link_keys, same_site
+from newsposts_dagster.rules.links import absolute, canonical_url, clean_link, hash_of
+
+with warnings.catch_warnings(action="ignore"):  # its downloader, which is never used, asks for a SOCKS library
+    import trafilatura
+
+LARGEST_PAGE = 5_000_000
+
+
+@dataclass(frozen=True)
+class Submission:
+    item_hash: str
+    title: str
+    status: str
+    reason: str | None
+    queued: bool  # by this call; otherwise nothing changed
+    problem: str | None = None  # why the page could not be read
+
+    @property
+    def message(self) -> str:
+        short = self.item_hash[:8]
+        if self.queued:
+            unread = f"\nThe page could not be read ({self.problem}), so check the draft." if self.problem else ""
+            return f"Added {short}: {self.title}{unread}\nIt will be drafted by the next run, or at once under up."
+        standing = self.status.replace("_", " ") + (f" ({self.reason})" if self.reason else "")
+        again = self.status in ("stale", "rejected", "timed_out")
+        advice = f"\nFor a fresh card, run newsposts review reopen {short}" if again else ""
+        return f"Already known as {short}: {self.title}\nNothing changed. It is {standing}.{advice}"
+
+
+def submit(db: Db, settings: IngestSettings, url: str, by: str) -> Submission:
+    """Queue a story for every channel. The link's host may be private, so a door must let only editors in."""
+    if (given := absolute(url)) is None:
+        raise BadUsage(f'"{explain(url, 100)}" is not a link; give the whole address, from http:// or https://')
+    typed = clean_link(given)
+    keys = link_keys(typed, canonical_url(typed))
+    if (known := holder(db, keys)) and not (item := _item(db, known)).wanting and not item.unresolved:
+        return _submission(item, queued=False)
+    entry, problem = asyncio.run(_read(settings, typed))
+
+    def store() -> Submission:
+        item_hash = holder(db, link_keys(entry.link, entry.canonical_url)) or holder(db, keys)
+        if item_hash and entry.link != typed and _item(db, item_hash).unresolved:
+            item_hash = None
+        params = {
+            "item": item_hash or hash_of(entry.canonical_url),
+            "canonical": entry.canonical_url,
+            "link": entry.link,
+            "typed": typed,
+            "title": entry.title,
+            "summary": entry.summary,
+            "source": SUBMITTED,
+            "by": by,
+            "partition": partition_of(now()),
+        }
+        if item_hash is None:
+            db.execute(_ADD_ITEM, params)
+        wanted = {link_key(entry.canonical_url), keys[-1]}
+        claim_keys(db, dict.fromkeys(wanted - holders(db, wanted).keys(), params["item"]))
+        db.execute("SELECT FROM items WHERE item_hash = %(item)s FOR NO KEY UPDATE NOWAIT", params)
+        if queued := _item(db, params["item"]).wanting:
+            for statement in _QUEUE:
+                db.execute(statement, params)
+        return replace(_submission(_item(db, params["item"]), queued), problem=problem)
+
+    return in_turn(db, store)
+
+
+def _item(db: Db, item_hash: str) -> Any:
+    """`wanting` is whether submitting it changes anything: a draft, an import or a fold stands."""
+    query = """SELECT *, revision_id IS NULL AND imported_at IS NULL AND folded_into IS NULL AND NOT unresolved
+                         AND NOT EXISTS (SELECT FROM entries e WHERE e.item_hash = i.item_hash AND source = %s) AS wanting
+               FROM items i WHERE item_hash = %s"""
+    return db.execute(query, [SUBMITTED, item_hash]).fetchone()
+
+
+def _submission(item: Any, queued: bool) -> Submission:
+    return Submission(item.item_hash, item.title or item.link, item.status, item.reason, queued)
+
+
+async def _read(settings: IngestSettings, link: str) -> tuple[Entry, str | None]:
+    async with Fetcher(settings.trusted_hosts) as fetcher:
+        own_host = urlsplit(link).hostname
+        entry = Entry(link, canonical_url(link), "", "", None, None)
+        try:
+            page = await fetcher.get(entry.link, own_host=own_host, max_bytes=LARGEST_PAGE)
+            if page.status != 200:
+                raise FetchError(f"HTTP {page.status}")
+            if "html" not in page.headers.get("Content-Type", "html").lower():
+                raise FetchError("it is not HTML")
+            about = trafilatura.extract_metadata(page.body, extensive=False)
+        except Exception as error:  # a parser can fail in any way on a stranger's page
+            return entry, explain(error, 150)
+    landed = canonical_url(page.url)
+    if not same_site(landed, entry.canonical_url):
+        # A short link leads to a page that names itself; a consent or sign-in wall does not.
+        if (named := absolute(about.url or "")) is None or canonical_url(named) != landed or landed.count("/") < 3:
+            return entry, f"it leads to {urlsplit(page.url).hostname}"
+        entry = replace(entry, link=clean_link(page.url), canonical_url=landed)
+    title, summary = shorten(one_line(about.title or ""), MAX_TITLE), one_line(about.description or "")
+    return replace(entry, title=title, summary=shorten(summary, MAX_SUMMARY)), None if title else "it has no title"
+
+
+_ADD_ITEM = """
+INSERT INTO items (item_hash, canonical_url, link, title, summary, source, first_seen_at, fresh_from, partition_key,
+                   run_id, status)
+VALUES (%(item)s, %(canonical)s, %(link)s, %(title)s, %(summary)s, %(source)s, now(), now(), %(partition)s, %(source)s,
+        'new')
+"""
+
+# The entry keeps the link as typed: only that host is trusted when the story is drafted.
+_QUEUE = (
+    """INSERT INTO entries (fingerprint, source, link, canonical_url, title, summary, baseline, partition_key, item_hash,
+                            shares_link)
+       VALUES (gen_random_uuid(), %(source)s, %(typed)s, %(canonical)s, %(title)s, %(summary)s, false, %(partition)s,
+               %(item)s, strpos(%(typed)s, '#') > 0)""",
+    """UPDATE items SET status = 'new', reason = 'submitted by ' || %(by)s, fresh_from = now(), draft_failures = 0,
+                        failed_at = NULL, leased_by = NULL
+       WHERE item_hash = %(item)s""",
+    "INSERT INTO draft_requests (item_hash, editor) VALUES (%(item)s, %(by)s)",
+)

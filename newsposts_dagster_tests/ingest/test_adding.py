@@ -1,0 +1,153 @@
+"""`submit` and `import`."""
+
+from datetime import timedelta
+
+import pytest
+
+from newsposts_dagster.core.errors import BadUsage, Refused
+from newsposts_dagster.ingest import link_file
+from newsposts_dagster.ingest.history import import_links
+from newsposts_dagster.ingest.link_file import LinkFile, read_link_file
+from newsposts_dagster.ingest.submit import submit
+from newsposts_dagster.review.revise import reopen
+from newsposts_dagster_tests.fakes.server import Response
+from newsposts_dagster_tests.fakes.site import FakeSite
+from newsposts_dagster_tests.newsroom import EDITOR
+
+A, B = "https://a.example/1,2;3", "https://a.example/café"
+
+
+def by_hand(room, link):
+    return submit(room.db, room.config, link, by="desk")
+
+
+def unlisted(site, title="Choir wins prize"):
+    story = site.publish(title, feed="unlisted")
+    site.article(story, "The choir sang in Cardiff. " * 20, title=title, description="It sang in Cardiff.")
+    return story
+
+
+def test_a_submitted_story_passes_a_full_queue_feeds_every_channel_and_waits_for_approval(room, site, model):
+    channels = {"all": {"kind": "outbox"}, "some": {"kind": "outbox", "sources": ["news"]}}
+    room.configure(review={"max_open": 1}, channels=channels)
+    room.story()
+    story = unlisted(site)
+    assert "Added" in room.cli("submit", f"{story.link}?utm_source=chat").stdout
+    room.poll()
+    room.settle()
+    item = room.item(story.title)
+    assert (item.status, item.link, item.summary) == ("pending_approval", story.link, "It sang in Cardiff.")
+    assert sorted(room.sql("SELECT channel FROM drafts WHERE item_hash = %s", item.item_hash)) == [("all",), ("some",)]
+    assert "The choir sang" in room.sql("SELECT source_text FROM revisions ORDER BY id DESC")[0].source_text
+    assert room.posts == []
+
+
+def test_submitting_again_changes_nothing_and_says_what_became_of_it(room, site):
+    story = unlisted(site)
+    item_hash = by_hand(room, story.link).item_hash
+    before = room.item(item_hash), len(site.requests)
+    assert not by_hand(room, story.link + "/").queued
+    assert (room.item(item_hash), len(site.requests)) == before
+    room.poll()
+    room.decide(item_hash, "rejected")
+    assert "rejected by desk" in by_hand(room, story.link).message
+    assert room.statuses == {story.title: "rejected"}
+
+
+def test_a_page_that_cannot_be_read_is_still_added(room, site):
+    assert "HTTP 404" in by_hand(room, f"{site.url}/missing").message
+    room.poll()
+    assert list(room.statuses.values()) == ["pending_approval"]
+    with pytest.raises(BadUsage, match="not a link"):
+        by_hand(room, "bridge shut")
+
+
+def test_a_stale_story_is_fresh_from_its_submission(room, site):
+    room.ingest()
+    story = site.publish("Old", age=timedelta(days=3))
+    room.ingest()
+    assert by_hand(room, story.link).queued
+    room.poll()
+    assert room.statuses == {"Old": "pending_approval"}
+
+
+def test_only_the_typed_host_is_trusted(room, site):
+    with FakeSite() as inner:
+        site.pages["/go"] = Response(b"", 302, {"Location": inner.url.replace("127.0.0.1", "localhost") + "/x"})
+        assert "private address" in by_hand(room, f"{site.url}/go").problem
+        room.poll()
+        assert inner.requests == []
+
+
+def test_a_short_link_is_identified_by_the_page_that_it_leads_to(room, site):
+    story = site.publish("Choir wins prize")
+    site.article(story, "It sang.", title=story.title, url=story.link)
+    with FakeSite() as shortener:
+        shortener.pages["/s"] = Response(b"", 301, {"Location": story.link})
+        by_hand(room, f"{shortener.url}/s")
+    room.poll()
+    assert room.sql("SELECT link FROM items") == [(story.link,)]
+
+
+def test_nothing_imported_is_offered_whatever_stage_it_had_reached(room, site, tmp_path):
+    room.approved("Posted here")
+    room.settle()
+    room.approved("Scheduled")
+    in_review = room.story("In review")
+    site.publish("Waiting")
+    room.ingest()
+    site.publish("Not seen yet")
+    file = tmp_path / "old.csv"
+    file.write_text("Title,URL\nNo link,\n" + "".join(f"x,{s.link}?utm_source=old\n" for s in site.feeds["news"]))
+    said = room.cli("import", file).stdout
+    assert all(words in said for words in ("Marked 4 stories", "Withdrew 3", "Left 1", "1 row had no link"))
+    room.poll()
+    room.settle()
+    held = dict.fromkeys(["Scheduled", "In review", "Waiting", "Not seen yet"], "filtered")
+    assert (room.statuses, room.states) == (held | {"Posted here": "published"}, ["published", "dropped"])
+    for action in (room.decide, lambda item: reopen(room.db, room.config, EDITOR, item)):
+        with pytest.raises(Refused, match="already posted"):
+            action(in_review)
+    assert not by_hand(room, site.feeds["news"][0].link).queued
+    assert import_links(room.db, read_link_file(file).links, file.name) == {"known": 5}
+
+
+def test_an_imported_fragment_holds_back_only_its_own_story(room, site):
+    import_links(room.db, [f"{site.url}/log#{n}" for n in (1, 2)], "old.txt")
+    for n in (1, 2, 3):
+        site.publish(f"Version {n}", link=f"{site.url}/log#{n}")
+    room.ingest()
+    assert [title for title, status in room.statuses.items() if status == "new"] == ["Version 3"]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (f"{A}\nnone\n\n{B}", "utf-8"),
+        (f"URL\r\n{A}\r\nnone\r\n{B}\r\n", "utf-8-sig"),
+        (f'Posted, by month\n\nTitle;Article Link;Image URL\n"a;b";"{A}";{B}.png\nnone;;\n;;\nc;{B};\n', "cp1252"),
+        (f"TITLE\tURL\r\na, b\t{A}\r\nnone\t\r\nc\t{B}\r\n", "utf-16"),
+        (f'sep=,\nsummary,link\n"See\nhttps://b.example/","{A}"\nnone,n/a\nc,{B}\n', "utf-8"),
+        (f'when,text\n1,"Read {A}."\n2,none\n3,"At {B} now"\n', "utf-8"),
+        (f'"{A}",2027-01-01\nnone,2027-01-02\n{B},2027-01-03\n', "utf-8"),
+    ],
+)
+def test_a_file_reads_the_same_however_it_was_saved(tmp_path, text, encoding):
+    (tmp_path / "f").write_bytes(text.encode(encoding))
+    assert read_link_file(tmp_path / "f") == LinkFile([A, B], 1)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "no http or https link"),
+        (b"PK\x03\x04", "save the sheet as CSV"),
+        (b"x" * 201, "larger than the limit"),
+        (b'title,url\na,https://a.example/1\n"b,https://a.example/2\nc,https://a.example/3\n', "line 3: a quotation"),
+    ],
+)
+def test_a_file_that_cannot_be_used_is_refused_with_the_cause(tmp_path, monkeypatch, content, cause):
+    monkeypatch.setattr(link_file, "LARGEST_FILE", 200)
+    (tmp_path / "f").write_bytes(content)
+    with pytest.raises(Refused, match=cause):
+        read_link_file(tmp_path / "f")
