@@ -39,6 +39,8 @@ def claim_entries(db: Db, settings: IngestSettings, run: Run) -> Counter[str]:
 
 def _unclaimed(db: Db, run: Run) -> list[Sighting]:
     """The next batch, which ends with a whole document."""
+    # Statistics never show the entries that have just come, and without this each batch sorts them all.
+    db.execute("SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off")
     cursor, most = db.cursor(row_factory=args_row(Sighting), binary=True), BATCH
     while len(entries := cursor.execute(_UNCLAIMED, {**run.params, "most": most}).fetchall()) == most:
         last = entries[-1].source, entries[-1].seen_at
@@ -108,7 +110,7 @@ ORDER BY id LIMIT %(most)s
 
 _ITEMS = """
 SELECT item_hash, canonical_url, link, title, summary, source, published_at, first_seen_at, fresh_from, status, reason,
-       unresolved, imported_at IS NOT NULL, folded_into IS NOT NULL,
+       unresolved, imported_at IS NOT NULL,
        revision_id IS NOT NULL AND status NOT IN ('new', 'failed'),
        revision_id IS NOT NULL OR EXISTS (SELECT FROM draft_requests q WHERE q.item_hash = items.item_hash),
        source_update

@@ -14,6 +14,9 @@ _LETTER = rf"[\w--[{_UNSPACED}]]"
 _PLAIN = str.maketrans({"’": "'", "‘": "'", "‐": "-", "‑": "-", "\u00ad": None, "\u200b": None})
 
 
+EXCLUDED, NOT_INCLUDED = "has the excluded word", "has none of the words to include"
+
+
 def _fold(text: str) -> str:
     if text.isascii():
         return text.lower()
@@ -32,7 +35,7 @@ def filter_reason(include: Sequence[str], exclude: Sequence[str], title: str, su
     """Why these words stop an entry, if they do."""
     text = _fold(f"{title}\n{summary}")
     if found := next((phrase for phrase in exclude if _pattern(phrase).search(text)), None):
-        return one_line(f'has the excluded word "{found}"')
+        return one_line(f'{EXCLUDED} "{found}"')
     if include and not any(_pattern(phrase).search(text) for phrase in include):
-        return one_line("has none of the words to include: " + ", ".join(f'"{phrase}"' for phrase in include))
+        return one_line(f"{NOT_INCLUDED}: " + ", ".join(f'"{phrase}"' for phrase in include))
     return None

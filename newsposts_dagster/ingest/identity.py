@@ -1,6 +1,6 @@
 """Decides which item an entry belongs to. Where the evidence leaves doubt, it makes a new item and flags it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -28,14 +28,15 @@ def decide(entries: Sequence[Sighting], known: Known, policy: Policy) -> None:
             known.claim(item, entry.link_key, entry.guid_key)
 
 
-def mark_shared_links(entries: Iterable[Sighting], policy: Policy) -> set[str]:
+def mark_shared_links(entries: Sequence[Sighting], policy: Policy) -> set[str]:
     """Mark the entries that one document lists at one link under different titles, and return their sources.
 
     Links that differ by more than a fragment are spellings of one story, as are an aggregator's repeats.
     """
-    groups = defaultdict(list)
+    groups, times = defaultdict(list), Counter(entry.link_key for entry in entries)
     for entry in entries:
-        groups[entry.source, entry.seen_at, _page(entry)].append(entry)
+        if times[entry.link_key] > 1 or entry.shares_link:
+            groups[entry.source, entry.seen_at, _page(entry)].append(entry)
     sources = set()
     for (source, _, _), group in groups.items():
         first = group[0]

@@ -64,7 +64,6 @@ class Item:
     reason: str | None
     unresolved: bool = False
     imported: bool = False
-    folded: bool = False
     drafted: bool = False
     requested: bool = False  # a person asked for it, so its age is not a source's to change
     source_update: dict[str, str] | None = None

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from newsposts_dagster.core.clock import spell
 from newsposts_dagster.core.text import shorten
-from newsposts_dagster.ingest.filters import filter_reason
+from newsposts_dagster.ingest.filters import EXCLUDED, NOT_INCLUDED, filter_reason
 from newsposts_dagster.ingest.known import Item, Known, Sighting
 from newsposts_dagster.ingest.sources.base import Source
 from newsposts_dagster.rules.identity import NO_CHANNEL, same_site, words_of
@@ -126,18 +126,21 @@ def _take_text(entry: Sighting, item: Item, own: list[Sighting], policy: Policy)
         item.title, item.summary = entry.title, entry.summary or item.summary
 
 
+def _held_by_sources(item: Item) -> bool:
+    """Unlike a fold, an import or the relevance brief, these reasons say nothing about the story itself."""
+    by_filter = item.status == "filtered" and (item.reason or "").startswith((EXCLUDED, NOT_INCLUDED, NO_CHANNEL))
+    return by_filter or item.status == "baseline"
+
+
 def _move(entry: Sighting, item: Item, own: list[Sighting], held: Fate | None, policy: Policy, redated: bool) -> None:
-    if item.imported or item.folded:
-        return
     if held:
         if item.status == "new" and not item.requested and len(own) == len(item.seen) and not entry.baseline:
             item.status, item.reason = held  # its only source has retitled it into a filter
         elif item.status == "new" and redated:
             item.status, item.reason = policy.by_age(item.fresh_from)
-    elif item.status in ("baseline", "filtered"):
-        if not (own and own[-1].passed and (item.reason or "").startswith(NO_CHANNEL)):
-            item.status, item.reason = policy.by_age(item.fresh_from)
-            item.source = entry.source if policy.rank(entry) >= _best_rank(item, policy) else item.source
+    elif _held_by_sources(item) and not (own and own[-1].passed):
+        item.status, item.reason = policy.by_age(item.fresh_from)
+        item.source = entry.source if policy.rank(entry) >= _best_rank(item, policy) else item.source
     elif item.status in ("new", "stale") and redated:
         item.status, item.reason = policy.by_age(item.fresh_from)
 
