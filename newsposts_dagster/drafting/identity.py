@@ -35,15 +35,13 @@ def distinct_stories(db: Db, settings: DraftingSettings, stories: Sequence[Story
         return story
 
     with ThreadPoolExecutor(PAGES_AT_ONCE) as pool:
-        pages = list(pool.map(read, stories))
-    for story in pages:
-        own, named = canonical_url(story.link), canonical_url(story.article.canonical_url or story.link)
-        # A careless template names the home page on every story.
-        if named != own and same_site(own, named) and named.count("/") + named.count("?") > 2:
-            in_turn(db, partial(_take_alias, db, story, named))
-    query = "SELECT item_hash FROM items WHERE leased_by = %s"
-    mine = {row.item_hash for row in db.execute(query, [lease])}
-    return (story for story in pages if story.item_hash in mine)
+        for story in pool.map(read, stories):
+            own, named = canonical_url(story.link), canonical_url(story.article.canonical_url or story.link)
+            # A careless template names the home page on every story.
+            if named != own and same_site(own, named) and named.count("/") + named.count("?") > 2:
+                in_turn(db, partial(_take_alias, db, story, named))
+            if scalar(db, "SELECT leased_by FROM items WHERE item_hash = %s", [story.item_hash]) == lease:
+                yield story
 
 
 def _take_alias(db: Db, story: Story, named: str) -> None:

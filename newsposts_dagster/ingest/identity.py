@@ -117,7 +117,9 @@ def _place(entry: Sighting, known: Known, policy: Policy) -> None:
 def _named_by_guid(entry: Sighting, known: Known) -> Item | None:
     """A GUID counts only with a similar title, since feeds recycle them."""
     for item in (known.holder(entry.recycled_key), known.holder(entry.guid_key)):
-        if item and _similar(entry, item.seen_by(entry.source)):
+        own = item.seen_by(entry.source) if item else []
+        just_the_page = entry.guid == _page(entry) and (entry.shares_link or any(old.shares_link for old in own))
+        if not just_the_page and _similar(entry, own):
             return item
     return None
 
@@ -187,7 +189,7 @@ def _shown_before(entry: Sighting, item: Item, here: list[Sighting], known: Know
         return item
     if not sharing and _page(entry) != _page(last):
         return item  # a shared link is spelled the same way each time
-    if own_guid and sharing and known.holder(entry.guid_key) is None:
+    if own_guid and sharing and known.holder(entry.guid_key) is None and not respelled(entry.title, last.title):
         return Separate()
     if not own_guid and entry.link == last.link and not last.shares_link:
         return item
