@@ -3,7 +3,7 @@ CREATE TYPE item_status AS ENUM (
     'pending_approval', 'approved', 'published', 'rejected', 'timed_out'
 );
 
--- One row per story. The primary key is the claim.
+-- One row per story. `item_keys` holds the links and GUIDs that name it.
 CREATE TABLE items (
     item_hash        text COLLATE "C" PRIMARY KEY,
     canonical_url    text NOT NULL,
@@ -23,6 +23,10 @@ CREATE TABLE items (
     duplicate_of     text COLLATE "C",
     duplicate_reason text,
     folded_into      text COLLATE "C",      -- not drafted, but listed on this item's card
+    same_as          text COLLATE "C",      -- it turned out to be this item, to which its keys now lead
+    unresolved       boolean NOT NULL DEFAULT false,  -- known only by an aggregator's wrapper
+    imported_at      timestamptz,           -- when it was marked as posted by another tool
+    source_update    jsonb,                 -- the title, summary or link that its source gave after it was drafted
     draft_failures   int NOT NULL DEFAULT 0,  -- those that were this item's own fault, not an outage
     failed_at        timestamptz,
     leased_by        text,                  -- the advisory lock of the worker drafting it; the lease ends with that lock
@@ -50,6 +54,8 @@ CREATE TABLE entries (
     engagement    real,                  -- points, stars or votes: comparable only within one source
     unresolved    boolean NOT NULL DEFAULT false,  -- the link is an aggregator's wrapper, whose target is not known
     baseline      boolean NOT NULL,      -- there before the source's first poll
+    passed        boolean NOT NULL DEFAULT true,   -- neither the baseline nor the source's filters held it back
+    shares_link   boolean NOT NULL DEFAULT false,  -- other stories have its link, which therefore does not name it
     seen_at       timestamptz NOT NULL DEFAULT now(),
     partition_key text NOT NULL,
     item_hash     text COLLATE "C"       -- null until claimed

@@ -1,5 +1,3 @@
-ALTER TABLE items ADD same_as text COLLATE "C", ADD unresolved boolean NOT NULL DEFAULT false, ADD imported_at timestamptz, ADD source_update jsonb;
-ALTER TABLE entries ADD passed boolean NOT NULL DEFAULT true, ADD shares_link boolean NOT NULL DEFAULT false;
 -- Every link and GUID that names an item. The primary key is the claim: a key never moves, and is never pruned.
 CREATE TABLE item_keys (
     key       uuid PRIMARY KEY,  -- the first half of a SHA-256; for a link, that of its canonical URL

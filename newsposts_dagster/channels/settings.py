@@ -8,6 +8,7 @@ from pydantic import PlainValidator, model_validator
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.kinds import KINDS, channel_class
 from newsposts_dagster.core.settings import General, invalid
+from newsposts_dagster.rules.identity import SUBMITTED
 
 
 def _channel(given: Any) -> Channel:
@@ -40,9 +41,9 @@ class ChannelSettings(General):
         return self
 
     def channels_for(self, sources: list[str]) -> dict[str, Channel]:
-        """The channels fed by any of these sources."""
+        """The channels fed by any of these sources. A story submitted by hand feeds all."""
         return {
             name: channel
             for name, channel in self.channels.items()
-            if channel.sources is None or not set(sources).isdisjoint(channel.sources)
+            if channel.sources is None or SUBMITTED in sources or not set(sources).isdisjoint(channel.sources)
         }

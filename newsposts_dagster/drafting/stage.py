@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from newsposts_dagster.channels.feeding import feeding_sources
 from newsposts_dagster.channels.revisions import add_revision, taken_channels
 from newsposts_dagster.core.database import Db, Run, advisory_lock, scalar
 from newsposts_dagster.core.errors import Outage
@@ -14,8 +15,10 @@ from newsposts_dagster.core.model import record_calls
 from newsposts_dagster.core.model_failures import Paused, Unavailable
 from newsposts_dagster.core.text import count, explain
 from newsposts_dagster.drafting import pause, queue
+from newsposts_dagster.drafting.identity import distinct_stories, submitted_host
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import Drafted, Story
+from newsposts_dagster.rules.identity import NO_CHANNEL
 from newsposts_dagster.rules.workload import ReviewRules
 
 log = logging.getLogger(__name__)
@@ -78,14 +81,14 @@ def draft_items(db: Db, settings: DraftingSettings, run: Run, rules: ReviewRules
 
 
 def _story(db: Db, settings: DraftingSettings, item: Any) -> Story | None:
-    taken = taken_channels(db, item.item_hash)
-    channels = {name: c for name, c in settings.channels_for(item.sources).items() if name not in taken}
+    taken, sources = taken_channels(db, item.item_hash), feeding_sources(db, item.item_hash)
+    channels = {name: c for name, c in settings.channels_for(sources).items() if name not in taken}
     if channels:
-        own_host = settings.own_host(item.source)
+        own_host = submitted_host(db, item) or settings.own_host(item.source)
         return Story(item.item_hash, item.title, item.summary, item.link, channels, item.note, own_host)
     db.execute(
         "UPDATE items SET status = 'filtered', reason = %s, leased_by = NULL WHERE item_hash = %s",
-        [f'no channel takes stories from "{item.source}"', item.item_hash],
+        [f'{NO_CHANNEL} stories from "{item.source}"', item.item_hash],
     )
     return None
 
@@ -96,7 +99,7 @@ def _draft_all(
     from newsposts_dagster.drafting.drafter import draft_stories  # heavy, and a quiet poll has no use for it
 
     def until_paused() -> Iterator[Story]:
-        for story in stories:
+        for story in distinct_stories(db, settings, stories, lease):
             result.paused = result.paused or pause.reason_to_wait(db, settings)
             if result.paused:
                 return

@@ -149,6 +149,7 @@ _CHANGE_ITEM = """
 UPDATE items SET link = %(link)s, title = %(title)s, summary = %(summary)s, source = %(source)s,
                  published_at = %(published_at)s, fresh_from = %(fresh_from)s, status = %(status)s::text::item_status,
                  reason = %(reason)s, source_update = %(source_update)s,
-                 leased_by = CASE WHEN (link, title, status::text) = (%(link)s, %(title)s, %(status)s) THEN leased_by END
+                 leased_by = CASE WHEN (link, title, status::text) = (%(link)s, %(title)s, %(status)s)
+                                  THEN leased_by END
 WHERE item_hash = %(item_hash)s
 """

@@ -33,7 +33,7 @@ def _import(db: Db, links: Sequence[str], reason: str) -> tuple[list[str], list[
     keyed = [(link, canonical := canonical_url(link), link_keys(link, canonical)) for link in links]
     known = holders(db, {key for _, _, keys in keyed for key in keys})
     stored = list({next(known[key] for key in keys if key in known) for _, _, keys in keyed if known.keys() & keys})
-    new_keys, new_items = {}, {}
+    new_keys, new_items = dict[str, str](), dict[str, dict[str, str]]()
     for link, canonical, keys in keyed:
         if not known.keys() & keys:
             item_hash = hash_of(canonical)

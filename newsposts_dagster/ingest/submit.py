@@ -7,8 +7,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from newsposts_dagster.core.clock import now, partition_of
-from newsposts_dagster.core.database import Db, scalar
-from newsposts_dagster.core.errors import BadUsage, Refused
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.core.fetch import Fetcher, FetchError
 from newsposts_dagster.core.item_keys import claim_keys, holder, holders, in_turn
 from newsposts_dagster.core.text import explain, one_line, shorten
@@ -85,7 +85,8 @@ def submit(db: Db, settings: IngestSettings, url: str, by: str) -> Submission:
 def _item(db: Db, item_hash: str) -> Any:
     """`wanting` is whether submitting it changes anything: a draft, an import or a fold stands."""
     query = """SELECT *, revision_id IS NULL AND imported_at IS NULL AND folded_into IS NULL AND NOT unresolved
-                         AND NOT EXISTS (SELECT FROM entries e WHERE e.item_hash = i.item_hash AND source = %s) AS wanting
+                         AND NOT EXISTS (SELECT FROM entries e WHERE e.item_hash = i.item_hash AND source = %s)
+                         AS wanting
                FROM items i WHERE item_hash = %s"""
     return db.execute(query, [SUBMITTED, item_hash]).fetchone()
 
@@ -126,8 +127,8 @@ VALUES (%(item)s, %(canonical)s, %(link)s, %(title)s, %(summary)s, %(source)s, n
 
 # The entry keeps the link as typed: only that host is trusted when the story is drafted.
 _QUEUE = (
-    """INSERT INTO entries (fingerprint, source, link, canonical_url, title, summary, baseline, partition_key, item_hash,
-                            shares_link)
+    """INSERT INTO entries (fingerprint, source, link, canonical_url, title, summary, baseline, partition_key,
+                            item_hash, shares_link)
        VALUES (gen_random_uuid(), %(source)s, %(typed)s, %(canonical)s, %(title)s, %(summary)s, false, %(partition)s,
                %(item)s, strpos(%(typed)s, '#') > 0)""",
     """UPDATE items SET status = 'new', reason = 'submitted by ' || %(by)s, fresh_from = now(), draft_failures = 0,

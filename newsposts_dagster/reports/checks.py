@@ -47,11 +47,16 @@ def _check_texts(rows: Iterable[Any]) -> Offenders:
 
 
 def check_claims(db: Db, run: Run) -> Offenders:
-    query = """SELECT left(i.item_hash, 8),
-                      'shares the address ' || e.canonical_url || ' with ' || left(twin.item_hash, 8)
+    """Each entry's link leads to the entry's own item, unless its source lists several stories at that link."""
+    query = """SELECT DISTINCT left(i.item_hash, 8),
+                      coalesce('shares the address ' || e.canonical_url || ' with ' || left(twin.item_hash, 8),
+                               'has not claimed the address ' || e.canonical_url)
                FROM items i JOIN entries e USING (item_hash)
-               JOIN items twin ON twin.item_hash = encode(sha256(convert_to(e.canonical_url, 'UTF8')), 'hex')
-               WHERE i.partition_key = %(partition)s AND twin.item_hash <> i.item_hash"""
+               LEFT JOIN item_keys k
+                   ON k.key = left(encode(sha256(convert_to(e.canonical_url, 'UTF8')), 'hex'), 32)::uuid
+               LEFT JOIN items twin ON twin.item_hash = k.item_hash
+               WHERE i.partition_key = %(partition)s AND NOT e.shares_link
+                 AND coalesce(twin.same_as, twin.item_hash) IS DISTINCT FROM i.item_hash"""
     return {"uniqueness": _rows(db, query, run.params)}
 
 

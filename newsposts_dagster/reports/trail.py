@@ -5,13 +5,15 @@ from typing import Any
 
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Refused
-from newsposts_dagster.rules.links import absolute, canonical_url, hash_of
+from newsposts_dagster.core.item_keys import holder
+from newsposts_dagster.rules.identity import link_keys
+from newsposts_dagster.rules.links import absolute, canonical_url
 
 
 def find_item(db: Db, given: str) -> Any:
-    """By its hash, a unique prefix of that, or its URL."""
+    """By its hash, a unique prefix of that, or any link that names it."""
     url = absolute(given)
-    prefix = hash_of(canonical_url(url)) if url else given.strip().lower()
+    prefix = (holder(db, link_keys(url, canonical_url(url))) or "") if url else given.strip().lower()
     rows = []
     if re.fullmatch("[0-9a-f]{1,64}", prefix):
         query = "SELECT * FROM items WHERE item_hash >= %s AND item_hash < %s LIMIT 2"
@@ -29,7 +31,9 @@ def trail(db: Db, item_hash: str) -> list[Any]:
 
 
 _TRAIL = """
-SELECT seen_at AS at, 1 AS place, 'seen' AS step, concat('in ', source, ' as "', title, '"') AS detail
+SELECT seen_at AS at, 1 AS place, 'seen' AS step,
+       concat('in ', source, ' as "', title, '" at ', link,
+              CASE WHEN baseline THEN ' (baseline)' WHEN NOT passed THEN ' (filtered)' END) AS detail
 FROM entries WHERE item_hash = %(item)s
 UNION ALL
 SELECT compared_at, 2, 'flagged', concat('possible duplicate of ', left(duplicate_of, 8), ': ', duplicate_reason)

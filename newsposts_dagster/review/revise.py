@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 from newsposts_dagster.channels.draft import Draft, make_draft
+from newsposts_dagster.channels.feeding import feeding_sources
 from newsposts_dagster.channels.revisions import Revision, add_revision, load_revision, taken_channels
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db
@@ -48,15 +49,15 @@ def reopen(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, *, wa
     """Give an unposted story a fresh card. Returns its revision, or None if it must be drafted first."""
     with acting(db, settings, actor, "reopen", item_hash) as access:
         taken = taken_channels(db, item_hash)
-        sources = [row.source for row in db.execute("SELECT source FROM entries WHERE item_hash = %s", [item_hash])]
-        if taken and taken >= settings.channels_for(sources).keys():
+        if taken and taken >= settings.channels_for(feeding_sources(db, item_hash)).keys():
             raise Refused(f"{item_hash[:8]} is already posted or on its way to every channel; see newsposts posts")
         if waive_age:
             db.execute("UPDATE items SET fresh_from = now() WHERE item_hash = %s", [item_hash])
         else:
             _require_fresh(settings, access)
-        if access.item.revision_id is not None and access.item.status not in ("new", "failed"):
-            revision = load_revision(db, access.item.revision_id)
+        item = access.item
+        if item.revision_id is not None and item.status not in ("new", "failed") and not item.source_update:
+            revision = load_revision(db, item.revision_id)
             latest = revision.drafts | _corrections_since(db, revision)
             drafts = {name: draft for name, draft in latest.items() if name not in taken}
             if drafts and all(_still_fits(settings, name, draft) for name, draft in drafts.items()):
