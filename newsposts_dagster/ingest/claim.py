@@ -1,4 +1,4 @@
-"""Claims each story once, however many entries, sources or workers meet it. `identity` and `sighting` decide."""
+"""Claims each story once, however many entries, sources or workers meet it. `identity` and `effects` decide."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -9,10 +9,10 @@ from psycopg.types.json import Jsonb
 from newsposts_dagster.core.alerts import raise_alert
 from newsposts_dagster.core.database import Db, Run, scalar
 from newsposts_dagster.core.item_keys import claim_keys, holders, in_turn
+from newsposts_dagster.ingest.effects import Policy
 from newsposts_dagster.ingest.identity import decide, mark_shared_links
 from newsposts_dagster.ingest.known import Item, Known, Sighting
 from newsposts_dagster.ingest.settings import IngestSettings
-from newsposts_dagster.ingest.sighting import Policy
 
 BATCH = 5000
 
@@ -105,7 +105,7 @@ _SIGHTING = """id, source, guid, link, canonical_url, title, summary, published_
 
 _UNCLAIMED = f"""
 SELECT {_SIGHTING} FROM entries WHERE item_hash IS NULL AND (%(live)s OR partition_key = %(partition)s)
-ORDER BY id LIMIT %(most)s
+ORDER BY id LIMIT %(most)s FOR NO KEY UPDATE NOWAIT
 """
 
 _ITEMS = """

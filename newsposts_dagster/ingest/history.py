@@ -9,6 +9,8 @@ from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.item_keys import claim_keys, holders, in_turn
 from newsposts_dagster.core.text import one_line
+from newsposts_dagster.ingest.entry import Entry
+from newsposts_dagster.ingest.wrappers import unwrapped
 from newsposts_dagster.rules.identity import IMPORTED, link_keys
 from newsposts_dagster.rules.links import canonical_url, clean_link, hash_of
 
@@ -18,7 +20,7 @@ BATCH = 5000
 def import_links(db: Db, links: Sequence[str], origin: str) -> Counter[str]:
     """Counts stories: `marked`, of which `withdrawn` were on their way here; and `known`, which needed no mark."""
     reason, total = one_line(f"already posted by another tool (imported from {origin})"), Counter[str]()
-    distinct = list(dict.fromkeys(map(clean_link, links)))
+    distinct = list(dict.fromkeys(clean_link(unwrapped(Entry(link, "", "", "", None, None)).link) for link in links))
     marked, met = set[str](), set[str]()
     for start in range(0, len(distinct), BATCH):
         added, stored, changed = in_turn(db, partial(_import, db, distinct[start : start + BATCH], reason))

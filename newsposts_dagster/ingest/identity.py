@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from newsposts_dagster.ingest.effects import OWN_SITE, Policy, first_sighting, later_sighting
 from newsposts_dagster.ingest.known import Item, Known, Sighting
-from newsposts_dagster.ingest.sighting import OWN_SITE, Policy, first_sighting, later_sighting
 from newsposts_dagster.rules.identity import RESEMBLING, extended, overlap, respelled, same_site, similar, words_of
 from newsposts_dagster.rules.links import hash_of
 

@@ -2,18 +2,20 @@
 
 import asyncio
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import urlsplit
 
 from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.core.errors import BadUsage
+from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.fetch import Fetcher, FetchError
 from newsposts_dagster.core.item_keys import claim_keys, holder, holders, in_turn
 from newsposts_dagster.core.text import explain, one_line, shorten
 from newsposts_dagster.ingest.entry import MAX_SUMMARY, MAX_TITLE, Entry
 from newsposts_dagster.ingest.settings import IngestSettings
+from newsposts_dagster.ingest.wrappers import Blocked, relinked, resolve, unwrapped
 from newsposts_dagster.rules.identity import SUBMITTED, link_key, link_keys, same_site
 from newsposts_dagster.rules.links import absolute, canonical_url, clean_link, hash_of
 
@@ -61,7 +63,7 @@ def submit(db: Db, settings: IngestSettings, url: str, by: str) -> Submission:
         params = {
             "item": item_hash or hash_of(entry.canonical_url),
             "canonical": entry.canonical_url,
-            "link": entry.link,
+            "link": clean_link(entry.link),
             "typed": typed,
             "title": entry.title,
             "summary": entry.summary,
@@ -95,10 +97,19 @@ def _submission(item: Any, queued: bool) -> Submission:
     return Submission(item.item_hash, item.title or item.link, item.status, item.reason, queued)
 
 
+async def _resolved(fetcher: Fetcher, wrapper: Entry, own_host: str | None) -> Entry:
+    with suppress(Blocked, FetchError):
+        if target := await resolve(fetcher, wrapper.link, own_host, None):
+            return relinked(wrapper, target)
+    raise Refused("that is an aggregator's link, and its target could not be found; submit the publisher's own link")
+
+
 async def _read(settings: IngestSettings, link: str) -> tuple[Entry, str | None]:
     async with Fetcher(settings.trusted_hosts) as fetcher:
         own_host = urlsplit(link).hostname
-        entry = Entry(link, canonical_url(link), "", "", None, None)
+        entry = unwrapped(Entry(link, canonical_url(link), "", "", None, None))
+        if entry.unresolved:
+            entry = await _resolved(fetcher, entry, own_host)
         try:
             page = await fetcher.get(entry.link, own_host=own_host, max_bytes=LARGEST_PAGE)
             if page.status != 200:
@@ -113,7 +124,7 @@ async def _read(settings: IngestSettings, link: str) -> tuple[Entry, str | None]
         # A short link leads to a page that names itself; a consent or sign-in wall does not.
         if (named := absolute(about.url or "")) is None or canonical_url(named) != landed or landed.count("/") < 3:
             return entry, f"it leads to {urlsplit(page.url).hostname}"
-        entry = replace(entry, link=clean_link(page.url), canonical_url=landed)
+        entry = replace(entry, link=page.url, canonical_url=landed)
     title, summary = shorten(one_line(about.title or ""), MAX_TITLE), one_line(about.description or "")
     return replace(entry, title=title, summary=shorten(summary, MAX_SUMMARY)), None if title else "it has no title"
 

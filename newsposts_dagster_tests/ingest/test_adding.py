@@ -89,6 +89,15 @@ def test_a_short_link_is_identified_by_the_page_that_it_leads_to(room, site):
     assert room.sql("SELECT link FROM items") == [(story.link,)]
 
 
+def test_a_wrapper_is_submitted_as_its_target_or_refused(room, site):
+    story = unlisted(site)
+    site.pages["/~r/news/~3/known/"] = Response(b"", 301, {"Location": f"{story.link}?utm_source=feedburner"})
+    assert by_hand(room, f"{site.url}/~r/news/~3/known/").queued
+    with pytest.raises(Refused, match="aggregator's link"):
+        by_hand(room, f"{site.url}/~r/news/~3/unknown/")
+    assert room.sql("SELECT title, link FROM items") == [(story.title, story.link)]
+
+
 def test_nothing_imported_is_offered_whatever_stage_it_had_reached(room, site, tmp_path):
     room.approved("Posted here")
     room.settle()

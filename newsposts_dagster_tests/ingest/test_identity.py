@@ -15,6 +15,7 @@ from newsposts_dagster.reports.checks import check_claims
 from newsposts_dagster.reports.trail import find_item
 from newsposts_dagster.review.revise import redraft, reopen
 from newsposts_dagster.rules.links import canonical_url
+from newsposts_dagster_tests.fakes.googlenews import FakeGoogleNews
 from newsposts_dagster_tests.newsroom import EDITOR
 
 
@@ -176,6 +177,21 @@ def test_the_publishers_text_wins_whichever_comes_first(room, site):
     show(room, "1 /bridge Bridge shut")
     sight(room, "other forum", link, "Nor this")
     assert room.sql("SELECT title, source FROM items") == [("Bridge shut", "news")]
+
+
+def test_an_aggregator_that_lists_a_link_under_two_titles_has_one_story(room):
+    with FakeGoogleNews() as google:
+        room.configure(sources=[f"{google.url}/rss/search?q=bridge"])
+        for title in ("Bridge shut", "Crossing closed"):
+            google.publish(title, "https://herald.example/bridge")
+        assert take(room) == {"new": 1}
+
+
+def test_a_draft_in_progress_is_discarded_when_its_link_moves(room):
+    show(room, "9 /brige Bridge shut")
+    room.sql("UPDATE items SET leased_by = 'a drafter'")
+    show(room, "9 /bridge Bridge shut")
+    assert room.item("Bridge shut").leased_by is None
 
 
 def test_an_outsiders_alias_cannot_bury_the_publishers_story(room, site):

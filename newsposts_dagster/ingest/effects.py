@@ -1,5 +1,6 @@
 """Decides what an entry does to its item: whether it goes on, whose text it has, and what the editor is told."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -18,6 +19,10 @@ WAITING = "waiting for a draft"
 BASELINE = "there before the source's first poll"
 UNRESOLVED = "unresolved: the link is an aggregator's wrapper, and the publisher's could not be found"
 
+_AGGREGATOR_FEED = re.compile(
+    r"https?://(?:(?:news\.google\.com|news\.ycombinator\.com|hnrss\.org|lobste\.rs)/|[^/]+/rss/search\?)"
+)
+
 Fate = tuple[str, str]  # status and reason
 
 
@@ -28,7 +33,9 @@ class Policy:
     at: datetime
 
     def is_feed(self, source: str) -> bool:
-        return source in self.sources and self.sources[source].kind == "feed"
+        """Rather than an aggregator, where one link under two titles is one story."""
+        found = self.sources.get(source)
+        return found is not None and found.kind == "feed" and not _AGGREGATOR_FEED.match(found.address)
 
     def rank(self, entry: Sighting) -> int:
         """How near the entry's source is to the publisher."""
