@@ -1,8 +1,18 @@
 # The Dagster instance. newsposts copies this file into data/dagster; a dagster.yaml in the home replaces it.
-storage:
-  postgres:
-    postgres_url:
-      env: NEWSPOSTS_DAGSTER_URL
+run_storage:
+  module: newsposts_dagster.runtime.storage
+  class: Runs
+  config: {postgres_url: {env: NEWSPOSTS_DAGSTER_URL}}
+
+event_log_storage:
+  module: newsposts_dagster.runtime.storage
+  class: Events
+  config: {postgres_url: {env: NEWSPOSTS_DAGSTER_URL}}
+
+schedule_storage:
+  module: newsposts_dagster.runtime.storage
+  class: Ticks
+  config: {postgres_url: {env: NEWSPOSTS_DAGSTER_URL}}
 
 run_coordinator:
   module: dagster.core.run_coordinator

@@ -1,9 +1,16 @@
 """The command line. It has no rules of its own, and imports each part only when a command needs it."""
 
+import io
 import sys
+
+from newsposts_dagster.core.startup import collect_garbage_seldom
 
 
 def main() -> None:
+    collect_garbage_seldom()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a terminal that is not UTF-8
+
     from newsposts_dagster.cli.app import app
     from newsposts_dagster.core.errors import NewspostsError
     from newsposts_dagster.core.secrets import redact

@@ -34,6 +34,7 @@ def status(db: Db, sources: Collection[str], channels: Collection[str]) -> Statu
            UNION ALL
            SELECT format('Source "%%s" is %%s: %%s', name, replace(outcome::text, 'failed', 'failing'), error)
            FROM sources WHERE outcome IN ('throttled', 'unauthorised', 'failed') AND name = ANY(%(sources)s::text[])
+             AND NOT needs_person AND failures < 3  -- those have an alert
            UNION ALL
            SELECT format('Item %%s has no draft: %%s', left(item_hash, 8), reason)
            FROM items WHERE status = 'failed'

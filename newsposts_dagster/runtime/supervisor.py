@@ -137,7 +137,14 @@ class Supervisor:
         serve = ["api", "grpc", "--socket", str(self._socket), "--location-name", "newsposts"]
         commands: dict[str, list[str | Path]] = {
             "prepare": [*python, "newsposts_dagster.runtime.instance"],
-            "code": [*python, "dagster", *serve, "-m", "newsposts_dagster.definitions", "--empty-working-directory"],
+            "code": [
+                *python,
+                "newsposts_dagster.runtime.code_server",
+                *serve,
+                "-m",
+                "newsposts_dagster.definitions",
+                "--empty-working-directory",
+            ],
             "daemon": [
                 Path(sysconfig.get_path("scripts"), "dagster-daemon"),
                 "run",

@@ -105,7 +105,9 @@ class FakeServer:
         class Handler(BaseHTTPRequestHandler):
             def serve(self):
                 parts = urlsplit(self.path)
-                body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                length = int(self.headers.get("Content-Length", 0))
+                if len(body := self.rfile.read(length)) < length:
+                    return  # the client was killed halfway
                 response = fake.handle(
                     Request(self.command, parts.path, dict(parse_qsl(parts.query)), self.headers, body)
                 )
