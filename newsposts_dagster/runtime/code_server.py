@@ -7,4 +7,4 @@ collect_garbage_seldom()
 if __name__ == "__main__":
     from dagster._cli import main
 
-    main()
+    main()  # type: ignore[no-untyped-call]
