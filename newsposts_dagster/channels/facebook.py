@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, ClassVar
+from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import Field, field_validator
 
@@ -85,8 +86,11 @@ class Facebook(OAuthChannel):
         raise Blocked(NotWritten(f"that sign-in gives no access to Page {self.page}", "hold"))
 
     def identify(self, session: Session) -> str:
+        """Where `me` is not answered, Facebook itself still refuses a token that is not the Page's."""
         response = self._call(session, "GET", "me", params={"fields": "id"})
-        if (owner := str(self._accepted(session, response)["id"])) != self.page:
+        if _is_unknown(response):
+            return self.page
+        if (owner := str(self._accepted(session, response).get("id", self.page))) != self.page:
             raise Blocked(NotWritten(f"the token belongs to {owner}; it must be Page {self.page}'s own", "hold"))
         if any(_number(share) >= 100 for usage in _usages(response) for share in _shares(usage)):
             raise Blocked(_throttled(response))
@@ -115,8 +119,9 @@ class Facebook(OAuthChannel):
     def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
         fields = "id,message,shares,reactions.limit(0).summary(true),comments.limit(0).summary(true)"
         response = self._call(session, "GET", post_id, params={"fields": fields})
-        if self._is_gone(session, post, post_id, response):
-            return None
+        if _is_unknown(response):
+            listed = self._listed(session, post, post_id)
+            return None if listed is None else LivePost(_sighting(listed, post.draft).same)
         found = {"id": post_id} | self._accepted(session, response)
         metrics = {"metric": "post_total_media_view_unique,post_clicks"}
         insights = fields_of(self._call(session, "GET", f"{post_id}/insights", params=metrics)).get("data") or ()
@@ -149,6 +154,8 @@ class Facebook(OAuthChannel):
         if "scopes" in token and "pages_manage_posts" not in token["scopes"]:
             found.append(f"the token lacks pages_manage_posts, so it cannot post; {self._mend(session)}")
         response = self._call(session, "GET", f"{self.page}/published_posts", params={"fields": "id", "limit": 1})
+        if _code(response) in DEAD_TOKEN:
+            raise Blocked(self._token_refused(session, response))
         if _code(response) in NOT_PERMITTED:
             found.append("the token lacks pages_read_engagement, so a post whose reply is lost goes to a person")
         asked, served = _VERSION.search(self.api_url), response.headers.get("facebook-api-version")
@@ -157,9 +164,12 @@ class Facebook(OAuthChannel):
         return found
 
     def _is_gone(self, session: Session, post: Delivery, post_id: str, response: "Response") -> bool:
-        if _code(response) not in NO_SUCH_OBJECT:
-            return False
-        return all(found["id"] != post_id for page in self._published(session, post) for found in page)
+        return _is_unknown(response) and self._listed(session, post, post_id) is None
+
+    def _listed(self, session: Session, post: Delivery, post_id: str) -> dict[str, Any] | None:
+        return next(
+            (found for page in self._published(session, post) for found in page if found["id"] == post_id), None
+        )
 
     def _published(self, session: Session, post: Delivery) -> Iterator[list[dict[str, Any]]]:
         query = {"fields": "id,message,created_time,permalink_url,attachments{unshimmed_url}"}
@@ -173,11 +183,10 @@ class Facebook(OAuthChannel):
             if "data" not in (reply := self._accepted(session, response)):
                 raise unreadable(response)
             yield reply["data"]
-            if not dig(reply, "paging", "next"):
+            if not (following := dig(reply, "paging", "next")):
                 return
-            if not (after := dig(reply, "paging", "cursors", "after")):
-                raise unreadable(response)
-            query["after"] = after
+            query |= dict(parse_qsl(urlsplit(following).query))
+            query.pop("access_token", None)  # it goes in a header
 
     def _accepted(self, session: Session, response: "Response") -> dict[str, Any]:
         if response.status_code == 429 or _code(response) in THROTTLED:
@@ -200,6 +209,11 @@ class Facebook(OAuthChannel):
 
 def _code(response: "Response") -> Any:
     return dig(fields_of(response), "error", "code")
+
+
+def _is_unknown(response: "Response") -> bool:
+    """The object, or the route, is not there."""
+    return _code(response) in NO_SUCH_OBJECT or response.status_code in (404, 405, 501)
 
 
 def _number(value: Any) -> float:

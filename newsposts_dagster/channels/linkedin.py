@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
+from itertools import chain
 from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import parse_qsl, quote, urlsplit
 
@@ -17,7 +18,7 @@ from newsposts_dagster.channels.base import Delivery, Session, Tokens
 from newsposts_dagster.channels.oauth import OAuthChannel
 from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, Unknown
 from newsposts_dagster.channels.responses import counts, describe, dig, epoch_time, fields_of, rate_limited, unreadable
-from newsposts_dagster.channels.timeline import Sighting, page_numbers, search_timeline, utf16_length
+from newsposts_dagster.channels.timeline import Sighting, earliest, page_numbers, search_timeline, utf16_length
 from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.images import Image, load_image
 from newsposts_dagster.core.settings import ServiceUrl, Words
@@ -151,7 +152,8 @@ class LinkedIn(OAuthChannel):
 
     def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
         found = self._fetch(session, post_id)
-        return None if found is None else LivePost(_sighting(found, post.draft).same, self._figures(session, post_id))
+        seen = _sighting(found, post.draft) if found else self._listed(session, post, post_id)
+        return None if seen is None else LivePost(seen.same, self._figures(session, post_id))
 
     def correct(self, session: Session, post: Delivery, post_id: str, corrected: "Draft") -> None:
         patch = {"patch": {"$set": {"commentary": linkedin_text.escape(corrected.text)}}}
@@ -233,6 +235,15 @@ class LinkedIn(OAuthChannel):
             raise unreadable(response)
         return {"id": urn} | found
 
+    def _listed(self, session: Session, post: Delivery, urn: str) -> Sighting | None:
+        """A 404 alone does not make a post gone, since an editor may then send it again."""
+        for seen in chain.from_iterable(self._pages(session, post.draft)):
+            if seen.post.id == urn:
+                return seen
+            if seen.post.at and seen.post.at < earliest(post):
+                break
+        return None
+
     def _figures(self, session: Session, urn: str) -> dict[str, int]:
         """Only an organisation has them, and only with rw_organization_admin."""
         if self._is_member:
@@ -260,7 +271,8 @@ class LinkedIn(OAuthChannel):
                 raise unreadable(response)
             yield [_sighting(found, draft) for found in reply["elements"]]
             # A short page need not be the last.
-            following = [link["href"] for link in dig(reply, "paging", "links") or () if link.get("rel") == "next"]
+            links = dig(reply, "paging", "links") or ()
+            following = [link["href"] for link in links if link.get("rel", "next") == "next"]
             if not following:
                 return
             paging |= dict(parse_qsl(urlsplit(following[0]).query))

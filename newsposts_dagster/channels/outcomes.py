@@ -12,6 +12,9 @@ class Posted:
     at: datetime | None = None
     incomplete: str | None = None  # live, but lacking something approved, which `Channel.complete` can add
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "id", str(self.id))  # many platforms' ids are JSON numbers
+
 
 @dataclass(frozen=True)
 class NotWritten:

@@ -60,13 +60,17 @@ class WordPress(Channel):
         return "public" if self.status == "publish" else "private draft"
 
     def identify(self, session: Session) -> str:
-        return str(self._api(session).user["id"])
+        """The login name, since a site can start or stop hiding its users' ids."""
+        self._api(session)
+        return self.user.casefold()
 
     def prepare(self, session: Session, post: Delivery) -> dict[str, Any]:
         handle = post.handle
         if "id" not in handle:
             filing = self._filing(session)
             draft = self._find_draft(session, post) or self._create_draft(session, post, filing)
+            if "author" in draft:
+                filing.setdefault("author", draft["author"])
             handle = {"id": draft["id"], "modified": draft.get("modified_gmt"), "filing": filing}
             handle["wording"] = wording(article(post.draft))
         if self.status == "publish":
@@ -151,9 +155,10 @@ class WordPress(Channel):
         needs = {"edit_posts": "nothing can be sent", "upload_files": "posts will have no featured image"}
         if self.status == "publish":
             needs["publish_posts"] = "nothing can be published"
-        if str(self._filing(session)["author"]) != session.account:
+        user = self._api(session).user
+        if self._filing(session).get("author") != user.get("id"):
             needs["edit_others_posts"] = "it cannot credit another author"
-        if (able := self._api(session).user.get("capabilities")) is None:
+        if (able := user.get("capabilities")) is None:
             return []
         return [f"the user lacks {name}, so {effect}" for name, effect in needs.items() if not able.get(name)]
 
@@ -165,7 +170,7 @@ class WordPress(Channel):
     def _filing(self, session: Session) -> Json:
         """The author and category to set."""
         api = self._api(session)
-        filing = {"author": self.author or api.user["id"]}
+        filing: Json = {"author": author} if (author := self.author or api.user.get("id")) else {}
         if self.category is None:
             return filing
         query = (
@@ -266,7 +271,7 @@ def _for_a_person(reason: str) -> Blocked:
 def _misfiled(post: Delivery, found: Json) -> list[str]:
     filing = post.handle.get("filing", {})
     stored = filing | found
-    wrong = ["author"] if filing and stored["author"] != filing["author"] else []
+    wrong = ["author"] if "author" in filing and stored["author"] != filing["author"] else []
     return wrong if set(filing.get("categories", ())) <= set(stored.get("categories", ())) else [*wrong, "category"]
 
 

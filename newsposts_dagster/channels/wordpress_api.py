@@ -54,7 +54,7 @@ class Api:
     url: str
     authorization: str = field(repr=False)
     pretty: bool = True  # without pretty permalinks there is no /wp-json
-    user: Json = field(default_factory=dict)
+    user: Json = field(default_factory=dict)  # empty where the site will not say
 
     @classmethod
     def sign_in(cls, wire: Wire, url: str, user: str, password: str) -> Self:
@@ -64,6 +64,12 @@ class Api:
             response = api.request(wire, "GET", "users/me", context="edit")
             if me := saved(response):
                 return replace(api, user=me)
+            if response.status_code in (401, 429):
+                break
+            # Security plugins close the users routes. Only someone who is signed in may list drafts.
+            response = api.request(wire, "GET", "posts", slug="newsposts", status="draft", context="edit")
+            if response.status_code == 200 and isinstance(body_of(response), list):
+                return api
             if response.status_code in (401, 429) or response.is_server_error:
                 break
         if response.status_code in (200, 403, 404):

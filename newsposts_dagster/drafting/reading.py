@@ -5,7 +5,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import cache, partial
 
+from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.draft import LinkCard
+from newsposts_dagster.channels.wordpress import WordPress
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.fetch import Fetcher, FetchError, Page
 from newsposts_dagster.core.text import explain, shorten
@@ -48,8 +50,13 @@ async def _article(get: _Get, story: Story) -> Article:
         return Article(problem=f"the page could not be read ({explain(error, 150)})")
 
 
+def _needs_card(channel: Channel) -> bool:
+    """On WordPress the card is the post's own title and image, so it stands without the link."""
+    return channel.shows_card and (channel.include_link or isinstance(channel, WordPress))
+
+
 async def _cards(get: _Get, story: Story) -> dict[str, PreparedCard]:
-    limits = {name: c.largest_image for name, c in story.channels.items() if c.shows_card and c.include_link}
+    limits = {name: channel.largest_image for name, channel in story.channels.items() if _needs_card(channel)}
     if not limits:
         return {}
     article = story.article

@@ -25,14 +25,20 @@ _CHANGING = """EXISTS (SELECT FROM post_requests q WHERE q.post_id = p.id
 
 
 def audit(store: Store, settings: ChannelSettings) -> dict[str, Reading]:
+    names = [name for name, channel in settings.channels.items() if _is_audited(channel)]
     with store.connect() as db:
         db.execute(
             """UPDATE alerts SET cleared_at = now() WHERE cleared_at IS NULL AND NOT notice
                AND split_part(cause, ' ', 1) IN ('warning', 'audit')
                AND split_part(cause, ' ', 2) <> ALL(%s::text[])""",
-            [list(settings.channels)],
+            [names],
         )
-    return side_by_side(partial(_audit, store, settings), list(settings.channels))
+    return side_by_side(partial(_audit, store, settings), names)
+
+
+def _is_audited(channel: Channel) -> bool:
+    """A kind whose reads cost money declares an `audit` setting."""
+    return getattr(channel, "audit", not channel.reads_cost_money)
 
 
 def _audit(store: Store, settings: ChannelSettings, name: str) -> Reading:
@@ -95,12 +101,10 @@ def _compare(db: Db, post: Post, live: LivePost | None) -> str | None:
             return None  # an editor or the dispatcher got in between
         if ledger.retraction_stands(db, post):
             return _compare_retracted(db, post, live)
-        if live and (live.as_approved or _change_was_accepted(db, post)):
+        # Only an editor brings a changed post back to `published` without correcting it.
+        if live and (live.as_approved or ledger.change_reported_at(db, post)):
             return None
-        drift = "it was changed on the platform" if live else "it is no longer on the platform"
-        ledger.note(db, post, "changed" if live else "gone", drift, post.platform_post_id)
-        ledger.hand_over(db, post, "needs_person", f"{drift} (id {post.platform_post_id})")
-        return drift
+        return ledger.mark_drifted(db, post, live=live is not None)
 
 
 def _compare_retracted(db: Db, post: Post, live: LivePost | None) -> str | None:
@@ -117,10 +121,3 @@ def _compare_retracted(db: Db, post: Post, live: LivePost | None) -> str | None:
         db, f"post {post.id}", f"Post {post.name} is retracted, but live: {post.url or post.platform_post_id}\n{how}"
     )
     return drift
-
-
-def _change_was_accepted(db: Db, post: Post) -> bool:
-    """Only an editor brings a changed post back to `published` without correcting it."""
-    query = """SELECT event = 'changed' FROM publish_attempts
-               WHERE post_id = %s AND event IN ('changed', 'corrected') ORDER BY id DESC LIMIT 1"""
-    return bool(scalar(db, query, [post.id]))

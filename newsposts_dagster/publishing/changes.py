@@ -103,6 +103,7 @@ def _correct(line: Line, request: Request, post: Post) -> None:
     revision_id = scalar(db, "SELECT revision_id FROM decisions WHERE id = %s", [request.decision_id])
     draft = load_revision(db, revision_id).drafts[post.channel]
     _require("; ".join(draft.problems_on(channel)))
+    _require_untouched(line, request, post)
     _write(line, request, partial(channel.correct, line.session, ledger.delivery(db, post), post_id, draft))
     with db.transaction():
         if ledger.locked(db, post.id).state != "retracted":
@@ -112,6 +113,33 @@ def _correct(line: Line, request: Request, post: Post) -> None:
             ledger.adopt(db, post.id, Posted(post_id))
         requests.update(db, request, state="done", error=None)
     log.info("Corrected %s", post.name)
+
+
+def _require_untouched(line: Line, request: Request, post: Post) -> None:
+    """An edit made by hand is replaced only by an editor who asks after it has been reported."""
+    db, channel, delivery = line.db, line.channel, ledger.delivery(line.db, post)
+    reported = ledger.change_reported_at(db, post)
+    if channel.cannot_read or (reported and reported < request.requested_at):
+        return
+    may_have_landed = db.execute(
+        """SELECT d.revision_id FROM post_requests q JOIN decisions d ON d.id = q.decision_id
+           WHERE q.post_id = %s AND d.revision_id > %s AND q.lands_by IS NOT NULL ORDER BY q.id DESC""",
+        [post.id, post.revision_id],
+    )
+    later = [load_revision(db, row.revision_id).drafts[post.channel] for row in may_have_landed.fetchall()]
+    for draft in (delivery.draft, *later):
+        seen = harmless(partial(channel.read, line.session, replace(delivery, draft=draft), str(post.platform_post_id)))
+        if isinstance(seen, NotWritten) and seen.then in ("hold", "fail"):
+            return  # this token cannot read posts
+        if (live := _must(seen)) and live.as_approved:
+            return
+    if live is None and post.published_at and now() < post.published_at + channel.settle:
+        return  # too new for its absence to mean anything
+    with db.transaction():
+        if ledger.retraction_stands(db, current := ledger.locked(db, post.id)):
+            raise Blocked(NotWritten("it was withdrawn", "retry"))
+        drift = ledger.mark_drifted(db, current, live=live is not None)
+    _require(drift)
 
 
 def _complete(line: Line, request: Request, post: Post) -> None:

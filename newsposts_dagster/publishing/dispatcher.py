@@ -46,8 +46,9 @@ def _work(db: Db, settings: ChannelSettings, name: str, *, eager: bool) -> tuple
     if holds.is_held(db, name, eager=eager):
         return [], False
     sending = bool(due) and not holds.is_paused(db, name)
-    changing = bool(requests.due(db, name, settings.channels[name], eager=eager))
-    return posts_to_look_up(db, name, eager=eager), sending or changing
+    channel = settings.channels[name]
+    changing = bool(requests.due(db, name, channel, eager=eager))
+    return posts_to_look_up(db, name, channel, eager=eager), sending or changing
 
 
 def channels_with_work(db: Db, settings: ChannelSettings) -> list[str]:

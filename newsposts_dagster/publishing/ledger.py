@@ -71,6 +71,12 @@ def is_gone(db: Db, post: Post) -> bool:
     return bool(scalar(db, "SELECT is_gone(%s, %s)", [post.id, post.platform_post_id]))
 
 
+def owned_by_others(db: Db, post: Post, ids: list[str]) -> set[str]:
+    """Which of these platform ids belong to other stories on the post's channel."""
+    query = "SELECT platform_post_id FROM publish_log WHERE channel = %s AND platform_post_id = ANY(%s) AND id <> %s"
+    return {row.platform_post_id for row in db.execute(query, [post.channel, ids, post.id])}
+
+
 def delivery(db: Db, post: Post) -> Delivery:
     """What to send, read from the approved revision itself."""
     row = db.execute("SELECT content -> %s AS draft FROM revisions WHERE id = %s", [post.channel, post.revision_id])
@@ -157,6 +163,24 @@ def hand_over(db: Db, post: Post, state: str, reason: str, **changes: Any) -> No
         if move(db, post, state=state, error=explain(reason, 1000), **changes) and locked(db, post.id).state == state:
             how = f"newsposts resolve {post.name} (--posted ID | --resend | --drop) --as EDITOR"
             raise_alert(db, f"post {post.id}", f"Post {post.name} needs a person: {reason}\nSettle it with: {how}")
+
+
+def mark_drifted(db: Db, post: Post, *, live: bool) -> str:
+    """Someone has changed or deleted a published post on the platform. Returns which."""
+    drift = "it was changed on the platform" if live else "it is no longer on the platform"
+    with db.transaction():
+        note(db, post, "changed" if live else "gone", drift, post.platform_post_id)
+        if post.state == "published":
+            hand_over(db, post, "needs_person", f"{drift} (id {post.platform_post_id})")
+    return drift
+
+
+def change_reported_at(db: Db, post: Post) -> datetime | None:
+    """When the post was found changed on the platform, unless it has been corrected since."""
+    query = """SELECT CASE event WHEN 'changed' THEN at END FROM publish_attempts
+               WHERE post_id = %s AND event IN ('changed', 'corrected') ORDER BY id DESC LIMIT 1"""
+    at: datetime | None = scalar(db, query, [post.id])
+    return at
 
 
 def mark_retracted(db: Db, post_id: int) -> None:

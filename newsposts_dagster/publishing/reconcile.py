@@ -4,6 +4,7 @@ import logging
 from dataclasses import replace
 from datetime import timedelta
 
+from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.outcomes import LookUp, NotWritten, Posted
 from newsposts_dagster.core.clock import backoff, now
 from newsposts_dagster.core.database import Db
@@ -18,6 +19,7 @@ from newsposts_dagster.publishing.verdicts import AskPerson, LookAgain, Repeat, 
 log = logging.getLogger(__name__)
 
 KEEP_LOOKING = timedelta(days=3)  # for a late match, while a post waits for a person
+PAID_HASTE = timedelta(hours=1)
 
 
 def doubt_orphans(db: Db, name: str) -> None:
@@ -28,17 +30,20 @@ def doubt_orphans(db: Db, name: str) -> None:
                 ledger.note(db, post, "unknown", "the worker stopped while sending")
 
 
-def posts_to_look_up(db: Db, name: str, *, eager: bool) -> list[Post]:
+def posts_to_look_up(db: Db, name: str, channel: Channel, *, eager: bool) -> list[Post]:
+    """Where reads cost money, even an eager caller soon keeps to the backoff of a post that waits for a person."""
+    eager_for = PAID_HASTE if channel.reads_cost_money else KEEP_LOOKING
     return ledger.select_posts(
         db,
-        """channel = %s AND (%s OR retry_at IS NULL OR retry_at <= now())
+        """channel = %s
+           AND (%s AND (state = 'uncertain' OR sent_at > now() - %s) OR retry_at IS NULL OR retry_at <= now())
            AND (state = 'uncertain'
                 OR state = 'needs_person' AND doubted AND platform_post_id IS NULL AND sent_at > now() - %s)
            AND NOT EXISTS (SELECT FROM post_requests q  -- which does its own looking
                            WHERE q.post_id = publish_log.id AND kind = 'retract'
                              AND q.state IN ('waiting', 'verifying'))
            ORDER BY id""",
-        [name, eager, KEEP_LOOKING],
+        [name, eager, eager_for, KEEP_LOOKING],
     )
 
 
@@ -48,12 +53,7 @@ def search(line: Line, post: Post) -> LookUp | NotWritten:
     if isinstance(seen, NotWritten):
         ledger.note(line.db, post, "looked", f"could not search: {seen.reason}")
         return seen
-    owned = line.db.execute(
-        """SELECT platform_post_id FROM publish_log
-           WHERE channel = %s AND platform_post_id = ANY(%s::text[]) AND id <> %s""",
-        [post.channel, [match.id for match in seen.matches], post.id],
-    )
-    others = {row.platform_post_id for row in owned}
+    others = ledger.owned_by_others(line.db, post, [match.id for match in seen.matches])
     seen = replace(seen, matches=tuple(match for match in seen.matches if match.id not in others))
     for match in seen.matches:
         ledger.note(line.db, post, "found", match.url, match.id)

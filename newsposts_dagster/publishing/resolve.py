@@ -32,6 +32,8 @@ def resolve(
 ) -> Post:
     """Returns the post as it was. A resend of one that is `doubted` can duplicate, and the door must say so."""
     settings.require_editor(editor)
+    if isinstance(action, Posted) and not action.id.strip():
+        raise Refused("the post's id is empty; copy it from the platform")
     with db.transaction():
         found = ledger.select_posts(db, "item_hash = %s AND channel = %s FOR NO KEY UPDATE", [item_hash, channel])
         if not found:

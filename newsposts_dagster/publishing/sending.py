@@ -114,6 +114,8 @@ def _record_surely(line: Line, post: Post, outcome: Outcome, *, repeating: bool)
 
 
 def _record(db: Db, post: Post, outcome: Outcome, repeating: bool) -> None:
+    if isinstance(outcome, Posted) and ledger.owned_by_others(db, post, [outcome.id]):
+        outcome = Unknown(f"the platform answered with {outcome.id}, which is the post of another story")
     with db.transaction():
         match outcome:
             case Posted():

@@ -67,8 +67,7 @@ def test_a_post_is_gone_only_when_the_listing_agrees(line, facebook):
     post = line.post()
     id = line.send(post).id
     facebook.inject("GET", ONE_POST, lambda work: error(100, error_subcode=33))
-    with pytest.raises(Blocked):
-        line.read(post, id)
+    assert line.read(post, id).as_approved
     line.retract(post, id)
     line.retract(post, id)
     assert line.read(post, id) is None

@@ -10,9 +10,11 @@ from newsposts_dagster.channels.linkedin_text import escape, readable
 from newsposts_dagster.channels.outcomes import Blocked
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.images import Image, store_image
+from newsposts_dagster.review.revise import edit
 from newsposts_dagster_tests.channels.wired import LINK, verdict, wired
 from newsposts_dagster_tests.fakes.linkedin import MEMBER, POSTS, UNTIL_RESERVED, FakeLinkedIn
 from newsposts_dagster_tests.fakes.server import answer, drop_after, drop_before
+from newsposts_dagster_tests.newsroom import EDITOR
 
 PICTURE = Image(b"a picture", "image/jpeg")
 CARD = LinkCard(title="Rates hold (for now)", image=PICTURE.digest, alt="A bank")
@@ -169,3 +171,15 @@ def test_an_old_version_and_an_ending_token_are_warned_of(room, linkedin):
     with wired(room, linkedin.settings | {"api_version": version, "token_expires": ends}) as line:
         token, retiring = line.warnings()
     assert (str(ends) in token, version in retiring) == (True, True)
+
+
+def test_a_duplicate_error_never_adopts_the_post_of_another_story(room, linkedin):
+    room.configure(channels={"in": linkedin.settings | {"include_link": False}})
+    for title in ("Port reopens", "Rates hold"):
+        item = room.story(title)
+        edit(room.db, room.config, EDITOR, item, {"in": "Breaking news"})
+        room.decide(item)
+    room.publish()
+    room.let_requests_land()
+    room.publish()
+    assert (room.states, len(linkedin.live)) == (["published", "needs_person"], 1)

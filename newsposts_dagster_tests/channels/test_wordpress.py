@@ -1,10 +1,16 @@
+from datetime import timedelta
+
 import pytest
 
 from newsposts_dagster.channels.outcomes import Blocked, LivePost
 from newsposts_dagster.channels.wordpress import WordPress
+from newsposts_dagster.core.clock import now
+from newsposts_dagster.review.correct import reschedule
 from newsposts_dagster_tests.channels.carded import approve_with_card, call, diagnoses, look_again
 from newsposts_dagster_tests.fakes.server import answer, answer_after, drop_after, drop_before
+from newsposts_dagster_tests.fakes.site import picture
 from newsposts_dagster_tests.fakes.wordpress import MEDIA, POST, POSTS, FakeWordPress
+from newsposts_dagster_tests.newsroom import EDITOR
 
 EDITS = {
     "text": {"content": "<p>Their words</p>"},
@@ -168,3 +174,25 @@ def test_doctor_names_what_the_user_or_the_site_lacks(room, blog):
     configure(room, blog, category="Sport")
     assert 'no category "Sport"' in diagnoses(room)
     assert not blog.calls("POST", ".*")
+
+
+def test_a_post_without_its_link_keeps_its_title_and_image(room, blog):
+    configure(room, blog, include_link=False)
+    story = room.site.publish("Port reopens", "Ships are moving.")
+    room.site.article(story, "Ships are moving.", title="The port is open", image=picture())
+    room.poll()
+    room.decide(room.item("Port reopens").item_hash)
+    room.publish()
+    post = only_post(blog)
+    assert (post["title"], post["featured_media"] in blog.media) == ("The port is open", True)
+    assert story.link not in post["content"]
+
+
+def test_a_scheduled_post_reaches_the_site_only_at_its_time(room, blog):
+    item = room.approved()
+    reschedule(room.db, room.config, EDITOR, item, "blog", now() + timedelta(hours=2))
+    room.publish()
+    assert blog.posts == {}
+    room.tamper("UPDATE publish_log SET wanted_at = now()")
+    room.publish()
+    assert only_post(blog)["status"] == "publish"

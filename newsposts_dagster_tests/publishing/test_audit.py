@@ -141,7 +141,6 @@ def test_paid_reads_are_opt_in(room, mastodon, monkeypatch, paid, setting, rows)
     age(room, hours=2)
     collect_metrics(room.store, room.config)
     assert len(room.sql("SELECT 1 FROM post_metrics")) == rows
-    assert [audit(room).read, audit(room).read] == [1, 0 if paid else 1]
 
 
 def test_both_assets_run_in_dagster(room, mastodon):

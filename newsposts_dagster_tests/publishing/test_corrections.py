@@ -184,9 +184,9 @@ def test_a_correction_never_recreates_a_deleted_post(room, mastodon):
     correct(room, item)
     room.publish()
     assert (mastodon.texts, requests(room)) == ([], ["failed"])
-    assert "no longer on the server" in room.alerts[0]
+    assert "no longer on the platform" in room.alerts[0]
     assert "correction failed" in room.posts[0].error
-    assert "correction" in status(room.db, [], ["toots"]).problems[0]
+    assert any("correction" in problem for problem in status(room.db, [], ["toots"]).problems)
 
 
 def test_a_missing_scope_fails_the_request_in_the_end_and_stops_no_post(room, mastodon):

@@ -147,3 +147,11 @@ def test_a_worker_that_lost_its_lock_still_has_its_success_adopted(room, mastodo
         go_on.set()
         assert isinstance(first.exception(), psycopg.OperationalError)
     assert (room.states, creates(mastodon)) == (["published"], 1)
+
+
+def test_a_blank_id_does_not_settle_a_post(room, mastodon):
+    item = room.approved()
+    mastodon.inject("POST", CREATE, answer(422))
+    room.publish()
+    with pytest.raises(Refused, match="id is empty"):
+        resolve(room.db, room.config, "desk", item, "toots", Posted(" "))
