@@ -42,7 +42,7 @@ def digest(
     from newsposts_dagster.reports.digest.delivery import deliver
     from newsposts_dagster.reports.digest.layout import as_html, as_text
     from newsposts_dagster.reports.digest.summaries import summarise_day, working_on
-    from newsposts_dagster.runtime.same_events import same_events
+    from newsposts_dagster.runtime.digest_sorter import DigestSorter
 
     with opened() as (home, db):
         config = home.config
@@ -50,7 +50,7 @@ def digest(
         if (send or resend) and not (config.digest_rules.to or config.digest_rules.slack):
             raise BadUsage("there is nobody to send it to; set digest.to or digest.slack in newsposts.yaml")
         with working_on(db, chosen):
-            summarise_day(db, config, chosen, same_events(config))
+            summarise_day(db, config, chosen, DigestSorter(config))
             made = assemble(db, config, chosen)
             if html:
                 html.write_text(as_html(made), encoding="utf-8")

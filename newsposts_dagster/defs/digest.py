@@ -13,8 +13,8 @@ from newsposts_dagster.reports.digest.checks import check_deliveries, check_summ
 from newsposts_dagster.reports.digest.days import day_of
 from newsposts_dagster.reports.digest.delivery import deliver_if_due, is_due
 from newsposts_dagster.reports.digest.summaries import summarise_day
+from newsposts_dagster.runtime.digest_sorter import DigestSorter
 from newsposts_dagster.runtime.instance import fail_abandoned_runs
-from newsposts_dagster.runtime.same_events import same_events
 
 _CONFIG = current_home().config
 DAILY = dg.DailyPartitionsDefinition(
@@ -64,7 +64,7 @@ def trend_summaries(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Re
     """The day's top stories, one row per event, summarised with cited key points. A rerun does what is missing."""
     with newsroom.stage(context) as stage:
         day = date.fromisoformat(context.partition_key)
-        stage.rows = summarise_day(stage.db, stage.config, day, same_events(stage.config))
+        stage.rows = summarise_day(stage.db, stage.config, day, DigestSorter(stage.config))
         yield materialised(
             SUMMARIES.report(stage.db, {"day": day}),
             rows=stage.rows,

@@ -8,7 +8,7 @@ from newsposts_dagster.reports.digest.assembly import assemble
 from newsposts_dagster.reports.digest.days import day_of
 from newsposts_dagster.reports.digest.delivery import deliver_if_due
 from newsposts_dagster.reports.digest.summaries import summarise_day
-from newsposts_dagster.runtime.same_events import same_events
+from newsposts_dagster.runtime.digest_sorter import DigestSorter
 from newsposts_dagster_tests.fakes.mail import FakeResend, SmtpServer
 
 READERS = ["ann@reader.example", "bo@reader.example"]
@@ -57,7 +57,7 @@ class Days:
 
     def build(self, day=None, db=None):
         db, config, day = db or self.room.db, self.room.config, day or self.today
-        summarise_day(db, config, day, same_events(config))
+        summarise_day(db, config, day, DigestSorter(config))
         return assemble(db, config, day)
 
     def titles(self, day=None):

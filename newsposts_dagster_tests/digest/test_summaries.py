@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from newsposts_dagster.ingest.history import import_links
 
 from newsposts_dagster.config import Config
 from newsposts_dagster.core.errors import Outage, Refused
@@ -53,6 +54,26 @@ def test_a_story_counts_whatever_became_of_it_in_review(room, days):
     days.news("Ferry strike ends", days_ago=1)
     assert sorted(days.titles()) == ["Budget passes", "Library extends its hours", "Mayor resigns"]
     assert days.titles(days.yesterday) == ["Ferry strike ends"]
+
+
+@pytest.mark.parametrize("first_poll", [100, 0], ids=["new", "baseline"])
+def test_filtered_imported_and_unresolved_stories_are_left_out(room, days, site, first_poll):
+    room.configure(first_poll=first_poll)
+    feeds(room, "news", news={"include": ["council"], "exclude": ["sponsored"]})
+    imported = site.publish("Council names its new mayor")
+    days.news("Council passes budget", "Sponsored: council gifts", "Ferry strike ends", "Council behind a wrapper")
+    import_links(room.db, [imported.link], "a test")
+    room.tamper("UPDATE items SET unresolved = true WHERE title = 'Council behind a wrapper'")
+    assert days.titles() == ["Council passes budget"]
+
+
+def test_a_story_outside_the_relevance_brief_is_left_out(room, days, site, model):
+    room.configure(relevance={"brief": "Local politics"})
+    model.script = [{"stories": [{"id": n, "why": "so", "level": level} for n, level in enumerate(("none", "high"))]}]
+    site.publish("Budget passes", age=timedelta(hours=1))
+    site.publish("Ten lipsticks to try")
+    days.news()
+    assert days.titles() == ["Budget passes"]
 
 
 def test_the_footnote_names_sources_that_failed_often_or_last_and_not_a_blip(room, days):

@@ -17,7 +17,7 @@ from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.core.model import Message, Model, Reply, record_calls, require_budget
 from newsposts_dagster.core.model_failures import Unavailable
 from newsposts_dagster.core.text import count, one_line, shorten
-from newsposts_dagster.reports.digest.choosing import Grouper, top_events
+from newsposts_dagster.reports.digest.choosing import Sorter, top_events
 from newsposts_dagster.reports.digest.content import HEADLINE, Input
 from newsposts_dagster.reports.digest.days import DAY, bounds
 from newsposts_dagster.reports.digest.settings import DigestSettings
@@ -37,12 +37,12 @@ def working_on(db: Db, day: date) -> Iterator[None]:
         yield
 
 
-def summarise_day(db: Db, settings: DigestSettings, day: date, group: Grouper) -> int:
+def summarise_day(db: Db, settings: DigestSettings, day: date, sorter: Sorter) -> int:
     """How many summaries were made. Raises `Outage` once all that could be made are stored."""
     with working_on(db, day):
         if scalar(db, "SELECT sealed_at FROM digests WHERE day = %s", [day]):
             return 0
-        _choose(db, settings, day, group)
+        _choose(db, settings, day, sorter)
         waiting = db.execute(
             "SELECT * FROM trend_summaries WHERE day = %s AND place > 0 AND summariser IS NULL ORDER BY place", [day]
         ).fetchall()
@@ -59,12 +59,12 @@ def summarise_day(db: Db, settings: DigestSettings, day: date, group: Grouper) -
         return len(waiting)
 
 
-def _choose(db: Db, settings: DigestSettings, day: date, group: Grouper) -> None:
+def _choose(db: Db, settings: DigestSettings, day: date, sorter: Sorter) -> None:
     start, end = bounds(settings, day)
     # If the day before went out early, the rest of its stories are told in this one.
     told_until = scalar(db, "SELECT covers_until FROM digests WHERE day = %s AND sealed_at IS NOT NULL", [day - DAY])
     start, end = told_until or start, min(end, now())
-    events, stories = top_events(db, settings, start, end, group)
+    events, stories = top_events(db, settings, start, end, sorter)
     with db.transaction():
         db.execute(
             """INSERT INTO digests (day, covers_from, covers_until, stories) VALUES (%s, %s, %s, %s)

@@ -1,0 +1,25 @@
+"""Lends the digest ingest's word filters and triage's same-event scorer, since one stage cannot import another."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from newsposts_dagster.config import Config
+from newsposts_dagster.ingest.filters import filter_reason
+
+
+class DigestSorter:
+    def __init__(self, config: Config) -> None:
+        self._duplicates, self._sources = config.duplicates, {source.label: source for source in config.sources}
+
+    def passes(self, source: str, title: str, summary: str) -> bool:
+        rules = self._sources.get(source)
+        return not (rules and filter_reason(rules.include, rules.exclude, title, summary))
+
+    def events(self, items: Sequence[Any]) -> dict[str, str]:
+        from newsposts_dagster.triage.encoder import load_encoder, read_story
+        from newsposts_dagster.triage.scorer import compare
+
+        encoder, _ = load_encoder(self._duplicates)  # without one, words are compared; the poll warns of that
+        stories = [read_story(encoder, i.item_hash, i.fresh_from, i.title, i.summary) for i in items]
+        matches = compare(stories, self._duplicates)
+        return {story.id: story.event for story, _ in zip(stories, matches, strict=True)}
