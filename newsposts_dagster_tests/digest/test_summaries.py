@@ -6,10 +6,10 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from newsposts_dagster.ingest.history import import_links
 
 from newsposts_dagster.config import Config
 from newsposts_dagster.core.errors import Outage, Refused
+from newsposts_dagster.ingest.history import import_links
 from newsposts_dagster.reports.digest.assembly import assemble
 from newsposts_dagster.reports.digest.days import DAY, bounds, day_due, day_of, due_at
 from newsposts_dagster.reports.digest.layout import as_html, as_text
