@@ -41,6 +41,7 @@ _STEPS = (
     """INSERT INTO entries (fingerprint, source, guid, link, canonical_url, title, summary, published_at, baseline,
                             seen_at, partition_key, item_hash)
        SELECT md5(hash)::uuid, source, url, url, url, title, summary, at, false, at, hour, hash FROM made""",
+    "INSERT INTO item_keys SELECT left(hash, 32)::uuid, hash FROM made",
     "DELETE FROM made WHERE n %% 10 <> 0",
     """INSERT INTO revisions (item_hash, content, digest, origin, source_text, prompt_version, run_id, created_at)
        SELECT hash, replace(replace(%(content)s::jsonb::text, 'Title', title), 'https://127.0.0.1:9/news', url)::jsonb,

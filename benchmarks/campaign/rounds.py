@@ -9,13 +9,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import psycopg
 
 from benchmarks.campaign.audit import MUST_BE_ZERO, audit
 from benchmarks.campaign.faults import LAG, SETTLE, TIMEOUT, Crew, plague
 from newsposts_dagster.core.database import Db, migrate, scalar
+from newsposts_dagster.publishing.dispatcher import dispatch
 from newsposts_dagster.runtime.postgres import embedded_postgres
 from newsposts_dagster_tests.fakes.platforms import PLATFORMS
 from newsposts_dagster_tests.fakes.site import FakeSite
@@ -85,6 +86,10 @@ def _hurry(db: Db) -> int:
     return scalar(db, "SELECT count(*) FROM publish_log WHERE state IN ('scheduled', 'sending', 'uncertain')")
 
 
+def _with_a_person(db: Db) -> list[Any]:
+    return db.execute("SELECT id FROM publish_log WHERE state = 'needs_person'").fetchall()
+
+
 def _deliver(room: Newsroom, rng: random.Random, sabotage: str | None, tally: Counter[str]) -> None:
     crew = Crew(room.path, room.store, room.path.parent, sabotage, tally)
     mishaps = itertools.cycle(
@@ -117,6 +122,10 @@ def play_round(
         for name, fake in fakes.items():
             plague(fake, random.Random(f"{seed} {name}"), rate, results.faults)
         _deliver(room, random.Random(seed), sabotage, results.faults)
+        asked = {row.id for row in _surely(room, _with_a_person)}
+        for fake in fakes.values():
+            fake.fault_for = lambda request: None
+        dispatch(room.store, room.config, room.config.channels, eager=True)  # the later look-up that these would get
         query = """SELECT p.*, EXISTS (SELECT FROM publish_attempts a, publish_attempts b
                                        WHERE a.post_id = p.id AND b.post_id = p.id AND a.event = 'unknown'
                                          AND b.event = 'sending' AND b.attempt > a.attempt) AS repeated
@@ -124,4 +133,4 @@ def play_round(
         rows = _surely(room, lambda db: db.execute(query).fetchall())
         for name, fake in fakes.items():
             own = [row for row in rows if row.channel == name]
-            results.kinds[name.rpartition("-")[0]].update(audit(fake.live, approved[name], own))
+            results.kinds[name.rpartition("-")[0]].update(audit(fake.live, approved[name], own, asked))

@@ -95,6 +95,7 @@ def init(
 def doctor() -> None:
     """Check that each source, key and account works. Nothing is posted."""
     from newsposts_dagster.core.diagnosis import Diagnosis
+    from newsposts_dagster.core.mail import examine_email
     from newsposts_dagster.drafting.doctor import examine_model
     from newsposts_dagster.ingest.doctor import examine_sources
     from newsposts_dagster.publishing.doctor import examine_channels
@@ -106,6 +107,7 @@ def doctor() -> None:
             *examine_sources(home.config),
             *examine_model(home.config),
             *examine_slack(home.config),
+            *examine_email(home.config),
             *examine_channels(home.store, home.config),
         ]
     print_table(["", "what", "detail"], ((d.level, d.subject, d.detail) for d in found), "")

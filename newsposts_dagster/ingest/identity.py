@@ -1,6 +1,5 @@
 """Decides which item an entry belongs to. Where the evidence leaves doubt, it makes a new item and flags it."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -29,30 +28,14 @@ def decide(entries: Sequence[Sighting], known: Known, policy: Policy) -> None:
 
 
 def mark_shared_links(entries: Sequence[Sighting], policy: Policy) -> set[str]:
-    """Mark the entries that one document lists at one link under different titles, and return their sources.
-
-    Links that differ by more than a fragment are spellings of one story, as are an aggregator's repeats.
-    """
-    groups, times = defaultdict(list), Counter(entry.link_key for entry in entries)
+    """The sources that list different stories at one link. An aggregator's repeats are one story, and are unmarked."""
     for entry in entries:
-        if times[entry.link_key] > 1 or entry.shares_link:
-            groups[entry.source, entry.seen_at, _page(entry)].append(entry)
-    sources = set()
-    for (source, _, _), group in groups.items():
-        first = group[0]
-        if first.shares_link or (len(group) > 1 and not all(_twins(first, other) for other in group)):
-            for entry in group:
-                entry.shares_link = policy.is_feed(source) and not entry.unresolved
-            sources |= {source} if first.shares_link else set()
-    return sources
+        entry.shares_link = entry.shares_link and policy.is_feed(entry.source) and not entry.unresolved
+    return {entry.source for entry in entries if entry.shares_link}
 
 
 def _page(entry: Sighting) -> str:
     return entry.link.partition("#")[0]
-
-
-def _twins(one: Sighting, other: Sighting) -> bool:
-    return _same_title(one, other) or (one.guid == other.guid and respelled(one.title, other.title))
 
 
 def _same_title(one: Sighting, other: Sighting) -> bool:

@@ -18,6 +18,7 @@ from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.core.text import count, explain
 from newsposts_dagster.ingest import health
 from newsposts_dagster.ingest.baseline import first_poll_picks
+from newsposts_dagster.ingest.filters import filter_reason
 from newsposts_dagster.ingest.reader import Polled, read_sources
 from newsposts_dagster.ingest.settings import IngestSettings
 from newsposts_dagster.ingest.sightings import add_entries
@@ -125,10 +126,17 @@ class _Writer:
                 cause = error.diag.message_primary if isinstance(error, psycopg.Error) else None
                 self._commit([(batch[0][0], Reading("failed", error=f"cannot be stored: {explain(cause or error)}"))])
 
-    def _picks(self, source: Source, reading: Reading) -> set[str] | None:
+    def _picks(self, source: Source, reading: Reading) -> set[tuple[str, str]] | None:
         if source.label in self.read_before:
             return None
-        return first_poll_picks(reading.entries, self.settings.first_poll, self.settings.max_age, self.at)
+        # A filtered entry takes none of the places, and is stored with its filter's reason rather than as baseline.
+        wanted, filtered = [], set()
+        for e in reading.entries:
+            if (source.include or source.exclude) and filter_reason(source.include, source.exclude, e.title, e.summary):
+                filtered.add((e.canonical_url, e.title))
+            else:
+                wanted.append(e)
+        return filtered | first_poll_picks(wanted, self.settings.first_poll, self.settings.max_age, self.at)
 
     def _commit(self, batch: Sequence[Polled]) -> None:
         with self.db.transaction():

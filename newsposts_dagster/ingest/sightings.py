@@ -7,9 +7,10 @@ from uuid import UUID
 
 from newsposts_dagster.core.database import Db, Run
 from newsposts_dagster.ingest.entry import Entry
+from newsposts_dagster.rules.identity import respelled, words_of
 
-# A source's name, its entries, and on its first poll the canonical URLs that go on.
-Shown = tuple[str, Sequence[Entry], set[str] | None]
+# A source's name, its entries, and on its first poll the canonical URL and title of those that go on.
+Shown = tuple[str, Sequence[Entry], set[tuple[str, str]] | None]
 
 _COLUMNS = {
     "fingerprint": "bytea",  # in binary, a uuid is its sixteen bytes
@@ -24,6 +25,7 @@ _COLUMNS = {
     "engagement": "float4",
     "unresolved": "bool",
     "baseline": "bool",
+    "shares_link": "bool",
     "partition_key": "text",
 }
 
@@ -38,11 +40,13 @@ def add_entries(db: Db, run: Run, shown: Sequence[Shown]) -> Counter[str]:
 
     Call it in a transaction, under the poll's lock: nothing else may add these sources' entries meanwhile.
     """
-    new: dict[bytes, tuple[str, Entry, bool]] = {}
+    new: dict[bytes, tuple[str, Entry, bool, bool]] = {}
     for source, entries, picks in shown:
+        shared = _shared_pages(entries)
         for e in entries:
-            baseline = picks is not None and e.canonical_url not in picks
-            new.setdefault(fingerprint(source, e.guid, e.canonical_url, e.title), (source, e, baseline))
+            baseline = picks is not None and (e.canonical_url, e.title) not in picks
+            shares_link = bool(shared) and e.link.partition("#")[0] in shared
+            new.setdefault(fingerprint(source, e.guid, e.canonical_url, e.title), (source, e, baseline, shares_link))
     if not new:
         return Counter()
     known = {row.key: new.pop(row.key)[1] for row in db.execute(_KNOWN, [_array(list(new))]).fetchall()}
@@ -50,14 +54,31 @@ def add_entries(db: Db, run: Run, shown: Sequence[Shown]) -> Counter[str]:
         db.execute(_UPDATE_ENGAGEMENT, [list(figures), [float(figure) for figure in figures.values()]])
     with db.cursor().copy(f"COPY entries ({', '.join(_COLUMNS)}) FROM STDIN (FORMAT BINARY)") as copy:
         copy.set_types(list(_COLUMNS.values()))
-        for key, (source, e, baseline) in new.items():
+        for key, (source, e, *flags) in new.items():
             words = e.guid, e.link, e.canonical_url, e.title, e.summary
             copy.write_row(
-                (key, source, *words, e.published_at, e.author, e.engagement, e.unresolved, baseline, run.partition)
+                (key, source, *words, e.published_at, e.author, e.engagement, e.unresolved, *flags, run.partition)
             )
-    if unresolved := [key for key, (_, e, _) in new.items() if e.unresolved]:
+    if unresolved := [key for key, (_, e, *_) in new.items() if e.unresolved]:
         db.execute(_QUEUE_UNRESOLVED, [_array(unresolved)])
-    return Counter(source for source, _, _ in new.values())
+    return Counter(source for source, *_ in new.values())
+
+
+def _shared_pages(entries: Sequence[Entry]) -> set[str]:
+    """Pages at which this document shows different stories. Claiming sees only its new entries, so it cannot tell."""
+    first: dict[str, Entry] = {}
+    pages = ((entry.link.partition("#")[0], entry) for entry in entries)
+    return {
+        page
+        for page, entry in pages
+        if (other := first.setdefault(page, entry)) is not entry and not _twins(other, entry)
+    }
+
+
+def _twins(one: Entry, other: Entry) -> bool:
+    return words_of(one.title) == words_of(other.title) or (
+        one.guid == other.guid and respelled(one.title, other.title)
+    )
 
 
 def _array(fingerprints: list[bytes]) -> str:

@@ -13,11 +13,11 @@ import dagster as dg
 from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import advisory_lock
 from newsposts_dagster.core.errors import Outage
+from newsposts_dagster.reports.digest.delivery import is_due
 from newsposts_dagster.review.passes import tell_editors
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster.runtime.instance import COMMAND_TAG, DEFINITIONS, POLL_TAG, open_instance
 
-JOBS = ("poll", "collect_decisions", "publish")
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
@@ -58,12 +58,17 @@ def run_once(home: Home) -> Pass:
     jobs = {job.name for job in defs.jobs or ()}
     done, lock = Pass(), f"command {uuid.uuid4()}"
     with home.store.connect() as db, advisory_lock(db, lock, wait=0), open_instance(db) as instance:
-        for name in filter(jobs.__contains__, JOBS):
-            polls = name == "poll"
-            result = defs.resolve_job_def(name).execute_in_process(
+        partitions = {"poll": partition_of(now()), "collect_decisions": None, "publish": None}
+        if "digest" in jobs and (day := is_due(db, home.config)):
+            partitions["digest"] = day.isoformat()
+        for name in filter(jobs.__contains__, partitions):
+            job, key, polls = defs.resolve_job_def(name), partitions[name], name == "poll"
+            if key and job.partitions_def and not job.partitions_def.has_partition_key(key):
+                continue  # a new home has no yesterday
+            result = job.execute_in_process(
                 run_config=_QUIET,
                 instance=instance,
-                partition_key=partition_of(now()) if polls else None,
+                partition_key=key,
                 tags={COMMAND_TAG: lock, **({POLL_TAG: "all"} if polls else {})},
                 raise_on_error=False,
             )

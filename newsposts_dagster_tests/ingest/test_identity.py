@@ -103,7 +103,7 @@ CASES = {
         [[ROUTER, PRINTER], [ROUTER, "adv-2 /advisories Printer flaw fixed"]],
         ["Printer flaw fixed", "Router flaw"],
     ),
-    "shared link, a poll apart": ([[ROUTER], [PRINTER, ROUTER]], ["Printer flaw?", "Router flaw"]),
+    "shared link, a poll apart": ([[ROUTER], [PRINTER, ROUTER]], BOTH),
     "shared link, remembered": ([[ROUTER, PRINTER], ["3 /advisories Modem flaw", ROUTER]], ["Modem flaw", *BOTH]),
     "a sharing source's own pages": (
         [[ROUTER, PRINTER, "1 /b Bridge shut"], ["2 /b/?utm_source=x Bridge shut"]],

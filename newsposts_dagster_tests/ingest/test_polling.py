@@ -115,3 +115,19 @@ def test_parallel_workers_claim_each_story_once(room, site, monkeypatch):
 
     with ThreadPoolExecutor(4) as pool:
         assert sum(pool.map(work, range(4))) == len(room.statuses) == 40
+
+
+def test_a_second_story_at_a_shared_link_in_a_later_poll_is_not_lost(room, site):
+    page = f"{site.url}/advisories"
+    for title in ("Router flaw", "Printer flaw"):
+        site.publish(title, link=page, guid=page)
+        room.ingest()
+    assert room.statuses == {"Router flaw": "new", "Printer flaw": "new"}
+
+
+def test_a_first_poll_counts_stories_that_share_a_link_and_skips_filtered_ones(room, site):
+    room.configure(first_poll=1, sources=[{"url": site.feed_url(), "exclude": ["advert"]}])
+    for minutes, title in enumerate(("An advert", "Router flaw", "Printer flaw")):
+        site.publish(title, link=f"{site.url}/advisories", age=timedelta(minutes=minutes))
+    room.ingest()
+    assert [title for title, status in room.statuses.items() if status == "new"] == ["Router flaw"]
