@@ -1,0 +1,69 @@
+"""The daily health report."""
+
+import dagster as dg
+
+from newsposts_dagster.core.text import count
+from newsposts_dagster.defs.posts import KEYS
+from newsposts_dagster.defs.reporting import PREVIEW_ROWS, Results, Table, markdown_table, materialised
+from newsposts_dagster.defs.resources import GROUP, Newsroom
+from newsposts_dagster.reports.health import read_health
+from newsposts_dagster.reports.sections import SECTIONS
+
+DAYS = Table(
+    "health_days",
+    "health_days WHERE day IS NOT NULL",
+    "day DESC",
+    {
+        "day": "date: One of the last 14",
+        "approved": "bigint: Stories that an editor approved",
+        "rejected": "bigint: Stories that an editor rejected",
+        "timed_out": "bigint: Stories that nobody decided",
+        "posts": "bigint: Posts published",
+        "calls": "bigint: Model calls",
+        "cost_usd": "numeric: Their cost; null if that of any is unknown",
+        "usd_per_post": "numeric: That cost over the posts",
+    },
+)
+REPORT = dg.define_asset_job(
+    "report_health",
+    dg.AssetSelection.assets("health_report"),
+    description="Record the health figures, and what they say to fix.",
+    tags={"dagster/priority": "-10"},
+)
+
+
+@dg.asset(
+    deps=["decisions", *(["post_metrics"] if KEYS else [])],
+    kinds={"postgres"},
+    group_name=GROUP,
+    metadata=DAYS.definition,
+)
+def health_report(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
+    """The last 14 days' figures and what to fix, as on the desk's Health page and in `newsposts report`."""
+    with newsroom.stage(context) as stage:
+        health = read_health(stage.db, stage.config, [source.label for source in stage.config.sources])
+        tables = {
+            "fixes": markdown_table(["problem", "step"], [(fix.problem, fix.step) for fix in health.fixes]),
+            **{
+                name: markdown_table(list(section.shown.values()), health.cells(name, PREVIEW_ROWS))
+                for name, section in SECTIONS.items()
+            },
+        }
+        days = len(health.tables["days"])
+        plotted = {name: figure for name, figure in health.totals.items() if figure is not None}
+        yield materialised(
+            {"dagster/row_count": days, "preview": tables.pop("days"), **plotted, **tables},
+            rows=days,
+            summary=f"{count(len(health.fixes), 'thing')} to fix." if health.fixes else "Nothing stands out.",
+        )
+
+
+def definitions() -> dg.Definitions:
+    daily = dg.ScheduleDefinition(
+        name="health_schedule",
+        description="Records the health figures once a day.",
+        job=REPORT,
+        cron_schedule="45 5 * * *",
+        default_status=dg.DefaultScheduleStatus.RUNNING,
+    )
+    return dg.Definitions(assets=[health_report], jobs=[REPORT], schedules=[daily])
