@@ -91,7 +91,7 @@ def _nearest(
     crowd = CROWD * max(0, ranked[CROWD_RANK - 1][0] - CROWD_FLOOR) if len(ranked) >= CROWD_RANK else 0
     for score, members in ranked:
         _, meaning, best = members[0]
-        if set_apart(story.text, best.text) or not (reason := _evidence(story, best, meaning)):
+        if set_apart(story.text, best.text, meaning) or not (reason := _evidence(story, best, meaning)):
             continue
         margin = score - crowd - settings.threshold
         return Match([member[2] for member in members], score - crowd, margin >= 0, abs(margin) < CLOSE, reason)

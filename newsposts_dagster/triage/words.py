@@ -6,8 +6,11 @@ from functools import cached_property
 
 import regex
 from rapidfuzz import fuzz
+from rapidfuzz.distance import Postfix, Prefix
 
 LONGEST = 320  # characters read of a headline, and of a summary
+BOILERPLATE = 30  # characters that two summaries must share, word for word, to come from one template
+SYNONYMS = 0.84  # a cosine above which two words in one wording are seldom different names
 STEM = 5  # letters kept of a word: a stemmer that needs no language
 
 _ENGLISH = """a about after an and are as at be been but by for from had has have he her his how in is it its new not of
@@ -33,6 +36,10 @@ _UNCOUNTED = r"(?![.,]?\d|\s?(?i:%|percent|per cent|[mb]illion|trillion|bn\b|[mb
 _VERSION = regex.compile(rf"(?<![\d.,$€£¥]|(?i:magnitude)\W)\d+(?:\.\d+)+{_UNCOUNTED}")
 _NUMBERED = regex.compile(rf"(\b\p{{L}}*\p{{Lu}}\p{{L}}*)[ -]?#?(\d+)(?!,\d){_UNCOUNTED}")
 _NAME = regex.compile(r"(?<=[\p{L},] )\p{Lu}\p{L}+")
+_CAPITALISED = regex.compile(r"\b\p{Lu}\p{L}+")
+_LIKE_PLAIN_WORD = regex.compile(r"(?:[^aius]s|ed|ing|ly|ion|ment|police|president|man|woman)$")
+_OUTLET = regex.compile(r" [-–—|] [^-–—|]*$")
+_SENTENCE_END = regex.compile(r"(?<=[.!?])\s+|(?<=。)")
 
 
 @dataclass(frozen=True)
@@ -84,6 +91,12 @@ class Text:
         found = _NAME.findall(f"{self.title if plain_case else ''}\n{self.summary}")
         return {_stem(name.casefold()) for name in found} & self.headline_terms
 
+    @cached_property
+    def possible_names(self) -> set[str]:
+        """Also those that open the headline or stand in Title Case, if any summary capitalises them too."""
+        words = (x for x in _CAPITALISED.findall(_OUTLET.sub("", self.title)) if not _LIKE_PLAIN_WORD.search(x.lower()))
+        return self.names | {_stem(x.casefold()) for x in words if x in self.summary or not self.summary}
+
     @property
     def foreign(self) -> bool:
         """Whether its script or its small words show that it is not English."""
@@ -120,11 +133,35 @@ def alike(one: Text, other: Text) -> float:
     return fuzz.ratio(one.title.casefold(), other.title.casefold())
 
 
-def set_apart(one: Text, other: Text) -> bool:
-    """Whether the headlines name different things: another version, or one wording with another number or name."""
+def _share_boilerplate(one: str, other: str) -> bool:
+    sentences = set(_SENTENCE_END.split(one)) & set(_SENTENCE_END.split(other))
+    return max(Prefix.similarity(one, other), Postfix.similarity(one, other), *map(len, sentences)) >= BOILERPLATE
+
+
+def _instalments(one: Text, other: Text) -> bool:
+    """Whether they share only a series' name or standing text. Two copies of a wire story share their subject too."""
+    titles = [_OUTLET.sub("", text.title) for text in (one, other)]
+    series = titles[0][: Prefix.similarity(titles[0], titles[1])].rpartition(": ")[0]
+    only_a_name = 0 < len(series.split()) <= 2 and not (one.summary and other.summary)  # "Show HN: ..."
+    if not (only_a_name or _share_boilerplate(one.summary, other.summary)):
+        return False
+    ours, theirs = (Text(title.removeprefix(series), "").headline_terms for title in titles)
+    if not (ours and theirs) or len(ours & theirs) >= min(2, len(ours), len(theirs)):
+        return False
+    sides = ((ours - theirs, other), (theirs - ours, one))
+    return all(len(own & text.terms.keys()) < len(own) / 2 for own, text in sides)
+
+
+def set_apart(one: Text, other: Text, meaning: float | None = None) -> bool:
+    """Whether the headlines name different things: another version, or one wording with another number or name.
+
+    `meaning` is the sentence model's cosine, which tells "Ship" for "Boat" from "Apple" for "Google".
+    """
     for label, numbers in one.labels.items():
         if numbers and (theirs := other.labels.get(label)) and not (numbers <= theirs or theirs <= numbers):
             return True
+    if _instalments(one, other):
+        return True
     if alike(one, other) < 60:
         return False
     only_one, only_other = one.headline_terms - other.headline_terms, other.headline_terms - one.headline_terms
@@ -132,4 +169,8 @@ def set_apart(one: Text, other: Text) -> bool:
         return False
     if all(map(_NUMBER.fullmatch, only_one | only_other)):
         return True
-    return only_one <= one.names - other.terms.keys() and only_other <= other.names - one.terms.keys()
+    if only_one & other.terms.keys() or only_other & one.terms.keys():
+        return False
+    names, their_names = (text.names if (meaning or 0) >= SYNONYMS else text.possible_names for text in (one, other))
+    ours, theirs = ({term for term in only if not _NUMBER.fullmatch(term)} for only in (only_one, only_other))
+    return bool(ours and theirs) and ours <= names and theirs <= their_names

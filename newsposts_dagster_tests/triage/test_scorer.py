@@ -13,6 +13,8 @@ from newsposts_dagster_tests.newsroom import REPOSITORY
 
 START = datetime(2027, 1, 4, tzinfo=UTC)
 BRIDGE = ("Harbour bridge closed after ship strike", "Ship hits harbour bridge, forcing closure")
+WIRE = "A cargo ship struck the harbour bridge on Monday, closing it to traffic, police said."
+COLUMN = "Welcome to The Garden Hour, the weekly column in which Molly Finch answers your questions."
 
 
 @pytest.fixture(params=[DuplicateSettings(), DuplicateSettings(sentence_model="off")], ids=["model", "words"])
@@ -45,6 +47,9 @@ def repeats(rules, texts, gap=timedelta(minutes=5)):
         ("Hafenbrücke nach Schiffsunfall gesperrt", "Schiff rammt Hafenbrücke: Strecke bleibt gesperrt"),
         ("Центробанк повысил ключевую ставку", "Ключевая ставка повышена решением Центробанка"),
         ("Eclipse", "Eclipse"),
+        ("Ship hits harbour bridge - Reuters", "Ship hits harbour bridge - BBC"),
+        ("Senate Passes Infrastructure Bill", "Senate Approves Infrastructure Bill"),
+        [(title, WIRE) for title in (BRIDGE[0], "Commuters face chaos as harbour crossing shuts")],
     ],
 )
 def test_one_event_is_flagged(rules, pair):
@@ -59,6 +64,13 @@ def test_one_event_is_flagged(rules, pair):
         ("Night Shift, Episode 12: the harbour", "Night Shift, Episode 13: the hospital"),
         ("Weekly notes, week 12", "Weekly notes, week 13"),
         ("Strong earthquake hits Japan", "Strong earthquake hits Chile"),
+        ("Strong Earthquake Hits Japan", "Strong Earthquake Hits Chile"),
+        ("Apple reports record quarterly earnings", "Google reports record quarterly earnings"),
+        ("Acme raises $20 million in Series A", "Globex raises $35 million in Series B"),
+        ("Arsenal beat Chelsea 2-1", "Arsenal beat Everton 3-0"),
+        ("Show HN: A tiny Rust compiler", "Show HN: My recipe manager"),
+        [(f"The Garden Hour: {topic}", f"{COLUMN} Today, {topic}.") for topic in ("pruning roses", "beating slugs")],
+        [(title, COLUMN) for title in ("How to prune garden roses", "Beating slugs without pellets")],
         ("Port reopens after storm", "Port raises its fees"),
         ("東京で地震", "大阪で花火大会", "東京で株価が急落"),
         ("Центробанк повысил ставку", "В Казани открылся новый театр", "Сборная выиграла матч"),
@@ -77,6 +89,10 @@ def test_the_model_finds_a_repeat_in_other_words():
     pair = ("Doctors walk out over wages", "Doctors go on strike over pay")
     assert repeats(DuplicateSettings(), pair) == [None, 0]
     assert repeats(DuplicateSettings(sentence_model="off"), pair) == [None, None]
+
+
+def test_the_model_tells_a_synonym_from_another_name():
+    assert repeats(DuplicateSettings(), ("Ship hits harbour bridge", "Boat hits harbour bridge")) == [None, 0]
 
 
 @pytest.mark.parametrize(("days", "flag"), [(13.9, 0), (14.1, None)])
