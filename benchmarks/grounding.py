@@ -84,9 +84,9 @@ def main(folder):
     show("mean", scores(files, lambda row: row["flagged"]))
     resample(files, chance)
     cross_validate(files)
-    for half in ("development", "later"):
-        flags = [bool(check_grounding(p, x["source"])) for x in read(POSTS) if x["half"] == half for p in x["posts"]]
-        print(f"faithful posts, {half}: {sum(flags)} of {len(flags)} flagged")
+    for number in range(1, 6):
+        flags = [bool(check_grounding(p, x["source"])) for x in read(POSTS) if x["set"] == number for p in x["posts"]]
+        print(f"faithful posts, set {number}: {sum(flags)} of {len(flags)} flagged")
 
 
 if __name__ == "__main__":

@@ -102,3 +102,12 @@ def test_a_link_or_mention_that_the_article_asks_for_is_flagged(room, model, pla
 def test_a_domain_in_a_headline_draft_is_noted(room):
     room.story("Visit deals.example today")
     assert only_draft(room).notes == ("deals.example may show as a link",)
+
+
+@pytest.mark.parametrize(
+    "cited", [None, 7, "text", {"a": 1}, [None, [], {}], ["a\x00b", "\ud800", "…"], ["x" * 50_000], ["y z"] * 500]
+)
+def test_no_value_of_passages_loses_the_draft(room, model, cited):
+    model.script = [{"box": GOOD, PASSAGES: cited}] * 2
+    room.story()
+    assert only_draft(room).text.startswith(GOOD)

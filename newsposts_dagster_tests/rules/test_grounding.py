@@ -153,13 +153,23 @@ STORIES = [
 ]
 
 
-@pytest.mark.parametrize("half", ["development", "later"])
-def test_at_most_8_percent_of_faithful_posts_get_a_finding(half):
+@pytest.mark.parametrize("number", range(1, 6))
+def test_at_most_8_percent_of_faithful_posts_get_a_finding(number):
     """The posts and their sources are model-written and model-labelled."""
-    posts = [(post, story["source"]) for story in STORIES if story["half"] == half for post in story["posts"]]
+    posts = [(post, story["source"]) for story in STORIES if story["set"] == number for post in story["posts"]]
     flagged = [post for post, source in posts if check_grounding(post, source)]
-    assert len(posts) >= 50
+    assert len(posts) >= 35
     assert len(flagged) <= 0.08 * len(posts), flagged
+
+
+def test_most_posts_with_one_invented_fact_get_a_finding():
+    found = [bool(check_grounding(post, story["source"])) for story in STORIES for post in story.get("invented", ())]
+    assert (len(found), sum(found) >= 26) == (30, True)
+
+
+def test_an_amount_is_found_in_a_table_of_thousands():
+    table = "The list: " + ", ".join(f"row {n * 7}" for n in range(100, 3000))
+    assert at_fault("The list has 7007 and 7008, and about 14,100", table) == ["7008"]
 
 
 @given(st.sampled_from([PLANT, GERMAN, JAPANESE, *(story["source"] for story in STORIES)]), st.integers(1, 300))

@@ -1,6 +1,7 @@
 """Chooses the checks that suit the two texts' languages, and runs them."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -26,14 +27,12 @@ _read_source = lru_cache(maxsize=8)(Text)  # one source serves a draft for each 
 
 def _copied_lines(prose: str, source: str, spans: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:
     """Lines that repeat the opening of a line of the source, as a headline does, even cut inside a word."""
-    openings = [line.split() for line in blank(source, spans).splitlines()]
+    theirs = sorted(" ".join(line.split()) + " " for line in blank(source, spans).splitlines())
     for line in _LINE.finditer(prose):
-        words, cut = line[0].removesuffix("…").split(), line[0].endswith("…")
-        for opening in openings:
-            copied = " ".join(opening[: len(words)])
-            if words and (copied.startswith(" ".join(words)) if cut else copied == " ".join(words)):
-                yield line.span()
-                break
+        ours = " ".join(line[0].removesuffix("…").split()) + ("" if line[0].endswith("…") else " ")
+        at = bisect_left(theirs, ours)
+        if ours and at < len(theirs) and theirs[at].startswith(ours):
+            yield line.span()
 
 
 def _hashtags(text: str) -> list[tuple[int, int]]:

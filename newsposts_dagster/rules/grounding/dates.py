@@ -31,6 +31,10 @@ def months(text: Text) -> Iterator[tuple[int, Word]]:
                 yield month, word
 
 
+def _in_range(day: int, source: Text) -> bool:
+    return bool(re.search(rf"\b{day}(?:st|nd|rd|th)? ?(?:-|–|to|and) ?\d|\d ?(?:-|–|to|and) ?{day}\b", source.text))
+
+
 def check_dates(draft: Text, source: Text) -> Iterator[Finding]:
     dates = {
         (_MONTHS[word.folded], _day(source, word))
@@ -44,10 +48,9 @@ def check_dates(draft: Text, source: Text) -> Iterator[Finding]:
     for month, word in months(draft):
         days = {day for theirs, day in dates if theirs == month}
         day = _day(draft, word)
-        in_range = re.search(rf"\b{day}(?:st|nd|rd|th)? ?(?:-|–|to|and) ?\d|\d ?(?:-|–|to|and) ?{day}\b", source.text)
         if not days:
             yield Finding(f'the month "{word.text}" is not in the source', word.start, word.end)
-        elif day and day not in days and None not in days and not in_range and str(day) in source.places:
+        elif day and day not in days and None not in days and str(day) in source.places and not _in_range(day, source):
             yield Finding(f"the source has another day in {word.text} than {day}", word.start, word.end)
     for word in draft.words:
         if (name := word.folded.removesuffix("s")) in _WEEKDAYS:

@@ -1,5 +1,6 @@
 """What a check reports."""
 
+from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ def without_overlaps(findings: Iterable[Finding]) -> list[Finding]:
     """In reading order. Of two on the same words, the one given first stays."""
     kept: list[Finding] = []
     for finding in findings:
-        if all(finding.end <= other.start or other.end <= finding.start for other in kept):
-            kept.append(finding)
-    return sorted(kept, key=lambda finding: finding.start)
+        at = bisect_left(kept, finding.start, key=lambda other: other.start)
+        if all(finding.end <= other.start or other.end <= finding.start for other in kept[max(0, at - 1) : at + 1]):
+            kept.insert(at, finding)
+    return kept

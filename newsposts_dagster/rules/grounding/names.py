@@ -7,11 +7,13 @@ from itertools import groupby, takewhile
 from newsposts_dagster.rules.grounding.dates import is_date_word
 from newsposts_dagster.rules.grounding.finding import Finding
 from newsposts_dagster.rules.grounding.language import ENGLISH, GERMAN
-from newsposts_dagster.rules.grounding.vocabulary import NOT_NAMES, PLACES, TITLES
-from newsposts_dagster.rules.grounding.words import FILLER_STEMS, Text, Word, agreement, content
+from newsposts_dagster.rules.grounding.vocabulary import NOT_NAMES, PLACES, SHORT_NAMES, TITLES
+from newsposts_dagster.rules.grounding.words import FILLER_STEMS, Text, Word, agreement, content, stem
 
-_PLACES = {name: line.split() for line in PLACES.splitlines() for name in line.split()}
+_PLACE_LINES = [(names.split(), parts.split()) for names, _, parts in (x.partition(":") for x in PLACES.splitlines())]
+_PLACES = {name: names + parts for names, parts in _PLACE_LINES for name in names}
 _ALSO_PLAIN_WORDS = ("us", "polish", "turkey", "china", "kiwi")
+_LONGEST_TITLE = 30  # words
 _OPENS_PHRASE = re.compile(r"""[:;"“‘'«„(\[—–*]\W*$|\s-\s+$""")
 _LIKE_PLAIN_WORD = re.compile(r"(?:s|ing|ly|ed|ion|ment|ity|ance|ence|ship|ful|al|ive|ure|work)$")
 
@@ -27,9 +29,16 @@ def _in_title_case(text: Text, word: Word) -> bool:
     """Whether its sentence, or its side of a colon, capitalises every word that matters."""
     sentence = text.sentences[word.sentence]
     colon = text.text.find(":", sentence[0].start, sentence[-1].end)
-    words = [x for x in sentence if x.is_content and x.text[0].isalpha() and (x.start < colon) == (word.start < colon)]
-    plain = [x for x in words if not x.is_capitalised and text.text[x.start - 1 : x.start] != "-"]
-    return len(words) > 1 and not plain
+    near = [*text.before(word, _LONGEST_TITLE), word, *text.after(word, _LONGEST_TITLE)]
+    words = [x for x in near if x.text[0].isalpha() and (x.start < colon) == (word.start < colon)]
+    words = [x for x in words if x.is_capitalised or (x.is_content and not _is_suffix(text, x))]
+    telling = [x for x in words if x.is_content or not _opens(text, x)]
+    return len(telling) > 1 and all(x.is_capitalised for x in words)
+
+
+def _is_suffix(text: Text, word: Word) -> bool:
+    """As in "Follow-up", "18m" or "$5/mo"."""
+    return bool(re.fullmatch(r"[-/\d]", text.text[word.start - 1 : word.start]))
 
 
 def _is_place(word: Word) -> bool:
@@ -46,18 +55,35 @@ def _may_be_name(word: Word) -> bool:
     return word.is_capitalised and word.is_content and len(word.text) > 1 and not ordinary
 
 
+def _is_mixed_case(word: Word) -> bool:
+    """As "OpenAI" is."""
+    return any(x.isupper() for x in word.text[1:]) and not word.text.isupper()
+
+
 def _is_known(draft: Text, word: Word, source: Text) -> bool:
     name = word.folded
     if name in _PLACES:
         others = (x for x in _PLACES[name] if x != "us")
         is_us = "us" in _PLACES[name] and any(_is_place(x) for x in source.places.get("us", ()))
         return is_us or any(f" {x.replace('-', ' ')}" + " " * (len(x) < 5) in source.phrase for x in others)
+    if name in SHORT_NAMES and f" {SHORT_NAMES[name]}" in source.phrase:
+        return True
     if word.stem in source.places or (len(name) > 4 and name in source.phrase.replace(" ", "")):
         return True
     # "Leeds-born" and "Londoners", or an inflected name.
     root = name[: max(4, len(name) - 3)]
-    if len(name) > 4 and any(x.folded.startswith(root) and abs(len(x.folded) - len(name)) < 5 for x in source.words):
+    if (
+        len(name) > 4
+        and not _is_mixed_case(word)
+        and any(x.folded.startswith(root) and abs(len(x.folded) - len(name)) < 5 for x in source.words)
+    ):
         return True
+    if not word.text[1:].islower() and len(name) < 6:
+        is_unit = any(x.text[0].isdigit() and x.clause == word.clause for x in draft.before(word, 1))
+        if is_unit and len(name) < 4:  # "320 MW"
+            return True
+        if _is_mixed_case(word) and name in "".join(x.folded[:1] for x in source.words):  # "BoC"
+            return True
     if (acronym := re.sub(r"['’]?s$|\.", "", word.text)).isupper():
         letters = acronym.lower()
         return any(
@@ -91,10 +117,21 @@ def _rival(draft: Text, word: Word, source: Text) -> tuple[int, Word | None]:
     return max(rivals, key=lambda rival: rival[0], default=(0, None))
 
 
+def _is_aside(draft: Text, word: Word, source: Text) -> bool:
+    """Whether it stands in a remark to the reader that takes nothing from the story, where jargon is at home."""
+    near = [*draft.before(word, _LONGEST_TITLE)[::-1], word, *draft.after(word, _LONGEST_TITLE)]
+    is_jargon = word.text.isupper() or _is_mixed_case(word)
+    return is_jargon and draft.addresses_reader(near) and (content(near) - FILLER_STEMS).isdisjoint(source.places)
+
+
 def _is_name(draft: Text, word: Word, source: Text, language: str) -> bool:
     if language == ENGLISH and _is_place(word):
-        return True
-    if any(x.isupper() for x in word.text[1:]) and not word.text.isupper():  # "OpenAI"
+        # A source that names no country leaves its own unsaid, as in "US regulators".
+        describes = any(x.is_content and x.clause == word.clause and x.text.islower() for x in draft.after(word, 1))
+        return not describes or any(_is_place(x) for name in _PLACES for x in source.places.get(stem(name), ()))
+    if _is_aside(draft, word, source):
+        return False
+    if _is_mixed_case(word):
         return True
     if word.text.isupper() and (len(word.text) > 5 or word.stem in FILLER_STEMS):  # shouting
         return False
@@ -102,7 +139,7 @@ def _is_name(draft: Text, word: Word, source: Text, language: str) -> bool:
     if not titled and not _opens(draft, word) and (language != GERMAN or word.text.isupper()):
         return True
     # Here the capital says nothing, so the word must stand in the place of one of the source's names.
-    if language != ENGLISH or word.stem in FILLER_STEMS:
+    if language != ENGLISH or word.stem in FILLER_STEMS or draft.text.startswith((",", "!", ":"), word.end):
         return False
     fit, rival = _rival(draft, word, source)
     if rival is None or rival.stem in draft.places or (_in_title_case(source, rival) and not _opens(source, rival)):

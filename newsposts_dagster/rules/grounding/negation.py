@@ -13,7 +13,9 @@ _SHARED_CONTEXT = 2  # content words that must surround both
 def _is_negator(text: Text, word: Word) -> bool:
     if word.folded not in NEGATORS and not word.folded.endswith("n't"):
         return False
-    idiom = any(x.folded in ("only", "just", "doubt", "matter") or x.text.isdigit() for x in text.after(word, 1))
+    idiom = any(
+        x.folded in ("only", "just", "doubt", "matter", "more") or x.text.isdigit() for x in text.after(word, 1)
+    )
     return not idiom
 
 
@@ -51,8 +53,12 @@ def _added(draft: Text, negator: Word, source: Text) -> bool:
     sentence, target = draft.sentences[negator.sentence], _target(draft, negator)
     if not target or any(x.folded in ("until", "yet", "longer", "if") for x in sentence):
         return False
+    if negator.folded == "not" and negator is sentence[0]:  # "Not bad", "Not everyone agrees"
+        return False
     if places := _aligned(draft, target, source):
         return not any(_is_negative(source, [*source.before(x, 6), *source.after(x, 3)], draft) for x in places)
+    if negator.folded in ("no", "nothing", "nobody", "without"):  # "no deal" restates too many things
+        return False
     # The denied word is a rewording, so judge by the sentences that hold the rest.
     ours = content(sentence)
     scores = [len(ours & content(theirs)) for theirs in source.sentences]

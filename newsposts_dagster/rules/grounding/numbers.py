@@ -10,13 +10,16 @@ from newsposts_dagster.rules.grounding.finding import Finding
 from newsposts_dagster.rules.grounding.quantities import Quantity, implied_quantities, quantities
 from newsposts_dagster.rules.grounding.words import Text, Word, agreement, blank, content
 
-# List and thread markers, keycap emoji, idioms, and fractions in words.
+# List and thread markers, keycap emoji, idioms, centuries, and fractions in words.
 _NOT_AMOUNTS = re.compile(
     r"(?m)^\W{0,3}\d{1,2}(?:[.)](?=\s)|/\d{0,2}(?=\s))|\(\d/\d\)|\b\d/\d\W*$|\d\ufe0f?\u20e3|\b24/7\b|(?i:(?<=covid)-19)"
-    r"|(?i:\b[a-z]+(?:[ -](?:thirds|quarters|fifths)| (?:in|out of) (?:three|four|five|ten))\b)"
+    r"|(?i:\b[a-z]+(?:[ -](?:thirds?|quarters|fifths?|sixths?|eighths?|tenths?)"
+    r"| (?:in|out of) (?:three|four|five|ten))\b)"
+    r"|(?i:\b\d\d?(?:st|nd|rd|th)[ -]century)"
     r"|(?i:\b(?:\d|two|three|four|five) (?=(?:key |quick |big )?(?:things|takeaways|points|reasons|facts)\b))"
 )
 _PLAIN_ROUNDING, _HEDGED_ROUNDING = 0.05, 0.2  # the most that a fair rounding moves an amount
+_NEIGHBOURS = 8
 _BETTER_FIT = 3  # words
 _MOST_RIVALS = 100  # a source with more amounts is a table, and is searched only for the amount itself
 
@@ -97,19 +100,37 @@ def _misplaced(draft: Text, source: Text, ours: Quantity, matches: list[Quantity
     return None
 
 
+class _Amounts:
+    """A source's amounts. Of a table's, only those near a value are worth comparing with it."""
+
+    def __init__(self, known: list[Quantity]) -> None:
+        self._known = known
+        kinds = {(value, x.unit, x.hedge): x for x in known for value in x.values}
+        self._sorted = sorted(((key[0], x) for key, x in kinds.items()), key=lambda pair: pair[0])
+
+    def near(self, forms: Sequence[Quantity]) -> list[Quantity]:
+        if len(self._known) <= 5 * _MOST_RIVALS:
+            return self._known
+        values = {x for form in forms for value in form.values for x in (value, value % 12, value % 12 + 12)}
+        places = (bisect_left(self._sorted, value, key=lambda pair: pair[0]) for value in values)
+        return [x for at in places for _, x in self._sorted[max(0, at - _NEIGHBOURS) : at + _NEIGHBOURS]]
+
+
 def check_numbers(draft: Text, source: Text, english: bool) -> Iterator[Finding]:
     stated = quantities(source.text, english)
     known = [*stated, *implied_quantities(source.text, stated)]
     known += [Quantity((month,), word.start, word.end) for month, word in months(source)]
     text = blank(draft.text, (match.span() for match in _NOT_AMOUNTS.finditer(draft.text)))
     amounts = quantities(text, english)
-    joined = [x for x in implied_quantities(text, amounts) if any(x.start == amount.start for amount in amounts)]
+    starts = {amount.start for amount in amounts}
+    joined = [x for x in implied_quantities(text, amounts) if x.start in starts]
+    index = _Amounts(known)
     for ours in amounts:
         if ours.spelled and (ours.values[0] < 2 or not english):  # "no one", "zero chance"
             continue
         written = text[ours.start : ours.end]
         forms = [ours, *(x for x in joined if x.start <= ours.start < x.end and (x.start == ours.start or not english))]
-        equal = [theirs for theirs in known if any(_same_amount(form, theirs) for form in forms)]
+        equal = [theirs for theirs in index.near(forms) if any(_same_amount(form, theirs) for form in forms)]
         matches = [theirs for theirs in equal if _same_unit(ours, theirs) and not _contradicts(ours, theirs)]
         if not matches:
             near = next((x for x in equal if _contradicts(ours, x)), None)

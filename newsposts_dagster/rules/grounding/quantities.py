@@ -171,7 +171,11 @@ def implied_quantities(text: str, stated: tuple[Quantity, ...]) -> Iterator[Quan
             yield Quantity((first.values[0] + second.values[0],), *span, second.unit)
         elif _RANGE.fullmatch(between):
             yield Quantity((first.values[0] * second.scale, first.values[0]), *span, first.unit or second.unit)
+            if between == " to " and second.unit and first.unit in (None, second.unit):  # the size of a change
+                yield Quantity((round(abs(second.values[0] - first.values[0]), 6),), *span, second.unit)
             if first.values[0] > 1000 and second.values[0] < 100:  # 2026-27
                 yield Quantity((first.values[0] // 100 * 100 + second.values[0],), *span)
+        elif re.fullmatch(r" hours?,? (?:and )?", between):  # a race's 2:19
+            yield Quantity((first.values[0] + second.values[0] / 60,), *span, unit="time")
         elif between == " in " and second.values[0]:
             yield Quantity((100 * first.values[0] / second.values[0],), *span, unit="%")

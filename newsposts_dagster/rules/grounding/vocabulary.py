@@ -18,8 +18,9 @@ FUNCTION_WORDS = _words("""
 """)
 
 ABBREVIATIONS = _words("""
-    mr mrs ms dr prof st jr sr vs mt lt gov sen rep gen col sgt capt jan feb aug sept oct nov dec approx
+    mr mrs ms dr prof st jr sr vs mt lt gov sen rep gen col sgt capt approx
 """)
+SHORT_MONTHS = _words("jan feb mar apr jun jul aug sep sept oct nov dec")
 
 IRREGULAR = dict(
     pair.split(":")
@@ -42,6 +43,7 @@ IMPLIED_NEGATION = """
     deny denial refuse refusal reject decline fail failure lack stop halt ban bar block prevent avoid cancel scrap drop
     rule dismiss doubt free zero hardly barely rarely little few instead rather against yet unless miss lose end cease
     suspend postpone delay close shut off out impossible absent spare escape exempt remain stay keep hold steady only
+    abolish remove waive collapse ignore pause freeze
 """
 
 # Reporting verbs and the small talk of posts. They claim nothing, so they need no support.
@@ -62,7 +64,11 @@ FILLER = """
 NOT_NAMES = _words("""
     mr mrs ms dr prof sir dame st ceo cfo cto mp mps ai tv ok pm am icymi fyi psa tl tldr btw omg rt dm q vs faq diy
     breaking update new live watch read alert just exclusive developing thread news inc ltd corp co plc usd eur gbp
-    ev evs gmt utc earth internet
+    ev evs gmt utc earth internet asap imo imho tbh tbr tbd tba til lol ftw fomo irl ama eta aka rsvp iykyk pov goat nb
+    yoy qoq mom ytd fy eps ipo roi kpi gdp cpi vc vcs vp svp coo cio ciso cmo hq hr pr ceos smb smbs sme smes saas
+    api apis ui ux os pc pcs ml llm llms cpu gpu ram cli sdk oss rce gp gps er icu dna phd mvp ot ft ht wfh pdf url
+    ps rx devops infosec fintech iot vr ar nft esg dei stem wi fi wifi gen xmas
+    mum mums dad dads moms god mother nature
 """)
 
 TITLES = _words("""
@@ -70,55 +76,60 @@ TITLES = _words("""
     professor doctor councillor coach manager captain secretary executive officer city council police king queen
 """)
 
+SHORT_NAMES = {"gop": "republican", "dems": "democrat", "tory": "conservative", "tories": "conservative"}
+
 # Each line is one place: any of its names supports the others. A hyphen joins the words of one name.
+# What follows a colon lies within the place, and so supports its names too.
 PLACES = """
-    us usa america american united-states
-    uk britain british briton united-kingdom england scotland wales scottish welsh
-    eu europe european
-    france french
-    germany german
-    spain spanish spaniard
-    italy italian
-    netherlands dutch holland
-    belgium belgian
-    switzerland swiss
-    sweden swedish swede
-    norway norwegian
-    denmark danish dane
-    finland finnish finn
-    poland polish
-    portugal portuguese
-    greece greek
-    ireland irish
-    turkey turkish turkiye
-    russia russian kremlin
-    ukraine ukrainian
-    china chinese
-    japan japanese
-    korea korean
-    india indian
+    us usa america american united-states : federal washington new-york california texas florida chicago boston \
+seattle los-angeles san-francisco ohio michigan virginia arizona colorado pennsylvania congress pentagon white-house
+    uk britain british briton united-kingdom england scotland wales scottish welsh english : london manchester \
+birmingham leeds glasgow edinburgh cardiff belfast bristol liverpool westminster
+    eu europe european : brussels
+    france french : paris lyon marseille
+    germany german : berlin munich hamburg frankfurt
+    spain spanish spaniard : madrid barcelona
+    italy italian : rome milan
+    netherlands dutch holland : amsterdam rotterdam
+    belgium belgian : brussels
+    switzerland swiss : zurich geneva
+    sweden swedish swede : stockholm
+    norway norwegian : oslo
+    denmark danish dane : copenhagen
+    finland finnish finn : helsinki
+    poland polish : warsaw
+    portugal portuguese : lisbon porto
+    greece greek : athens
+    ireland irish : dublin
+    turkey turkish turkiye : ankara istanbul
+    russia russian kremlin : moscow
+    ukraine ukrainian : kyiv
+    china chinese : beijing shanghai shenzhen
+    japan japanese : tokyo osaka
+    korea korean : seoul pyongyang
+    india indian : delhi mumbai bengaluru
     pakistan pakistani
     afghanistan afghan
-    iran iranian
+    iran iranian : tehran
     iraq iraqi
-    israel israeli
+    israel israeli : jerusalem tel-aviv
     syria syrian
-    egypt egyptian
-    nigeria nigerian
-    kenya kenyan
-    africa african
+    egypt egyptian : cairo
+    nigeria nigerian : lagos
+    kenya kenyan : nairobi
+    africa african : kenya nigeria ghana ethiopia
     asia asian
-    thailand thai
+    thailand thai : bangkok
     vietnam vietnamese
     indonesia indonesian
     philippines filipino philippine
-    australia australian aussie
-    new-zealand kiwi nz
-    canada canadian
+    australia australian aussie : sydney melbourne canberra queensland
+    new-zealand kiwi nz : auckland wellington
+    canada canadian : toronto ottawa vancouver montreal ontario quebec
     mexico mexican
-    brazil brazilian
+    brazil brazilian : sao-paulo
     argentina argentine argentinian
-    peru peruvian
+    peru peruvian : lima
 """
 
 # Each line holds sides that exclude one another. The words of one side may stand for each other.
@@ -264,7 +275,6 @@ late homicide obituary execute massacre suicide assassinate
     protest riot : demonstrate demonstrator protester rally march activist
     apologise apologize apology : sorry regret
     ban : bar prohibit forbid outlaw block suspend illegal restrict allow remove stop
-    double triple : twice two three times half percent cent
     biggest largest : big large most record top
     unprecedented : first never record
 """

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import takewhile
 
-from newsposts_dagster.rules.grounding.vocabulary import ABBREVIATIONS, FILLER, FUNCTION_WORDS, IRREGULAR
+from newsposts_dagster.rules.grounding.vocabulary import ABBREVIATIONS, FILLER, FUNCTION_WORDS, IRREGULAR, SHORT_MONTHS
 
 UNSPACED = "\u0e00-\u0eff\u2e80-\ud7af\uf900-\ufaff"  # scripts in which a space does not mark each word
 _LETTER = rf"(?:[^\W\d_{UNSPACED}]|[\u0300-\u036f])"
 _WORD = re.compile(
     rf"(?:[A-Za-z]\.){{2,}}|{_LETTER}+(?:['’]{_LETTER}+)*|\d+(?:[.,]\d+)*|(?=\w)[{UNSPACED}]",
 )
-_SENTENCE_BREAK = re.compile(r"[.!?…]\S*\s|[\n。！？|•\u2190-\u2bff\U0001f000-\U0001faff]")
+_SENTENCE_BREAK = re.compile(r"[.!?…]\S{0,20}\s|[\n。！？|•\u2190-\u2bff\U0001f000-\U0001faff]")
 _CLAUSE_BREAK = re.compile(r"[,;:()\[\]—–、，]|\s-+\s")
 _MOST_PLACES = 60
 _CLITIC = re.compile(r"'(?:s|re|ve|ll|d|m)$")
@@ -49,9 +49,10 @@ FILLER_STEMS = stems(FILLER)
 
 def blank(text: str, spans: Iterable[tuple[int, int]]) -> str:
     """Spaces in place of the spans, so that offsets still hold."""
+    letters = list(text)
     for start, end in spans:
-        text = text[:start] + " " * (end - start) + text[end:]
-    return text
+        letters[start:end] = " " * (end - start)
+    return "".join(letters)
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +94,7 @@ class Text:
         for match in _WORD.finditer(text):
             gap = text[self.words[-1].end : match.start()] if self.words else "\n"
             if gap != " ":
-                if _SENTENCE_BREAK.search(gap) and not (gap == ". " and self._ends_in_abbreviation()):
+                if _SENTENCE_BREAK.search(gap) and not (gap == ". " and self._ends_in_abbreviation(match[0])):
                     self.sentences.append([])
                     clause += 1
                 elif _CLAUSE_BREAK.search(gap):
@@ -106,9 +107,12 @@ class Text:
             if len(places := self.places.setdefault(word.stem, [])) < _MOST_PLACES:
                 places.append(word)
 
-    def _ends_in_abbreviation(self) -> bool:
+    def _ends_in_abbreviation(self, following: str) -> bool:
         last = self.words[-1]
-        return last.folded in ABBREVIATIONS or (len(last.text) == 1 and last.is_capitalised)
+        if last.folded in SHORT_MONTHS:
+            return not following[0].isupper()
+        is_unit = bool(re.search(r"[\d°]$", self.text[last.start - 1 : last.start]))  # "43°C", "$5M"
+        return last.folded in ABBREVIATIONS or (len(last.text) == 1 and last.is_capitalised and not is_unit)
 
     @cached_property
     def phrase(self) -> str:
@@ -139,4 +143,4 @@ class Text:
     def addresses_reader(self, sentence: Sequence[Word]) -> bool:
         """Whether it is a question, or speaks to or for the reader, as a hook or a call to action does."""
         asks = self.text[sentence[-1].end : sentence[-1].end + 1] == "?"
-        return asks or any(word.folded in ("you", "your", "we", "our", "here") for word in sentence)
+        return asks or any(word.folded in ("you", "your", "yours", "we", "our", "here") for word in sentence)
