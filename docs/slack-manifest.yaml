@@ -5,15 +5,24 @@ features:
   bot_user:
     display_name: newsposts
     always_online: false
+  slash_commands:
+    - command: /newsposts
+      description: Pause, resume, submit a link or reopen a story
+      usage_hint: pause [CHANNEL] | resume [CHANNEL] | submit LINK | reopen ITEM
+      should_escape: false
 oauth_config:
   scopes:
     bot:
-      - chat:write        # cards and alerts
-      - groups:history    # reactions, in a private channel
+      - chat:write        # cards, answers and alerts
+      - commands          # /newsposts
+      - groups:history    # reactions, replies and messages, in a private channel
       - channels:history  # the same, in a public one
       - reactions:read    # the full list of who reacted
       - groups:read       # lets `newsposts doctor` tell whether the channel is private
       - channels:read
 settings:
+  socket_mode_enabled: true    # buttons and /newsposts need no public address
+  interactivity:
+    is_enabled: true
   org_deploy_enabled: false
   token_rotation_enabled: false

@@ -15,6 +15,9 @@ CREATE TABLE reviews (
     card_ts       text,
     card_tried_at timestamptz,
     card_error    text,
+    card_image    boolean NOT NULL DEFAULT true,   -- false once Slack has failed on a card that held it
+    card_wanted   boolean NOT NULL DEFAULT false,  -- decided as it was written, and still owed a card
+    reminded      boolean NOT NULL DEFAULT false,
     news          int NOT NULL DEFAULT 0,  -- counts changes that the card should show
     news_shown    int NOT NULL DEFAULT 0,
     CHECK ((closed_at IS NULL) = (closed_as IS NULL)),
@@ -22,7 +25,8 @@ CREATE TABLE reviews (
 );
 CREATE UNIQUE INDEX reviews_one_open_per_item ON reviews (item_hash) WHERE closed_at IS NULL;
 CREATE INDEX ON reviews (item_hash);
-CREATE INDEX reviews_missed ON reviews (closed_at) WHERE closed_as IN ('timed_out', 'replaced');
+CREATE INDEX reviews_closed ON reviews (closed_at);
+CREATE INDEX reviews_owed_a_card ON reviews (revision_id) WHERE card_wanted AND card = 'unsent';
 CREATE INDEX reviews_with_news ON reviews (revision_id) WHERE card = 'sent' AND news > news_shown;
 CREATE INDEX reviews_card_in_doubt ON reviews (revision_id) WHERE card = 'sending';
 
@@ -99,7 +103,7 @@ CREATE TRIGGER take_decision BEFORE INSERT ON decisions FOR EACH ROW EXECUTE FUN
 -- Attempts that did not count: a stranger's, a late one, one on a replaced card.
 CREATE TABLE refusals (
     id          bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    item_hash   text COLLATE "C" NOT NULL REFERENCES items,
+    item_hash   text COLLATE "C" REFERENCES items,  -- null for an action on no story, such as a pause
     revision_id bigint REFERENCES revisions,
     who         text NOT NULL,
     door        text NOT NULL,

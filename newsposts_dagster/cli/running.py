@@ -29,6 +29,7 @@ def up(
     from newsposts_dagster.desk.server import serve_desk
     from newsposts_dagster.runtime.demo import DEMO_FOLDER, demo_site
     from newsposts_dagster.runtime.home import DATABASE_URL, Home, data_folder
+    from newsposts_dagster.runtime.slack_listener import listen_to_slack
     from newsposts_dagster.runtime.supervisor import Supervisor, only_up
 
     show_progress()
@@ -50,6 +51,7 @@ def up(
             return replace(home, config=supervisor.watch.config)
 
         desk = stack.enter_context(serve_desk(current_home, desk_port, supervisor.url))
+        stack.enter_context(listen_to_slack(current_home))
         announcer = Announcer(db, home, supervisor.url, desk, demo=demo)
         supervisor.run(announcer.ready, lambda db: announcer.tick(db, supervisor.watch.config))
 

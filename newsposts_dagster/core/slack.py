@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from http.client import HTTPException
 from typing import Any
 from urllib.error import URLError
@@ -14,11 +15,13 @@ from newsposts_dagster.core.text import explain
 
 TIMEOUT = 10
 LONGEST_WAIT = 10  # seconds of rate limiting that one call sits out
+OPEN_SOCKET = "apps.connections.open"
 
 _MAY_HAVE_WRITTEN = {"internal_error", "fatal_error", "request_timeout", "service_unavailable"}
 _ABOUT_ONE_MESSAGE = {
     *("invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long", "no_text"),
     *("metadata_too_large", "message_not_found", "cant_update_message", "edit_window_closed", "block_mismatch"),
+    *("thread_not_found", "cannot_reply_to_message"),
 }
 _ADVICE = {
     "invalid_auth": "check slack.token",
@@ -34,7 +37,7 @@ _ADVICE = {
 
 class SlackSettings(Settings):
     token: Secret
-    app_token: Secret | None = None
+    app_token: Secret | None = Field(None, description="Adds buttons, dialogs and /newsposts, while `up` runs.")
     channel: Name = Field(description="The id of the review channel, such as C0123456789.")
     alerts: Name | None = Field(None, description="The channel for alerts. Default: the review channel.")
     api_url: ServiceUrl = "https://slack.com/api"
@@ -43,6 +46,8 @@ class SlackSettings(Settings):
 class SlackError(Outage):
     def __init__(self, method: str, code: str, *, maybe_written: bool) -> None:
         advice = f"; {_ADVICE[code]}" if code in _ADVICE else ""
+        if method == OPEN_SOCKET and code.isidentifier() and code != "ratelimited" and not maybe_written:
+            advice = "; check that slack.app_token has the scope connections:write, and that Socket Mode is on"
         super().__init__(f"Slack {method}: {code}{advice}")
         self.code, self.maybe_written = code, maybe_written
 
@@ -54,6 +59,14 @@ class SlackError(Outage):
 def escape(text: str) -> str:
     """For `mrkdwn` and top-level `text`: what is left cannot ping or disguise a link."""
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def ts_of(time: datetime) -> str:
+    return f"{time.timestamp():.6f}"
+
+
+def time_of(ts: str) -> datetime:
+    return datetime.fromtimestamp(float(ts), UTC)
 
 
 class Slack:
@@ -95,20 +108,24 @@ class Slack:
 
     def history(self, channel: str, oldest: str) -> Iterator[dict[str, Any]]:
         """Every top-level message from `oldest` on, newest first."""
+        return self._pages("conversations.history", channel=channel, oldest=oldest, inclusive=True)
+
+    def replies(self, channel: str, ts: str) -> list[dict[str, Any]]:
+        """A message's thread, oldest first, without the message."""
+        return [reply for reply in self._pages("conversations.replies", channel=channel, ts=ts) if reply["ts"] != ts]
+
+    def _pages(self, method: str, **arguments: Any) -> Iterator[dict[str, Any]]:
         cursor = None
         while True:
-            page = self.call(
-                "conversations.history",
-                channel=channel,
-                oldest=oldest,
-                inclusive=True,
-                limit=999,
-                include_all_metadata=True,
-                cursor=cursor,
-            )
+            page = self.call(method, limit=999, include_all_metadata=True, cursor=cursor, **arguments)
             yield from page.get("messages", [])
             if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
                 return
+
+    def socket_url(self) -> str:
+        """A Socket Mode address, good for one connection."""
+        token = self.settings.app_token
+        return str(self.call(OPEN_SOCKET, app_token=token and token.get_secret_value())["url"])
 
     def post(self, channel: str, text: str, **arguments: Any) -> dict[str, Any]:
         return self.call(

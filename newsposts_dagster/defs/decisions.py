@@ -15,6 +15,7 @@ from newsposts_dagster.defs.tables import DECISIONS
 from newsposts_dagster.publishing.dispatcher import tidy
 from newsposts_dagster.reports.runs import record_success
 from newsposts_dagster.review.passes import review_pass
+from newsposts_dagster.runtime.slack_controls import controls
 
 
 def _latest(db: Db) -> int:
@@ -34,7 +35,7 @@ def decisions(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
     """Every approval, rejection and timeout, append-only. A sensor keeps it current."""
     with newsroom.stage(context) as stage:
         before = _latest(stage.db)
-        review_pass(stage.db, stage.config)
+        review_pass(stage.db, stage.config, controls(stage.config))
         yield materialised(DECISIONS.report(stage.db, {}), **_since(stage.db, before))
 
 
@@ -44,12 +45,12 @@ def decisions(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
     default_status=dg.DefaultSensorStatus.RUNNING,
 )
 def decisions_sensor(context: dg.SensorEvaluationContext, newsroom: Newsroom) -> dg.SensorResult:
-    """Reads reactions in Slack, times out overdue reviews, and launches the publish job when a post is due."""
+    """Reads the review channel, times out overdue reviews, and launches the publish job when a post is due."""
     home, idle = newsroom.home, "No post is due."
     with home.store.connect() as db:
         tidy(db, home.config)
         try:
-            review_pass(db, home.config, patient=False)
+            review_pass(db, home.config, controls(home.config), patient=False)
             record_success(db, "decisions", None)
         except Outage as error:  # approved posts go out all the same
             idle = str(error)

@@ -56,7 +56,7 @@ def editor_name(settings: ReviewSettings, actor: Actor) -> str:
 
 
 def log_refusal(
-    db: Db, actor: Actor, action: str, item_hash: str, refusal: Refused, revision_id: int | None = None
+    db: Db, actor: Actor, action: str, item_hash: str | None, refusal: Refused, revision_id: int | None = None
 ) -> None:
     db.execute(
         "INSERT INTO refusals (item_hash, revision_id, who, door, action, reason) VALUES (%s, %s, %s, %s, %s, %s)",

@@ -43,7 +43,8 @@ def edit_and_approve(
         if changed:
             revision_id = edit(db, settings, actor, item_hash, changed)
             db.execute(  # the editor is answering the question that they were asked
-                """UPDATE reviews new SET asked_at = old.asked_at, deadline = old.deadline
+                """UPDATE reviews new SET asked_at = old.asked_at, deadline = old.deadline,
+                                          card_wanted = old.card = 'sent'
                    FROM reviews old WHERE new.revision_id = %s AND old.revision_id = %s""",
                 [revision_id, revision.id],
             )

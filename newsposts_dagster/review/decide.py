@@ -65,9 +65,13 @@ def decide(
     return Decision(revision.id, access.editor, approved)
 
 
-def time_out(db: Db) -> int:
+def time_out(db: Db, item_hash: str | None = None) -> int:
     """Close the reviews whose deadline has passed. Silence never publishes."""
-    overdue = db.execute("SELECT revision_id, item_hash FROM reviews WHERE closed_at IS NULL AND deadline < now()")
+    overdue = db.execute(
+        """SELECT revision_id, item_hash FROM reviews
+           WHERE closed_at IS NULL AND deadline < now() AND item_hash = coalesce(%s, item_hash)""",
+        [item_hash],
+    )
     closed = 0
     for review in overdue.fetchall():
         with db.transaction():

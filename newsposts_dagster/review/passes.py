@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from newsposts_dagster.core.alerts import clear_alert, raise_alert
 from newsposts_dagster.core.database import Db, advisory_lock
@@ -12,7 +13,10 @@ from newsposts_dagster.review.decide import time_out
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.review.slack.alerts import deliver_alerts
 from newsposts_dagster.review.slack.cards import refresh_cards, send_cards
-from newsposts_dagster.review.slack.reactions import collect_reactions
+from newsposts_dagster.review.slack.door import Controls
+from newsposts_dagster.review.slack.inbox import read_channel
+from newsposts_dagster.review.slack.notes import deliver_notes
+from newsposts_dagster.review.slack.reminders import queue_reminder
 
 LOCK_WAIT = 60
 
@@ -36,30 +40,34 @@ def ask_editors(db: Db, settings: ReviewSettings, *, patient: bool = True) -> in
         return send_cards(db, settings, slack, patient=patient) if slack else 0
 
 
-def collect_decisions(db: Db, settings: ReviewSettings, *, patient: bool = True) -> None:
-    """Read reactions, then time out what is overdue, whether or not Slack answered."""
+def collect_decisions(
+    db: Db, settings: ReviewSettings, controls: Controls | None = None, *, patient: bool = True
+) -> None:
+    """Read reactions and messages, then time out what is overdue, whether or not Slack answered."""
     try:
         with _slack(db, settings, "reactions", LOCK_WAIT if patient else 0) as slack:
             if slack:
-                collect_reactions(db, settings, slack)
+                read_channel(db, settings, slack, controls, patient=patient)
     finally:
         time_out(db)
 
 
 def tell_editors(db: Db, settings: ReviewSettings, *, patient: bool = True) -> None:
-    """Bring cards up to date, and deliver the queued alerts."""
+    """Bring cards up to date, and deliver the queued answers, reminders and alerts."""
     with _slack(db, settings, "news", LOCK_WAIT if patient else 0) as slack:
         if slack:
             try:
                 refresh_cards(db, settings, slack)
+                queue_reminder(db, settings, slack.settings.channel)
+                deliver_notes(db, slack, patient=patient)
             finally:
-                deliver_alerts(db, slack)
+                deliver_alerts(db, settings, slack)
 
 
-def review_pass(db: Db, settings: ReviewSettings, *, patient: bool = True) -> None:
+def review_pass(db: Db, settings: ReviewSettings, controls: Controls | None = None, *, patient: bool = True) -> None:
     """Collect, ask and tell. Each part runs even if Slack refuses another, so that the alert about it gets out."""
     outages = []
-    for part in (collect_decisions, ask_editors, tell_editors):
+    for part in (partial(collect_decisions, controls=controls), ask_editors, tell_editors):
         try:
             part(db, settings, patient=patient)
         except Outage as error:

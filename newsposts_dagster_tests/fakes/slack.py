@@ -1,16 +1,17 @@
-"""Slack's Web API, with its documented limits."""
+"""Slack's Web API, with its documented limits. `slack_socket` adds what members do with buttons."""
 
-import json
 import re
 import time
+import uuid
 from decimal import Decimal
 
 from newsposts_dagster_tests.fakes.server import FakeServer, Response, route
+from newsposts_dagster_tests.fakes.slack_blocks import message_error, nodes, texts, view_error
+from newsposts_dagster_tests.fakes.slack_socket import SocketMode, with_codes
 
 CHANNEL = "C0REVIEW"
 ALERTS = "C0ALERTS"
 WRITES = "/api/chat\\..*"
-PAGE = 15  # a short page need not be the last
 USERS_SHOWN = 3  # history cuts the list of who reacted
 
 
@@ -18,27 +19,28 @@ def failure(code):
     return Response({"ok": False, "error": code})
 
 
-def texts(node):
-    """Every string that a reader would see in these blocks."""
-    if isinstance(node, list):
-        return [text for child in node for text in texts(child)]
-    if not isinstance(node, dict):
-        return []
-    own = [node[key] for key in ("text", "url") if isinstance(node.get(key), str)]
-    return own + texts([child for child in node.values() if isinstance(child, dict | list)])
+def rewritten(typed):
+    """What Slack makes of a person's message."""
+
+    def token(match):
+        if match["url"]:
+            return f"<{match[0]}>"
+        return f"<mailto:{match[0]}|{match[0]}>" if "@" in match[0] else f"<http://{match[0]}|{match[0]}>"
+
+    text = typed.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    text = re.sub(r"(?P<url>https?://[^\s`]+)|(\w+@)?\w+\.(ai|com|example)\b", token, text)
+    return with_codes(text).replace("@desk", "<@U0EDITOR>").replace("#general", "<#C0GENERAL|general>")
 
 
-def _block_error(blocks):
-    if len(blocks) > 50 or any(not 1 <= len(text) <= 3000 for text in texts(blocks)):
-        return "invalid_blocks"
-    return "msg_blocks_too_long" if sum(map(len, texts(blocks))) > 11_000 else None
-
-
-class FakeSlack(FakeServer):
+class FakeSlack(SocketMode, FakeServer):
     token = "xoxb-token-for-tests"
+    app_token = "xapp-token-for-tests"
+    page = 15  # a short page need not be the last
 
     def __init__(self):
         self.messages = []
+        self.whispers = []
+        self.images = set()  # the addresses that Slack can fetch
         self.private = True
         super().__init__()
 
@@ -48,7 +50,9 @@ class FakeSlack(FakeServer):
 
     @property
     def cards(self):
-        return [message for message in self.messages if "metadata" in message]
+        return [
+            message for message in self.messages if message.get("metadata", {}).get("event_type") == "review_requested"
+        ]
 
     @property
     def alerts(self):
@@ -66,23 +70,53 @@ class FakeSlack(FakeServer):
         with self.lock:
             message["reacted"].setdefault(name, []).append(user)
 
+    def unreact(self, message, user, name="white_check_mark"):
+        with self.lock:
+            message["reacted"][name].remove(user)
+
+    def say(self, user, typed, thread=None):
+        """A person's message in the review channel, or in a message's thread."""
+        with self.lock:
+            where = {"thread_ts": thread["ts"]} if thread else {}
+            return self._add({"channel": CHANNEL, "user": user, "text": rewritten(typed), **where})
+
+    def thread(self, message):
+        return [reply for reply in self.messages if reply.get("thread_ts") == message["ts"]]
+
+    def answers(self, message):
+        return [self.shown(reply) for reply in self.thread(message) if "bot_id" in reply]
+
+    def _add(self, message):
+        latest = Decimal(self.messages[-1]["ts"]) if self.messages else 0
+        ts = f"{max(Decimal(time.time()), latest + Decimal('0.00001')):.6f}"
+        self.messages.append(message | {"ts": ts, "reacted": {}})
+        return self.messages[-1]
+
+    def _block_error(self, blocks):
+        unfetchable = any(image["image_url"] not in self.images for image in nodes(blocks, "image"))
+        return "invalid_blocks" if unfetchable else message_error(blocks)
+
     def guard(self, request):
-        if request.bearer != self.token:
+        if request.bearer != (self.app_token if request.path.endswith("connections.open") else self.token):
             return failure("invalid_auth")
         return failure("channel_not_found") if request.data.get("channel", CHANNEL) not in (CHANNEL, ALERTS) else None
 
     def _find(self, channel, ts):
         return next((m for m in self.messages if (m["channel"], m["ts"]) == (channel, ts)), None)
 
-    @staticmethod
-    def _view(message, *, metadata=False, full=False):
+    def _view(self, message, *, metadata=False, full=False):
         view = {key: value for key, value in message.items() if key not in ("reacted", "metadata", "channel")}
         if metadata and "metadata" in message:
             view["metadata"] = message["metadata"]
-        if message["reacted"]:
+        if replies := self.thread(message):
+            users = list(dict.fromkeys(reply["user"] for reply in replies))[:5]
+            view |= {"thread_ts": message["ts"], "reply_count": len(replies), "reply_users": users}
+            view["latest_reply"] = replies[-1]["ts"]
+        if any(message["reacted"].values()):
             view["reactions"] = [
                 {"name": name, "count": len(users), "users": users if full else users[:USERS_SHOWN]}
                 for name, users in message["reacted"].items()
+                if users
             ]
         return view
 
@@ -97,44 +131,77 @@ class FakeSlack(FakeServer):
     @route("POST", "/api/chat.postMessage")
     def post(self, request):
         given = request.data
-        if code := _block_error(given.get("blocks", [])) or (None if given.get("text") else "no_text"):
+        if code := self._block_error(given.get("blocks", [])) or (None if given.get("text") else "no_text"):
             return failure(code)
-        latest = Decimal(self.messages[-1]["ts"]) if self.messages else 0
-        message = {**given, "ts": f"{max(Decimal(time.time()), latest + Decimal('0.00001')):.6f}", "bot_id": "B0BOT"}
+        if "thread_ts" in given and not self._find(given["channel"], given["thread_ts"]):
+            return failure("thread_not_found")
+        message = self._add({**given, "user": "U0BOT", "bot_id": "B0BOT"})
         if not re.fullmatch(r"[\w-]+", given.get("metadata", {}).get("event_type", "")):
             message.pop("metadata", None)
-        self.messages.append(message | {"reacted": {}})
-        return {
-            "ok": True,
-            "channel": given["channel"],
-            "ts": message["ts"],
-            "message": json.loads(json.dumps(message)),
-        }
+        return {"ok": True, "channel": given["channel"], "ts": message["ts"], "message": self._view(message)}
+
+    @route("POST", "/api/chat.postEphemeral")
+    def whisper(self, request):
+        self.whispers.append((request.data["user"], request.data["text"]))
+        return {"ok": True, "message_ts": f"{time.time():.6f}"}
+
+    @route("POST", "/api/views.open")
+    def open_view(self, request):
+        view, trigger = request.data["view"], self.triggers.get(request.data["trigger_id"])
+        if trigger is None:
+            return failure("invalid_trigger_id")
+        if "view" in trigger:
+            return failure("exchanged_trigger_id")
+        if time.monotonic() > trigger["expires"]:
+            return failure("expired_trigger_id")
+        if code := view_error(view):
+            return failure(code)
+        trigger["view"] = view | {"id": f"V{uuid.uuid4().hex[:8]}"}
+        return {"ok": True, "view": trigger["view"]}
+
+    @route("POST", "/api/apps.connections.open")
+    def open_socket(self, request):
+        return {"ok": True, "url": self.socket_url()}
 
     @route("POST", "/api/chat.update")
     def update(self, request):
         given = request.data
         if (message := self._find(given["channel"], given["ts"])) is None:
             return failure("message_not_found")
-        if code := _block_error(given.get("blocks", [])):
+        if code := self._block_error(given.get("blocks", [])):
             return failure(code)
+        if len(given.get("text", "")) > 4000:
+            return failure("msg_too_long")
+        if nodes(message.get("blocks", []), "rich_text") and not nodes(given.get("blocks", []), "rich_text"):
+            return failure("block_mismatch")
         message.update(text=given.get("text"), blocks=given.get("blocks", []))
         return {"ok": True, "channel": given["channel"], "ts": given["ts"]}
 
     @route("POST", "/api/conversations.history")
     def history(self, request):
         given = request.data
-        oldest, start = Decimal(given.get("oldest", 0)), int(given.get("cursor") or 0)
+        oldest = Decimal(given.get("oldest", 0))
         found = [
-            self._view(m, metadata=given.get("include_all_metadata") == "1")
+            m
             for m in reversed(self.messages)
             if m["channel"] == given["channel"] and "thread_ts" not in m
             if Decimal(m["ts"]) > oldest or (Decimal(m["ts"]) == oldest and given.get("inclusive") == "1")
         ]
-        end = start + min(PAGE, int(given.get("limit", 100)))
-        more = end < len(found)
+        return self._page(given, found)
+
+    @route("POST", "/api/conversations.replies")
+    def replies(self, request):
+        if (parent := self._find(request.data["channel"], request.data["ts"])) is None:
+            return failure("thread_not_found")
+        return self._page(request.data, self.thread(parent), [parent])
+
+    def _page(self, given, found, on_every_page=()):
+        start = int(given.get("cursor") or 0)
+        end = start + min(self.page, int(given.get("limit", 100)))
+        more, metadata = end < len(found), given.get("include_all_metadata") == "1"
+        messages = [self._view(m, metadata=metadata) for m in [*on_every_page, *found[start:end]]]
         cursor = {"next_cursor": str(end) if more else ""}
-        return {"ok": True, "messages": found[start:end], "has_more": more, "response_metadata": cursor}
+        return {"ok": True, "messages": messages, "has_more": more, "response_metadata": cursor}
 
     @route("POST", "/api/reactions.get")
     def reactions(self, request):

@@ -6,7 +6,7 @@ from newsposts_dagster.core.alerts import clear_alert, raise_alert
 from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.review.passes import review_pass
 from newsposts_dagster.review.revise import edit, reopen
-from newsposts_dagster.review.slack import cards
+from newsposts_dagster.review.slack import once
 from newsposts_dagster_tests.fakes.server import answer, answer_after, drop_after, drop_before
 from newsposts_dagster_tests.fakes.slack import WRITES
 from newsposts_dagster_tests.newsroom import EDITOR, EDITOR_ID
@@ -107,7 +107,7 @@ def test_a_card_whose_reply_was_lost_is_found_not_sent_twice(room, slack, fault)
 
 @pytest.mark.parametrize("fault", [drop_before, answer(200, {"ok": False, "error": "not_in_channel"})])
 def test_the_clock_waits_for_a_card_that_could_not_be_sent(room, slack, fault, monkeypatch):
-    monkeypatch.setattr(cards, "LANDING", timedelta(seconds=0.2))
+    monkeypatch.setattr(once, "LANDING", timedelta(seconds=0.2))
     room.configure(review={"timeout": "0s"})
     slack.inject("POST", POST, fault)
     with pytest.raises(Outage):

@@ -1,1 +1,1 @@
-"""The Slack door: cards out, reactions in."""
+"""The Slack door: cards out; clicks, reactions and typed commands in."""

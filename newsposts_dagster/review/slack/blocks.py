@@ -1,87 +1,137 @@
-"""Lays out a card. Outside text goes only into rich text, which Slack shows literally."""
+"""Lays out a card: its heading, its share of the texts, where it stands, and its buttons."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from newsposts_dagster.core.clock import now, spell
-from newsposts_dagster.core.database import Db
-from newsposts_dagster.core.text import shorten
+from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.core.text import count, shorten
 from newsposts_dagster.review.settings import ReviewSettings
-from newsposts_dagster.review.view import Review, card_words, describe_draft
+from newsposts_dagster.review.slack.evidence import STUCK, settle_button
+from newsposts_dagster.review.slack.kit import (
+    HEAVIEST_MESSAGE,
+    LONGEST_URL,
+    Block,
+    actions,
+    button,
+    line,
+    link,
+    rich,
+    weight,
+    words,
+)
+from newsposts_dagster.review.slack.notes import in_slack_words
+from newsposts_dagster.review.slack.pages import pages
+from newsposts_dagster.review.view import Review
 
-Block = dict[str, Any]
-
-LONGEST_TEXT = 3000
-MOST_REMARKS = 6
-
-
-def _text(text: str, **style: bool) -> Block:
-    return {"type": "text", "text": text, **({"style": style} if style else {})}
-
-
-def _link(url: str) -> Block:
-    return {"type": "link", "url": url} if url.startswith("http") and len(url) <= LONGEST_TEXT else _text("")
-
-
-def _line(*parts: Block) -> Block:
-    return {"type": "rich_text_section", "elements": [part for part in parts if part.get("text") != ""]}
-
-
-def _verbatim(text: str) -> Block:
-    pieces = [_text(text[start : start + LONGEST_TEXT]) for start in range(0, len(text), LONGEST_TEXT)]
-    return {"type": "rich_text_preformatted", "elements": pieces}
-
-
-def _rich(*lines: Block) -> Block:
-    return {"type": "rich_text", "elements": list(lines)}
-
-
-def _warnings(remarks: list[str]) -> list[Block]:
-    more = [f"and {len(remarks) - MOST_REMARKS} more"] if len(remarks) > MOST_REMARKS else []
-    return [_line(_text(f"⚠ {shorten(remark, 400)}")) for remark in remarks[:MOST_REMARKS] + more]
+# Characters of each flag or error, lines of each, and extra buttons. The first that fits is used.
+DETAIL = ((400, 50, 5), (200, 50, 3), (100, 20, 2), (60, 10, 1), (60, 3, 0), (40, 1, 0))
+CHOICES = (
+    ("Approve", "approve", "primary"),
+    ("Edit…", "edit", None),
+    ("Reject", "reject", "danger"),
+    ("Post now", "post_now", None),
+    ("Schedule…", "schedule", None),
+    ("Redraft…", "redraft", None),
+    ("Reject with a reason…", "reject_why", None),
+)
+HOW = "React with ✅ to approve or ❌ to reject. Or reply: edit CHANNEL: text, only CHANNEL, redraft: note. "
 
 
-def _draft_blocks(review: Review, timing: dict[str, str]) -> list[Block]:
-    """Channels with the same text share one copy of it."""
-    alike: dict[str, list[str]] = {}
-    for name, draft in review.drafts.items():
-        alike.setdefault(draft.text, []).append(name)
-    blocks = []
-    for text, names in alike.items():
-        drafts = [review.drafts[name] for name in names]
-        labels = [
-            _line(
-                _text(name, bold=True),
-                _text(f" · {describe_draft(d)}"),
-                _text(f" · {timing[name]}" if name in timing else ""),
-            )
-            for name, d in zip(names, drafts, strict=True)
-        ]
-        remarks = list(dict.fromkeys(remark for draft in drafts for remark in draft.remarks))
-        blocks.append(_rich(*labels, _verbatim(text), *_warnings(remarks)))
-    return blocks
+@dataclass(frozen=True)
+class Card:
+    text: str  # for the notification
+    blocks: list[Block]
+    thread: list[list[Block]]
+
+    @property
+    def has_image(self) -> bool:
+        return any(block["type"] == "image" for block in self.blocks)
 
 
-def _standing(review: Review, settings: ReviewSettings) -> Block:
-    how = "React with ✅ to approve or ❌ to reject. " if review.closed_as is None else ""
-    lines = [_line(_text(how + review.standing(settings), bold=review.closed_as is not None))]
-    for post in review.posts:
-        due = f" for {settings.local(post.due_at)}" if post.state == "scheduled" and not post.error else ""
-        why = f" ({shorten(post.error, 300)})" if post.error else ""
-        lines.append(_line(_text(f"{post.channel}: {post.state.replace('_', ' ')}{due}{why} "), _link(post.url or "")))
-    return _rich(*lines)
+def handle(row: Any) -> str:
+    """Names a review in a button or a dialog. With the marker, another database's card matches nothing here."""
+    return f"{row.revision_id} {row.marker}"
 
 
-def card(db: Db, review: Review, settings: ReviewSettings) -> list[Block]:
+def _heading(review: Review, longest: int, most: int) -> Block:
     origin = f"{shorten(review.source, 100)} · {spell(now() - review.fresh_from)} old · {review.item_hash[:8]}"
-    heading = [
-        _line(_text(shorten(review.title or "Untitled", 300), bold=True)),
-        _line(_link(review.link), _text(f"\n{origin}")),
-    ]
-    heading += _warnings(review.flags)
-    for words in dict.fromkeys(card_words(draft.card) for draft in review.drafts.values() if draft.card):
-        heading.append(_line(_text("Link card: ", bold=True), _text(shorten(words, LONGEST_TEXT))))
-    return [_rich(*heading), *_draft_blocks(review, review.timing(db, settings)), _standing(review, settings)]
+    most = min(most, 8)
+    flags = [shorten(in_slack_words(flag), longest) for flag in review.flags[:most]]
+    more = [f"and {len(review.flags) - most} more"] if len(review.flags) > most else []
+    return rich(
+        line(words(shorten(review.title or "Untitled", min(longest * 2, 300)), bold=True)),
+        line(link(review.link), words(f"\n{origin}")),
+        *(line(words(f"⚠ {flag}")) for flag in flags + more),
+    )
 
 
-def notification(review: Review) -> str:
-    return f"Review: {shorten(review.title, 200)}"
+def _image(review: Review) -> list[Block]:
+    for card in (draft.card for draft in review.drafts.values()):
+        if card and card.image and card.image_url and len(card.image_url) <= LONGEST_URL:
+            return [{"type": "image", "image_url": card.image_url, "alt_text": shorten(card.alt, 100) or "The image"}]
+    return []
+
+
+def _standing(db: Db, review: Review, settings: ReviewSettings) -> Block:
+    if review.closed_as is None:
+        return line(words(HOW + review.standing(settings)))
+    editor = review.closed_as == "replaced" and scalar(
+        db,
+        """SELECT d.editor FROM reviews r JOIN decisions d USING (revision_id) WHERE r.card_wanted AND r.revision_id =
+               (SELECT min(revision_id) FROM reviews WHERE item_hash = %s AND revision_id > %s)""",
+        [review.item_hash, review.revision_id],
+    )
+    standing = f"Edited and approved by {editor}. The approved text has a card of its own." if editor else None
+    return line(words(shorten(standing or in_slack_words(review.standing(settings)), 400), bold=True))
+
+
+def _posts(review: Review, settings: ReviewSettings, longest: int, most: int) -> list[Block]:
+    parts: list[Block] = []
+    for post in review.posts[:most] if review.closed_as in (None, "decided") else ():
+        due = f" for {settings.local(post.due_at)}" if post.state == "scheduled" and not post.error else ""
+        why = f" ({shorten(in_slack_words(post.error), longest)})" if post.error else ""
+        state = f"{post.channel}: {post.state.replace('_', ' ')}{due}{why} "
+        parts += [words(f"\n{state}" if parts else state), link(post.url or "")]
+    if parts and len(review.posts) > most:
+        parts.append(words(f"\nand {len(review.posts) - most} more"))
+    return [line(*parts)] if parts else []
+
+
+def _buttons(review: Review, row: Any, extra: int) -> list[Block]:
+    value, states = handle(row), {post.state for post in review.posts}
+    if review.closed_as is None:
+        buttons = [button(label, action, value, style) for label, action, style in CHOICES]
+    elif review.closed_as == "replaced":
+        return []
+    else:
+        stuck = [post for post in review.posts if post.state in STUCK]
+        buttons = [settle_button(post) for post in stuck[:extra]]
+        if review.verdict == "approved" and "scheduled" in states:
+            buttons.append(button("Stop unsent posts", "stop", value, "danger"))
+        taken = {post.channel for post in review.posts if post.state not in ("expired", "dropped")}
+        if review.drafts.keys() - taken:
+            buttons.append(button("Reopen", "reopen", review.item_hash))
+    for item_hash, title, _ in review.repeats[:extra]:
+        buttons.append(button(f"Draft anyway: {title}", f"reopen {item_hash[:8]}", item_hash))
+    return actions(buttons)
+
+
+def lay_out(db: Db, settings: ReviewSettings, review: Review, row: Any, *, image: bool) -> Card:
+    """`row` is the review's row of `reviews`."""
+    own, *thread = pages(review, review.timing(db, settings))
+    if thread:
+        more = f"⚠ More is in the thread ({count(len(thread), 'message')}). An approval covers all of it."
+        own.append(rich(line(words(more, bold=True))))
+    standing = _standing(db, review, settings)
+    for longest, most, extra in DETAIL:
+        blocks = [
+            _heading(review, longest, most),
+            *(_image(review) if image and extra else []),
+            *own,
+            rich(standing, *_posts(review, settings, longest, most)),
+            *(_buttons(review, row, extra) if settings.slack and settings.slack.app_token else []),
+        ]
+        if weight(blocks) <= HEAVIEST_MESSAGE:
+            break
+    return Card(f"{'Review' if review.closed_as is None else 'Closed'}: {shorten(review.title, 200)}", blocks, thread)

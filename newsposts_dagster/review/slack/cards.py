@@ -1,29 +1,23 @@
-"""Sends each review's card once, and keeps it up to date."""
+"""Sends each review's card and thread once, and keeps the card up to date."""
 
 import time
-from dataclasses import replace
-from datetime import timedelta
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 from newsposts_dagster.core.alerts import raise_alert
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.core.slack import Slack, SlackError, escape
+from newsposts_dagster.core.slack import Slack, SlackError, escape, ts_of
 from newsposts_dagster.review.asking import start_clock
 from newsposts_dagster.review.settings import ReviewSettings
-from newsposts_dagster.review.slack.blocks import card, notification
-from newsposts_dagster.review.view import load_reviews
+from newsposts_dagster.review.slack import once
+from newsposts_dagster.review.slack.blocks import Card, lay_out
+from newsposts_dagster.review.slack.pages import pages
+from newsposts_dagster.review.slack.reactions import reactions_on, refuse_early_ticks
+from newsposts_dagster.review.view import Review, load_reviews
 
-EVENT = "review_requested"
-LANDING = timedelta(seconds=10)  # how long after its failure a request might still post the card
-CLOCK_SKEW = timedelta(minutes=5)
-PER_TICK = 5  # cards sent or updated by a caller that cannot wait
-
-
-def marker_of(message: dict[str, Any]) -> str | None:
-    """Only an app can attach metadata, so a person cannot pass a message off as a card."""
-    metadata = message.get("metadata") or {}
-    return (metadata.get("event_payload") or {}).get("request_id") if metadata.get("event_type") == EVENT else None
+PER_TICK = 5  # cards sent by a caller that cannot wait
 
 
 def send_cards(db: Db, settings: ReviewSettings, slack: Slack, *, patient: bool) -> int:
@@ -31,93 +25,135 @@ def send_cards(db: Db, settings: ReviewSettings, slack: Slack, *, patient: bool)
     waiting = db.execute(
         """SELECT * FROM reviews
            WHERE card = 'sending'
+              OR card_wanted AND card = 'unsent'
               OR closed_at IS NULL AND (card = 'unsent' OR card = 'sent' AND card_channel <> %s)
                  AND (%s OR asked_for(revision_id))
            ORDER BY revision_id LIMIT %s""",
         [slack.settings.channel, settings.review.is_open(settings.zone, now()), None if patient else PER_TICK],
     ).fetchall()
-    sent = 0
-    for row in waiting:
-        if row.card == "sending" and row.card_channel == slack.settings.channel:
-            wait = (row.card_tried_at + LANDING - now()).total_seconds()
-            if _find(db, settings, slack, row):
-                sent += 1
-                continue
-            if wait > 0:
-                if not patient:
-                    continue
-                time.sleep(wait)
-                if _find(db, settings, slack, row):
-                    sent += 1
-                    continue
-        sent += _send(db, settings, slack, row.revision_id)
-    return sent
+    return sum(_Sender(db, settings, slack, patient).deliver(row) for row in waiting)
 
 
-def _send(db: Db, settings: ReviewSettings, slack: Slack, revision_id: int) -> bool:
-    row = db.execute(
-        """UPDATE reviews SET card = CASE WHEN closed_at IS NULL THEN 'sending' ELSE 'unsent' END::card_state,
-                              card_channel = %s, card_tried_at = now()
-           WHERE revision_id = %s RETURNING *""",
-        [slack.settings.channel, revision_id],
-    ).fetchall()[0]
-    if row.card != "sending":
-        return False
-    [review] = load_reviews(db, [revision_id])
-    review = replace(review, deadline=review.deadline or settings.deadline())
-    metadata = {"event_type": EVENT, "event_payload": {"request_id": str(row.marker)}}
+def _write(
+    db: Db, settings: ReviewSettings, review: Review, row: Any, write: Callable[[Card], dict[str, Any]]
+) -> dict[str, Any]:
+    """Slack fetches an image itself, and fails the whole message if it cannot. So a card can do without."""
+    card = lay_out(db, settings, review, row, image=row.card_image)
     try:
-        reply = slack.post(row.card_channel, notification(review), blocks=card(db, review, settings), metadata=metadata)
+        return write(card)
     except SlackError as error:
-        state = "refused" if error.about_one_message else "sending" if error.maybe_written else "unsent"
-        db.execute(
-            "UPDATE reviews SET card = %s, card_error = %s, card_tried_at = now() WHERE revision_id = %s",
-            [state, str(error), revision_id],
-        )
-        if state == "refused":
-            start_clock(db, settings, [revision_id])
-            advice = f"decide it with newsposts review show {review.item_hash[:8]}"
-            raise_alert(db, f"card {revision_id}", f'No card for "{review.title}" ({error}); {advice}', notice=True)
+        if card.has_image and (error.about_one_message or error.maybe_written):
+            db.execute("UPDATE reviews SET card_image = false WHERE revision_id = %s", [row.revision_id])
+        if not (card.has_image and error.about_one_message):
+            raise
+    return write(lay_out(db, settings, review, row, image=False))
+
+
+@dataclass(frozen=True)
+class _Sender:
+    db: Db
+    settings: ReviewSettings
+    slack: Slack
+    patient: bool
+
+    def deliver(self, row: Any) -> bool:
+        [review] = load_reviews(self.db, [row.revision_id])
+        ts = None
+        if row.card == "sending" and row.card_channel == self.slack.settings.channel:
+            wait = (row.card_tried_at + once.LANDING - now()).total_seconds()
+            if not (ts := row.card_ts or self._find(row)) and wait > 0:
+                if not self.patient:
+                    return False
+                time.sleep(wait)
+                ts = self._find(row)
+        ts = ts or self._post(review)
+        return ts is not None and self._finish(review, ts, late=row.card == "sending")
+
+    def _post(self, review: Review) -> str | None:
+        db, slack = self.db, self.slack
+        [row] = db.execute(
+            """UPDATE reviews
+               SET card = CASE WHEN closed_at IS NULL OR card_wanted THEN 'sending' ELSE 'unsent' END::card_state,
+                   card_channel = %s, card_ts = NULL, card_tried_at = now()
+               WHERE revision_id = %s RETURNING *""",
+            [slack.settings.channel, review.revision_id],
+        ).fetchall()
+        if row.card != "sending":
+            return None
+
+        def post(card: Card) -> dict[str, Any]:
+            metadata = once.marked(once.CARD, row.marker)
+            return slack.post(row.card_channel, card.text, blocks=card.blocks, metadata=metadata)
+
+        asked = replace(review, deadline=review.deadline or self.settings.deadline())
+        try:
+            return str(_write(db, self.settings, asked, row, post)["ts"])
+        except SlackError as error:
+            if error.about_one_message:
+                start_clock(db, self.settings, [review.revision_id])
+                self._give_up(review, "No card", error)
+                return None
+            self._record(review, "sending" if error.maybe_written else "unsent", error)
+            if error.maybe_written and (ts := self._find(row)):
+                return ts
+            raise
+
+    def _find(self, row: Any) -> str | None:
+        history = self.slack.history(row.card_channel, ts_of(row.card_tried_at - once.CLOCK_SKEW))
+        return next((message["ts"] for message in history if once.marker_of(message) == str(row.marker)), None)
+
+    def _finish(self, review: Review, ts: str, *, late: bool) -> bool:
+        """The card counts as sent, and its clock starts, only when its whole thread is there."""
+        db, channel = self.db, self.slack.settings.channel
+        db.execute("UPDATE reviews SET card_ts = %s WHERE revision_id = %s", [ts, review.revision_id])
+        _, *thread = pages(review, review.timing(db, self.settings))
+        try:
+            for number, blocks in enumerate(thread, 1):
+                name, text = f"card {channel} {ts} {number}", f"Continued, {number} of {len(thread)}"
+                how: dict[str, Any] = {"thread_ts": ts, "blocks": blocks, "vital": True, "patient": self.patient}
+                if not once.post_once(db, self.slack, name, channel, text, **how):
+                    return False
+            early = reactions_on(self.slack, ts) if thread else set()
+        except SlackError as error:
+            if not error.about_one_message:
+                self._record(review, "sending", error)
+                raise
+            self._give_up(review, "Only part of the card", error)
             return False
-        if state == "sending" and _find(db, settings, slack, row):
-            return True
-        raise
-    _mark_sent(db, settings, row, reply["ts"])
-    return True
+        with db.transaction():
+            refuse_early_ticks(db, self.settings, review, channel, ts, early)
+            db.execute(  # a late card shows too early a deadline, which is news
+                "UPDATE reviews SET card = 'sent', card_error = NULL, news = news + %s WHERE revision_id = %s",
+                [int(late), review.revision_id],
+            )
+            start_clock(db, self.settings, [review.revision_id])
+        return True
 
-
-def _find(db: Db, settings: ReviewSettings, slack: Slack, row: Any) -> bool:
-    oldest = f"{(row.card_tried_at - CLOCK_SKEW).timestamp():.6f}"
-    for message in slack.history(row.card_channel, oldest):
-        if marker_of(message) == str(row.marker):
-            _mark_sent(db, settings, row, message["ts"])
-            return True
-    return False
-
-
-def _mark_sent(db: Db, settings: ReviewSettings, row: Any, ts: str) -> None:
-    with db.transaction():
-        db.execute(
-            "UPDATE reviews SET card = 'sent', card_ts = %s, card_error = NULL WHERE revision_id = %s",
-            [ts, row.revision_id],
+    def _record(self, review: Review, state: str, error: SlackError) -> None:
+        self.db.execute(
+            "UPDATE reviews SET card = %s, card_error = %s, card_tried_at = now() WHERE revision_id = %s",
+            [state, str(error), review.revision_id],
         )
-        start_clock(db, settings, [row.revision_id])
+
+    def _give_up(self, review: Review, what: str, error: SlackError) -> None:
+        self._record(review, "refused", error)
+        advice = f"decide it at the desk, or with newsposts review show {review.item_hash[:8]}"
+        message = f'{what} for "{review.title}" ({error}); {advice}'
+        raise_alert(self.db, f"card {review.revision_id}", message, notice=True)
 
 
 def refresh_cards(db: Db, settings: ReviewSettings, slack: Slack) -> None:
-    """Only the standing and the posts change: a card shows one revision for ever."""
+    """Only the standing, the posts and the buttons change: a card shows one revision for ever."""
     rows = db.execute("SELECT * FROM reviews WHERE card = 'sent' AND news > news_shown ORDER BY revision_id").fetchall()
     for row, review in zip(rows, load_reviews(db, [row.revision_id for row in rows]), strict=True):
+
+        def update(card: Card, row: Any = row) -> dict[str, Any]:
+            where = {"channel": row.card_channel, "ts": row.card_ts}
+            return slack.call("chat.update", **where, text=escape(card.text), blocks=card.blocks, parse="none")
+
         problem = None
         try:
-            slack.call(
-                "chat.update",
-                channel=row.card_channel,
-                ts=row.card_ts,
-                text=escape(notification(review)),
-                blocks=card(db, review, settings),
-                parse="none",
-            )
+            _write(db, settings, review, row, update)
         except SlackError as error:
             if not error.about_one_message and row.card_channel == slack.settings.channel:
                 raise

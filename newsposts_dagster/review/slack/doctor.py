@@ -17,6 +17,12 @@ def examine_slack(settings: ReviewSettings) -> list[Diagnosis]:
     found = [Diagnosis("slack", "ok", f"signed in as {me.get('user')}, and can read the review channel")]
     if not any(editor.slack for editor in settings.editors):
         found.append(Diagnosis("slack editors", "broken", "no editor has a `slack` id, so no reaction will count"))
+    if settings.slack.app_token:
+        try:
+            slack.socket_url()
+            found.append(Diagnosis("slack buttons", "ok", "the app token works; buttons answer while `up` runs"))
+        except SlackError as error:
+            found.append(Diagnosis("slack buttons", "broken", str(error)))
     try:
         if not slack.call("conversations.info", channel=settings.slack.channel)["channel"].get("is_private"):
             advice = "it is public, so anyone in the workspace can read unapproved drafts; use a private channel"

@@ -1,72 +1,83 @@
-"""Turns reactions on cards into decisions. One read of the channel covers every card."""
+"""Turns reactions on cards into decisions. Each has its effect, or its refusal, once."""
 
-from contextlib import suppress
-from datetime import timedelta
-from decimal import Decimal
 from typing import Any
 
-from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.slack import Slack
-from newsposts_dagster.review.access import Actor, TooLate
-from newsposts_dagster.review.decide import Verdict, decide, time_out
-from newsposts_dagster.review.revise import reopen
+from newsposts_dagster.review.access import log_refusal
+from newsposts_dagster.review.decide import Verdict
 from newsposts_dagster.review.settings import ReviewSettings
-from newsposts_dagster.review.slack.cards import marker_of
+from newsposts_dagster.review.slack.door import NOT_ALL_SHOWN, Door
+from newsposts_dagster.review.slack.notes import queue_note
+from newsposts_dagster.review.view import Review
+
+Reaction = tuple[Verdict, str]  # with the member's id
 
 VERDICTS: dict[str, Verdict] = {"x": "rejected", "white_check_mark": "approved"}
-WATCH_CLOSED = timedelta(hours=24)  # for late reactions, which are logged and answered with a fresh card
+AGAIN = "To approve this card as it stands, remove your ✅, wait ten seconds, and add it again"
 
 
-def collect_reactions(db: Db, settings: ReviewSettings, slack: Slack) -> None:
-    cards = db.execute(
-        """SELECT r.*, ARRAY(SELECT concat_ws(' ', who, action, reason LIKE '%%is not an editor%%') FROM refusals f
-                             WHERE f.item_hash = r.item_hash AND f.revision_id = r.revision_id) AS refused
-           FROM reviews r
-           WHERE card = 'sent' AND card_channel = %s
-             AND (closed_at IS NULL OR closed_as IN ('timed_out', 'replaced') AND closed_at > now() - %s)""",
-        [slack.settings.channel, WATCH_CLOSED],
-    ).fetchall()
-    if not cards:
-        return
-    by_ts, by_marker = {card.card_ts: card for card in cards}, {str(card.marker): card for card in cards}
-    seen: dict[int, set[tuple[Verdict, str]]] = {card.revision_id: set() for card in cards}
-    for message in slack.history(slack.settings.channel, min(by_ts, key=Decimal)):
-        if card := by_ts.get(message["ts"]) or by_marker.get(marker_of(message) or ""):
-            seen[card.revision_id] |= _verdicts(slack, message)
-    for card in cards:
-        _apply(db, settings, card, seen[card.revision_id])
-
-
-def _verdicts(slack: Slack, message: dict[str, Any]) -> set[tuple[Verdict, str]]:
+def _verdicts(message: dict[str, Any]) -> set[Reaction]:
     reactions = message.get("reactions", [])
-    if any(r["name"] in VERDICTS and r["count"] > len(r["users"]) for r in reactions):  # history cuts long lists
-        full = slack.call("reactions.get", channel=slack.settings.channel, timestamp=message["ts"], full=True)
-        reactions = full["message"].get("reactions", [])
     return {(VERDICTS[r["name"]], user) for r in reactions if r["name"] in VERDICTS for user in r["users"]}
 
 
-def _apply(db: Db, settings: ReviewSettings, card: Any, seen: set[tuple[Verdict, str]]) -> None:
-    editors = {editor.slack for editor in settings.editors}
-    # A refused reaction stays refused, and is logged once, unless its member has been made an editor since.
-    seen = {
-        (verdict, user) for verdict, user in seen if f"{user} {verdict} {'ft'[user not in editors]}" not in card.refused
-    }
-    vetoed = any(verdict == "rejected" and user in editors for verdict, user in seen)
-    settled = False
-    for verdict, user in sorted(seen):
-        if user in editors and (settled or vetoed != (verdict == "rejected")):
-            continue
-        actor = Actor("slack", user)
-        try:
-            decide(db, settings, actor, card.item_hash, verdict, revision_id=card.revision_id)
-            settled = True
-        except TooLate:
-            settled = True
-            if verdict == "approved":
-                time_out(db)
-                with suppress(Refused):  # logged, and the old card says how to reopen the story
-                    reopen(db, settings, actor, card.item_hash, waive_age=False)
-        except Refused:
-            if user in editors:  # decide() has logged it; the card, drawn afresh, tells the editor why
-                db.execute("UPDATE reviews SET news = news + 1 WHERE revision_id = %s", [card.revision_id])
+def reactions_on(slack: Slack, ts: str) -> set[Reaction]:
+    return _verdicts(slack.call("reactions.get", channel=slack.settings.channel, timestamp=ts, full=True)["message"])
+
+
+def reactions_in(slack: Slack, message: dict[str, Any]) -> set[Reaction]:
+    """History cuts long lists of who reacted."""
+    cut = any(r["name"] in VERDICTS and r["count"] > len(r["users"]) for r in message.get("reactions", []))
+    return reactions_on(slack, message["ts"]) if cut else _verdicts(message)
+
+
+def _is_new(door: Door, revision_id: int, verdict: Verdict) -> bool:
+    query = "INSERT INTO slack_reactions VALUES (%s, %s, %s, %s) ON CONFLICT DO NOTHING"
+    return bool(door.db.execute(query, [revision_id, door.member, verdict, door.is_editor]).rowcount)
+
+
+def forget_removed(db: Db, card: Any, seen: set[Reaction]) -> None:
+    for verdict, member in {(verdict, member) for verdict, member, _ in card.reacted} - seen:
+        query = "DELETE FROM slack_reactions WHERE revision_id = %s AND member = %s AND verdict = %s"
+        db.execute(query, [card.revision_id, member, verdict])
+
+
+def refuse_early_ticks(
+    db: Db, settings: ReviewSettings, review: Review, channel: str, ts: str, seen: set[Reaction]
+) -> None:
+    """A ✅ that was there before the thread was complete cannot have been about all of the text."""
+    for verdict, member in sorted(seen):
+        door = Door(db, settings, member)
+        if verdict == "approved" and door.is_editor and _is_new(door, review.revision_id, verdict):
+            log_refusal(db, door.actor, verdict, review.item_hash, Refused(NOT_ALL_SHOWN), review.revision_id)
+            queue_note(db, channel, ts, f"A ✅ did not count: {NOT_ALL_SHOWN}. {AGAIN}.")
+
+
+def apply_reaction(door: Door, card: Any, verdict: Verdict, objection: str | None = None) -> None:
+    """The caller has a transaction open, so the effect and the record of it are one write."""
+    if not _is_new(door, card.revision_id, verdict):
+        return
+    db, answer = door.db, None
+    decided = scalar(
+        db,
+        """SELECT d.verdict FROM reviews r JOIN decisions d USING (revision_id)
+           WHERE r.item_hash = %(item)s AND (r.revision_id = %(id)s OR %(veto)s AND r.card_wanted AND r.revision_id =
+               (SELECT min(revision_id) FROM reviews WHERE item_hash = %(item)s AND revision_id > %(id)s))
+           ORDER BY r.revision_id""",
+        {"item": card.item_hash, "id": card.revision_id, "veto": verdict == "rejected"},
+    )
+    if door.is_editor and (decided == verdict or (decided, verdict) == ("timed_out", "rejected")):
+        return  # agreement
+    try:
+        if verdict == "approved":
+            door.approve(card, objection)
+        elif decided == "approved":
+            answer = door.stop(card)
+        else:
+            door.reject(card)
+    except Refused as refusal:
+        answer = f"A {'✅' if verdict == 'approved' else '❌'} did not count: {refusal}" if door.is_editor else None
+    if answer:
+        queue_note(db, card.card_channel, card.card_ts, answer)

@@ -1,0 +1,54 @@
+"""One Socket Mode connection, on slack-sdk's own client. Its owner decides when to connect again."""
+
+import logging
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from slack_sdk.socket_mode.builtin import SocketModeClient
+from slack_sdk.socket_mode.response import SocketModeResponse
+
+from newsposts_dagster.core.slack import Slack
+
+Ack = Callable[[dict[str, Any] | None], None]
+
+PING_SECONDS = 3.0  # a socket that has not answered for four times as long is given up
+
+# The SDK logs each failure at length, with the socket's secret address at times. The owner reports them instead.
+_quiet = logging.Logger("slack socket", logging.CRITICAL)
+
+
+class Line(SocketModeClient):
+    def __init__(self, slack: Slack, receive: Callable[[dict[str, Any], Ack], None]) -> None:
+        super().__init__("", _quiet, slack.client, auto_reconnect_enabled=False, ping_interval=PING_SECONDS)
+        self.slack = slack
+
+        def on_request(_: object, request: Any) -> None:
+            def ack(payload: dict[str, Any] | None) -> None:
+                self.send_socket_mode_response(SocketModeResponse(request.envelope_id, payload))
+
+            if request.type in ("interactive", "slash_commands"):
+                receive(request.payload, ack)
+            else:
+                ack(None)
+
+        self.socket_mode_request_listeners.append(on_request)
+
+    def issue_new_wss_url(self) -> str:
+        return self.slack.socket_url()
+
+    def connect(self) -> None:
+        self._wake_reader()
+        super().connect()
+
+    def close(self) -> None:
+        self._wake_reader()
+        super().close()
+
+    def _wake_reader(self) -> None:
+        """The SDK waits up to 3 s for its reader before it leaves a socket, which is all the time that a click has."""
+        self.current_session_state.terminated = True
+        if (session := self.current_session) and (open_socket := session.sock):
+            with suppress(OSError):
+                open_socket.shutdown(socket.SHUT_RDWR)

@@ -1,0 +1,44 @@
+"""One reminder for all the cards that are about to expire."""
+
+from datetime import timedelta
+
+from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.text import count, shorten
+from newsposts_dagster.review.settings import ReviewSettings
+from newsposts_dagster.review.slack.kit import line, link, rich, words
+from newsposts_dagster.review.slack.notes import queue_note
+
+SHORTEST_TIMEOUT = timedelta(minutes=30)  # with less, the card is its own reminder
+LONGEST_NOTICE = timedelta(minutes=30)
+MOST_LISTED = 25
+
+
+def queue_reminder(db: Db, settings: ReviewSettings, channel: str) -> None:
+    """Once one card is due its reminder, those that soon will be are taken along."""
+    if settings.review.timeout < SHORTEST_TIMEOUT or not settings.review.is_open(settings.zone, now()):
+        return
+    notice = min(settings.review.timeout / 4, LONGEST_NOTICE)
+    cards = db.execute(
+        """SELECT r.revision_id, r.deadline, r.card_ts, i.title FROM reviews r JOIN items i USING (item_hash)
+           WHERE closed_at IS NULL AND card = 'sent' AND card_channel = %s AND NOT reminded
+             AND deadline BETWEEN now() AND now() + %s
+           ORDER BY deadline, r.revision_id""",
+        [channel, 2 * notice],
+    ).fetchall()
+    if not cards or cards[0].deadline > now() + notice:
+        return
+    heading = f"⏰ {count(len(cards), 'card')} will expire soon, and nothing is posted without approval."
+    lines = [line(words(heading, bold=True))]
+    for card in cards[:MOST_LISTED]:
+        address = f"https://slack.com/archives/{channel}/p{card.card_ts.replace('.', '')}"
+        lines.append(line(words(f"{settings.local(card.deadline)} · {shorten(card.title, 80)} "), link(address)))
+    if len(cards) > MOST_LISTED:
+        lines.append(line(words(f"and {len(cards) - MOST_LISTED} more")))
+    with db.transaction():
+        db.execute(
+            """UPDATE reviews SET reminded = true WHERE revision_id IN (
+                   SELECT revision_id FROM reviews WHERE revision_id = ANY(%s) ORDER BY 1 FOR NO KEY UPDATE)""",
+            [[card.revision_id for card in cards]],
+        )
+        queue_note(db, channel, None, heading, [rich(*lines)], cards[-1].deadline)

@@ -1,0 +1,38 @@
+"""Situations that the Slack tests share."""
+
+from newsposts_dagster.review.passes import review_pass
+from newsposts_dagster.runtime.slack_controls import controls
+from newsposts_dagster_tests.fakes.server import drop_before
+
+NIGHT, STRANGER = "U0NIGHT", "U0STRANGER"
+POST = "/api/chat.postMessage"
+
+
+def tick(room):
+    """What the sensor does."""
+    review_pass(room.db, room.config, controls(room.config), patient=False)
+
+
+def outboxes(room, *names, **options):
+    room.configure(channels={name: {"kind": "outbox", **options} for name in names})
+
+
+def refusals(room):
+    return room.sql("SELECT who, action FROM refusals ORDER BY id")
+
+
+def pass_the_deadline(room):
+    room.sql("UPDATE reviews SET deadline = now() - interval '1 second'")
+
+
+def post_in_doubt(room, mastodon):
+    """A send to Mastodon whose outcome stayed unknown for too long to repeat it."""
+    item = room.approved()
+    mastodon.inject("POST", "/api/v1/statuses", drop_before)
+    room.publish()
+    room.let_requests_land()
+    room.tamper("UPDATE publish_log SET first_sent_at = now() - interval '3 hours'")
+    room.publish()
+    assert room.states == ["needs_person"]
+    tick(room)
+    return item

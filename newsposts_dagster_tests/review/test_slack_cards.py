@@ -1,0 +1,128 @@
+import random
+from datetime import timedelta
+
+import pytest
+
+from newsposts_dagster.channels.draft import LinkCard
+from newsposts_dagster.channels.revisions import add_revision, load_revision
+from newsposts_dagster.core.alerts import raise_alert
+from newsposts_dagster.core.errors import Outage
+from newsposts_dagster.review.passes import tell_editors
+from newsposts_dagster.review.slack import once
+from newsposts_dagster_tests.fakes.server import answer, drop_after, drop_before
+from newsposts_dagster_tests.fakes.slack_blocks import nodes, texts
+from newsposts_dagster_tests.newsroom import EDITOR_ID
+from newsposts_dagster_tests.review.slack_scenes import POST, outboxes, tick
+
+IMAGE = "https://images.example/quay.jpg"
+
+
+@pytest.fixture(autouse=True)
+def nothing_lands_late(monkeypatch):
+    monkeypatch.setattr(once, "LANDING", timedelta(0))
+
+
+def revise(room, item, change):
+    """A new revision, with these changes to each channel's draft."""
+    old = load_revision(room.db, room.item(item).revision_id).drafts
+    drafts = {name: draft.model_copy(update=change(name)) for name, draft in old.items()}
+    add_revision(room.db, item, drafts, origin="edit", source_text="", prompt_version=None, editor="desk")
+    return drafts
+
+
+def quoted(slack, card):
+    blocks = [message["blocks"] for message in (card, *slack.thread(card))]
+    return "".join(texts(nodes(blocks, "rich_text_preformatted")))
+
+
+def test_ten_channels_of_ordinary_posts_fit_on_the_card_with_every_link(room, slack):
+    room.configure(slack=slack.settings | {"app_token": slack.app_token})
+    outboxes(room, *(f"channel{number}" for number in range(10)))
+    item = room.story()
+    drafts = revise(room, item, lambda name: {"text": name.ljust(280, "x")})
+    tick(room)
+    card = slack.cards[1]
+    assert (slack.thread(card), quoted(slack, card)) == ([], "".join(draft.text for draft in drafts.values()))
+    assert all(words in slack.shown(card) for words in ("news · ", " old", "280/", "goes out at once"))
+    room.decide(item)
+    room.tamper("UPDATE publish_log SET state = 'failed', error = repeat('e', 900), url = 'https://a.example/' || id")
+    tick(room)
+    assert all(f"{post.channel}: failed" in slack.shown(card) and post.url in slack.shown(card) for post in room.posts)
+
+
+def test_any_texts_are_shown_whole_within_slacks_limits(room, slack):
+    room.configure(slack=slack.settings | {"app_token": slack.app_token})
+    outboxes(room, *(f"channel{number}" for number in range(12)))
+    item, chance = room.story("T" * 400), random.Random(1)
+
+    def change(name):
+        size = chance.choice([1, 300, 3000, 3001, 4001, 25_000])
+        text = "".join(chance.choices(chance.choice(["ab ", '"\n', "🎉", "x"]), k=size))
+        return {"text": name + text, "notes": tuple(f"{n} {'n' * 500}" for n in range(chance.choice([0, 0, 30])))}
+
+    for _ in range(6):
+        drafts = revise(room, item, change)
+        tick(room)
+        assert all(draft.text in quoted(slack, slack.cards[-1]) for draft in drafts.values())
+    assert room.sql("SELECT DISTINCT card, card_error FROM reviews") == [("sent", None)]
+
+
+@pytest.mark.parametrize("fault", [drop_before, drop_after, answer(200, {"ok": False, "error": "not_in_channel"})])
+def test_nothing_is_asked_or_approved_until_the_whole_thread_is_shown(room, slack, fault):
+    [draft] = revise(room, room.story(), lambda name: {"text": "word " * 5000}).values()
+    slack.inject("POST", POST, lambda work: work(), 2)
+    slack.inject("POST", POST, fault)
+    with pytest.raises(Outage):
+        tick(room)
+    card = slack.cards[1]
+    slack.react(card, EDITOR_ID)
+    assert room.sql("SELECT deadline FROM reviews WHERE closed_at IS NULL") == [(None,)]
+    tick(room)
+    tick(room)
+    assert (room.posts, len(slack.cards), quoted(slack, card)) == ([], 2, draft.text)
+    assert any("did not count" in told for told in slack.answers(card))
+    slack.react(card, "U0NIGHT")
+    tick(room)
+    assert room.states == ["scheduled"]
+
+
+@pytest.mark.parametrize("fetchable", [True, False])
+def test_the_image_is_shown_but_never_costs_the_card_or_its_update(room, slack, fetchable):
+    slack.images = {IMAGE} if fetchable else set()
+    item = room.story()
+    revise(room, item, lambda name: {"card": LinkCard(title="Port", image="0" * 64, image_url=IMAGE, alt="A quay")})
+    tick(room)
+    card = slack.cards[1]
+    assert (len(nodes(card["blocks"], "image")), IMAGE in slack.shown(card)) == (fetchable, True)
+    slack.images = set()
+    room.decide(item)
+    tick(room)
+    assert ("Approved by desk" in slack.shown(card), slack.alerts) == (True, [])
+
+
+@pytest.mark.parametrize(("timeout", "reminders"), [("4h", 1), ("10m", 0)])
+def test_one_reminder_covers_the_cards_that_are_about_to_expire(room, slack, timeout, reminders):
+    room.configure(review={"timeout": timeout})
+    items = [room.story(title) for title in ("Alpha", "Beta", "Gamma")]
+    tick(room)
+    assert slack.messages == slack.cards
+    for item, minutes in zip(items, (2, 45, 200), strict=True):
+        room.sql("UPDATE reviews SET deadline = now() + %s WHERE item_hash = %s", timedelta(minutes=minutes), item)
+    tick(room)
+    tick(room)
+    said = [slack.shown(message) for message in slack.messages[3:]]
+    assert [("Alpha" in text, "Beta" in text, "Gamma" in text) for text in said] == [(True, True, False)] * reminders
+
+
+@pytest.mark.parametrize(("can_read", "copies"), [(True, 1), (False, 2)])
+def test_an_alert_whose_reply_is_always_lost_does_not_repeat_for_ever(room, slack, can_read, copies):
+    raise_alert(room.db, "cause", "Something broke")
+    slack.inject("POST", POST, drop_after, None)
+    if not can_read:
+        slack.inject("POST", "/api/conversations.history", answer(200, {"ok": False, "error": "missing_scope"}), None)
+    for _ in range(copies):
+        with pytest.raises(Outage):
+            tell_editors(room.db, room.config)
+    tell_editors(room.db, room.config)
+    tell_editors(room.db, room.config)
+    assert slack.alerts == ["⚠ Something broke"] * copies
