@@ -228,6 +228,14 @@ def test_the_slash_command_pauses_and_resumes_and_tells_the_channel(room, slack)
     assert room.states == ["published"]
 
 
+def test_a_drop_is_noticed_without_waiting_for_pings(room, slack, monkeypatch):
+    monkeypatch.setattr(line.Line, "_monitor_current_session", lambda self: None)
+    for change in ({"alerts": None}, None):
+        [old] = slack.sockets
+        room.configure(slack=room.written["slack"] | change) if change else slack.drop_sockets()
+        soon(lambda old=old: slack.sockets and old not in slack.sockets)
+
+
 def test_a_dropped_socket_comes_back_and_reactions_work_meanwhile(room, slack):
     first, second = card_for(room, slack, "Alpha"), card_for(room, slack, "Beta")
     slack.inject("POST", "/api/apps.connections.open", answer(503), None)

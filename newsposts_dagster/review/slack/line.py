@@ -1,6 +1,7 @@
 """One Socket Mode connection, on slack-sdk's own client. Its owner decides when to connect again."""
 
 import logging
+import select
 import socket
 from collections.abc import Callable
 from contextlib import suppress
@@ -36,15 +37,30 @@ class Line(SocketModeClient):
         self.socket_mode_request_listeners.append(on_request)
 
     def issue_new_wss_url(self) -> str:
+        if not self.is_connected():
+            self.disconnect()  # or its reader spins for as long as Slack is away
         return self.slack.socket_url()
+
+    def is_connected(self) -> bool:
+        """The SDK reads on from a socket that was closed with no goodbye, until four pings have gone unanswered."""
+        if not (session := self.current_session) or not (open_socket := session.sock):
+            return False
+        try:  # a peek beneath TLS takes nothing from the reader
+            return not select.select([open_socket], [], [], 0)[0] or bool(
+                socket.socket.recv(open_socket, 1, socket.MSG_PEEK)
+            )
+        except TimeoutError:  # the reader took it first
+            return True
+        except (OSError, ValueError):
+            return False
 
     def connect(self) -> None:
         self._wake_reader()
         super().connect()
 
-    def close(self) -> None:
+    def disconnect(self) -> None:
         self._wake_reader()
-        super().close()
+        super().disconnect()
 
     def _wake_reader(self) -> None:
         """The SDK waits up to 3 s for its reader before it leaves a socket, which is all the time that a click has."""
