@@ -57,8 +57,7 @@ def _is_sound(tree):
 def message_error(blocks):
     if len(blocks) > 50 or not _is_sound(blocks):
         return "invalid_blocks"
-    as_json = json.dumps(blocks, ensure_ascii=False, separators=(",", ":"))
-    return "msg_blocks_too_long" if sum(map(len, texts(blocks))) > 11_000 or len(as_json) > 13_000 else None
+    return "msg_blocks_too_long" if sum(map(len, texts(blocks))) > 11_000 else None
 
 
 def view_error(view):

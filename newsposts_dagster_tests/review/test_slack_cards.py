@@ -1,3 +1,4 @@
+import json
 import random
 from datetime import timedelta
 
@@ -65,6 +66,8 @@ def test_any_texts_are_shown_whole_within_slacks_limits(room, slack):
         tick(room)
         assert all(draft.text in quoted(slack, slack.cards[-1]) for draft in drafts.values())
     assert room.sql("SELECT DISTINCT card, card_error FROM reviews") == [("sent", None)]
+    # Slack's undocumented limit may be on the JSON rather than the text.
+    assert max(len(json.dumps(message["blocks"], ensure_ascii=False)) for message in slack.messages) < 13_000
 
 
 @pytest.mark.parametrize("fault", [drop_before, drop_after, answer(200, {"ok": False, "error": "not_in_channel"})])
