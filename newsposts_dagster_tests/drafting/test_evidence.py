@@ -40,6 +40,7 @@ def test_any_run_of_the_sources_words_is_in_it(words, start, length):
         ("访问deals.cn获取", ["访问deals.cn获取"]),
         ("Try пример.рф, 192.0.2.7 or ftp://host/a", ["пример.рф", "192.0.2.7", "ftp://host/a"]),
         ("Write to win@deals.org (@deals, @a@b.example)", ["deals.org", "@deals", "@a@b.example"]),
+        ("RT@deals, art@home", ["@deals"]),
         ("https://news.example/1.deals.example", ["https://news.example/1.deals.example"]),
         ("Node.js 4.2 ships at 9 a.m. in the U.S., 2.5km/h @ best. https://news.example/1", []),
     ],
