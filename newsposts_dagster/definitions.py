@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from newsposts_dagster.defs import aftercare, decisions, digest, ingest, posts, recovery, review
+from newsposts_dagster.defs import aftercare, decisions, digest, health, ingest, posts, recovery, review
 from newsposts_dagster.defs.jobs import COLLECT_DECISIONS, POLL
 from newsposts_dagster.defs.resources import Newsroom
 
@@ -18,4 +18,5 @@ defs = dg.Definitions.merge(
     posts.definitions(),
     aftercare.definitions(),
     digest.definitions(),
+    health.definitions(),
 )
