@@ -1,1 +1,1 @@
-"""The pages that `newsposts up` serves."""
+"""The editors' web desk. It has no rules of its own: each page calls the stages."""

@@ -1,33 +1,44 @@
-"""Serves the outbox's pages and feeds on loopback."""
+"""Serves the desk from a thread of `up`."""
 
-import functools
+import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
 
-from newsposts_dagster.channels.outbox import outbox_folder
+import uvicorn
+
 from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.desk.app import Desk
 from newsposts_dagster.runtime.home import Home
-
-
-class _Pages(SimpleHTTPRequestHandler):
-    def log_message(self, *_: Any, **__: Any) -> None:
-        pass
 
 
 @contextmanager
 def serve_desk(current_home: Callable[[], Home], port: int, dagster_url: str) -> Iterator[str]:
-    folder = outbox_folder(current_home().store.folder)
-    folder.mkdir(exist_ok=True)
+    """Yields its address on this machine."""
+    app = Desk(current_home, dagster_url).app()
     try:
-        server = ThreadingHTTPServer(("127.0.0.1", port), functools.partial(_Pages, directory=str(folder)))
+        listener = socket.create_server(("127.0.0.1", port))
     except OSError:
         raise Refused(f"port {port} is in use; choose another with --desk-port") from None
-    with server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+    server = uvicorn.Server(
+        uvicorn.Config(
+            app,
+            access_log=False,  # it would hold each sign-in link
+            log_config=None,
+            log_level="error",
+            lifespan="off",
+            ws="none",
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=3,
+        )
+    )
+    thread = threading.Thread(target=server.run, args=([listener],), name="desk", daemon=True)
+    with listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        thread.start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield url
         finally:
-            server.shutdown()
+            server.should_exit = True
+            thread.join()
