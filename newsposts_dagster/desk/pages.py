@@ -11,13 +11,17 @@ A page runs in a thread, on its own connection, and only for a signed-in editor.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 from urllib.parse import urlsplit
 
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from newsposts_dagster.config import Config
+from newsposts_dagster.core.clock import now, parse_chosen_time
 from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.text import explain
 from newsposts_dagster.desk.templating import templates
 from newsposts_dagster.review.access import Actor
 from newsposts_dagster.runtime.home import Home
@@ -74,6 +78,15 @@ class Visit:
     @property
     def actor(self) -> Actor:
         return Actor("desk", self.editor)
+
+    def chosen_time(self) -> datetime:
+        """The form's `at`, in the config's time zone."""
+        if not self.form.get("at"):
+            raise Refused("choose a date and time first")
+        try:
+            return parse_chosen_time(self.form["at"], self.config.zone, now())
+        except ValueError as error:
+            raise Refused(explain(error)) from None
 
     def render(self, template: str, status: int = 200, **values: Any) -> Response:
         """Templates also get `visit`, `config` and `root`, and the filters of `templating.py`."""

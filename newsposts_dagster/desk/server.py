@@ -8,6 +8,8 @@ from contextlib import contextmanager
 import uvicorn
 
 from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.files import write_whole
+from newsposts_dagster.desk.address import address_file
 from newsposts_dagster.desk.app import Desk
 from newsposts_dagster.runtime.home import Home
 
@@ -36,9 +38,11 @@ def serve_desk(current_home: Callable[[], Home], port: int, dagster_url: str) ->
     thread = threading.Thread(target=server.run, args=([listener],), name="desk", daemon=True)
     with listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        write_whole(address_file(current_home()), url.encode())
         thread.start()
         try:
             yield url
         finally:
+            address_file(current_home()).unlink(missing_ok=True)
             server.should_exit = True
             thread.join()

@@ -14,6 +14,12 @@ from newsposts_dagster.core.text import count, shorten
 
 STATIC = Path(__file__).with_name("static")
 
+_TONES = {
+    **dict.fromkeys(("approved", "published", "posted", "found", "corrected"), "good"),
+    **dict.fromkeys(("new", "pending_approval", "scheduled", "sending"), "info"),
+    **dict.fromkeys(("uncertain", "unknown", "timed_out", "expired", "flagged", "refused"), "warn"),
+    **dict.fromkeys(("failed", "needs_person", "rejected", "retracted"), "bad"),
+}
 _COMMAND_HINT = re.compile(
     r"(?:; (?:run|see|read the newer one with|to post it, run)|\. To [\w ]+:) newsposts .*| \(--at now\)"
 )
@@ -69,6 +75,7 @@ def templates() -> Environment:
         "shorten": shorten,
         "web_link": web_link,
         "without_commands": without_commands,
+        "tone": lambda state: _TONES.get(state, ""),
         "words": lambda name: str(name).replace("_", " "),
     }
     environment.globals["static"] = static

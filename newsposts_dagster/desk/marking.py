@@ -1,0 +1,27 @@
+"""Cuts text into pieces for a template to wrap, so that no markup is ever built from outside text."""
+
+import difflib
+import re
+from collections.abc import Iterable
+from itertools import groupby
+
+from newsposts_dagster.rules.grounding import Finding
+
+Piece = tuple[str, str]  # how to show it, and the text
+
+
+def marked(text: str, findings: Iterable[Finding]) -> list[Piece]:
+    """`mark` where a finding points, `plain` elsewhere. Findings may overlap, or point nowhere."""
+    flagged = {offset for finding in findings for offset in range(finding.start, finding.end)}
+    runs = groupby(enumerate(text), lambda found: found[0] in flagged)
+    return [("mark" if inside else "plain", "".join(letter for _, letter in run)) for inside, run in runs]
+
+
+def changes(old: str, new: str) -> list[Piece]:
+    """`del`, `ins` and `plain`, word by word."""
+    before, after = (re.findall(r"\S+|\s+", text) for text in (old, new))
+    pieces: list[Piece] = []
+    for step, a, b, c, d in difflib.SequenceMatcher(str.isspace, before, after).get_opcodes():
+        removed, added = "".join(before[a:b]), "".join(after[c:d])
+        pieces += [("plain", added)] if step == "equal" else [("del", removed), ("ins", added)]
+    return [piece for piece in pieces if piece[1]]

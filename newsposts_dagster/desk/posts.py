@@ -1,0 +1,49 @@
+"""Posts as the schedule and a story's page show them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+from newsposts_dagster.desk.pages import Visit, root_of
+from newsposts_dagster.desk.templating import web_link
+
+TIME = "post_time(state = 'scheduled', due_at, published_at, changed_at)"  # as the indexes spell it
+NEEDS_PERSON = "state IN ('needs_person', 'failed')"
+EVIDENCE_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class Post:
+    row: Any  # of the `posts` view, with `time`, `title` and `doubted`
+    link: str | None
+    evidence: list[Any]
+
+
+def load_posts(visit: Visit, selection: str, params: Mapping[str, Any]) -> list[Post]:
+    """`selection` is the end of a query on `publish_log`, from its condition on. Its order is kept."""
+    ids = [row.id for row in visit.db.execute(f"SELECT id FROM publish_log WHERE {selection}", params, prepare=False)]
+    rows = visit.db.execute(
+        f"""SELECT v.*, p.time, p.doubted, i.title
+            FROM (SELECT id, {TIME} AS time, doubted
+                  FROM publish_log WHERE id = ANY(%(ids)s::bigint[])) AS p
+            JOIN posts v USING (id) JOIN items i USING (item_hash)
+            ORDER BY array_position(%(ids)s::bigint[], id)""",
+        {"ids": ids},
+    ).fetchall()
+    return [Post(row, _link(visit, row), _evidence(visit, row)) for row in rows]
+
+
+def _link(visit: Visit, row: Any) -> str | None:
+    if row.state == "retracted":
+        return None
+    if (row.url or "").startswith("file:"):
+        return f"{root_of(visit.config)}/outbox/{quote(row.channel)}/#{quote(row.platform_post_id or '')}"
+    return web_link(row.url)
+
+
+def _evidence(visit: Visit, row: Any) -> list[Any]:
+    if row.state not in ("needs_person", "failed", "uncertain"):
+        return []
+    query = "SELECT * FROM publish_attempts WHERE post_id = %s ORDER BY id DESC LIMIT %s"
+    return visit.db.execute(query, [row.id, EVIDENCE_SHOWN]).fetchall()[::-1]

@@ -1,0 +1,128 @@
+"""The queue: one story at a time, and the decision on it."""
+
+from datetime import datetime
+from typing import Any
+
+from starlette.responses import Response
+
+from newsposts_dagster.channels.revisions import Revision
+from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.database import scalar
+from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.images import load_image
+from newsposts_dagster.core.text import one_line, shorten
+from newsposts_dagster.desk.pages import Pages, Visit
+from newsposts_dagster.desk.previews import is_changed, preview, shown_revision
+from newsposts_dagster.desk.story import show_story
+from newsposts_dagster.desk.waiting import Sheet, open_sheet, waiting
+from newsposts_dagster.reports.trail import find_item
+from newsposts_dagster.review.access import acting
+from newsposts_dagster.review.amend import edit_and_approve
+from newsposts_dagster.review.decide import decide
+from newsposts_dagster.review.revise import redraft
+
+pages = Pages()
+
+
+@pages.get("/")
+def queue(visit: Visit) -> Response:
+    stories = waiting(visit.db)
+    return _show(visit, open_sheet(visit, stories[0].item_hash) if stories else None, stories)
+
+
+@pages.get("/queue/{item}")
+def one_story(visit: Visit, item: str) -> Response:
+    sheet = open_sheet(visit, item)
+    return _show(visit, sheet, waiting(visit.db)) if sheet else visit.go("/")
+
+
+def _show(visit: Visit, sheet: Sheet | None, stories: list[Any], error: str | None = None) -> Response:
+    hashes = [story.item_hash for story in stories]
+    place = hashes.index(sheet.review.item_hash) if sheet and sheet.review.item_hash in hashes else -1
+    return visit.render(
+        "queue.html",
+        409 if error else 200,
+        sheet=sheet,
+        stories=stories,
+        place=place,
+        following=next(iter(hashes[place + 1 :]), ""),
+        undrafted=scalar(visit.db, "SELECT count(*) FROM (SELECT FROM items WHERE status = 'new' LIMIT 1000) AS n"),
+        error=error,
+    )
+
+
+@pages.post("/story/{item}/decide")
+def settle(visit: Visit, item: str) -> Response:
+    story = find_item(visit.db, item)
+    revision, error = shown_revision(visit, story.item_hash), None
+    if visit.form.get("action") != "check":
+        try:
+            news = _act(visit, revision, f"“{shorten(story.title, 70)}”")
+        except Refused as refusal:
+            error = str(refusal)
+        else:
+            following = visit.form.get("next", "")
+            return visit.go(f"/queue/{following}" if following.isalnum() else "/", news, story.item_hash)
+    if (sheet := open_sheet(visit, story.item_hash)) and sheet.typed:
+        return _show(visit, sheet, waiting(visit.db), error)
+    unsaved = {f"text:{name}": text for name, text in _edits(visit, revision).items()}
+    unsaved |= {name: visit.form.get(name, "") for name in ("reason", "note")}
+    return show_story(visit, story.item_hash, error or "that draft is no longer waiting for a decision", unsaved)
+
+
+def _edits(visit: Visit, revision: Revision) -> dict[str, str]:
+    typed = {name: visit.form[f"text:{name}"] for name in revision.drafts if f"text:{name}" in visit.form}
+    return {name: text for name, text in typed.items() if is_changed(text, revision.drafts[name])}
+
+
+def _act(visit: Visit, revision: Revision, title: str) -> str:
+    """Returns what to tell the editor."""
+    db, config, actor, item_hash = visit.db, visit.config, visit.actor, revision.item_hash
+    match visit.form.get("action"):
+        case "approve":
+            return _approve(visit, revision, title, visit.chosen_time() if visit.form.get("at") else None)
+        case "schedule":
+            return _approve(visit, revision, title, visit.chosen_time())
+        case "now":
+            return _approve(visit, revision, title, now())
+        case "reject":
+            reason = one_line(visit.form.get("reason", "")) or None
+            decide(db, config, actor, item_hash, "rejected", revision_id=revision.id, note=reason)
+            return f"Rejected {title}."
+        case "redraft":
+            with acting(db, config, actor, "redraft", item_hash, revision.id) as access:
+                access.require_open(revision.id)
+                redraft(db, config, actor, item_hash, one_line(visit.form.get("note", "")) or None)
+            return f"Asked for a new draft of {title}. It will come back to the queue."
+    raise Refused("the form names no action; reload the page")
+
+
+def _approve(visit: Visit, revision: Revision, title: str, time: datetime | None) -> str:
+    db, config, actor, item_hash = visit.db, visit.config, visit.actor, revision.item_hash
+    if not (only := [name for name in revision.drafts if f"send:{name}" in visit.form]):
+        raise Refused("every channel is skipped; tick one, or reject the story")
+    if texts := {name: text for name, text in _edits(visit, revision).items() if name in only}:
+        decision = edit_and_approve(db, config, actor, item_hash, revision.id, texts, only=only, send_at=time)
+    else:
+        decision = decide(db, config, actor, item_hash, "approved", revision_id=revision.id, only=only, send_at=time)
+    when = f", to go out {config.local(time)}" if time and time > now() else ""
+    missed = ", ".join(name for name in only if name not in decision.approved)
+    return f"{'Edited and approved' if texts else 'Approved'} {title} for {', '.join(decision.approved)}{when}." + (
+        f" Skipped {missed}: no slot before the story expires." if missed else ""
+    )
+
+
+@pages.post("/story/{item}/measure")
+def measure(visit: Visit, item: str) -> Response:
+    """The length, faults and findings of text as it is typed. Stores nothing."""
+    revision, name = shown_revision(visit, item), visit.form.get("channel", "")
+    if name not in revision.drafts:
+        raise Refused("this story has no draft for such a channel")
+    return visit.render("gauge.html", preview=preview(visit.config, revision, name, visit.form.get("text", "")))
+
+
+@pages.get("/image/{digest}")
+def image(visit: Visit, digest: str) -> Response:
+    if not (stored := load_image(visit.db, digest)):
+        raise Refused("there is no such image")
+    return Response(stored.content, media_type=stored.media_type, headers={"Cache-Control": "private, max-age=3600"})

@@ -1,0 +1,60 @@
+"""The stories that wait for a decision, and one of them laid out for deciding."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from newsposts_dagster.channels.revisions import load_revision
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.desk.pages import Visit
+from newsposts_dagster.desk.previews import Preview, preview
+from newsposts_dagster.publishing.holds import is_paused
+from newsposts_dagster.review.view import Review, load_reviews
+
+MOST_LISTED = 100
+
+_OPEN = "r.closed_at IS NULL AND (r.deadline IS NULL OR r.deadline >= now())"
+
+
+def waiting(db: Db) -> list[Any]:
+    """Best first. Each row's `total` also counts those that are not listed."""
+    return db.execute(
+        f"""SELECT w.*, jsonb_path_exists(v.content, '$.*.findings[*]') AS has_findings
+            FROM (SELECT r.revision_id, i.item_hash, i.title, i.source, i.fresh_from, i.duplicate_of,
+                         (SELECT score FROM scores s WHERE s.item_hash = i.item_hash), count(*) OVER () AS total
+                  FROM reviews r JOIN items i ON i.item_hash = r.item_hash WHERE {_OPEN}
+                  ORDER BY score DESC, r.revision_id LIMIT %s) AS w
+            JOIN revisions v ON v.id = w.revision_id ORDER BY score DESC, revision_id""",
+        [MOST_LISTED],
+    ).fetchall()
+
+
+@dataclass(frozen=True)
+class Sheet:
+    review: Review
+    source_text: str
+    previews: list[Preview]
+    timing: dict[str, str]
+    typed: Mapping[str, str]  # the form, when it comes back to the editor
+
+    @property
+    def warnings(self) -> list[str]:
+        """Flags about earlier posts. The duplicate and the repeats, which come last, are shown with their links."""
+        flags = self.review.flags
+        return flags[: len(flags) - len(self.review.repeats) - bool(self.review.duplicate)]
+
+
+def open_sheet(visit: Visit, item_hash: str) -> Sheet | None:
+    """What was typed is kept only on the revision that it was typed into."""
+    db, config = visit.db, visit.config
+    row = db.execute(f"SELECT revision_id FROM reviews r WHERE item_hash = %s AND {_OPEN}", [item_hash]).fetchone()
+    if row is None:
+        return None
+    [review], revision = load_reviews(db, [row.revision_id]), load_revision(db, row.revision_id)
+    typed = visit.form if visit.form.get("revision") == str(revision.id) else {}
+    previews = [preview(config, revision, name, typed.get(f"text:{name}")) for name in revision.drafts]
+    timing = {
+        name: "⚠ the channel is paused, so it would wait" if is_paused(db, name) and "⚠" not in words else words
+        for name, words in review.timing(db, config).items()
+    }
+    return Sheet(review, revision.source_text.removeprefix(f"{review.title}\n").strip(), previews, timing, typed)
