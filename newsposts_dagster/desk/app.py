@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 LARGEST_FORM = 4_000_000
 
 
-def _all_routes() -> Iterator[tuple[str, str, Page]]:
+def all_routes() -> Iterator[tuple[str, str, Page]]:
     for found in pkgutil.iter_modules([str(Path(__file__).parent)]):
         if pages := getattr(importlib.import_module(f"{__package__}.{found.name}"), "pages", None):
             yield from pages.routes
@@ -57,7 +57,7 @@ class Desk:
             Mount("/static", StaticFiles(directory=STATIC)),
             Route("/signin", self._sign_in),
             self._route("POST", "/signout", self._sign_out),
-            *(self._route(*route) for route in _all_routes()),
+            *(self._route(*route) for route in all_routes()),
         ]
         return Guard(Starlette(routes=routes, exception_handlers={HTTPException: self._no_page}), self._current_home)
 

@@ -30,8 +30,8 @@ def stories(visit: Visit) -> Response:
             return visit.go(f"/story/{find_item(visit.db, asked).item_hash}")
     statuses = [row[0] for row in visit.db.execute("SELECT unnest(enum_range(NULL::item_status))::text")]
     found = _search(visit.db, asked, status)
-    values = {"asked": asked, "status": status, "statuses": statuses, "shown": SHOWN, "recent": RECENT}
-    return visit.render("stories.html", stories=found, **values)
+    values = {"asked": asked, "chosen": status, "statuses": statuses}
+    return visit.render("stories.html", stories=found, shown=SHOWN, recent=RECENT, **values)
 
 
 def _search(db: Db, asked: str, status: str) -> list[Any]:
@@ -50,8 +50,8 @@ def _search(db: Db, asked: str, status: str) -> list[Any]:
         older = db.execute(
             f"""SELECT * FROM (
                     SELECT {_COLUMNS} FROM items
-                    WHERE revision_id IS NOT NULL AND to_tsvector('simple', title) @@ plainto_tsquery('simple', %(asked)s)
-                      AND {wanted} LIMIT {MOST_RANKED}) AS drafted {_NEWEST}""",
+                    WHERE to_tsvector('simple', title) @@ plainto_tsquery('simple', %(asked)s)
+                      AND revision_id IS NOT NULL AND {wanted} LIMIT {MOST_RANKED}) AS drafted {_NEWEST}""",
             params,
         ).fetchall()
     return list({row.item_hash: row for row in found + older}.values())[:SHOWN]

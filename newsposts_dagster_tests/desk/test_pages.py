@@ -1,0 +1,173 @@
+"""The desk's forms, sent as a browser without JavaScript sends them."""
+
+import re
+from datetime import timedelta
+from html import unescape
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from newsposts_dagster.core.clock import now
+from newsposts_dagster.desk import schedule, search
+from newsposts_dagster.desk.marking import changes, marked
+from newsposts_dagster.review.revise import edit
+from newsposts_dagster.rules.grounding import Finding
+from newsposts_dagster_tests.fakes.mastodon import CREATE
+from newsposts_dagster_tests.fakes.server import drop_after
+from newsposts_dagster_tests.newsroom import EDITOR
+
+
+def decide(desk, item, action, fields=None, revision=None):
+    form = {"revision": revision or desk.room.item(item).revision_id, "send:box": "on", "action": action}
+    return desk.post(f"/story/{item}/decide", form | (fields or {}))
+
+
+def act(desk, item, action, channel="box", **fields):
+    return desk.post(f"/story/{item}/post", {"channel": channel, "action": action, **fields})
+
+
+def test_a_browsers_line_breaks_are_not_an_edit(room, desk):
+    room.configure(channels={"box": {"kind": "outbox", "include_link": False}})
+    item = room.story()
+    revision = edit(room.db, room.config, EDITOR, item, {"box": "One\nTwo"})
+    assert (
+        "Approved “Port reopens after storm” for box." in decide(desk, item, "approve", {"text:box": "One\r\nTwo"}).text
+    )
+    assert [(post.revision_id, post.final_text) for post in room.posts] == [(revision, "One\nTwo")]
+    assert "Approved" not in desk.get("/").text
+
+
+@pytest.mark.parametrize("action", ["approve", "now", "reject", "redraft", "check"])
+def test_nothing_is_done_to_a_revision_that_was_not_shown(room, desk, action):
+    item = room.story()
+    shown, link = room.item(item).revision_id, room.item(item).link
+    newer = edit(room.db, room.config, EDITOR, item, {"box": f"Newer words {link}"})
+    reply = decide(desk, item, action, {"text:box": f"My own words {link}"}, shown)
+    assert (reply.status_code, room.item(item).status, room.item(item).revision_id) == (409, "pending_approval", newer)
+    assert "My own words" in reply.text and "Newer words" in reply.text and "newsposts review" not in reply.text
+
+
+def test_skipping_every_channel_approves_none(room, desk):
+    item = room.story()
+    reply = desk.post(f"/story/{item}/decide", {"revision": room.item(item).revision_id, "action": "approve"})
+    assert ("Every channel is skipped" in reply.text, room.posts) == (True, [])
+
+
+def test_a_chosen_time_is_in_the_configs_zone(room, desk):
+    room.configure(timezone="Asia/Tokyo")
+    item = room.story()
+    assert "is in the past" in decide(desk, item, "schedule", {"at": "2020-01-01T09:00"}).text
+    assert "Choose a date" in decide(desk, item, "schedule").text
+    decide(desk, item, "schedule", {"at": "2090-03-01T08:00"})
+    assert room.posts[0].due_at.isoformat() == "2090-02-28T23:00:00+00:00"
+    days = [desk.get("/schedule", params={"day": day}).text for day in ("2090-02-28", "2090-03-01")]
+    assert ["Port reopens" in page for page in days] == [False, True]
+
+
+def test_a_redraft_carries_its_note_to_the_model(room, model, desk):
+    item = room.story()
+    decide(desk, item, "redraft", {"note": "Lead with the ships"})
+    room.poll()
+    assert "Lead with the ships" in str(model.prompts[-1])
+    assert "Port reopens" in desk.get("/").text
+
+
+def test_a_late_approval_is_refused_and_the_story_can_be_reopened(room, desk):
+    item = room.story()
+    room.sql("UPDATE reviews SET deadline = now()")
+    reply = decide(desk, item, "approve")
+    assert ("deadline" in reply.text, ">Reopen<" in reply.text, room.posts) == (True, True, [])
+    assert desk.post(f"/story/{item}/reopen").url.path == f"/queue/{item}"
+    decide(desk, item, "approve")
+    assert room.states == ["scheduled"]
+
+
+def test_a_folded_repeat_is_listed_and_can_be_drafted_anyway(room, desk):
+    first, repeat = room.story(), room.story("Harbour open again", age=timedelta(days=3))
+    room.sql("UPDATE items SET status = 'filtered', folded_into = %s WHERE item_hash = %s", first, repeat)
+    assert re.search(r"Harbour open again.*Draft anyway", desk.get("/").text, re.DOTALL)
+    desk.post(f"/story/{repeat}/reopen", {"next": first})
+    room.poll()
+    assert room.item(repeat).status == "pending_approval"
+
+
+def test_a_post_is_paused_moved_corrected_and_retracted(room, desk):
+    item = room.story()
+    link = room.item(item).link
+    room.decide(item, send_at=now() + timedelta(days=1))
+    desk.post("/schedule/pause", {"channel": "box", "action": "pause"})
+    act(desk, item, "now")
+    room.publish()
+    assert room.states == ["scheduled"]
+    assert desk.post("/schedule/pause", {"action": "resume", "back": "//elsewhere.example"}).url.path == "/schedule"
+    room.publish()
+
+    refused = act(desk, item, "correct", text="No link here")
+    assert (refused.status_code, refused.text.count("No link here")) == (409, 1)
+    act(desk, item, "correct", text=f"Port stays shut\r\n{link}")
+    room.publish()
+    story = desk.get(f"/story/{item}").text
+    assert "<ins>stays</ins>" in story
+    assert f"/runs/{room.item(item).run_id}" in story
+    outbox = re.search(r'href="(/outbox/box/)#', story)[1]
+    assert f"Port stays shut\n{link}" in desk.get(outbox).text
+    assert "Port stays shut" in desk.get(f"{outbox}feed.xml").text
+
+    act(desk, item, "retract")
+    room.publish()
+    assert (room.states, "Port stays shut" in desk.get(outbox).text) == (["retracted"], False)
+
+
+@pytest.mark.parametrize(("action", "state"), [("posted", "published"), ("resend", "scheduled"), ("drop", "dropped")])
+def test_a_doubtful_post_is_settled_with_its_evidence_in_view(room, mastodon, desk, action, state):
+    mastodon.inject("POST", CREATE, drop_after)
+    item = room.approved()
+    room.publish()
+    mastodon.add(mastodon.texts[0])
+    room.publish()
+    assert re.search(r"Needs a person.*several.*<b>unknown</b>.*can post a duplicate", desk.get("/schedule").text, re.S)
+    act(desk, item, action, "toots", id=mastodon.statuses[0]["id"])
+    assert room.states == [state]
+
+
+def test_a_busy_day_is_paged_without_losing_a_post(room, desk, monkeypatch):
+    monkeypatch.setattr(schedule, "PAGE", 2)
+    items = {room.approved(title) for title in ("Budget passes", "Mayor resigns", "Storm warning")}
+    room.publish()
+    path, seen = "/schedule", set()
+    while path:
+        page = desk.get(unescape(path)).text
+        seen |= set(re.findall(r'href="/story/(\w+)"', page))
+        path = (more := re.search(r'href="([^"]*)">(Earlier|Later) posts', page)) and more[1]
+    assert seen == items
+
+
+def test_a_story_is_found_by_words_link_or_hash(room, desk, monkeypatch):
+    item, _ = room.story("Été: 100% of ferries run"), room.story("Budget passes")
+
+    def titles(**query):
+        return re.findall(r'dir="auto">(.*?)</a>', desk.get("/stories", params=query).text)
+
+    assert titles(q="éTÉ ferr") == titles(q="%") == ["Été: 100% of ferries run"]
+    assert titles(status="rejected") == titles(q="\0nothing'") == []
+    monkeypatch.setattr(search, "RECENT", 1)
+    assert titles(q="ferries été") == ["Été: 100% of ferries run"]
+    for asked in (item[:8], room.item(item).link + "?utm_source=x"):
+        assert desk.get("/stories", params={"q": asked}).url.path == f"/story/{item}"
+
+
+def test_a_bad_address_is_a_plain_404(desk):
+    for path in ("/story/zz", "/story/%00", "/image/1", "/outbox/%2e%2e/", "/schedule?day=soon", "/static/x", "/x"):
+        assert (path, desk.get(path).status_code) == (path, 404)
+
+
+@given(st.text("ab 🚀\n"), st.text("ab 🚀\n"))
+def test_a_diff_holds_both_texts(old, new):
+    pieces = changes(old, new)
+    assert ["".join(text for how, text in pieces if how != other) for other in ("ins", "del")] == [old, new]
+
+
+def test_marks_count_code_points_and_may_overlap():
+    findings = [Finding("", 2, 4), Finding("", 3, 6), Finding("", 0, 0)]
+    assert marked("🚀 20 b!", findings) == [("plain", "🚀 "), ("mark", "20 b"), ("plain", "!")]
