@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import signal
 import socket
 import subprocess
@@ -53,6 +54,10 @@ class Up:
     @property
     def output(self):
         return self._log.read_text()
+
+    @property
+    def signin_link(self):
+        return re.search(r"\S+/signin\?\S+", self.output)[0]
 
     @property
     def family(self):

@@ -19,9 +19,9 @@ def marked(text: str, findings: Iterable[Finding]) -> list[Piece]:
 
 def changes(old: str, new: str) -> list[Piece]:
     """`del`, `ins` and `plain`, word by word."""
-    before, after = (re.findall(r"\S+|\s+", text) for text in (old, new))
+    before, after = (re.findall(r"\S+ *|\s+", text) for text in (old, new))
     pieces: list[Piece] = []
-    for step, a, b, c, d in difflib.SequenceMatcher(str.isspace, before, after).get_opcodes():
+    for step, a, b, c, d in difflib.SequenceMatcher(None, before, after).get_opcodes():
         removed, added = "".join(before[a:b]), "".join(after[c:d])
         pieces += [("plain", added)] if step == "equal" else [("del", removed), ("ins", added)]
     return [piece for piece in pieces if piece[1]]

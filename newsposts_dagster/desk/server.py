@@ -1,5 +1,6 @@
 """Serves the desk from a thread of `up`."""
 
+import errno
 import socket
 import threading
 from collections.abc import Callable, Iterator
@@ -18,10 +19,13 @@ from newsposts_dagster.runtime.home import Home
 def serve_desk(current_home: Callable[[], Home], port: int, dagster_url: str) -> Iterator[str]:
     """Yields its address on this machine."""
     app = Desk(current_home, dagster_url).app()
+    host = current_home().config.desk.listen
     try:
-        listener = socket.create_server(("127.0.0.1", port))
-    except OSError:
-        raise Refused(f"port {port} is in use; choose another with --desk-port") from None
+        listener = socket.create_server((str(host), port), family=socket.AF_INET6 if host.version == 6 else socket.AF_INET)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise Refused(f"port {port} is in use; choose another with --desk-port") from None
+        raise Refused(f"the desk cannot listen: {error.strerror}; check desk.listen and --desk-port") from None
     server = uvicorn.Server(
         uvicorn.Config(
             app,
@@ -37,7 +41,10 @@ def serve_desk(current_home: Callable[[], Home], port: int, dagster_url: str) ->
     )
     thread = threading.Thread(target=server.run, args=([listener],), name="desk", daemon=True)
     with listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        local = "127.0.0.1" if host.is_unspecified else host
+        if host.version == 6:
+            local = "[::1]" if host.is_unspecified else f"[{host}]"
+        url = f"http://{local}:{listener.getsockname()[1]}"
         write_whole(address_file(current_home()), url.encode())
         thread.start()
         try:

@@ -32,7 +32,7 @@ def waiting(db: Db) -> list[Any]:
 @dataclass(frozen=True)
 class Sheet:
     review: Review
-    source_text: str
+    paragraphs: list[str]  # of the source, each once: an article often repeats its title and summary
     previews: list[Preview]
     timing: dict[str, str]
     typed: Mapping[str, str]  # the form, when it comes back to the editor
@@ -57,4 +57,5 @@ def open_sheet(visit: Visit, item_hash: str) -> Sheet | None:
         name: "⚠ the channel is paused, so it would wait" if is_paused(db, name) and "⚠" not in words else words
         for name, words in review.timing(db, config).items()
     }
-    return Sheet(review, revision.source_text.removeprefix(f"{review.title}\n").strip(), previews, timing, typed)
+    lines = dict.fromkeys(line.strip() for line in revision.source_text.splitlines())
+    return Sheet(review, [line for line in lines if line not in ("", review.title)], previews, timing, typed)

@@ -111,6 +111,12 @@ def test_signin_prints_a_link_to_the_running_desk_or_the_public_url(room, desk):
     assert 'did you mean "night"' in room.cli("signin", "nite", status=1).stderr
 
 
+def test_the_desk_listens_where_the_config_says(room):
+    room.configure(desk={"listen": "127.0.0.2"})
+    with serve_desk(lambda: Home(room.path, room.config, room.store), 0, "") as url:
+        assert (httpx.URL(url).host, httpx.get(url).status_code) == ("127.0.0.2", 401)
+
+
 def test_a_taken_port_is_named(room, desk):
     port = httpx.URL(desk.url).port
     with (

@@ -94,7 +94,6 @@ def test_an_editor_clears_the_queue_from_the_keyboard(room, desk, page, screensh
     expect(page.locator("h1")).to_have_text("Mayor resigns")
 
     page.get_by_label("Post to long").uncheck()
-    page.keyboard.press("Enter")  # in a field, it decides nothing
     page.get_by_text("Edit short").click()
     link = room.item("Mayor resigns").link
     page.get_by_label("Text for short").fill(f"{'語' * 129} {link}")
@@ -128,6 +127,7 @@ def test_on_a_phone_without_javascript_a_refused_edit_is_kept(room, desk, browse
     page = browser.new_page(viewport=PHONE, java_script_enabled=False)
     page.goto(desk.link())
     page.get_by_label("Post to long").uncheck()
+    page.keyboard.press("Enter")  # in a field, it decides nothing
     page.get_by_text("Edit short").click()
     page.get_by_label("Text for short").fill(typed := f"\n{'word ' * 60}</textarea>\n{link}")
     page.get_by_role("button", name="Approve", exact=True).click()

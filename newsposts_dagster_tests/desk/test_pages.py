@@ -108,7 +108,7 @@ def test_a_post_is_paused_moved_corrected_and_retracted(room, desk):
     act(desk, item, "correct", text=f"Port stays shut\r\n{link}")
     room.publish()
     story = desk.get(f"/story/{item}").text
-    assert "<ins>stays</ins>" in story
+    assert "Port <del>reopens" in story and "<ins>stays shut" in story
     assert f"/runs/{room.item(item).run_id}" in story
     outbox = re.search(r'href="(/outbox/box/)#', story)[1]
     assert f"Port stays shut\n{link}" in desk.get(outbox).text

@@ -103,4 +103,11 @@ def test_the_demo_needs_nothing_and_publishes_what_is_approved(tmp_path):
         command = re.search(r"Puffins.*\n.*?(--home .* --as you)", up.output)[1]
         newsposts(*command.split())
         up.await_output("Published to toots: Puffins")
-        assert "Puffins nest" in httpx.get(f"{up.desk_url}/toots/").text
+
+        with httpx.Client(base_url=up.desk_url, follow_redirects=True) as editor:
+            assert editor.get("/outbox/toots/").status_code == 401
+            queue = editor.get(up.signin_link).text
+            assert "Puffins nest" in editor.get("/outbox/toots/").text
+            form = dict(re.findall(r'name="(csrf|revision)" value="(.*?)"', queue))
+            editor.post(re.search(r"/story/\w+/decide", queue)[0], data=form | {"action": "approve", "send:toots": "on"})
+        up.await_output("Published to toots: " + re.search("<h1.*?>(.*?)<", queue)[1])

@@ -18,6 +18,7 @@ document.addEventListener("keydown", (event) => {
     event.preventDefault();
     return target.closest(".panel").querySelector("button").click();
   }
+  if (key === "Enter" && target.matches("[type=checkbox]")) return event.preventDefault();
   if (key === "Enter" && (event.ctrlKey || event.metaKey) && target.matches("textarea[data-channel]")) {
     return target.form.querySelector(".primary").click();
   }
