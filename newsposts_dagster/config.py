@@ -1,13 +1,14 @@
 """`newsposts.yaml`: the settings that each part owns, composed into one model."""
 
 import os
+from ipaddress import IPv4Address
 from pathlib import Path
 
 from dotenv import dotenv_values
-from pydantic import Field, model_validator
+from pydantic import Field, IPvAnyAddress, model_validator
 
 from newsposts_dagster.core.errors import BadUsage
-from newsposts_dagster.core.settings import WebUrl, invalid, suggest
+from newsposts_dagster.core.settings import Settings, WebUrl, invalid, suggest
 from newsposts_dagster.core.yaml_file import read_yaml
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.ingest.settings import IngestSettings
@@ -19,7 +20,14 @@ CONFIG_FILE = "newsposts.yaml"
 ENV_FILE = ".env"
 
 
+class DeskSettings(Settings):
+    listen: IPvAnyAddress = Field(
+        IPv4Address("127.0.0.1"), description="The address that the desk binds to when `up` starts. 0.0.0.0 is all."
+    )
+
+
 class Config(IngestSettings, TriageSettings, DraftingSettings, ReviewSettings, DigestSettings):
+    desk: DeskSettings = Field(default_factory=DeskSettings, description="The editors' web desk.")
     dagster_url: WebUrl | None = Field(
         None, description="Where alerts link to a run. Default: the UI that `up` starts."
     )

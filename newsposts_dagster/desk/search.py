@@ -30,7 +30,7 @@ def stories(visit: Visit) -> Response:
             return visit.go(f"/story/{find_item(visit.db, asked).item_hash}")
     statuses = [row[0] for row in visit.db.execute("SELECT unnest(enum_range(NULL::item_status))::text")]
     found = _search(visit.db, asked, status)
-    values = {"asked": asked, "chosen": status, "statuses": statuses}
+    values: dict[str, Any] = {"asked": asked, "chosen": status, "statuses": statuses}
     return visit.render("stories.html", stories=found, shown=SHOWN, recent=RECENT, **values)
 
 

@@ -21,7 +21,9 @@ def serve_desk(current_home: Callable[[], Home], port: int, dagster_url: str) ->
     app = Desk(current_home, dagster_url).app()
     host = current_home().config.desk.listen
     try:
-        listener = socket.create_server((str(host), port), family=socket.AF_INET6 if host.version == 6 else socket.AF_INET)
+        listener = socket.create_server(
+            (str(host), port), family=socket.AF_INET6 if host.version == 6 else socket.AF_INET
+        )
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise Refused(f"port {port} is in use; choose another with --desk-port") from None

@@ -109,5 +109,7 @@ def test_the_demo_needs_nothing_and_publishes_what_is_approved(tmp_path):
             queue = editor.get(up.signin_link).text
             assert "Puffins nest" in editor.get("/outbox/toots/").text
             form = dict(re.findall(r'name="(csrf|revision)" value="(.*?)"', queue))
-            editor.post(re.search(r"/story/\w+/decide", queue)[0], data=form | {"action": "approve", "send:toots": "on"})
+            editor.post(
+                re.search(r"/story/\w+/decide", queue)[0], data=form | {"action": "approve", "send:toots": "on"}
+            )
         up.await_output("Published to toots: " + re.search("<h1.*?>(.*?)<", queue)[1])
