@@ -105,7 +105,8 @@ class Settings(BaseModel):
 class Editor(Settings):
     name: Name
     slack: str | None = Field(None, description="The editor's Slack member id, such as U0123456789.")
-    email: str | None = None
+    email: str | None = Field(None, description="Where `newsposts signin EDITOR --email` and review emails go.")
+    email_reviews: bool = Field(False, description="Send this editor each review as an email.")
 
 
 class General(Settings):

@@ -5,11 +5,12 @@ from contextlib import contextmanager
 from functools import partial
 
 from newsposts_dagster.core.alerts import clear_alert, raise_alert
-from newsposts_dagster.core.database import Db, advisory_lock
+from newsposts_dagster.core.database import Db, Store, advisory_lock
 from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.core.slack import Slack, SlackError
 from newsposts_dagster.review.asking import retire_unasked, start_clock
 from newsposts_dagster.review.decide import time_out
+from newsposts_dagster.review.email.sending import mail_reviews
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.review.slack.alerts import deliver_alerts
 from newsposts_dagster.review.slack.cards import refresh_cards, send_cards
@@ -31,13 +32,20 @@ def _slack(db: Db, settings: ReviewSettings, job: str, wait: float) -> Iterator[
         yield Slack(settings.slack) if held else None
 
 
-def ask_editors(db: Db, settings: ReviewSettings, *, patient: bool = True) -> int:
-    """Ask about every draft that has not been asked about. Raises `Outage` while a card cannot be sent."""
+def ask_editors(db: Db, settings: ReviewSettings, *, patient: bool = True, store: Store | None = None) -> int:
+    """Ask about every draft that has not been asked about. Raises `Outage` while a card or an email cannot be sent.
+
+    Emails are signed with the key in `store`. Without it they are left to their own sensor.
+    """
     retire_unasked(db, settings)
-    if settings.slack is None:
+    if settings.slack is None and not settings.mailed_editors:
         return start_clock(db, settings)
-    with _slack(db, settings, "cards", LOCK_WAIT if patient else 0) as slack:
-        return send_cards(db, settings, slack, patient=patient) if slack else 0
+    try:
+        with _slack(db, settings, "cards", LOCK_WAIT if patient else 0) as slack:
+            asked = send_cards(db, settings, slack, patient=patient) if slack else 0
+    finally:
+        mailed = mail_reviews(store, db, settings, patient=patient) if store else 0
+    return asked + mailed
 
 
 def collect_decisions(

@@ -6,14 +6,22 @@ from pydantic import Field, model_validator
 
 from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.settings import invalid
+from newsposts_dagster.core.mail_settings import WithEmail, mailbox
+from newsposts_dagster.core.settings import Editor, invalid
 from newsposts_dagster.core.slack import SlackSettings
 from newsposts_dagster.rules.workload import ReviewRules
 
 
-class ReviewSettings(ChannelSettings):
+class ReviewSettings(ChannelSettings, WithEmail):
     review: ReviewRules = Field(default_factory=ReviewRules)
     slack: SlackSettings | None = None
+
+    @property
+    def mailed_editors(self) -> dict[str, str]:
+        """The address of each editor who wants reviews by email."""
+        return {
+            editor.name: str(mailbox(editor.email)) for editor in self.editors if editor.email_reviews and editor.email
+        }
 
     def deadline(self) -> datetime:
         """For a review that is asked now."""
@@ -24,3 +32,24 @@ class ReviewSettings(ChannelSettings):
         if self.channels and not self.editors:
             raise invalid("nobody could approve a post; add one, such as `editors: [{name: desk}]`", "editors")
         return self
+
+    @model_validator(mode="after")
+    def _editors_can_be_mailed(self) -> "ReviewSettings":
+        for index, editor in enumerate(self.editors):
+            if editor.email is not None:
+                try:
+                    mailbox(editor.email)
+                except ValueError as error:
+                    raise invalid(str(error), "editors", index, "email") from None
+            if editor.email_reviews and (lacking := self.lacking_to_mail(editor)):
+                raise invalid(f"needs {lacking}", "editors", index, "email_reviews")
+        return self
+
+    def lacking_to_mail(self, editor: Editor) -> str:
+        """In words, the settings without which this editor cannot be sent a link to the desk."""
+        needs = {
+            "the editor's `email` address": editor.email,
+            "`public_url` (where editors reach the desk)": self.public_url,
+            "an `email` section (how mail is sent)": self.email,
+        }
+        return " and ".join(words for words, given in needs.items() if not given)

@@ -1,0 +1,20 @@
+"""Sends an editor their sign-in link."""
+
+from newsposts_dagster.core.database import Db, Store
+from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.mail import send_email
+from newsposts_dagster.core.mail_settings import mailbox
+from newsposts_dagster.review.email.letters import signin_letter
+from newsposts_dagster.review.settings import ReviewSettings
+
+
+def mail_signin_link(store: Store, db: Db, settings: ReviewSettings, name: str) -> str:
+    """Returns the address that it went to."""
+    settings.require_editor(name)
+    [editor] = (editor for editor in settings.editors if editor.name == name)
+    if lacking := settings.lacking_to_mail(editor):
+        raise Refused(f'to email "{name}" a link, newsposts.yaml needs {lacking}')
+    assert settings.email and editor.email
+    to = str(mailbox(editor.email))
+    send_email(settings.email, signin_letter(store, db, settings, name, to))
+    return to
