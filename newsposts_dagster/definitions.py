@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from newsposts_dagster.defs import aftercare, decisions, digest, health, ingest, posts, recovery, review
+from newsposts_dagster.defs import aftercare, decisions, digest, health, ingest, posts, recovery, review, review_email
 from newsposts_dagster.defs.jobs import COLLECT_DECISIONS, POLL
 from newsposts_dagster.defs.resources import Newsroom
 
@@ -11,7 +11,12 @@ defs = dg.Definitions.merge(
         assets=dg.load_assets_from_modules([ingest, review, decisions]),
         jobs=[POLL, COLLECT_DECISIONS],
         schedules=[recovery.poll_schedule],
-        sensors=[decisions.decisions_sensor, recovery.recovery_sensor, recovery.failure_sensor],
+        sensors=[
+            decisions.decisions_sensor,
+            recovery.recovery_sensor,
+            recovery.failure_sensor,
+            review_email.review_email_sensor,
+        ],
         resources={"newsroom": Newsroom()},
         executor=dg.in_process_executor,  # backfills use this one, and a process per step is five times slower
     ),

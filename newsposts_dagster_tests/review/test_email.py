@@ -1,6 +1,7 @@
 """Review by email, through a real SMTP server."""
 
 import re
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -102,6 +103,19 @@ def test_runs_at_once_send_each_email_once(room, smtp):
     with ThreadPoolExecutor(4) as pool:
         assert sum(pool.map(run, range(4))) == 2
     assert smtp.recipients == [DESK, NIGHT] * 2
+
+
+TICK = """if True:
+    import dagster as dg
+    from newsposts_dagster.definitions import defs
+    print(defs.resolve_sensor_def("review_email_sensor")(dg.build_sensor_context(resources=defs.resources)).skip_message)"""
+
+
+def test_the_sensor_sends_what_a_pass_without_the_key_left_unasked(room, smtp):
+    drafted(room)
+    assert (ask_editors(room.db, room.config), deadlines(room)) == (0, [None])
+    assert "Asked for 1 decision" in room.cli("exec", "--", sys.executable, "-c", TICK).stdout
+    assert smtp.recipients == [DESK] and all(deadlines(room))
 
 
 def test_opening_the_link_shows_the_story_and_decides_nothing(room, smtp):
