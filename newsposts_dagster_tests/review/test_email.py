@@ -219,7 +219,8 @@ def test_the_config_refuses_what_could_not_be_sent(room, smtp, change, complaint
 
 def test_a_sign_in_link_goes_to_its_editor_alone(room, smtp):
     room.configure(editors=[*EDITORS, {"name": "temp"}])
-    assert [mail_signin_link(room.store, room.db, room.config, "boss")] == smtp.recipients == ["boss@news.example"]
+    assert room.cli("signin", "boss", "--email").stdout == "Sent a link to boss@news.example.\n"
+    assert smtp.recipients == ["boss@news.example"]
     assert signs_in(room, smtp.inbox[0]) == ["boss", "/"]
     for name, complaint in (("temp", "`email` address"), ("bos", "not an editor")):
         with pytest.raises(Refused, match=complaint):
