@@ -33,7 +33,6 @@ CREATE TABLE items (
     revision_id      bigint                 -- the current revision: the only one that can be decided
 );
 CREATE INDEX ON items (partition_key);
-CREATE INDEX ON items (first_seen_at);
 CREATE INDEX items_in_flight ON items (status) WHERE status IN ('new', 'failed', 'pending_approval');
 CREATE INDEX ON items (folded_into) WHERE folded_into IS NOT NULL;
 CREATE INDEX items_folded ON items (compared_at) WHERE folded_into IS NOT NULL;

@@ -43,7 +43,7 @@ def drafts(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
 def review_requests(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
     """One request to the editors per revision, as a Slack card where Slack is set up. A rerun never asks again."""
     with newsroom.stage(context) as stage:
-        stage.rows = ask_editors(stage.db, stage.config)
-        where = "in Slack" if stage.config.slack else "at newsposts review list"
+        stage.rows = ask_editors(stage.db, stage.config, store=stage.home.store)
+        where = "in Slack" if stage.config.slack else "at the desk or newsposts review list"
         summary = f"Asked for {count(stage.rows, 'decision')}, {where}." if stage.rows else ""
         yield materialised(REVIEWS.report(stage.db, stage.run.params), rows=stage.rows, summary=summary)

@@ -225,3 +225,9 @@ def test_a_sign_in_link_goes_to_its_editor_alone(room, smtp):
     for name, complaint in (("temp", "`email` address"), ("bos", "not an editor")):
         with pytest.raises(Refused, match=complaint):
             mail_signin_link(room.store, room.db, room.config, name)
+
+
+def test_one_pass_of_the_command_sends_the_email(room, smtp):
+    room.site.publish("Port reopens")
+    room.cli("run")
+    assert smtp.recipients == [DESK] and all(deadlines(room))
