@@ -51,7 +51,8 @@ def _search(db: Db, asked: str, status: str) -> list[Any]:
             f"""SELECT * FROM (
                     SELECT {_COLUMNS} FROM items
                     WHERE to_tsvector('simple', title) @@ plainto_tsquery('simple', %(asked)s)
-                      AND revision_id IS NOT NULL AND {wanted} LIMIT {MOST_RANKED}) AS drafted {_NEWEST}""",
+                      AND revision_id IS NOT NULL LIMIT {MOST_RANKED}) AS drafted
+                WHERE {wanted} {_NEWEST}""",
             params,
         ).fetchall()
     return list({row.item_hash: row for row in found + older}.values())[:SHOWN]
