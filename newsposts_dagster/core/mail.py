@@ -32,9 +32,10 @@ Fate = Literal["unsent", "refused", "uncertain"]  # `refused` is about this reci
 
 
 class MailError(Outage):
-    def __init__(self, message: str, fate: Fate = "unsent") -> None:
+    def __init__(self, message: str, fate: Fate = "unsent", *, alone: bool = False) -> None:
         super().__init__(message)
         self.fate = fate
+        self.alone = alone  # the server may still take other recipients
 
 
 class Email(BaseModel, frozen=True):
@@ -122,7 +123,8 @@ def _expect(reply: tuple[int, bytes], what: str, if_permanent: Fate = "unsent") 
     if code not in (250, 251):
         said = f"{code} {explain(words.decode(errors='replace'), 150)}"
         permanent = code >= 500 and code != 530  # 530 asks for a sign-in
-        raise MailError(f"the SMTP server refused {what}: {said}", if_permanent if permanent else "unsent")
+        alone = if_permanent == "refused" and code not in (421, 530)  # such as a full mailbox, or greylisting
+        raise MailError(f"the SMTP server refused {what}: {said}", if_permanent if permanent else "unsent", alone=alone)
 
 
 def _send_by_smtp(smtp: Smtp, email: Email, timeout: timedelta) -> str:

@@ -151,3 +151,14 @@ def test_slack_gets_its_digest_while_mail_is_down(room, days, resend, slack):
     resend.start()
     days.job()
     assert (len(resend.inbox), len(slack.messages)) == (2, 1)
+
+
+def test_a_recipient_who_is_put_off_holds_up_nobody_else(room, days, smtp):
+    days.news("Budget passes", days_ago=1)
+    smtp.full.add(READERS[0])
+    with pytest.raises(Outage, match="452"):
+        days.job()
+    assert smtp.recipients == READERS[1:]
+    smtp.full.clear()
+    days.job()
+    assert sorted(smtp.recipients) == READERS

@@ -185,3 +185,11 @@ def test_each_moment_has_one_day_and_one_digest_due_across_clock_changes(zone, s
     due = day_due(config, moment)
     assert start <= moment < end
     assert bounds(config, due)[1] <= due_at(config, due) <= moment < due_at(config, due + DAY)
+
+
+def test_only_the_best_of_a_large_baseline_are_compared(room, days, monkeypatch):
+    monkeypatch.setattr("newsposts_dagster.reports.digest.choosing.MOST_COMPARED", 2)
+    room.configure(first_poll=0)
+    days.news("Budget passes", "Mayor resigns", "Ferry strike ends")
+    digest = days.build()
+    assert (len(digest.entries), digest.stories) == (2, 3)

@@ -42,6 +42,7 @@ class SmtpServer:
     def __init__(self, folder, security="starttls"):
         self.inbox, self.sign_ins = [], []
         self.unknown = set()  # recipients that get a 550
+        self.full = set()  # and those that get a 452
         self.script = []  # for the next messages: a reply to refuse with, or "drop" to take it and hang up
         self.security, self.ca_file = security, _certificate(folder)
         tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
@@ -77,6 +78,8 @@ class SmtpServer:
         return AuthResult(success=given == (self.user.encode(), self.password.encode()), handled=False)
 
     async def handle_RCPT(self, server, session, envelope, address, options):
+        if address in self.full:
+            return "452 mailbox full"
         if address in self.unknown:
             return "550 5.1.1 No such user"
         envelope.rcpt_tos.append(address)

@@ -13,6 +13,7 @@ from newsposts_dagster.reports.digest.settings import DigestSettings
 from newsposts_dagster.rules.identity import NO_CHANNEL
 
 MOST_CANDIDATES = 1000
+MOST_COMPARED = 300  # the candidates, when some were never compared: each then costs a run of the sentence model
 MOST_INPUTS = 5
 LONGEST_INPUT = 2000
 
@@ -56,6 +57,8 @@ def top_events(
     found = db.execute(_CANDIDATES, params)
     stories = [row for row in found if not row.unfiltered or any(sorter.passes(*seen) for seen in row.unfiltered)]
     rows = stories[:MOST_CANDIDATES]
+    if not all(row.event for row in rows):
+        rows = rows[:MOST_COMPARED]
     events = _events(rows, sorter)
     members = defaultdict(list)
     for row in rows:

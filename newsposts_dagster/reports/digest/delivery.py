@@ -86,12 +86,14 @@ def deliver(db: Db, settings: DigestSettings, day: date, *, resend: bool = False
         if not (digest.entries or digest.bad_sources):
             return Delivered(notes=[f"There is nothing to tell about {day}, so no digest was sent."])
         round_, outages = _Round(db, digest, repeat_scope(settings.email) if settings.email else None, resend), []
-        try:
-            for recipient, to in rules.recipients.items():
-                assert settings.email
+        for recipient, to in rules.recipients.items():
+            assert settings.email
+            try:
                 round_.mail(settings.email, recipient, to)
-        except MailError as outage:  # the same server would fail the rest
-            outages.append(str(outage))
+            except MailError as outage:
+                outages.append(str(outage))
+                if not outage.alone:  # the same server would fail the rest
+                    break
         try:
             if rules.slack and settings.slack:
                 round_.post(Slack(settings.slack), rules.slack)
