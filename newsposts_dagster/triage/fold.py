@@ -2,19 +2,18 @@
 
 from collections.abc import Sequence
 
+from newsposts_dagster.channels.feeding import feeding_sources
 from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.core.database import Db
 
 # It has a card, or is in line for one. A rejected or timed-out story takes no repeats: nobody looks at its card again.
 _HAS_CARD = "host.status IN ('new', 'pending_approval', 'approved', 'published')"
-_SOURCES = "ARRAY(SELECT DISTINCT source FROM entries e WHERE e.item_hash = {0}.item_hash) || {0}.source"
 
 
 def fold(db: Db, settings: ChannelSettings, item_hash: str, members: Sequence[str]) -> bool:
     """Fold the item into the earliest of these that has a card, unless the item would reach a channel that it won't."""
     hosts = db.execute(
-        f"""SELECT host.item_hash, {_SOURCES.format("host")} AS sources, {_SOURCES.format("item")} AS own_sources
-            FROM items item, items host
+        f"""SELECT host.item_hash FROM items item, items host
             WHERE item.item_hash = %s AND item.status = 'new' AND {_HAS_CARD}
               AND NOT EXISTS (SELECT FROM draft_requests q WHERE q.item_hash = item.item_hash)
               AND host.item_hash IN (
@@ -22,8 +21,12 @@ def fold(db: Db, settings: ChannelSettings, item_hash: str, members: Sequence[st
             ORDER BY host.fresh_from""",
         [item_hash, list(members)],
     )
+
+    def reach(story: str) -> set[str]:
+        return set(settings.channels_for(feeding_sources(db, story)))
+
     for host in hosts.fetchall():
-        if settings.channels_for(host.own_sources).keys() <= settings.channels_for(host.sources).keys():
+        if reach(item_hash) <= reach(host.item_hash):
             reason = (
                 f"a repeat of {host.item_hash[:8]}, and listed on its card; "
                 f"to draft it anyway, run newsposts review reopen {item_hash[:8]}"

@@ -165,6 +165,17 @@ class TestFold:
         room.story(FIRST, "")
         assert room.item(room.story(SECOND, "", feed="wire")).status == "pending_approval"
 
+    def test_a_source_that_filtered_the_first_story_does_not_lend_it_a_channel(self, room, site):
+        wire = {"name": "wire", "url": site.feed_url("wire"), "exclude": ["closed"]}
+        room.configure(
+            sources=[{"name": "news", "url": site.feed_url()}, wire],
+            channels={name: {"kind": "outbox", "sources": [name]} for name in ("news", "wire")},
+        )
+        first = room.story(FIRST, "")
+        room.story(FIRST, "", feed="wire", link=room.item(first).link)
+        second = room.item(room.story(SECOND, "", feed="wire"))
+        assert (second.status, second.duplicate_of) == ("pending_approval", first)
+
 
 class TestJudge:
     @staticmethod
