@@ -14,6 +14,7 @@ from newsposts_dagster.rules.identity import NO_CHANNEL, same_site, words_of
 from newsposts_dagster.rules.links import canonical_url, clean_link
 
 AGGREGATOR, FEED, OWN_SITE = range(3)
+MOST_SIGHTINGS = 20  # of one story by one source; each entry is compared with all that are kept
 
 WAITING = "waiting for a draft"
 BASELINE = "there before the source's first poll"
@@ -96,6 +97,8 @@ def later_sighting(entry: Sighting, item: Item, known: Known, policy: Policy) ->
             known.changed.add(item.item_hash)
         if item.status == "new" != was:
             known.released.add(item.item_hash)
+    if len(own) >= MOST_SIGHTINGS:
+        item.seen.remove(own[1])
     item.seen.append(entry)
 
 
@@ -127,8 +130,10 @@ def _take_text(entry: Sighting, item: Item, own: list[Sighting], policy: Policy)
     if entry.title and policy.rank(entry) > _best_rank(item, policy):
         item.title, item.summary = entry.title, entry.summary or item.summary
         item.source, item.link = entry.source, clean_link(entry.link)
-        if entry.published_at and not item.requested:
-            item.published_at, item.fresh_from = entry.published_at, min(entry.published_at, item.first_seen_at)
+        # With no date of its own it counts from first sight, or an outsider's old date would bury it.
+        if (entry.published_at or entry.passed) and not item.requested:
+            item.published_at = entry.published_at
+            item.fresh_from = min(entry.published_at or item.first_seen_at, item.first_seen_at)
     elif _corrects(entry, item, own, policy):
         item.title, item.summary = entry.title, entry.summary or item.summary
 

@@ -21,6 +21,8 @@ _SPACES = re.compile("  +")
 _TITLE_BREAK = re.compile(r"<br\s*/?>|<img\s[^<>]*>", re.IGNORECASE)
 # html.unescape alone also reads the `&copy` of `?a=1&copy=2`, and the `&not` of "cars&notes".
 _ENTITY = re.compile(r"&#?\w{1,32};")
+# As in a browser, `&#146;` and that byte in a feed labelled ISO-8859-1 are Windows-1252's quotes, dashes and signs.
+_WINDOWS = {code: bytes([code]).decode("cp1252", "ignore") for code in range(0x80, 0xA0)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +48,7 @@ def _unescape(text: str) -> str:
 def _squeezed(text: str) -> str:
     """`one_line`, without splitting a long text into its words when only spaces and line feeds lie between them."""
     text = text.replace("\n", " ")
-    return _SPACES.sub(" ", text).strip() if text.isprintable() else one_line(text)
+    return _SPACES.sub(" ", text).strip() if text.isprintable() else one_line(text.translate(_WINDOWS))
 
 
 def plain_text(markup: str) -> str:
@@ -84,7 +86,7 @@ def make_entry(
         title=shorten(plain_title(title[: MAX_TITLE * 25]), MAX_TITLE) or shorten(text, 120),
         summary=text,
         guid=one_line(guid)[:MAX_GUID] if guid else None,
-        published_at=published_at,
+        published_at=published_at if published_at and published_at.year > 1 else None,  # Hugo's "no date" is year 1
         author=shorten(one_line(author), MAX_TITLE) if author else None,
         engagement=min(engagement, 1e15) if engagement is not None and engagement >= 0 else None,
     )

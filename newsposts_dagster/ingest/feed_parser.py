@@ -11,6 +11,7 @@ from typing import Any
 from newsposts_dagster.core.clock import parse_time
 from newsposts_dagster.ingest.entry import Entry, make_entry, plain_title
 from newsposts_dagster.ingest.xml_repair import Unreadable, is_well_formed, repair
+from newsposts_dagster.rules.links import absolute
 
 MAX_ENTRIES = 20_000
 MAX_TAGS = 2_000_000  # a parser's tree takes a hundred times the size of an empty tag
@@ -19,6 +20,7 @@ _Parsed = Mapping[str, Any]
 _LEADING = b"\xef\xbb\xbf \t\r\n"
 _HTML = re.compile(rb"<(?:!doctype\s+html|html|head|body)[\s>]", re.IGNORECASE)
 _ROOT = re.compile(rb"<(rss|feed|rdf:RDF)[\s>]")
+_NOT_UTF8 = re.compile(rb"""\s*<\?xml[^>]{,50}encoding=["'](?!utf-8)""", re.IGNORECASE)
 _ADDRESS_AND_NAME = re.compile(r"\S+@\S+ \((.+)\)")  # RSS's way to write an author
 
 
@@ -45,7 +47,8 @@ def parse_feed(body: bytes, base_url: str | None = None, content_type: str | Non
     if not is_json and not _ROOT.search(body, 0, 5000) and _HTML.search(body, 0, 5000):
         raise WebPage
     _check_size(body, is_json)
-    sound = is_json or is_well_formed(body)
+    overruled = "utf-8" in (content_type or "").lower() and _NOT_UTF8.match(body)  # the server's word comes first
+    sound = is_json or (not overruled and is_well_formed(body))
     if not sound:
         try:
             body, content_type = repair(body, content_type), None
@@ -61,10 +64,10 @@ def parse_feed(body: bytes, base_url: str | None = None, content_type: str | Non
 def _parse(body: bytes, base_url: str | None, content_type: str | None, *, is_json: bool, sound: bool) -> Feed:
     """fastfeedparser is 30 times faster; feedparser takes over where it fails or loses something."""
     fast = _fast(body)
-    if fast is None and is_json:
-        fast = _json_item_by_item(body)
+    if is_json and not (fast and all(entry.get("link") for entry in fast)):
+        fast = _json_item_by_item(body) or (fast if fast or b"jsonfeed" in body else None)
     feed = None if fast is None else _to_feed(fast, base_url)
-    if feed and fast and sound and not feed.unusable and all(map(_is_whole, fast)):
+    if feed and fast and sound and not feed.unusable and all(map(_is_whole, fast)) and not _needs_base(body, fast):
         return feed
     if (tolerant := _tolerant(body, content_type)) is not None:
         second = _to_feed(tolerant, base_url)
@@ -108,7 +111,7 @@ def _is_cut_off(body: bytes) -> bool:
 
 
 def _json_item_by_item(body: bytes) -> list[_Parsed] | None:
-    """One malformed item makes fastfeedparser refuse the whole document."""
+    """One malformed item makes fastfeedparser refuse the whole document, and it knows no link but `url`."""
     try:
         document = json.loads(body)
         items = list(document["items"])
@@ -119,8 +122,22 @@ def _json_item_by_item(body: bytes) -> list[_Parsed] | None:
     if "jsonfeed" not in str(document.get("version")):
         return None
     _check_entries(len(items))
-    alone = (json.dumps({"version": document["version"], "items": [item]}, ensure_ascii=False) for item in items)
+    alone = (
+        json.dumps({"version": document["version"], "items": [item]}, ensure_ascii=False)
+        for item in map(_linked, items)
+    )
     return [(_fast(text.encode(errors="ignore")) or [{}])[0] for text in alone]
+
+
+def _linked(item: object) -> object:
+    if not isinstance(item, dict) or item.get("url"):
+        return item
+    return item | {"url": item.get("external_url") or absolute(str(item.get("id"))) or ""}
+
+
+def _needs_base(body: bytes, entries: Sequence[_Parsed]) -> bool:
+    """fastfeedparser takes no notice of `xml:base`."""
+    return any("://" not in str(entry.get("link")) for entry in entries) and b"xml:base" in body
 
 
 def _is_whole(entry: _Parsed) -> bool:
@@ -169,8 +186,9 @@ def _to_feed(parsed: Sequence[_Parsed], base_url: str | None) -> Feed:
 def _to_entry(given: _Parsed, base_url: str | None) -> Entry | None:
     content = given.get("content") or [{}]
     link = str(given.get("link") or "")
+    bare_guid = given.get("guidislink") and link == given.get("id") and not link.lower().startswith(("http", "/"))
     return make_entry(
-        link="" if given.get("guidislink") and "/" not in link else link,  # feedparser takes any bare GUID for a link
+        link="" if bare_guid else link,  # feedparser takes any GUID for a link
         title=str(given.get("title") or ""),
         summary=str(given.get("description") or content[0].get("value") or ""),
         guid=str(given.get("id") or ""),

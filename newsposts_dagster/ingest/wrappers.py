@@ -10,7 +10,7 @@ from urllib.parse import parse_qs, urlsplit
 
 from newsposts_dagster.core.clock import now, retry_after
 from newsposts_dagster.ingest.entry import Entry
-from newsposts_dagster.rules.links import absolute, canonical_url
+from newsposts_dagster.rules.links import absolute, canonical_url, with_parameters
 
 if TYPE_CHECKING:
     from newsposts_dagster.core.fetch import Fetcher, Page
@@ -19,7 +19,7 @@ MOST_HOPS = 5
 LARGEST_ANSWER = 3_000_000
 
 _GOOGLE = re.compile(r"(?:[\w-]+\.)?google\.(?:com?\.[a-z]{2}|com|[a-z]{2})")
-_ARTICLE = re.compile(r"(?:/__i)?(?:/rss)?(?:/rd)?/(?:articles|read)/([\w-]+)")
+_ARTICLE = re.compile(r"(?:/__i)?(?:/rss)?(?:/rd)?/(?:articles|read)/([\w-]+)(?:=|%3[Dd]){,2}/?")
 _FEEDBURNER = re.compile(r"/~r/.+/~3/")  # under any host, since publishers give it one of their own
 _WORTH_A_LOOK = re.compile(r"/(?:url\?|~r/|articles/|read/)")
 _DEAD_ENDS = {f"{name}.google.com" for name in ("accounts", "feedburner", "news", "www")}
@@ -52,6 +52,12 @@ def unwrapped(entry: Entry) -> Entry:
     return replace(relinked(entry, link), unresolved=entry.unresolved or _is_wrapper(link))
 
 
+def from_google(entry: Entry, base: str) -> Entry:
+    """An article at a source known to be Google News is a wrapper, whatever its id looks like."""
+    unmarked = entry.link.startswith(f"{base}/rss/articles/") and not _article_id(entry.link)
+    return relinked(entry, with_parameters(entry.link, {"oc": "5"})) if unmarked else entry
+
+
 def _without_publisher(entry: Entry) -> Entry:
     """Google News ends each title with the publisher, and its description only repeats headlines."""
     headline, _, publisher = entry.title.rpartition(" - ")
@@ -62,12 +68,12 @@ def _without_publisher(entry: Entry) -> Entry:
 
 
 def _article_id(link: str) -> str | None:
-    """Under another host, such as a mirror, the link must also bear one of Google's marks."""
+    """Under another host, such as a mirror, the link must also bear two of Google's marks."""
     parts = urlsplit(link)
     if not (match := _ARTICLE.fullmatch(parts.path)):
         return None
-    marked = "/rss/" in parts.path and (match[1].startswith("CBM") or "oc=5" in parts.query.split("&"))
-    return match[1] if marked or parts.hostname == "news.google.com" else None
+    marks = ("/rss/" in parts.path) + match[1].startswith("CBM") + ("oc=5" in parts.query.split("&"))
+    return match[1] if marks >= 2 or parts.hostname == "news.google.com" else None
 
 
 def _is_google_redirect(link: str) -> bool:

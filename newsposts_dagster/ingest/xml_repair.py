@@ -16,6 +16,16 @@ _FIRST_TAG = re.compile(rb"<(?:rss|feed|rdf:RDF|opml)[\s>]|\Z")
 _ENTITY_VALUE = re.compile(rb"""<!ENTITY\s[^"'<>]*(?:"([^"]*)|'([^']*))""")
 _NAMED_REFERENCE = re.compile(rb"[&%](?!amp;|lt;|gt;|quot;|apos;)[A-Za-z_][\w.-]{0,99};")
 _DECLARATIONS = re.compile(rb"\A(?:\s*<\?xml\s[^>]*>)*\s*")
+_GUESSES = ("windows-1252", "iso-8859-2")  # what feedparser reads a whole document as, for one byte that is not UTF-8
+_STRAY_BYTES = "newsposts.stray_bytes"
+
+
+def _as_windows(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "ignore"), error.end
+
+
+codecs.register_error(_STRAY_BYTES, _as_windows)
 
 
 class Unreadable(Exception):
@@ -41,11 +51,16 @@ def repair(body: bytes, content_type: str | None = None) -> bytes:
     Most faults are a bare `&`, an HTML entity, or an encoding other than the declared one.
     """
     from feedparser.encodings import convert_to_utf8
+    from feedparser.exceptions import CharacterEncodingOverride
 
     if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # feedparser would take it for UTF-8 full of NULs
         body, content_type = body.decode("utf-16", "replace").encode(), "application/xml; charset=utf-8"
     headers = {"content-type": content_type} if content_type and "charset" in content_type else {}
-    body = _DECLARATIONS.sub(b"", convert_to_utf8(headers, body.lstrip(), {}))
+    found = dict[str, object]()
+    converted = convert_to_utf8(headers, body.lstrip(), found)
+    if isinstance(found.get("bozo_exception"), CharacterEncodingOverride) and found["encoding"] in _GUESSES:
+        converted = body.decode("utf-8-sig", _STRAY_BYTES).encode()
+    body = _DECLARATIONS.sub(b"", converted)
     prolog = body[: next(_FIRST_TAG.finditer(body)).start()]
     for value in map(b"".join, _ENTITY_VALUE.findall(prolog)):
         if len(value) > LONGEST_ENTITY or _NAMED_REFERENCE.search(value):

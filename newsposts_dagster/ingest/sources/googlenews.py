@@ -1,5 +1,6 @@
 """A Google News search. Its links are wrappers, which the poll resolves as it does any source's."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 from urllib.parse import urlencode
 
@@ -8,6 +9,7 @@ from pydantic import Field, StringConstraints
 from newsposts_dagster.core.settings import ServiceUrl
 from newsposts_dagster.ingest.sources.base import Cursor, Reading, Source
 from newsposts_dagster.ingest.sources.feed import read_feed
+from newsposts_dagster.ingest.wrappers import from_google
 
 if TYPE_CHECKING:
     from newsposts_dagster.core.fetch import Fetcher
@@ -41,4 +43,5 @@ class GoogleNews(Source):
         return self.api_url
 
     async def read(self, fetcher: "Fetcher", cursor: Cursor) -> Reading:
-        return await read_feed(fetcher, self.address, cursor)
+        reading = await read_feed(fetcher, self.address, cursor)
+        return replace(reading, entries=[from_google(entry, self.api_url) for entry in reading.entries])
