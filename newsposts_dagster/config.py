@@ -13,6 +13,7 @@ from newsposts_dagster.core.yaml_file import read_yaml
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.ingest.settings import IngestSettings
 from newsposts_dagster.reports.digest.settings import DigestSettings
+from newsposts_dagster.reports.retention import UpkeepSettings
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.triage.settings import TriageSettings
 
@@ -26,7 +27,7 @@ class DeskSettings(Settings):
     )
 
 
-class Config(IngestSettings, TriageSettings, DraftingSettings, ReviewSettings, DigestSettings):
+class Config(IngestSettings, UpkeepSettings, TriageSettings, DraftingSettings, ReviewSettings, DigestSettings):
     desk: DeskSettings = Field(default_factory=DeskSettings, description="The editors' web desk.")
     dagster_url: WebUrl | None = Field(
         None, description="Where alerts link to a run. Default: the UI that `up` starts."

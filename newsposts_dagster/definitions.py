@@ -2,7 +2,18 @@
 
 import dagster as dg
 
-from newsposts_dagster.defs import aftercare, decisions, digest, health, ingest, posts, recovery, review, review_email
+from newsposts_dagster.defs import (
+    aftercare,
+    decisions,
+    digest,
+    health,
+    ingest,
+    posts,
+    recovery,
+    review,
+    review_email,
+    upkeep,
+)
 from newsposts_dagster.defs.jobs import COLLECT_DECISIONS, POLL
 from newsposts_dagster.defs.resources import Newsroom
 
@@ -24,4 +35,5 @@ defs = dg.Definitions.merge(
     aftercare.definitions(),
     digest.definitions(),
     health.definitions(),
+    upkeep.definitions(),
 )

@@ -3,6 +3,7 @@ CREATE TABLE install (
     only_row    boolean PRIMARY KEY DEFAULT true CHECK (only_row),
     since       date NOT NULL DEFAULT (now() AT TIME ZONE 'UTC')::date,  -- first partition, unless the config names one
     paused      boolean NOT NULL DEFAULT false,                          -- stops every channel, later ones too
+    restored_at timestamptz,                                             -- when it was last restored from a backup
     poll_wanted boolean NOT NULL DEFAULT false                           -- asks the daemon for a poll now
 );
 INSERT INTO install DEFAULT VALUES;

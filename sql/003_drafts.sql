@@ -23,7 +23,11 @@ BEGIN
     RETURN NEW;
 END $$;
 CREATE TRIGGER seal BEFORE INSERT ON revisions FOR EACH ROW EXECUTE FUNCTION seal_revision();
-CREATE TRIGGER immutable BEFORE UPDATE OR DELETE OR TRUNCATE ON revisions EXECUTE FUNCTION refuse_change();
+CREATE TRIGGER keep_rows BEFORE DELETE OR TRUNCATE ON revisions EXECUTE FUNCTION refuse_change();
+-- The one change allowed is that retention blanks the article's text.
+CREATE TRIGGER immutable BEFORE UPDATE ON revisions FOR EACH ROW
+    WHEN (to_jsonb(NEW) <> to_jsonb(OLD) || '{"source_text": ""}') EXECUTE FUNCTION refuse_change();
+CREATE INDEX revisions_with_text ON revisions (id) WHERE source_text <> '';
 
 -- An editor's wish for a new draft, queued for the drafting stage.
 CREATE TABLE draft_requests (

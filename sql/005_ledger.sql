@@ -154,7 +154,7 @@ DECLARE
     by_editor boolean := NEW.action_id > coalesce(OLD.action_id, 0)
         AND EXISTS (SELECT FROM post_actions WHERE id = NEW.action_id AND post_id = NEW.id);
 BEGIN
-    NEW.doubted := OLD.doubted OR NEW.state = 'uncertain';
+    NEW.doubted := OLD.doubted OR NEW.doubted OR NEW.state = 'uncertain';
     IF (NEW.id, NEW.item_hash, NEW.channel, NEW.key) <> (OLD.id, OLD.item_hash, OLD.channel, OLD.key) THEN
         PERFORM ledger_refuses('a post keeps its item, channel and key');
     ELSIF moved AND NOT NEW.state = ANY (CASE OLD.state

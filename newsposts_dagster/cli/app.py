@@ -20,6 +20,7 @@ from newsposts_dagster.cli import (
     signin,
     sources,
     trying,
+    upkeep,
 )
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -36,7 +37,7 @@ def choose_home(
         os.environ["NEWSPOSTS_HOME"] = str(home)
 
 
-for part in (setup, running, inspecting, sources, adding, preview, posts, accounts, signin, report, digest):
+for part in (setup, running, inspecting, sources, adding, preview, posts, accounts, signin, report, digest, upkeep):
     app.add_typer(part.app)
 app.add_typer(review.app, name="review", no_args_is_help=True)
 app.add_typer(trying.app, name="try", no_args_is_help=True)

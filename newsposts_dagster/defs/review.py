@@ -10,6 +10,7 @@ from newsposts_dagster.defs.tables import DRAFTS, REVIEWS
 from newsposts_dagster.drafting.queue import MOST_FAILURES
 from newsposts_dagster.drafting.stage import draft_items
 from newsposts_dagster.reports.checks import check_drafts
+from newsposts_dagster.reports.heartbeat import beat
 from newsposts_dagster.review.passes import ask_editors
 
 
@@ -44,6 +45,8 @@ def review_requests(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Re
     """One request to the editors per revision, as a Slack card where Slack is set up. A rerun never asks again."""
     with newsroom.stage(context) as stage:
         stage.rows = ask_editors(stage.db, stage.config, store=stage.home.store)
+        if stage.run.live and stage.config.heartbeat_url:
+            beat(stage.config.heartbeat_url)
         where = "in Slack" if stage.config.slack else "at the desk or newsposts review list"
         summary = f"Asked for {count(stage.rows, 'decision')}, {where}." if stage.rows else ""
         yield materialised(REVIEWS.report(stage.db, stage.run.params), rows=stage.rows, summary=summary)

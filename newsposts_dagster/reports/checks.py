@@ -34,10 +34,12 @@ def _check_texts(rows: Iterable[Any]) -> Offenders:
         name = f"{row.item_hash[:8]} {row.channel}"
         try:
             draft = Draft.model_validate(row.draft)
+            # Once retention has taken the source's text, what was found at the time stands.
+            findings = draft.findings_in(row.text, row.source_text) if row.source_text else draft.findings
             problems = {
                 "schema": draft.rules.text_problems(row.text),
                 "source_link": draft.rules.link_problems(row.text, draft.link),
-                "grounding": [finding.message for finding in draft.findings_in(row.text, row.source_text)],
+                "grounding": [finding.message for finding in findings],
             }
         except (ValidationError, ValueError):
             problems = {"schema": ["the stored draft is malformed, or its kind of channel cannot be loaded"]}

@@ -38,6 +38,7 @@ class Review:
     duplicate_of: str | None
     duplicate: str | None  # the flag in words, with what became of the earlier story
     repeats: list[list[str]]  # hash, title and source of each item folded into this one
+    before_restore: bool | None
     closed_as: str | None
     verdict: str | None
     editor: str | None
@@ -59,7 +60,13 @@ class Review:
             for post in self.posts
             if self.closed_as is None and (post.doubted or post.state not in ("expired", "dropped"))
         )
-        return [*earlier, *([f"Possible duplicate of {self.duplicate}"] if self.duplicate else []), *repeats]
+        restored = ["It is older than the restore from a backup, so it was possibly posted already"]
+        return [
+            *(restored if self.before_restore else ()),
+            *earlier,
+            *([f"Possible duplicate of {self.duplicate}"] if self.duplicate else []),
+            *repeats,
+        ]
 
     def timing(self, db: Db, settings: ReviewSettings) -> dict[str, str]:
         """For each channel of an open review, when it would go out."""
@@ -100,6 +107,7 @@ def load_reviews(db: Db, revision_ids: Sequence[int]) -> list[Review]:
                   ARRAY(SELECT ARRAY[f.item_hash, f.title, f.source] FROM items f
                         WHERE f.folded_into = i.item_hash AND f.status = 'filtered'
                         ORDER BY f.first_seen_at) AS repeats,
+                  least(i.published_at, i.first_seen_at) < (SELECT restored_at FROM install) AS before_restore,
                   r.closed_as, d.verdict, d.editor, d.note
            FROM reviews r
            JOIN items i ON i.item_hash = r.item_hash

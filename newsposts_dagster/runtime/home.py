@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import quote, urlencode
 
 import psycopg
-from psycopg.conninfo import conninfo_to_dict
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from newsposts_dagster.config import Config, load_config, variables
 from newsposts_dagster.core import secrets
@@ -69,6 +69,13 @@ def _url_parts(url: str) -> dict[str, str]:
         raise BadUsage(f"{DATABASE_URL} is not a Postgres URL; write postgresql://USER:PASSWORD@HOST/NAME") from None
     secrets.remember(parts.get("password", ""))
     return parts
+
+
+def connection_arguments(url: str) -> tuple[str, dict[str, str]]:
+    """For Postgres's own programs: an address for their command line, and the password for their environment."""
+    parts = _url_parts(url)
+    password = parts.pop("password", None)
+    return make_conninfo(**parts), {"PGPASSWORD": password} if password else {}
 
 
 def data_folder(home: Path) -> Path:

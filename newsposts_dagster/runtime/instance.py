@@ -3,9 +3,11 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 
 import dagster as dg
 
+from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, advisory_lock, is_locked
 from newsposts_dagster.runtime.home import DATABASE_URL
 
@@ -34,6 +36,19 @@ def fail_abandoned_runs(instance: dg.DagsterInstance, db: Db, *, launched_too: b
     for run in instance.get_runs(dg.RunsFilter(statuses=UNDER_WAY)):
         if not is_locked(db, run.tags[COMMAND_TAG]) if COMMAND_TAG in run.tags else launched_too:
             instance.report_run_failed(run, "Its process stopped before the run finished.")
+
+
+def prune_runs(instance: dg.DagsterInstance, db: Db, retention: timedelta) -> int:
+    """Delete the finished runs that began before the retention period, and count them."""
+    finished = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
+    old, deleted = dg.RunsFilter(created_before=now() - retention, statuses=finished), 0
+    while run_ids := instance.get_run_ids(old, limit=500):
+        # `delete_run` leaves a run's check results behind.
+        db.execute("DELETE FROM dagster.asset_check_executions WHERE run_id = ANY(%s)", [list(run_ids)])
+        for run_id in run_ids:
+            instance.delete_run(run_id)
+        deleted += len(run_ids)
+    return deleted
 
 
 if __name__ == "__main__":

@@ -1,0 +1,36 @@
+"""`backup` and `restore`."""
+
+from pathlib import Path
+
+import typer
+
+from newsposts_dagster.cli.output import say
+from newsposts_dagster.cli.session import opened
+
+app = typer.Typer()
+
+
+@app.command()
+def backup(file: Path) -> None:
+    """Save the database to a file. It is safe while newsposts runs."""
+    from newsposts_dagster.runtime.backup import backup as save
+
+    with opened() as (home, _):
+        save(home, file)
+    say(f"Saved {file}. Keep newsposts.yaml, .env and data/secret.key with it.")
+
+
+@app.command()
+def restore(file: Path) -> None:
+    """Replace the database with a backup, and pause sending. Stop newsposts up first."""
+    from newsposts_dagster.runtime.backup import restore as load
+    from newsposts_dagster.runtime.supervisor import only_up
+
+    with opened() as (home, db), only_up(home.store.folder):
+        kept = load(home, db, file)
+    say(f"Restored {file}." + (f" The database that it replaced is saved as {kept}." if kept else ""))
+    say(
+        "The backup does not know about later posts. So every channel is paused, unfinished posts need a person,\n"
+        "open cards are void, and stories from before now are held back as possibly posted.\n"
+        "Next: newsposts run, which looks for those posts; then newsposts posts, and newsposts resume."
+    )

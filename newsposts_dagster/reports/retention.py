@@ -1,0 +1,47 @@
+"""Lets go of bulky things that nothing needs any more. Identity, decisions, the ledger and `run_logs` stay for good."""
+
+from datetime import timedelta
+
+from pydantic import Field
+
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.settings import Duration, General, WebUrl
+
+BATCH = 2000
+
+
+class UpkeepSettings(General):
+    retention: Duration = Field(
+        timedelta(days=30),
+        ge=timedelta(days=1),
+        description="How long Dagster's runs, article text and images are kept.",
+    )
+    heartbeat_url: WebUrl | None = Field(None, description="Requested after each poll that succeeds, for a monitor.")
+
+
+# What an editor or the dispatcher may still need, and whatever moved within the retention period.
+_IN_USE = """
+    SELECT revision_id FROM reviews WHERE closed_at IS NULL
+    UNION SELECT revision_id FROM publish_log
+    WHERE state IN ('scheduled', 'sending', 'uncertain', 'needs_person', 'failed') OR changed_at > now() - %(kept)s
+    UNION SELECT id FROM revisions WHERE created_at > now() - %(kept)s"""
+_DRAFTS_IN_USE = f"revisions r, jsonb_each(r.content) d WHERE r.id IN ({_IN_USE})"
+
+_STEPS = {
+    "article texts": f"""
+        UPDATE revisions SET source_text = '' WHERE id IN (
+            SELECT id FROM revisions WHERE source_text <> '' AND id NOT IN ({_IN_USE}) LIMIT %(batch)s)""",
+    "images": f"""
+        DELETE FROM images WHERE digest IN (
+            SELECT digest FROM images WHERE stored_at < now() - %(kept)s
+            EXCEPT SELECT d.value -> 'card' ->> 'image' FROM {_DRAFTS_IN_USE} LIMIT %(batch)s)""",
+}
+
+
+def prune(db: Db, settings: UpkeepSettings) -> dict[str, int]:
+    """How many of each kind were let go."""
+    pruned = dict.fromkeys(_STEPS, 0)
+    for kind, statement in _STEPS.items():
+        while rows := db.execute(statement, {"kept": settings.retention, "batch": BATCH}).rowcount:
+            pruned[kind] += rows
+    return pruned

@@ -1,0 +1,69 @@
+"""Saves and restores the database, by pg_dump. Dagster's run history and the home's files are not part of it."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from psycopg import sql
+
+from newsposts_dagster.core.bundled import bundled
+from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.database import Db, migrate, scalar
+from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.text import explain
+from newsposts_dagster.runtime.home import Home, connection_arguments
+from newsposts_dagster.runtime.postgres import client_programs
+
+
+def _run(home: Home, program: str, *arguments: str | Path) -> None:
+    address, secrets = connection_arguments(home.store.url)
+    command = [client_programs() / program, "--dbname", address, *arguments]
+    done = subprocess.run(command, env=os.environ | secrets, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise Refused(f"{program} failed, and nothing was changed: {explain(done.stderr)}")
+
+
+def backup(home: Home, file: Path) -> None:
+    """The file appears whole or not at all, readable only by its owner."""
+    with tempfile.TemporaryDirectory(dir=file.parent, prefix=".") as scratch:
+        draft = Path(scratch, file.name)
+        _run(home, "pg_dump", "--format=custom", "--schema=public", "--file", draft)
+        draft.chmod(0o600)
+        draft.replace(file)
+
+
+def _statements(file: Path) -> Iterator[bytes]:
+    command: list[str | Path] = [client_programs() / "pg_restore", "--no-owner", "--no-privileges", "--file=-", file]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as reader:
+        # Servers before Postgres 17 do not know this setting.
+        yield from (line for line in reader.stdout or () if line != b"SET transaction_timeout = 0;\n")
+    if reader.returncode:
+        raise Refused(f"{file} is not a whole backup made by newsposts backup; nothing was changed")
+
+
+def restore(home: Home, db: Db, file: Path) -> Path | None:
+    """Replace the database and make it safe, in one transaction. Returns where the replaced one was saved."""
+    known = sql.Literal([path.name for path in bundled("sql").glob("*.sql")]).as_string(db)
+    kept = None
+    with tempfile.NamedTemporaryFile(dir=home.store.folder, suffix=".sql") as script:
+        script.write(b"DROP SCHEMA public CASCADE;\n")
+        script.writelines(_statements(file))
+        script.write(
+            f"""SET search_path = public;
+                DO $$ BEGIN
+                    IF EXISTS (SELECT FROM newsposts_migrations WHERE name <> ALL({known}::text[])) THEN
+                        RAISE 'the backup was written by a newer newsposts; upgrade newsposts';
+                    END IF;
+                END $$;
+                SELECT after_restore();""".encode()
+        )
+        script.flush()
+        if scalar(db, "SELECT true FROM items LIMIT 1"):
+            backup(home, kept := home.store.folder / f"before-restore-{now():%Y%m%d-%H%M%S}.dump")
+        _run(home, "psql", "--no-psqlrc", "--single-transaction", "--set=ON_ERROR_STOP=1", "--file", script.name)
+    with home.store.connect() as restored:
+        migrate(restored)
+        restored.execute("ANALYZE")
+    return kept

@@ -1,0 +1,83 @@
+from datetime import timedelta
+
+import psycopg
+import pytest
+
+from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.images import Image, store_image
+from newsposts_dagster.publishing.holds import set_paused
+from newsposts_dagster.reports.retention import prune
+from newsposts_dagster.review.revise import reopen
+from newsposts_dagster.runtime.backup import backup, restore
+from newsposts_dagster.runtime.home import Home
+from newsposts_dagster_tests.newsroom import EDITOR, EDITOR_ID
+
+
+def test_an_older_backup_posts_nothing_twice(room, site, slack, mastodon, tmp_path):
+    mastodon.honours_keys = False
+    room.approved("Approved before the backup")
+    waiting = room.story("Waiting at the backup")
+    room.cli("backup", tmp_path / "saved")
+    slack.react(slack.card("Waiting at the backup"), EDITOR_ID)
+    room.approved("Unknown to the backup")
+    room.approved("Undated", age=None)
+    room.settle()
+    assert len(mastodon.texts) == 4
+
+    assert "before-restore" in room.cli("restore", tmp_path / "saved").stdout
+    room.db.close()
+    room.db = room.store.connect()
+    assert (room.states, room.sql("SELECT paused FROM install")) == (["needs_person"], [(True,)])
+    set_paused(room.db, room.config, None, False)
+    room.poll()
+    room.settle()
+    assert (room.states, len(mastodon.texts), len(slack.cards)) == (["published"], 4, 4)
+    assert all("possibly posted" in room.item(title).reason for title in (waiting, "Unknown to the backup", "Undated"))
+
+    reopen(room.db, room.config, EDITOR, waiting)
+    room.story("After the restore", age=timedelta(seconds=-1))
+    assert "possibly posted" in slack.shown(slack.card("Waiting at the backup"))
+    assert "possibly posted" not in slack.shown(slack.card("After the restore"))
+
+
+@pytest.mark.parametrize("fault", ["cut off", "newer"])
+def test_a_backup_that_cannot_be_used_changes_nothing(room, tmp_path, fault):
+    file = tmp_path / "saved"
+    if fault == "newer":
+        room.sql("INSERT INTO newsposts_migrations (name) VALUES ('999_future.sql')")
+    backup(Home(room.path, room.config, room.store), file)
+    room.sql("DELETE FROM newsposts_migrations WHERE name = '999_future.sql'")
+    if fault == "cut off":
+        file.write_bytes(file.read_bytes()[:-2000])
+    room.story("Kept")
+    with pytest.raises(Refused, match="nothing was changed"):
+        restore(Home(room.path, room.config, room.store), room.db, file)
+    assert room.statuses == {"Kept": "pending_approval"}
+
+
+def test_pruning_spares_what_is_in_use_and_every_record(room):
+    room.approved("Posted long ago")
+    room.publish()
+    room.approved("Still scheduled")
+    room.story("Still waiting")
+    store_image(room.db, Image(b"unused", "image/png"))
+    for table, column in (("revisions", "created_at"), ("publish_log", "changed_at"), ("images", "stored_at")):
+        room.tamper(f"UPDATE {table} SET {column} = now() - interval '31 days'")
+    posts = room.posts
+    assert prune(room.db, room.config) == {"article texts": 1, "images": 1}
+    assert [bool(row.source_text) for row in room.sql("SELECT * FROM revisions ORDER BY id")] == [False, True, True]
+    assert room.posts == posts
+    with pytest.raises(psycopg.errors.CheckViolation):
+        room.sql("UPDATE revisions SET source_text = 'Other words'")
+
+
+def test_old_runs_are_pruned_and_a_poll_sends_the_heartbeat(room, site):
+    room.configure(heartbeat_url=f"{site.url}/ping")
+    room.story()
+    room.cli("run")
+    assert len(site.calls("GET", "/ping")) == 1
+    room.sql("UPDATE dagster.runs SET create_timestamp = now() - interval '31 days' WHERE pipeline_name = 'poll'")
+    room.cli("exec", "--", "dagster", "job", "execute", "-m", "newsposts_dagster.definitions", "-j", "upkeep")
+    assert "poll" not in {row.pipeline_name for row in room.sql("SELECT pipeline_name FROM dagster.runs")}
+    left = "SELECT count(*) FROM dagster.asset_check_executions WHERE run_id NOT IN (SELECT run_id FROM dagster.runs)"
+    assert (room.sql(left), len(room.sql("SELECT run_id FROM run_logs"))) == ([(0,)], 1)
