@@ -43,6 +43,7 @@ class Session:
     db: Db
     folder: Path
     vault: Vault
+    sign_media: Callable[[str], str] | None = None  # digest to signed public link; None without `public_url`
     account: str = ""  # the answer of `identify`
 
 
@@ -111,6 +112,11 @@ class Channel(Pacing):
     def text_kind(self) -> str:
         """The kind whose text rules apply."""
         return self.kind
+
+    @property
+    def takes(self) -> frozenset[Literal["post", "article", "video", "image"]]:
+        """What it publishes: a story as a post or as an article (`channels/article.py`), or a submitted file."""
+        return frozenset({"post"})
 
     @property
     def destination(self) -> str:

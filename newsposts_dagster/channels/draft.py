@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.media import Media
 from newsposts_dagster.core.secrets import holds_secret
 from newsposts_dagster.core.text import shorten
 from newsposts_dagster.rules.grounding import Finding, check_grounding
@@ -24,6 +25,9 @@ class LinkCard(BaseModel):
     image: str | None = None  # the digest of a stored image
     image_url: str | None = None  # where it came from, for showing to editors
     alt: str = ""
+    credit: str = ""  # for a stock photo: who took it, under which licence, and its page
+    licence: str = ""
+    credit_url: str | None = None
 
 
 class Draft(BaseModel):
@@ -32,6 +36,7 @@ class Draft(BaseModel):
     text: str
     link: str
     card: LinkCard | None = None
+    media: Media | None = None
     destination: str
     audience: str | None = None
     rules: TextRules
@@ -79,6 +84,7 @@ def make_draft(
     source_text: str,
     drafter: str,
     card: LinkCard | None = None,
+    media: Media | None = None,
     edited: bool = False,
     notes: Sequence[str] = (),
     passages: Sequence[str] = (),
@@ -94,6 +100,7 @@ def make_draft(
         text=text,
         link=link,
         card=card,
+        media=media,
         destination=channel.destination,
         audience=channel.audience,
         rules=rules,

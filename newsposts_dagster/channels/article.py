@@ -1,0 +1,72 @@
+"""An article as one piece of text, so that every door shows, edits and approves all of it like any other post.
+
+# Headline
+
+The standfirst, in one paragraph.
+
+The body, in Markdown.
+
+Slug: headline
+Tags: ports, weather
+Source: The Gazette https://gazette.example/story
+"""
+
+import re
+from dataclasses import dataclass
+
+from newsposts_dagster.rules.links import absolute
+
+LONGEST_SLUG = 80
+
+_FIELD = re.compile(r"(slug|tags|source):[ \t]*(.*)", re.IGNORECASE)
+_SLUG = re.compile(r"[^\W_]+(?:-[^\W_]+)*")
+
+
+@dataclass(frozen=True)
+class Citation:
+    name: str
+    url: str
+
+
+@dataclass(frozen=True)
+class Article:
+    headline: str
+    standfirst: str
+    body: str
+    slug: str
+    tags: tuple[str, ...] = ()
+    sources: tuple[Citation, ...] = ()
+
+    @property
+    def text(self) -> str:
+        fields = [f"Slug: {self.slug}", *([f"Tags: {', '.join(self.tags)}"] if self.tags else [])]
+        fields += [f"Source: {f'{source.name} {source.url}'.strip()}" for source in self.sources]
+        return "\n\n".join(filter(None, (f"# {self.headline}", self.standfirst, self.body, "\n".join(fields))))
+
+
+def _citation(written: str) -> Citation:
+    name, _, link = written.rpartition(" ")
+    if not (url := absolute(link)):
+        raise ValueError("a `Source:` line must end with a full link")
+    return Citation(name.strip(), url)
+
+
+def parse_article(text: str) -> Article:
+    """Raises `ValueError`, with what the editor should change."""
+    first, *lines = text.strip().replace("\r\n", "\n").split("\n")
+    if not first.startswith("# ") or not first[2:].strip():
+        raise ValueError("an article starts with `# ` and its headline")
+    fields: dict[str, list[str]] = {"slug": [], "tags": [], "source": []}
+    while lines and (field := _FIELD.fullmatch(lines[-1].strip())):
+        fields[field[1].lower()].insert(0, field[2])
+        lines.pop()
+    standfirst, _, body = "\n".join(lines).strip().partition("\n\n")
+    if not standfirst:
+        raise ValueError("an article needs a standfirst after its headline")
+    if len(fields["slug"]) != 1:
+        raise ValueError("an article ends with one `Slug:` line, then any `Tags:` and `Source:` lines")
+    [slug] = fields["slug"]
+    if not _SLUG.fullmatch(slug) or slug != slug.lower() or len(slug) > LONGEST_SLUG:
+        raise ValueError(f"the slug may hold up to {LONGEST_SLUG} small letters, digits and single hyphens")
+    tags = tuple(tag.strip() for line in fields["tags"] for tag in line.split(",") if tag.strip())
+    return Article(first[2:].strip(), standfirst, body.strip(), slug, tags, tuple(map(_citation, fields["source"])))
