@@ -30,6 +30,7 @@ class OAuthChannel(Channel):
     sign_in_url: ServiceUrl
 
     uses_pkce: ClassVar[bool] = False  # without it, a sign-in needs `client_secret`
+    consent_options: ClassVar[dict[str, str]] = {}  # what else the consent page is told
 
     @model_validator(mode="after")
     def _has_credentials(self) -> Self:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,17 @@ class Blocked(Exception):
     def __init__(self, outcome: NotWritten) -> None:
         super().__init__(outcome.reason)
         self.outcome = outcome
+
+
+class NotReady(Exception):
+    """From `prepare`: commit this handle, and call again at `at`. It spends no attempt.
+
+    With `refusal`, the work so far is lost: the handle records that, and the refusal counts like any other.
+    """
+
+    def __init__(self, handle: dict[str, Any], reason: str, at: datetime, refusal: NotWritten | None = None) -> None:
+        super().__init__(reason)
+        self.handle, self.at, self.refusal = handle, at, refusal
 
 
 @dataclass(frozen=True)

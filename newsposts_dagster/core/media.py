@@ -1,7 +1,8 @@
 """Clips live in Postgres in chunks, by digest: an approval binds their bytes, and none is ever whole in memory."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
@@ -44,3 +45,17 @@ def read_media(db: Db, digest: str, start: int, end: int) -> Iterator[bytes]:
         if (row := db.execute(query, [digest, number], binary=True).fetchone()) is None:
             raise Refused(f"the file {digest[:8]} is no longer stored")
         yield row.content[max(start - number * CHUNK, 0) : end - number * CHUNK]
+
+
+@dataclass(frozen=True)
+class _Stream:
+    read: Callable[[], Iterator[bytes]]
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        for piece in self.read():
+            yield piece
+
+
+def stream_media(db: Db, digest: str, start: int, end: int) -> AsyncIterable[bytes]:
+    """A request's body. It can be sent again, and a finished request that awaits collection holds none of it."""
+    return _Stream(lambda: read_media(db, digest, start, end))

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import logging
 import ssl
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,8 @@ from newsposts_dagster.core.text import explain
 
 if TYPE_CHECKING:
     import httpx
+
+logging.getLogger("httpx").setLevel(logging.WARNING)  # it logs each address, and some are secrets
 
 
 class WireError(Exception):

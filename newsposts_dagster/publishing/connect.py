@@ -37,6 +37,7 @@ class SignIn:
             "redirect_uri": self.channel.redirect_url,
             "scope": " ".join(self.channel.scopes),
             "state": self.state,
+            **self.channel.consent_options,
         }
         if self.channel.uses_pkce:
             challenge = base64.urlsafe_b64encode(hashlib.sha256(self.verifier.encode()).digest())

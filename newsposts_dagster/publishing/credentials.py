@@ -31,6 +31,16 @@ class StoredTokens:
     def _cipher(self) -> Fernet:
         return Fernet(base64.urlsafe_b64encode(derive_key(self.store, self.db, "credentials")))
 
+    def seal(self, secret: str) -> str:
+        """For a secret that belongs in a post's handle, such as an upload's address."""
+        return self._cipher().encrypt(secret.encode()).decode()
+
+    def unseal(self, sealed: str) -> str | None:
+        """None if the secret key has changed."""
+        with suppress(InvalidToken):
+            return self._cipher().decrypt(sealed).decode()
+        return None
+
     def load(self) -> Tokens | None:
         query = "SELECT sealed FROM credentials WHERE channel = %s AND destination = %s"
         if (sealed := scalar(self.db, query, [self.channel, self.destination])) is None:

@@ -4,25 +4,29 @@ import logging
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import datetime
-from typing import TypeVar
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Any, TypeVar
 
 import psycopg
 
 from newsposts_dagster.channels.base import Channel, Delivery, Session
-from newsposts_dagster.channels.outcomes import Blocked, NotWritten, Outcome, Posted, Unknown
+from newsposts_dagster.channels.outcomes import Blocked, NotReady, NotWritten, Outcome, Posted, Unknown
 from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, Store
+from newsposts_dagster.core.media_links import sign_link
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.core.wire import NotSent
 from newsposts_dagster.publishing import holds, ledger
 from newsposts_dagster.publishing.ledger import Post
 from newsposts_dagster.publishing.verdicts import after_refusal
+from newsposts_dagster.publishing.waiting import come_back, keep_progress, others_wait
 
 log = logging.getLogger(__name__)
 
 RECONNECTS = 10
+TURN = timedelta(seconds=20)  # of a long upload, before it makes way for the channel's other work
 
 T = TypeVar("T")
 
@@ -70,7 +74,9 @@ def send(line: Line, post: Post, repeat_until: datetime | None = None) -> None:
     if problems := delivery.draft.problems_on(channel):
         ledger.hand_over(db, post, "needs_person", f"it no longer fits the channel: {'; '.join(problems)}")
         return
-    handle = harmless(lambda: channel.prepare(line.session, delivery))
+    if (prepared := _prepare(line, post, delivery)) is None:
+        return
+    post, handle = prepared
     if isinstance(handle, NotWritten) and handle.then in ("hold", "wait"):
         raise Blocked(handle)
     sending = ledger.begin_attempt(db, post, post.handle if isinstance(handle, NotWritten) else handle, channel.timeout)
@@ -84,6 +90,31 @@ def send(line: Line, post: Post, repeat_until: datetime | None = None) -> None:
     _record_surely(line, sending, outcome, repeating=post.state == "uncertain")
     if isinstance(outcome, NotWritten) and outcome.then in ("hold", "wait"):
         raise Blocked(outcome)
+
+
+def _prepare(line: Line, post: Post, delivery: Delivery) -> tuple[Post, dict[str, Any] | NotWritten] | None:
+    """The post as it now stands, and its handle or the refusal. None while the platform is not ready for it."""
+    session, turn_ends = line.session, now() + TURN
+    if public_url := line.settings.public_url:
+        session = replace(session, sign_media=partial(sign_link, line.store, line.db, public_url, post.id))
+
+    def step() -> dict[str, Any] | NotReady:
+        try:
+            return line.channel.prepare(session, replace(delivery, handle=post.handle))
+        except NotReady as not_ready:
+            return not_ready
+
+    while isinstance(result := harmless(step), NotReady):
+        if (kept := keep_progress(line.db, post, result)) is None:
+            return None
+        post = kept
+        if result.refusal:
+            return post, result.refusal
+        if result.at > now() or (now() > turn_ends and others_wait(line.db, line.settings, post)):
+            come_back(line.db, line.channel, post, max(result.at, now()))
+            return None
+    waited = delivery.handle != post.handle
+    return None if waited and holds.is_paused(line.db, post.channel) else (post, result)
 
 
 def _request(line: Line, delivery: Delivery, deadline: datetime) -> Outcome:

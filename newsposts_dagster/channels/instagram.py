@@ -1,0 +1,248 @@
+"""An Instagram professional account. Instagram fetches the file into a container, which can be published once."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from pydantic import Field
+
+from newsposts_dagster.channels.base import Delivery, Session, Tokens
+from newsposts_dagster.channels.graph import GraphChannel, is_unknown, require_allowance
+from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, Unknown
+from newsposts_dagster.channels.responses import counts, describe, dig, fields_of, unreadable
+from newsposts_dagster.channels.staging import Staging, file_of
+from newsposts_dagster.channels.timeline import Sighting, earliest, plain, search_timeline
+from newsposts_dagster.core.clock import now, parse_time
+from newsposts_dagster.core.media import Media
+from newsposts_dagster.core.settings import ServiceUrl
+from newsposts_dagster.core.wire import WireError
+
+if TYPE_CHECKING:
+    from httpx import Response
+
+MOST_HASHTAGS, MOST_MENTIONS = 30, 20
+LARGEST_IMAGE = 8 * 1024 * 1024
+CONTAINER_LASTS = timedelta(hours=24)
+PATIENCE = timedelta(hours=1)  # with processing
+RENEW_EVERY = timedelta(days=1)  # a younger token cannot be renewed
+NEEDS_PUBLIC_URL = "Instagram fetches each file from this installation, so the config needs `public_url`"
+
+_HASHTAG = re.compile(r"#\w+")
+_MENTION = re.compile(r"(?<![\w.])@[A-Za-z0-9_](?:[A-Za-z0-9_.]*[A-Za-z0-9_])?")
+
+
+class Instagram(GraphChannel):
+    account: str | None = Field(
+        None,
+        coerce_numbers_to_str=True,
+        pattern=r"^[0-9]+$",
+        description="The account's numeric id. Needed only with a Facebook Login token.",
+    )
+    include_link: bool = Field(False, description="A clip has no story to link to.")
+    api_url: ServiceUrl = Field("https://graph.instagram.com/v25.0", description="The API's address and version.")
+    sign_in_url: ServiceUrl = Field("https://www.instagram.com", description="Where `connect` sends the browser.")
+    token_url: ServiceUrl = Field("https://api.instagram.com/oauth/access_token", description="For `connect`.")
+
+    platform: ClassVar[str] = "Instagram"
+    limit: ClassVar[int] = 2200
+    cannot_correct: ClassVar[str | None] = "Instagram's API cannot change a caption; edit it in the app"
+    cannot_retract: ClassVar[str | None] = None
+    cannot_read: ClassVar[str | None] = None
+
+    @classmethod
+    def faults(cls, text: str) -> list[str]:
+        found = ("hashtags", _HASHTAG.findall(text), MOST_HASHTAGS), ("mentions", cls.mentions(text), MOST_MENTIONS)
+        return [f"has {len(each)} {what}, and the limit is {most}" for what, each, most in found if len(each) > most]
+
+    @classmethod
+    def mentions(cls, text: str) -> list[str]:
+        return _MENTION.findall(text)
+
+    def file_faults(self, media: Media) -> list[str]:
+        if media.media_type == "image/jpeg":
+            return ["Instagram takes images under 8 MiB"] if media.size >= LARGEST_IMAGE else []
+        if media.media_type in ("video/mp4", "video/quicktime"):
+            return []
+        return [f"Instagram takes MP4 and MOV videos and JPEG images, and this is {media.media_type}"]
+
+    @property
+    def takes(self) -> frozenset[Literal["post", "article", "video", "image"]]:
+        return frozenset({"video", "image"})
+
+    @property
+    def destination(self) -> str:
+        return f"instagram {self._host.lower()}"
+
+    @property
+    def scopes(self) -> list[str]:
+        return [f"instagram_business_{scope}" for scope in ("basic", "content_publish", "manage_insights")]
+
+    @property
+    def consent_page(self) -> str:
+        return f"{self.sign_in_url}/oauth/authorize"
+
+    def _ask_for_tokens(self, session: Session, form: dict[str, str]) -> "Response":
+        match form["grant_type"]:
+            case "ig_refresh_token":
+                return session.wire.request("GET", f"{self._host}/refresh_access_token", params=form)
+            case "ig_exchange_token":
+                return session.wire.request("GET", f"{self._host}/access_token", params=form | self._app)
+        return session.wire.request("POST", self.token_url, data=form | self._app)
+
+    def exchange(self, session: Session, code: str, verifier: str) -> Tokens:
+        brief = super().exchange(session, code, verifier)["access_token"]
+        lasting = self._grant(session, {"grant_type": "ig_exchange_token", "access_token": brief})
+        return lasting | {"tried_at": now().isoformat()}
+
+    def _stored(self, session: Session) -> Tokens:
+        """A token from the config is renewed too. Its successor is used until the config holds another."""
+        tokens = super()._stored(session)
+        if not self.token:
+            return tokens
+        seed = hashlib.sha256(tokens["access_token"].encode()).hexdigest()
+        with suppress(Blocked):  # stored under another secret key
+            if (stored := session.vault.load()) and stored.get("seed") == seed:
+                return stored
+        session.vault.save(tokens | {"seed": seed})
+        return tokens | {"seed": seed}
+
+    def _keep_token_alive(self, session: Session) -> None:
+        """The token renews itself. A refusal costs nothing while it works, and `warnings` tells of its end."""
+        tokens = self._stored(session)
+        if "graph.facebook.com" in self._host or (
+            (tried := parse_time(tokens.get("tried_at"))) and now() - tried < RENEW_EVERY
+        ):
+            return
+
+        def renewed(_: Tokens | None) -> Tokens:
+            fresh: Tokens = {}
+            with suppress(Blocked, WireError):
+                fresh = self._grant(session, {"grant_type": "ig_refresh_token", "access_token": tokens["access_token"]})
+            return tokens | fresh | {"tried_at": now().isoformat()}
+
+        session.vault.renew(tokens, renewed)
+
+    def identify(self, session: Session) -> str:
+        path, fields = (self.account, "id") if self.account else ("me", "user_id")
+        response = self._call(session, "GET", path, params={"fields": fields})
+        found = self._accepted(session, response)
+        require_allowance(response)
+        self._keep_token_alive(session)
+        return self.account or str(found.get("user_id") or found["id"])
+
+    def prepare(self, session: Session, post: Delivery) -> dict[str, Any]:
+        media, staging = file_of(self, post), _staging(post)
+        # A container is marked as published on its way to a look-up. Only an editor's resend brings it back here.
+        if (container := staging.get("container")) is None or staging.get("published"):
+            raise staging.begin("Instagram is fetching the file", container=self._create(session, post, media))
+        response = self._ask_status(session, container)
+        if is_unknown(response) and staging.age > CONTAINER_LASTS:
+            found = {"status_code": "EXPIRED"}
+        else:
+            found = self._accepted(session, response)
+        spent = (state := found.get("status_code")) in ("ERROR", "EXPIRED")
+        if state == "PUBLISHED" or (spent and post.first_sent_at and self._search(session, post).matches):
+            staging.note(published=True)
+        elif spent:
+            raise staging.abandon(f"Instagram could not use the file: {found.get('status') or state}", "retry")
+        elif state != "FINISHED":
+            raise staging.processing("Instagram", PATIENCE)
+        else:
+            self._require_quota(session)
+        return staging.handle
+
+    def send(self, session: Session, post: Delivery) -> Outcome:
+        if (staging := _staging(post)).get("published"):
+            return Unknown("Instagram has published this container already")
+        path, form = f"{session.account}/media_publish", {"creation_id": staging.get("container")}
+        response = self._request(session, self._stored(session), "POST", path, data=form)
+        if not response.is_success or not (media_id := fields_of(response).get("id")):
+            return self._not_created(session, response)
+        with suppress(WireError):  # the address is a nicety
+            asking = {"fields": "permalink"}
+            found = fields_of(self._request(session, self._stored(session), "GET", str(media_id), params=asking))
+            return Posted(media_id, found.get("permalink"))
+        return Posted(media_id)
+
+    def look_up(self, session: Session, post: Delivery) -> LookUp:
+        if (seen := self._search(session, post)).matches:
+            return seen
+        staging = _staging(post)
+        if container := staging.get("container"):
+            state = self._accepted(session, self._ask_status(session, container))["status_code"]
+            if state == "PUBLISHED" or staging.get("published"):
+                return LookUp(conflict="Instagram says that it is published, and lists no post with its caption")
+        return LookUp(repeat_until=now() + CONTAINER_LASTS)
+
+    def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
+        response = self._call(session, "GET", post_id, params={"fields": "id,caption,like_count,comments_count"})
+        if is_unknown(response):
+            listed = self._listed(session, post, post_id)
+            return None if listed is None else LivePost(_is_same(listed, post))
+        found, figures = self._accepted(session, response), self._insights(session, post_id, "views,shares")
+        engagement = counts(
+            likes=found.get("like_count"),
+            replies=found.get("comments_count"),
+            reposts=figures.get("shares"),
+            views=figures.get("views"),
+        )
+        return LivePost(_is_same(found, post), engagement)
+
+    def retract(self, session: Session, post: Delivery, post_id: str) -> None:
+        response = self._call(session, "DELETE", post_id)
+        if is_unknown(response):
+            if self._listed(session, post, post_id) is not None:
+                reason = "Instagram deletes through its API only for a Facebook Login token; delete it in the app"
+                raise Blocked(NotWritten(f"{reason} ({describe(response)})", "fail"))
+        elif not self._accepted(session, response).get("success"):
+            raise unreadable(response)
+
+    def warnings(self, session: Session) -> list[str]:
+        return self._expiry_warnings(session, self._signed_in_until(session))
+
+    def _create(self, session: Session, post: Delivery, media: Media) -> str:
+        """A container is not public, so a spare is harmless."""
+        if session.sign_media is None:
+            raise Blocked(NotWritten(NEEDS_PUBLIC_URL, "hold"))
+        link = session.sign_media(media.digest)
+        source = {"image_url": link} if media.media_type == "image/jpeg" else {"media_type": "REELS", "video_url": link}
+        response = self._call(session, "POST", f"{session.account}/media", data={"caption": post.draft.text, **source})
+        return str(self._accepted(session, response)["id"])
+
+    def _ask_status(self, session: Session, container: str) -> "Response":
+        return self._call(session, "GET", container, params={"fields": "status_code,status"})
+
+    def _require_quota(self, session: Session) -> None:
+        """A publish that is over the limit has an unknown outcome, so the limit is met here, by a read."""
+        path = f"{session.account}/content_publishing_limit"
+        quota = dig(fields_of(self._call(session, "GET", path, params={"fields": "quota_usage,config"})), "data", 0)
+        if (most := dig(quota, "config", "quota_total")) and (dig(quota, "quota_usage") or 0) >= most:
+            reason = f"the account has had Instagram's {most} posts in 24 hours"
+            raise Blocked(NotWritten(reason, "wait", now() + timedelta(hours=1)))
+
+    def _search(self, session: Session, post: Delivery) -> LookUp:
+        pages = self._published(session, post)
+        return search_timeline(post, ([_sighting(found, post) for found in page] for page in pages))
+
+    def _published(self, session: Session, post: Delivery) -> Iterator[list[dict[str, Any]]]:
+        query = {"fields": "id,caption,timestamp,permalink"}
+        if post.first_sent_at:
+            query["since"] = str(int(earliest(post).timestamp()))
+        return self._listing(session, self._stored(session), f"{session.account}/media", **query)
+
+
+def _staging(post: Delivery) -> Staging:
+    """A container's caption is fixed, so a correction before the send needs a new one."""
+    return Staging(post, post.draft.media.digest if post.draft.media else "", post.draft.text)
+
+
+def _is_same(found: dict[str, Any], post: Delivery) -> bool:
+    return plain(found.get("caption") or "") == plain(post.draft.text)
+
+
+def _sighting(found: dict[str, Any], post: Delivery) -> Sighting:
+    posted = Posted(found["id"], found.get("permalink"), parse_time(found.get("timestamp")))
+    return Sighting(posted, _is_same(found, post))

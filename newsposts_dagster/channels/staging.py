@@ -1,0 +1,78 @@
+"""Gets a file onto a platform, unpublished, over as many calls of `prepare` as that takes."""
+
+import hashlib
+from datetime import datetime, timedelta
+from typing import Any, Literal, Protocol, runtime_checkable
+
+from newsposts_dagster.channels.base import Delivery
+from newsposts_dagster.channels.outcomes import Blocked, NotReady, NotWritten
+from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.media import Media
+
+STEP = timedelta(seconds=5)  # of uploading, after which the dispatcher gets a word in
+AFTER_A_BREAK = timedelta(seconds=10)
+POLL_AT_LEAST, POLL_AT_MOST = timedelta(seconds=15), timedelta(minutes=5)
+
+
+@runtime_checkable
+class TakesFiles(Protocol):
+    def file_faults(self, media: Media) -> list[str]:
+        """Reasons for which the platform would refuse this file or its title."""
+
+
+def file_of(channel: TakesFiles, post: Delivery) -> Media:
+    if (media := post.draft.media) is None:
+        raise Blocked(NotWritten("this channel publishes only files, and the post has none", "fail"))
+    if faults := channel.file_faults(media):
+        raise Blocked(NotWritten("; ".join(faults), "fail"))
+    return media
+
+
+class Staging:
+    """One post's handle, as a journal: the ledger lets the handle of a post in doubt grow, but never change.
+
+    `content` is what the platform fixes when an upload begins. One that was begun for other content is left behind.
+    """
+
+    def __init__(self, post: Delivery, *content: str) -> None:
+        self._steps: list[dict[str, Any]] = list(post.handle.get("steps", ()))
+        self._content = hashlib.sha256("\0".join(content).encode()).hexdigest()[:16]
+
+    @property
+    def handle(self) -> dict[str, Any]:
+        return {"steps": list(self._steps)}
+
+    def get(self, fact: str) -> Any:
+        """The latest value of a fact about the upload in hand, or None."""
+        facts: dict[str, Any] = {}
+        for step in self._steps:
+            facts = step if "content" in step else facts | step
+        return facts.get(fact) if facts.get("content") == self._content else None
+
+    @property
+    def age(self) -> timedelta:
+        """Since the last thing that was noted."""
+        return now() - datetime.fromisoformat(self.get("at"))
+
+    def note(self, **facts: Any) -> None:
+        self._steps.append(facts | {"at": now().isoformat()})
+
+    def begin(self, reason: str, **facts: Any) -> NotReady:
+        """A new upload, which is committed before it goes any further."""
+        self.note(content=self._content, **facts)
+        return NotReady(self.handle, reason, now())
+
+    def uploading(self, done: int, size: int, *, broken: bool = False) -> NotReady:
+        again = now() + AFTER_A_BREAK if broken else now()
+        return NotReady(self.handle, f"uploading: {done * 100 // size}% of {size / 1e6:,.0f} MB", again)
+
+    def processing(self, platform: str, patience: timedelta) -> NotReady:
+        if self.age > patience:
+            return self.abandon(f"{platform} never finished processing the file", "retry")
+        wait = min(max(self.age / 4, POLL_AT_LEAST), POLL_AT_MOST)
+        return NotReady(self.handle, f"{platform} is processing the file", now() + wait)
+
+    def abandon(self, reason: str, then: Literal["retry", "fail"]) -> NotReady:
+        """Count a failure, and have the next try start from nothing."""
+        self.note(content=None)
+        return NotReady(self.handle, reason, now(), NotWritten(reason, then))

@@ -1,0 +1,44 @@
+"""A post whose file is still on its way, or being processed. It keeps its state and spends no attempts."""
+
+from datetime import datetime
+
+from newsposts_dagster.channels.base import Channel
+from newsposts_dagster.channels.outcomes import NotReady
+from newsposts_dagster.channels.settings import ChannelSettings
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.text import explain
+from newsposts_dagster.publishing import holds, ledger, requests
+from newsposts_dagster.publishing.ledger import Post
+from newsposts_dagster.publishing.schedule import plan
+
+
+def keep_progress(db: Db, post: Post, progress: NotReady) -> Post | None:
+    """None if anyone else has moved the post on. A worker that lost its lock must not undo another's upload."""
+    with db.transaction():
+        if ledger.locked(db, post.id).handle != post.handle or ledger.retraction_stands(db, post):
+            return None
+        return ledger.move(db, post, handle=progress.handle, error=explain(progress))
+
+
+def others_wait(db: Db, settings: ChannelSettings, post: Post) -> bool:
+    name = post.channel
+    return (
+        holds.is_paused(db, name)
+        or bool(requests.due(db, name, settings.channels[name], eager=False))
+        or any(other.id != post.id for other in plan(db, settings, name))
+    )
+
+
+def come_back(db: Db, channel: Channel, post: Post, at: datetime) -> None:
+    """Others may go first, unless that would cost this post its slot or its day: then they stay in line behind it."""
+    with db.transaction():
+        if ledger.move(db, post, retry_at=at) and post.state == "scheduled" and (channel.slots or channel.max_per_day):
+            db.execute(
+                """UPDATE publish_log p SET retry_at = %(at)s + place * interval '1 microsecond'
+                   FROM (SELECT id, row_number() OVER (ORDER BY greatest(wanted_at, retry_at), id) AS place
+                         FROM publish_log
+                         WHERE channel = %(channel)s AND state = 'scheduled' AND NOT chosen AND id <> %(id)s
+                           AND greatest(wanted_at, retry_at) <= %(at)s) AS behind
+                   WHERE p.id = behind.id""",
+                {"at": at, "channel": post.channel, "id": post.id},
+            )
