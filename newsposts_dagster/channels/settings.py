@@ -41,9 +41,10 @@ class ChannelSettings(General):
         return self
 
     def channels_for(self, sources: list[str]) -> dict[str, Channel]:
-        """The channels fed by any of these sources. A story submitted by hand feeds all."""
+        """The channels fed by any of these sources, of those that take stories. One submitted by hand feeds all."""
         return {
             name: channel
             for name, channel in self.channels.items()
-            if channel.sources is None or SUBMITTED in sources or not set(sources).isdisjoint(channel.sources)
+            if channel.takes & {"post", "article"}
+            and (channel.sources is None or SUBMITTED in sources or not set(sources).isdisjoint(channel.sources))
         }

@@ -1,14 +1,16 @@
 """Clips live in Postgres in chunks, by digest: an approval binds their bytes, and none is ever whole in memory."""
 
 import hashlib
+import os
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ByteSize, ConfigDict
 
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.text import one_line
 
 CHUNK = 4 * 1024 * 1024  # a multiple of 256 KiB, as resumable uploads need
 
@@ -20,12 +22,25 @@ class Media(BaseModel):
     size: int
     media_type: str
     title: str
+    name: str = ""  # of the file that was submitted
+
+    @property
+    def summary(self) -> str:
+        """Which file it is, for an editor."""
+        return f"{self.name} ({ByteSize(self.size).human_readable(True, ' ')}, SHA-256 {self.digest[:12]})".lstrip()
 
 
-def store_media(db: Db, path: Path, media_type: str, title: str) -> Media:
+def kind_of(media_type: str) -> str:
+    """`video` or `image`, as in `Channel.takes`."""
+    return media_type.partition("/")[0]
+
+
+def store_media(db: Db, path: Path, media_type: str, title: str, digest: str | None = None) -> Media:
     with path.open("rb") as file, db.transaction():
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-        media = Media(digest=digest, size=file.tell(), media_type=media_type, title=title)
+        digest = digest or hashlib.file_digest(file, "sha256").hexdigest()
+        media = Media(
+            digest=digest, size=file.seek(0, os.SEEK_END), media_type=media_type, title=title, name=one_line(path.name)
+        )
         query = "INSERT INTO media (digest, size, media_type) VALUES (%s, %s, %s) ON CONFLICT DO NOTHING"
         if db.execute(query, [digest, media.size, media_type]).rowcount:
             file.seek(0)

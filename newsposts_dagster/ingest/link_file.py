@@ -1,20 +1,16 @@
 """Reads the links out of a list, or out of a table as a spreadsheet saves it."""
 
-import csv
-import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
-
 from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.ingest.table import DELIMITERS, SAMPLE, Row, header_words, numbered_rows, read_table
 from newsposts_dagster.rules.links import absolute, find_links
 
 LARGEST_FILE = 50_000_000
-SAMPLE = 200  # rows read to find the delimiter and the header
 
 # The story's own link. A column such as "Image URL" or "Post link" is not that.
 _LINK_HEADER = re.compile(
@@ -22,9 +18,6 @@ _LINK_HEADER = re.compile(
 )
 _BARE_LINK = re.compile(r"(?:[\w-]+\.)+[a-z]{2,}/\S+", re.IGNORECASE)
 _PAGE_NAME = re.compile(r"https?://\S+\.(?:s?html?|php|aspx?)")  # some sites put commas in these
-_WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-
-Row = list[str]
 
 
 @dataclass(frozen=True)
@@ -34,17 +27,9 @@ class LinkFile:
 
 
 def read_link_file(path: Path) -> LinkFile:
-    with path.open("rb") as file:
-        data = file.read(LARGEST_FILE + 1)
-    if len(data) > LARGEST_FILE:
-        raise Refused(f"{path} is larger than the limit of {LARGEST_FILE / 1e6:g} MB; split it and import each part")
-    if data.startswith(_WORKBOOK):
-        raise Refused(f"{path} is a workbook or an archive; save the sheet as CSV")
-    encodings = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
-    if (text := charset_normalizer.from_bytes(data, threshold=1, cp_isolation=encodings).best()) is None:
-        raise Refused(f"{path} is not text that can be read; save it as CSV in UTF-8")
+    text = read_table(path, LARGEST_FILE)
     try:
-        found = parse_links(str(text))
+        found = parse_links(text)
     except Refused as error:
         raise Refused(f"{path}, {error}") from None
     if not found.links:
@@ -53,9 +38,7 @@ def read_link_file(path: Path) -> LinkFile:
 
 
 def parse_links(text: str) -> LinkFile:
-    csv.field_size_limit(max(len(text), csv.field_size_limit()))
-    text = re.sub(r"\r\n?", "\n", text)
-    delimiter = max(("", "\t", ";", ",", "|"), key=lambda each: _fit(text, each))
+    delimiter = max(("", *DELIMITERS), key=lambda each: _fit(text, each))
     start, columns = _header(list(islice(_rows(text, delimiter), SAMPLE)))
     links, without_link = [], 0
     for row in islice(_rows(text, delimiter, strict=True), start, None):
@@ -67,25 +50,7 @@ def parse_links(text: str) -> LinkFile:
 
 
 def _rows(text: str, delimiter: str, *, strict: bool = False) -> Iterator[Row]:
-    """With no delimiter each line is a cell. Blank rows and comments are left out."""
-    lines, begins = io.StringIO(text), 1
-    reader = csv.reader(lines, delimiter=delimiter or ",", skipinitialspace=True)
-    for row in reader if delimiter else ([line.strip().strip('"')] for line in lines):
-        # A quote that is never closed swallows the rest of the file.
-        if strict and delimiter and row and "\n" in row[-1] and _unclosed(text, lines.tell(), row[-1]):
-            raise Refused(f"line {begins}: a quotation mark is opened and never closed; remove or close it")
-        begins = reader.line_num + 1
-        cells = [cell.strip() for cell in row]
-        if any(cells) and not (cells[0].startswith("# ") and not any(cells[1:])):
-            yield cells
-
-
-def _unclosed(text: str, position: int, cell: str) -> bool:
-    return (
-        position == len(text)
-        and text.replace('"', "").endswith(cell.replace('"', ""))
-        and not text.rstrip().endswith('"')
-    )
+    return (row for _, row in numbered_rows(text, delimiter, strict=strict))
 
 
 def _fit(text: str, delimiter: str) -> tuple[bool, bool, float]:
@@ -101,7 +66,7 @@ def _fit(text: str, delimiter: str) -> tuple[bool, bool, float]:
 
 
 def _link_columns(row: Row) -> list[int]:
-    names = (" ".join(re.findall(r"[^\W_]+", cell.casefold())) if len(cell) < 40 else "" for cell in row)
+    names = (header_words(cell) if len(cell) < 40 else "" for cell in row)
     return [column for column, name in enumerate(names) if _LINK_HEADER.fullmatch(name)]
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import warnings
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -13,6 +13,7 @@ from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.fetch import Fetcher, FetchError
 from newsposts_dagster.core.item_keys import claim_keys, holder, holders, in_turn
 from newsposts_dagster.core.text import explain, one_line, shorten
+from newsposts_dagster.ingest.by_hand import Submission, add_by_hand, queue_by_hand
 from newsposts_dagster.ingest.entry import MAX_SUMMARY, MAX_TITLE, Entry
 from newsposts_dagster.ingest.settings import IngestSettings
 from newsposts_dagster.ingest.wrappers import Blocked, relinked, resolve, unwrapped
@@ -23,27 +24,6 @@ with warnings.catch_warnings(action="ignore"):  # its downloader, which is never
     import trafilatura
 
 LARGEST_PAGE = 5_000_000
-
-
-@dataclass(frozen=True)
-class Submission:
-    item_hash: str
-    title: str
-    status: str
-    reason: str | None
-    queued: bool  # by this call; otherwise nothing changed
-    problem: str | None = None  # why the page could not be read
-
-    @property
-    def message(self) -> str:
-        short = self.item_hash[:8]
-        if self.queued:
-            unread = f"\nThe page could not be read ({self.problem}), so check the draft." if self.problem else ""
-            return f"Added {short}: {self.title}{unread}\nIt will be drafted by the next run, or at once under up."
-        standing = self.status.replace("_", " ") + (f" ({self.reason})" if self.reason else "")
-        again = self.status in ("stale", "rejected", "timed_out")
-        advice = f"\nFor a fresh card, run newsposts review reopen {short}" if again else ""
-        return f"Already known as {short}: {self.title}\nNothing changed. It is {standing}.{advice}"
 
 
 def submit(db: Db, settings: IngestSettings, url: str, by: str) -> Submission:
@@ -67,18 +47,16 @@ def submit(db: Db, settings: IngestSettings, url: str, by: str) -> Submission:
             "typed": typed,
             "title": entry.title,
             "summary": entry.summary,
-            "source": SUBMITTED,
             "by": by,
             "partition": partition_of(now()),
         }
         if item_hash is None:
-            db.execute(_ADD_ITEM, params)
+            add_by_hand(db, params)
         wanted = {link_key(entry.canonical_url), keys[-1]}
         claim_keys(db, dict.fromkeys(wanted - holders(db, wanted).keys(), params["item"]))
         db.execute("SELECT FROM items WHERE item_hash = %(item)s FOR NO KEY UPDATE NOWAIT", params)
         if queued := _item(db, params["item"]).wanting:
-            for statement in _QUEUE:
-                db.execute(statement, params)
+            queue_by_hand(db, params)
         return replace(_submission(_item(db, params["item"]), queued), problem=problem)
 
     return in_turn(db, store)
@@ -127,23 +105,3 @@ async def _read(settings: IngestSettings, link: str) -> tuple[Entry, str | None]
         entry = replace(entry, link=page.url, canonical_url=landed)
     title, summary = shorten(one_line(about.title or ""), MAX_TITLE), one_line(about.description or "")
     return replace(entry, title=title, summary=shorten(summary, MAX_SUMMARY)), None if title else "it has no title"
-
-
-_ADD_ITEM = """
-INSERT INTO items (item_hash, canonical_url, link, title, summary, source, first_seen_at, fresh_from, partition_key,
-                   run_id, status)
-VALUES (%(item)s, %(canonical)s, %(link)s, %(title)s, %(summary)s, %(source)s, now(), now(), %(partition)s, %(source)s,
-        'new')
-"""
-
-# The entry keeps the link as typed: only that host is trusted when the story is drafted.
-_QUEUE = (
-    """INSERT INTO entries (fingerprint, source, link, canonical_url, title, summary, baseline, partition_key,
-                            item_hash, shares_link)
-       VALUES (gen_random_uuid(), %(source)s, %(typed)s, %(canonical)s, %(title)s, %(summary)s, false, %(partition)s,
-               %(item)s, strpos(%(typed)s, '#') > 0)""",
-    """UPDATE items SET status = 'new', reason = 'submitted by ' || %(by)s, fresh_from = now(), draft_failures = 0,
-                        failed_at = NULL, leased_by = NULL
-       WHERE item_hash = %(item)s""",
-    "INSERT INTO draft_requests (item_hash, editor) VALUES (%(item)s, %(by)s)",
-)

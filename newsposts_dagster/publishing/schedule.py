@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from newsposts_dagster.channels.settings import ChannelSettings
-from newsposts_dagster.channels.timetable import sent_so_far, wish_of
+from newsposts_dagster.channels.timetable import earlier_channels, sent_so_far, wishes_of
 from newsposts_dagster.core.alerts import raise_alert
 from newsposts_dagster.core.clock import now, spell
 from newsposts_dagster.core.database import Db
@@ -17,11 +17,17 @@ DRIFT = timedelta(seconds=30)  # posts behind an overdue one move with the clock
 
 def plan(db: Db, settings: ChannelSettings, name: str) -> list[Post]:
     """Give each scheduled post its time, and return those that are due. Planning twice changes nothing."""
+    for earlier in earlier_channels(settings, name):
+        _book(db, settings, earlier)
+    return _book(db, settings, name)
+
+
+def _book(db: Db, settings: ChannelSettings, name: str) -> list[Post]:
     waiting = select_posts(db, "channel = %s AND state = 'scheduled' ORDER BY id", [name])
     if not waiting:
         return []
     table = sent_so_far(db, settings, name)
-    times = table.book([wish_of(post, settings) for post in waiting])
+    times = table.book(wishes_of(db, settings, name, waiting))
     for post, time in zip(waiting, times, strict=True):
         if abs(time - post.due_at) > DRIFT or (time <= table.at) != (post.due_at <= table.at):
             move(db, post, due_at=time)
@@ -36,7 +42,8 @@ def due_in_turn(db: Db, settings: ChannelSettings, name: str) -> Iterator[Post]:
         for post in due:
             tried.add(post.id)
             table = sent_so_far(db, settings, name)
-            if table.time_for(wish_of(post, settings)) > table.at or hold_if_gone(db, settings, post):
+            [wish] = wishes_of(db, settings, name, [post])
+            if table.time_for(wish) > table.at or hold_if_gone(db, settings, post):
                 continue
             if not is_stale(post, settings.max_age):
                 yield post

@@ -28,9 +28,9 @@ def _status(url: str, settings: ChannelSettings, source: str) -> int | None:
 
 
 def hold_if_gone(db: Db, settings: ChannelSettings, post: Post) -> bool:
-    """Only 404 and 410 count: a site that is slow, down or shut to robots still has its story."""
+    """Only 404 and 410 count: a site that is slow, down or shut to robots still has its story. A clip has no link."""
     [item] = db.execute("SELECT link, source FROM items WHERE item_hash = %s", [post.item_hash])
-    if (status := _status(item.link, settings, item.source)) not in (404, 410):
+    if not item.link or (status := _status(item.link, settings, item.source)) not in (404, 410):
         return False
     if move(db, post, error=f"{GONE} (HTTP {status})", retry_at=now() + ASK_AGAIN):
         advice = "It goes out if the page comes back before the story expires; newsposts retract drops it."

@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right, insort
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from itertools import pairwise
 from typing import Self
 
@@ -21,7 +21,9 @@ class Pacing(Settings):
     min_gap: Duration = Field(timedelta(minutes=5), description="The least time between two posts.")
     max_per_day: int | None = Field(None, ge=1, description="The most posts in one day of the time zone.")
     quiet_hours: Spans = Field([], description="When nothing is sent, such as `22:00-07:00`.")
-    delay: Duration = Field(timedelta(0), description="The wait after approval.")
+    delay: Duration = Field(
+        timedelta(0), description="The wait after approval. With `slots`, whole days are days of the calendar."
+    )
     slots: Moments = Field([], description="Send only at these times, one post each, such as `[08:30, 17:00]`.")
 
     @model_validator(mode="after")
@@ -30,6 +32,16 @@ class Pacing(Settings):
         if self.quiet_hours and next_send_time(self, UTC, [], monday) - monday > timedelta(days=8):
             raise invalid(f"leaves no {'slot' if self.slots else 'time'} in which to post", "quiet_hours")
         return self
+
+    @property
+    def counts_days(self) -> bool:
+        """Whether `delay` names a day: "3d" and a slot at 08:30 mean day 3, at whatever hour day 0 began."""
+        return bool(self.slots and self.delay and not self.delay % timedelta(days=1))
+
+    def after_delay(self, zone: tzinfo, approved_at: datetime, day_zero: date | None) -> datetime:
+        if not self.counts_days:
+            return approved_at + self.delay
+        return max(approved_at, on_the_clock(day_zero or approved_at.astimezone(zone).date(), self.delay, zone))
 
     @property
     def looks_back(self) -> bool:
@@ -88,6 +100,9 @@ class Wish:
     chosen: bool = False
     first_try: bool = True
     retry_at: datetime | None = None
+    day_zero: date | None = None  # when its item starts on an earlier channel. Default: the day of approval
+    batch: str | None = None
+    place: int = 0  # in its batch
 
     @property
     def ready_at(self) -> datetime:
@@ -110,7 +125,8 @@ class Timetable:
         if wish.is_fixed(self.at):
             return wish.ready_at
         rules = self.rules.model_copy(update={"slots": []}) if wish.chosen else self.rules
-        wanted = wish.wanted_at + (rules.delay if wish.first_try and not wish.chosen else timedelta(0))
+        delayed = wish.first_try and not wish.chosen
+        wanted = rules.after_delay(self.zone, wish.wanted_at, wish.day_zero) if delayed else wish.wanted_at
         from_now = next_send_time(rules, self.zone, self.taken, wanted, max(wish.ready_at, self.at))
         if from_now > self.at:
             return from_now
@@ -119,8 +135,16 @@ class Timetable:
     def book(self, wishes: Sequence[Wish]) -> list[datetime]:
         """Each one's time. Fixed times are booked first, then the rest in turn; one that will expire takes no room."""
         times = {}
-        for index in sorted(range(len(wishes)), key=lambda i: (not wishes[i].is_fixed(self.at), wishes[i].ready_at)):
+        for index in self._turns(wishes):
             times[index] = self.time_for(wishes[index])
             if (sent_at := max(times[index], self.at)) <= wishes[index].expires_at:
                 insort(self.taken, sent_at)
         return [times[index] for index in range(len(wishes))]
+
+    def _turns(self, wishes: Sequence[Wish]) -> list[int]:
+        """In the order of approval, but the turns that a batch has go to its clips in the batch's own order."""
+        turns = sorted(range(len(wishes)), key=lambda i: (not wishes[i].is_fixed(self.at), wishes[i].ready_at))
+        batches = [None if wish.chosen else wish.batch for wish in wishes]
+        in_place = sorted(turns, key=lambda i: wishes[i].place)
+        queues = {batch: iter([i for i in in_place if batches[i] == batch]) for batch in set(batches) if batch}
+        return [next(queues[batch]) if (batch := batches[index]) else index for index in turns]
