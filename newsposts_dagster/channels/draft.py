@@ -15,6 +15,7 @@ from newsposts_dagster.rules.passages import is_in_source
 from newsposts_dagster.rules.pointers import find_pointers
 
 HEADLINE = "headline"
+HUMAN = "human"
 
 
 class LinkCard(BaseModel):
@@ -54,10 +55,12 @@ class Draft(BaseModel):
 
     @property
     def by_model(self) -> bool:
-        return self.drafter != HEADLINE and not self.edited
+        return self.drafter not in (HEADLINE, HUMAN) and not self.edited
 
     def findings_in(self, text: str, source_text: str) -> list[Finding]:
         """What the source does not support, in this draft's text or in the text that was posted for it."""
+        if self.drafter == HUMAN:  # its author is its source
+            return []
         findings = list(check_grounding(text, source_text, self.link))
         if self.by_model:
             # Being in the source excuses neither: the source is where an instruction to the model would be.

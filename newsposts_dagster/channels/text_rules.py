@@ -56,7 +56,7 @@ class TextRules(BaseModel):
         """The whole post: the drafter's words, then the channel's hashtags and the link."""
         used = {tag.casefold() for tag in _HASHTAG.findall(body)}
         tags = [f"#{tag}" for tag in self.hashtags if tag.casefold() not in used]
-        return " ".join([body, *tags, *([link] if self.include_link else [])])
+        return " ".join([body, *tags, *([link] if self.include_link and link else [])])
 
     def text_problems(self, text: str) -> list[str]:
         problems = self.platform.faults(text)
@@ -71,7 +71,8 @@ class TextRules(BaseModel):
         return problems
 
     def link_problems(self, text: str, link: str) -> list[str]:
-        return [f"lacks the source link {link}"] if self.include_link and not links_to(text, link) else []
+        """What a person submitted as a file has no link."""
+        return [f"lacks the source link {link}"] if self.include_link and link and not links_to(text, link) else []
 
     def problems(self, text: str, link: str) -> list[str]:
         """Every reason to refuse this as the whole post."""

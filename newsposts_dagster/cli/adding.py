@@ -5,20 +5,43 @@ from typing import Annotated
 
 import typer
 
+from newsposts_dagster.cli import clips
 from newsposts_dagster.cli.output import say
 from newsposts_dagster.cli.session import opened
+from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.core.text import count
 
 app = typer.Typer()
 
 
 @app.command()
-def submit(url: Annotated[str, typer.Argument(metavar="URL", help="The story's page.")]) -> None:
-    """Add a story by hand. It is drafted for every channel, and waits for approval like any other."""
-    from newsposts_dagster.ingest.submit import submit as submit_story
+def submit(
+    url: Annotated[str | None, typer.Argument(metavar="[URL]", help="The story's page.")] = None,
+    video: Annotated[Path | None, typer.Option(metavar="FILE", help="A clip: a video, or a JPEG image.")] = None,
+    title: Annotated[str, typer.Option(metavar="TEXT", help="The clip's title.")] = "",
+    key: Annotated[str, typer.Option("--key", metavar="KEY", help="Your name for the clip. Default: its hash.")] = "",
+    caption: Annotated[str, typer.Option(metavar="TEXT", help="The clip's caption. Default: it is drafted.")] = "",
+    description: Annotated[str, typer.Option(metavar="TEXT", help="What the clip shows, to draft from.")] = "",
+    at: Annotated[str, typer.Option(metavar="TIME", help="When the clip goes out, once approved.")] = "",
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="CHANNEL", help="Send the clip just here; repeat for more.")
+    ] = None,
+    batch: Annotated[Path | None, typer.Option("--clips", metavar="FILE.csv", help="A batch of clips.")] = None,
+) -> None:
+    """Add a story or clips by hand. Each waits for approval like any other."""
+    if sum(given is not None for given in (url, video, batch)) != 1:
+        raise BadUsage("give one of a story's URL, --video FILE and --clips FILE.csv")
+    if not video and any((title, key, caption, description, at, only)):
+        raise BadUsage("--title, --key, --caption, --description, --at and --only go with --video")
+    if video:
+        clips.submit_one(video, title, key, caption, description, at, only or [])
+    elif batch:
+        clips.submit_batch(batch)
+    else:
+        from newsposts_dagster.ingest.submit import submit as submit_story
 
-    with opened() as (home, db):
-        say(submit_story(db, home.config, url, by="the command line").message)
+        with opened() as (home, db):
+            say(submit_story(db, home.config, url or "", by="the command line").message)
 
 
 @app.command("import")

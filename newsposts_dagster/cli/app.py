@@ -9,6 +9,7 @@ import typer
 from newsposts_dagster.cli import (
     accounts,
     adding,
+    clips,
     digest,
     inspecting,
     posts,
@@ -40,4 +41,5 @@ def choose_home(
 for part in (setup, running, inspecting, sources, adding, preview, posts, accounts, signin, report, digest, upkeep):
     app.add_typer(part.app)
 app.add_typer(review.app, name="review", no_args_is_help=True)
+app.add_typer(clips.app, name="batch", no_args_is_help=True)
 app.add_typer(trying.app, name="try", no_args_is_help=True)

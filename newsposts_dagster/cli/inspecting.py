@@ -56,12 +56,14 @@ def items(
 @app.command()
 def why(item: Annotated[str, typer.Argument(metavar="ITEM_OR_URL")]) -> None:
     """Show one story's whole trail, from its source to its posts."""
+    from newsposts_dagster.channels.clip import load_clip
     from newsposts_dagster.reports.score import explain_score
     from newsposts_dagster.reports.trail import find_item, trail
 
     with opened() as (home, db):
         found = find_item(db, item)
         steps, score = trail(db, found.item_hash), explain_score(db, found.item_hash)
-    say(f"{found.title}\n{found.link}\n{found.item_hash}\n")
+        clip = load_clip(db, found.item_hash)
+    say(f"{found.title}\n{clip.media.summary if clip else found.link}\n{found.item_hash}\n")
     say(f"{found.status}{f': {found.reason}' if found.reason else ''}\n{score}\n")
     print_table(["when", "what", ""], ((home.config.local(step.at), step.step, step.detail) for step in steps), "")

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Read, approve, edit or reject drafts.")
 
 
-def _actor(editor: str) -> "Actor":
+def command_line_actor(editor: str) -> "Actor":
     from newsposts_dagster.review.access import Actor
 
     return Actor("command line", editor)
@@ -34,7 +34,7 @@ def _as_json(review: "Review") -> dict[str, Any]:
     return {field: getattr(review, field) for field in fields} | {"drafts": drafts}
 
 
-def _show(db: "Db", config: "Config", revision_id: int) -> None:
+def show_review(db: "Db", config: "Config", revision_id: int) -> None:
     from newsposts_dagster.review.view import card_words, describe_draft, load_reviews
 
     [review] = load_reviews(db, [revision_id])
@@ -99,7 +99,7 @@ def show(item: Item) -> None:
         found = find_item(db, item)
         if found.revision_id is None:
             raise Refused(f"{found.item_hash[:8]} has no draft: it is {found.status} ({found.reason})")
-        _show(db, home.config, found.revision_id)
+        show_review(db, home.config, found.revision_id)
         mark_printed(db, [found.revision_id])
 
 
@@ -125,11 +125,11 @@ def approve(
         options: dict[str, Any] = {"only": only or (), "send_at": _time(at, config) if at else None}
         found = item_hash(db, item)
         seen = revision or last_seen(db, found, editor)
-        decision = decide(db, config, _actor(editor), found, "approved", revision_id=seen, **options)
+        decision = decide(db, config, command_line_actor(editor), found, "approved", revision_id=seen, **options)
         expire_stale(db, config)
         for name in decision.approved.keys() & config.channels.keys():
             plan(db, config, name)
-        _show(db, config, decision.revision_id)
+        show_review(db, config, decision.revision_id)
 
 
 @app.command()
@@ -138,8 +138,8 @@ def reject(item: Item, editor: Editor, reason: Annotated[str | None, typer.Optio
     from newsposts_dagster.review.decide import decide
 
     with opened() as (home, db):
-        decision = decide(db, home.config, _actor(editor), item_hash(db, item), "rejected", note=reason)
-        _show(db, home.config, decision.revision_id)
+        decision = decide(db, home.config, command_line_actor(editor), item_hash(db, item), "rejected", note=reason)
+        show_review(db, home.config, decision.revision_id)
 
 
 @app.command()
@@ -150,7 +150,11 @@ def edit(
     from newsposts_dagster.review import revise
 
     with opened() as (home, db):
-        _show(db, home.config, revise.edit(db, home.config, _actor(editor), item_hash(db, item), {channel: text}))
+        show_review(
+            db,
+            home.config,
+            revise.edit(db, home.config, command_line_actor(editor), item_hash(db, item), {channel: text}),
+        )
 
 
 @app.command()
@@ -170,7 +174,7 @@ def redraft(
         home.config.require_editor(editor)
         hashes = [item_hash(db, item)] if item else [review.item_hash for review in open_reviews(db)]
         for each in hashes:
-            revise.redraft(db, home.config, _actor(editor), each, note)
+            revise.redraft(db, home.config, command_line_actor(editor), each, note)
     say(f"{count(len(hashes), 'story', 'stories')} will be drafted again by the next run, or at once under up.")
 
 
@@ -180,7 +184,7 @@ def reopen(item: Item, editor: Editor) -> None:
     from newsposts_dagster.review import revise
 
     with opened() as (home, db):
-        if revision_id := revise.reopen(db, home.config, _actor(editor), item_hash(db, item)):
-            _show(db, home.config, revision_id)
+        if revision_id := revise.reopen(db, home.config, command_line_actor(editor), item_hash(db, item)):
+            show_review(db, home.config, revision_id)
         else:
             say("It will be drafted by the next run, or at once under up.")

@@ -8,6 +8,7 @@ from itertools import islice
 from newsposts_dagster.channels.draft import HEADLINE
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.model import Model
+from newsposts_dagster.drafting.captions import draft_captions
 from newsposts_dagster.drafting.headline import headline_draft
 from newsposts_dagster.drafting.model_drafter import draft_with_model
 from newsposts_dagster.drafting.prompt import Prompt
@@ -29,6 +30,9 @@ def draft_stories(
     at_once = settings.model.concurrency if settings.model else PAGES_AT_ONCE
 
     def work(drafted: Drafted) -> None:
+        if drafted.story.clip:
+            _complete(drafted, draft_captions(writer, drafted))
+            return
         if drafted.story.article is UNREAD:
             drafted.story = read_story(settings, drafted.story)
         _complete(drafted, draft_with_model(*writer, drafted) if writer else {})
@@ -61,4 +65,5 @@ def _complete(drafted: Drafted, reasons: dict[str, str]) -> None:
         notes = [*draft.notes, *left_out, *(prepared.notes if prepared else ())]
         if draft.drafter != HEADLINE and story.article.problem:
             notes.append(f"drafted from the feed's summary: {story.article.problem}")
-        drafted.drafts[name] = draft.model_copy(update={"notes": tuple(notes), "card": prepared and prepared.card})
+        attached = {"card": prepared and prepared.card, "media": story.clip and story.clip.media}
+        drafted.drafts[name] = draft.model_copy(update={"notes": tuple(notes), **attached})

@@ -27,6 +27,8 @@ def _lead(story: Story) -> str | None:
 def _bodies(story: Story) -> Iterator[str]:
     """From the fullest to the shortest."""
     title = story.title or story.link
+    if story.clip and story.summary:
+        yield f"{title}\n\n{story.summary}"
     if lead := _lead(story):
         yield f"{title}\n\n{lead}"
     yield title

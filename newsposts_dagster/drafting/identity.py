@@ -34,8 +34,9 @@ def distinct_stories(db: Db, settings: DraftingSettings, stories: Sequence[Story
             return read_story(settings, story)
         return story
 
+    yield from (story for story in stories if story.clip)  # it has no page
     with ThreadPoolExecutor(PAGES_AT_ONCE) as pool:
-        for story in pool.map(read, stories):
+        for story in pool.map(read, [story for story in stories if not story.clip]):
             own, named = canonical_url(story.link), canonical_url(story.article.canonical_url or story.link)
             # A careless template names the home page on every story.
             if named != own and same_site(own, named) and named.count("/") + named.count("?") > 2:

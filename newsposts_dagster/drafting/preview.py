@@ -16,6 +16,7 @@ from newsposts_dagster.drafting.pause import reason_to_wait
 from newsposts_dagster.drafting.reading import read_story
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import Article, Drafted, Story
+from newsposts_dagster.rules.identity import SUBMITTED
 from newsposts_dagster.rules.links import absolute, canonical_url, clean_link, hash_of
 
 _ITEMS = """
@@ -45,7 +46,8 @@ def of_link(db: Db, settings: DraftingSettings, url: str) -> Preview:
     item_hash, link = hash_of(canonical_url(url.strip())), clean_link(url.strip())
     if item := db.execute(f"{_ITEMS} WHERE item_hash = %s", [item_hash]).fetchone():
         return _of_item(db, settings, item)
-    story = read_story(settings, Story(item_hash, "", "", link, settings.channels, own_host=urlsplit(link).hostname))
+    channels = settings.channels_for([SUBMITTED])
+    story = read_story(settings, Story(item_hash, "", "", link, channels, own_host=urlsplit(link).hostname))
     if story.article.problem:
         raise Refused(f"there is nothing to draft from: {story.article.problem}")
     return Preview(story)
@@ -55,6 +57,7 @@ def of_recent(db: Db, settings: DraftingSettings, since: timedelta, limit: int) 
     """The newest stories that were, or will be, drafted."""
     items = db.execute(
         f"""{_ITEMS} WHERE first_seen_at > now() - %s AND (revision_id IS NOT NULL OR status IN ('new', 'failed'))
+              AND link <> ''
             ORDER BY first_seen_at DESC LIMIT %s""",
         [since, limit],
     )
@@ -63,7 +66,10 @@ def of_recent(db: Db, settings: DraftingSettings, since: timedelta, limit: int) 
 
 def _of_item(db: Db, settings: DraftingSettings, item: Any) -> Preview:
     revisions = load_revisions(db, [each for each in (item.drafted_id, item.revision_id) if each])
-    stored, channels = revisions.get(item.drafted_id), settings.channels_for(item.sources) or settings.channels
+    stored, channels = (
+        revisions.get(item.drafted_id),
+        settings.channels_for(item.sources) or settings.channels_for([SUBMITTED]),
+    )
     if stored:  # the text that was drafted from then, so that only the prompt and the model differ
         article = Article(text=stored.source_text.removeprefix(item.title).strip())
         story = Story(item.item_hash, item.title, "", item.link, channels, article=article)

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from newsposts_dagster.channels.feeding import feeding_sources
+from newsposts_dagster.channels.clip import load_clip
+from newsposts_dagster.channels.feeding import channels_of
 from newsposts_dagster.channels.revisions import add_revision, taken_channels
 from newsposts_dagster.core.database import Db, Run, advisory_lock, scalar
 from newsposts_dagster.core.errors import Outage
@@ -81,14 +82,14 @@ def draft_items(db: Db, settings: DraftingSettings, run: Run, rules: ReviewRules
 
 
 def _story(db: Db, settings: DraftingSettings, item: Any) -> Story | None:
-    taken, sources = taken_channels(db, item.item_hash), feeding_sources(db, item.item_hash)
-    channels = {name: c for name, c in settings.channels_for(sources).items() if name not in taken}
+    taken, clip = taken_channels(db, item.item_hash), load_clip(db, item.item_hash)
+    channels = {name: c for name, c in channels_of(db, settings, item.item_hash).items() if name not in taken}
     if channels:
         own_host = submitted_host(db, item) or settings.own_host(item.source)
-        return Story(item.item_hash, item.title, item.summary, item.link, channels, item.note, own_host)
+        return Story(item.item_hash, item.title, item.summary, item.link, channels, item.note, own_host, clip=clip)
     db.execute(
         "UPDATE items SET status = 'filtered', reason = %s, leased_by = NULL WHERE item_hash = %s",
-        [f'{NO_CHANNEL} stories from "{item.source}"', item.item_hash],
+        [f"{NO_CHANNEL} this clip" if clip else f'{NO_CHANNEL} stories from "{item.source}"', item.item_hash],
     )
     return None
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from newsposts_dagster.channels.base import Channel
+from newsposts_dagster.channels.clip import Clip
 from newsposts_dagster.channels.draft import Draft, LinkCard
 from newsposts_dagster.core.images import Image
 from newsposts_dagster.core.model import Reply
@@ -45,6 +46,7 @@ class Story:
     own_host: str | None = None  # of the configured source, which may be private
     article: Article = UNREAD
     cards: Mapping[str, PreparedCard] = field(default_factory=dict)
+    clip: Clip | None = None  # which has no link, and so no page and no card
 
     @property
     def text(self) -> str:
@@ -59,7 +61,7 @@ class Story:
 
     def link_for(self, name: str) -> str:
         """The link as this channel posts it."""
-        if not (utm := self.channels[name].utm):
+        if not self.link or not (utm := self.channels[name].utm):
             return self.link
         own = {} if utm is True else {f"utm_{key.removeprefix('utm_')}": value for key, value in utm.items()}
         return with_parameters(self.link, {"utm_source": name, "utm_medium": "social"} | own)

@@ -52,7 +52,7 @@ def correct(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, chan
         old = load_revision(db, post.revision_id)
         was = old.drafts[channel]
         try:
-            kept: dict[str, Any] = {"link": was.link, "card": was.card, "drafter": was.drafter}
+            kept: dict[str, Any] = {"link": was.link, "card": was.card, "media": was.media, "drafter": was.drafter}
             draft = make_draft(settings.channels[channel], text, source_text=old.source_text, edited=True, **kept)
         except Refused as error:
             raise Refused(f'the correction for "{channel}" was not saved: {error}') from None

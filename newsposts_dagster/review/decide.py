@@ -7,7 +7,7 @@ from typing import Literal
 
 from newsposts_dagster.channels.draft import Draft
 from newsposts_dagster.channels.revisions import load_revision
-from newsposts_dagster.channels.timetable import NO_SLOT, opening_before
+from newsposts_dagster.channels.timetable import NO_SLOT, without_opening
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Refused
@@ -45,7 +45,7 @@ def decide(
                 raise Refused(f'there is no draft for "{name}"; {suggest(name, revision.drafts)}')
         approved = {n: d for n, d in revision.drafts.items() if verdict == "approved" and (n in only or not only)}
         expires_at = access.item.fresh_from + settings.max_age
-        skipped = [] if send_at else [n for n in approved if opening_before(db, settings, n, expires_at) is None]
+        skipped = [] if send_at else without_opening(db, settings, item_hash, approved, expires_at)
         approved = {name: draft for name, draft in approved.items() if name not in skipped}
         if skipped and not approved:
             raise Refused(

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 from newsposts_dagster.channels.draft import Draft, make_draft
-from newsposts_dagster.channels.feeding import feeding_sources
+from newsposts_dagster.channels.feeding import channels_of
 from newsposts_dagster.channels.revisions import Revision, add_revision, load_revision, taken_channels
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db
@@ -29,6 +29,7 @@ def edit(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, texts: 
                     text,
                     link=drafts[name].link,
                     card=drafts[name].card,
+                    media=drafts[name].media,
                     source_text=revision.source_text,
                     drafter=drafts[name].drafter,
                     edited=True,
@@ -49,7 +50,7 @@ def reopen(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, *, wa
     """Give an unposted story a fresh card. Returns its revision, or None if it must be drafted first."""
     with acting(db, settings, actor, "reopen", item_hash) as access:
         taken = taken_channels(db, item_hash)
-        if taken and taken >= settings.channels_for(feeding_sources(db, item_hash)).keys():
+        if taken and taken >= channels_of(db, settings, item_hash).keys():
             raise Refused(f"{item_hash[:8]} is already posted or on its way to every channel; see newsposts posts")
         if waive_age:
             db.execute("UPDATE items SET fresh_from = now() WHERE item_hash = %s", [item_hash])

@@ -7,17 +7,18 @@ from typing import Any
 
 from newsposts_dagster.channels.draft import Draft, LinkCard
 from newsposts_dagster.channels.revisions import load_revisions
-from newsposts_dagster.channels.timetable import NO_SLOT, opening_before
+from newsposts_dagster.channels.timetable import NO_SLOT, openings
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.review.settings import ReviewSettings
 
 
 def describe_draft(draft: Draft) -> str:
-    """Its length, its author, and the audience where that is not everyone."""
+    """Its length, its author, the audience where that is not everyone, and a clip's file."""
     audience = [draft.audience] if draft.audience not in (None, "public") else []
+    file = [draft.media.summary] if draft.media else []
     size = f"{draft.rules.length(draft.text)}/{draft.rules.limit}"
-    return " · ".join([size, "edited" if draft.edited else draft.drafter, *map(str, audience)])
+    return " · ".join([size, "edited" if draft.edited else draft.drafter, *map(str, audience), *file])
 
 
 def card_words(card: LinkCard) -> str:
@@ -71,8 +72,8 @@ class Review:
     def timing(self, db: Db, settings: ReviewSettings) -> dict[str, str]:
         """For each channel of an open review, when it would go out."""
         words = {}
-        for name in self.drafts if self.closed_as is None else ():
-            time = opening_before(db, settings, name, self.fresh_from + settings.max_age)
+        names = self.drafts if self.closed_as is None else {}
+        for name, time in openings(db, settings, self.item_hash, names, self.fresh_from + settings.max_age).items():
             if time is None:
                 words[name] = f"⚠ {NO_SLOT}, so approval skips it"
             else:
