@@ -18,15 +18,14 @@ channels:
     max_per_day: 1
   instagram:
     kind: instagram
-    account: "17841400000000000"
-    token: ${META_TOKEN}
+    token: ${INSTAGRAM_TOKEN}
     delay: 3d
     slots: ["20:30"]
     max_per_day: 1
   facebook:
     kind: facebook
     page: "100000000000000"
-    token: ${META_TOKEN}
+    token: ${FACEBOOK_TOKEN}
     delay: 5d
     slots: ["08:30"]
     max_per_day: 1

@@ -23,6 +23,7 @@ _SIGNATURES = {
 class ClipFile:
     path: Path
     media_type: str
+    size: int
     digest: str
     stamp: str  # changes whenever the file may have
 
@@ -42,7 +43,8 @@ def inspect_file(db: Db, path: Path) -> ClipFile:
             stamp = hashlib.sha256(ascii(state).encode()).hexdigest()
             file.seek(0)
             digest = scalar(db, "SELECT digest FROM hashed_files WHERE stamp = %s", [stamp])
-            return ClipFile(path, found[0], digest or hashlib.file_digest(file, "sha256").hexdigest(), stamp)
+            digest = digest or hashlib.file_digest(file, "sha256").hexdigest()
+            return ClipFile(path, found[0], facts.st_size, digest, stamp)
     except OSError as error:
         raise Refused(f"{path} cannot be read: {error.strerror}") from None
 

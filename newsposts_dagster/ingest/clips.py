@@ -9,12 +9,13 @@ from psycopg.types.json import Jsonb
 
 from newsposts_dagster.channels.clip import Plan
 from newsposts_dagster.channels.settings import ChannelSettings
+from newsposts_dagster.channels.staging import TakesFiles
 from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import Db, lock_transaction
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.item_keys import claim_keys
-from newsposts_dagster.core.media import kind_of, store_media
+from newsposts_dagster.core.media import Media, kind_of, store_media
 from newsposts_dagster.core.secrets import holds_secret
 from newsposts_dagster.core.settings import suggest
 from newsposts_dagster.core.text import count, one_line, printable
@@ -78,7 +79,7 @@ def submit_clips(
                     faults[index].append(f"it has the same {what} as line {first}")
             try:
                 known[index] = _known(db, offer, file)
-                faults[index] += () if known[index] else _faults(settings, offer, kind_of(file.media_type))
+                faults[index] += () if known[index] else _faults(settings, offer, file)
             except Refused as fault:
                 faults[index].append(str(fault))
         _refuse_any(offers, faults)
@@ -127,7 +128,9 @@ def _known(db: Db, offer: Offer, file: ClipFile) -> Any:
     return rows[0] if rows else None
 
 
-def _faults(settings: ChannelSettings, offer: Offer, kind: str) -> Iterator[str]:
+def _faults(settings: ChannelSettings, offer: Offer, file: ClipFile) -> Iterator[str]:
+    kind = kind_of(file.media_type)
+    media = Media(digest=file.digest, size=file.size, media_type=file.media_type, title=offer.title)
     plan, channels = offer.plan, offer.plan.channels(settings, kind)
     if not offer.title:
         yield "it has no title"
@@ -147,6 +150,8 @@ def _faults(settings: ChannelSettings, offer: Offer, kind: str) -> Iterator[str]
         rules, caption = TextRules.of(channel), plan.caption_for(name)
         problems = rules.problems(rules.finish(caption, ""), "") if caption else []
         yield from (f'its caption for "{name}": {problem}' for problem in problems)
+        if offer.title and isinstance(channel, TakesFiles):
+            yield from (f'on "{name}": {fault}' for fault in channel.file_faults(media))
     for time in dict.fromkeys([plan.at, *plan.times.values()]):
         if time and time < now() - CHOSEN_TIME_HOLDS:
             yield f"{time.astimezone(settings.zone):%Y-%m-%d %H:%M} is in the past"

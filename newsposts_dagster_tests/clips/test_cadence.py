@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from newsposts_dagster.channels import timetable
+from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.publishing.holds import set_paused
 from newsposts_dagster.publishing.schedule import plan
 from newsposts_dagster.review.view import load_reviews
@@ -53,3 +54,9 @@ def test_days_count_from_the_clips_first_post_unless_that_channel_is_stopped(roo
     assert schedule(room, monkeypatch, "2090-01-09 12:00") == {"A": ["youtube 10 07:15", *from_day(10)[1:]]}
     set_paused(room.db, room.config, "youtube", True)
     assert schedule(room, monkeypatch, "2090-01-09 12:00") == {"A": [*from_day(0)[1:], "youtube 10 07:15"]}
+
+
+def test_what_a_platform_would_refuse_days_later_is_refused_at_once(studio, example):
+    studio.file("a.webm", b"\x1a\x45\xdf\xa3\x9f\x42\x82\x84webm")
+    with pytest.raises(Refused, match=r'"youtube": the title is too long.*"instagram": Instagram takes MP4'):
+        studio.submit(f"file,title\na.webm,{'x' * 101}")
