@@ -111,7 +111,7 @@ class Facebook(GraphChannel):
         if post.draft.media is None or fits_one_request(media := file_of(self, post)):
             return post.handle
         to_videos = partial(self._call, session, "POST", f"{self.page}/videos")
-        return upload(session, media, Staging(post, media.digest), to_videos, partial(self._accepted, session))
+        return upload(session, media, Staging(post), to_videos, partial(self._accepted, session))
 
     def send(self, session: Session, post: Delivery) -> Outcome:
         if post.draft.media:
@@ -131,7 +131,7 @@ class Facebook(GraphChannel):
             response = post_piece(session, to_videos, form, "source", media, 0, media.size)
             video_id = fields_of(response).get("id")
         else:
-            staging = Staging(post, media.digest)
+            staging = Staging(post)
             response = to_videos(data=form | {"upload_phase": "finish", "upload_session_id": staging.get("upload")})
             video_id = fields_of(response).get("success") and staging.get("video")
         return _posted({"id": video_id}) if response.is_success and video_id else self._not_created(session, response)
@@ -193,9 +193,8 @@ class Facebook(GraphChannel):
         return is_unknown(response) and self._listed(session, post, post_id) is None
 
     def _published(self, session: Session, post: Delivery) -> Iterator[list[dict[str, Any]]]:
-        edge, own = (
-            ("videos", "description") if post.draft.media else ("published_posts", "message,attachments{unshimmed_url}")
-        )
+        edge = "videos" if post.draft.media else "published_posts"
+        own = "description" if post.draft.media else "message,attachments{unshimmed_url}"
         query = {"fields": f"id,created_time,permalink_url,{own}"}
         if post.first_sent_at:
             query["since"] = str(int(earliest(post).timestamp()))

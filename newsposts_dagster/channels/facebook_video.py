@@ -45,11 +45,13 @@ def upload(
 ) -> dict[str, Any]:
     """The handle of an upload that lacks only its finish. Raises `NotReady` until then."""
     # One that has been tried is never finished again: whether that could post twice is not documented.
-    if staging.get("upload") is None or staging.get("tried") or staging.age > UPLOAD_LASTS:
+    if staging.get("upload") is None or staging.get("tried"):
         opened = accepted(post(data={"upload_phase": "start", "file_size": media.size}))
         raise staging.begin(
             "uploading", upload=opened["upload_session_id"], video=opened["video_id"], span=_span(opened)
         )
+    if staging.age > UPLOAD_LASTS:
+        raise staging.abandon("the upload has expired", "retry")
     (start, end), stop_at, broken = staging.get("span"), now() + STEP, False
     first = start
     while start < end and not broken and (start == first or now() < stop_at):
@@ -72,7 +74,7 @@ def upload(
             broken = True  # it got further, so no try is spent
         finally:
             session.wire.deadline = None
-    if start < end:
+    if start > first:
         staging.note(span=[start, end])
         raise staging.uploading(start, media.size, broken=broken)
     staging.note(tried=True)

@@ -134,7 +134,7 @@ class Instagram(GraphChannel):
         return self.account or str(found.get("user_id") or found["id"])
 
     def prepare(self, session: Session, post: Delivery) -> dict[str, Any]:
-        media, staging = file_of(self, post), _staging(post)
+        media, staging = file_of(self, post), Staging(post)
         # A container is marked as published on its way to a look-up. Only an editor's resend brings it back here.
         if (container := staging.get("container")) is None or staging.get("published"):
             raise staging.begin("Instagram is fetching the file", container=self._create(session, post, media))
@@ -155,7 +155,7 @@ class Instagram(GraphChannel):
         return staging.handle
 
     def send(self, session: Session, post: Delivery) -> Outcome:
-        if (staging := _staging(post)).get("published"):
+        if (staging := Staging(post)).get("published"):
             return Unknown("Instagram has published this container already")
         path, form = f"{session.account}/media_publish", {"creation_id": staging.get("container")}
         response = self._request(session, self._stored(session), "POST", path, data=form)
@@ -170,7 +170,7 @@ class Instagram(GraphChannel):
     def look_up(self, session: Session, post: Delivery) -> LookUp:
         if (seen := self._search(session, post)).matches:
             return seen
-        staging = _staging(post)
+        staging = Staging(post)
         if container := staging.get("container"):
             state = self._accepted(session, self._ask_status(session, container))["status_code"]
             if state == "PUBLISHED" or staging.get("published"):
@@ -232,11 +232,6 @@ class Instagram(GraphChannel):
         if post.first_sent_at:
             query["since"] = str(int(earliest(post).timestamp()))
         return self._listing(session, self._stored(session), f"{session.account}/media", **query)
-
-
-def _staging(post: Delivery) -> Staging:
-    """A container's caption is fixed, so a correction before the send needs a new one."""
-    return Staging(post, post.draft.media.digest if post.draft.media else "", post.draft.text)
 
 
 def _is_same(found: dict[str, Any], post: Delivery) -> bool:

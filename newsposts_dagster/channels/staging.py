@@ -1,6 +1,5 @@
 """Gets a file onto a platform, unpublished, over as many calls of `prepare` as that takes."""
 
-import hashlib
 from datetime import datetime, timedelta
 from typing import Any, Literal, Protocol, runtime_checkable
 
@@ -29,14 +28,10 @@ def file_of(channel: TakesFiles, post: Delivery) -> Media:
 
 
 class Staging:
-    """One post's handle, as a journal: the ledger lets the handle of a post in doubt grow, but never change.
+    """One post's handle, as a journal: the ledger lets the handle of a post in doubt grow, but never change."""
 
-    `content` is what the platform fixes when an upload begins. One that was begun for other content is left behind.
-    """
-
-    def __init__(self, post: Delivery, *content: str) -> None:
+    def __init__(self, post: Delivery) -> None:
         self._steps: list[dict[str, Any]] = list(post.handle.get("steps", ()))
-        self._content = hashlib.sha256("\0".join(content).encode()).hexdigest()[:16]
 
     @property
     def handle(self) -> dict[str, Any]:
@@ -46,8 +41,8 @@ class Staging:
         """The latest value of a fact about the upload in hand, or None."""
         facts: dict[str, Any] = {}
         for step in self._steps:
-            facts = step if "content" in step else facts | step
-        return facts.get(fact) if facts.get("content") == self._content else None
+            facts = step if "afresh" in step else facts | step
+        return facts.get(fact)
 
     @property
     def age(self) -> timedelta:
@@ -59,7 +54,7 @@ class Staging:
 
     def begin(self, reason: str, **facts: Any) -> NotReady:
         """A new upload, which is committed before it goes any further."""
-        self.note(content=self._content, **facts)
+        self.note(afresh=True, **facts)
         return NotReady(self.handle, reason, now())
 
     def uploading(self, done: int, size: int, *, broken: bool = False) -> NotReady:
@@ -74,5 +69,5 @@ class Staging:
 
     def abandon(self, reason: str, then: Literal["retry", "fail"]) -> NotReady:
         """Count a failure, and have the next try start from nothing."""
-        self.note(content=None)
+        self.note(afresh=True)
         return NotReady(self.handle, reason, now(), NotWritten(reason, then))

@@ -104,14 +104,14 @@ class YouTube(OAuthChannel):
 
     def prepare(self, session: Session, post: Delivery) -> dict[str, Any]:
         media = file_of(self, post)
-        staging = Staging(post, media.digest)
+        staging = Staging(post)
         if staging.get("video") is None:
             if staging.get("upload") is None:
                 raise staging.begin("uploading", upload=self._open_upload(session, post, media))
             staging.note(video=self._upload(session, post, media, staging))
             raise staging.uploading(media.size, media.size)  # so that the id is committed
         video = self._video(session, staging.get("video"))
-        if video is None and (staging.age > LISTING_LAG or post.first_sent_at):
+        if video is None and staging.age > LISTING_LAG:
             raise staging.abandon("the uploaded video is no longer on YouTube", "retry")
         if (state := dig(video, "status", "uploadStatus")) in ("failed", "rejected"):
             why = dig(video, "status", "rejectionReason") or dig(video, "status", "failureReason") or state
@@ -121,8 +121,8 @@ class YouTube(OAuthChannel):
         return staging.handle
 
     def send(self, session: Session, post: Delivery) -> Outcome:
-        """The snippet goes again, since the text may have been corrected meanwhile. That also drops the marker."""
-        tokens, video_id = self._stored(session), _uploaded(post)
+        """The snippet goes again, which drops the marker and undoes any edit that was made while it was private."""
+        tokens, video_id = self._stored(session), Staging(post).get("video")
         video = {"id": video_id, "snippet": self._snippet(post.draft), "status": self._status(self.privacy)}
         response = self._request(session, tokens, "PUT", VIDEOS, params={"part": "snippet,status"}, json=video)
         if response.status_code == 401:
@@ -137,7 +137,7 @@ class YouTube(OAuthChannel):
 
     def look_up(self, session: Session, post: Delivery) -> LookUp:
         """Only the committed id is ever made public, and doing that twice changes nothing."""
-        if video_id := _uploaded(post):
+        if video_id := Staging(post).get("video"):
             if (video := self._video(session, video_id)) is None:
                 return LookUp(conflict=f"video {video_id} is no longer on YouTube")
             if _is_out(video):
@@ -279,10 +279,6 @@ def _quota_reset() -> datetime:
 
 def _marker(post: Delivery) -> str:
     return f"newsposts-{post.key.hex}"
-
-
-def _uploaded(post: Delivery) -> Any:
-    return post.draft.media and Staging(post, post.draft.media.digest).get("video")
 
 
 def _is_out(video: dict[str, Any]) -> bool:

@@ -21,12 +21,13 @@ from newsposts_dagster.core.wire import NotSent
 from newsposts_dagster.publishing import holds, ledger
 from newsposts_dagster.publishing.ledger import Post
 from newsposts_dagster.publishing.verdicts import after_refusal
-from newsposts_dagster.publishing.waiting import come_back, keep_progress, others_wait
+from newsposts_dagster.publishing.waiting import come_back, keep_progress, must_make_way
 
 log = logging.getLogger(__name__)
 
 RECONNECTS = 10
 TURN = timedelta(seconds=20)  # of a long upload, before it makes way for the channel's other work
+LONGEST_TURN = timedelta(minutes=30)  # within the time limit of a Dagster run
 
 T = TypeVar("T")
 
@@ -94,7 +95,7 @@ def send(line: Line, post: Post, repeat_until: datetime | None = None) -> None:
 
 def _prepare(line: Line, post: Post, delivery: Delivery) -> tuple[Post, dict[str, Any] | NotWritten] | None:
     """The post as it now stands, and its handle or the refusal. None while the platform is not ready for it."""
-    session, turn_ends = line.session, now() + TURN
+    session, began = line.session, now()
     if public_url := line.settings.public_url:
         session = replace(session, sign_media=partial(sign_link, line.store, line.db, public_url, post.id))
 
@@ -110,7 +111,8 @@ def _prepare(line: Line, post: Post, delivery: Delivery) -> tuple[Post, dict[str
         post = kept
         if result.refusal:
             return post, result.refusal
-        if result.at > now() or (now() > turn_ends and others_wait(line.db, line.settings, post)):
+        spent = now() - began
+        if result.at > now() or spent > LONGEST_TURN or (spent > TURN and must_make_way(line.db, line.settings, post)):
             come_back(line.db, line.channel, post, max(result.at, now()))
             return None
     waited = delivery.handle != post.handle

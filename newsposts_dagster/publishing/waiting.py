@@ -20,12 +20,13 @@ def keep_progress(db: Db, post: Post, progress: NotReady) -> Post | None:
         return ledger.move(db, post, handle=progress.handle, error=explain(progress))
 
 
-def others_wait(db: Db, settings: ChannelSettings, post: Post) -> bool:
+def must_make_way(db: Db, settings: ChannelSettings, post: Post) -> bool:
+    """Whether the channel has other work, or this post is no longer due."""
     name = post.channel
     return (
         holds.is_paused(db, name)
         or bool(requests.due(db, name, settings.channels[name], eager=False))
-        or any(other.id != post.id for other in plan(db, settings, name))
+        or [due.id for due in plan(db, settings, name)] != [post.id]
     )
 
 
