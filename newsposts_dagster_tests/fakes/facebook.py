@@ -1,12 +1,8 @@
 """A Facebook Page: errors by code, cursors, usage headers, and a duplicate check on the latest post alone."""
 
-import itertools
-import json
 import time
-from datetime import UTC, datetime
-from urllib.parse import urlencode
 
-from newsposts_dagster_tests.fakes.oauth import FakeOAuthPlatform
+from newsposts_dagster_tests.fakes.graph import FakeGraph, error, graph_time, missing
 from newsposts_dagster_tests.fakes.server import Response, route
 
 PAGE = "1001"
@@ -16,15 +12,7 @@ ONE_POST = r"/v25\.0/(\d+_\d+)"
 AS_USER = "as a user"  # among a token's scopes: it is not the Page's own
 
 
-def error(code, message="An error occurred", status=400, **more):
-    return Response({"error": {"message": message, "type": "OAuthException", "code": code, **more}}, status)
-
-
-def _missing():
-    return error(100, "Object does not exist, or cannot be loaded due to missing permissions", error_subcode=33)
-
-
-class FakeFacebook(FakeOAuthPlatform):
+class FakeFacebook(FakeGraph):
     publishing = "POST", CREATE
     searching = "GET", LISTING
 
@@ -32,8 +20,6 @@ class FakeFacebook(FakeOAuthPlatform):
         self.refuses_duplicates = True  # only of the latest post, and not always
         self.served_version = "v25.0"
         self.managed_pages = ["900", "901", PAGE]
-        self.throttled_until = 0.0
-        self._ids = itertools.count(2_000_001)
         scopes = {"pages_manage_posts", "pages_read_engagement", "pages_show_list", "read_insights"}
         super().__init__("facebook-token-for-tests", scopes)
 
@@ -41,20 +27,6 @@ class FakeFacebook(FakeOAuthPlatform):
     def settings(self):
         own = {"kind": "facebook", "page": PAGE, "api_url": f"{self.url}/v25.0", "token": self.token}
         return own | {"min_gap": "0s", "settle": "0s"}
-
-    def throttled(self, until):
-        """Every call is refused until then. On a create, this answer is no proof that nothing was written."""
-
-        def fault(work):
-            self.throttled_until = until.timestamp()
-            return self._over_limit()
-
-        return fault
-
-    def _over_limit(self):
-        minutes = max(self.throttled_until - time.time(), 0.001) / 60  # Facebook's are whole; tests cannot wait
-        usage = {PAGE: [{"type": "pages", "call_count": 100, "estimated_time_to_regain_access": minutes}]}
-        return Response(error(80001, "Too many calls").body, 400, {"X-Business-Use-Case-Usage": json.dumps(usage)})
 
     def guard(self, request):
         if "oauth" in request.path:
@@ -77,7 +49,7 @@ class FakeFacebook(FakeOAuthPlatform):
     def _view(self, post, request):
         fields = {
             "message": post["text"].strip(),
-            "created_time": datetime.fromtimestamp(post["at"], UTC).strftime("%Y-%m-%dT%H:%M:%S+0000"),
+            "created_time": graph_time(post["at"]),
             "permalink_url": f"https://www.facebook.com/{post['id'].replace('_', '/posts/')}",
             "reactions": {"data": [], "summary": {"total_count": post["likes"]}},
             "comments": {"data": [], "summary": {"total_count": 0}},
@@ -86,16 +58,6 @@ class FakeFacebook(FakeOAuthPlatform):
             fields["attachments"] = {"data": [{"unshimmed_url": post["link"].partition("?")[0]}]}
         asked = request.query.get("fields", "message,created_time")
         return {"id": post["id"]} | {key: value for key, value in fields.items() if key in asked}
-
-    def _page(self, request, rows, size):
-        after = request.query.get("after")
-        found = list(itertools.islice((row for row in rows if not after or row["id"] < after), size + 1))
-        if not found:
-            return {"data": []}
-        paging = {"cursors": {"before": found[0]["id"], "after": found[:size][-1]["id"]}}
-        if found[size:]:
-            paging["next"] = f"{self.url}{request.path}?{urlencode(request.query | {'after': found[size - 1]['id']})}"
-        return {"data": found[:size], "paging": paging}
 
     @route("GET", "/dialog/oauth")
     def authorize(self, request):
@@ -148,7 +110,7 @@ class FakeFacebook(FakeOAuthPlatform):
 
     @route("GET", ONE_POST)
     def read(self, request, id):
-        return self._view(self.posts[id], request) if id in self.posts else _missing()
+        return self._view(self.posts[id], request) if id in self.posts else missing()
 
     @route("GET", ONE_POST + "/insights")
     def insights(self, request, id):
@@ -157,10 +119,10 @@ class FakeFacebook(FakeOAuthPlatform):
     @route("POST", ONE_POST)
     def update(self, request, id):
         if id not in self.posts:
-            return _missing()
+            return missing()
         self.posts[id]["text"] = request.data["message"]
         return {"success": True}
 
     @route("DELETE", ONE_POST)
     def delete(self, request, id):
-        return {"success": True} if self.posts.pop(id, None) else _missing()
+        return {"success": True} if self.posts.pop(id, None) else missing()

@@ -1,0 +1,61 @@
+"""Approved clips, and the desk's route at which a platform fetches them."""
+
+import hashlib
+import random
+import socket
+import threading
+from contextlib import contextmanager
+
+import uvicorn
+from newsposts_dagster.channels.clip import Plan
+from newsposts_dagster.ingest.clips import Offer, submit_clips
+from starlette.applications import Starlette
+
+from newsposts_dagster.desk.files import file_route
+
+MP4 = b"\0\0\0\x18ftypisom\0\0\2\0isommp41"
+JPEG = b"\xff\xd8\xff\xe0\0\x10JFIF"
+
+
+def offer(room, caption, size=1000, title="Port reopens", head=MP4, **plan):
+    """A file whose bytes follow from its caption."""
+    content = head + random.Random(caption).randbytes(size - len(head))
+    (path := room.path / f"{hashlib.sha256(content).hexdigest()}.bin").write_bytes(content)
+    return Offer(path, title, plan=Plan(caption=caption, **plan))
+
+
+def drafted_clips(room, offers):
+    """Their items' hashes."""
+    added = submit_clips(room.db, room.config, offers, "desk")
+    room.poll()
+    return [each.submission.item_hash for each in added]
+
+
+def approved_clip(room, caption="Ships are moving again", **options):
+    """Its file."""
+    clip = offer(room, caption, **options)
+    room.decide(*drafted_clips(room, [clip]))
+    return clip.file
+
+
+def come_back(room):
+    """One more pass, as if each post's wait were over."""
+    room.tamper("UPDATE publish_log SET retry_at = retry_at - interval '1 hour'")
+    room.publish()
+
+
+@contextmanager
+def serving_files(room):
+    """Sets the room's `public_url`."""
+    server = uvicorn.Server(
+        uvicorn.Config(Starlette(routes=[file_route(lambda: room.store)]), log_config=None, lifespan="off", ws="none")
+    )
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        room.configure(public_url=f"http://127.0.0.1:{listener.getsockname()[1]}")
+        try:
+            yield
+        finally:
+            server.should_exit = True
+            thread.join()

@@ -1,0 +1,67 @@
+import pytest
+
+from newsposts_dagster.publishing.resolve import resolve
+from newsposts_dagster_tests.channels.clipped import approved_clip, come_back
+from newsposts_dagster_tests.fakes.facebook_video import VIDEOS, FakeFacebookVideo
+from newsposts_dagster_tests.fakes.server import answer, drop_after, drop_before
+
+THREE_PIECES = 7_000_000
+FINISH = 5  # the request after the start and three pieces
+
+
+@pytest.fixture
+def page(room):
+    with FakeFacebookVideo() as fake:
+        room.configure(channels={"out": fake.settings})
+        yield fake
+
+
+def on_request(fake, number, fault):
+    fake.inject("POST", VIDEOS, lambda work: work(), number - 1)
+    fake.inject("POST", VIDEOS, fault)
+
+
+def assert_published_whole(room, page, file):
+    [post], [video] = room.posts, page.posts.values()
+    assert (post.state, post.platform_post_id) == ("published", video["id"]), post.error
+    assert (video["digest"], video["title"], video["text"]) == (file.stem, "Port reopens", "Ships are moving again")
+
+
+@pytest.mark.parametrize(("size", "requests"), [(1000, 1), (THREE_PIECES, FINISH)])
+def test_a_video_arrives_whole(room, page, size, requests):
+    file = approved_clip(room, size=size)
+    room.publish()
+    assert_published_whole(room, page, file)
+    assert len(page.calls("POST", VIDEOS)) == requests
+
+
+@pytest.mark.parametrize("number", [3, 4, FINISH], ids=["middle piece", "last piece", "finish"])
+def test_a_lost_reply_leads_to_one_video(room, page, number):
+    file = approved_clip(room, size=THREE_PIECES)
+    on_request(page, number, drop_after)
+    room.publish()
+    come_back(room)
+    assert_published_whole(room, page, file)
+    assert room.sql("SELECT attempt, failures FROM publish_log") == [(1, 0)]
+
+
+def test_an_upload_that_facebook_forgot_starts_again(room, page):
+    file = approved_clip(room, size=THREE_PIECES)
+    on_request(page, 3, answer(503))
+    room.publish()
+    page.uploads.clear()
+    come_back(room)
+    come_back(room)
+    assert_published_whole(room, page, file)
+
+
+def test_a_finish_in_doubt_is_left_to_a_person(room, page):
+    file = approved_clip(room, size=THREE_PIECES)
+    on_request(page, FINISH, drop_before)
+    room.publish()
+    room.let_requests_land()
+    room.publish()
+    assert (room.states, page.live) == (["needs_person"], {})
+    resolve(room.db, room.config, "desk", room.posts[0].item_hash, "out", "resend")
+    room.publish()
+    assert_published_whole(room, page, file)

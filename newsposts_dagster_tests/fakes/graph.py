@@ -1,0 +1,53 @@
+"""What the Facebook and Instagram fakes share: errors by code, cursors and usage headers."""
+
+import itertools
+import json
+import time
+from datetime import UTC, datetime
+from urllib.parse import urlencode
+
+from newsposts_dagster_tests.fakes.oauth import FakeOAuthPlatform
+from newsposts_dagster_tests.fakes.server import Response
+
+
+def error(code, message="An error occurred", status=400, **more):
+    return Response({"error": {"message": message, "type": "OAuthException", "code": code, **more}}, status)
+
+
+def missing():
+    return error(100, "Object does not exist, or cannot be loaded due to missing permissions", error_subcode=33)
+
+
+def graph_time(seconds):
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%S+0000")
+
+
+class FakeGraph(FakeOAuthPlatform):
+    def __init__(self, token, scopes):
+        self.throttled_until = 0.0
+        self._ids = itertools.count(2_000_001)
+        super().__init__(token, scopes)
+
+    def throttled(self, until):
+        """Every call is refused until then. On a create, this answer is no proof that nothing was written."""
+
+        def fault(work):
+            self.throttled_until = until.timestamp()
+            return self._over_limit()
+
+        return fault
+
+    def _over_limit(self):
+        minutes = max(self.throttled_until - time.time(), 0.001) / 60  # Facebook's are whole; tests cannot wait
+        usage = {"1": [{"type": "pages", "call_count": 100, "estimated_time_to_regain_access": minutes}]}
+        return Response(error(80001, "Too many calls").body, 400, {"X-Business-Use-Case-Usage": json.dumps(usage)})
+
+    def _page(self, request, rows, size):
+        after = request.query.get("after")
+        found = list(itertools.islice((row for row in rows if not after or row["id"] < after), size + 1))
+        if not found:
+            return {"data": []}
+        paging = {"cursors": {"before": found[0]["id"], "after": found[:size][-1]["id"]}}
+        if found[size:]:
+            paging["next"] = f"{self.url}{request.path}?{urlencode(request.query | {'after': found[size - 1]['id']})}"
+        return {"data": found[:size], "paging": paging}
