@@ -7,11 +7,11 @@ import threading
 from contextlib import contextmanager
 
 import uvicorn
-from newsposts_dagster.channels.clip import Plan
-from newsposts_dagster.ingest.clips import Offer, submit_clips
 from starlette.applications import Starlette
 
+from newsposts_dagster.channels.clip import Plan
 from newsposts_dagster.desk.files import file_route
+from newsposts_dagster.ingest.clips import Offer, submit_clips
 
 MP4 = b"\0\0\0\x18ftypisom\0\0\2\0isommp41"
 JPEG = b"\xff\xd8\xff\xe0\0\x10JFIF"
