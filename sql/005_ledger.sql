@@ -221,16 +221,38 @@ END $$;
 CREATE TRIGGER schedule_posts AFTER INSERT ON decisions FOR EACH ROW WHEN (NOT is_correction(NEW.revision_id))
     EXECUTE FUNCTION schedule_posts();
 
+-- What an item's posts make of it.
+CREATE FUNCTION posts_standing(item text, OUT status item_status, OUT reason text, OUT taken boolean)
+LANGUAGE sql STABLE AS $$
+    SELECT CASE WHEN bool_or(platform_post_id IS NOT NULL) THEN 'published'
+                WHEN bool_and(state = 'expired') THEN 'stale'
+                ELSE 'approved' END::item_status,
+           string_agg(concat(channel, ': ', state, ' (' || error || ')'), '; ' ORDER BY channel),
+           bool_or(platform_post_id IS NOT NULL OR state NOT IN ('expired', 'dropped'))
+    FROM publish_log WHERE item_hash = item
+$$;
+
+-- However a reopened story's new draft ends, the posts that are live or on their way still stand.
+CREATE FUNCTION keep_standing() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+    posts record := posts_standing(NEW.item_hash);
+BEGIN
+    IF posts.taken AND posts.status <> NEW.status THEN
+        NEW.status := posts.status;
+        NEW.reason := concat(posts.reason, '; a later draft: ' || NEW.reason);
+    END IF;
+    RETURN NEW;
+END $$;
+CREATE TRIGGER keep_standing BEFORE UPDATE OF status ON items FOR EACH ROW
+    WHEN (NEW.revision_id IS NOT NULL AND NEW.status NOT IN ('new', 'failed', 'pending_approval', 'published'))
+    EXECUTE FUNCTION keep_standing();
+
 -- A post's state shows on its item and on its card.
 CREATE FUNCTION spread_news() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM FROM items WHERE item_hash = NEW.item_hash FOR NO KEY UPDATE;
     UPDATE items SET status = posts.status, reason = posts.reason
-    FROM (SELECT CASE WHEN bool_or(platform_post_id IS NOT NULL) THEN 'published'
-                      WHEN bool_and(state = 'expired') THEN 'stale'
-                      ELSE 'approved' END::item_status AS status,
-                 string_agg(concat(channel, ': ', state, ' (' || error || ')'), '; ' ORDER BY channel) AS reason
-          FROM publish_log WHERE item_hash = NEW.item_hash) AS posts
+    FROM posts_standing(NEW.item_hash) AS posts
     WHERE item_hash = NEW.item_hash AND items.status NOT IN ('new', 'failed', 'pending_approval');
     UPDATE reviews SET news = news + 1 WHERE item_hash = NEW.item_hash AND closed_as = 'decided';
     RETURN NULL;

@@ -5,7 +5,8 @@ import pytest
 
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.review.access import Actor
-from newsposts_dagster.review.decide import decide
+from newsposts_dagster.review.asking import retire_unasked
+from newsposts_dagster.review.decide import decide, time_out
 from newsposts_dagster.review.revise import edit, redraft, reopen
 from newsposts_dagster_tests.newsroom import EDITOR
 
@@ -108,3 +109,24 @@ def test_reopening_offers_only_the_channels_that_were_not_posted(room):
     room.publish()
     reopen(room.db, room.config, EDITOR, item)
     assert list(room.decide(item).approved) == ["other"]
+
+
+@pytest.mark.parametrize("ending", ["rejected", "approved", "timed_out", "stale"])
+@pytest.mark.parametrize("status", ["published", "approved"])
+def test_however_a_reopened_draft_ends_the_earlier_post_gives_the_status(room, ending, status):
+    room.configure(channels=TWO)
+    item = room.story()
+    room.decide(item, only=["box"])
+    if status == "published":
+        room.publish()
+    reopen(room.db, room.config, EDITOR, item)
+    if ending == "timed_out":
+        room.sql("UPDATE reviews SET deadline = now()")
+        time_out(room.db)
+    elif ending == "stale":
+        room.sql("UPDATE reviews SET asked_at = NULL, deadline = NULL")
+        room.sql("UPDATE items SET fresh_from = now() - interval '9 days'")
+        retire_unasked(room.db, room.config)
+    else:
+        room.decide(item, ending)
+    assert room.item(item).status == status
