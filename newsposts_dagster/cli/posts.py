@@ -5,7 +5,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from newsposts_dagster.cli.output import print_json, print_table, say
-from newsposts_dagster.cli.session import ROWS_SHOWN, AsJson, Editor, Item, Limit, item_hash, opened
+from newsposts_dagster.cli.session import (
+    ROWS_SHOWN,
+    AsJson,
+    Editor,
+    Item,
+    Limit,
+    database_errors_explained,
+    home_path,
+    item_hash,
+    opened,
+)
 from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.text import one_line, shorten
 
@@ -123,8 +133,14 @@ def _set_paused(channel: str | None, paused: bool) -> None:
 
 @app.command()
 def pause(channel: OneOrAll = None) -> None:
-    """Stop sending. Approved posts wait, until their story passes max_age."""
-    _set_paused(channel, True)
+    """Stop sending. Approved posts wait, until their story passes max_age. Works even if the config is broken."""
+    try:
+        _set_paused(channel, True)
+    except BadUsage as fault:
+        from newsposts_dagster.runtime.emergency_stop import pause_without_config
+
+        with database_errors_explained():
+            say(pause_without_config(home_path(), channel, fault))
 
 
 @app.command()

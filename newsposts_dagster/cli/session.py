@@ -30,16 +30,21 @@ def home_path() -> Path:
 
 
 @contextmanager
-def opened(path: Path | None = None) -> Iterator[tuple["Home", "Db"]]:
+def database_errors_explained() -> Iterator[None]:
     import psycopg
 
-    from newsposts_dagster.runtime.home import open_home
-
     try:
-        with open_home(path or home_path()) as home, home.store.connect() as db:
-            yield home, db
+        yield
     except (psycopg.OperationalError, psycopg.errors.InsufficientPrivilege) as error:
         raise Outage(f"cannot use the database: {explain(error)}") from None
+
+
+@contextmanager
+def opened(path: Path | None = None) -> Iterator[tuple["Home", "Db"]]:
+    from newsposts_dagster.runtime.home import open_home
+
+    with database_errors_explained(), open_home(path or home_path()) as home, home.store.connect() as db:
+        yield home, db
 
 
 def item_hash(db: "Db", given: str) -> str:

@@ -1,5 +1,6 @@
 """What stops a channel: an editor's pause, a dead credential, a rate limit or a changed destination."""
 
+from collections.abc import Collection
 from datetime import timedelta
 
 from newsposts_dagster.channels.base import Channel
@@ -77,8 +78,12 @@ def pin(db: Db, name: str, channel: Channel, account: str) -> None:
 
 def set_paused(db: Db, settings: ChannelSettings, name: str | None, paused: bool) -> None:
     """One channel, or with no name all of them."""
-    if name is not None and name not in settings.channels:
-        raise Refused(f'there is no channel "{name}"; {suggest(name, settings.channels)}')
+    set_paused_among(db, settings.channels, name, paused)
+
+
+def set_paused_among(db: Db, names: Collection[str], name: str | None, paused: bool) -> None:
+    if name is not None and name not in names:
+        raise Refused(f'there is no channel "{name}"; {suggest(name, names)}')
     with db.transaction():
         all_paused = scalar(db, "SELECT paused FROM install FOR UPDATE")
         if name is None:
@@ -88,7 +93,7 @@ def set_paused(db: Db, settings: ChannelSettings, name: str | None, paused: bool
             states = {name: paused}
             if all_paused and not paused:  # the others stay paused, now each by its own flag
                 db.execute("UPDATE install SET paused = false")
-                states = dict.fromkeys(settings.channels, True) | states
+                states = dict.fromkeys(names, True) | states
             db.cursor().executemany(
                 """INSERT INTO channels (name, paused) VALUES (%s, %s)
                    ON CONFLICT (name) DO UPDATE SET paused = excluded.paused""",

@@ -9,7 +9,7 @@ from newsposts_dagster.core.alerts import clear_alert, raise_alert
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.core.files import write_whole
-from newsposts_dagster.runtime.home import Home
+from newsposts_dagster.runtime.home import LAST_GOOD, Home
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 class ConfigWatch:
     def __init__(self, home: Home) -> None:
         self._home = home.path
-        self.copy = home.store.folder / "running"
+        self.copy = home.store.folder / LAST_GOOD
         self.config = home.config
         self._seen = self._tried = self._read()
         self._write(self.copy, self._seen)
