@@ -4,7 +4,6 @@ from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.clip import load_clip
 from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.core.media import kind_of
 
 
 def feeding_sources(db: Db, item_hash: str) -> list[str]:
@@ -16,5 +15,5 @@ def feeding_sources(db: Db, item_hash: str) -> list[str]:
 def channels_of(db: Db, settings: ChannelSettings, item_hash: str) -> dict[str, Channel]:
     """Where this story or clip belongs."""
     if clip := load_clip(db, item_hash):
-        return clip.plan.channels(settings, kind_of(clip.media.media_type))
+        return clip.plan.channels(settings, clip.media.kind)
     return settings.channels_for(feeding_sources(db, item_hash))

@@ -38,7 +38,7 @@ def show_review(db: "Db", config: "Config", revision_id: int) -> None:
     from newsposts_dagster.review.view import card_words, describe_draft, load_reviews
 
     [review] = load_reviews(db, [revision_id])
-    say(f"{review.title}\n{review.link}\n{review.source} · item {review.item_hash[:8]} · revision {revision_id}")
+    say(f"{review.title}\n{review.subject}\n{review.source} · item {review.item_hash[:8]} · revision {revision_id}")
     for flag in review.flags:
         say(f"! {flag}")
     timing = review.timing(db, config)

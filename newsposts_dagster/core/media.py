@@ -25,14 +25,14 @@ class Media(BaseModel):
     name: str = ""  # of the file that was submitted
 
     @property
+    def kind(self) -> str:
+        """`video` or `image`, as in `Channel.takes`."""
+        return self.media_type.partition("/")[0]
+
+    @property
     def summary(self) -> str:
         """Which file it is, for an editor."""
         return f"{self.name} ({ByteSize(self.size).human_readable(True, ' ')}, SHA-256 {self.digest[:12]})".lstrip()
-
-
-def kind_of(media_type: str) -> str:
-    """`video` or `image`, as in `Channel.takes`."""
-    return media_type.partition("/")[0]
 
 
 def store_media(db: Db, path: Path, media_type: str, title: str, digest: str | None = None) -> Media:

@@ -20,6 +20,7 @@ from starlette.types import ASGIApp
 
 from newsposts_dagster.core.errors import NewspostsError
 from newsposts_dagster.core.text import explain, printable
+from newsposts_dagster.desk.files import file_route
 from newsposts_dagster.desk.guard import Guard
 from newsposts_dagster.desk.pages import Onward, Page, Visit, root_of
 from newsposts_dagster.desk.sessions import Sessions
@@ -56,6 +57,7 @@ class Desk:
         routes = [
             Mount("/static", StaticFiles(directory=STATIC)),
             Route("/signin", self._sign_in),
+            file_route(lambda: self._current_home().store),
             self._route("POST", "/signout", self._sign_out),
             *(self._route(*route) for route in all_routes()),
         ]
@@ -79,8 +81,11 @@ class Desk:
             with home.store.connect() as db:  # a new one each time, so a restart of Postgres leaves nothing stale
                 visit = Visit(
                     *(home, db, session.editor, session.csrf, home.config.dagster_url or self._dagster_url),
-                    *(request.url.path, {key: printable(value) for key, value in request.query_params.items()}),
-                    *(form, news),
+                    *(request.method, request.url.path),
+                    {key: printable(value) for key, value in request.query_params.items()},
+                    form,
+                    news,
+                    request.headers,
                 )
                 try:
                     response = page(visit, **{key: printable(value) for key, value in request.path_params.items()})

@@ -1,4 +1,4 @@
-"""Streams an approved post's file to a platform that holds its signed link. No sign-in is asked for."""
+"""Streams a clip's file: to an editor, and once it is approved, to a platform that holds its signed link."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -8,9 +8,14 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response, StreamingResponse
 from starlette.routing import Route
 
+from newsposts_dagster.channels.clip import load_clip
 from newsposts_dagster.core.database import Store
-from newsposts_dagster.core.media import CHUNK, read_media
+from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.media import CHUNK, Media, read_media
 from newsposts_dagster.core.media_links import PATH, linked_file
+from newsposts_dagster.desk.pages import Pages, Visit
+
+pages = Pages()
 
 _RANGE = re.compile(r"bytes=([0-9]{1,18})-([0-9]{0,18})|bytes=-([0-9]{1,18})")
 
@@ -34,7 +39,28 @@ def _pieces(store: Store, digest: str, start: int, end: int) -> Iterator[bytes]:
         start = stop
 
 
+def _stream(store: Store, media: Media, method: str, asked: str) -> Response:
+    span = _span(asked, media.size)
+    start, end = span or (0, media.size)
+    if start >= end:
+        return Response(status_code=416, headers={"Content-Range": f"bytes */{media.size}"})
+    headers = {"Accept-Ranges": "bytes", "Content-Length": str(end - start), "ETag": f'"{media.digest}"'}
+    if span:
+        headers["Content-Range"] = f"bytes {start}-{end - 1}/{media.size}"
+    body = () if method == "HEAD" else _pieces(store, media.digest, start, end)
+    return StreamingResponse(body, 206 if span else 200, headers, media.media_type)
+
+
+@pages.get("/story/{item}/file")
+def clip_file(visit: Visit, item: str) -> Response:
+    if not (clip := load_clip(visit.db, item)):
+        raise Refused("there is no such clip")
+    return _stream(visit.home.store, clip.media, visit.method, visit.headers.get("range", ""))
+
+
 def file_route(current_store: Callable[[], Store]) -> Route:
+    """The signature stands in for a sign-in."""
+
     def serve(request: Request) -> Response:
         store = current_store()
         try:
@@ -44,14 +70,6 @@ def file_route(current_store: Callable[[], Store]) -> Route:
             return PlainTextResponse("The database is away.", 503)
         if media is None:
             return PlainTextResponse("This link has expired, or is not valid.", 404)
-        span = _span(request.headers.get("range", ""), media.size)
-        start, end = span or (0, media.size)
-        if start >= end:
-            return Response(status_code=416, headers={"Content-Range": f"bytes */{media.size}"})
-        headers = {"Accept-Ranges": "bytes", "Content-Length": str(end - start), "ETag": f'"{media.digest}"'}
-        if span:
-            headers["Content-Range"] = f"bytes {start}-{end - 1}/{media.size}"
-        body = () if request.method == "HEAD" else _pieces(store, media.digest, start, end)
-        return StreamingResponse(body, 206 if span else 200, headers, media.media_type)
+        return _stream(store, media, request.method, request.headers.get("range", ""))
 
     return Route(f"{PATH}/{{claim}}", serve, methods=["GET"])

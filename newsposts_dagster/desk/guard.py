@@ -15,7 +15,8 @@ from newsposts_dagster.runtime.home import Home
 POLICY = "default-src 'none'; base-uri 'none'; frame-ancestors 'none'"
 HEADERS = {
     "Content-Security-Policy": (
-        f"{POLICY}; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'"
+        f"{POLICY}; style-src 'self'; script-src 'self'; img-src 'self'; media-src 'self'; connect-src 'self'; "
+        "form-action 'self'"
     ),
     "Referrer-Policy": "same-origin",  # under no-referrer, browsers also withhold a form's Origin
     "X-Content-Type-Options": "nosniff",

@@ -66,10 +66,12 @@ class Visit:
     editor: str
     csrf: str
     dagster_url: str
+    method: str
     path: str
     query: Mapping[str, str]
     form: Mapping[str, str] = field(default_factory=dict)  # line breaks are LF
     news: Mapping[str, str] | None = None
+    headers: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def config(self) -> Config:

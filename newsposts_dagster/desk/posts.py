@@ -15,7 +15,7 @@ EVIDENCE_SHOWN = 8
 
 @dataclass(frozen=True)
 class Post:
-    row: Any  # of the `posts` view, with `time`, `title` and `doubted`
+    row: Any  # of the `posts` view, with `time`, `title`, `doubted` and a clip's `file_name`
     link: str | None
     evidence: list[Any]
 
@@ -24,10 +24,10 @@ def load_posts(visit: Visit, selection: str, params: Mapping[str, Any]) -> list[
     """`selection` is the end of a query on `publish_log`, from its condition on. Its order is kept."""
     ids = [row.id for row in visit.db.execute(f"SELECT id FROM publish_log WHERE {selection}", params, prepare=False)]
     rows = visit.db.execute(
-        f"""SELECT v.*, p.time, p.doubted, i.title
+        f"""SELECT v.*, p.time, p.doubted, i.title, c.file_name
             FROM (SELECT id, {TIME} AS time, doubted
                   FROM publish_log WHERE id = ANY(%(ids)s::bigint[])) AS p
-            JOIN posts v USING (id) JOIN items i USING (item_hash)
+            JOIN posts v USING (id) JOIN items i USING (item_hash) LEFT JOIN clips c USING (item_hash)
             ORDER BY array_position(%(ids)s::bigint[], id)""",
         {"ids": ids},
     ).fetchall()

@@ -6,6 +6,8 @@ from typing import Any
 
 from starlette.responses import Response
 
+from newsposts_dagster.channels.clip import load_clip
+from newsposts_dagster.channels.feeding import channels_of
 from newsposts_dagster.channels.revisions import taken_channels
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Refused
@@ -40,9 +42,10 @@ def show_story(
         "story.html",
         409 if error else 200,
         item=item,
+        clip=load_clip(db, item.item_hash),
         sheet=open_sheet(visit, item.item_hash),
         posts=load_posts(visit, "item_hash = %(item)s ORDER BY channel", {"item": item.item_hash}),
-        unposted=visit.config.channels.keys() - taken_channels(db, item.item_hash),
+        unposted=channels_of(db, visit.config, item.item_hash).keys() - taken_channels(db, item.item_hash),
         changes=_changes(db, item.item_hash),
         trail=trail(db, item.item_hash),
         runs=_runs(db, item),

@@ -15,7 +15,7 @@ from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import Db, lock_transaction
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.item_keys import claim_keys
-from newsposts_dagster.core.media import Media, kind_of, store_media
+from newsposts_dagster.core.media import Media, store_media
 from newsposts_dagster.core.secrets import holds_secret
 from newsposts_dagster.core.settings import suggest
 from newsposts_dagster.core.text import count, one_line, printable
@@ -129,9 +129,9 @@ def _known(db: Db, offer: Offer, file: ClipFile) -> Any:
 
 
 def _faults(settings: ChannelSettings, offer: Offer, file: ClipFile) -> Iterator[str]:
-    kind = kind_of(file.media_type)
     media = Media(digest=file.digest, size=file.size, media_type=file.media_type, title=offer.title)
-    plan, channels = offer.plan, offer.plan.channels(settings, kind)
+    plan, kind = offer.plan, media.kind
+    channels = plan.channels(settings, kind)
     if not offer.title:
         yield "it has no title"
     for what, text, most in (("title", offer.title, MAX_TITLE), ("key", offer.key or "", LONGEST_KEY)):

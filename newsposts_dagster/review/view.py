@@ -8,17 +8,17 @@ from typing import Any
 from newsposts_dagster.channels.draft import Draft, LinkCard
 from newsposts_dagster.channels.revisions import load_revisions
 from newsposts_dagster.channels.timetable import NO_SLOT, openings
-from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.clock import now, spell
 from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.media import Media
 from newsposts_dagster.review.settings import ReviewSettings
 
 
 def describe_draft(draft: Draft) -> str:
-    """Its length, its author, the audience where that is not everyone, and a clip's file."""
+    """Its length, its author, and the audience where that is not everyone."""
     audience = [draft.audience] if draft.audience not in (None, "public") else []
-    file = [draft.media.summary] if draft.media else []
     size = f"{draft.rules.length(draft.text)}/{draft.rules.limit}"
-    return " · ".join([size, "edited" if draft.edited else draft.drafter, *map(str, audience), *file])
+    return " · ".join([size, "edited" if draft.edited else draft.drafter, *map(str, audience)])
 
 
 def card_words(card: LinkCard) -> str:
@@ -46,6 +46,21 @@ class Review:
     note: str | None
     drafts: dict[str, Draft]
     posts: list[Any]  # rows of the `posts` view
+
+    @property
+    def media(self) -> Media | None:
+        """A clip's file, which is the same on all its channels."""
+        return next((draft.media for draft in self.drafts.values()), None)
+
+    @property
+    def subject(self) -> str:
+        """A story's link, or a clip's file."""
+        return self.media.summary if self.media else self.link
+
+    @property
+    def age(self) -> str:
+        """A clip has none, and says what it is instead."""
+        return self.media.kind if self.media else f"{spell(now() - self.fresh_from)} old"
 
     @property
     def flags(self) -> list[str]:

@@ -11,6 +11,8 @@ from newsposts_dagster.publishing.dispatcher import tidy
 from newsposts_dagster.reports.checks import check_claims, check_drafts
 from newsposts_dagster.review import correct, revise
 from newsposts_dagster.review.decide import time_out
+from newsposts_dagster.review.email.letters import review_letter
+from newsposts_dagster.review.view import load_reviews
 from newsposts_dagster_tests.clips.conftest import MP4
 from newsposts_dagster_tests.newsroom import EDITOR
 
@@ -125,10 +127,24 @@ def test_given_times_are_literal_unless_the_editor_chooses_another(room, studio)
     assert [post.due_at for post in room.posts[2:]] == [soon, soon]
 
 
-def test_a_slack_card_names_the_file(room, studio, slack):
-    studio.drafted("file,title\na.mp4,Harbour")
+def test_a_slack_card_names_the_file_and_where_to_see_it(room, studio, slack):
+    room.configure(public_url="http://127.0.0.1:9")
+    [item] = studio.drafted("file,title\na.mp4,Harbour")
     sent = "".join(str(request.data) for request in slack.calls("POST", "/api/chat.postMessage"))
     assert f"a.mp4 (29 B, SHA-256 {hashlib.sha256(MP4 + b'a.mp4').hexdigest()[:12]})" in sent
+    assert f"'url': 'http://127.0.0.1:9/story/{item[:8]}'" in sent
+    assert f" · video · {item[:8]}" in sent
+
+
+def test_a_review_email_names_the_file(room, studio):
+    email = {"from": "desk@news.example", "smtp": {"host": "127.0.0.1"}}
+    editors = [{"name": "desk", "email": "desk@news.example", "email_reviews": True}]
+    [item] = studio.drafted("file,title\n<b>.mp4,Harbour")
+    room.configure(public_url="http://127.0.0.1:9", email=email, editors=editors)
+    [review] = load_reviews(room.db, [room.item(item).revision_id])
+    letter = review_letter(room.store, room.db, room.config, review, "desk")
+    assert " · video · <b>.mp4 (31 B, SHA-256 " in letter.text
+    assert "&lt;b&gt;.mp4 (31 B, SHA-256 " in letter.html
 
 
 def test_a_batch_larger_than_the_queue_is_approved_in_one_command_once_shown(room, studio):

@@ -76,7 +76,10 @@ addEventListener("pageshow", () => {
 });
 
 // Lists keep up by themselves, unless the editor is working in them. A draft under review is never replaced.
-const isInUse = (part) => part.matches(":focus-within, :has(details[open])") || !getSelection().isCollapsed;
+const isInUse = (part) =>
+  part.matches(":focus-within, :has(details[open])") ||
+  !getSelection().isCollapsed ||
+  part.querySelector("video")?.currentTime > 0;
 
 async function refresh() {
   const part = document.querySelector("[data-live]");

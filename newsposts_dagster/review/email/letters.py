@@ -6,7 +6,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from newsposts_dagster.core.clock import now, spell
+from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, Store
 from newsposts_dagster.core.mail import Email
 from newsposts_dagster.core.signin import LINK_LIFETIME, signin_link
@@ -63,7 +63,6 @@ def review_letter(store: Store, db: Db, settings: ReviewSettings, review: Review
         settings.mailed_editors[editor],
         f"Review: {shorten(one_line(review.title), 150)}",
         review=review,
-        age=spell(now() - review.fresh_from),
         standing=replace(review, deadline=deadline).standing(settings),
         timing=review.timing(db, settings),
         **_personal(store, db, settings, editor, f"/story/{review.item_hash}", lifetime),

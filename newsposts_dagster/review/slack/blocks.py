@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-from newsposts_dagster.core.clock import now, spell
 from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.core.text import count, shorten
 from newsposts_dagster.review.settings import ReviewSettings
@@ -54,14 +53,22 @@ def handle(row: Any) -> str:
     return f"{row.revision_id} {row.marker}"
 
 
-def _heading(review: Review, longest: int, most: int) -> Block:
-    origin = f"{shorten(review.source, 100)} · {spell(now() - review.fresh_from)} old · {review.item_hash[:8]}"
+def _subject(review: Review, settings: ReviewSettings) -> list[Block]:
+    """Slack is never given a file that nobody has approved, so a clip is seen at the desk."""
+    if not review.media:
+        return [link(review.link)]
+    desk = settings.public_url and f"{settings.public_url.rstrip('/')}/story/{review.item_hash[:8]}"
+    return [words(f"{review.media.summary}\nSee it at the desk"), *([words(": "), link(desk)] if desk else [])]
+
+
+def _heading(review: Review, settings: ReviewSettings, longest: int, most: int) -> Block:
+    origin = f"{shorten(review.source, 100)} · {review.age} · {review.item_hash[:8]}"
     most = min(most, 8)
     flags = [shorten(in_slack_words(flag), longest) for flag in review.flags[:most]]
     more = [f"and {len(review.flags) - most} more"] if len(review.flags) > most else []
     return rich(
         line(words(shorten(review.title or "Untitled", min(longest * 2, 300)), bold=True)),
-        line(link(review.link), words(f"\n{origin}")),
+        line(*_subject(review, settings), words(f"\n{origin}")),
         *(line(words(f"⚠ {flag}")) for flag in flags + more),
     )
 
@@ -126,7 +133,7 @@ def lay_out(db: Db, settings: ReviewSettings, review: Review, row: Any, *, image
     standing = _standing(db, review, settings)
     for longest, most, extra in DETAIL:
         blocks = [
-            _heading(review, longest, most),
+            _heading(review, settings, longest, most),
             *(_image(review) if image and extra else []),
             *own,
             rich(standing, *_posts(review, settings, longest, most)),
