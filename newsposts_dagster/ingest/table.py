@@ -6,8 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-import charset_normalizer
-
+from newsposts_dagster.core.decoding import decode
 from newsposts_dagster.core.errors import Refused
 
 DELIMITERS = ("\t", ";", ",", "|")
@@ -25,10 +24,7 @@ def read_table(path: Path, largest: int) -> str:
         raise Refused(f"{path} is larger than the limit of {largest / 1e6:g} MB; split it into parts")
     if data.startswith(_WORKBOOK):
         raise Refused(f"{path} is a workbook or an archive; save the sheet as CSV")
-    encodings = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
-    if (text := charset_normalizer.from_bytes(data, threshold=1, cp_isolation=encodings).best()) is None:
-        raise Refused(f"{path} is not text that can be read; save it as CSV in UTF-8")
-    return re.sub(r"\r\n?", "\n", str(text))
+    return re.sub(r"\r\n?", "\n", decode(data))
 
 
 def numbered_rows(text: str, delimiter: str, *, strict: bool = False) -> Iterator[tuple[int, Row]]:

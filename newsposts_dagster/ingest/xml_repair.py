@@ -4,6 +4,7 @@ import codecs
 import re
 from xml.parsers import expat
 
+from newsposts_dagster.core.decoding import decode
 from newsposts_dagster.core.text import printable
 
 LONGEST_ENTITY = 500
@@ -17,15 +18,6 @@ _ENTITY_VALUE = re.compile(rb"""<!ENTITY\s[^"'<>]*(?:"([^"]*)|'([^']*))""")
 _NAMED_REFERENCE = re.compile(rb"[&%](?!amp;|lt;|gt;|quot;|apos;)[A-Za-z_][\w.-]{0,99};")
 _DECLARATIONS = re.compile(rb"\A(?:\s*<\?xml\s[^>]*>)*\s*")
 _GUESSES = ("windows-1252", "iso-8859-2")  # what feedparser reads a whole document as, for one byte that is not UTF-8
-_STRAY_BYTES = "newsposts.stray_bytes"
-
-
-def _as_windows(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "ignore"), error.end
-
-
-codecs.register_error(_STRAY_BYTES, _as_windows)
 
 
 class Unreadable(Exception):
@@ -54,12 +46,12 @@ def repair(body: bytes, content_type: str | None = None) -> bytes:
     from feedparser.exceptions import CharacterEncodingOverride
 
     if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # feedparser would take it for UTF-8 full of NULs
-        body, content_type = body.decode("utf-16", "replace").encode(), "application/xml; charset=utf-8"
+        body, content_type = decode(body).encode(), "application/xml; charset=utf-8"
     headers = {"content-type": content_type} if content_type and "charset" in content_type else {}
     found = dict[str, object]()
     converted = convert_to_utf8(headers, body.lstrip(), found)
     if isinstance(found.get("bozo_exception"), CharacterEncodingOverride) and found["encoding"] in _GUESSES:
-        converted = body.decode("utf-8-sig", _STRAY_BYTES).encode()
+        converted = decode(body).encode()
     body = _DECLARATIONS.sub(b"", converted)
     prolog = body[: next(_FIRST_TAG.finditer(body)).start()]
     for value in map(b"".join, _ENTITY_VALUE.findall(prolog)):
