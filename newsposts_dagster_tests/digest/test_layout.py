@@ -1,5 +1,6 @@
 """What a reader sees."""
 
+import json
 from datetime import timedelta
 
 from newsposts_dagster.reports.digest.delivery import deliver
@@ -61,3 +62,4 @@ def test_the_longest_digest_fits_in_slack(room, days, slack):
     room.tamper("UPDATE items SET event = item_hash, title = repeat(title, 50), summary = repeat('word ', 200)")
     days.job()
     assert "more did not fit here" in slack.shown(slack.messages[0])
+    assert len(json.dumps(slack.messages[0]["blocks"], ensure_ascii=False).encode()) < 11_341  # the least seen refused

@@ -1,6 +1,7 @@
 """Lays a digest out as HTML, as plain text and for Slack. Outside text stays text in each."""
 
 import functools
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 Block = dict[str, Any]
 
 MOST_SOURCES_NAMED = 20
-SLACK_ROOM = 9000  # characters of entries; Slack refuses a message that is much longer
+SLACK_ROOM = 11_000  # bytes of blocks as JSON; Slack states no limit, and has refused messages a little longer
 LONGEST_SLACK_LINK = 1000
 NOTHING = "No new stories were found."
 
@@ -100,23 +101,26 @@ def _slack_entry(number: int, entry: Entry, *, brief: bool) -> list[Block]:
     return parts
 
 
-def _size(entries: list[list[Block]]) -> int:
-    return sum(len(part["text"]) + len(part.get("url", "")) for parts in entries for part in parts)
+def _slack_message(digest: Digest, entries: list[list[Block]]) -> list[Block]:
+    notes = [f"{left} more did not fit here."] if (left := len(digest.entries) - len(entries)) else []
+    notes += [f"Sources that had a bad day: {'; '.join(footnote)}."] if (footnote := _footnote(digest)) else []
+    return [
+        _rich(_text(shorten(digest.title, 150), bold=True), _text(f" · {_date(digest)} · {_scope(digest)}")),
+        *(_rich(*parts) for parts in entries),
+        *(_rich(_text(shorten(note, 1500), italic=True)) for note in notes),
+    ]
 
 
 def as_slack_blocks(digest: Digest) -> list[Block]:
     """Rich text only, which Slack shows literally. To fit, the lower entries shrink to headlines, and then go."""
     entries = [_slack_entry(number, entry, brief=False) for number, entry in enumerate(digest.entries, 1)]
-    room = SLACK_ROOM - sum(map(len, footnote := _footnote(digest)))
+
+    def too_long() -> bool:
+        return len(json.dumps(_slack_message(digest, entries), ensure_ascii=False).encode()) > SLACK_ROOM
+
     for place in reversed(range(len(entries))):
-        if _size(entries) > room:
+        if too_long():
             entries[place] = _slack_entry(place + 1, digest.entries[place], brief=True)
-    while _size(entries) > room:
+    while entries and too_long():
         entries.pop()
-    notes = [f"{left} more did not fit here."] if (left := len(digest.entries) - len(entries)) else []
-    notes += [f"Sources that had a bad day: {'; '.join(footnote)}."] if footnote else []
-    return [
-        _rich(_text(digest.title, bold=True), _text(f" · {_date(digest)} · {_scope(digest)}")),
-        *(_rich(*parts) for parts in entries),
-        *(_rich(_text(shorten(note, 3000), italic=True)) for note in notes),
-    ]
+    return _slack_message(digest, entries)
