@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any
 from urllib.parse import urlsplit
 
+from newsposts_dagster.channels.feeding import feeding_sources
 from newsposts_dagster.channels.revisions import Revision, load_revisions
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import BadUsage, Refused
@@ -20,7 +21,7 @@ from newsposts_dagster.rules.identity import SUBMITTED
 from newsposts_dagster.rules.links import absolute, canonical_url, clean_link, hash_of
 
 _ITEMS = """
-    SELECT *, ARRAY(SELECT DISTINCT source FROM entries e WHERE e.item_hash = items.item_hash) AS sources,
+    SELECT *,
            (SELECT max(id) FROM revisions r WHERE r.item_hash = items.item_hash AND origin = 'draft') AS drafted_id
     FROM items"""
 
@@ -68,7 +69,7 @@ def _of_item(db: Db, settings: DraftingSettings, item: Any) -> Preview:
     revisions = load_revisions(db, [each for each in (item.drafted_id, item.revision_id) if each])
     stored, channels = (
         revisions.get(item.drafted_id),
-        settings.channels_for(item.sources) or settings.channels_for([SUBMITTED]),
+        settings.channels_for(feeding_sources(db, item.item_hash)) or settings.channels_for([SUBMITTED]),
     )
     if stored:  # the text that was drafted from then, so that only the prompt and the model differ
         article = Article(text=stored.source_text.removeprefix(item.title).strip())

@@ -79,7 +79,6 @@ def lease_items(db: Db, run: Run, lease: str, rules: ReviewRules, zone: tzinfo, 
                       AND status IN ('new', 'failed')
                     RETURNING items.*, place)
                 SELECT *,
-                       ARRAY(SELECT DISTINCT source FROM entries e WHERE e.item_hash = leased.item_hash) AS sources,
                        (SELECT note FROM draft_requests q WHERE q.item_hash = leased.item_hash
                         AND q.revision_id IS NULL ORDER BY id DESC LIMIT 1) AS note
                 FROM leased ORDER BY place""",

@@ -35,9 +35,12 @@ class DraftingResult:
     failed: int = 0
     outages: list[str] = field(default_factory=list)  # one for each item that the model left undrafted
     paused: Paused | None = None
+    has_channels: bool = True
 
     @property
     def summary(self) -> str:
+        if not self.has_channels:
+            return "No posts are drafted, since newsposts.yaml has no channels."
         parts = {
             f"Drafted {count(self.drafted, 'story', 'stories')}.": self.drafted,
             f"{self.waiting:,} wait for {self.waiting_for}.": self.waiting and not self.paused,
@@ -51,7 +54,7 @@ class DraftingResult:
 
 
 def draft_items(db: Db, settings: DraftingSettings, run: Run, rules: ReviewRules) -> DraftingResult:
-    result = DraftingResult(stale=queue.retire_stale(db, run, settings.max_age))
+    result = DraftingResult(stale=queue.retire_stale(db, run, settings.max_age), has_channels=bool(settings.channels))
     lease, tried = f"drafting {uuid.uuid4()}", list[str]()
     with advisory_lock(db, lease, wait=0):
         # An item that is filtered or fails gives its room to the next, unless the model is down.
