@@ -26,6 +26,7 @@ CREATE TABLE alerts (
 -- One alert per cause, however many runs meet it.
 CREATE UNIQUE INDEX alerts_one_per_cause ON alerts (cause) WHERE cleared_at IS NULL;
 CREATE INDEX alerts_open ON alerts (id) WHERE cleared_at IS NULL AND NOT notice;
+CREATE INDEX alerts_notices ON alerts (raised_at) WHERE notice;
 CREATE INDEX alerts_to_send ON alerts (id) WHERE sent_at IS NULL OR (cleared_at IS NOT NULL AND clear_sent_at IS NULL);
 
 -- One row per poll or backfill run. It outlives Dagster's own history.

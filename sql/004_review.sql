@@ -9,7 +9,7 @@ CREATE TABLE reviews (
     deadline      timestamptz,
     printed       boolean NOT NULL DEFAULT false,  -- the command line has shown its text
     closed_at     timestamptz,
-    closed_as     text CHECK (closed_as IN ('decided', 'timed_out', 'replaced', 'stale')),
+    closed_as     text CHECK (closed_as IN ('decided', 'timed_out', 'replaced', 'stale', 'imported')),
     card          card_state NOT NULL DEFAULT 'unsent',
     card_channel  text,
     card_ts       text,

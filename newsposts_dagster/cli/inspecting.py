@@ -1,5 +1,6 @@
 """`status`, `items` and `why`."""
 
+from datetime import timedelta
 from typing import Annotated
 
 import typer
@@ -14,11 +15,13 @@ app = typer.Typer()
 @app.command()
 def status() -> None:
     """Show what is waiting, stuck or broken."""
+    from newsposts_dagster.core.alerts import notices_since
     from newsposts_dagster.core.clock import now, spell
     from newsposts_dagster.reports.status import status as read_status
 
     with opened() as (home, db):
         found = read_status(db, [source.label for source in home.config.sources], home.config.channels)
+        notices = notices_since(db, now() - timedelta(days=1))
     say(
         f"Last poll: {spell(now() - found.last_poll)} ago" if found.last_poll else "Last poll: never; run newsposts run"
     )
@@ -26,6 +29,10 @@ def status() -> None:
         say(f"{label}: {', '.join(f'{number} {state}' for state, number in counts.items()) or 'none waiting'}")
     for problem in found.problems or ["Nothing is stuck or broken."]:
         say(f"\n{problem}")
+    if notices:
+        say("\nIn the last day:")
+    for notice in notices:
+        say(f"  {notice}")
 
 
 @app.command()

@@ -1,4 +1,6 @@
-"""Queues alerts. `status` lists the open ones, and the review pass delivers them to Slack."""
+"""Queues alerts. `status` lists the open ones and recent notices, and the review pass delivers them to Slack."""
+
+from datetime import datetime
 
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.secrets import redact
@@ -16,3 +18,8 @@ def raise_alert(db: Db, cause: str, message: str, *, notice: bool = False) -> No
 
 def clear_alert(db: Db, cause: str) -> None:
     db.execute("UPDATE alerts SET cleared_at = now() WHERE cause = %s AND cleared_at IS NULL", [cause])
+
+
+def notices_since(db: Db, since: datetime) -> list[str]:
+    rows = db.execute("SELECT message FROM alerts WHERE notice AND raised_at >= %s ORDER BY id", [since])
+    return [row.message for row in rows]

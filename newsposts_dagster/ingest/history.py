@@ -54,7 +54,7 @@ def _withdraw(db: Db, hashes: list[str], reason: str) -> dict[str, str]:
     params, these = {"items": list(was), "reason": reason}, "item_hash = ANY(%(items)s::text[])"
     for statement in (
         f"UPDATE publish_log SET state = 'dropped', error = %(reason)s WHERE {these} AND state = 'scheduled'",
-        f"SELECT close_review(item_hash, 'stale') FROM reviews WHERE {these} AND closed_at IS NULL",
+        f"SELECT close_review(item_hash, 'imported') FROM reviews WHERE {these} AND closed_at IS NULL",
         f"""UPDATE items SET status = 'filtered', reason = %(reason)s, imported_at = now(), leased_by = NULL,
                              folded_into = NULL WHERE {these}""",
     ):

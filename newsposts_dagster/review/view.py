@@ -40,6 +40,7 @@ class Review:
     duplicate: str | None  # the flag in words, with what became of the earlier story
     repeats: list[list[str]]  # hash, title and source of each item folded into this one
     before_restore: bool | None
+    source_update: dict[str, str] | None  # the title or link that its source gave after it was drafted
     closed_as: str | None
     verdict: str | None
     editor: str | None
@@ -76,10 +77,16 @@ class Review:
             for post in self.posts
             if self.closed_as is None and (post.doubted or post.state not in ("expired", "dropped"))
         )
+        changed = (
+            f"Since this draft, its source has changed the {part} to: {text}"
+            for part, text in (self.source_update or {}).items()
+            if self.closed_as is None and part != "summary"
+        )
         restored = ["It is older than the restore from a backup, so it was possibly posted already"]
         return [
             *(restored if self.before_restore else ()),
             *earlier,
+            *changed,
             *([f"Possible duplicate of {self.duplicate}"] if self.duplicate else []),
             *repeats,
         ]
@@ -105,6 +112,8 @@ class Review:
                 return "Replaced by a newer draft. This one can no longer be approved."
             case "stale":
                 return "The story grew too old. This draft was not posted."
+            case "imported":
+                return "Withdrawn, since another tool has posted this story. This draft was not posted."
         return f"Timed out. This draft was not posted. To bring it back: newsposts review reopen {self.item_hash[:8]}"
 
 
@@ -124,7 +133,7 @@ def load_reviews(db: Db, revision_ids: Sequence[int]) -> list[Review]:
                         WHERE f.folded_into = i.item_hash AND f.status = 'filtered'
                         ORDER BY f.first_seen_at) AS repeats,
                   least(i.published_at, i.first_seen_at) < (SELECT restored_at FROM install) AS before_restore,
-                  r.closed_as, d.verdict, d.editor, d.note
+                  i.source_update, r.closed_as, d.verdict, d.editor, d.note
            FROM reviews r
            JOIN items i ON i.item_hash = r.item_hash
            LEFT JOIN items earlier ON earlier.item_hash = i.duplicate_of

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 import dagster as dg
 
+from newsposts_dagster.core.alerts import notices_since
 from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import advisory_lock
 from newsposts_dagster.core.errors import Outage
@@ -56,7 +57,7 @@ def run_once(home: Home) -> Pass:
     logging.getLogger("dagster").setLevel(logging.CRITICAL)
     defs: dg.Definitions = importlib.import_module(DEFINITIONS).defs
     jobs = {job.name for job in defs.jobs or ()}
-    done, lock = Pass(), f"command {uuid.uuid4()}"
+    done, lock, began = Pass(), f"command {uuid.uuid4()}", now()
     with home.store.connect() as db, advisory_lock(db, lock, wait=0), open_instance(db) as instance:
         partitions = {"poll": partition_of(now()), "collect_decisions": None, "publish": None}
         if "digest" in jobs and (day := is_due(db, home.config)):
@@ -75,4 +76,5 @@ def run_once(home: Home) -> Pass:
             done.add(result)
         with suppress(Outage):  # the news stays queued, and the next pass reports a Slack that is still down
             tell_editors(db, home.config)
+        done.notes += notices_since(db, began)
     return done

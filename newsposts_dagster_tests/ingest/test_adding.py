@@ -9,7 +9,9 @@ from newsposts_dagster.ingest import link_file
 from newsposts_dagster.ingest.history import import_links
 from newsposts_dagster.ingest.link_file import LinkFile, read_link_file
 from newsposts_dagster.ingest.submit import submit
+from newsposts_dagster.ingest.table import read_table
 from newsposts_dagster.review.revise import reopen
+from newsposts_dagster.review.view import load_reviews
 from newsposts_dagster_tests.fakes.server import Response
 from newsposts_dagster_tests.fakes.site import FakeSite
 from newsposts_dagster_tests.newsroom import EDITOR
@@ -117,8 +119,16 @@ def test_nothing_imported_is_offered_whatever_stage_it_had_reached(room, site, t
     for action in (room.decide, lambda item: reopen(room.db, room.config, EDITOR, item)):
         with pytest.raises(Refused, match="already posted"):
             action(in_review)
+    [card] = load_reviews(room.db, [room.item(in_review).revision_id])
+    assert "another tool has posted" in card.standing(room.config)
     assert not by_hand(room, site.feeds["news"][0].link).queued
     assert import_links(room.db, read_link_file(file).links, file.name) == {"known": 5}
+
+
+def test_a_short_utf8_file_is_not_taken_for_windows_text(tmp_path):
+    text = ",https://a.example/416\n,https://a.example/389\n€5,https://a.example/349\n"
+    (tmp_path / "f").write_bytes(text.encode())
+    assert read_table(tmp_path / "f", 1000) == text
 
 
 def test_an_imported_fragment_holds_back_only_its_own_story(room, site):

@@ -19,7 +19,11 @@ LONGEST_INPUT = 2000
 
 # `filtered` also holds repeats that were folded and stories that no channel takes, and both of those are news.
 _CANDIDATES = """
-SELECT i.item_hash, i.event, i.title, i.summary, i.link, i.fresh_from, i.revision_id, s.merit,
+SELECT i.item_hash, i.event, i.fresh_from, s.merit,
+       coalesce(i.source_update ->> 'title', i.title) AS title,
+       coalesce(i.source_update ->> 'summary', i.summary) AS summary,
+       coalesce(i.source_update ->> 'link', i.link) AS link,
+       CASE WHEN i.source_update ->> 'title' IS NULL THEN i.revision_id END AS revision_id,  -- else its text is old
        CASE WHEN i.status = 'baseline' THEN (
            SELECT json_agg(ARRAY[e.source, e.title, e.summary]) FROM entries e WHERE e.item_hash = i.item_hash)
        END AS unfiltered
