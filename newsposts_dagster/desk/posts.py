@@ -10,12 +10,13 @@ from newsposts_dagster.desk.templating import web_link
 
 TIME = "post_time(state = 'scheduled', due_at, published_at, changed_at)"  # as the indexes spell it
 NEEDS_PERSON = "state IN ('needs_person', 'failed')"
+LAST_ACTION = "(SELECT coalesce(max(id), 0) FROM post_actions WHERE post_id = publish_log.id)"
 EVIDENCE_SHOWN = 8
 
 
 @dataclass(frozen=True)
 class Post:
-    row: Any  # of the `posts` view, with `time`, `title`, `doubted` and a clip's `file_name`
+    row: Any  # of the `posts` view, with `time`, `title`, `doubted`, `last_action` and a clip's `file_name`
     link: str | None
     evidence: list[Any]
 
@@ -24,8 +25,8 @@ def load_posts(visit: Visit, selection: str, params: Mapping[str, Any]) -> list[
     """`selection` is the end of a query on `publish_log`, from its condition on. Its order is kept."""
     ids = [row.id for row in visit.db.execute(f"SELECT id FROM publish_log WHERE {selection}", params, prepare=False)]
     rows = visit.db.execute(
-        f"""SELECT v.*, p.time, p.doubted, i.title, c.file_name
-            FROM (SELECT id, {TIME} AS time, doubted
+        f"""SELECT v.*, p.time, p.doubted, p.last_action, i.title, c.file_name
+            FROM (SELECT id, {TIME} AS time, doubted, {LAST_ACTION} AS last_action
                   FROM publish_log WHERE id = ANY(%(ids)s::bigint[])) AS p
             JOIN posts v USING (id) JOIN items i USING (item_hash) LEFT JOIN clips c USING (item_hash)
             ORDER BY array_position(%(ids)s::bigint[], id)""",

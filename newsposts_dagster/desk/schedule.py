@@ -9,14 +9,16 @@ from starlette.responses import Response
 
 from newsposts_dagster.channels.outcomes import Posted
 from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.database import scalar
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.text import one_line, shorten
 from newsposts_dagster.desk.pages import Pages, Visit
-from newsposts_dagster.desk.posts import NEEDS_PERSON, TIME, Post, load_posts
+from newsposts_dagster.desk.posts import LAST_ACTION, NEEDS_PERSON, TIME, Post, load_posts
 from newsposts_dagster.desk.story import show_story
 from newsposts_dagster.publishing.holds import set_paused
 from newsposts_dagster.publishing.resolve import resolve
 from newsposts_dagster.reports.trail import find_item
+from newsposts_dagster.review.access import acting
 from newsposts_dagster.review.correct import Receipt, correct, reschedule, retract
 
 pages = Pages()
@@ -112,16 +114,27 @@ def change_post(visit: Visit, item: str) -> Response:
 
 
 def _act(visit: Visit, item_hash: str, channel: str) -> Receipt:
+    """An old page can still stop a post, but not undo a correction or resend without the new evidence in view."""
+    db, action = visit.db, one_line(visit.form.get("action", ""))
+    if action == "retract":
+        return retract(db, visit.config, visit.actor, item_hash, channel)[0]
+    with acting(db, visit.config, visit.actor, shorten(action, 20), item_hash):
+        query = f"SELECT {LAST_ACTION}::text FROM publish_log WHERE item_hash = %s AND channel = %s"
+        latest = scalar(db, query, [item_hash, channel])
+        if visit.form.get("seen", latest) != latest:
+            raise Refused("an editor has acted on this post since that page was shown; look at it again")
+        return _change(visit, action, item_hash, channel)
+
+
+def _change(visit: Visit, action: str, item_hash: str, channel: str) -> Receipt:
     db, config, actor = visit.db, visit.config, visit.actor
-    match visit.form.get("action"):
+    match action:
         case "reschedule":
             return reschedule(db, config, actor, item_hash, channel, visit.chosen_time())
         case "now":
             return reschedule(db, config, actor, item_hash, channel, now())
         case "correct":
             return correct(db, config, actor, item_hash, channel, visit.form.get("text", ""))
-        case "retract":
-            return retract(db, config, actor, item_hash, channel)[0]
         case "posted":
             if not (post_id := one_line(visit.form.get("id", ""))):
                 raise Refused("give the post's id on the platform")

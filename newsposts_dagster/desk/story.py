@@ -17,7 +17,7 @@ from newsposts_dagster.desk.pages import Pages, Visit
 from newsposts_dagster.desk.posts import load_posts
 from newsposts_dagster.desk.waiting import open_sheet
 from newsposts_dagster.reports.trail import find_item, trail
-from newsposts_dagster.review.revise import reopen
+from newsposts_dagster.review.revise import reopen_once
 
 pages = Pages()
 
@@ -79,7 +79,7 @@ def _runs(db: Db, item: Any) -> dict[str, list[str]]:
 def reopen_story(visit: Visit, item: str) -> Response:
     found = find_item(visit.db, item)
     try:
-        drafted = reopen(visit.db, visit.config, visit.actor, found.item_hash)
+        drafted = reopen_once(visit.db, visit.config, visit.actor, found.item_hash)
     except Refused as refusal:
         return show_story(visit, found.item_hash, str(refusal))
     title, back = f"“{shorten(found.title, 70)}”", visit.form.get("next", "")

@@ -17,15 +17,15 @@ _OPEN = "r.closed_at IS NULL AND (r.deadline IS NULL OR r.deadline >= now())"
 
 
 def waiting(db: Db) -> list[Any]:
-    """Best first. Each row's `total` also counts those that are not listed."""
+    """Best first, and possible duplicates last. Each row's `total` also counts those that are not listed."""
     return db.execute(
         f"""SELECT w.*, jsonb_path_exists(v.content, '$.*.findings[*]') AS has_findings,
                    (SELECT file_name FROM clips c WHERE c.item_hash = w.item_hash)
             FROM (SELECT r.revision_id, i.item_hash, i.title, i.source, i.fresh_from, i.duplicate_of,
                          (SELECT score FROM scores s WHERE s.item_hash = i.item_hash), count(*) OVER () AS total
                   FROM reviews r JOIN items i ON i.item_hash = r.item_hash WHERE {_OPEN}
-                  ORDER BY score DESC, r.revision_id LIMIT %s) AS w
-            JOIN revisions v ON v.id = w.revision_id ORDER BY score DESC, revision_id""",
+                  ORDER BY duplicate_of IS NOT NULL, score DESC, r.revision_id LIMIT %s) AS w
+            JOIN revisions v ON v.id = w.revision_id ORDER BY duplicate_of IS NOT NULL, score DESC, revision_id""",
         [MOST_LISTED],
     ).fetchall()
 

@@ -27,14 +27,18 @@ class TooLate(Refused):
 @dataclass(frozen=True)
 class Access:
     editor: str
-    item: Any  # the locked row of `items`, with its current review's `deadline` and `closed_as`
+    item: Any  # the locked row of `items`, with its current review's `deadline`, `closed_as` and `decided`
 
     def require_open(self, revision_id: int | None = None) -> int:
         """The current revision, if it can still be decided and is the one that the editor saw."""
         item, short = self.item, self.item.item_hash[:8]
         if item.revision_id is None:
             raise Refused(f"{short} has no draft: it is {item.status} ({item.reason})")
-        if revision_id not in (None, item.revision_id) or item.closed_as == "replaced":
+        newer = revision_id not in (None, item.revision_id)
+        if item.decided:
+            replaced = " that draft was replaced, and" if newer else ""
+            raise Refused(f"{short} is not waiting for a decision:{replaced} it was {item.decided}")
+        if newer or item.closed_as == "replaced":
             raise Refused(
                 f"that draft of {short} has been replaced; read the newer one with newsposts review show {short}"
             )
@@ -77,7 +81,10 @@ def acting(
             db.execute("SELECT FROM items WHERE item_hash = %s FOR NO KEY UPDATE", [item_hash])
             # A second statement, so that it sees what the previous holder of the lock committed.
             item = db.execute(
-                """SELECT i.*, r.deadline, r.closed_as FROM items i LEFT JOIN reviews r USING (revision_id)
+                """SELECT i.*, r.deadline, r.closed_as,
+                          d.verdict || ' by ' || d.editor || coalesce(' (' || d.note || ')', '') AS decided
+                   FROM items i LEFT JOIN reviews r USING (revision_id)
+                   LEFT JOIN decisions d ON d.revision_id = i.revision_id AND i.status NOT IN ('new', 'failed')
                    WHERE i.item_hash = %s""",
                 [item_hash],
             ).fetchone()

@@ -7,7 +7,7 @@ from newsposts_dagster.channels.draft import Draft, make_draft
 from newsposts_dagster.channels.feeding import channels_of
 from newsposts_dagster.channels.revisions import Revision, add_revision, load_revision, taken_channels
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.settings import suggest
 from newsposts_dagster.review.access import Access, Actor, acting
@@ -65,6 +65,24 @@ def reopen(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, *, wa
                 return _replace(db, settings, access, revision, drafts, "reopen")
         _request_draft(db, access, None)
         return None
+
+
+def reopen_once(
+    db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, *, waive_age: bool = True
+) -> int | None:
+    """For a button: a second click, or one on an old screen, must not replace the card that the first one brought."""
+    with acting(db, settings, actor, "reopen", item_hash) as access:
+        under_way = scalar(
+            db,
+            """SELECT EXISTS (SELECT FROM reviews WHERE item_hash = %(item)s AND closed_at IS NULL
+                                 AND card <> 'refused' AND coalesce(deadline >= now(), true))
+                   OR %(new)s AND EXISTS (SELECT FROM draft_requests
+                                          WHERE item_hash = %(item)s AND revision_id IS NULL)""",
+            {"item": item_hash, "new": access.item.status == "new"},
+        )
+        if under_way:
+            raise Refused(f"{item_hash[:8]} has a draft that waits for a decision, or is about to get one")
+        return reopen(db, settings, actor, item_hash, waive_age=waive_age)
 
 
 def _corrections_since(db: Db, revision: Revision) -> dict[str, Draft]:

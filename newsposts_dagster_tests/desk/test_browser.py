@@ -121,6 +121,17 @@ def test_a_double_press_does_not_approve_the_next_story(room, desk, page):
     assert room.posts == []
 
 
+def test_on_a_phone_the_text_is_in_view_and_a_double_tap_is_sent_once(room, desk, page):
+    room.story("Port reopens", "Ships are moving again. " * 40)
+    page.set_viewport_size(PHONE)
+    page.goto(desk.link())
+    assert page.locator(".draft .text").bounding_box()["y"] < page.locator(".source").bounding_box()["y"]
+    refused = page.locator(".sheet > form").evaluate(
+        "form => [1, 2].map(() => !form.dispatchEvent(new SubmitEvent('submit', {bubbles: true, cancelable: true})))"
+    )
+    assert refused == [False, True]
+
+
 def test_on_a_phone_without_javascript_a_refused_edit_is_kept(room, desk, browser):
     room.configure(channels=TWO_BOXES)
     link = room.item(room.story()).link

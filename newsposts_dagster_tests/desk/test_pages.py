@@ -171,3 +171,31 @@ def test_a_diff_holds_both_texts(old, new):
 def test_marks_count_code_points_and_may_overlap():
     findings = [Finding("", 2, 4), Finding("", 3, 6), Finding("", 0, 0)]
     assert marked("🚀 20 b!", findings) == [("plain", "🚀 "), ("mark", "20 b"), ("plain", "!")]
+
+
+def test_reopening_from_an_old_page_brings_no_second_card(room, slack, desk):
+    item = room.story()
+    room.decide(item, "rejected")
+    for status in (200, 409):
+        assert desk.post(f"/story/{item}/reopen").status_code == status
+        room.settle()
+    assert len(slack.cards) == 2
+
+
+def test_an_old_page_cannot_undo_a_correction_but_can_stop_the_post(room, desk):
+    item = room.approved()
+    link, seen = room.item(item).link, re.search(r'name="seen" value="(\d+)"', desk.get("/schedule").text)[1]
+    act(desk, item, "correct", text=f"Port stays shut {link}", seen=seen)
+    late = act(desk, item, "correct", text=f"Port reopens today {link}", seen=seen)
+    assert (late.status_code, "Port reopens today" in late.text) == (409, True)
+    assert room.posts[0].final_text == f"Port stays shut {link}"
+    act(desk, item, "retract", seen=seen)
+    assert room.states == ["dropped"]
+
+
+def test_the_slower_editor_is_told_who_decided(room, desk):
+    item = room.story()
+    shown = room.item(item).revision_id
+    decide(desk, item, "approve", {"text:box": f"Open again {room.item(item).link}"})
+    room.publish()
+    assert "was replaced, and it was approved by desk" in decide(desk, item, "reject", revision=shown).text

@@ -3,6 +3,7 @@
 
 const MEASURE_AFTER_MS = 150;
 const REFRESH_EVERY_MS = 3000;
+const SEND_AGAIN_AFTER_MS = 2000;
 
 // Shortcuts. A story that has only just appeared takes none, so a double press cannot decide one unseen.
 document.addEventListener("keydown", (event) => {
@@ -46,6 +47,14 @@ document.addEventListener("click", (event) => {
   } else if (!event.target.closest(".decide details")) {
     document.querySelector(".decide details[open]")?.removeAttribute("open");
   }
+});
+
+// The second half of a double click would be refused as too late, and hide that the first half worked.
+let sentAt = -Infinity;
+document.addEventListener("submit", (event) => {
+  if (event.target.method !== "post") return;
+  if (event.timeStamp - sentAt < SEND_AGAIN_AFTER_MS) event.preventDefault();
+  else sentAt = event.timeStamp;
 });
 
 // Lengths and findings come from the server, which alone knows how each platform counts.

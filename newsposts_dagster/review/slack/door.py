@@ -113,19 +113,7 @@ class Door:
             revise.redraft(self.db, self.settings, self.actor, card.item_hash, note)
 
     def reopen(self, item_hash: str, *, waive_age: bool = True) -> str:
-        """A second click must not replace the card that the first one brought."""
-        with acting(self.db, self.settings, self.actor, "reopen", item_hash) as access:
-            under_way = scalar(
-                self.db,
-                """SELECT EXISTS (SELECT FROM reviews WHERE item_hash = %(item)s AND closed_at IS NULL
-                                     AND card <> 'refused' AND coalesce(deadline >= now(), true))
-                       OR %(new)s AND EXISTS (SELECT FROM draft_requests
-                                              WHERE item_hash = %(item)s AND revision_id IS NULL)""",
-                {"item": item_hash, "new": access.item.status == "new"},
-            )
-            if under_way:
-                raise Refused(f"{item_hash[:8]} has a card that waits for a decision, or is about to get one")
-            drafted = revise.reopen(self.db, self.settings, self.actor, item_hash, waive_age=waive_age)
+        drafted = revise.reopen_once(self.db, self.settings, self.actor, item_hash, waive_age=waive_age)
         return f"Reopened {item_hash[:8]}. " + ("A fresh card is on its way." if drafted else "It will be drafted.")
 
     def stop(self, card: Any) -> str:
