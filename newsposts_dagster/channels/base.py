@@ -77,6 +77,7 @@ class Channel(Pacing):
     include_link: bool = True
     utm: bool | dict[str, str] = Field(False, description="`true`, or tags such as `{campaign: news}`, for the link.")
     metrics: bool | None = Field(None, description="Collect engagement. Default: unless reads cost money.")
+    audit: bool | None = Field(None, description="Include it in the daily audit. Default: unless reads cost money.")
     sources: Words | None = Field(None, description="The sources that feed this channel. Default: all.")
     timeout: Duration = Field(timedelta(seconds=20), gt=timedelta(0), description="The hard deadline of one attempt.")
     settle: Duration = Field(timedelta(minutes=2), description="How long after its deadline a request may still land.")

@@ -35,7 +35,6 @@ class X(OAuthChannel):
     fields_parameter: Literal["tweet.fields", "post.fields"] = Field(
         "tweet.fields", description="X's guides use the first name and its OpenAPI file the second."
     )
-    audit: bool = Field(False, description="Include the channel in the daily audit, whose reads X charges for.")
 
     limit: ClassVar[int] = 280
     unit: ClassVar[str] = "weighted characters"

@@ -37,8 +37,7 @@ def audit(store: Store, settings: ChannelSettings) -> dict[str, Reading]:
 
 
 def _is_audited(channel: Channel) -> bool:
-    """A kind whose reads cost money declares an `audit` setting."""
-    return getattr(channel, "audit", not channel.reads_cost_money)
+    return not channel.reads_cost_money if channel.audit is None else channel.audit
 
 
 def _audit(store: Store, settings: ChannelSettings, name: str) -> Reading:
