@@ -2,6 +2,8 @@ CREATE TABLE media (
     digest     text PRIMARY KEY,
     size       bigint NOT NULL,
     media_type text NOT NULL,
+    width      int,  -- of an image
+    height     int,
     stored_at  timestamptz NOT NULL DEFAULT now()
 );
 

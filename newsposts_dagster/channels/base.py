@@ -92,6 +92,7 @@ class Channel(Pacing):
     cannot_retract: ClassVar[str | None] = "this kind of channel cannot delete a live post"
     cannot_read: ClassVar[str | None] = "this kind of channel cannot read a post back"
     reads_cost_money: ClassVar[bool] = False
+    fetches_files: ClassVar[bool] = False  # from a link that `Session.sign_media` makes
 
     # Text rules. They are class methods, so a stored draft can be checked without its channel's settings.
 

@@ -1,5 +1,6 @@
 """A submitted video or image: its file, and what was asked for with it."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -8,10 +9,14 @@ from pydantic import BaseModel, ConfigDict
 
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.settings import ChannelSettings
+from newsposts_dagster.channels.staging import TakesFiles
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.media import Media
+from newsposts_dagster.core.secrets import holds_secret
 from newsposts_dagster.core.settings import suggest
+
+LONGEST_TITLE = 1000
 
 
 class Plan(BaseModel):
@@ -39,9 +44,23 @@ class Clip:
     plan: Plan
 
 
+def media_faults(media: Media, channels: Mapping[str, Channel]) -> Iterator[str]:
+    """Why this file, under this title, cannot go to these channels."""
+    if not media.title:
+        yield "it has no title"
+        return
+    if len(media.title) > LONGEST_TITLE:
+        yield f"its title is longer than {LONGEST_TITLE} characters"
+    if holds_secret(media.title):
+        yield "its title holds one of the config's secrets"
+    for name, channel in channels.items():
+        if isinstance(channel, TakesFiles):
+            yield from (f'on "{name}": {fault}' for fault in channel.file_faults(media))
+
+
 def load_clip(db: Db, item_hash: str) -> Clip | None:
     """None for a story."""
-    query = """SELECT digest, size, media_type, title, file_name AS name, plan
+    query = """SELECT digest, size, media_type, width, height, title, file_name AS name, plan
                FROM clips JOIN media USING (digest) JOIN items USING (item_hash) WHERE item_hash = %s"""
     row = db.execute(query, [item_hash]).fetchone()
     return row and Clip(Media.model_validate(row, from_attributes=True), Plan.model_validate(row.plan))

@@ -141,7 +141,7 @@ class Facebook(GraphChannel):
         return search_timeline(post, ([_sighting(found, post.draft) for found in page] for page in pages))
 
     def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
-        own = "description,status,views,likes" if post.draft.media else "message,shares,reactions"
+        own = "title,description,status,views,likes" if post.draft.media else "message,shares,reactions"
         fields = f"id,{own}.limit(0).summary(true),comments.limit(0).summary(true)"
         response = self._call(session, "GET", post_id, params={"fields": fields})
         if is_unknown(response):
@@ -194,7 +194,7 @@ class Facebook(GraphChannel):
 
     def _published(self, session: Session, post: Delivery) -> Iterator[list[dict[str, Any]]]:
         edge = "videos" if post.draft.media else "published_posts"
-        own = "description" if post.draft.media else "message,attachments{unshimmed_url}"
+        own = "title,description" if post.draft.media else "message,attachments{unshimmed_url}"
         query = {"fields": f"id,created_time,permalink_url,{own}"}
         if post.first_sent_at:
             query["since"] = str(int(earliest(post).timestamp()))
@@ -211,8 +211,9 @@ def _posted(found: dict[str, Any]) -> Posted:
 
 
 def _sighting(found: dict[str, Any], draft: "Draft") -> Sighting:
-    """By the text alone, which holds the link: Facebook may rewrite the card's."""
-    same = plain(found.get(_text_field(draft)) or "") == plain(draft.text)
+    """By the text, which holds the link: Facebook may rewrite the card's. Clips can share a text, so by title too."""
+    approved = {_text_field(draft): draft.text} | ({"title": draft.media.title} if draft.media else {})
+    same = all(plain(found.get(field) or "") == plain(text) for field, text in approved.items())
     alike = not same and dig(found, "attachments", "data", 0, "unshimmed_url") == draft.link
     doubt = f"post {found['id']} has the same link, but not the same text"
     return Sighting(_posted(found), same, doubt if alike else None)

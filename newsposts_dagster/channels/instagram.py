@@ -25,10 +25,10 @@ if TYPE_CHECKING:
 
 MOST_HASHTAGS, MOST_MENTIONS = 30, 20
 LARGEST_IMAGE = 8 * 1024 * 1024
+TALLEST, WIDEST = 0.8, 1.91  # of an image, as width over height
 CONTAINER_LASTS = timedelta(hours=24)
 PATIENCE = timedelta(hours=1)  # with processing
 RENEW_EVERY = timedelta(days=1)  # a younger token cannot be renewed
-NEEDS_PUBLIC_URL = "Instagram fetches each file from this installation, so the config needs `public_url`"
 
 _HASHTAG = re.compile(r"#\w+")
 _MENTION = re.compile(r"(?<![\w.])@[A-Za-z0-9_](?:[A-Za-z0-9_.]*[A-Za-z0-9_])?")
@@ -48,6 +48,7 @@ class Instagram(GraphChannel):
 
     platform: ClassVar[str] = "Instagram"
     limit: ClassVar[int] = 2200
+    fetches_files: ClassVar[bool] = True
     cannot_correct: ClassVar[str | None] = "Instagram's API cannot change a caption; edit it in the app"
     cannot_retract: ClassVar[str | None] = None
     cannot_read: ClassVar[str | None] = None
@@ -63,7 +64,10 @@ class Instagram(GraphChannel):
 
     def file_faults(self, media: Media) -> list[str]:
         if media.media_type == "image/jpeg":
-            return ["Instagram takes images under 8 MiB"] if media.size >= LARGEST_IMAGE else []
+            faults = ["Instagram takes images under 8 MiB"] if media.size >= LARGEST_IMAGE else []
+            if media.width and media.height and not TALLEST <= round(media.width / media.height, 2) <= WIDEST:
+                faults.append(f"Instagram takes images from 4:5 to 1.91:1, and this is {media.width} by {media.height}")
+            return faults
         if media.media_type in ("video/mp4", "video/quicktime"):
             return []
         return [f"Instagram takes MP4 and MOV videos and JPEG images, and this is {media.media_type}"]
@@ -168,13 +172,17 @@ class Instagram(GraphChannel):
         return Posted(media_id)
 
     def look_up(self, session: Session, post: Delivery) -> LookUp:
-        if (seen := self._search(session, post)).matches:
+        """Clips can share a caption, so a listed post is not this one while its container is unpublished."""
+        seen, staging = self._search(session, post), Staging(post)
+        response = self._ask_status(session, container) if (container := staging.get("container")) else None
+        if seen.matches and response is not None and fields_of(response).get("status_code") == "FINISHED":
+            return LookUp(conflict="Instagram lists a post with its caption, and says that this one is not published")
+        if seen.matches:
             return seen
-        staging = Staging(post)
-        if container := staging.get("container"):
-            state = self._accepted(session, self._ask_status(session, container))["status_code"]
-            if state == "PUBLISHED" or staging.get("published"):
-                return LookUp(conflict="Instagram says that it is published, and lists no post with its caption")
+        if response is not None and (
+            self._accepted(session, response)["status_code"] == "PUBLISHED" or staging.get("published")
+        ):
+            return LookUp(conflict="Instagram says that it is published, and lists no post with its caption")
         return LookUp(repeat_until=now() + CONTAINER_LASTS)
 
     def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
@@ -205,8 +213,7 @@ class Instagram(GraphChannel):
 
     def _create(self, session: Session, post: Delivery, media: Media) -> str:
         """A container is not public, so a spare is harmless."""
-        if session.sign_media is None:
-            raise Blocked(NotWritten(NEEDS_PUBLIC_URL, "hold"))
+        assert session.sign_media
         link = session.sign_media(media.digest)
         source = {"image_url": link} if media.media_type == "image/jpeg" else {"media_type": "REELS", "video_url": link}
         response = self._call(session, "POST", f"{session.account}/media", data={"caption": post.draft.text, **source})

@@ -40,6 +40,13 @@ class ChannelSettings(General):
                 raise invalid(f'is too like "{twins[0]}"; rename one', "channels", name)
         return self
 
+    @model_validator(mode="after")
+    def _reachable(self) -> "ChannelSettings":
+        for name, channel in self.channels.items():
+            if channel.fetches_files and not self.public_url:
+                raise invalid("fetches each file from the desk, so the config needs `public_url`", "channels", name)
+        return self
+
     def channels_for(self, sources: list[str]) -> dict[str, Channel]:
         """The channels fed by any of these sources, of those that take stories. One submitted by hand feeds all."""
         return {

@@ -158,6 +158,16 @@ def edit(
 
 
 @app.command()
+def retitle(item: Item, editor: Editor, title: Annotated[str, typer.Option(metavar="TEXT")]) -> None:
+    """Replace a clip's title. The new revision waits for approval."""
+    from newsposts_dagster.review import revise
+
+    with opened() as (home, db):
+        revision_id = revise.retitle(db, home.config, command_line_actor(editor), item_hash(db, item), title)
+        show_review(db, home.config, revision_id)
+
+
+@app.command()
 def redraft(
     editor: Editor,
     item: Annotated[str | None, typer.Argument(metavar="[ITEM]")] = None,

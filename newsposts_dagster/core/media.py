@@ -1,7 +1,6 @@
 """Clips live in Postgres in chunks, by digest: an approval binds their bytes, and none is ever whole in memory."""
 
 import hashlib
-import os
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,6 @@ from pydantic import BaseModel, ByteSize, ConfigDict
 
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Refused
-from newsposts_dagster.core.text import one_line
 
 CHUNK = 4 * 1024 * 1024  # a multiple of 256 KiB, as resumable uploads need
 
@@ -23,6 +21,8 @@ class Media(BaseModel):
     media_type: str
     title: str
     name: str = ""  # of the file that was submitted
+    width: int | None = None  # of an image, the right way up
+    height: int | None = None
 
     @property
     def kind(self) -> str:
@@ -35,22 +35,17 @@ class Media(BaseModel):
         return f"{self.name} ({ByteSize(self.size).human_readable(True, ' ')}, SHA-256 {self.digest[:12]})".lstrip()
 
 
-def store_media(db: Db, path: Path, media_type: str, title: str, digest: str | None = None) -> Media:
+def store_media(db: Db, path: Path, media: Media) -> None:
     with path.open("rb") as file, db.transaction():
-        digest = digest or hashlib.file_digest(file, "sha256").hexdigest()
-        media = Media(
-            digest=digest, size=file.seek(0, os.SEEK_END), media_type=media_type, title=title, name=one_line(path.name)
-        )
-        query = "INSERT INTO media (digest, size, media_type) VALUES (%s, %s, %s) ON CONFLICT DO NOTHING"
-        if db.execute(query, [digest, media.size, media_type]).rowcount:
-            file.seek(0)
+        query = """INSERT INTO media (digest, size, media_type, width, height)
+                   VALUES (%(digest)s, %(size)s, %(media_type)s, %(width)s, %(height)s) ON CONFLICT DO NOTHING"""
+        if db.execute(query, media.model_dump()).rowcount:
             stored = hashlib.sha256()
             for number, chunk in enumerate(iter(lambda: file.read(CHUNK), b"")):
                 stored.update(chunk)
-                db.execute("INSERT INTO media_chunks VALUES (%s, %s, %b)", [digest, number, chunk])
-            if stored.hexdigest() != digest:
+                db.execute("INSERT INTO media_chunks VALUES (%s, %s, %b)", [media.digest, number, chunk])
+            if (stored.hexdigest(), file.tell()) != (media.digest, media.size):
                 raise Refused(f"{path} changed while it was being read; submit it again")
-    return media
 
 
 def read_media(db: Db, digest: str, start: int, end: int) -> Iterator[bytes]:

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.media import Media
+from newsposts_dagster.core.text import explain, one_line
 
 _SIGNATURES = {
     rb"\xff\xd8\xff": "image/jpeg",
@@ -26,6 +28,27 @@ class ClipFile:
     size: int
     digest: str
     stamp: str  # changes whenever the file may have
+    shape: dict[str, int]  # an image's width and height
+
+    def titled(self, title: str) -> Media:
+        name = one_line(self.path.name)
+        return Media(
+            digest=self.digest, size=self.size, media_type=self.media_type, title=title, name=name, **self.shape
+        )
+
+
+def _shape(path: Path) -> dict[str, int]:
+    from PIL import Image, ImageOps
+
+    try:
+        with Image.open(path, formats=["JPEG"]) as image:
+            sides = image.size
+            image.draft(None, (1, 1))  # it is decoded small, to find damage and which way is up
+            upright = ImageOps.exif_transpose(image)
+            turned = upright.size != image.size
+    except (OSError, Image.DecompressionBombError) as error:
+        raise Refused(f"{path} is not a usable JPEG image: {explain(error)}") from None
+    return dict(zip(("height", "width") if turned else ("width", "height"), sides, strict=True))
 
 
 def inspect_file(db: Db, path: Path) -> ClipFile:
@@ -44,7 +67,9 @@ def inspect_file(db: Db, path: Path) -> ClipFile:
             file.seek(0)
             digest = scalar(db, "SELECT digest FROM hashed_files WHERE stamp = %s", [stamp])
             digest = digest or hashlib.file_digest(file, "sha256").hexdigest()
-            return ClipFile(path, found[0], facts.st_size, digest, stamp)
+            return ClipFile(
+                path, found[0], facts.st_size, digest, stamp, _shape(path) if found[0] == "image/jpeg" else {}
+            )
     except OSError as error:
         raise Refused(f"{path} cannot be read: {error.strerror}") from None
 

@@ -7,21 +7,19 @@ from typing import Any
 
 from psycopg.types.json import Jsonb
 
-from newsposts_dagster.channels.clip import Plan
+from newsposts_dagster.channels.clip import Plan, media_faults
 from newsposts_dagster.channels.settings import ChannelSettings
-from newsposts_dagster.channels.staging import TakesFiles
 from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import Db, lock_transaction
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.item_keys import claim_keys
-from newsposts_dagster.core.media import Media, store_media
+from newsposts_dagster.core.media import store_media
 from newsposts_dagster.core.secrets import holds_secret
 from newsposts_dagster.core.settings import suggest
 from newsposts_dagster.core.text import count, one_line, printable
 from newsposts_dagster.ingest.by_hand import Submission, add_by_hand, queue_by_hand
 from newsposts_dagster.ingest.clip_file import ClipFile, inspect_file, remember_file
-from newsposts_dagster.ingest.entry import MAX_TITLE
 from newsposts_dagster.rules.identity import link_key
 from newsposts_dagster.rules.links import hash_of
 from newsposts_dagster.rules.pacing import CHOSEN_TIME_HOLDS
@@ -49,8 +47,8 @@ class Added:
 
     @property
     def message(self) -> str:
-        advice = "use newsposts review edit, correct or reschedule to change a caption or a time"
-        differs = f"\nIt keeps its first {' and '.join(self.differs)}; {advice}." if self.differs else ""
+        advice = "to change that, see newsposts review retitle, review edit, correct and reschedule"
+        differs = f"\nIt keeps its present {' and '.join(self.differs)}; {advice}." if self.differs else ""
         return self.submission.message + differs
 
 
@@ -129,15 +127,13 @@ def _known(db: Db, offer: Offer, file: ClipFile) -> Any:
 
 
 def _faults(settings: ChannelSettings, offer: Offer, file: ClipFile) -> Iterator[str]:
-    media = Media(digest=file.digest, size=file.size, media_type=file.media_type, title=offer.title)
+    media = file.titled(offer.title)
     plan, kind = offer.plan, media.kind
     channels = plan.channels(settings, kind)
-    if not offer.title:
-        yield "it has no title"
-    for what, text, most in (("title", offer.title, MAX_TITLE), ("key", offer.key or "", LONGEST_KEY)):
-        if len(text) > most:
-            yield f"its {what} is longer than {most} characters"
-    if holds_secret(" ".join([offer.title, offer.description, plan.caption, *plan.captions.values()])):
+    yield from media_faults(media, channels)
+    if len(offer.key or "") > LONGEST_KEY:
+        yield f"its key is longer than {LONGEST_KEY} characters"
+    if holds_secret(" ".join([offer.description, plan.caption, *plan.captions.values()])):
         yield "it holds one of the config's secrets"
     for name in dict.fromkeys([*plan.only, *plan.captions, *plan.times]):
         if name not in settings.channels:
@@ -150,8 +146,6 @@ def _faults(settings: ChannelSettings, offer: Offer, file: ClipFile) -> Iterator
         rules, caption = TextRules.of(channel), plan.caption_for(name)
         problems = rules.problems(rules.finish(caption, ""), "") if caption else []
         yield from (f'its caption for "{name}": {problem}' for problem in problems)
-        if offer.title and isinstance(channel, TakesFiles):
-            yield from (f'on "{name}": {fault}' for fault in channel.file_faults(media))
     for time in dict.fromkeys([plan.at, *plan.times.values()]):
         if time and time < now() - CHOSEN_TIME_HOLDS:
             yield f"{time.astimezone(settings.zone):%Y-%m-%d %H:%M} is in the past"
@@ -171,7 +165,7 @@ def _again(row: Any, offer: Offer) -> Added:
 
 
 def _store(db: Db, offer: Offer, file: ClipFile, by: str, batch: str | None) -> Added:
-    media = store_media(db, file.path, file.media_type, offer.title, file.digest)
+    store_media(db, file.path, media := file.titled(offer.title))
     canonical = f"clip:key:{offer.key}" if offer.key else f"clip:sha256:{file.digest}"
     params = {
         "item": hash_of(canonical),

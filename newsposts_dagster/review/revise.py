@@ -1,8 +1,10 @@
 """An editor's ways to a new revision: edit, redraft and reopen. Each then waits for approval."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Literal
 
+from newsposts_dagster.channels.clip import load_clip, media_faults
 from newsposts_dagster.channels.draft import Draft, make_draft
 from newsposts_dagster.channels.feeding import channels_of
 from newsposts_dagster.channels.revisions import Revision, add_revision, load_revision, taken_channels
@@ -10,6 +12,7 @@ from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.settings import suggest
+from newsposts_dagster.core.text import one_line
 from newsposts_dagster.review.access import Access, Actor, acting
 from newsposts_dagster.review.asking import start_clock
 from newsposts_dagster.review.settings import ReviewSettings
@@ -37,6 +40,21 @@ def edit(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, texts: 
             except Refused as error:
                 raise Refused(f'the edit for "{name}" was not saved: {error}') from None
         return _replace(db, settings, access, revision, drafts, "edit")
+
+
+def retitle(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, title: str) -> int:
+    """A clip's title is public on some platforms, so a new one is a new revision."""
+    with acting(db, settings, actor, "retitle", item_hash) as access:
+        revision = load_revision(db, access.require_open())
+        if not (clip := load_clip(db, item_hash)):
+            raise Refused(f"{item_hash[:8]} is a story, and only a clip has a title of its own")
+        media = clip.media.model_copy(update={"title": one_line(title)})
+        if faults := list(media_faults(media, channels_of(db, settings, item_hash))):
+            raise Refused(f"the title was not saved: {'; '.join(faults)}")
+        db.execute("UPDATE items SET title = %s WHERE item_hash = %s", [media.title, item_hash])
+        drafts = {name: draft.model_copy(update={"media": media}) for name, draft in revision.drafts.items()}
+        source_text = revision.source_text.replace(clip.media.title, media.title, 1)
+        return _replace(db, settings, access, replace(revision, source_text=source_text), drafts, "edit")
 
 
 def redraft(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, note: str | None) -> None:

@@ -12,9 +12,10 @@ from starlette.applications import Starlette
 from newsposts_dagster.channels.clip import Plan
 from newsposts_dagster.desk.files import file_route
 from newsposts_dagster.ingest.clips import Offer, submit_clips
+from newsposts_dagster_tests.fakes.site import picture
 
 MP4 = b"\0\0\0\x18ftypisom\0\0\2\0isommp41"
-JPEG = b"\xff\xd8\xff\xe0\0\x10JFIF"
+JPEG = picture((8, 8), "JPEG")
 
 
 def offer(room, caption, size=1000, title="Port reopens", head=MP4, **plan):

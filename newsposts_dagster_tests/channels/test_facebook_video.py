@@ -65,3 +65,14 @@ def test_a_finish_in_doubt_is_left_to_a_person(room, page):
     resolve(room.db, room.config, "desk", room.posts[0].item_hash, "out", "resend")
     room.publish()
     assert_published_whole(room, page, file)
+
+
+def test_a_video_is_not_taken_for_another_with_the_same_caption(room, page):
+    approved_clip(room, size=1000, title="First")
+    approved_clip(room, size=2000, title="Second")
+    page.inject("POST", VIDEOS, drop_before)
+    page.inject("POST", VIDEOS, drop_after)
+    room.publish()
+    room.let_requests_land()
+    room.publish()
+    assert room.states == ["needs_person", "published"]

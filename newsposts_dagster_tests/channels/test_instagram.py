@@ -1,13 +1,18 @@
+import io
 from datetime import timedelta
 
 import httpx
+import PIL.ExifTags
+import PIL.Image
 import pytest
 
 from newsposts_dagster.channels.instagram import Instagram
 from newsposts_dagster.core import media_links
+from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.media import CHUNK
+from newsposts_dagster.ingest.clips import submit_clips
 from newsposts_dagster.publishing.resolve import resolve
-from newsposts_dagster_tests.channels.clipped import JPEG, MP4, approved_clip, come_back, serving_files
+from newsposts_dagster_tests.channels.clipped import JPEG, MP4, approved_clip, come_back, offer, serving_files
 from newsposts_dagster_tests.fakes.graph import error, missing
 from newsposts_dagster_tests.fakes.instagram import ACCOUNT, CONTAINER, MEDIA, PUBLISH, FakeInstagram
 from newsposts_dagster_tests.fakes.server import answer, answer_after, drop_after, drop_before
@@ -39,12 +44,42 @@ def test_instagram_gets_the_approved_bytes(room, instagram, head):
     assert (post["digest"], room.posts[0].url) == (file.stem, f"https://www.instagram.com/reel/{post['id']}/")
 
 
-def test_without_public_url_the_channel_is_held_and_says_why(room, instagram):
-    room.configure(public_url=None)
-    approved_clip(room)
+def test_a_config_without_public_url_is_refused(room, instagram):
+    with pytest.raises(BadUsage, match="needs `public_url`"):
+        room.configure(public_url=None)
+
+
+def photo(size, orientation=1):
+    exif, packed = PIL.Image.Exif(), io.BytesIO()
+    exif[PIL.ExifTags.Base.Orientation] = orientation
+    PIL.Image.new("RGB", size).save(packed, "JPEG", exif=exif)
+    return packed.getvalue()
+
+
+def test_an_image_of_a_shape_that_instagram_refuses_is_refused_at_once(room, instagram):
+    def submit(content):
+        return submit_clips(room.db, room.config, [offer(room, "Quay", len(content), head=content)], "desk")
+
+    for content, why in [
+        (photo((300, 400)), "this is 300 by 400"),
+        (photo((400, 300), orientation=6), "this is 300 by 400"),  # as a phone saves it
+        (photo((400, 200)), "this is 400 by 200"),
+        (photo((400, 300))[:-200], "not a usable JPEG"),
+    ]:
+        with pytest.raises(Refused, match=why):
+            submit(content)
+    assert all(submit(photo(size))[0].submission.queued for size in [(1080, 1350), (1080, 566), (1200, 628)])
+
+
+def test_a_clip_is_not_taken_for_another_with_the_same_caption(room, instagram):
+    approved_clip(room, size=1000)
+    instagram.inject("POST", PUBLISH, drop_before)
+    instagram.inject("POST", PUBLISH, drop_after)
+    second = approved_clip(room, size=2000)
     room.publish()
-    assert room.sql("SELECT state, attempt FROM publish_log") == [("scheduled", 0)]
-    assert "needs `public_url`" in room.alerts[0]
+    settle(room)
+    assert room.states == ["needs_person", "published"]
+    assert instagram.posts[room.posts[1].platform_post_id]["digest"] == second.stem
 
 
 def test_a_container_in_progress_is_waited_for(room, instagram):

@@ -4,9 +4,7 @@ from newsposts_dagster.channels.outbox import Outbox
 from newsposts_dagster.ingest.clip_sheet import read_clip_sheet
 from newsposts_dagster.ingest.clips import submit_clips
 from newsposts_dagster.review.passes import ask_editors
-
-MP4 = b"\0\0\0\x18ftypisom\0\0\2\0isommp41"
-JPEG = b"\xff\xd8\xff\xe0\0\x10JFIF"
+from newsposts_dagster_tests.channels.clipped import JPEG, MP4
 
 
 class Tube(Outbox):

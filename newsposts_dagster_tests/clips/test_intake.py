@@ -13,7 +13,7 @@ from newsposts_dagster.review import correct, revise
 from newsposts_dagster.review.decide import time_out
 from newsposts_dagster.review.email.letters import review_letter
 from newsposts_dagster.review.view import load_reviews
-from newsposts_dagster_tests.clips.conftest import MP4
+from newsposts_dagster_tests.channels.clipped import MP4
 from newsposts_dagster_tests.newsroom import EDITOR
 
 
@@ -113,6 +113,20 @@ def test_the_approved_bytes_outlast_edits_reopening_corrections_and_age(room, st
         assert b"".join(read_media(room.db, media.digest, 0, media.size)) == MP4 + b"a.mp4"
     with pytest.raises(Refused, match="already posted"):
         revise.reopen(room.db, room.config, EDITOR, item)
+
+
+def test_a_new_title_is_a_new_revision_that_waits_for_approval(room, studio):
+    [item] = studio.drafted("file,title,caption\na.mp4,Habrour,At dawn")
+    seen = room.item(item).revision_id
+    with pytest.raises(Refused, match="no title"):
+        revise.retitle(room.db, room.config, EDITOR, item, " ")
+    revise.retitle(room.db, room.config, EDITOR, item, "Harbour")
+    with pytest.raises(Refused):
+        room.decide(item, revision_id=seen)
+    approved = room.decide(item).approved
+    assert {(draft.media.title, draft.text) for draft in approved.values()} == {("Harbour", "At dawn")}
+    with pytest.raises(Refused, match="only a clip"):
+        revise.retitle(room.db, room.config, EDITOR, room.story(), "Harbour")
 
 
 def test_given_times_are_literal_unless_the_editor_chooses_another(room, studio):

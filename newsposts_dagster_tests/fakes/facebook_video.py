@@ -68,6 +68,7 @@ class FakeFacebookVideo(FakeFacebook):
 
     def _video_view(self, video, request):
         fields = {
+            "title": video["title"],
             "description": video["text"],
             "created_time": graph_time(video["at"]),
             "permalink_url": f"/{PAGE}/videos/{video['id']}/",
