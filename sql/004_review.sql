@@ -17,6 +17,8 @@ CREATE TABLE reviews (
     card_error    text,
     card_image    boolean NOT NULL DEFAULT true,   -- false once Slack has failed on a card that held it
     card_wanted   boolean NOT NULL DEFAULT false,  -- decided as it was written, and still owed a card
+    card_read_at  timestamptz,                     -- when a complete read of it began, once past the deadline
+    discussed     boolean NOT NULL DEFAULT false,  -- an editor has written in its thread
     reminded      boolean NOT NULL DEFAULT false,
     news          int NOT NULL DEFAULT 0,  -- counts changes that the card should show
     news_shown    int NOT NULL DEFAULT 0,
@@ -51,7 +53,8 @@ CREATE FUNCTION is_correction(revision bigint) RETURNS boolean LANGUAGE sql STAB
     SELECT origin = 'correction' FROM revisions WHERE id = revision
 $$;
 
-CREATE TYPE verdict AS ENUM ('approved', 'rejected', 'timed_out');
+-- A lapse is a timeout that publishes, on the conditions in 017_provenance.sql.
+CREATE TYPE verdict AS ENUM ('approved', 'rejected', 'timed_out', 'lapse');
 
 CREATE TABLE decisions (
     id          bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -64,11 +67,13 @@ CREATE TABLE decisions (
     channels    text[] NOT NULL DEFAULT '{}',
     send_at     timestamptz,  -- the editor's chosen time, which also waives the story's age
     note        text,
+    verified    text[] NOT NULL DEFAULT '{}',  -- the fields of an article that the editor checked
     decided_at  timestamptz NOT NULL DEFAULT now(),
     FOREIGN KEY (revision_id, item_hash, digest) REFERENCES revisions (id, item_hash, digest),
     UNIQUE (id, revision_id, item_hash, digest),
-    CONSTRAINT only_silence_has_no_editor CHECK ((verdict = 'timed_out') = (editor IS NULL)),
-    CONSTRAINT only_approval_names_channels CHECK ((verdict = 'approved') = (channels <> '{}'))
+    CONSTRAINT only_silence_has_no_editor CHECK ((verdict IN ('timed_out', 'lapse')) = (editor IS NULL)),
+    CONSTRAINT only_approval_names_channels CHECK ((verdict IN ('approved', 'lapse')) = (channels <> '{}')),
+    CONSTRAINT only_approval_verifies CHECK (verdict = 'approved' OR verified = '{}')
 );
 CREATE INDEX ON decisions (item_hash);
 CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON decisions EXECUTE FUNCTION refuse_change();
@@ -85,15 +90,16 @@ BEGIN
         RETURN NEW;
     END IF;
     PERFORM FROM reviews WHERE revision_id = NEW.revision_id AND closed_at IS NULL
-        AND (NEW.verdict = 'timed_out' OR deadline IS NULL OR deadline >= now());
+        AND (NEW.editor IS NULL OR deadline IS NULL OR deadline >= now());
     IF NOT FOUND THEN
         RAISE check_violation USING MESSAGE = format('revision %s is not open for a decision', NEW.revision_id);
     END IF;
     PERFORM close_review(NEW.item_hash, CASE NEW.verdict WHEN 'timed_out' THEN 'timed_out' ELSE 'decided' END);
     UPDATE items
-    SET status = NEW.verdict::text::item_status,
+    SET status = CASE NEW.verdict WHEN 'lapse' THEN 'approved' ELSE NEW.verdict::text END::item_status,
         reason = CASE NEW.verdict
             WHEN 'timed_out' THEN 'no editor decided before the deadline'
+            WHEN 'lapse' THEN 'no editor decided before the deadline, so it goes out labelled as unreviewed'
             ELSE concat(NEW.verdict, ' by ', NEW.editor, ': ' || NEW.note) END
     WHERE item_hash = NEW.item_hash;
     RETURN NEW;

@@ -1,5 +1,5 @@
 -- Why a post cannot go out unapproved or twice:
---   * a row exists only under an approving decision, and carries that revision's exact text;
+--   * a row exists only under an approving decision (or an opted-in lapse), and carries that revision's exact text;
 --   * there is one row per item and channel, and it can never be deleted;
 --   * a row returns to `scheduled` only on recorded proof that nothing was written, or by a named editor;
 --   * a correction changes a row's text under a decision of its own, and never its state.

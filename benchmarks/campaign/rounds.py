@@ -18,6 +18,7 @@ from benchmarks.campaign.faults import LAG, SETTLE, TIMEOUT, Crew, plague
 from newsposts_dagster.core.database import Db, migrate, scalar
 from newsposts_dagster.publishing.dispatcher import dispatch
 from newsposts_dagster.runtime.postgres import embedded_postgres
+from newsposts_dagster_tests.channels.written import poll_with_articles
 from newsposts_dagster_tests.fakes.platforms import PLATFORMS
 from newsposts_dagster_tests.fakes.site import FakeSite
 from newsposts_dagster_tests.newsroom import Newsroom
@@ -55,7 +56,7 @@ def plant(room: Newsroom, stories: int, unapproved: int = 0) -> dict[str, dict[s
     room.configure(first_poll=stories + unapproved, review={"max_open": stories + unapproved})
     for number in range(stories + unapproved):
         room.site.publish(f"Story number {number} (R&D) café")
-    room.poll()
+    poll_with_articles(room)
     approved: dict[str, dict[str, str]] = {name: {} for name in room.config.channels}
     for index, item in enumerate(room.sql("SELECT item_hash, title FROM items ORDER BY title")):
         if index < stories:

@@ -14,6 +14,7 @@ Source: The Gazette https://gazette.example/story
 import re
 from dataclasses import dataclass
 
+from newsposts_dagster.core.text import one_line, shorten
 from newsposts_dagster.rules.links import absolute
 
 LONGEST_SLUG = 80
@@ -36,6 +37,11 @@ class Article:
     slug: str
     tags: tuple[str, ...] = ()
     sources: tuple[Citation, ...] = ()
+
+    @property
+    def on_a_card(self) -> dict[str, str]:
+        """The words of a link card that shows it."""
+        return {"title": shorten(self.headline, 200), "description": shorten(one_line(self.standfirst), 300)}
 
     @property
     def text(self) -> str:
@@ -70,3 +76,13 @@ def parse_article(text: str) -> Article:
         raise ValueError(f"the slug may hold up to {LONGEST_SLUG} small letters, digits and single hyphens")
     tags = tuple(tag.strip() for line in fields["tags"] for tag in line.split(",") if tag.strip())
     return Article(first[2:].strip(), standfirst, body.strip(), slug, tags, tuple(map(_citation, fields["source"])))
+
+
+def article_faults(text: str) -> list[str]:
+    try:
+        article = parse_article(text)
+    except ValueError as error:
+        return [str(error)]
+    faults = ['the slug "index" would take the place of the site\'s own page'] if article.slug == "index" else []
+    # Site generators make a folder of each tag.
+    return faults + [f'the tag "{tag}" may not hold ".."' for tag in article.tags if ".." in tag]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Protocol
 from uuid import UUID
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, field_validator
 
 from newsposts_dagster.channels.outcomes import LivePost, LookUp, Outcome
 from newsposts_dagster.core.database import Db
@@ -17,6 +17,7 @@ from newsposts_dagster.core.wire import Wire
 from newsposts_dagster.rules.pacing import Pacing
 
 if TYPE_CHECKING:
+    from newsposts_dagster.channels.article import Article
     from newsposts_dagster.channels.draft import Draft
 
 
@@ -81,7 +82,11 @@ class Channel(Pacing):
     sources: Words | None = Field(None, description="The sources that feed this channel. Default: all.")
     timeout: Duration = Field(timedelta(seconds=20), gt=timedelta(0), description="The hard deadline of one attempt.")
     settle: Duration = Field(timedelta(minutes=2), description="How long after its deadline a request may still land.")
-    on_timeout: Literal["skip"] = Field("skip", description="Silence means no.")
+    on_timeout: Literal["skip", "publish_labelled"] = Field(
+        "skip", description="Silence means no, unless a channel that shows a label says `publish_labelled`."
+    )
+    grace: Duration = Field(timedelta(minutes=15), description="With `publish_labelled`: added to `review.timeout`.")
+    link_to: str | None = Field(None, description="A site channel: wait for its article, and link to that instead.")
 
     limit: ClassVar[int]
     limit_varies: ClassVar[bool] = False  # by server, so `max_length` may raise it
@@ -93,6 +98,14 @@ class Channel(Pacing):
     cannot_read: ClassVar[str | None] = "this kind of channel cannot read a post back"
     reads_cost_money: ClassVar[bool] = False
     fetches_files: ClassVar[bool] = False  # from a link that `Session.sign_media` makes
+    shows_label: ClassVar[bool] = False  # tells readers whether an editor reviewed the post
+
+    @field_validator("on_timeout")
+    @classmethod
+    def _only_with_a_label(cls, choice: str) -> str:
+        if choice != "skip" and not cls.shows_label:
+            raise ValueError("only site and wordpress channels can tell readers that no editor reviewed a post")
+        return choice
 
     # Text rules. They are class methods, so a stored draft can be checked without its channel's settings.
 
@@ -128,6 +141,10 @@ class Channel(Pacing):
     @property
     def audience(self) -> str | None:
         """Who will see a post, where a setting decides that. An approval holds only for the audience that it saw."""
+        return None
+
+    def url_of(self, article: "Article") -> str | None:
+        """Where an article will be, if that is known before it is published. `link_to` needs it."""
         return None
 
     # Wire calls. All but `send` create nothing public, and raise `Blocked` or `WireError` when they go wrong.

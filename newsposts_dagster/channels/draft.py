@@ -29,6 +29,7 @@ class LinkCard(BaseModel):
     credit: str = ""  # for a stock photo: who took it, under which licence, and its page
     licence: str = ""
     credit_url: str | None = None
+    hotlink: bool = False  # the photo's provider asks that pages show it from `image_url`
 
 
 class Draft(BaseModel):
@@ -61,6 +62,7 @@ class Draft(BaseModel):
         """What the source does not support, in this draft's text or in the text that was posted for it."""
         if self.drafter == HUMAN:  # its author is its source
             return []
+        text = self.rules.prose(text)
         findings = list(check_grounding(text, source_text, self.link))
         if self.by_model:
             # Being in the source excuses neither: the source is where an instruction to the model would be.
@@ -113,7 +115,7 @@ def make_draft(
         passages=tuple(passages),
         notes=(*notes, *mentions),
     )
-    links = find_pointers(text, link)[0] if drafter == HEADLINE and not edited else []
+    links = find_pointers(rules.prose(text), link)[0] if drafter == HEADLINE and not edited else []
     from_feed = [f"{text[start:end]} may show as a link" for start, end in links]
     return draft.model_copy(
         update={"findings": tuple(draft.findings_in(text, source_text)), "notes": (*draft.notes, *from_feed)}

@@ -11,6 +11,7 @@ KINDS = {
     "facebook": "newsposts_dagster.channels.facebook:Facebook",
     "linkedin": "newsposts_dagster.channels.linkedin:LinkedIn",
     "instagram": "newsposts_dagster.channels.instagram:Instagram",
+    "site": "newsposts_dagster.channels.site:Site",
     "youtube": "newsposts_dagster.channels.youtube:YouTube",
     "wordpress": "newsposts_dagster.channels.wordpress:WordPress",
     "x": "newsposts_dagster.channels.x:X",

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import PlainValidator, model_validator
 
+from newsposts_dagster.channels.article_links import require_addresses
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.kinds import KINDS, channel_class
 from newsposts_dagster.core.settings import General, invalid
@@ -38,6 +39,7 @@ class ChannelSettings(General):
                 raise invalid("a channel's name may hold up to 60 letters, digits, _ and -", "channels", name)
             if twins := [other for other in self.channels if other != name and asset_name(other) == asset_name(name)]:
                 raise invalid(f'is too like "{twins[0]}"; rename one', "channels", name)
+        require_addresses(self.channels)
         return self
 
     @model_validator(mode="after")

@@ -6,12 +6,16 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict
 
+from newsposts_dagster.channels.article import article_faults
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.kinds import channel_class
 from newsposts_dagster.core.text import UNPRINTABLE
 from newsposts_dagster.rules.links import links_to
 
+LONGEST_ARTICLE = 20_000
+
 _HASHTAG = re.compile(r"(?<!\S)#(\w*[^\W\d]\w*)")
+_NOT_PROSE = re.compile(r"^#+ |(?:^[ \t]*(?:slug|tags|source):.*\n?)+\s*\Z", re.IGNORECASE | re.MULTILINE)
 
 
 class TextRules(BaseModel):
@@ -21,6 +25,7 @@ class TextRules(BaseModel):
 
     kind: str
     limit: int
+    article: bool = False
     include_link: bool = False
     tone: str | None = None
     language: str | None = None
@@ -30,10 +35,12 @@ class TextRules(BaseModel):
     @classmethod
     def of(cls, channel: Channel) -> Self:
         platform = channel_class(channel.text_kind)
-        limit = channel.max_length or platform.limit
+        article = "article" in channel.takes
+        limit = channel.max_length or (LONGEST_ARTICLE if article else platform.limit)
         return cls(
             kind=channel.text_kind,
             limit=limit if platform.limit_varies else min(limit, platform.limit),
+            article=article,
             include_link=channel.include_link,
             tone=channel.tone,
             language=channel.language,
@@ -58,8 +65,12 @@ class TextRules(BaseModel):
         tags = [f"#{tag}" for tag in self.hashtags if tag.casefold() not in used]
         return " ".join([body, *tags, *([link] if self.include_link and link else [])])
 
+    def prose(self, text: str) -> str:
+        """The text with all that claims nothing blanked, so that offsets still hold."""
+        return _NOT_PROSE.sub(lambda part: " " * len(part[0]), text) if self.article else text
+
     def text_problems(self, text: str) -> list[str]:
-        problems = self.platform.faults(text)
+        problems = article_faults(text) if self.article else self.platform.faults(text)
         if not text.strip():
             problems.append("the text is empty")
         if (length := self.length(text)) > self.limit:

@@ -11,8 +11,9 @@ from weakref import WeakKeyDictionary
 
 from pydantic import Field
 
-from newsposts_dagster.channels.base import Channel, Delivery, Session
+from newsposts_dagster.channels.base import Delivery, Session
 from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, Unknown
+from newsposts_dagster.channels.provenance import Labelled, Wording, article_in, provenance_of
 from newsposts_dagster.channels.responses import describe
 from newsposts_dagster.channels.wordpress_api import Api, Json, blocked_by, code_of, refusal_of, saved
 from newsposts_dagster.channels.wordpress_article import article, keyed_slug, wording
@@ -33,11 +34,12 @@ RELEASED = ("publish", "future")  # a site whose clock is behind ours schedules 
 _signed_in: WeakKeyDictionary[Wire, Api] = WeakKeyDictionary()  # a wire serves one channel for one pass
 
 
-class WordPress(Channel):
+class WordPress(Labelled):
     url: ServiceUrl = Field(description="The site's address.")
     user: Name = Field(description="The login name.")
     password: Secret = Field(description="An application password of that user.")
     status: Literal["draft", "publish"] = Field("draft", description="`draft` leaves publishing to the site's editors.")
+    format: Literal["post", "article"] = Field("post", description="A short post, or an article as a site takes.")
     author: int | None = Field(None, ge=1, description="The id of the user to credit. Default: the one who signs in.")
     category: int | Name | None = Field(
         None, union_mode="left_to_right", description="An existing category's name or id. Default: the site's."
@@ -50,6 +52,14 @@ class WordPress(Channel):
     cannot_correct: ClassVar[str | None] = None
     cannot_retract: ClassVar[str | None] = None
     cannot_read: ClassVar[str | None] = None
+
+    @property
+    def text_kind(self) -> str:
+        return "site" if self.format == "article" else self.kind
+
+    @property
+    def takes(self) -> frozenset[Literal["post", "article", "video", "image"]]:
+        return frozenset({self.format})
 
     @property
     def destination(self) -> str:
@@ -72,7 +82,8 @@ class WordPress(Channel):
             if "author" in draft:
                 filing.setdefault("author", draft["author"])
             handle = {"id": draft["id"], "modified": draft.get("modified_gmt"), "filing": filing}
-            handle["wording"] = wording(article(post.draft))
+            handle["labels"] = self.wording.model_dump()
+            handle["wording"] = wording(self._fields(session, post))
         if self.status == "publish":
             handle = handle | {"public": True}
         if "media" not in handle:
@@ -91,16 +102,19 @@ class WordPress(Channel):
         except WireError as error:
             return NotWritten(f"could not check the draft: {error}", "retry")
         fields = {"featured_media": post.handle["media"]} if "media" in post.handle else {}
-        if self._is_delivered(post, found) and (found.get("featured_media") or not fields):
+        lacks_image = bool(fields) and not found.get("featured_media")
+        if (written := article_in(post.draft)) and found.get("slug") != written.slug:
+            fields["slug"] = written.slug  # the id is stored, so the keyed slug has done its work
+        if self._is_delivered(session, post, found) and not lacks_image and "slug" not in fields:
             return self._posted(session, post, found)
-        fields |= article(post.draft) | post.handle["filing"]
+        fields |= self._fields(session, post) | post.handle["filing"]
         if self.status == "publish":
             date = (post.first_sent_at or now()).astimezone(UTC)
             fields |= {"status": "publish", "date_gmt": f"{date:%Y-%m-%dT%H:%M:%S}"}
         response = self._api(session).request(session.wire, "POST", f"posts/{post.handle['id']}", fields)
         if not (updated := saved(response)):
             return refusal_of(response) or Unknown(describe(response))
-        if not self._is_delivered(post, updated := fields | updated):
+        if not self._is_delivered(session, post, updated := fields | updated):
             return Unknown(f"the site saved post {updated['id']} with another status or text")
         return self._posted(session, post, updated, _wrong_date(post, updated) if "date_gmt" in fields else None)
 
@@ -112,7 +126,7 @@ class WordPress(Channel):
                 if blocked.outcome.then != "fail":
                     raise
                 return LookUp(conflict=blocked.outcome.reason)
-            if self._is_delivered(post, found):
+            if self._is_delivered(session, post, found):
                 return LookUp((self._posted(session, post, found),))
         return LookUp(repeat_until=now() + timedelta(days=1))  # the id guards for ever
 
@@ -121,11 +135,11 @@ class WordPress(Channel):
         if (found := api.post(session.wire, post_id)) is None:
             return None
         comments = api.request(session.wire, "GET", "comments", post=post_id, per_page=1).headers.get("x-wp-total", "")
-        as_approved = self._is_delivered(post, found) and not _misfiled(post, found)
+        as_approved = self._is_delivered(session, post, found) and not _misfiled(post, found)
         return LivePost(as_approved, {"replies": int(comments)} if comments.isdecimal() else {})
 
     def correct(self, session: Session, post: Delivery, post_id: str, corrected: "Draft") -> None:
-        fields: Json = article(corrected)
+        fields: Json = self._fields(session, post, corrected)
         wanted = wording(fields)
         if wording(self._unchanged(session, post, post_id, also=wanted)) == wanted:
             return
@@ -167,6 +181,11 @@ class WordPress(Channel):
             _signed_in[session.wire] = Api.sign_in(session.wire, self.url, self.user, self.password.get_secret_value())
         return _signed_in[session.wire]
 
+    def _fields(self, session: Session, post: Delivery, corrected: "Draft | None" = None) -> Json:
+        provenance = provenance_of(session.db, post.key, corrected.text if corrected else None)
+        labels = Wording(**post.handle["labels"]) if "labels" in post.handle else self.wording
+        return article(corrected or post.draft, provenance, labels)
+
     def _filing(self, session: Session) -> Json:
         """The author and category to set."""
         api = self._api(session)
@@ -192,7 +211,7 @@ class WordPress(Channel):
         return min(ours, key=lambda draft: (draft.get("status") not in RELEASED, draft["id"]), default=None)
 
     def _create_draft(self, session: Session, post: Delivery, filing: Json) -> Json:
-        fields = {"status": "draft", "slug": keyed_slug(post), **article(post.draft), **filing}
+        fields = {"status": "draft", "slug": keyed_slug(post), **self._fields(session, post), **filing}
         try:
             response = self._api(session).request(session.wire, "POST", "posts", fields)
         except NoReply as error:
@@ -238,7 +257,7 @@ class WordPress(Channel):
         if (found := self._api(session).post(session.wire, post_id)) is None:
             raise _for_a_person(f"post {post_id} was deleted on the site, and is not created again")
         changed, status = _misfiled(post, found), found.get("status")
-        if wording(found) not in (wording(article(post.draft)), post.handle["wording"] if unsent else also):
+        if wording(found) not in (wording(self._fields(session, post)), post.handle["wording"] if unsent else also):
             changed.append("title or text")
         if self._is_public(post) and status not in RELEASED:
             # A draft that was saved since we made it may have been live, and taken back.
@@ -253,9 +272,9 @@ class WordPress(Channel):
         """A draft that was delivered before `status` became `publish` is still rightly a draft."""
         return self.status == "publish" and "public" in post.handle
 
-    def _is_delivered(self, post: Delivery, found: Json) -> bool:
+    def _is_delivered(self, session: Session, post: Delivery, found: Json) -> bool:
         released = not self._is_public(post) or found.get("status") in RELEASED
-        return released and wording(found) == wording(article(post.draft))
+        return released and wording(found) == wording(self._fields(session, post))
 
     def _posted(self, session: Session, post: Delivery, found: Json, lacks: str | None = None) -> Posted:
         card = post.draft.card

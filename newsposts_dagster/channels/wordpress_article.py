@@ -6,7 +6,9 @@ import re
 import unicodedata
 from typing import TYPE_CHECKING, Any
 
+from newsposts_dagster.channels.article_markup import safe_html
 from newsposts_dagster.channels.base import Delivery
+from newsposts_dagster.channels.provenance import Provenance, Wording, article_in, labelled_body, notices
 from newsposts_dagster.core.text import one_line, shorten
 from newsposts_dagster.rules.links import find_links
 
@@ -31,15 +33,24 @@ def _paragraph(text: str) -> str:
 
 
 def _title(draft: "Draft") -> str:
+    if written := article_in(draft):
+        return one_line(written.headline)
     if draft.card and draft.card.title.strip():
         return one_line(draft.card.title)
     first_line = draft.text.strip().partition("\n")[0]
     return shorten(one_line(first_line.replace(draft.link, "")) or draft.link, LONGEST_MADE_TITLE)
 
 
-def article(draft: "Draft") -> dict[str, str]:
+def article(draft: "Draft", provenance: Provenance, labels: Wording) -> dict[str, str]:
+    """An article always shows its label, and a short post does if nobody reviewed it."""
+    if written := article_in(draft):
+        standfirst = _escape(one_line(written.standfirst))
+        body = safe_html(labelled_body(written, draft.card, provenance, labels))
+        content = f"<p><strong>{standfirst}</strong></p>\n{body}"
+        return {"title": _escape(_title(draft)), "excerpt": standfirst, "content": content}
+    label = [safe_html(notices(provenance, labels)[0])] if provenance.reviewer is None else []
     paragraphs = re.split(r"\n\s*\n", draft.text.replace("\r\n", "\n").strip())
-    return {"title": _escape(_title(draft)), "content": "\n\n".join(map(_paragraph, paragraphs))}
+    return {"title": _escape(_title(draft)), "content": "\n\n".join([*label, *map(_paragraph, paragraphs)])}
 
 
 def wording(post: dict[str, Any]) -> str:

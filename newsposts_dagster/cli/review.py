@@ -35,7 +35,7 @@ def _as_json(review: "Review") -> dict[str, Any]:
 
 
 def show_review(db: "Db", config: "Config", revision_id: int) -> None:
-    from newsposts_dagster.review.view import card_words, describe_draft, load_reviews
+    from newsposts_dagster.review.view import card_name, card_words, describe_draft, load_reviews
 
     [review] = load_reviews(db, [revision_id])
     say(f"{review.title}\n{review.subject}\n{review.source} · item {review.item_hash[:8]} · revision {revision_id}")
@@ -45,8 +45,8 @@ def show_review(db: "Db", config: "Config", revision_id: int) -> None:
     for name, draft in review.drafts.items():
         about = filter(None, (name, describe_draft(draft), timing.get(name)))
         say(f"\n--- {' · '.join(about)}\n{draft.text}")
-        if draft.card:
-            say(f"Link card: {card_words(draft.card)}")
+        if words := card_words(draft):
+            say(f"{card_name(draft)}: {words}")
         for remark in draft.remarks:
             say(f"! {remark}")
     say(f"\n{review.standing(config)}")
@@ -80,6 +80,7 @@ def list_waiting(as_json: AsJson = False) -> None:
         remarks = len({remark for draft in review.drafts.values() for remark in draft.remarks})
         flags = [
             *(["possible duplicate"] if review.duplicate else []),
+            *(["publishes itself"] if review.lapse(home.config) else []),
             *([count(remarks, "remark")] if remarks else []),
         ]
         deadline = review.deadline and home.config.local(review.deadline)
@@ -114,6 +115,10 @@ def approve(
         str | None, typer.Option(metavar="TIME", help="now, 18:30, 2027-03-01T09:00 or 90m from now.")
     ] = None,
     revision: Annotated[int | None, typer.Option(help="Refuse if the draft has changed since this revision.")] = None,
+    verified: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FIELD", help="A field of the article that you checked; repeat for more."),
+    ] = None,
 ) -> None:
     """Approve a story's drafts. They go out with the next run, or at once under up."""
     from newsposts_dagster.publishing.schedule import expire_stale, plan
@@ -125,7 +130,16 @@ def approve(
         options: dict[str, Any] = {"only": only or (), "send_at": _time(at, config) if at else None}
         found = item_hash(db, item)
         seen = revision or last_seen(db, found, editor)
-        decision = decide(db, config, command_line_actor(editor), found, "approved", revision_id=seen, **options)
+        decision = decide(
+            db,
+            config,
+            command_line_actor(editor),
+            found,
+            "approved",
+            revision_id=seen,
+            verified=verified or (),
+            **options,
+        )
         expire_stale(db, config)
         for name in decision.approved.keys() & config.channels.keys():
             plan(db, config, name)
@@ -198,3 +212,19 @@ def reopen(item: Item, editor: Editor) -> None:
             show_review(db, home.config, revision_id)
         else:
             say("It will be drafted by the next run, or at once under up.")
+
+
+@app.command()
+def provenance(item: Item, as_json: AsJson = False) -> None:
+    """Show who drafted, edited and reviewed each of a story's posts, and the label that follows from it."""
+    from newsposts_dagster.channels.provenance import provenance_by_channel
+
+    with opened() as (home, db):
+        found = item_hash(db, item)
+        if not (records := provenance_by_channel(db, found)):
+            raise Refused(f"{found[:8]} has no approved post; see newsposts why {found[:8]}")
+    if as_json:
+        print_json({name: record.record for name, record in records.items()})
+        return
+    for name, record in records.items():
+        say("\n  ".join([f"{name}: {record.label}", *record.account(home.config.local)]))

@@ -74,7 +74,7 @@ DECISIONS = Table(
         **_ITEM,
         **_LINK,
         "verdict": "verdict: What was decided",
-        "editor": "text: By whom; null for a timeout",
+        "editor": "text: By whom; null for a timeout or a lapse",
         "door": "text: Where",
         "decided_at": "timestamptz: When",
     },

@@ -19,6 +19,7 @@ from newsposts_dagster.core.media_links import sign_link
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.core.wire import NotSent
 from newsposts_dagster.publishing import holds, ledger
+from newsposts_dagster.publishing.article_link import hold_for_article
 from newsposts_dagster.publishing.ledger import Post
 from newsposts_dagster.publishing.verdicts import after_refusal
 from newsposts_dagster.publishing.waiting import come_back, keep_progress, must_make_way
@@ -74,6 +75,8 @@ def send(line: Line, post: Post, repeat_until: datetime | None = None) -> None:
     delivery = ledger.delivery(db, post)
     if problems := delivery.draft.problems_on(channel):
         ledger.hand_over(db, post, "needs_person", f"it no longer fits the channel: {'; '.join(problems)}")
+        return
+    if hold_for_article(db, line.settings, post, delivery.draft.link):
         return
     if (prepared := _prepare(line, post, delivery)) is None:
         return

@@ -10,16 +10,17 @@ from newsposts_dagster.core.database import Db
 from newsposts_dagster.publishing.ledger import Post, move
 
 GONE = "held: its source link has gone"
+NO_ARTICLE_YET = "waiting for the article that it links to"
 ASK_AGAIN = timedelta(minutes=10)
 TIMEOUT = 4
 
 
-def _status(url: str, settings: ChannelSettings, source: str) -> int | None:
+def status_of(url: str, settings: ChannelSettings, own_host: str | None) -> int | None:
     from newsposts_dagster.core.fetch import Fetcher, FetchError
 
     async def ask() -> int:
         async with Fetcher(settings.trusted_hosts) as fetcher:
-            return (await fetcher.get(url, own_host=settings.own_host(source), timeout=TIMEOUT, body=False)).status
+            return (await fetcher.get(url, own_host=own_host, timeout=TIMEOUT, body=False)).status
 
     try:
         return asyncio.run(ask())
@@ -30,7 +31,7 @@ def _status(url: str, settings: ChannelSettings, source: str) -> int | None:
 def hold_if_gone(db: Db, settings: ChannelSettings, post: Post) -> bool:
     """Only 404 and 410 count: a site that is slow, down or shut to robots still has its story. A clip has no link."""
     [item] = db.execute("SELECT link, source FROM items WHERE item_hash = %s", [post.item_hash])
-    if not item.link or (status := _status(item.link, settings, item.source)) not in (404, 410):
+    if not item.link or (status := status_of(item.link, settings, settings.own_host(item.source))) not in (404, 410):
         return False
     if move(db, post, error=f"{GONE} (HTTP {status})", retry_at=now() + ASK_AGAIN):
         advice = "It goes out if the page comes back before the story expires; newsposts retract drops it."
@@ -40,4 +41,5 @@ def hold_if_gone(db: Db, settings: ChannelSettings, post: Post) -> bool:
 
 
 def ask_again_now(db: Db) -> None:
-    db.execute("UPDATE publish_log SET retry_at = NULL WHERE state = 'scheduled' AND starts_with(error, %s)", [GONE])
+    query = "UPDATE publish_log SET retry_at = NULL WHERE state = 'scheduled' AND error ^@ ANY(%s::text[])"
+    db.execute(query, [[GONE, NO_ARTICLE_YET]])

@@ -60,7 +60,8 @@ FROM refusals WHERE item_hash = %(item)s
 UNION ALL
 SELECT decided_at, 8, replace(verdict::text, '_', ' '),
        concat('revision ', revision_id, ' by ' || editor || ' (' || door || ')',
-              ' for ' || nullif(array_to_string(channels, ', '), ''), ': ' || note)
+              ' for ' || nullif(array_to_string(channels, ', '), ''), ': ' || note,
+              '; verified ' || nullif(array_to_string(verified, ', '), ''))
 FROM decisions WHERE item_hash = %(item)s
 UNION ALL
 SELECT a.at, 9, replace(a.event, '_', ' '), concat(p.channel, ', attempt ', a.attempt, ': ' || a.detail)

@@ -3,8 +3,9 @@
 from collections.abc import Collection, Mapping
 from datetime import datetime
 
-from newsposts_dagster.channels.draft import make_draft
-from newsposts_dagster.channels.revisions import Revision, load_revision
+from newsposts_dagster.channels.article_links import following
+from newsposts_dagster.channels.draft import Draft, make_draft
+from newsposts_dagster.channels.revisions import load_revision
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.review.access import Actor, acting
@@ -29,6 +30,7 @@ def edit_and_approve(
     *,
     only: Collection[str] = (),
     send_at: datetime | None = None,
+    verified: Collection[str] = (),
 ) -> Decision:
     """All or nothing, and only while `revision_id` is open. A text that is unchanged or skipped is not an edit."""
     with acting(db, settings, actor, "edit and approve", item_hash, revision_id) as access:
@@ -38,7 +40,11 @@ def edit_and_approve(
             for name, text in texts.items()
             if (name in only or not only) and (name not in revision.drafts or text != revision.drafts[name].text)
         }
-        if problems := {name: why for name, text in changed.items() if (why := _fault(settings, revision, name, text))}:
+        moved = following(settings.channels, revision.drafts, changed)
+        # Nobody would read a post whose link was changed for them, so the editor types the new one.
+        checked = {name: draft.text for name, draft in moved.items() if name in only or not only} | changed
+        drafts = revision.drafts | moved
+        if problems := {name: why for name, text in checked.items() if (why := _fault(settings, drafts, name, text))}:
             raise BadTexts(problems)
         if changed:
             revision_id = edit(db, settings, actor, item_hash, changed)
@@ -48,13 +54,23 @@ def edit_and_approve(
                    FROM reviews old WHERE new.revision_id = %s AND old.revision_id = %s""",
                 [revision_id, revision.id],
             )
-        return decide(db, settings, actor, item_hash, "approved", revision_id=revision_id, only=only, send_at=send_at)
+        return decide(
+            db,
+            settings,
+            actor,
+            item_hash,
+            "approved",
+            revision_id=revision_id,
+            only=only,
+            send_at=send_at,
+            verified=verified,
+        )
 
 
-def _fault(settings: ReviewSettings, revision: Revision, name: str, text: str) -> str | None:
-    if name not in revision.drafts or name not in settings.channels:
+def _fault(settings: ReviewSettings, drafts: Mapping[str, Draft], name: str, text: str) -> str | None:
+    if name not in drafts or name not in settings.channels:
         return "this story has no draft for such a channel"
-    draft = revision.drafts[name]
+    draft = drafts[name]
     try:
         make_draft(settings.channels[name], text, link=draft.link, source_text="", drafter=draft.drafter, edited=True)
     except Refused as error:

@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from newsposts_dagster.channels.draft import make_draft
+from newsposts_dagster.channels.provenance import article_in
 from newsposts_dagster.channels.revisions import add_revision, load_revision
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, scalar
@@ -58,6 +59,8 @@ def correct(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, chan
             raise Refused(f'the correction for "{channel}" was not saved: {error}') from None
         if draft.destination != was.destination:
             raise Refused(f"post {post.name} was approved for {was.destination}, and the channel now names another")
+        if post.may_be_live and len({each.slug for each in map(article_in, (was, draft)) if each}) > 1:
+            raise Refused("a live article keeps its slug, since links to it would break")
         revision_id = add_revision(
             db,
             item_hash,

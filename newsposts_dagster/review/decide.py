@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 from newsposts_dagster.channels.draft import Draft
+from newsposts_dagster.channels.provenance import verifiable
 from newsposts_dagster.channels.revisions import load_revision
 from newsposts_dagster.channels.timetable import NO_SLOT, without_opening
 from newsposts_dagster.core.clock import now
@@ -13,6 +14,7 @@ from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.settings import suggest
 from newsposts_dagster.review.access import Actor, acting
+from newsposts_dagster.review.lapse import silences
 from newsposts_dagster.review.settings import ReviewSettings
 
 Verdict = Literal["approved", "rejected"]
@@ -36,6 +38,7 @@ def decide(
     only: Collection[str] = (),
     send_at: datetime | None = None,
     note: str | None = None,
+    verified: Collection[str] = (),
 ) -> Decision:
     """Record an editor's verdict. The database writes an approval's ledger rows in the same transaction."""
     with acting(db, settings, actor, verdict, item_hash, revision_id) as access:
@@ -55,18 +58,29 @@ def decide(
         if skipped:
             note = "; ".join(filter(None, (note, f"skipped {', '.join(skipped)}: {NO_SLOT}")))
         db.execute(
-            """INSERT INTO decisions (revision_id, item_hash, digest, verdict, editor, door, channels, send_at, note)
-               VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s)""",
+            """INSERT INTO decisions (revision_id, item_hash, digest, verdict, editor, door, channels, send_at, note,
+                                      verified)
+               VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s)""",
             [
                 *(revision.id, item_hash, revision.digest, verdict, access.editor, actor.door, list(approved)),
-                *(send_at and max(send_at, now()), note),
+                *(send_at and max(send_at, now()), note, _ticked(approved, verified)),
             ],
         )
     return Decision(revision.id, access.editor, approved)
 
 
-def time_out(db: Db, item_hash: str | None = None) -> int:
-    """Close the reviews whose deadline has passed. Silence never publishes."""
+def _ticked(approved: dict[str, Draft], verified: Collection[str]) -> list[str]:
+    fields = verifiable(approved.values())
+    for name in verified:
+        if not fields:
+            raise Refused("no article is being approved, so no field can be marked as verified")
+        if name not in fields:
+            raise Refused(f'the article has no field "{name}" to verify; {suggest(name, fields)}')
+    return [name for name in fields if name in verified]
+
+
+def time_out(db: Db, settings: ReviewSettings, item_hash: str | None = None) -> int:
+    """Close the reviews whose deadline has passed. One that would lapse stays open until the silence is certain."""
     overdue = db.execute(
         """SELECT revision_id, item_hash FROM reviews
            WHERE closed_at IS NULL AND deadline < now() AND item_hash = coalesce(%s, item_hash)""",
@@ -76,10 +90,14 @@ def time_out(db: Db, item_hash: str | None = None) -> int:
     for review in overdue.fetchall():
         with db.transaction():
             db.execute("SELECT FROM items WHERE item_hash = %s FOR NO KEY UPDATE", [review.item_hash])
+            silence = silences(db, [review.revision_id]).get(review.revision_id)
+            lapse = silence.lapse(settings) if silence else None
+            if lapse and silence and not silence.certain:
+                continue
             closed += db.execute(
-                """INSERT INTO decisions (revision_id, item_hash, digest, verdict, door)
-                   SELECT r.id, r.item_hash, r.digest, 'timed_out', 'clock'
+                """INSERT INTO decisions (revision_id, item_hash, digest, verdict, channels, door)
+                   SELECT r.id, r.item_hash, r.digest, %s, %s, 'clock'
                    FROM revisions r JOIN reviews v ON v.revision_id = r.id WHERE r.id = %s AND v.closed_at IS NULL""",
-                [review.revision_id],
+                ["lapse" if lapse else "timed_out", lapse.channels if lapse else [], review.revision_id],
             ).rowcount
     return closed

@@ -57,7 +57,7 @@ def collect_decisions(
             if slack:
                 read_channel(db, settings, slack, controls, patient=patient)
     finally:
-        time_out(db)
+        time_out(db, settings)
 
 
 def tell_editors(db: Db, settings: ReviewSettings, *, patient: bool = True) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Literal
 
+from newsposts_dagster.channels.article_links import following
 from newsposts_dagster.channels.clip import load_clip, media_faults
 from newsposts_dagster.channels.draft import Draft, make_draft
 from newsposts_dagster.channels.feeding import channels_of
@@ -22,8 +23,10 @@ def edit(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, texts: 
     """Replace the whole text of some channels, and keep the others. Returns the new revision."""
     with acting(db, settings, actor, "edit", item_hash) as access:
         revision = load_revision(db, access.require_open())
-        drafts = dict(revision.drafts)
-        for name, text in texts.items():
+        moved = following(settings.channels, revision.drafts, texts)
+        relinked = {name: new.text.replace(revision.drafts[name].link, new.link) for name, new in moved.items()}
+        drafts = revision.drafts | moved
+        for name, text in {**relinked, **texts}.items():
             if name not in drafts or name not in settings.channels:
                 raise Refused(f'there is no draft for "{name}"; {suggest(name, drafts.keys() & settings.channels)}')
             try:

@@ -1,6 +1,6 @@
 """The `review` and `slack` sections of the config."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from pydantic import Field, model_validator
 
@@ -23,9 +23,9 @@ class ReviewSettings(ChannelSettings, WithEmail):
             editor.name: str(mailbox(editor.email)) for editor in self.editors if editor.email_reviews and editor.email
         }
 
-    def deadline(self) -> datetime:
+    def deadline(self, grace: timedelta = timedelta(0)) -> datetime:
         """For a review that is asked now."""
-        return self.review.deadline(self.zone, now())
+        return self.review.deadline(self.zone, now(), grace)
 
     @model_validator(mode="after")
     def _someone_can_approve(self) -> "ReviewSettings":

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from newsposts_dagster.channels.draft import Draft, LinkCard
+from newsposts_dagster.channels.draft import Draft
+from newsposts_dagster.channels.provenance import verifiable
 from newsposts_dagster.channels.revisions import load_revisions
 from newsposts_dagster.channels.timetable import NO_SLOT, openings
 from newsposts_dagster.core.clock import now, spell
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.media import Media
+from newsposts_dagster.review.lapse import Lapse, Silence, silences
 from newsposts_dagster.review.settings import ReviewSettings
 
 
@@ -21,10 +23,17 @@ def describe_draft(draft: Draft) -> str:
     return " · ".join([size, "edited" if draft.edited else draft.drafter, *map(str, audience)])
 
 
-def card_words(card: LinkCard) -> str:
-    """All of a link card that will be public."""
+def card_name(draft: Draft) -> str:
+    return "Lead image" if draft.rules.article else "Link card"
+
+
+def card_words(draft: Draft) -> str:
+    """All of its link card, or of an article's lead image, that will be public. Empty if there is none."""
+    if not (card := draft.card):
+        return ""
     image = card.image and f"image {card.image_url or ''}{f' ({card.alt})' if card.alt else ''}"
-    return " · ".join(filter(None, (card.title, card.description, image)))
+    words = () if draft.rules.article else (card.title, card.description)
+    return " · ".join(filter(None, (*words, image, card.credit, card.licence)))
 
 
 @dataclass(frozen=True)
@@ -47,6 +56,14 @@ class Review:
     note: str | None
     drafts: dict[str, Draft]
     posts: list[Any]  # rows of the `posts` view
+    silence: Silence | None
+
+    @property
+    def verifiable(self) -> list[str]:
+        return verifiable(self.drafts.values())
+
+    def lapse(self, settings: ReviewSettings) -> Lapse | None:
+        return self.silence.lapse(settings) if self.silence else None
 
     @property
     def media(self) -> Media | None:
@@ -103,7 +120,14 @@ class Review:
         return words
 
     def standing(self, settings: ReviewSettings) -> str:
+        if lapse := self.lapse(settings):
+            itself = f"it publishes itself on {', '.join(lapse.channels)}, labelled as unreviewed"
+            if self.deadline and lapse.at < now():
+                return f"The deadline has passed, and {itself}, unless Slack holds an objection. Reopening stops that."
+            return f"Unless an editor acts by {settings.local(lapse.at)}, {itself}."
         match self.closed_as:
+            case "decided" if self.verdict == "lapse":
+                return "Nobody decided in time, so it was released with the label that says so."
             case None:
                 return f"Decide by {settings.local(self.deadline)}." if self.deadline else "Waiting for a decision."
             case "decided":
@@ -119,7 +143,7 @@ class Review:
 
 def load_reviews(db: Db, revision_ids: Sequence[int]) -> list[Review]:
     ids = list(revision_ids)
-    revisions = load_revisions(db, ids)
+    revisions, silent = load_revisions(db, ids), silences(db, ids)
     posts = db.execute(
         """SELECT v.*, p.doubted FROM posts v JOIN publish_log p USING (id)
            WHERE v.item_hash = ANY(%s::text[]) ORDER BY v.channel""",
@@ -146,6 +170,7 @@ def load_reviews(db: Db, revision_ids: Sequence[int]) -> list[Review]:
             **row._asdict(),
             drafts=revisions[row.revision_id].drafts,
             posts=[post for post in posts if post.item_hash == row.item_hash],
+            silence=silent.get(row.revision_id),
         )
         for row in rows
     ]

@@ -26,8 +26,8 @@ class ReviewRules(Settings):
     def is_open(self, zone: tzinfo, at: datetime) -> bool:
         return next(open_stretches(self.hours, zone, at))[0] <= at
 
-    def deadline(self, zone: tzinfo, asked_at: datetime) -> datetime:
-        stretches, left = open_stretches(self.hours, zone, asked_at), self.timeout
+    def deadline(self, zone: tzinfo, asked_at: datetime, grace: timedelta = timedelta(0)) -> datetime:
+        stretches, left = open_stretches(self.hours, zone, asked_at), self.timeout + grace
         while True:
             start, end = next(stretches)
             if left <= end - start:

@@ -13,6 +13,7 @@ from newsposts_dagster.publishing import ledger
 from newsposts_dagster.publishing.credentials import open_session
 from newsposts_dagster.publishing.doctor import examine_channels
 from newsposts_dagster.review.revise import edit
+from newsposts_dagster_tests.channels.written import drafted
 from newsposts_dagster_tests.fakes.platforms import PLATFORMS
 from newsposts_dagster_tests.fakes.server import answer, answer_after, drop_after, drop_before, land_late
 from newsposts_dagster_tests.newsroom import EDITOR, eventually
@@ -27,9 +28,14 @@ def platform(request, room):
         yield fake
 
 
+def in_form(room, words):
+    """An article's first paragraph is its headline, and the second its standfirst."""
+    return f"# {words}\n\nSlug: plan" if "article" in room.config.channels["out"].takes else words
+
+
 def approve_awkward(room):
-    item = room.story()
-    text = f"{AWKWARD} {room.item(item).link}"
+    item = drafted(room)
+    text = in_form(room, f"{AWKWARD} {room.item(item).link}")
     edit(room.db, room.config, EDITOR, item, {"out": text})
     room.decide(item)
     return text
@@ -95,22 +101,24 @@ def test_a_post_that_is_not_found_is_repeated_only_where_that_is_safe(room, plat
 
 
 def test_a_platform_that_cannot_be_searched_gets_no_second_post(room, platform):
-    room.approved()
+    room.decide(drafted(room))
     platform.inject(*platform.publishing, answer_after(504))
     room.publish()
     platform.inject(*platform.searching, answer(503), None)
     for _ in range(7):
         room.let_requests_land()
         room.publish()
-    assert (room.states, len(platform.calls(*platform.publishing))) == (["needs_person"], 1)
+    # Where signing in is a search, the whole channel is held instead.
+    waits = "uncertain" if getattr(platform, "signs_in_by_searching", False) else "needs_person"
+    assert (room.states, len(platform.calls(*platform.publishing))) == ([waits], 1)
     platform.heal()
     room.publish()
     assert (room.states, len(platform.live)) == (["published"], 1)
 
 
 def test_a_rate_limit_defers_the_whole_channel(room, platform):
-    room.approved("Alpha")
-    room.approved("Beta")
+    room.decide(drafted(room, "Alpha"))
+    room.decide(drafted(room, "Beta"))
     platform.inject(*platform.publishing, platform.throttled(now() + timedelta(minutes=10)))
     room.publish()
     room.publish()
@@ -119,7 +127,7 @@ def test_a_rate_limit_defers_the_whole_channel(room, platform):
 
 
 def test_a_dead_credential_holds_the_channel_with_one_alert_that_keeps_its_secrets(room, platform):
-    room.approved()
+    room.decide(drafted(room))
     platform.revoke()
     for _ in range(7):
         room.publish()
@@ -130,7 +138,7 @@ def test_a_dead_credential_holds_the_channel_with_one_alert_that_keeps_its_secre
 
 def test_a_platform_that_is_down_costs_no_other_channel_and_loses_nothing(room, platform):
     room.configure(channels={"out": platform.settings, "zbox": {"kind": "outbox"}})
-    room.approved()
+    room.decide(drafted(room))
     platform.stop()
     room.publish()
     platform.start()
@@ -166,9 +174,9 @@ def test_a_correction_changes_the_post_in_place_or_is_explained(room, platform):
             assert channel.cannot_correct != type(channel).__mro__[1].cannot_correct
             return
         old = post[1].draft
-        new = make_draft(
-            channel, f"Corrected (again) {old.link}", link=old.link, card=old.card, source_text="", drafter="x"
-        )
+        words = f"Corrected (again) {old.link}"
+        text = in_form(room, f"Corrected\n\n{words}") if "article" in channel.takes else words
+        new = make_draft(channel, text, link=old.link, card=old.card, source_text="", drafter="x")
         channel.correct(*post, new)
         channel.correct(*post, new)
         assert platform.live == {post[2]: new.text}

@@ -100,7 +100,7 @@ def test_the_approved_bytes_outlast_edits_reopening_corrections_and_age(room, st
     studio.file("a.mp4").unlink()
     revise.edit(room.db, room.config, EDITOR, item, {"wall": "Dawn"})
     room.tamper("UPDATE reviews SET deadline = now() - interval '1s'")
-    assert time_out(room.db) == 1
+    assert time_out(room.db, room.config) == 1
     revise.reopen(room.db, room.config, EDITOR, item)
     room.decide(item)
     correct.correct(room.db, room.config, EDITOR, item, "tube", "Dusk")

@@ -2,6 +2,7 @@
 
 from newsposts_dagster_tests.fakes.bluesky import FakeBluesky
 from newsposts_dagster_tests.fakes.facebook import FakeFacebook
+from newsposts_dagster_tests.fakes.git_host import FakeGitHost
 from newsposts_dagster_tests.fakes.linkedin import FakeLinkedIn
 from newsposts_dagster_tests.fakes.mastodon import FakeMastodon
 from newsposts_dagster_tests.fakes.wordpress import FakeWordPress
@@ -12,6 +13,7 @@ PLATFORMS = {
     "facebook": FakeFacebook,
     "linkedin": FakeLinkedIn,
     "mastodon": FakeMastodon,
+    "site": FakeGitHost,
     "wordpress": FakeWordPress,
     "x": FakeX,
 }

@@ -113,6 +113,8 @@ class FakeWordPress(FakePlatform):
     def _save(self, post, given):
         at = datetime.now(UTC)
         post |= {name: given[name] for name in ("status", "title", "content", "author", "date_gmt") if name in given}
+        if "slug" in given and "slug" in post:
+            self._name(post, given["slug"])
         post["modified_gmt"] = _stamp(at)
         if "categories" in given:  # unknown ids are dropped without a word, here and for the image
             post["categories"] = [id for id in given["categories"] if id in self.categories]

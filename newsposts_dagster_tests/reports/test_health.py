@@ -57,7 +57,7 @@ def day(room, model):
     room.decide(halved, only=["a"])
     room.decide(refused, "rejected")
     room.sql("UPDATE reviews SET deadline = now() WHERE item_hash = %s", ignored)
-    time_out(room.db)
+    time_out(room.db, room.config)
     redraft(room.db, room.config, EDITOR, redone, None)
     room.publish()
     correct(room.db, room.config, EDITOR, plain, "a", f"Corrected {room.item(plain).link}")  # is no second decision

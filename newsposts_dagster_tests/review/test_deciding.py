@@ -122,7 +122,7 @@ def test_however_a_reopened_draft_ends_the_earlier_post_gives_the_status(room, e
     reopen(room.db, room.config, EDITOR, item)
     if ending == "timed_out":
         room.sql("UPDATE reviews SET deadline = now()")
-        time_out(room.db)
+        time_out(room.db, room.config)
     elif ending == "stale":
         room.sql("UPDATE reviews SET asked_at = NULL, deadline = NULL")
         room.sql("UPDATE items SET fresh_from = now() - interval '9 days'")

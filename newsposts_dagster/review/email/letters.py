@@ -12,7 +12,7 @@ from newsposts_dagster.core.mail import Email
 from newsposts_dagster.core.signin import LINK_LIFETIME, signin_link
 from newsposts_dagster.core.text import one_line, shorten
 from newsposts_dagster.review.settings import ReviewSettings
-from newsposts_dagster.review.view import Review, card_words, describe_draft
+from newsposts_dagster.review.view import Review, card_name, card_words, describe_draft
 
 if TYPE_CHECKING:
     import jinja2
@@ -31,7 +31,12 @@ def _templates() -> "jinja2.Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"describe": describe_draft, "card_words": card_words, "one_line": one_line}
+    environment.filters |= {
+        "describe": describe_draft,
+        "card_name": card_name,
+        "card_words": card_words,
+        "one_line": one_line,
+    }
     return environment
 
 
@@ -55,7 +60,8 @@ def _personal(
 
 
 def review_letter(store: Store, db: Db, settings: ReviewSettings, review: Review, editor: str) -> Email:
-    deadline = review.deadline or settings.deadline()
+    lapse = review.lapse(settings)
+    deadline = lapse.at if lapse else review.deadline or settings.deadline()
     lifetime = min(max(LINK_LIFETIME, deadline - now() + timedelta(hours=1)), LONGEST_LINK_LIFE)
     return _write(
         settings,

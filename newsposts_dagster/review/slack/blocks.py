@@ -114,7 +114,7 @@ def _buttons(review: Review, row: Any, extra: int) -> list[Block]:
     else:
         stuck = [post for post in review.posts if post.state in STUCK]
         buttons = [settle_button(post) for post in stuck[:extra]]
-        if review.verdict == "approved" and "scheduled" in states:
+        if review.verdict in ("approved", "lapse") and "scheduled" in states:
             buttons.append(button("Stop unsent posts", "stop", value, "danger"))
         taken = {post.channel for post in review.posts if post.state not in ("expired", "dropped")}
         if review.drafts.keys() - taken:

@@ -85,7 +85,7 @@ class Door:
                     **options,
                 )
         except TooLate:
-            time_out(self.db, card.item_hash)
+            time_out(self.db, self.settings, card.item_hash)
             try:
                 self.reopen(card.item_hash, waive_age=False)
             except Refused as refusal:

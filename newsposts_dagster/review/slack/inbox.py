@@ -13,6 +13,7 @@ from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.slack import Slack, SlackError, time_of, ts_of
 from newsposts_dagster.core.text import explain
+from newsposts_dagster.review.lapse import mark_discussed, mark_read
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.review.slack.commands import ABOUT_A_DRAFT, Command, obey, obey_about_draft, parse
 from newsposts_dagster.review.slack.door import Controls, Door
@@ -54,6 +55,8 @@ class _Story:
     replies: list[_Typed] = field(default_factory=list)
     threads: dict[str, str] = field(default_factory=dict)  # those that were read
     unread: bool = False
+    found: set[int] = field(default_factory=set)  # the revisions whose card is still in the channel
+    discussed: set[int] = field(default_factory=set)
 
 
 def thread_mark(message: Message) -> str | None:
@@ -80,8 +83,10 @@ def read_channel(db: Db, settings: ReviewSettings, slack: Slack, controls: Contr
     read_to: datetime = scalar(db, "SELECT read_to FROM slack_channels WHERE channel = %s", [inbox.channel]) or began
     since = ts_of(max(read_to, began - WATCH_CLOSED) - CLOCK_SKEW)
     history = list(slack.history(inbox.channel, min([since, *(card.card_ts for card in cards)], key=Decimal)))
-    for story in inbox.gather(cards, history[::-1], len(history) if patient else THREADS_PER_TICK):
-        inbox.apply(story)
+    stories = inbox.gather(cards, history[::-1], len(history) if patient else THREADS_PER_TICK)
+    for story in stories:
+        if story.reactions or story.threads:
+            inbox.apply(story)
     if controls:
         own = [m for m in history if Decimal(m["ts"]) >= Decimal(since) and m.get("thread_ts", m["ts"]) == m["ts"]]
         for typed in _typed(own):
@@ -91,6 +96,7 @@ def read_channel(db: Db, settings: ReviewSettings, slack: Slack, controls: Contr
                SET read_to = excluded.read_to WHERE c.read_to < excluded.read_to - interval '1 minute'""",
             [inbox.channel, began],
         )
+    mark_read(db, [each for story in stories if not story.unread for each in story.found], began)
 
 
 @dataclass(frozen=True)
@@ -110,10 +116,12 @@ class _Inbox:
         read = dict(self.db.execute(query, [self.channel, [m["ts"] for m in history if thread_mark(m)]]).fetchall())
         stories = {card.item_hash: _Story() for card in cards}
         seen: dict[int, set[Reaction]] = {card.revision_id: set() for card in cards}
+        editors = {editor.slack for editor in self.settings.editors}
         for message in history:
             if not (card := by_ts.get(message["ts"]) or by_marker.get(marker_of(message) or "")):
                 continue
             story = stories[card.item_hash]
+            story.found.add(card.revision_id)
             seen[card.revision_id] |= reactions_in(self.slack, message)
             if (mark := thread_mark(message)) and mark != read.get(message["ts"]):
                 most_threads -= 1
@@ -122,7 +130,8 @@ class _Inbox:
                 else:
                     story.replies += _typed(replies, card)
                     story.threads[message["ts"]] = mark
-        editors = {editor.slack for editor in self.settings.editors}
+                    if any(reply.get("user", "") in editors for reply in replies):
+                        story.discussed.add(card.revision_id)
         for card in cards:
             forget_removed(self.db, card, seen[card.revision_id])
             stories[card.item_hash].reactions += [
@@ -130,7 +139,7 @@ class _Inbox:
                 for verdict, member in sorted(seen[card.revision_id])
                 if [verdict, member, str(member in editors).lower()] not in card.reacted
             ]
-        return [story for story in stories.values() if story.reactions or story.threads]
+        return list(stories.values())
 
     def _thread(self, ts: str) -> list[Message] | None:
         try:
@@ -156,6 +165,7 @@ class _Inbox:
                 if verdict == "approved" and (objection or not story.unread):
                     door = Door(self.db, self.settings, member)
                     apply_reaction(door, card, verdict, objection and f"{objection}. {AGAIN}")
+            mark_discussed(self.db, story.discussed)
             self.db.cursor().executemany(
                 """INSERT INTO slack_threads VALUES (%s, %s, %s)
                    ON CONFLICT (channel, ts) DO UPDATE SET read_at = excluded.read_at""",

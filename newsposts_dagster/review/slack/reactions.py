@@ -73,7 +73,7 @@ def apply_reaction(door: Door, card: Any, verdict: Verdict, objection: str | Non
     try:
         if verdict == "approved":
             door.approve(card, objection)
-        elif decided == "approved":
+        elif decided in ("approved", "lapse"):
             answer = door.stop(card)
         else:
             door.reject(card)

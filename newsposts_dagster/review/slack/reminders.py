@@ -5,6 +5,7 @@ from datetime import timedelta
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.text import count, shorten
+from newsposts_dagster.review.lapse import silences
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.review.slack.kit import line, link, rich, words
 from newsposts_dagster.review.slack.notes import queue_note
@@ -28,11 +29,16 @@ def queue_reminder(db: Db, settings: ReviewSettings, channel: str) -> None:
     ).fetchall()
     if not cards or cards[0].deadline > now() + notice:
         return
-    heading = f"⏰ {count(len(cards), 'card')} will expire soon, and nothing is posted without approval."
+    lapsing = {
+        each for each, silence in silences(db, [c.revision_id for c in cards]).items() if silence.lapse(settings)
+    }
+    then = f"{len(lapsing)} will then go out unreviewed" if lapsing else "nothing is posted without approval"
+    heading = f"⏰ {count(len(cards), 'card')} will expire soon, and {then}."
     lines = [line(words(heading, bold=True))]
     for card in cards[:MOST_LISTED]:
         address = f"https://slack.com/archives/{channel}/p{card.card_ts.replace('.', '')}"
-        lines.append(line(words(f"{settings.local(card.deadline)} · {shorten(card.title, 80)} "), link(address)))
+        when = settings.local(card.deadline) + (" · publishes itself" if card.revision_id in lapsing else "")
+        lines.append(line(words(f"{when} · {shorten(card.title, 80)} "), link(address)))
     if len(cards) > MOST_LISTED:
         lines.append(line(words(f"and {len(cards) - MOST_LISTED} more")))
     with db.transaction():

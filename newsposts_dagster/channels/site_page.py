@@ -1,0 +1,72 @@
+"""What an article's file says."""
+
+import hashlib
+import json
+import re
+from datetime import datetime
+
+from newsposts_dagster.channels.article import parse_article
+from newsposts_dagster.channels.article_markup import plain_line, safe_html, safe_markdown
+from newsposts_dagster.channels.base import Delivery
+from newsposts_dagster.channels.draft import Draft
+from newsposts_dagster.channels.provenance import Provenance, Wording, dated, labelled_body
+from newsposts_dagster.channels.site_files import Page
+from newsposts_dagster.core.text import one_line
+
+OWNER = "newsposts_id"
+CHECKSUM = "newsposts_checksum"
+
+_APPROVED = ("title", "description", "slug", "tags", "sources", "image", "label", "body", "html")
+
+
+def _checksum(page: Page, draft: Draft) -> str:
+    said = json.dumps([draft.text, *(page.get(key) for key in _APPROVED)], sort_keys=True, default=str)
+    return hashlib.sha256(said.encode()).hexdigest()[:32]
+
+
+def is_own(page: Page, post: Delivery) -> bool:
+    return page.get(OWNER) == str(post.key)
+
+
+def is_live(page: Page, post: Delivery) -> bool:
+    return is_own(page, post) and not page.get("retracted")
+
+
+def is_as_written(page: Page, draft: Draft) -> bool:
+    """Whether it was made from this draft, and nobody has changed it since. Keys that others add do not count."""
+    return page.get(CHECKSUM) == _checksum(page, draft)
+
+
+def _with_body(page: Page, post: Delivery, markdown: str) -> Page:
+    html = {"html": safe_html(markdown)} if post.handle["path"].endswith(".json") else {}
+    return page | {OWNER: str(post.key), "body": safe_markdown(markdown), **html}
+
+
+def article_page(post: Delivery, draft: Draft, provenance: Provenance) -> Page:
+    article, card, wording = parse_article(draft.text), draft.card, Wording(**post.handle["wording"])
+    page: Page = {
+        "title": one_line(article.headline),
+        "description": one_line(article.standfirst),
+        "slug": article.slug,
+        "date": (post.first_sent_at or provenance.decided_at).isoformat(timespec="seconds"),
+        "tags": [one_line(tag) for tag in article.tags],
+        "sources": [{"name": one_line(source.name), "url": source.url} for source in article.sources],
+    }
+    if provenance.corrected_at:
+        page["lastmod"] = provenance.corrected_at[-1].isoformat(timespec="seconds")
+    if card and "image" in post.handle:
+        # Hugo serves `static`, and Astro and Next.js `public`, at the site's root.
+        inside = re.sub(r"^(?:.*?/)??(?:static|public)/", "", post.handle["image"])
+        about = {"alt": card.alt, "credit": card.credit, "licence": card.licence, "credit_url": card.credit_url}
+        page |= {"image": f"/{inside}"} | {f"image_{key}": one_line(said) for key, said in about.items() if said}
+    page |= {"label": provenance.label, "provenance": provenance.record}
+    page = _with_body(page, post, labelled_body(article, card, provenance, wording))
+    return page | {CHECKSUM: _checksum(page, draft)}
+
+
+def retraction_page(post: Delivery, was: Page, at: datetime) -> Page:
+    """It keeps the address, for old links, and none of the words: the headline itself may be the fault."""
+    note = dated(Wording(**post.handle["wording"]).retracted, at)
+    kept: Page = {key: was[key] for key in ("slug", "date") if key in was}
+    page: Page = {"title": one_line(note), "description": "", **kept, "tags": [], "sources": [], "retracted": True}
+    return _with_body(page, post, f"**{plain_line(note)}**")

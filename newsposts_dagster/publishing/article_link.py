@@ -1,0 +1,53 @@
+"""Holds a post that links to an article of ours until that article can be read."""
+
+from datetime import timedelta
+from urllib.parse import urlsplit
+
+from newsposts_dagster.channels.article_links import names_slug, same_page
+from newsposts_dagster.channels.settings import ChannelSettings
+from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.publishing.ledger import Post, hand_over, move, retraction_stands, select_posts
+from newsposts_dagster.publishing.source_link import NO_ARTICLE_YET, status_of
+
+ASK_AGAIN = timedelta(minutes=1)
+
+
+def _linked_sites(db: Db, post: Post, link: str) -> set[str]:
+    """The channels for which this story has, or had, an article at this link."""
+    articles = db.execute(
+        """SELECT d.key AS channel, d.value ->> 'text' AS text FROM revisions r, jsonb_each(r.content) d
+           WHERE r.item_hash = %s AND d.value -> 'rules' ->> 'kind' = 'site'""",
+        [post.item_hash],
+    )
+    sites = {article.channel for article in articles if names_slug(link, article.text)}
+    if not sites or post.channel in sites:
+        return set()
+    return (
+        set() if same_page(link, scalar(db, "SELECT link FROM items WHERE item_hash = %s", [post.item_hash])) else sites
+    )
+
+
+def hold_for_article(db: Db, settings: ChannelSettings, post: Post, link: str) -> bool:
+    """A pushed article is not yet a built one, so its page must answer too."""
+    if not (sites := _linked_sites(db, post, link)):
+        return False
+    articles = [
+        article
+        for article in select_posts(db, "item_hash = %s AND channel = ANY(%s::text[])", [post.item_hash, list(sites)])
+        if article.state not in ("expired", "dropped", "retracted")
+        and not retraction_stands(db, article)
+        and (not article.url or same_page(link, article.url))
+    ]
+    if not articles:
+        hand_over(db, post, "needs_person", f"it links to {link}, and that article was skipped, withdrawn or renamed")
+        return True
+    if any(article.state == "published" for article in articles):
+        if (status := status_of(link, settings, urlsplit(link).hostname)) == 200:
+            return False
+        why = f"{link} answers {status}" if status else f"{link} does not answer"
+    else:
+        why = f"it is {articles[0].state.replace('_', ' ')} on {articles[0].channel}"
+    again = max(now(), min(article.due_at for article in articles)) + ASK_AGAIN
+    move(db, post, error=f"{NO_ARTICLE_YET}: {why}", retry_at=again)
+    return True

@@ -1,0 +1,80 @@
+"""The one exception to "silence means no". `sql/017_provenance.sql` refuses a lapse that breaks its conditions."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from psycopg.rows import class_row
+
+from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.review.settings import ReviewSettings
+
+
+@dataclass(frozen=True)
+class Lapse:
+    channels: list[str]
+    grace: timedelta
+    at: datetime
+
+
+@dataclass(frozen=True)
+class Silence:
+    """What the record says of an open review on which nobody has decided."""
+
+    revision_id: int
+    untouched: list[str]  # the channels that `may_lapse` allows
+    tried_by: list[str]  # an editor's attempt counts even if it was refused, as a late ❌ or too long an edit is
+    fresh_from: datetime
+    certain: bool
+    deadline: datetime | None  # this and the rest are None until the editors are asked
+    promised: list[str] | None
+    max_age: timedelta | None
+
+    def lapse(self, settings: ReviewSettings) -> Lapse | None:
+        """What publishes itself if the silence lasts. A channel must opt in both when editors are asked, and now."""
+        graces = {
+            name: channel.grace
+            for name, channel in settings.channels.items()
+            if channel.on_timeout == "publish_labelled"
+            and name in self.untouched
+            and (self.deadline is None or name in (self.promised or ()))
+        }
+        if not graces or any({editor.name, editor.slack} & set(self.tried_by) for editor in settings.editors):
+            return None
+        grace = max(graces.values())
+        at = self.deadline or settings.deadline(grace)
+        stale_at = self.fresh_from + min(settings.max_age, self.max_age or settings.max_age)
+        return Lapse(sorted(graces), grace, at) if max(at, now()) <= stale_at else None
+
+
+def silences(db: Db, revision_ids: Collection[int]) -> dict[int, Silence]:
+    rows = db.cursor(row_factory=class_row(Silence)).execute(
+        """SELECT v.revision_id, may_lapse(v.revision_id) AS untouched, silence_is_certain(v.revision_id) AS certain,
+                  ARRAY(SELECT DISTINCT who FROM refusals WHERE item_hash = v.item_hash) AS tried_by,
+                  i.fresh_from, v.deadline, t.lapse_on AS promised, t.max_age
+           FROM reviews v JOIN items i ON i.item_hash = v.item_hash
+           LEFT JOIN review_terms t ON t.revision_id = v.revision_id
+           WHERE v.revision_id = ANY(%s::bigint[]) AND v.closed_at IS NULL AND v.card <> 'refused'""",
+        [list(revision_ids)],
+    )
+    return {row.revision_id: row for row in rows}
+
+
+def mark_read(db: Db, revision_ids: Collection[int], began: datetime) -> None:
+    """All that Slack held about these cards at `began` has had its effect."""
+    db.execute(
+        """UPDATE reviews SET card_read_at = %(at)s
+           WHERE revision_id = ANY(%(ids)s::bigint[]) AND closed_at IS NULL AND deadline < %(at)s""",
+        {"at": began, "ids": list(revision_ids)},
+    )
+
+
+def mark_discussed(db: Db, revision_ids: Collection[int]) -> None:
+    """An editor who writes "hold this" has given no command, but has not been silent either."""
+    db.execute(
+        """UPDATE reviews v SET discussed = true, news = news + EXISTS (
+               SELECT FROM review_terms t WHERE t.revision_id = v.revision_id AND lapse_on <> '{}')::int
+           WHERE revision_id = ANY(%s::bigint[]) AND closed_at IS NULL AND NOT discussed""",
+        [list(revision_ids)],
+    )

@@ -1,0 +1,47 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from newsposts_dagster.channels.article_markup import safe_html, safe_markdown
+from newsposts_dagster.channels.site_files import read_page, write_page
+
+PIECES = [
+    *("<script>", "{{< a >}}", "{{% a %}}", "{1}", "import a from 'b'", "export let a", "[gallery]", "<!--more-->"),
+    *("[a](javascript:b)", "[a](https://e.example/{{<b>}})", "![a](https://e.example/a)", "[r]: data:a", "[r]"),
+    *("<https://e.example>", "&lt;", "&#123;", "&#105;mport a", "```", "~~~", "---", "1. ", "- ", "> ", "# ", "    "),
+    *"\n\n\n `\\*_![]()",
+]
+texts = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
+HARMLESS = {"p", "em", "strong", "a", "code", "ul", "ol", "li", "blockquote", "hr", *(f"h{n}" for n in range(2, 7))}
+
+
+@given(texts)
+def test_no_text_becomes_html_a_shortcode_or_code(text):
+    markdown = safe_markdown(text)
+    assert not re.search(r"[<{}]|^(?:import|export)\b", markdown, re.MULTILINE)
+    for html in (MarkdownIt("commonmark").render(markdown), safe_html(text)):
+        assert set(re.findall(r"<(\w+)", html)) <= HARMLESS
+        assert all(link.startswith("https://") for link in re.findall('href="([^"]*)', html))
+    assert "[" not in safe_html(text)
+
+
+@given(texts, texts)
+def test_no_text_becomes_front_matter(title, body):
+    page = {"title": " ".join(title.split()), "body": safe_markdown(body).strip()}
+    assert read_page(write_page("a.md", page)) == page
+
+
+@pytest.mark.parametrize(
+    "markdown",
+    [
+        "## Costs\n\nUp 5% to $3, *says* **R&D** in `a_b` (see [the filing](https://e.example/a_(b)?c=1&d=2))",
+        "> A quote\n>\n> - one\n> - two\n\n3. third\n4. fourth",
+        "import duties rose\n\n2027\\. A year, a < b, {sic}",
+    ],
+)
+def test_ordinary_markdown_reads_the_same(markdown):
+    render = MarkdownIt("commonmark").render
+    assert render(safe_markdown(markdown)) == render(markdown).replace("(b)", "%28b%29")
