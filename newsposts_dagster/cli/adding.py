@@ -17,6 +17,12 @@ app = typer.Typer()
 @app.command()
 def submit(
     url: Annotated[str | None, typer.Argument(metavar="[URL]", help="The story's page.")] = None,
+    article: Annotated[
+        Path | None, typer.Option(metavar="FILE.md", help="An article that a person wrote, in Markdown.")
+    ] = None,
+    editor: Annotated[
+        str | None, typer.Option("--as", metavar="EDITOR", help="Who submits it: an editor's name in the config.")
+    ] = None,
     video: Annotated[Path | None, typer.Option(metavar="FILE", help="A clip: a video, or a JPEG image.")] = None,
     title: Annotated[str, typer.Option(metavar="TEXT", help="The clip's title.")] = "",
     key: Annotated[str, typer.Option("--key", metavar="KEY", help="Your name for the clip. Default: its hash.")] = "",
@@ -28,20 +34,41 @@ def submit(
     ] = None,
     batch: Annotated[Path | None, typer.Option("--clips", metavar="FILE.csv", help="A batch of clips.")] = None,
 ) -> None:
-    """Add a story or clips by hand. Each waits for approval like any other."""
-    if sum(given is not None for given in (url, video, batch)) != 1:
-        raise BadUsage("give one of a story's URL, --video FILE and --clips FILE.csv")
+    """Add a story, an article or clips by hand. Each waits for approval like any other."""
+    if sum(given is not None for given in (url, article, video, batch)) != 1:
+        raise BadUsage("give one of a story's URL, --article FILE.md, --video FILE and --clips FILE.csv")
     if not video and any((title, key, caption, description, at, only)):
         raise BadUsage("--title, --key, --caption, --description, --at and --only go with --video")
+    if editor is not None and (video or batch):
+        raise BadUsage("--as goes with a story's URL or --article")
     if video:
         clips.submit_one(video, title, key, caption, description, at, only or [])
     elif batch:
         clips.submit_batch(batch)
+    elif article:
+        _submit_article(article, editor)
     else:
-        from newsposts_dagster.ingest.submit import submit as submit_story
+        _submit_story(url or "", editor)
 
-        with opened() as (home, db):
-            say(submit_story(db, home.config, url or "", by="the command line").message)
+
+def _submit_article(file: Path, editor: str | None) -> None:
+    from newsposts_dagster.drafting.manuscript import read_manuscript
+    from newsposts_dagster.drafting.submit_article import submit_article
+
+    if editor is None:
+        raise BadUsage("--article needs --as EDITOR, since the record names who submitted it")
+    manuscript = read_manuscript(file)
+    with opened() as (home, db):
+        say(submit_article(db, home.config, manuscript, editor))
+
+
+def _submit_story(url: str, editor: str | None) -> None:
+    from newsposts_dagster.ingest.submit import submit as submit_story
+
+    with opened() as (home, db):
+        if editor is not None:
+            home.config.require_editor(editor)
+        say(submit_story(db, home.config, url, by=editor or "the command line").message)
 
 
 @app.command("import")

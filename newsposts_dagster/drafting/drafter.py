@@ -5,16 +5,17 @@ from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from dataclasses import replace
 from itertools import islice
 
-from newsposts_dagster.channels.draft import HEADLINE
+from newsposts_dagster.channels.draft import HEADLINE, HUMAN
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.model import Model
+from newsposts_dagster.drafting.article_drafter import link_posts, write_articles
 from newsposts_dagster.drafting.captions import draft_captions
 from newsposts_dagster.drafting.headline import headline_draft
 from newsposts_dagster.drafting.model_drafter import draft_with_model
 from newsposts_dagster.drafting.prompt import Prompt
 from newsposts_dagster.drafting.reading import read_story
 from newsposts_dagster.drafting.settings import DraftingSettings
-from newsposts_dagster.drafting.story import UNREAD, Drafted, Story
+from newsposts_dagster.drafting.story import UNREAD, Drafted, NoArticle, Story, without_article
 
 PAGES_AT_ONCE = 8
 
@@ -35,7 +36,11 @@ def draft_stories(
             return
         if drafted.story.article is UNREAD:
             drafted.story = read_story(settings, drafted.story)
-        _complete(drafted, draft_with_model(*writer, drafted) if writer else {})
+        drafted.no_article |= drafted.story.no_article
+        if drafted.story.article_channels:
+            write_articles(settings, writer, drafted)
+        link_posts(settings, drafted)
+        _complete(drafted, draft_with_model(*writer, drafted) if writer and drafted.story.post_channels else {})
 
     waiting, running = map(Drafted, stories), dict[Future[None], Drafted]()
     with ThreadPoolExecutor(at_once) as pool:
@@ -50,8 +55,8 @@ def draft_stories(
 def _complete(drafted: Drafted, reasons: dict[str, str]) -> None:
     """Add the headline draft, with the reason, wherever the model's is missing, and then the cards."""
     story = drafted.story
-    left_out = []
-    for name, channel in story.channels.items():
+    left_out = without_article(drafted.no_article)
+    for name, channel in story.post_channels.items():
         if name not in drafted.drafts:
             notes = [f"headline draft: {reasons[name]}"] if name in reasons else []
             try:
@@ -59,11 +64,11 @@ def _complete(drafted: Drafted, reasons: dict[str, str]) -> None:
             except Refused as error:
                 left_out.append(f'no draft for "{name}": {error}')
     if not drafted.drafts:
-        raise Refused("; ".join(left_out))
+        raise (Refused if story.post_channels else NoArticle)("; ".join(left_out))
     for name, draft in drafted.drafts.items():
         prepared = story.cards.get(name)
         notes = [*draft.notes, *left_out, *(prepared.notes if prepared else ())]
-        if draft.drafter != HEADLINE and story.article.problem:
+        if draft.drafter not in (HEADLINE, HUMAN) and story.article.problem:
             notes.append(f"drafted from the feed's summary: {story.article.problem}")
         attached = {"card": prepared and prepared.card, "media": story.clip and story.clip.media}
         drafted.drafts[name] = draft.model_copy(update={"notes": tuple(notes), **attached})

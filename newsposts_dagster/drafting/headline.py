@@ -17,10 +17,10 @@ _SENTENCE_END = re.compile(
 )
 
 
-def _lead(story: Story) -> str | None:
-    end = _SENTENCE_END.search(story.summary)
-    lead = story.summary[: end.end()] if end else ""
-    repeats_title = lead.casefold().startswith(story.title.casefold().rstrip(".…"))
+def lead_sentence(title: str, text: str) -> str | None:
+    end = _SENTENCE_END.search(text)
+    lead = text[: end.end()] if end else ""
+    repeats_title = lead.casefold().startswith(title.casefold().rstrip(".…"))
     return lead if lead and not repeats_title and not find_links(lead) else None
 
 
@@ -29,7 +29,7 @@ def _bodies(story: Story) -> Iterator[str]:
     title = story.title or story.link
     if story.clip and story.summary:
         yield f"{title}\n\n{story.summary}"
-    if lead := _lead(story):
+    if lead := lead_sentence(story.title, story.summary):
         yield f"{title}\n\n{lead}"
     yield title
     breaks = [match.start() for match in re.finditer(r"\s+|(?<=[\u2e80-\ud7af])", title)]

@@ -20,7 +20,7 @@ _FORMAT = (
     f'- "{PASSAGES}": a list of up to 5 short passages that support your posts, each copied word for word'
     " from the story and never translated"
 )
-_BUNDLED = Path(__file__).parent / "prompts/social.txt"
+_BUNDLED = Path(__file__).parent / "prompts"
 
 
 def _read(path: Path) -> str:
@@ -39,6 +39,7 @@ class Prompt:
     template: str
     house_style: str
     styles: Mapping[str, str]  # by channel
+    article_template: str = ""  # empty where no channel takes articles
 
     @classmethod
     def load(cls, settings: DraftingSettings) -> Self:
@@ -47,21 +48,30 @@ class Prompt:
         def own(name: str) -> str:
             return _read(settings.home / "prompts" / name) if settings.home else ""
 
+        def template(name: str) -> str:
+            return own(name) or _read(_BUNDLED / name)
+
         styles = {name: style for name in settings.channels if (style := own(f"channels/{name}.txt"))}
-        return cls(own("social.txt") or _read(_BUNDLED), own("style.txt"), styles)
+        articles = any("article" in channel.takes for channel in settings.channels.values())
+        return cls(template("social.txt"), own("style.txt"), styles, template("article.txt") if articles else "")
 
     @property
     def version(self) -> str:
-        files = json.dumps([_FORMAT, self.template, self.house_style, self.styles], sort_keys=True)
+        files = json.dumps(
+            [_FORMAT, self.template, self.house_style, self.styles, self.article_template], sort_keys=True
+        )
         return hashlib.sha256(files.encode()).hexdigest()[:8]
 
-    def messages(self, story: Story) -> list[Message]:
-        # A template that leaves a part out gets it at its end: some servers never show the model the schema.
-        instructions = self.template
+    def filled(self, template: str, format_mark: str, reply_format: str) -> str:
+        """A template that leaves a part out gets it at its end: some servers never show the model the schema."""
         style = self.house_style and f"House style:\n{self.house_style}"
-        for mark, part in (("$channels", self._keys(story)), ("$style", style)):
-            before, _, after = instructions.partition(mark)
-            instructions = "\n\n".join(filter(None, (before.strip(), part, after.strip())))
+        for mark, part in ((format_mark, reply_format), ("$style", style)):
+            before, _, after = template.partition(mark)
+            template = "\n\n".join(filter(None, (before.strip(), part, after.strip())))
+        return template
+
+    def messages(self, story: Story) -> list[Message]:
+        instructions = self.filled(self.template, "$channels", self._keys(story))
         if story.note:
             instructions += f"\n\nThe editor asked for a new draft, with this note: {story.note}"
         material = json.dumps({"title": story.title, "text": story.text}, ensure_ascii=False)
@@ -69,28 +79,29 @@ class Prompt:
 
     def _keys(self, story: Story) -> str:
         lines = [_FORMAT]
-        for name, channel in story.channels.items():
+        for name, channel in story.post_channels.items():
             style = f". Style: {self.styles[name]}" if name in self.styles else ""
             lines.append(f'- "{name}": the text of {TextRules.of(channel).brief(story.link_for(name))}{style}')
         return "\n".join([*lines, "", f"The form of the answer: {_outline(story)}"])
 
 
 def _outline(story: Story) -> str:
-    return json.dumps({PASSAGES: ["..."]} | dict.fromkeys(story.channels, "..."))
+    return json.dumps({PASSAGES: ["..."]} | dict.fromkeys(story.post_channels, "..."))
 
 
 def reply_schema(story: Story) -> dict[str, Any]:
     """Only keywords that every provider takes. A `maxLength` would have the text cut off mid-sentence."""
     # Keys are written in this order, so the model picks its evidence before it drafts.
     properties: dict[str, Any] = {PASSAGES: {"type": "array", "items": {"type": "string"}}}
-    properties |= {name: {"type": "string"} for name in story.channels}
+    properties |= {name: {"type": "string"} for name in story.post_channels}
+    return closed_object(properties)
+
+
+def closed_object(properties: Mapping[str, Any]) -> dict[str, Any]:
     return {"type": "object", "additionalProperties": False, "required": list(properties), "properties": properties}
 
 
-def repair_request(story: Story, answer: str, faults: Mapping[str, str]) -> list[Message]:
+def repair_request(story: Story, faults: Mapping[str, str]) -> str:
     listed = "\n".join(f'- "{name}": {fault}' for name, fault in faults.items())
     again = f"Send the whole JSON object again, fixed, in the form {_outline(story)}"
-    return [
-        {"role": "assistant", "content": answer or "{}"},
-        {"role": "user", "content": f"That answer cannot be used:\n{listed}\n{again}"},
-    ]
+    return f"That answer cannot be used:\n{listed}\n{again}"

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from newsposts_dagster.core.clock import now, spell
 from newsposts_dagster.core.database import Db, Run, lock_transaction, scalar
+from newsposts_dagster.core.text import count
 from newsposts_dagster.rules.workload import ReviewRules
 
 MOST_FAILURES = 3
@@ -13,7 +14,10 @@ MOST_FAILURES = 3
 _LEASED = "(leased_by IS NOT NULL AND NOT pg_try_advisory_xact_lock_shared(hashtextextended(leased_by, 0)))"
 _REQUESTED = "EXISTS (SELECT FROM draft_requests q WHERE q.item_hash = items.item_hash AND q.revision_id IS NULL)"
 _WAITING = f"status IN ('new', 'failed') AND draft_failures < {MOST_FAILURES} AND NOT {_LEASED}"
+_LATER = "waiting for a later poll"  # how the reason starts; no run is launched for such a story
+_PUT_OFF = f"coalesce(starts_with(reason, '{_LATER}'), false)"
 _MINE = "(%(live)s OR partition_key = %(partition)s)"
+_LEFT = f"status = 'new' AND {_WAITING} AND {_MINE} AND compared_at IS NOT NULL"
 
 
 class Room(NamedTuple):
@@ -42,7 +46,8 @@ def drafting_wanted(db: Db, rules: ReviewRules, zone: tzinfo) -> bool:
     return bool(
         scalar(
             db,
-            f"SELECT true FROM items WHERE status = 'new' AND {_WAITING} AND (%s OR {_REQUESTED}) LIMIT 1",
+            f"""SELECT true FROM items
+                WHERE status = 'new' AND {_WAITING} AND (%s AND NOT {_PUT_OFF} OR {_REQUESTED}) LIMIT 1""",
             [room(db, rules, zone).stories > 0],
         )
     )
@@ -58,17 +63,20 @@ def retire_stale(db: Db, run: Run, max_age: timedelta) -> int:
     ).rowcount
 
 
-def lease_items(db: Db, run: Run, lease: str, rules: ReviewRules, zone: tzinfo, tried: list[str]) -> list[Any]:
+def lease_items(
+    db: Db, run: Run, lease: str, rules: ReviewRules, zone: tzinfo, tried: list[str], only_requested: bool = False
+) -> list[Any]:
     """Reserve room in the review queue, best first. What an editor asked for goes ahead even when it is full."""
     with db.transaction():
         lock_transaction(db, "review room")
+        free = 0 if only_requested else room(db, rules, zone).stories
         return db.execute(
             f"""WITH waiting AS (
                     SELECT item_hash, {_REQUESTED} AS requested, status, duplicate_of,
                            (SELECT score FROM scores s WHERE %(room)s > 0 AND s.item_hash = items.item_hash)
                     FROM items
                     WHERE {_WAITING} AND {_MINE} AND (compared_at IS NOT NULL OR status = 'failed')
-                      AND item_hash <> ALL(%(tried)s::text[])),
+                      AND (%(live)s OR NOT {_PUT_OFF}) AND item_hash <> ALL(%(tried)s::text[])),
                 ranked AS (
                     SELECT item_hash, requested, row_number() OVER (
                         ORDER BY requested DESC, status = 'failed', duplicate_of IS NOT NULL, score DESC) AS place
@@ -77,23 +85,44 @@ def lease_items(db: Db, run: Run, lease: str, rules: ReviewRules, zone: tzinfo, 
                     UPDATE items SET leased_by = %(lease)s FROM ranked
                     WHERE items.item_hash = ranked.item_hash AND (requested OR place <= %(room)s)
                       AND status IN ('new', 'failed')
-                    RETURNING items.*, place)
+                    RETURNING items.*, place, requested)
                 SELECT *,
                        (SELECT note FROM draft_requests q WHERE q.item_hash = leased.item_hash
                         AND q.revision_id IS NULL ORDER BY id DESC LIMIT 1) AS note
                 FROM leased ORDER BY place""",
-            {**run.params, "lease": lease, "room": room(db, rules, zone).stories, "tried": tried},
+            {**run.params, "lease": lease, "room": free, "tried": tried},
         ).fetchall()
 
 
-def mark_waiting(db: Db, run: Run, reason: str) -> int:
-    """Give the items that are still to be drafted their reason, and count them."""
-    params = {**run.params, "reason": reason}
-    left = f"status = 'new' AND {_WAITING} AND {_MINE} AND compared_at IS NOT NULL"
+def _later(per_poll: int) -> str:
+    return f"{_LATER}: each writes at most {count(per_poll, 'article')} (articles.per_poll), and one for an event"
+
+
+def put_one_off(db: Db, item_hash: str, per_poll: int) -> None:
+    db.execute(
+        """UPDATE items SET status = 'new', reason = %s, leased_by = NULL
+           WHERE item_hash = %s AND status IN ('new', 'failed')""",
+        [_later(per_poll), item_hash],
+    )
+
+
+def put_off(db: Db, run: Run, per_poll: int) -> None:
+    """Leave all that is still to be drafted to a later poll."""
+    _give_reason(db, run, _later(per_poll), f"NOT {_REQUESTED}")
+
+
+def mark_waiting(db: Db, run: Run, reason: str) -> tuple[int, int]:
+    """Give the items that are still to be drafted their reason. Counts them, and those that were put off."""
+    _give_reason(db, run, reason, f"NOT {_PUT_OFF}")
+    query = f"SELECT count(*) AS every, count(*) FILTER (WHERE {_PUT_OFF}) AS later FROM items WHERE {_LEFT}"
+    [left] = db.execute(query, run.params)
+    return left.every - left.later, left.later
+
+
+def _give_reason(db: Db, run: Run, reason: str, which: str) -> None:
     db.execute(
         f"""UPDATE items SET reason = %(reason)s WHERE item_hash IN (
-                SELECT item_hash FROM items WHERE {left} AND reason IS DISTINCT FROM %(reason)s
+                SELECT item_hash FROM items WHERE {_LEFT} AND {which} AND reason IS DISTINCT FROM %(reason)s
                 FOR NO KEY UPDATE SKIP LOCKED)""",
-        params,
+        {**run.params, "reason": reason},
     )
-    return int(scalar(db, f"SELECT count(*) FROM items WHERE {left}", params))

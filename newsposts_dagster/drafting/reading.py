@@ -56,7 +56,7 @@ def _needs_card(channel: Channel) -> bool:
 
 
 async def _cards(get: _Get, story: Story) -> dict[str, PreparedCard]:
-    limits = {name: channel.largest_image for name, channel in story.channels.items() if _needs_card(channel)}
+    limits = {name: channel.largest_image for name, channel in story.post_channels.items() if _needs_card(channel)}
     if not limits:
         return {}
     article = story.article

@@ -1,15 +1,30 @@
 """The settings that drafting reads."""
 
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, PrivateAttr
 
 from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.core.model import WithModel
+from newsposts_dagster.core.settings import Secret, ServiceUrl, Settings
+
+
+class Photos(Settings):
+    provider: Literal["pexels", "unsplash"] = Field(description="The stock library.")
+    api_key: Secret = Field(description="The API key of Pexels, or the access key of Unsplash.")
+    api_url: ServiceUrl | None = Field(None, description="Default: the provider's own.")
+
+
+class ArticleSettings(Settings):
+    per_poll: int = Field(2, ge=1, description="The most stories that one poll tries an article for, best first.")
+    words: int = Field(400, ge=50, le=2000, description="The longest body that the model is asked for.")
+    photos: Photos | None = Field(None, description="Where lead images come from. Default: articles have none.")
+    source_image: bool = Field(False, description="Prefer the source page's own image. You need the right to use it.")
 
 
 class DraftingSettings(ChannelSettings, WithModel):
+    articles: ArticleSettings = Field(ArticleSettings(), description="For channels that take articles.")
     article_length: int = Field(8000, ge=200, description="The most characters of an article that the model reads.")
 
     _home: Path | None = PrivateAttr(None)

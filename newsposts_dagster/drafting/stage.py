@@ -16,9 +16,10 @@ from newsposts_dagster.core.model import record_calls
 from newsposts_dagster.core.model_failures import Paused, Unavailable
 from newsposts_dagster.core.text import count, explain
 from newsposts_dagster.drafting import pause, queue
+from newsposts_dagster.drafting.commissioning import Commissioner, NotYet, is_overtaken
 from newsposts_dagster.drafting.identity import distinct_stories, submitted_host
 from newsposts_dagster.drafting.settings import DraftingSettings
-from newsposts_dagster.drafting.story import Drafted, Story
+from newsposts_dagster.drafting.story import Drafted, NoArticle, Story, without_article
 from newsposts_dagster.rules.identity import NO_CHANNEL
 from newsposts_dagster.rules.workload import ReviewRules
 
@@ -32,10 +33,17 @@ class DraftingResult:
     waiting: int = 0
     waiting_for: str = ""
     filtered: int = 0
+    no_article: int = 0
+    next_poll: int = 0
     failed: int = 0
     outages: list[str] = field(default_factory=list)  # one for each item that the model left undrafted
     paused: Paused | None = None
     has_channels: bool = True
+    declined: bool = False  # the model answered, with no article
+
+    @property
+    def answered(self) -> bool:
+        return self.drafted > 0 or self.declined
 
     @property
     def summary(self) -> str:
@@ -45,6 +53,8 @@ class DraftingResult:
             f"Drafted {count(self.drafted, 'story', 'stories')}.": self.drafted,
             f"{self.waiting:,} wait for {self.waiting_for}.": self.waiting and not self.paused,
             f"{self.waiting:,} wait, since {self.paused}.": self.paused,
+            f"{self.next_poll:,} wait for a later poll's articles.": self.next_poll,
+            f"{self.no_article:,} got no article; see newsposts items.": self.no_article,
             f"{self.stale:,} passed max_age while waiting.": self.stale,
             f"{self.filtered:,} came from sources that feed no channel.": self.filtered,
             f"{self.failed:,} could not be drafted; see newsposts status.": self.failed,
@@ -56,14 +66,14 @@ class DraftingResult:
 def draft_items(db: Db, settings: DraftingSettings, run: Run, rules: ReviewRules) -> DraftingResult:
     result = DraftingResult(stale=queue.retire_stale(db, run, settings.max_age), has_channels=bool(settings.channels))
     lease, tried = f"drafting {uuid.uuid4()}", list[str]()
+    commissioner = Commissioner(db, settings)
     with advisory_lock(db, lease, wait=0):
         # An item that is filtered or fails gives its room to the next, unless the model is down.
         while not (result.outages or result.paused) and (
-            items := queue.lease_items(db, run, lease, rules, settings.zone, tried)
+            items := queue.lease_items(db, run, lease, rules, settings.zone, tried, commissioner.can_take_no_more)
         ):
             tried += [item.item_hash for item in items]
-            stories = [story for item in items if (story := _story(db, settings, item))]
-            result.filtered += len(items) - len(stories)
+            stories = list(_stories(db, settings, commissioner, items, result))
             # After a pause, one story finds out whether it is over.
             first = 1 if pause.recorded_pause(db) and not result.drafted else 0
             for batch in (stories[:first], stories[first:]):
@@ -76,12 +86,40 @@ def draft_items(db: Db, settings: DraftingSettings, run: Run, rules: ReviewRules
         pause.pause_drafting(db, result.paused)
         reason = f"drafting is paused: {result.paused}"
     else:
-        pause.resume_if_over(db, settings, answered=result.drafted > 0)
+        pause.resume_if_over(db, settings, answered=result.answered)
         result.waiting_for = queue.room(db, rules, settings.zone).limit
         reason = f"waiting for {result.waiting_for}"
     pause.watch_unpriced_calls(db, settings)
-    result.waiting = queue.mark_waiting(db, run, reason)
+    if commissioner.can_take_no_more and not result.paused:
+        queue.put_off(db, run, settings.articles.per_poll)
+    result.waiting, result.next_poll = queue.mark_waiting(db, run, reason)
     return result
+
+
+def _stories(
+    db: Db, settings: DraftingSettings, commissioner: Commissioner, items: list[Any], result: DraftingResult
+) -> Iterator[Story]:
+    """Of the items that there is something to draft for now."""
+    for item in items:
+        if (story := _story(db, settings, item)) is None:
+            result.filtered += 1
+            continue
+        try:
+            story = commissioner.consider(item, story)
+        except NotYet:
+            queue.put_one_off(db, item.item_hash, settings.articles.per_poll)
+            continue
+        if story.channels:
+            yield story
+        else:
+            _pass_over(db, item.leased_by, story, "; ".join(without_article(story.no_article)), result)
+
+
+def _pass_over(db: Db, lease: str, story: Story, why: str, result: DraftingResult) -> None:
+    result.no_article += db.execute(
+        "UPDATE items SET status = 'filtered', reason = %s, leased_by = NULL WHERE item_hash = %s AND leased_by = %s",
+        [f"{why}; to ask for one, run newsposts review reopen {story.item_hash[:8]}", story.item_hash, lease],
+    ).rowcount
 
 
 def _story(db: Db, settings: DraftingSettings, item: Any) -> Story | None:
@@ -123,6 +161,9 @@ def _draft_all(
         record_calls(db, drafted.replies, "draft", story.item_hash)
         if isinstance(error, Paused):
             result.paused = error
+        elif isinstance(error, NoArticle):
+            model_works = result.declined = True
+            _pass_over(db, lease, story, str(error), result)
         else:
             failed.append((story, error))
     result.failed += len(failed)
@@ -133,9 +174,10 @@ def _draft_all(
 
 def _save(db: Db, run: Run, lease: str, story: Story, drafted: Drafted) -> bool:
     with db.transaction():
+        overtaken = is_overtaken(db, drafted)  # then it stays in line, and the next run sees the other article
         holder = scalar(db, "SELECT leased_by FROM items WHERE item_hash = %s FOR NO KEY UPDATE", [story.item_hash])
         revision_id = None
-        if holder == lease:
+        if holder == lease and not overtaken:
             images = {card.image.digest: card.image for card in story.cards.values() if card.image}
             for digest in sorted(images):  # in one order, so two workers cannot deadlock
                 store_image(db, images[digest])

@@ -1,14 +1,20 @@
 """What a drafter is given, and what it gives back."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.clip import Clip
 from newsposts_dagster.channels.draft import Draft, LinkCard
+from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.images import Image
 from newsposts_dagster.core.model import Reply
 from newsposts_dagster.rules.links import with_parameters
+
+if TYPE_CHECKING:
+    from newsposts_dagster.drafting.shelf import Shelf
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,26 @@ class PreparedCard:
 
 
 @dataclass(frozen=True)
+class Commission:
+    """Leave to write an article, and what writing it takes."""
+
+    shelves: Mapping[str, "Shelf"]  # by channel
+    others: Sequence["Story"] = ()  # the event's other reports, unread
+    previous: Mapping[str, Draft] = field(default_factory=dict)  # the articles to revise
+    may_resemble: bool = False  # an editor or the judge has said that it is no repeat
+    follow_up: str | None = None  # the development that the judge found
+    first_of_event: bool = False  # it stands only while the event has no other article
+
+
+class NoArticle(Refused):
+    """A story has nothing to review, since it got no article and no channel takes it as a post."""
+
+
+def without_article(reasons: Mapping[str, str]) -> list[str]:
+    return [f'no article for "{name}": {reason}' for name, reason in reasons.items()]
+
+
+@dataclass(frozen=True)
 class Story:
     item_hash: str
     title: str
@@ -47,6 +73,27 @@ class Story:
     article: Article = UNREAD
     cards: Mapping[str, PreparedCard] = field(default_factory=dict)
     clip: Clip | None = None  # which has no link, and so no page and no card
+    commission: Commission | None = None
+    others: Sequence["Story"] = ()  # the event's other reports, once an article is written from them
+    no_article: Mapping[str, str] = field(default_factory=dict)  # why each article channel was taken out of `channels`
+    standing_articles: Mapping[str, Draft] = field(default_factory=dict)  # approved earlier, by channel
+    links: Mapping[str, str] = field(default_factory=dict)  # the channels that link to our article instead
+
+    @property
+    def article_channels(self) -> dict[str, Channel]:
+        return {name: channel for name, channel in self.channels.items() if "article" in channel.takes}
+
+    @property
+    def post_channels(self) -> dict[str, Channel]:
+        return {name: channel for name, channel in self.channels.items() if "article" not in channel.takes}
+
+    @property
+    def reports(self) -> list["Story"]:
+        return [self, *self.others]
+
+    @property
+    def outlet(self) -> str:
+        return (urlsplit(self.link).hostname or "").removeprefix("www.")
 
     @property
     def text(self) -> str:
@@ -57,14 +104,15 @@ class Story:
 
     @property
     def source_text(self) -> str:
-        return f"{self.title}\n\n{self.text}".strip()
+        return "\n\n".join(f"{report.title}\n\n{report.text}".strip() for report in self.reports)
 
     def link_for(self, name: str) -> str:
         """The link as this channel posts it."""
-        if not self.link or not (utm := self.channels[name].utm):
-            return self.link
+        link = self.links.get(name, self.link)
+        if not link or not (utm := self.channels[name].utm):
+            return link
         own = {} if utm is True else {f"utm_{key.removeprefix('utm_')}": value for key, value in utm.items()}
-        return with_parameters(self.link, {"utm_source": name, "utm_medium": "social"} | own)
+        return with_parameters(link, {"utm_source": name, "utm_medium": "social"} | own)
 
 
 @dataclass
@@ -75,3 +123,4 @@ class Drafted:
     drafts: dict[str, Draft] = field(default_factory=dict)
     replies: list[Reply] = field(default_factory=list)
     prompt_version: str | None = None
+    no_article: dict[str, str] = field(default_factory=dict)  # by channel, the reason
