@@ -1,5 +1,6 @@
 """`newsposts.yaml`: the settings that each part owns, composed into one model."""
 
+import io
 import os
 from ipaddress import IPv4Address
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from dotenv import dotenv_values
 from pydantic import Field, IPvAnyAddress, model_validator
 
+from newsposts_dagster.core.decoding import decode
 from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.core.settings import Settings, WebUrl, invalid, suggest
 from newsposts_dagster.core.yaml_file import read_yaml
@@ -47,10 +49,9 @@ class Config(IngestSettings, UpkeepSettings, TriageSettings, DraftingSettings, R
 
 def variables(folder: Path) -> dict[str, str]:
     """The environment, over the folder's `.env`."""
-    try:
-        from_file = dotenv_values(folder / ENV_FILE, encoding="utf-8-sig", interpolate=False)
-    except UnicodeDecodeError:
-        raise BadUsage(f"{ENV_FILE} is not UTF-8 text; save it as UTF-8") from None
+    path = folder / ENV_FILE
+    text = decode(path.read_bytes()) if path.is_file() else ""
+    from_file = dotenv_values(stream=io.StringIO(text, newline=None), interpolate=False)
     return {name: value for name, value in from_file.items() if value is not None} | dict(os.environ)
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from newsposts_dagster.config import load_config
+from newsposts_dagster.config import load_config, variables
 from newsposts_dagster.core.errors import BadUsage
 
 GOOD = """\
@@ -70,3 +70,10 @@ def test_another_encoding_is_named_as_the_cause(tmp_path):
 def test_channels_can_share_settings_by_anchor(tmp_path):
     config = load(tmp_path, GOOD.replace("toots:", "toots: &base") + "  more: {<<: *base, language: de}\n")
     assert (config.channels["more"].url, config.channels["more"].language) == ("https://social.example", "de")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_an_env_file_reads_the_same_however_it_was_saved(tmp_path, encoding):
+    (tmp_path / ".env").write_bytes("FIRST_KEY=café\r\nSECOND_KEY=b\r\n".encode(encoding))
+    found = variables(tmp_path)
+    assert (found["FIRST_KEY"], found["SECOND_KEY"]) == ("café", "b")
