@@ -68,6 +68,8 @@ def _submit_story(url: str, editor: str | None) -> None:
     with opened() as (home, db):
         if editor is not None:
             home.config.require_editor(editor)
+        if not home.config.channels:
+            raise BadUsage("newsposts.yaml has no channels, so nothing could be drafted; add one first")
         say(submit_story(db, home.config, url, by=editor or "the command line").message)
 
 

@@ -44,7 +44,10 @@ def _import(db: Db, links: Sequence[str], reason: str) -> tuple[list[str], list[
     claim_keys(db, new_keys)
     params = {"reason": reason, "source": IMPORTED, "partition": partition_of(now())}
     db.execute(_ADD, params | {"items": json.dumps(list(new_items.values()))})
-    return list(new_items), stored, _withdraw(db, stored, reason)
+    was = _withdraw(db, stored, reason)
+    pages = {canonical: known[keys[0]] for link, canonical, keys in keyed if "#" not in link and keys[0] in known}
+    db.execute(_FLAG_SHARERS, [list(pages), list(pages.values())])
+    return list(new_items), stored, was
 
 
 def _withdraw(db: Db, hashes: list[str], reason: str) -> dict[str, str]:
@@ -68,6 +71,13 @@ INSERT INTO items (item_hash, canonical_url, link, title, summary, source, first
 SELECT item_hash, canonical_url, link, link, '', %(source)s, now(), now(), %(partition)s, %(source)s, 'filtered',
        %(reason)s, now()
 FROM json_to_recordset(%(items)s::json) AS new (item_hash text, canonical_url text, link text)
+"""
+
+# Where stories share a link, the file cannot say which of them was posted.
+_FLAG_SHARERS = """
+SELECT flag_duplicate(i.item_hash, page.holder, 'another tool has posted its link')
+FROM items i JOIN unnest(%s::text[], %s::text[]) AS page (canonical_url, holder) USING (canonical_url)
+WHERE i.status IN ('new', 'failed', 'pending_approval') AND i.item_hash <> page.holder
 """
 
 # A story that this installation has sent, or may have, stays with its ledger.

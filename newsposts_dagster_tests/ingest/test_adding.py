@@ -131,6 +131,21 @@ def test_a_short_utf8_file_is_not_taken_for_windows_text(tmp_path):
     assert read_table(tmp_path / "f", 1000) == text
 
 
+def test_an_imported_link_flags_the_other_stories_that_share_it(room, site):
+    for title in ("Router flaw", "Printer flaw"):
+        site.publish(title, link=f"{site.url}/advisories")
+    room.poll()
+    import_links(room.db, [f"{site.url}/advisories"], "old.txt")
+    marked, other = room.sql("SELECT * FROM items ORDER BY imported_at NULLS LAST")
+    assert (marked.status, other.status, other.duplicate_of) == ("filtered", "pending_approval", marked.item_hash)
+
+
+def test_a_home_with_no_channels_promises_no_draft(room, site):
+    room.configure(channels={})
+    assert "has no channels" in room.cli("submit", unlisted(site).link, status=2).stderr
+    assert room.statuses == {}
+
+
 def test_an_imported_fragment_holds_back_only_its_own_story(room, site):
     import_links(room.db, [f"{site.url}/log#{n}" for n in (1, 2)], "old.txt")
     for n in (1, 2, 3):
