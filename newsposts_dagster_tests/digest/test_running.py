@@ -81,7 +81,10 @@ def test_the_command_previews_without_using_up_the_send(room, days, smtp, tmp_pa
 
 def test_the_schedule_sees_a_day_through_an_outage_and_each_check_can_fail(room, days, model, smtp):
     days.news("Budget passes", "Mayor resigns", days_ago=1)
+    digest = room.written.pop("digest")  # or `run` would send it
+    room.configure()
     room.cli("run")  # Dagster maps partitions only once the upstream asset has been materialised
+    room.configure(digest=digest)
     model.inject("POST", COMPLETIONS, answer(503))
     spoil = """
         UPDATE trend_summaries SET key_points = '[{"text": "It cost $99m.", "items": ["nothing"]}]' WHERE place = 1;
