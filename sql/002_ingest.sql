@@ -55,6 +55,7 @@ CREATE TABLE entries (
     baseline      boolean NOT NULL,      -- there before the source's first poll
     passed        boolean NOT NULL DEFAULT true,   -- neither the baseline nor the source's filters held it back
     shares_link   boolean NOT NULL DEFAULT false,  -- other stories have its link, which therefore does not name it
+    trusted       boolean NOT NULL DEFAULT false,  -- typed on this machine, so its host may be private
     seen_at       timestamptz NOT NULL DEFAULT now(),
     partition_key text NOT NULL,
     item_hash     text COLLATE "C"       -- null until claimed

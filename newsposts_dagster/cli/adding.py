@@ -70,7 +70,7 @@ def _submit_story(url: str, editor: str | None) -> None:
             home.config.require_editor(editor)
         if not home.config.channels:
             raise BadUsage("newsposts.yaml has no channels, so nothing could be drafted; add one first")
-        say(submit_story(db, home.config, url, by=editor or "the command line").message)
+        say(submit_story(db, home.config, url, by=editor or "the command line", trusted=True).message)
 
 
 @app.command("import")

@@ -34,6 +34,10 @@ class FetchError(Exception):
     """No usable response came. The message says why."""
 
 
+class PrivateAddress(FetchError):
+    """Nothing was sent to it."""
+
+
 class Dropped(FetchError):
     """The connection broke, which asking again may cure."""
 
@@ -56,7 +60,7 @@ def is_public(address: str) -> bool:
 
 
 def _private(host: str) -> FetchError:
-    return FetchError(f"{host} is a private address; add it to trusted_hosts to allow it")
+    return PrivateAddress(f"{host} is a private address; add it to trusted_hosts to allow it")
 
 
 class _PublicResolver(aiohttp.ThreadedResolver):

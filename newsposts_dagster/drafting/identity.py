@@ -11,15 +11,15 @@ from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.core.item_keys import claim_keys, holder, in_turn
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import Story
-from newsposts_dagster.rules.identity import SUBMITTED, link_key, same_site, similar
+from newsposts_dagster.rules.identity import link_key, same_site, similar
 from newsposts_dagster.rules.links import canonical_url
 
 WHY = "one's page names the other's link as canonical"
 
 
 def submitted_host(db: Db, item: Any) -> str | None:
-    """The item's host, if a person typed it."""
-    typed = scalar(db, "SELECT link FROM entries WHERE item_hash = %s AND source = %s", [item.item_hash, SUBMITTED])
+    """The item's host, if a person typed it on this machine."""
+    typed = scalar(db, "SELECT link FROM entries WHERE item_hash = %s AND trusted", [item.item_hash])
     host: str | None = urlsplit(item.link).hostname
     return host if typed and urlsplit(typed).hostname == host else None
 

@@ -32,10 +32,10 @@ def add_by_hand(db: Db, params: Mapping[str, str]) -> None:
     db.execute(_ADD_ITEM, {**params, "source": SUBMITTED})
 
 
-def queue_by_hand(db: Db, params: Mapping[str, str]) -> None:
+def queue_by_hand(db: Db, params: Mapping[str, str], *, trusted: bool = False) -> None:
     """Ask for its draft, which is made even when the review queue is full."""
     for statement in _QUEUE:
-        db.execute(statement, {**params, "source": SUBMITTED})
+        db.execute(statement, {**params, "source": SUBMITTED, "trusted": trusted})
 
 
 _ADD_ITEM = """
@@ -45,12 +45,12 @@ VALUES (%(item)s, %(canonical)s, %(link)s, %(title)s, %(summary)s, %(source)s, n
         'new')
 """
 
-# The entry keeps the link as typed: only that host is trusted when the story is drafted.
+# The entry keeps the link as typed: only that host can be trusted when the story is drafted.
 _QUEUE = (
     """INSERT INTO entries (fingerprint, source, link, canonical_url, title, summary, baseline, partition_key,
-                            item_hash, shares_link)
+                            item_hash, shares_link, trusted)
        VALUES (gen_random_uuid(), %(source)s, %(typed)s, %(canonical)s, %(title)s, %(summary)s, false, %(partition)s,
-               %(item)s, strpos(%(typed)s, '#') > 0)""",
+               %(item)s, strpos(%(typed)s, '#') > 0, %(trusted)s)""",
     """UPDATE items SET status = 'new', reason = 'submitted by ' || %(by)s, fresh_from = now(), draft_failures = 0,
                         failed_at = NULL, leased_by = NULL
        WHERE item_hash = %(item)s""",

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import BadUsage, Refused
-from newsposts_dagster.core.fetch import Fetcher, FetchError
+from newsposts_dagster.core.fetch import Fetcher, FetchError, PrivateAddress
 from newsposts_dagster.core.item_keys import claim_keys, holder, holders, in_turn
 from newsposts_dagster.core.text import explain, one_line, shorten
 from newsposts_dagster.ingest.by_hand import Submission, add_by_hand, queue_by_hand
@@ -26,15 +26,15 @@ with warnings.catch_warnings(action="ignore"):  # its downloader, which is never
 LARGEST_PAGE = 5_000_000
 
 
-def submit(db: Db, settings: IngestSettings, url: str, by: str) -> Submission:
-    """Queue a story for every channel. The link's host may be private, so a door must let only editors in."""
+def submit(db: Db, settings: IngestSettings, url: str, by: str, *, trusted: bool = False) -> Submission:
+    """Queue a story for every channel. Only a `trusted` link, one typed on this machine, may have a private host."""
     if (given := absolute(url)) is None:
         raise BadUsage(f'"{explain(url, 100)}" is not a link; give the whole address, from http:// or https://')
     typed = clean_link(given)
     keys = link_keys(typed, canonical_url(typed))
     if (known := holder(db, keys)) and not (item := _item(db, known)).wanting and not item.unresolved:
         return _submission(item, queued=False)
-    entry, problem = asyncio.run(_read(settings, typed))
+    entry, problem = asyncio.run(_read(settings, typed, urlsplit(typed).hostname if trusted else None))
 
     def store() -> Submission:
         item_hash = holder(db, link_keys(entry.link, entry.canonical_url)) or holder(db, keys)
@@ -56,7 +56,7 @@ def submit(db: Db, settings: IngestSettings, url: str, by: str) -> Submission:
         claim_keys(db, dict.fromkeys(wanted - holders(db, wanted).keys(), params["item"]))
         db.execute("SELECT FROM items WHERE item_hash = %(item)s FOR NO KEY UPDATE NOWAIT", params)
         if queued := _item(db, params["item"]).wanting:
-            queue_by_hand(db, params)
+            queue_by_hand(db, params, trusted=trusted)
         return replace(_submission(_item(db, params["item"]), queued), problem=problem)
 
     return in_turn(db, store)
@@ -82,9 +82,8 @@ async def _resolved(fetcher: Fetcher, wrapper: Entry, own_host: str | None) -> E
     raise Refused("that is an aggregator's link, and its target could not be found; submit the publisher's own link")
 
 
-async def _read(settings: IngestSettings, link: str) -> tuple[Entry, str | None]:
+async def _read(settings: IngestSettings, link: str, own_host: str | None) -> tuple[Entry, str | None]:
     async with Fetcher(settings.trusted_hosts) as fetcher:
-        own_host = urlsplit(link).hostname
         entry = unwrapped(Entry(link, canonical_url(link), "", "", None, None))
         if entry.unresolved:
             entry = await _resolved(fetcher, entry, own_host)
@@ -96,6 +95,8 @@ async def _read(settings: IngestSettings, link: str) -> tuple[Entry, str | None]
                 raise FetchError("it is not HTML")
             about = trafilatura.extract_metadata(page.body, extensive=False)
         except Exception as error:  # a parser can fail in any way on a stranger's page
+            if isinstance(error, PrivateAddress) and own_host is None:
+                raise Refused(str(error)) from None
             return entry, explain(error, 150)
     landed = canonical_url(page.url)
     if not same_site(landed, entry.canonical_url):

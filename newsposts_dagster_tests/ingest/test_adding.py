@@ -20,7 +20,7 @@ A, B = "https://a.example/1,2;3", "https://a.example/café"
 
 
 def by_hand(room, link):
-    return submit(room.db, room.config, link, by="desk")
+    return submit(room.db, room.config, link, by="desk", trusted=True)
 
 
 def unlisted(site, title="Choir wins prize"):

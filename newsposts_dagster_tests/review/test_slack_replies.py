@@ -199,3 +199,7 @@ def test_a_submitted_link_is_queued_but_a_private_one_is_not_even_fetched(room, 
     added = slack.say(EDITOR_ID, f"submit {link}")
     tick(room)
     assert ("Added" in slack.answers(added)[0], room.item("Port reopens").reason) == (True, "submitted by desk")
+    room.configure(trusted_hosts=[])  # as if its name now led to a private address
+    site.requests.clear()
+    room.draft()
+    assert (room.statuses, site.requests) == ({"Port reopens": "pending_approval"}, [])
