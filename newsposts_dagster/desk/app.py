@@ -132,6 +132,8 @@ class Desk:
         self, status: int, heading: str, detail: str | None = None, form: Mapping[str, str] | None = None
     ) -> Response:
         """A page that needs neither an editor nor the database. Without `detail`, it says how to sign in."""
-        values = {"heading": heading, "detail": detail, "form": form or {}, "visit": None}
-        page = templates().get_template("notice.html").render(values, root=root_of(self._current_home().config))
+        config = self._current_home().config
+        values = {"heading": heading, "detail": detail, "form": form or {}, "visit": None, "root": root_of(config)}
+        slack_signin = bool(config.public_url and config.slack and config.slack.app_token)
+        page = templates().get_template("notice.html").render(values, slack_signin=slack_signin)
         return HTMLResponse(page, status)

@@ -101,7 +101,7 @@ class _Listener:
             with home.store.connect() as db:
                 db.execute("SELECT set_config('lock_timeout', %s, false)", [LOCK_TIMEOUT])
                 door = Door(db, home.config, member)
-                outcome = Interaction(door, controls(home.config), settings.channel, payload).carry_out()
+                outcome = Interaction(door, controls(home.config), home.store, settings.channel, payload).carry_out()
                 acknowledged = True
                 _answer(slack, member, payload, outcome, ack)
                 db.execute("RESET lock_timeout")

@@ -3,6 +3,7 @@
 import re
 import time
 import uuid
+from collections import defaultdict
 from decimal import Decimal
 
 from newsposts_dagster_tests.fakes.server import FakeServer, Response, route
@@ -13,6 +14,10 @@ CHANNEL = "C0REVIEW"
 ALERTS = "C0ALERTS"
 WRITES = "/api/chat\\..*"
 USERS_SHOWN = 3  # history cuts the list of who reacted
+PER_MINUTE = {
+    **dict.fromkeys(("chat.update", "conversations.history", "conversations.replies", "reactions.get"), 50),
+    **{"apps.connections.open": 50, "chat.postEphemeral": 100, "views.open": 100},
+}
 
 
 def failure(code):
@@ -42,6 +47,7 @@ class FakeSlack(SocketMode, FakeServer):
         self.whispers = []
         self.images = set()  # the addresses that Slack can fetch
         self.private = True
+        self.called = defaultdict(list)  # when each method was answered
         super().__init__()
 
     @property
@@ -99,6 +105,12 @@ class FakeSlack(SocketMode, FakeServer):
     def guard(self, request):
         if request.bearer != (self.app_token if request.path.endswith("connections.open") else self.token):
             return failure("invalid_auth")
+        method = request.path.removeprefix("/api/")
+        recent = [at for at in self.called[method] if at > time.monotonic() - 60]
+        if method in PER_MINUTE and len(recent) >= PER_MINUTE[method]:
+            wait = int(recent[0] + 61 - time.monotonic())
+            return Response({"ok": False, "error": "ratelimited"}, 429, {"Retry-After": wait})
+        self.called[method].append(time.monotonic())
         return failure("channel_not_found") if request.data.get("channel", CHANNEL) not in (CHANNEL, ALERTS) else None
 
     def _find(self, channel, ts):

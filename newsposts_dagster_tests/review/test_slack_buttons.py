@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 
+from newsposts_dagster.core.signin import link_tokens
 from newsposts_dagster.review.revise import edit
 from newsposts_dagster.review.slack import line
 from newsposts_dagster.runtime import slack_listener
@@ -273,3 +274,23 @@ def test_the_slash_command_submits_a_link_and_whispers_a_refusal(room, slack, si
     slack.slash(EDITOR_ID, f"submit {link}")
     soon(lambda: any(message["text"].startswith("Added") for message in slack.messages))
     assert list(room.statuses.values()) == ["new"]
+
+
+@pytest.mark.parametrize("label", ["Approve", "Post now", "Edit…", "Schedule…"])
+def test_a_click_does_not_overtake_an_editors_cross(room, slack, label):
+    room.story()
+    slack.react(slack.cards[0], NIGHT, "x")
+    slack.click(slack.cards[0], EDITOR_ID, label)
+    whispered(slack, EDITOR_ID, "night has put ❌")
+    assert (room.posts, slack.calls("POST", "/api/views.open")) == ([], [])
+
+
+def test_only_an_editor_gets_a_link_to_the_desk_and_the_channel_never_sees_it(room, slack):
+    assert "set public_url" in slack.slash(NIGHT, "signin")
+    room.configure(public_url="https://desk.example")
+    assert "not an editor" in slack.slash(STRANGER, "signin")
+    token = slack.slash(NIGHT, "signin").split()[0].removeprefix("https://desk.example/signin?token=")
+    assert link_tokens(room.store, room.db).read(token) == ["night", "/"]
+    slack.say(NIGHT, "signin")
+    tick(room)
+    assert [message["text"] for message in slack.messages] == ["signin"]

@@ -1,9 +1,13 @@
+import time
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from newsposts_dagster.core.errors import Outage, Refused
+from newsposts_dagster.publishing.holds import is_paused, set_paused
 from newsposts_dagster.review.slack.typed import as_typed
+from newsposts_dagster.triage.duplicates import flag_duplicates
 from newsposts_dagster_tests.fakes.server import answer
 from newsposts_dagster_tests.fakes.slack import WRITES, rewritten
 from newsposts_dagster_tests.newsroom import EDITOR_ID
@@ -200,6 +204,31 @@ def test_a_submitted_link_is_queued_but_a_private_one_is_not_even_fetched(room, 
     tick(room)
     assert ("Added" in slack.answers(added)[0], room.item("Port reopens").reason) == (True, "submitted by desk")
     room.configure(trusted_hosts=[])  # as if its name now led to a private address
+    flag_duplicates(room.db, room.config, room.live_run())
     site.requests.clear()
     room.draft()
     assert (room.statuses, site.requests) == ({"Port reopens": "pending_approval"}, [])
+
+
+def test_a_call_to_stop_is_obeyed_or_answered_however_it_is_written(room, slack):
+    for text in ("Pause.", "PAUSE!!", "`pause`", "*pause all*", "“pause box”.", "pause everything!", "Pause box."):
+        set_paused(room.db, room.config, None, False)
+        slack.say(EDITOR_ID, text)
+        tick(room)
+        assert is_paused(room.db, "box"), text
+    garbled, _ = slack.say(EDITOR_ID, "pause the lot of them"), slack.say(EDITOR_ID, "Resume?")
+    tick(room)
+    assert ("write it like this" in slack.answers(garbled)[0], is_paused(room.db, "box")) == (True, True)
+    slack.say(EDITOR_ID, "Resume.")
+    tick(room)
+    assert not is_paused(room.db, "box")
+
+
+def test_a_rate_limit_on_threads_holds_back_only_the_unread_ones(room, slack):
+    for title in ("Alpha", "Beta"):
+        room.story(title)
+        slack.say(NIGHT, "Looks fine", slack.cards[-1])
+        slack.react(slack.cards[-1], EDITOR_ID)
+    slack.called["conversations.replies"] = [time.monotonic()] * 49
+    tick(room)
+    assert room.statuses == {"Alpha": "approved", "Beta": "pending_approval"}

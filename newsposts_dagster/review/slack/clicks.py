@@ -7,19 +7,21 @@ from typing import Any
 
 from newsposts_dagster.channels.outcomes import Posted
 from newsposts_dagster.channels.revisions import load_revision
-from newsposts_dagster.core.clock import LONGEST_DURATION, now
-from newsposts_dagster.core.database import scalar
+from newsposts_dagster.core.clock import LONGEST_DURATION, now, spell
+from newsposts_dagster.core.database import Store, scalar
 from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.signin import LINK_LIFETIME, signin_link
 from newsposts_dagster.core.slack import escape
 from newsposts_dagster.core.text import one_line, shorten
 from newsposts_dagster.review.amend import BadTexts, edit_and_approve
 from newsposts_dagster.review.slack import dialogs
-from newsposts_dagster.review.slack.commands import Command, obey, parse
+from newsposts_dagster.review.slack.commands import HELP, obey, parse
 from newsposts_dagster.review.slack.door import Controls, Door, Settlement
 from newsposts_dagster.review.slack.evidence import STUCK, evidence, load_post
 from newsposts_dagster.review.slack.inbox import thread_mark
 from newsposts_dagster.review.slack.kit import Block
 from newsposts_dagster.review.slack.notes import in_slack_words, queue_note
+from newsposts_dagster.review.slack.reactions import verdicts_in
 from newsposts_dagster.review.slack.typed import from_dialog
 from newsposts_dagster.review.view import load_reviews
 
@@ -65,6 +67,7 @@ def _errors(fields: dict[str, str]) -> Outcome:
 class Interaction:
     door: Door
     controls: Controls
+    store: Store
     channel: str  # the review channel
     payload: Payload
 
@@ -109,18 +112,23 @@ class Interaction:
         if action in DIALOGS:
             with door.on(card, action.removesuffix("_why")) as access:
                 access.require_open(card.revision_id)
+                if action in ("edit", "schedule") and (objection := self._objection()):
+                    raise Refused(objection)
             return Outcome(dialog=DIALOGS[action](load_reviews(door.db, [card.revision_id])[0], value))
         if action in ("approve", "post_now"):
-            door.approve(card, self._unread_reply(), send_at=now() if action == "post_now" else None)
+            door.approve(card, self._objection(), send_at=now() if action == "post_now" else None)
         elif action == "reject":
             door.reject(card)
         elif action == "stop":
             queue_note(door.db, card.card_channel, card.card_ts, door.stop(card))
         return Outcome()
 
-    def _unread_reply(self) -> str | None:
-        """It may be an edit, which this click must not overtake."""
+    def _objection(self) -> str | None:
+        """What the sensor has yet to act on, and a click must not overtake: a ❌, or a reply that may be an edit."""
         message = self.payload.get("message") or {}
+        for editor in self.door.settings.editors:
+            if ("rejected", editor.slack) in verdicts_in(message):
+                return f"{editor.name} has put ❌ on this card, which rejects it"
         query = "SELECT read_at FROM slack_threads WHERE channel = %s AND ts = %s"
         if (mark := thread_mark(message)) and mark != scalar(self.door.db, query, [self.channel, message["ts"]]):
             return "a reply in this card's thread has not been read yet; try again in a few seconds"
@@ -171,7 +179,11 @@ class Interaction:
 
     def _slash(self) -> Outcome:
         """The channel is told too, since a slash command leaves no trace there."""
-        command = parse(self.payload.get("text") or "", now(), in_thread=False) or Command("help", "", now())
+        text = (self.payload.get("text") or "").strip() or "help"
+        if text.lower() == "signin":
+            return self._sign_in()
+        if (command := parse(text, now(), in_thread=False)) is None:
+            raise Refused(f"that is not a command.\n{HELP}")
 
         def run() -> str:
             answer = obey(self.door, self.controls, command)
@@ -189,6 +201,16 @@ class Interaction:
         if command.verb == "submit" and self.door.is_editor:
             return Outcome({"text": "Reading that link. The answer follows in the review channel."}, later=later)
         return Outcome({"text": escape(in_slack_words(run()))})
+
+    def _sign_in(self) -> Outcome:
+        """The answer to a slash command is seen by its author alone, so no typed message can ask for this."""
+        door = self.door
+        with door.checked("signin") as editor:
+            if not door.settings.public_url:
+                raise Refused("the desk has no address that others can reach; set public_url in newsposts.yaml")
+        link = signin_link(self.store, door.db, door.settings.public_url, editor)
+        said = f"{link}\nFor {spell(LINK_LIFETIME)}, whoever opens it can decide as {editor}."
+        return Outcome({"response_type": "ephemeral", "text": escape(said)})
 
 
 def _chosen_time(given: dict[str, Any], *, required: bool = False) -> datetime | None:

@@ -32,6 +32,7 @@ HELP = "\n".join(
         "In a card's thread:",
         *(f"• {USAGE[verb]}" for verb in ABOUT_A_DRAFT),
         "• reopen",
+        "For a link to the desk that only you can see: /newsposts signin",
     ]
 )
 RESUME_WITHIN = timedelta(minutes=15)  # an older wish to resume may be from before the pause that is in force
@@ -39,15 +40,17 @@ RESUME_WITHIN = timedelta(minutes=15)  # an older wish to resume may be from bef
 _COMMAND = re.compile(
     r"\s*(?:<@\w+(?:\|[^>]*)?>\s*)?(?:newsposts\s+(?:review\s+)?)?([a-z]+)\b(?!['\u2019])(.*)", re.I | re.S
 )
-# What may follow each word. A sentence that merely begins with one does not match.
+_WRAPPED = re.compile(r"[`*_“\"]+(.*?)[`*_”\"]+\.?", re.S)  # pasted from advice, or formatted
+# What may follow each word. A sentence that merely begins with one does not match, unless it may be a call to stop.
 _ARGUMENTS = {
-    "pause": r"(\s+\S+)?",
-    "resume": r"(\s+\S+)?",
+    "pause": r".*",
+    "resume": r"(\s+\S+|[.!]+)?",
     "submit": r"(\s+(<[^>]+>|\S+))?",
-    "reopen": r"(\s+(<[^>]+>|\S+))?",
+    "reopen": r"(\s+(<[^>]+>|\S+)|[.!]+)?",
     "resolve": r"\s+[0-9a-f]{4,64}\b.*",
-    "help": "",
+    "help": r"[.!?]*",
 }
+_EVERY_CHANNEL = ("", "all", "everything", "all channels", "every channel")
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,8 @@ class Command:
 
 def parse(text: str, at: datetime, *, in_thread: bool) -> Command | None:
     """In a thread, even a garbled edit is a command: it must be answered, and must hold back a ✅."""
-    if not (match := _COMMAND.fullmatch(text.strip())):
+    wrapped = _WRAPPED.fullmatch(text.strip())
+    if not (match := _COMMAND.fullmatch(wrapped[1] if wrapped else text.strip())):
         return None
     verb, rest = match[1].lower(), match[2]
     known = (in_thread and verb in ABOUT_A_DRAFT) or (verb in _ARGUMENTS and re.fullmatch(_ARGUMENTS[verb], rest, re.S))
@@ -103,13 +107,16 @@ def obey(door: Door, controls: Controls, command: Command, card: Any = None) -> 
     """A command that needs no draft. Returns the answer."""
     db, verb = door.db, command.verb
     with door.checked(verb, card and card.item_hash) as editor:
-        words = as_typed(command.rest).split()
+        words = as_typed(command.rest.lstrip(".!")).split()
         if verb == "help":
             return HELP
         if verb in ("pause", "resume"):
             if verb == "resume" and now() - command.at > RESUME_WITHIN:
                 raise Refused(f"that was written {spell(now() - command.at)} ago; write it again if it still holds")
-            channel = _channel(words[0], door.settings.channels) if words else None
+            named = _channel(" ".join(words).rstrip(".!"), door.settings.channels)
+            channel = None if named.lower() in _EVERY_CHANNEL and named not in door.settings.channels else named
+            if channel and len(words) > 1:
+                raise command.misused
             controls.set_paused(db, channel, verb == "pause")
             return f"{editor} {verb}d {channel or 'every channel'}."
         if not words and not (verb == "reopen" and card):

@@ -145,7 +145,7 @@ class _Inbox:
         try:
             return self.slack.replies(self.channel, ts)
         except SlackError as error:
-            if not error.about_one_message:
+            if not error.about_one_message and error.code != "ratelimited":  # what has been read still counts
                 raise
             return None
 

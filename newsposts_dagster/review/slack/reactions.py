@@ -18,19 +18,19 @@ VERDICTS: dict[str, Verdict] = {"x": "rejected", "white_check_mark": "approved"}
 AGAIN = "To approve this card as it stands, remove your ✅, wait ten seconds, and add it again"
 
 
-def _verdicts(message: dict[str, Any]) -> set[Reaction]:
+def verdicts_in(message: dict[str, Any]) -> set[Reaction]:
     reactions = message.get("reactions", [])
     return {(VERDICTS[r["name"]], user) for r in reactions if r["name"] in VERDICTS for user in r["users"]}
 
 
 def reactions_on(slack: Slack, ts: str) -> set[Reaction]:
-    return _verdicts(slack.call("reactions.get", channel=slack.settings.channel, timestamp=ts, full=True)["message"])
+    return verdicts_in(slack.call("reactions.get", channel=slack.settings.channel, timestamp=ts, full=True)["message"])
 
 
 def reactions_in(slack: Slack, message: dict[str, Any]) -> set[Reaction]:
     """History cuts long lists of who reacted."""
     cut = any(r["name"] in VERDICTS and r["count"] > len(r["users"]) for r in message.get("reactions", []))
-    return reactions_on(slack, message["ts"]) if cut else _verdicts(message)
+    return reactions_on(slack, message["ts"]) if cut else verdicts_in(message)
 
 
 def _is_new(door: Door, revision_id: int, verdict: Verdict) -> bool:
