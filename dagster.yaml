@@ -1,4 +1,5 @@
-# The Dagster instance. newsposts copies this file into data/dagster; a dagster.yaml in the home replaces it.
+# The Dagster instance, which newsposts writes into data/dagster. Each top-level key of a dagster.yaml in the home
+# replaces the one here, and `null` removes it.
 run_storage:
   module: newsposts_dagster.runtime.storage
   class: Runs
@@ -19,10 +20,10 @@ run_coordinator:
   class: QueuedRunCoordinator
   config:
     dequeue_interval_seconds: 1
-    max_concurrent_runs: 8
-    # Polls and backfills take one slot each, which leaves the rest to publishing.
+    max_concurrent_runs: 16
+    # Backfills take one slot, and polls one for each of `poll_runs`. That leaves the rest to publishing.
     tag_concurrency_limits:
-      - {key: newsposts/poll, limit: 1}
+      - {key: newsposts/share, value: {applyLimitPerUniqueValue: true}, limit: 1}
       - {key: dagster/backfill, limit: 1}
 
 run_monitoring:

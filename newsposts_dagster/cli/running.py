@@ -73,6 +73,17 @@ def run(as_json: AsJson = False) -> None:
     raise typer.Exit(bool(done.failures))
 
 
+@app.command()
+def worker(runs: Annotated[int, typer.Option(min=1, help="How many runs it takes at once.")] = 4) -> None:
+    """Take runs from Celery until Ctrl-C, for a `newsposts up` on another machine."""
+    from newsposts_dagster.runtime.worker import require_shared_state, work
+
+    require_shared_state(home_path())
+    with opened() as (home, db):
+        db.close()  # each run is a fork of this process
+        work(home, runs)
+
+
 @app.command("exec", context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
 def execute(command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")]) -> None:
     """Run dagster, psql or anything else with this home's database and Dagster instance."""

@@ -28,7 +28,11 @@ class Store:
     def connect(self) -> Db:
         """Each statement commits alone unless it is inside `db.transaction()`. Rows are named tuples."""
         db = psycopg.connect(self.url, autocommit=True, row_factory=namedtuple_row, connect_timeout=10)
-        db.execute("SET TIME ZONE 'UTC'; SET jit = off")
+        # The keepalives free the locks of a machine that vanished without closing its connections.
+        db.execute(
+            """SET TIME ZONE 'UTC'; SET jit = off;
+               SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3"""
+        )
         return db
 
 
@@ -39,6 +43,8 @@ class Run:
     id: str
     partition: str
     live: bool = True
+    share: int = 0  # which of the `shares` runs that split one poll
+    shares: int = 1
 
     @property
     def params(self) -> dict[str, Any]:
@@ -51,12 +57,13 @@ def scalar(db: Db, query: str, params: Any = None) -> Any:
 
 
 @contextmanager
-def advisory_lock(db: Db, name: str, wait: float) -> Iterator[bool]:
+def advisory_lock(db: Db, name: str, wait: float, *, shared: bool = False) -> Iterator[bool]:
     """Whether the lock was had within `wait` seconds. It ends with the block, or with the connection."""
+    mode = "_shared" if shared else ""
     try:
         with db.transaction():
             db.execute("SELECT set_config('lock_timeout', %s, true)", [str(max(1, round(wait * 1000)))])
-            db.execute("SELECT pg_advisory_lock(hashtextextended(%s, 0))", [name])
+            db.execute(f"SELECT pg_advisory_lock{mode}(hashtextextended(%s, 0))", [name])
     except psycopg.errors.LockNotAvailable:
         yield False
         return
@@ -64,7 +71,7 @@ def advisory_lock(db: Db, name: str, wait: float) -> Iterator[bool]:
         yield True
     finally:
         with suppress(psycopg.OperationalError):
-            db.execute("SELECT pg_advisory_unlock(hashtextextended(%s, 0))", [name])
+            db.execute(f"SELECT pg_advisory_unlock{mode}(hashtextextended(%s, 0))", [name])
 
 
 def lock_transaction(db: Db, name: str) -> None:

@@ -14,7 +14,6 @@ from newsposts_dagster.reports.digest.days import day_of
 from newsposts_dagster.reports.digest.delivery import deliver_if_due, is_due
 from newsposts_dagster.reports.digest.summaries import summarise_day
 from newsposts_dagster.runtime.digest_sorter import DigestSorter
-from newsposts_dagster.runtime.instance import fail_abandoned_runs
 
 _CONFIG = current_home().config
 DAILY = dg.DailyPartitionsDefinition(
@@ -114,7 +113,6 @@ def digest_schedule(context: dg.ScheduleEvaluationContext, newsroom: Newsroom) -
         due = is_due(db, home.config)
         for key in [due and due.isoformat(), *(row.partition_key for row in failed.fetchall())]:
             if key and DAILY.has_partition_key(key) and not runs.is_backing_off(db, partition=key):
-                fail_abandoned_runs(context.instance, db, launched_too=False)
                 busy = unfinished_runs(context.instance, DIGEST.name)
                 return dg.SkipReason("A digest is under way.") if busy else dg.RunRequest(partition_key=key)
     return dg.SkipReason("No digest is due.")

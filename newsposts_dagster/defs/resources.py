@@ -9,17 +9,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import Self
 
 import dagster as dg
 
 from newsposts_dagster.config import CONFIG_FILE, ENV_FILE, Config
 from newsposts_dagster.core.clock import now, partition_of
-from newsposts_dagster.core.database import Db, Run, scalar
+from newsposts_dagster.core.database import Db, Run, advisory_lock, scalar
 from newsposts_dagster.core.errors import NewspostsError
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.reports import runs
 from newsposts_dagster.runtime.home import CONFIG_FOLDER, DAGSTER_UI, HOME, Home, home_from_environment
-from newsposts_dagster.runtime.instance import POLL_TAG
+from newsposts_dagster.runtime.instance import POLL_TAG, SHARE_TAG, life_lock
 
 warnings.simplefilter("ignore", dg.PreviewWarning)  # partitioned checks; the Dagster version is pinned
 
@@ -64,11 +65,21 @@ class Stage:
         """Live if it was requested as a poll, or made for the hour in which it was launched."""
         run, key = self.context.run, self.context.partition_key
         record = None if POLL_TAG in run.tags else self.context.instance.get_run_record_by_id(run.run_id)
-        return Run(run.run_id, key, live=record is None or key == partition_of(record.create_timestamp))
+        live = record is None or key == partition_of(record.create_timestamp)
+        share, shares = map(int, run.tags.get(SHARE_TAG, "1/1").split("/"))
+        return Run(run.run_id, key, live, share - 1, shares)
 
 
 class Newsroom(dg.ConfigurableResource):  # type: ignore[type-arg]
     """The config and the Postgres database of the home that NEWSPOSTS_HOME names."""
+
+    @contextmanager
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Self]:
+        if context.run is None:  # a sensor or a schedule
+            yield self
+            return
+        with self.home.store.connect() as db, advisory_lock(db, life_lock(context.run.run_id), wait=10):
+            yield self
 
     @property
     def home(self) -> Home:

@@ -9,6 +9,7 @@ from newsposts_dagster.core.text import count
 from newsposts_dagster.rules.workload import ReviewRules
 
 MOST_FAILURES = 3
+SHARED_LEASE = 8  # items that a run takes at a time, when others want some too
 
 # A lease lasts as long as its worker holds the advisory lock that it names.
 _LEASED = "(leased_by IS NOT NULL AND NOT pg_try_advisory_xact_lock_shared(hashtextextended(leased_by, 0)))"
@@ -70,6 +71,8 @@ def lease_items(
     with db.transaction():
         lock_transaction(db, "review room")
         free = 0 if only_requested else room(db, rules, zone).stories
+        if run.shares > 1:
+            free = min(free, SHARED_LEASE)
         return db.execute(
             f"""WITH waiting AS (
                     SELECT item_hash, {_REQUESTED} AS requested, status, duplicate_of,

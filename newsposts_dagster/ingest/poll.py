@@ -4,11 +4,13 @@ import hashlib
 import json
 import logging
 import time
+import zlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
+from urllib.parse import urlsplit
 
 import psycopg
 
@@ -54,6 +56,11 @@ def _address(source: Source) -> str:
     return hashlib.sha256(source.address.encode()).hexdigest()[:16]
 
 
+def share_of(source: Source, shares: int) -> int:
+    """By host, so that the limit on requests to a host holds however many runs share a poll."""
+    return 0 if shares == 1 else zlib.crc32(urlsplit(source.address).netloc.encode()) % shares
+
+
 def known_sources(db: Db, settings: IngestSettings) -> dict[str, Any]:
     """The stored row of each configured source that has been polled at its present address."""
     rows = {row.name: row for row in db.execute("SELECT * FROM sources").fetchall()}
@@ -82,12 +89,15 @@ def any_source_due(db: Db, settings: IngestSettings) -> bool:
 
 
 def poll(db: Db, settings: IngestSettings, run: Run, *, everything: bool) -> Poll:
-    """Poll the sources that are due, or all of them. Polls take turns."""
-    with advisory_lock(db, "poll", LOCK_WAIT) as held:
-        if not held:
+    """Poll the run's share of the sources that are due, or of all of them. Polls take turns."""
+    with (
+        advisory_lock(db, "poll", LOCK_WAIT, shared=run.shares > 1) as in_turn,
+        advisory_lock(db, f"poll share {run.share}", LOCK_WAIT * in_turn) as share_free,
+    ):
+        if not (in_turn and share_free):
             raise Outage(f"another poll has been running for over {LOCK_WAIT} s")
         known, began = known_sources(db, settings), time.monotonic()
-        sources = _select(settings, known, everything)
+        sources = [s for s in _select(settings, known, everything) if share_of(s, run.shares) == run.share]
         writer = _Writer(db, settings, run, {name for name, row in known.items() if row.first_read_at}, now())
 
         def store(batch: Sequence[Polled]) -> None:

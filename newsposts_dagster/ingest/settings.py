@@ -38,6 +38,7 @@ class IngestSettings(General):
     sources: list[Annotated[Source, PlainValidator(_source)]] = []
     poll_every: Duration = timedelta(minutes=10)
     first_poll: int = Field(3, ge=0, description="How many of a new source's newest fresh entries go on.")
+    poll_runs: int = Field(1, ge=1, le=12, description="How many runs split each poll's sources and drafts.")
 
     @model_validator(mode="after")
     def _distinct_sources(self) -> "IngestSettings":

@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.parse import quote, urlencode
 
 import psycopg
+import yaml
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from newsposts_dagster.config import Config, load_config, variables
@@ -17,11 +18,14 @@ from newsposts_dagster.core.bundled import bundled
 from newsposts_dagster.core.database import Store, migrate
 from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.core.files import write_whole
+from newsposts_dagster.core.text import explain
 from newsposts_dagster.runtime.postgres import client_programs, embedded_postgres
 
 HOME = "NEWSPOSTS_HOME"
 DATABASE_URL = "NEWSPOSTS_DATABASE_URL"
 SECRET_KEY = "NEWSPOSTS_SECRET_KEY"
+REDIS_URL = "NEWSPOSTS_REDIS_URL"  # for a dagster.yaml that launches runs through Celery
+DAGSTER_FILE = "dagster.yaml"
 CONFIG_FOLDER = "NEWSPOSTS_CONFIG_FOLDER"  # under `up`, the last good copy of the config
 LAST_GOOD = "running"  # that folder, in `data`
 DAGSTER_UI = "NEWSPOSTS_DAGSTER_UI"
@@ -44,9 +48,8 @@ class Home:
 
     def environment(self) -> dict[str, str]:
         """What Dagster, psql and newsposts itself need to work on this home. Also puts `dagster.yaml` in place."""
-        own = self.path / "dagster.yaml"
         dagster_home = self.store.folder / "dagster"
-        write_whole(dagster_home / "dagster.yaml", (own if own.exists() else bundled("dagster.yaml")).read_bytes())
+        write_whole(dagster_home / DAGSTER_FILE, _instance_settings(self.path), 0o600)
         parts = _url_parts(self.store.url)
         # With a plain postgresql:// URL, SQLAlchemy picks psycopg 3, on which Dagster's event log fails.
         query = urlencode(
@@ -54,6 +57,7 @@ class Home:
         )
         programs = [str(Path(sys.executable).parent), os.environ.get("PATH", ""), str(client_programs())]
         return {
+            **{name: value for name, value in variables(self.path).items() if name == REDIS_URL},
             HOME: str(self.path),
             DATABASE_URL: self.store.url,
             "DAGSTER_HOME": str(dagster_home),
@@ -61,6 +65,16 @@ class Home:
             "PATH": os.pathsep.join(filter(None, programs)),
             **{name: parts[key] for key, name in _LIBPQ_VARIABLES.items() if key in parts},
         }
+
+
+def _instance_settings(home: Path) -> bytes:
+    settings = yaml.safe_load(bundled(DAGSTER_FILE).read_bytes())
+    if (own := home / DAGSTER_FILE).exists():
+        try:
+            settings |= yaml.safe_load(own.read_bytes()) or {}
+        except (yaml.YAMLError, TypeError, ValueError) as error:
+            raise BadUsage(f"{own} is not a YAML mapping: {explain(error)}") from None
+    return yaml.safe_dump({key: value for key, value in settings.items() if value is not None}).encode()
 
 
 def _url_parts(url: str) -> dict[str, str]:

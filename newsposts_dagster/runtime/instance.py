@@ -14,7 +14,9 @@ from newsposts_dagster.runtime.home import DATABASE_URL
 DEFINITIONS = "newsposts_dagster.definitions"
 
 POLL_TAG = "newsposts/poll"  # makes a run live; `due` polls the sources that are due, `all` every one
-COMMAND_TAG = "newsposts/command"  # the advisory lock held by the `newsposts run` that is executing it
+SHARE_TAG = "newsposts/share"  # such as `2/3`, for the second of three runs that split a poll
+
+SILENCE = timedelta(seconds=20)  # a run takes its lock just after its first event, and frees it just before its last
 
 UNDER_WAY = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]
 UNFINISHED = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.NOT_STARTED, *UNDER_WAY]
@@ -28,13 +30,19 @@ def open_instance(db: Db) -> Iterator[dg.DagsterInstance]:
         yield instance
 
 
-def fail_abandoned_runs(instance: dg.DagsterInstance, db: Db, *, launched_too: bool) -> None:
-    """A killed run stays STARTED, and would hold its place in the queue until its time limit.
+def life_lock(run_id: str) -> str:
+    """The advisory lock that a run's process holds, on whichever machine it is."""
+    return f"run {run_id}"
 
-    A command's run is abandoned when its lock is free. A launched one is when the code server has gone.
-    """
-    for run in instance.get_runs(dg.RunsFilter(statuses=UNDER_WAY)):
-        if not is_locked(db, run.tags[COMMAND_TAG]) if COMMAND_TAG in run.tags else launched_too:
+
+def fail_abandoned_runs(instance: dg.DagsterInstance, db: Db, *, launcher_gone: bool = False) -> None:
+    """A killed run stays STARTED, and would hold its place in the queue until its time limit."""
+    statuses = UNDER_WAY if launcher_gone else [dg.DagsterRunStatus.STARTED]
+    for run in instance.get_runs(dg.RunsFilter(statuses=statuses)):
+        if is_locked(db, life_lock(run.run_id)):
+            continue
+        last = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
+        if launcher_gone or all(event.timestamp < (now() - SILENCE).timestamp() for event in last):
             instance.report_run_failed(run, "Its process stopped before the run finished.")
 
 
@@ -55,4 +63,4 @@ if __name__ == "__main__":
     import psycopg
 
     with psycopg.connect(os.environ[DATABASE_URL], autocommit=True) as connection, open_instance(connection) as opened:
-        fail_abandoned_runs(opened, connection, launched_too=True)
+        fail_abandoned_runs(opened, connection, launcher_gone=True)

@@ -3,7 +3,6 @@
 import importlib
 import logging
 import os
-import uuid
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,12 +11,11 @@ import dagster as dg
 
 from newsposts_dagster.core.alerts import notices_since
 from newsposts_dagster.core.clock import now, partition_of
-from newsposts_dagster.core.database import advisory_lock
 from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.reports.digest.delivery import is_due
 from newsposts_dagster.review.passes import tell_editors
 from newsposts_dagster.runtime.home import Home
-from newsposts_dagster.runtime.instance import COMMAND_TAG, DEFINITIONS, POLL_TAG, open_instance
+from newsposts_dagster.runtime.instance import DEFINITIONS, POLL_TAG, open_instance
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
@@ -57,8 +55,8 @@ def run_once(home: Home) -> Pass:
     logging.getLogger("dagster").setLevel(logging.CRITICAL)
     defs: dg.Definitions = importlib.import_module(DEFINITIONS).defs
     jobs = {job.name for job in defs.jobs or ()}
-    done, lock, began = Pass(), f"command {uuid.uuid4()}", now()
-    with home.store.connect() as db, advisory_lock(db, lock, wait=0), open_instance(db) as instance:
+    done, began = Pass(), now()
+    with home.store.connect() as db, open_instance(db) as instance:
         partitions = {"poll": partition_of(now()), "collect_decisions": None, "publish": None}
         if "digest" in jobs and (day := is_due(db, home.config)):
             partitions["digest"] = day.isoformat()
@@ -70,7 +68,7 @@ def run_once(home: Home) -> Pass:
                 run_config=_QUIET,
                 instance=instance,
                 partition_key=key,
-                tags={COMMAND_TAG: lock, **({POLL_TAG: "all"} if polls else {})},
+                tags={POLL_TAG: "all"} if polls else {},
                 raise_on_error=False,
             )
             done.add(result)

@@ -5,6 +5,7 @@ Postgres more CPU than all the rest together.
 """
 
 import functools
+import os
 from typing import Any
 
 import sqlalchemy
@@ -16,7 +17,10 @@ _tables_checked: set[tuple[type, str]] = set()
 
 @functools.cache
 def _engine(url: str) -> sqlalchemy.Engine:
-    return sqlalchemy.create_engine(url, isolation_level="AUTOCOMMIT", pool_size=3, max_overflow=-1, pool_pre_ping=True)
+    pool = {"pool_size": 3, "max_overflow": -1, "pool_pre_ping": True}
+    engine = sqlalchemy.create_engine(url, isolation_level="AUTOCOMMIT", **pool)
+    os.register_at_fork(after_in_child=lambda: engine.dispose(close=False))  # a child needs connections of its own
+    return engine
 
 
 class _Pooled:
