@@ -13,7 +13,7 @@ from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
@@ -26,6 +26,7 @@ from newsposts_dagster.desk.pages import Onward, Page, Visit, root_of
 from newsposts_dagster.desk.sessions import Sessions
 from newsposts_dagster.desk.templating import STATIC, templates
 from newsposts_dagster.runtime.home import Home
+from newsposts_dagster.runtime.pulse import stalls
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +58,7 @@ class Desk:
         routes = [
             Mount("/static", StaticFiles(directory=STATIC)),
             Route("/signin", self._sign_in),
+            Route("/healthz", self._pulse),
             file_route(lambda: self._current_home().store),
             self._route("POST", "/signout", self._sign_out),
             *(self._route(*route) for route in all_routes()),
@@ -104,6 +106,10 @@ class Desk:
         elif news and isinstance(response, HTMLResponse):
             self._sessions.set_news(response, None)
         return response
+
+    def _pulse(self, request: Request) -> Response:
+        found = stalls(self._current_home())
+        return PlainTextResponse("\n".join(found or ["ok"]) + "\n", 503 if found else 200)
 
     def _sign_in(self, request: Request) -> Response:
         config = self._current_home().config

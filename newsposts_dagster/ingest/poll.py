@@ -69,9 +69,7 @@ def known_sources(db: Db, settings: IngestSettings) -> dict[str, Any]:
     }
 
 
-def _select(settings: IngestSettings, known: dict[str, Any], everything: bool) -> list[Source]:
-    at = now()
-
+def _select(settings: IngestSettings, known: dict[str, Any], at: datetime, everything: bool) -> list[Source]:
     def wanted(source: Source) -> bool:
         if (row := known.get(source.label)) is None:
             return True
@@ -83,9 +81,10 @@ def _select(settings: IngestSettings, known: dict[str, Any], everything: bool) -
     return list(filter(wanted, settings.sources))
 
 
-def any_source_due(db: Db, settings: IngestSettings) -> bool:
+def any_source_due(db: Db, settings: IngestSettings, at: datetime | None = None) -> bool:
     """Or an alert is open about a source that has left the config, which the poll will clear."""
-    return bool(_select(settings, known_sources(db, settings), everything=False)) or health.has_orphans(db, settings)
+    due = _select(settings, known_sources(db, settings), at or now(), everything=False)
+    return bool(due) or health.has_orphans(db, settings)
 
 
 def poll(db: Db, settings: IngestSettings, run: Run, *, everything: bool) -> Poll:
@@ -97,7 +96,7 @@ def poll(db: Db, settings: IngestSettings, run: Run, *, everything: bool) -> Pol
         if not (in_turn and share_free):
             raise Outage(f"another poll has been running for over {LOCK_WAIT} s")
         known, began = known_sources(db, settings), time.monotonic()
-        sources = [s for s in _select(settings, known, everything) if share_of(s, run.shares) == run.share]
+        sources = [s for s in _select(settings, known, now(), everything) if share_of(s, run.shares) == run.share]
         writer = _Writer(db, settings, run, {name for name, row in known.items() if row.first_read_at}, now())
 
         def store(batch: Sequence[Polled]) -> None:

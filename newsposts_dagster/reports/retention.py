@@ -14,7 +14,7 @@ class UpkeepSettings(General):
     retention: Duration = Field(
         timedelta(days=30),
         ge=timedelta(days=1),
-        description="How long Dagster's runs, article text and images are kept.",
+        description="How long Dagster's runs, article text, images and published clips are kept.",
     )
     heartbeat_url: WebUrl | None = Field(None, description="Requested after each poll that succeeds, for a monitor.")
 
@@ -35,6 +35,12 @@ _STEPS = {
         DELETE FROM images WHERE digest IN (
             SELECT digest FROM images WHERE stored_at < now() - %(kept)s
             EXCEPT SELECT d.value -> 'card' ->> 'image' FROM {_DRAFTS_IN_USE} LIMIT %(batch)s)""",
+    # A clip that was never published may yet be reopened, so it keeps its file.
+    "pieces of clips": f"""
+        DELETE FROM media_chunks WHERE digest = (
+            SELECT digest FROM clips JOIN items USING (item_hash)
+            WHERE status = 'published' AND EXISTS (SELECT FROM media_chunks m WHERE m.digest = clips.digest)
+              AND item_hash NOT IN (SELECT item_hash FROM revisions WHERE id IN ({_IN_USE})) LIMIT 1)""",
 }
 
 

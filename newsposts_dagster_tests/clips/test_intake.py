@@ -9,6 +9,7 @@ from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.media import read_media
 from newsposts_dagster.publishing.dispatcher import tidy
 from newsposts_dagster.reports.checks import check_claims, check_drafts
+from newsposts_dagster.reports.retention import prune
 from newsposts_dagster.review import correct, revise
 from newsposts_dagster.review.decide import time_out
 from newsposts_dagster.review.email.letters import review_letter
@@ -173,3 +174,18 @@ def test_a_batch_larger_than_the_queue_is_approved_in_one_command_once_shown(roo
     assert "2.mp4 (29 B" in room.cli("batch", "show", "week").stdout
     assert "Approved 3 clips" in room.cli("batch", "approve", "week", "--as", "desk").stdout
     assert [post.final_text for post in room.posts if post.channel == "tube"] == [f"Clip {name}" for name in names]
+
+
+def test_retention_takes_the_file_of_a_clip_once_it_is_posted_everywhere(room, studio):
+    posted, rejected, scheduled = studio.drafted("file,title\na.mp4,Posted\nb.mp4,Rejected\nc.mp4,Scheduled")
+    room.decide(posted)
+    room.decide(rejected, "rejected")
+    room.publish()
+    room.decide(scheduled)
+    for table, column in (("revisions", "created_at"), ("publish_log", "changed_at")):
+        room.tamper(f"UPDATE {table} SET {column} = now() - interval '31 days'")
+    prune(room.db, room.config)
+    kept = room.sql("SELECT item_hash FROM clips JOIN media_chunks USING (digest) ORDER BY place")
+    assert kept == [(rejected,), (scheduled,)]
+    assert studio.drafted("file,title\na.mp4,Posted") == [posted]
+    assert room.item(posted).status == "published"

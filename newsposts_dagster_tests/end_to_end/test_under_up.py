@@ -42,6 +42,8 @@ def test_only_approved_posts_go_out_and_each_goes_once(room, site, model, slack,
         eventually(lambda: room.states == ["published"] * 2)
         eventually(lambda: mastodon.statuses[0]["url"] in slack.shown(slack.card(approve.title)))
 
+        assert httpx.get(f"{up.desk_url}/healthz").text == "ok\n"
+
         # A replay of the feed, by two runs at once beside the daemon, changes nothing.
         calls = len(model.prompts)
         for story in site.feeds["news"]:

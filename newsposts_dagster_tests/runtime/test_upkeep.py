@@ -64,7 +64,7 @@ def test_pruning_spares_what_is_in_use_and_every_record(room):
     for table, column in (("revisions", "created_at"), ("publish_log", "changed_at"), ("images", "stored_at")):
         room.tamper(f"UPDATE {table} SET {column} = now() - interval '31 days'")
     posts = room.posts
-    assert prune(room.db, room.config) == {"article texts": 1, "images": 1}
+    assert prune(room.db, room.config) == {"article texts": 1, "images": 1, "pieces of clips": 0}
     assert [bool(row.source_text) for row in room.sql("SELECT * FROM revisions ORDER BY id")] == [False, True, True]
     assert room.posts == posts
     with pytest.raises(psycopg.errors.CheckViolation):
