@@ -10,6 +10,7 @@ run: install
 test: install
 	.venv/bin/python -m pytest -n 2 --dist worksteal $(ARGS)
 
+test-real-servers: EXTRAS = --all-extras
 test-real-servers: install
 	.venv/bin/python -m pytest -m real_servers $(ARGS)
 
@@ -23,7 +24,7 @@ lint: install
 	.venv/bin/lint-imports
 
 install: .tools/bin/uv
-	$(UV) sync --frozen --quiet --python .tools/bin/python
+	$(UV) sync --frozen --quiet --inexact --python .tools/bin/python $(EXTRAS)
 
 .tools/bin/uv:
 	$(PYTHON) -m venv .tools

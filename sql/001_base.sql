@@ -4,6 +4,7 @@ CREATE TABLE install (
     since       date NOT NULL DEFAULT (now() AT TIME ZONE 'UTC')::date,  -- first partition, unless the config names one
     paused      boolean NOT NULL DEFAULT false,                          -- stops every channel, later ones too
     restored_at timestamptz,                                             -- when it was last restored from a backup
+    erased      int NOT NULL DEFAULT 0,                                  -- how many editors have been erased
     poll_wanted boolean NOT NULL DEFAULT false                           -- asks the daemon for a poll now
 );
 INSERT INTO install DEFAULT VALUES;
