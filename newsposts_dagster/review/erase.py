@@ -24,7 +24,7 @@ def _mentions(name: str, addresses: Sequence[str]) -> str:
     """A name may be an ordinary word, so it counts only where newsposts' own sentences put one."""
     name = re.escape(name)
     in_sentences = [
-        rf"(?<=\mby |\mreached |^review email \d+ ){name}(?!\w)",
+        rf"(?<=\mby |\mreached |\mreaching |^review email \d+ ){name}(?!\w)",
         rf'(?<=^"){name}(?=")',
         f"^{name}(?= asked)",
     ]

@@ -23,7 +23,7 @@ def test_nothing_names_an_erased_editor_and_the_trail_holds(room, slack, mastodo
         editors = [*staying, {"name": NAME, "slack": MEMBER, "email": ADDRESS, "email_reviews": True}]
         room.configure(editors=editors, email=mail.settings(), public_url="https://desk.example")
         posted, rejected, withdrawn = (room.story(title) for title in ("Port reopens", "Budget passes", "Mayor quits"))
-        room.cli("run")
+        room.cli("run", status=1)
     slack.react(slack.card("Port reopens"), MEMBER)
     room.settle()
     correct(room.db, room.config, zoe, posted, "toots", f"It reopened. {room.item(posted).link}")
