@@ -51,6 +51,21 @@ CREATE FUNCTION flag_duplicate(item text, earlier text, why text) RETURNS void L
     UPDATE reviews SET news = news + 1 WHERE revision_id IN (SELECT revision_id FROM flagged)
 $$;
 
+-- An open card says what became of the story that it may repeat, or that may repeat it.
+CREATE INDEX items_by_original ON items (duplicate_of) WHERE duplicate_of IS NOT NULL;
+CREATE FUNCTION tell_duplicates() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE reviews SET news = news + 1 WHERE revision_id IN (
+        SELECT revision_id FROM reviews
+        WHERE closed_at IS NULL AND item_hash = ANY (
+            NEW.duplicate_of || ARRAY(SELECT item_hash FROM items WHERE duplicate_of = NEW.item_hash))
+        FOR NO KEY UPDATE SKIP LOCKED);  -- the two may be decided at once
+    RETURN NULL;
+END $$;
+CREATE TRIGGER tell_duplicates AFTER UPDATE OF status ON items FOR EACH ROW
+WHEN (NEW.revision_id IS NOT NULL AND NEW.status <> OLD.status AND NEW.status <> 'pending_approval')
+EXECUTE FUNCTION tell_duplicates();
+
 -- Two items turn out to be one story. Their keys stay where they are, and lead on through `same_as`.
 CREATE FUNCTION merge_item(item text, kept text, why text) RETURNS void LANGUAGE sql AS $$
     UPDATE items SET status = 'filtered', same_as = kept, leased_by = NULL, folded_into = NULL,

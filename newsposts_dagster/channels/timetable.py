@@ -14,6 +14,12 @@ LOOK_BACK = timedelta(hours=26)  # the longest day, and a little more
 NO_SLOT = "no slot before the story expires"
 
 
+def is_paused(db: Db, name: str) -> bool:
+    return bool(
+        scalar(db, "SELECT paused OR EXISTS (SELECT FROM channels WHERE name = %s AND paused) FROM install", [name])
+    )
+
+
 def _wish_of(post: Any, settings: ChannelSettings) -> Wish:
     """`post` is a row of the ledger. A resend despite doubt waits until the first request can no longer land."""
     settled = post.doubted and post.attempt_deadline and post.attempt_deadline + settings.channels[post.channel].settle

@@ -8,7 +8,6 @@ from newsposts_dagster.channels.revisions import load_revision
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.desk.pages import Visit
 from newsposts_dagster.desk.previews import Preview, preview
-from newsposts_dagster.publishing.holds import is_paused
 from newsposts_dagster.review.view import Review, load_reviews
 
 MOST_LISTED = 100
@@ -54,9 +53,6 @@ def open_sheet(visit: Visit, item_hash: str) -> Sheet | None:
     [review], revision = load_reviews(db, [row.revision_id]), load_revision(db, row.revision_id)
     typed = visit.form if visit.form.get("revision") == str(revision.id) else {}
     previews = [preview(config, revision, name, typed.get(f"text:{name}")) for name in revision.drafts]
-    timing = {
-        name: "⚠ the channel is paused, so it would wait" if is_paused(db, name) and "⚠" not in words else words
-        for name, words in review.timing(db, config).items()
-    }
+    timing = review.timing(db, config)
     lines = dict.fromkeys(line.strip() for line in revision.source_text.splitlines())
     return Sheet(review, [line for line in lines if line not in ("", review.title)], previews, timing, typed)

@@ -7,6 +7,7 @@ from contextlib import closing
 
 from newsposts_dagster.channels.outcomes import Blocked, LookUp
 from newsposts_dagster.channels.settings import ChannelSettings
+from newsposts_dagster.channels.timetable import is_paused
 from newsposts_dagster.core.database import Db, Store, advisory_lock, is_locked, scalar
 from newsposts_dagster.core.wire import Wire
 from newsposts_dagster.publishing import holds, ledger, requests
@@ -45,7 +46,7 @@ def _work(db: Db, settings: ChannelSettings, name: str, *, eager: bool) -> tuple
     due = plan(db, settings, name)
     if holds.is_held(db, name, eager=eager):
         return [], False
-    sending = bool(due) and not holds.is_paused(db, name)
+    sending = bool(due) and not is_paused(db, name)
     channel = settings.channels[name]
     changing = bool(requests.due(db, name, channel, eager=eager))
     return posts_to_look_up(db, name, channel, eager=eager), sending or changing
@@ -119,7 +120,7 @@ def _dispatch_channel(store: Store, settings: ChannelSettings, name: str, eager:
 def _send_due(line: Line, changes: Changes) -> None:
     db, name = line.db, line.session.name
     for post in due_in_turn(db, line.settings, name):
-        if holds.is_paused(db, name):
+        if is_paused(db, name):
             return
         if not _turned_up(line, post):
             send(line, post)

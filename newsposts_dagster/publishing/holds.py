@@ -17,12 +17,6 @@ RETRY_UNREACHABLE = timedelta(minutes=1)
 RETRY_BROKEN = timedelta(minutes=5)
 
 
-def is_paused(db: Db, name: str) -> bool:
-    return bool(
-        scalar(db, "SELECT paused OR EXISTS (SELECT FROM channels WHERE name = %s AND paused) FROM install", [name])
-    )
-
-
 def is_held(db: Db, name: str, *, eager: bool) -> bool:
     """An eager caller tries a held channel again at once, unless the platform asked for the wait."""
     query = "SELECT held_until > now() AND (throttled OR NOT %s) FROM channels WHERE name = %s"

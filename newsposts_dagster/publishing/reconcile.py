@@ -6,11 +6,11 @@ from datetime import timedelta
 
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.outcomes import LookUp, NotWritten, Posted
+from newsposts_dagster.channels.timetable import is_paused
 from newsposts_dagster.core.clock import backoff, now
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.publishing import ledger
-from newsposts_dagster.publishing.holds import is_paused
 from newsposts_dagster.publishing.ledger import Post
 from newsposts_dagster.publishing.schedule import is_stale
 from newsposts_dagster.publishing.sending import Line, harmless, send

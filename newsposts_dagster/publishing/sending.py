@@ -13,6 +13,7 @@ import psycopg
 from newsposts_dagster.channels.base import Channel, Delivery, Session
 from newsposts_dagster.channels.outcomes import Blocked, NotReady, NotWritten, Outcome, Posted, Unknown
 from newsposts_dagster.channels.settings import ChannelSettings
+from newsposts_dagster.channels.timetable import is_paused
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, Store
 from newsposts_dagster.core.media_links import sign_link
@@ -119,7 +120,7 @@ def _prepare(line: Line, post: Post, delivery: Delivery) -> tuple[Post, dict[str
             come_back(line.db, line.channel, post, max(result.at, now()))
             return None
     waited = delivery.handle != post.handle
-    return None if waited and holds.is_paused(line.db, post.channel) else (post, result)
+    return None if waited and is_paused(line.db, post.channel) else (post, result)
 
 
 def _request(line: Line, delivery: Delivery, deadline: datetime) -> Outcome:

@@ -5,9 +5,10 @@ from datetime import datetime
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.outcomes import NotReady
 from newsposts_dagster.channels.settings import ChannelSettings
+from newsposts_dagster.channels.timetable import is_paused
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.text import explain
-from newsposts_dagster.publishing import holds, ledger, requests
+from newsposts_dagster.publishing import ledger, requests
 from newsposts_dagster.publishing.ledger import Post
 from newsposts_dagster.publishing.schedule import plan
 
@@ -24,7 +25,7 @@ def must_make_way(db: Db, settings: ChannelSettings, post: Post) -> bool:
     """Whether the channel has other work, or this post is no longer due."""
     name = post.channel
     return (
-        holds.is_paused(db, name)
+        is_paused(db, name)
         or bool(requests.due(db, name, settings.channels[name], eager=False))
         or [due.id for due in plan(db, settings, name)] != [post.id]
     )

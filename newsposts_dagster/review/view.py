@@ -8,7 +8,7 @@ from typing import Any
 from newsposts_dagster.channels.draft import Draft
 from newsposts_dagster.channels.provenance import verifiable
 from newsposts_dagster.channels.revisions import load_revisions
-from newsposts_dagster.channels.timetable import NO_SLOT, openings
+from newsposts_dagster.channels.timetable import NO_SLOT, is_paused, openings
 from newsposts_dagster.core.clock import now, spell
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.media import Media
@@ -47,6 +47,7 @@ class Review:
     deadline: datetime | None
     duplicate_of: str | None
     duplicate: str | None  # the flag in words, with what became of the earlier story
+    taken_duplicates: list[str]  # in words, each later story that is flagged as this one and was approved first
     repeats: list[list[str]]  # hash, title and source of each item folded into this one
     before_restore: bool | None
     source_update: dict[str, str] | None  # the title or link that its source gave after it was drafted
@@ -104,6 +105,7 @@ class Review:
             *(restored if self.before_restore else ()),
             *earlier,
             *changed,
+            *(f"A possible duplicate is already {words}" for words in self.taken_duplicates if self.closed_as is None),
             *([f"Possible duplicate of {self.duplicate}"] if self.duplicate else []),
             *repeats,
         ]
@@ -115,6 +117,8 @@ class Review:
         for name, time in openings(db, settings, self.item_hash, names, self.fresh_from + settings.max_age).items():
             if time is None:
                 words[name] = f"⚠ {NO_SLOT}, so approval skips it"
+            elif is_paused(db, name):
+                words[name] = "⚠ the channel is paused, so it would wait"
             else:
                 words[name] = "goes out at once" if time <= now() else f"would go out {settings.local(time)}"
         return words
@@ -153,6 +157,9 @@ def load_reviews(db: Db, revision_ids: Sequence[int]) -> list[Review]:
         """SELECT r.revision_id, i.item_hash, i.title, i.link, i.source, i.fresh_from, r.deadline, i.duplicate_of,
                   '"' || earlier.title || '" (' || earlier.source || ', ' || replace(earlier.status::text, '_', ' ')
                       || '; ' || i.duplicate_reason || ')' AS duplicate,
+                  ARRAY(SELECT format('%%s: "%%s" (%%s)', l.status, l.title, l.source) FROM items l
+                        WHERE l.duplicate_of = i.item_hash AND l.status IN ('approved', 'published')
+                        ORDER BY l.first_seen_at) AS taken_duplicates,
                   ARRAY(SELECT ARRAY[f.item_hash, f.title, f.source] FROM items f
                         WHERE f.folded_into = i.item_hash AND f.status = 'filtered'
                         ORDER BY f.first_seen_at) AS repeats,

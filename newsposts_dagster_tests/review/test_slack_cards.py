@@ -8,6 +8,7 @@ from newsposts_dagster.channels.draft import LinkCard
 from newsposts_dagster.channels.revisions import add_revision, load_revision
 from newsposts_dagster.core.alerts import raise_alert
 from newsposts_dagster.core.errors import Outage
+from newsposts_dagster.publishing.holds import set_paused
 from newsposts_dagster.review.passes import tell_editors
 from newsposts_dagster.review.slack import once
 from newsposts_dagster_tests.fakes.server import answer, drop_after, drop_before
@@ -129,3 +130,17 @@ def test_an_alert_whose_reply_is_always_lost_does_not_repeat_for_ever(room, slac
     tell_editors(room.db, room.config)
     tell_editors(room.db, room.config)
     assert slack.alerts == ["⚠ Something broke"] * copies
+
+
+@pytest.mark.parametrize(("first", "said"), [(0, "(news, approved;"), (1, 'duplicate is already approved: "Ship hits')])
+def test_whichever_of_two_duplicates_is_approved_first_the_others_card_says_so(room, slack, first, said):
+    titles = ("Harbour bridge closed after ship strike", "Ship hits harbour bridge, forcing closure")
+    room.decide([room.story(title) for title in titles][first])
+    tick(room)
+    assert said in slack.shown(slack.cards[1 - first])
+
+
+def test_a_card_does_not_promise_that_a_paused_channel_posts_at_once(room, slack):
+    set_paused(room.db, room.config, None, True)
+    room.story()
+    assert "the channel is paused" in slack.shown(slack.cards[0])
