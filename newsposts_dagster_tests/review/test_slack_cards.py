@@ -98,6 +98,7 @@ def test_the_image_is_shown_but_never_costs_the_card_or_its_update(room, slack, 
     tick(room)
     card = slack.cards[1]
     assert (len(nodes(card["blocks"], "image")), IMAGE in slack.shown(card)) == (fetchable, True)
+    assert ("Slack cannot show" in slack.shown(card)) != fetchable
     slack.images = set()
     room.decide(item)
     tick(room)
@@ -144,3 +145,12 @@ def test_a_card_does_not_promise_that_a_paused_channel_posts_at_once(room, slack
     set_paused(room.db, room.config, None, True)
     room.story()
     assert "the channel is paused" in slack.shown(slack.cards[0])
+
+
+def test_a_rate_limit_on_updates_is_no_outage_and_loses_no_news(room, slack):
+    room.approved()
+    slack.inject("POST", "/api/chat.update", answer(429, {"ok": False, "error": "ratelimited"}, Retry_After=40))
+    tick(room)
+    assert ("Approved by" in slack.shown(slack.cards[0]), room.alerts) == (False, [])
+    tick(room)
+    assert "Approved by desk" in slack.shown(slack.cards[0])

@@ -34,6 +34,7 @@ CHOICES = (
     ("Redraft…", "redraft", None),
     ("Reject with a reason…", "reject_why", None),
 )
+UNSEEN_IMAGE = "⚠ An image would be posted that Slack cannot show. See it at the desk."
 HOW = "React with ✅ to approve or ❌ to reject. Or reply: edit CHANNEL: text, only CHANNEL, redraft: note. "
 
 
@@ -73,11 +74,12 @@ def _heading(review: Review, settings: ReviewSettings, longest: int, most: int) 
     )
 
 
-def _image(review: Review) -> list[Block]:
-    for card in (draft.card for draft in review.drafts.values()):
-        if card and card.image and card.image_url and len(card.image_url) <= LONGEST_URL:
+def _image(review: Review, *, wanted: bool) -> list[Block]:
+    cards = [draft.card for draft in review.drafts.values() if draft.card and draft.card.image]
+    for card in cards:
+        if wanted and card.image_url and len(card.image_url) <= LONGEST_URL:
             return [{"type": "image", "image_url": card.image_url, "alt_text": shorten(card.alt, 100) or "The image"}]
-    return []
+    return [rich(line(words(UNSEEN_IMAGE, bold=True)))] if cards and review.closed_as is None else []
 
 
 def _standing(db: Db, review: Review, settings: ReviewSettings) -> Block:
@@ -134,7 +136,7 @@ def lay_out(db: Db, settings: ReviewSettings, review: Review, row: Any, *, image
     for longest, most, extra in DETAIL:
         blocks = [
             _heading(review, settings, longest, most),
-            *(_image(review) if image and extra else []),
+            *_image(review, wanted=image and bool(extra)),
             *own,
             rich(standing, *_posts(review, settings, longest, most)),
             *(_buttons(review, row, extra) if settings.slack and settings.slack.app_token else []),

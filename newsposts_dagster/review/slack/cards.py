@@ -155,6 +155,8 @@ def refresh_cards(db: Db, settings: ReviewSettings, slack: Slack) -> None:
         try:
             _write(db, settings, review, row, update)
         except SlackError as error:
+            if error.code == "ratelimited":  # the rest keep their news for the next pass
+                return
             if not error.about_one_message and row.card_channel == slack.settings.channel:
                 raise
             problem = str(error)
