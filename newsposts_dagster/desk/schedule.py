@@ -15,11 +15,12 @@ from newsposts_dagster.core.text import one_line, shorten
 from newsposts_dagster.desk.pages import Pages, Visit
 from newsposts_dagster.desk.posts import LAST_ACTION, NEEDS_PERSON, TIME, Post, load_posts
 from newsposts_dagster.desk.story import show_story
+from newsposts_dagster.desk.templating import without_commands
 from newsposts_dagster.publishing.holds import set_paused
 from newsposts_dagster.publishing.resolve import resolve
 from newsposts_dagster.reports.trail import find_item
 from newsposts_dagster.review.access import acting
-from newsposts_dagster.review.correct import Receipt, correct, reschedule, retract
+from newsposts_dagster.review.correct import SOON, Receipt, correct, reschedule, retract
 
 pages = Pages()
 
@@ -110,6 +111,7 @@ def change_post(visit: Visit, item: str) -> Response:
         return show_story(visit, story.item_hash, str(refusal), {"text": visit.form.get("text", "")})
     subject = f"“{shorten(story.title, 70)}” on {receipt.channel}"
     news = receipt.message.replace(f"Post {story.item_hash[:8]} {receipt.channel}", subject, 1)
+    news = without_commands(news.replace(SOON, "shortly"))
     return visit.go(_back(visit), " ".join([news, *(f"Note: {remark}." for remark in receipt.remarks)]))
 
 

@@ -105,7 +105,7 @@ def test_a_post_is_paused_moved_corrected_and_retracted(room, desk):
 
     refused = act(desk, item, "correct", text="No link here")
     assert (refused.status_code, refused.text.count("No link here")) == (409, 1)
-    act(desk, item, "correct", text=f"Port stays shut\r\n{link}")
+    assert "will be corrected shortly." in act(desk, item, "correct", text=f"Port stays shut\r\n{link}").text
     room.publish()
     story = desk.get(f"/story/{item}").text
     assert "Port <del>reopens" in story and "<ins>stays shut" in story

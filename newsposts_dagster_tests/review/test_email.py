@@ -108,7 +108,8 @@ def test_runs_at_once_send_each_email_once(room, smtp):
 TICK = """if True:
     import dagster as dg
     from newsposts_dagster.definitions import defs
-    print(defs.resolve_sensor_def("review_email_sensor")(dg.build_sensor_context(resources=defs.resources)).skip_message)"""
+    with dg.build_sensor_context(resources=defs.resources) as context:
+        print(defs.resolve_sensor_def("review_email_sensor")(context).skip_message)"""
 
 
 def test_the_sensor_sends_what_a_pass_without_the_key_left_unasked(room, smtp):
