@@ -114,7 +114,7 @@ class Site(Labelled):
             "after": self._clone(session.folder).known_tip(),
             "wording": self.wording.model_dump(),
         }
-        if card and (image := load_image(session.db, card.image)):
+        if card and not card.hotlink and (image := load_image(session.db, card.image)):
             ending = mimetypes.guess_extension(image.media_type) or f".{image.media_type.rpartition('/')[2]}"
             handle["image"] = f"{self.images}/{post.key}{ending}"
         return handle

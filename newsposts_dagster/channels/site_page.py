@@ -8,7 +8,7 @@ from datetime import datetime
 from newsposts_dagster.channels.article import parse_article
 from newsposts_dagster.channels.article_markup import plain_line, safe_html, safe_markdown
 from newsposts_dagster.channels.base import Delivery
-from newsposts_dagster.channels.draft import Draft
+from newsposts_dagster.channels.draft import Draft, LinkCard
 from newsposts_dagster.channels.provenance import Provenance, Wording, dated, labelled_body
 from newsposts_dagster.channels.site_files import Page
 from newsposts_dagster.core.text import one_line
@@ -42,6 +42,12 @@ def _with_body(page: Page, post: Delivery, markdown: str) -> Page:
     return page | {OWNER: str(post.key), "body": safe_markdown(markdown), **html}
 
 
+def _image_address(post: Delivery, card: LinkCard) -> str | None:
+    if "image" in post.handle:  # Hugo serves `static`, and Astro and Next.js `public`, at the site's root
+        return "/" + re.sub(r"^(?:.*?/)??(?:static|public)/", "", post.handle["image"])
+    return card.image_url if card.hotlink else None
+
+
 def article_page(post: Delivery, draft: Draft, provenance: Provenance) -> Page:
     article, card, wording = parse_article(draft.text), draft.card, Wording(**post.handle["wording"])
     page: Page = {
@@ -54,11 +60,9 @@ def article_page(post: Delivery, draft: Draft, provenance: Provenance) -> Page:
     }
     if provenance.corrected_at:
         page["lastmod"] = provenance.corrected_at[-1].isoformat(timespec="seconds")
-    if card and "image" in post.handle:
-        # Hugo serves `static`, and Astro and Next.js `public`, at the site's root.
-        inside = re.sub(r"^(?:.*?/)??(?:static|public)/", "", post.handle["image"])
+    if card and (address := _image_address(post, card)):
         about = {"alt": card.alt, "credit": card.credit, "licence": card.licence, "credit_url": card.credit_url}
-        page |= {"image": f"/{inside}"} | {f"image_{key}": one_line(said) for key, said in about.items() if said}
+        page |= {"image": address} | {f"image_{key}": one_line(said) for key, said in about.items() if said}
     page |= {"label": provenance.label, "provenance": provenance.record}
     page = _with_body(page, post, labelled_body(article, card, provenance, wording))
     return page | {CHECKSUM: _checksum(page, draft)}
