@@ -18,7 +18,7 @@ CREATE TABLE reviews (
     card_image    boolean NOT NULL DEFAULT true,   -- false once Slack has failed on a card that held it
     card_wanted   boolean NOT NULL DEFAULT false,  -- decided as it was written, and still owed a card
     card_read_at  timestamptz,                     -- when a complete read of it began, once past the deadline
-    discussed     boolean NOT NULL DEFAULT false,  -- an editor has written in its thread
+    touched       boolean NOT NULL DEFAULT false,  -- an editor has written in its thread, or it was deleted
     reminded      boolean NOT NULL DEFAULT false,
     news          int NOT NULL DEFAULT 0,  -- counts changes that the card should show
     news_shown    int NOT NULL DEFAULT 0,

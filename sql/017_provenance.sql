@@ -21,7 +21,7 @@ CREATE FUNCTION may_lapse(revision bigint) RETURNS text[] LANGUAGE sql STABLE AS
         WHERE r.id = revision AND d.value -> 'findings' = '[]' AND i.duplicate_of IS NULL AND i.source_update IS NULL
           AND NOT EXISTS (SELECT FROM revisions WHERE item_hash = r.item_hash
                           AND (origin <> 'draft' OR editor IS NOT NULL AND id <> r.id))
-          AND NOT EXISTS (SELECT FROM reviews WHERE item_hash = r.item_hash AND discussed)
+          AND NOT EXISTS (SELECT FROM reviews WHERE item_hash = r.item_hash AND touched)
           AND NOT EXISTS (SELECT FROM draft_requests WHERE item_hash = r.item_hash)
           AND NOT EXISTS (SELECT FROM decisions WHERE item_hash = r.item_hash)
         ORDER BY d.key)

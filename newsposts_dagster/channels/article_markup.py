@@ -90,10 +90,15 @@ def _block(node: "SyntaxTreeNode") -> str:
     return _STARTS_A_BLOCK.sub(_opening, words)
 
 
-def safe_markdown(markdown: str) -> str:
+def parsed(markdown: str) -> list["SyntaxTreeNode"]:
+    """The blocks that a reader will get."""
     from markdown_it.tree import SyntaxTreeNode
 
-    return _blocks(SyntaxTreeNode(_parser().parse(markdown)).children)
+    return SyntaxTreeNode(_parser().parse(markdown)).children
+
+
+def safe_markdown(markdown: str) -> str:
+    return _blocks(parsed(markdown))
 
 
 def safe_html(markdown: str) -> str:

@@ -1,6 +1,6 @@
 """Who wrote and who reviewed an article, from the append-only record, and how readers are told."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 from uuid import UUID
@@ -100,9 +100,11 @@ def provenance_of(db: Db, key: UUID, correcting_to: str | None = None) -> Proven
     return Provenance.model_validate(row._asdict())
 
 
-def provenance_by_channel(db: Db, item_hash: str) -> dict[str, Provenance]:
+def provenance_by_channel(db: Db, item_hash: str, only: Collection[str] | None = None) -> dict[str, Provenance]:
     posts = db.execute("SELECT channel, key FROM publish_log WHERE item_hash = %s ORDER BY channel", [item_hash])
-    return {post.channel: provenance_of(db, post.key) for post in posts.fetchall()}
+    return {
+        post.channel: provenance_of(db, post.key) for post in posts.fetchall() if only is None or post.channel in only
+    }
 
 
 def article_in(draft: "Draft") -> Article | None:

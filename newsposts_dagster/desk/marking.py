@@ -17,6 +17,13 @@ def marked(text: str, findings: Iterable[Finding]) -> list[Piece]:
     return [("mark" if inside else "plain", "".join(letter for _, letter in run)) for inside, run in runs]
 
 
+def marked_again(part: str, text: str, findings: Iterable[Finding]) -> list[Piece]:
+    """A part of `text` whose place in it is not known, with a mark wherever it has a finding's words."""
+    words = {re.escape(text[finding.start : finding.end]) for finding in findings if finding.end > finding.start}
+    found = (match for each in words for match in re.finditer(rf"(?<![0-9A-Za-z]){each}(?![0-9A-Za-z])", part))
+    return marked(part, [Finding("", *match.span()) for match in found])
+
+
 def changes(old: str, new: str) -> list[Piece]:
     """`del`, `ins` and `plain`, word by word."""
     before, after = (re.findall(r"\S+ *|\s+", text) for text in (old, new))

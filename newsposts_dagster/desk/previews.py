@@ -1,13 +1,19 @@
 """One channel's text as the desk shows it, stored or half typed, judged by the channel's own rules."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
+from newsposts_dagster.channels.article import Article
+from newsposts_dagster.channels.article_links import following
+from newsposts_dagster.channels.article_markup import parsed
 from newsposts_dagster.channels.draft import Draft, make_draft
+from newsposts_dagster.channels.provenance import article_in
 from newsposts_dagster.channels.revisions import Revision, load_revisions
 from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.config import Config
 from newsposts_dagster.core.errors import Refused
-from newsposts_dagster.desk.marking import Piece, marked
+from newsposts_dagster.desk.marking import Piece, marked, marked_again
 from newsposts_dagster.desk.pages import Visit
 
 
@@ -25,13 +31,32 @@ class Preview:
     def pieces(self) -> list[Piece]:
         return marked(self.text, self.draft.findings if self.text == self.draft.text else ())
 
+    @property
+    def article(self) -> Article | None:
+        """As it is stored, or as it was typed if that is valid."""
+        return article_in(self.draft)
+
+    @property
+    def blocks(self) -> list[Any]:
+        return parsed(self.article.body) if self.article else []
+
+    def pieces_of(self, part: str) -> list[Piece]:
+        return marked_again(part, self.draft.text, self.draft.findings)
+
 
 def is_changed(typed: str, draft: Draft) -> bool:
     return typed != draft.text.replace("\r\n", "\n")
 
 
-def preview(config: Config, revision: Revision, name: str, typed: str | None = None) -> Preview:
-    draft, channel = revision.drafts[name], config.channels.get(name)
+def edits_in(form: Mapping[str, str], revision: Revision) -> dict[str, str]:
+    typed = {name: form[f"text:{name}"] for name in revision.drafts if f"text:{name}" in form}
+    return {name: text for name, text in typed.items() if is_changed(text, revision.drafts[name])}
+
+
+def preview(config: Config, revision: Revision, name: str, edits: Mapping[str, str]) -> Preview:
+    """`edits` holds the other channels' typed text too, since an article's slug is in the link of its posts."""
+    draft = following(config.channels, revision.drafts, edits).get(name, revision.drafts[name])
+    channel, typed = config.channels.get(name), edits.get(name)
     if typed is None or not is_changed(typed, draft):
         problem = "; ".join(draft.problems_on(channel)) if channel else "this channel is no longer in the config"
         return Preview(name, draft, draft.text, draft.rules.length(draft.text), draft.rules, problem or None)

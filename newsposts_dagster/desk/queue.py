@@ -5,6 +5,7 @@ from typing import Any
 
 from starlette.responses import Response
 
+from newsposts_dagster.channels.provenance import verifiable
 from newsposts_dagster.channels.revisions import Revision
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import scalar
@@ -12,7 +13,7 @@ from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.images import load_image
 from newsposts_dagster.core.text import one_line, shorten
 from newsposts_dagster.desk.pages import Pages, Visit
-from newsposts_dagster.desk.previews import is_changed, preview, shown_revision
+from newsposts_dagster.desk.previews import edits_in, preview, shown_revision
 from newsposts_dagster.desk.story import show_story
 from newsposts_dagster.desk.waiting import Sheet, open_sheet, waiting
 from newsposts_dagster.reports.trail import find_item
@@ -65,14 +66,9 @@ def settle(visit: Visit, item: str) -> Response:
             return visit.go(f"/queue/{following}" if following.isalnum() else "/", news, story.item_hash)
     if (sheet := open_sheet(visit, story.item_hash)) and sheet.typed:
         return _show(visit, sheet, waiting(visit.db), error)
-    unsaved = {f"text:{name}": text for name, text in _edits(visit, revision).items()}
+    unsaved = {f"text:{name}": text for name, text in edits_in(visit.form, revision).items()}
     unsaved |= {name: visit.form.get(name, "") for name in ("reason", "note")}
     return show_story(visit, story.item_hash, error or "that draft is no longer waiting for a decision", unsaved)
-
-
-def _edits(visit: Visit, revision: Revision) -> dict[str, str]:
-    typed = {name: visit.form[f"text:{name}"] for name in revision.drafts if f"text:{name}" in visit.form}
-    return {name: text for name, text in typed.items() if is_changed(text, revision.drafts[name])}
 
 
 def _act(visit: Visit, revision: Revision, title: str) -> str:
@@ -101,10 +97,12 @@ def _approve(visit: Visit, revision: Revision, title: str, time: datetime | None
     db, config, actor, item_hash = visit.db, visit.config, visit.actor, revision.item_hash
     if not (only := [name for name in revision.drafts if f"send:{name}" in visit.form]):
         raise Refused("every channel is skipped; tick one, or reject the story")
-    if texts := {name: text for name, text in _edits(visit, revision).items() if name in only}:
-        decision = edit_and_approve(db, config, actor, item_hash, revision.id, texts, only=only, send_at=time)
+    ticked = [name for name in verifiable(revision.drafts[n] for n in only) if f"verified:{name}" in visit.form]
+    how: dict[str, Any] = {"only": only, "send_at": time, "verified": ticked}
+    if texts := {name: text for name, text in edits_in(visit.form, revision).items() if name in only}:
+        decision = edit_and_approve(db, config, actor, item_hash, revision.id, texts, **how)
     else:
-        decision = decide(db, config, actor, item_hash, "approved", revision_id=revision.id, only=only, send_at=time)
+        decision = decide(db, config, actor, item_hash, "approved", revision_id=revision.id, **how)
     when = f", to go out {config.local(time)}" if time and time > now() else ""
     missed = ", ".join(name for name in only if name not in decision.approved)
     return f"{'Edited and approved' if texts else 'Approved'} {title} for {', '.join(decision.approved)}{when}." + (
@@ -118,7 +116,8 @@ def measure(visit: Visit, item: str) -> Response:
     revision, name = shown_revision(visit, item), visit.form.get("channel", "")
     if name not in revision.drafts:
         raise Refused("this story has no draft for such a channel")
-    return visit.render("gauge.html", preview=preview(visit.config, revision, name, visit.form.get("text", "")))
+    edits = edits_in(visit.form, revision) | {name: visit.form.get("text", "")}
+    return visit.render("gauge.html", preview=preview(visit.config, revision, name, edits))
 
 
 @pages.get("/image/{digest}")

@@ -8,6 +8,7 @@ from starlette.responses import Response
 
 from newsposts_dagster.channels.clip import load_clip
 from newsposts_dagster.channels.feeding import channels_of
+from newsposts_dagster.channels.provenance import provenance_by_channel
 from newsposts_dagster.channels.revisions import taken_channels
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Refused
@@ -18,6 +19,7 @@ from newsposts_dagster.desk.posts import load_posts
 from newsposts_dagster.desk.waiting import open_sheet
 from newsposts_dagster.reports.trail import find_item, trail
 from newsposts_dagster.review.revise import reopen_once
+from newsposts_dagster.review.view import load_reviews
 
 pages = Pages()
 
@@ -38,6 +40,8 @@ def show_story(
 ) -> Response:
     """`unsaved` holds the fields of a refused form."""
     db, item = visit.db, find_item(visit.db, given)
+    current = load_reviews(db, [item.revision_id]) if item.status == "pending_approval" else []
+    labelled = [name for name, channel in visit.config.channels.items() if channel.shows_label]
     return visit.render(
         "story.html",
         409 if error else 200,
@@ -46,6 +50,8 @@ def show_story(
         sheet=open_sheet(visit, item.item_hash),
         posts=load_posts(visit, "item_hash = %(item)s ORDER BY channel", {"item": item.item_hash}),
         unposted=channels_of(db, visit.config, item.item_hash).keys() - taken_channels(db, item.item_hash),
+        lapsing=next((r.standing(visit.config) for r in current if r.lapse(visit.config)), None),
+        provenance=provenance_by_channel(db, item.item_hash, labelled),
         changes=_changes(db, item.item_hash),
         trail=trail(db, item.item_hash),
         runs=_runs(db, item),

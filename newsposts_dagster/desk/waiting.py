@@ -7,7 +7,7 @@ from typing import Any
 from newsposts_dagster.channels.revisions import load_revision
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.desk.pages import Visit
-from newsposts_dagster.desk.previews import Preview, preview
+from newsposts_dagster.desk.previews import Preview, edits_in, preview
 from newsposts_dagster.review.view import Review, load_reviews
 
 MOST_LISTED = 100
@@ -52,7 +52,7 @@ def open_sheet(visit: Visit, item_hash: str) -> Sheet | None:
         return None
     [review], revision = load_reviews(db, [row.revision_id]), load_revision(db, row.revision_id)
     typed = visit.form if visit.form.get("revision") == str(revision.id) else {}
-    previews = [preview(config, revision, name, typed.get(f"text:{name}")) for name in revision.drafts]
+    previews = [preview(config, revision, name, edits_in(typed, revision)) for name in revision.drafts]
     timing = review.timing(db, config)
     lines = dict.fromkeys(line.strip() for line in revision.source_text.splitlines())
     return Sheet(review, [line for line in lines if line not in ("", review.title)], previews, timing, typed)

@@ -70,11 +70,11 @@ def mark_read(db: Db, revision_ids: Collection[int], began: datetime) -> None:
     )
 
 
-def mark_discussed(db: Db, revision_ids: Collection[int]) -> None:
+def mark_touched(db: Db, revision_ids: Collection[int]) -> None:
     """An editor who writes "hold this" has given no command, but has not been silent either."""
     db.execute(
-        """UPDATE reviews v SET discussed = true, news = news + EXISTS (
+        """UPDATE reviews v SET touched = true, news = news + EXISTS (
                SELECT FROM review_terms t WHERE t.revision_id = v.revision_id AND lapse_on <> '{}')::int
-           WHERE revision_id = ANY(%s::bigint[]) AND closed_at IS NULL AND NOT discussed""",
+           WHERE revision_id = ANY(%s::bigint[]) AND closed_at IS NULL AND NOT touched""",
         [list(revision_ids)],
     )

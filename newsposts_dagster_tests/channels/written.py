@@ -7,6 +7,8 @@ from newsposts_dagster.channels.draft import make_draft
 from newsposts_dagster.channels.revisions import add_revision, load_revision
 from newsposts_dagster.review.passes import ask_editors
 
+UNREACHED_SITE = {"kind": "site", "repo": "/never/reached.git"}
+
 
 def poll_with_articles(room, body="", *, source_text=None, drafter="a-model", card=None, **fields):
     """As `room.poll`. An article is grounded in itself unless `source_text` is given."""

@@ -114,7 +114,8 @@ class SocketMode:
                     assert len(value or "") <= element.get("max_length", 3000)
                     state = {"value": with_codes(value) if value else None}
                 case "checkboxes":
-                    state = {"selected_options": element["options"] if value else []}
+                    ticked = [o for o in element["options"] if value is True or o["text"]["text"] in (value or ())]
+                    state = {"selected_options": ticked}
                 case "radio_buttons":
                     state = {"selected_option": next(o for o in element["options"] if value in o["text"]["text"])}
                 case "datetimepicker":

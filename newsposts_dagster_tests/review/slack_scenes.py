@@ -22,7 +22,7 @@ def refusals(room):
 
 
 def pass_the_deadline(room):
-    room.sql("UPDATE reviews SET deadline = now() - interval '1 second'")
+    room.sql("UPDATE reviews SET deadline = now() - interval '1 second' WHERE asked_at IS NOT NULL")
 
 
 def post_in_doubt(room, mastodon):

@@ -16,11 +16,13 @@ from newsposts_dagster.desk.server import serve_desk
 from newsposts_dagster.review.email import sending
 from newsposts_dagster.review.email.sending import mail_reviews
 from newsposts_dagster.review.email.signin import mail_signin_link
-from newsposts_dagster.review.passes import ask_editors
+from newsposts_dagster.review.passes import ask_editors, collect_decisions
 from newsposts_dagster.review.revise import edit
 from newsposts_dagster.review.view import open_reviews
 from newsposts_dagster.runtime.home import Home
+from newsposts_dagster_tests.drafting.articles import add_site
 from newsposts_dagster_tests.fakes.mail import FakeResend, SmtpServer
+from newsposts_dagster_tests.fakes.photos import FakePhotos
 from newsposts_dagster_tests.fakes.server import answer
 from newsposts_dagster_tests.newsroom import EDITOR
 
@@ -232,3 +234,20 @@ def test_one_pass_of_the_command_sends_the_email(room, smtp):
     room.site.publish("Port reopens")
     room.cli("run")
     assert smtp.recipients == [DESK] and all(deadlines(room))
+
+
+def test_an_article_lapses_only_once_its_email_has_said_so(room, smtp):
+    add_site(room)
+    site = room.written["channels"]["site"] | {"on_timeout": "publish_labelled", "grace": "0s"}
+    with FakePhotos("pexels") as photos:
+        room.configure(channels={"site": site}, review={"timeout": "0s"}, articles={"photos": photos.settings})
+        drafted(room)
+    ask_editors(room.db, room.config)
+    collect_decisions(room.db, room.config)
+    assert room.posts == []
+    ask(room)
+    for form in ("plain", "html"):
+        said = body(smtp.inbox[0], form)
+        assert all(words in said for words in ("publishes itself on site", "# Port reopens", "Ada Lens on Pexels"))
+    collect_decisions(room.db, room.config)
+    assert [post.decision for post in room.posts] == ["lapse"]

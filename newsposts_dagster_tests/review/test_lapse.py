@@ -11,16 +11,18 @@ from newsposts_dagster.core.errors import BadUsage, Outage, Refused
 from newsposts_dagster.review.access import Actor
 from newsposts_dagster.review.passes import collect_decisions
 from newsposts_dagster.review.revise import edit, redraft, reopen
+from newsposts_dagster.review.slack import inbox
 from newsposts_dagster.review.view import open_reviews
+from newsposts_dagster_tests.channels.written import UNREACHED_SITE as SITE
 from newsposts_dagster_tests.channels.written import drafted, poll_with_articles
 from newsposts_dagster_tests.fakes.git_host import FakeGitHost
 from newsposts_dagster_tests.fakes.platforms import PLATFORMS
 from newsposts_dagster_tests.fakes.server import answer
 from newsposts_dagster_tests.fakes.wordpress import FakeWordPress
 from newsposts_dagster_tests.newsroom import EDITOR, EDITOR_ID
+from newsposts_dagster_tests.review.slack_scenes import POST, pass_the_deadline, tick
 
 OPT_IN = {"on_timeout": "publish_labelled"}
-SITE = {"kind": "site", "repo": "/never/reached.git"}
 EDITED = "# Port is open\n\nShips move.\n\nSlug: port"
 
 
@@ -201,3 +203,56 @@ def test_no_draft_and_no_part_of_the_record_can_be_deleted(room, table):
     with pytest.raises(psycopg.DatabaseError, match=table):
         room.sql(f"DELETE FROM {table}")
     assert room.sql(f"TABLE {table}")
+
+
+def test_a_thread_reply_edits_an_article_and_another_approves_it_with_what_was_verified(room, slack):
+    drafted(room)
+    slack.say(EDITOR_ID, f"edit site: {EDITED}", slack.cards[-1])
+    tick(room)
+    assert "publishes itself" not in slack.shown(slack.cards[-1])
+    slack.say(EDITOR_ID, "only site verified: the lot", slack.cards[-1])
+    tick(room)
+    assert room.posts == []
+    slack.say(EDITOR_ID, "only site, verified: Sources and headline.", slack.cards[-1])
+    tick(room)
+    assert ([post.final_text for post in room.posts], record(room)["verified"]) == ([EDITED], ["headline", "sources"])
+
+
+def test_the_reminder_warns_of_it_and_the_card_follows_an_editors_remark(room, slack):
+    drafted(room)
+    wait(room, 65)
+    tick(room)
+    assert any("1 will then go out unreviewed" in call.data["text"] for call in slack.calls("POST", POST))
+    slack.say(EDITOR_ID, "Let me check this", slack.cards[-1])
+    tick(room)
+    assert "Decide by" in slack.shown(slack.cards[-1])
+
+
+def test_a_thread_that_a_tick_had_no_time_for_holds_it_back(room, slack, monkeypatch):
+    monkeypatch.setattr(inbox, "THREADS_PER_TICK", 1)
+    for title in ("Alpha", "Beta"):
+        drafted(room, title)
+        slack.say(EDITOR_ID, "redraft: shorter", slack.cards[-1])
+    pass_the_deadline(room)
+    tick(room)
+    assert room.statuses == {"Alpha": "timed_out", "Beta": "pending_approval"}
+    assert wait(room, 0) == ["timed_out"] * 2
+
+
+@pytest.mark.parametrize("left", [[], [{"subtype": "tombstone"}]])
+def test_a_deleted_card_may_have_held_a_rejection(room, slack, left):
+    drafted(room)
+    history = {"ok": True, "messages": [message | {"ts": slack.cards[-1]["ts"]} for message in left]}
+    for method in ("GET", "POST"):
+        slack.inject(method, ".*conversations.history", answer(200, history), None)
+    assert wait(room, 80) == ["timed_out"]
+
+
+def test_a_story_that_grows_old_while_slack_is_down_stays_unpublished(room, slack):
+    drafted(room)
+    slack.stop()
+    for age, verdicts in (("23 hours", []), ("25 hours", [("timed_out",)])):
+        room.tamper("UPDATE items SET fresh_from = now() - %s::interval", age)
+        with pytest.raises(Outage):
+            wait(room, 80)
+        assert room.sql("SELECT verdict FROM decisions") == verdicts

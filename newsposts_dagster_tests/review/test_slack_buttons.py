@@ -10,6 +10,7 @@ from newsposts_dagster.review.revise import edit
 from newsposts_dagster.review.slack import line
 from newsposts_dagster.runtime import slack_listener
 from newsposts_dagster.runtime.home import Home
+from newsposts_dagster_tests.channels.written import UNREACHED_SITE, drafted
 from newsposts_dagster_tests.fakes.server import answer
 from newsposts_dagster_tests.fakes.slack_blocks import texts
 from newsposts_dagster_tests.fakes.slack_socket import NoAck
@@ -294,3 +295,17 @@ def test_only_an_editor_gets_a_link_to_the_desk_and_the_channel_never_sees_it(ro
     slack.say(NIGHT, "signin")
     tick(room)
     assert [message["text"] for message in slack.messages] == ["signin"]
+
+
+@pytest.mark.parametrize("changed", [False, True])
+def test_a_long_article_is_edited_in_parts_and_its_fields_ticked(room, slack, changed):
+    room.configure(channels={"site": UNREACHED_SITE})
+    first, second = "Ships sail. " * 150 + "Ten.", "Cranes lift. " * 150 + "End."
+    drafted(room, "Port", f"{first}\n\n\n\n{second}")
+    dialog, end = slack.dialog(slack.cards[-1], EDITOR_ID, "Edit…"), "Shorter.\n\nSlug: port"
+    given = {"What did you verify?": ["Headline", "Sources"]} | ({"site, part 2 of 2": end} if changed else {})
+    assert slack.submit(dialog, EDITOR_ID, given) == {}
+    [post] = room.posts
+    assert (post.decision, first in post.final_text) == ("edited" if changed else "approved", True)
+    assert post.final_text.endswith(end if changed else f"{second}\n\nSlug: port")
+    assert room.sql("SELECT verified FROM decisions") == [(["headline", "sources"],)]

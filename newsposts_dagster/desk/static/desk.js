@@ -36,7 +36,7 @@ document.addEventListener("keydown", (event) => {
 // Opening a panel puts the cursor in it, and a click on a draft's text starts an edit.
 document.addEventListener("click", (event) => {
   const summary = event.target.closest("summary");
-  const text = getSelection().isCollapsed && event.target.closest(".draft .text");
+  const text = getSelection().isCollapsed && !event.target.closest("a") && event.target.closest(".draft .text");
   const details = summary ? summary.parentNode : text && text.parentNode.querySelector(".edit");
   if (details && !details.open) {
     event.preventDefault();
@@ -61,7 +61,7 @@ document.addEventListener("submit", (event) => {
 async function measure(field) {
   const { form, value } = field;
   const gauge = field.closest(".draft, .panel").querySelector(".gauge");
-  const fields = { csrf: form.csrf.value, revision: form.revision.value, channel: field.dataset.channel, text: value };
+  const fields = { ...Object.fromEntries(new FormData(form)), channel: field.dataset.channel, text: value };
   const request = { method: "POST", body: new URLSearchParams(fields) };
   const reply = await fetch(form.dataset.measure, request).catch(() => null);
   const markup = reply?.ok ? await reply.text() : "The length could not be checked.";

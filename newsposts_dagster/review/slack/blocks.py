@@ -36,6 +36,7 @@ CHOICES = (
 )
 UNSEEN_IMAGE = "⚠ An image would be posted that Slack cannot show. See it at the desk."
 HOW = "React with ✅ to approve or ❌ to reject. Or reply: edit CHANNEL: text, only CHANNEL, redraft: note. "
+HOW_TO_VERIFY = "To approve and say what you checked: only CHANNEL verified: {}. "
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,8 @@ def _image(review: Review, *, wanted: bool) -> list[Block]:
 
 def _standing(db: Db, review: Review, settings: ReviewSettings) -> Block:
     if review.closed_as is None:
-        return line(words(HOW + review.standing(settings)))
+        ticks = HOW_TO_VERIFY.format(", ".join(review.verifiable)) if review.verifiable else ""
+        return line(words(HOW + ticks), words(review.standing(settings), bold=bool(review.lapse(settings))))
     editor = review.closed_as == "replaced" and scalar(
         db,
         """SELECT d.editor FROM reviews r JOIN decisions d USING (revision_id) WHERE r.card_wanted AND r.revision_id =

@@ -157,13 +157,19 @@ class Interaction:
         drafts = load_revision(door.db, card.revision_id).drafts
         fields = {name: f"text {number}" for number, name in enumerate(drafts)}
         only = [name for number, name in enumerate(drafts) if not given.get(f"skip {number}")]
-        texts = {n: from_dialog(given[fields[n]] or "", drafts[n].text) for n in only if fields[n] in given}
+        boxes = {name: dialogs.text_boxes(number, draft) for number, (name, draft) in enumerate(drafts.items())}
+        texts = {
+            name: "\n\n".join(filter(None, (from_dialog(given[f] or "", was) for f, was in boxes[name].items())))
+            for name in only
+            if fields[name] in given
+        }
+        verified = [option["value"] for option in given.get("verified") or ()]
         try:
             with door.approving(card, "edit and approve"):
                 if not only:
                     raise _BadField("skip 0", "Every channel is skipped. To post nowhere, reject the story.")
                 where = (door.db, door.settings, door.actor, card.item_hash, card.revision_id)
-                edit_and_approve(*where, texts, only=only, send_at=_chosen_time(given))
+                edit_and_approve(*where, texts, only=only, send_at=_chosen_time(given), verified=verified)
         except BadTexts as bad:
             return _errors({fields[name]: why for name, why in bad.problems.items()})
         return Outcome()

@@ -16,7 +16,7 @@ from newsposts_dagster.review.slack.typed import as_typed, unfenced
 
 USAGE = {
     "edit": "edit CHANNEL: the whole new text",
-    "only": "only CHANNEL, CHANNEL…",
+    "only": "only CHANNEL, CHANNEL…, and for an article, if you wish, verified: FIELD, FIELD…",
     "redraft": "redraft: what to change",
     "pause": "pause, or pause CHANNEL",
     "resume": "resume, or resume CHANNEL",
@@ -79,6 +79,10 @@ def _channel(given: str, names: Collection[str]) -> str:
     return given if given in names else next((name for name in names if name.casefold() == bare), given)
 
 
+def _listed(text: str) -> list[str]:
+    return [word for word in re.split(r"[\s,;]+", text) if word not in ("", "and")]
+
+
 def obey_about_draft(door: Door, card: Any, command: Command) -> str | None:
     """Returns the answer, unless the card itself will show what happened."""
     names = load_revision(door.db, card.revision_id).drafts
@@ -90,11 +94,12 @@ def obey_about_draft(door: Door, card: Any, command: Command) -> str | None:
             channel, text = _channel(head.strip(), names), unfenced(as_typed(body).strip())
         else:
             text = as_typed(command.rest.removeprefix(":")).strip()
-            only = [_channel(word, names) for word in re.split(r"[\s,]+", text) if word not in ("", "and")]
+            channels, *ticked = re.split(r"\bverified\s*:", text, maxsplit=1, flags=re.IGNORECASE)
+            only = [_channel(word, names) for word in _listed(channels)]
             if command.verb == "only" and not only:
                 raise command.misused
     if command.verb == "only":
-        door.approve(card, only=only)
+        door.approve(card, only=only, verified=_listed("".join(ticked).lower().rstrip(".")))
         return None
     if command.verb == "edit":
         door.edit(card, channel, text)

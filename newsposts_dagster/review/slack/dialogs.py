@@ -2,11 +2,15 @@
 
 from typing import Any
 
+from newsposts_dagster.channels.draft import Draft
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.text import shorten
 from newsposts_dagster.review.slack.evidence import CAN_DUPLICATE
 from newsposts_dagster.review.slack.kit import LONGEST_TEXT, Block, line, plain, rich, words
 from newsposts_dagster.review.view import Review
+
+ARTICLE_BOX = 2400  # of LONGEST_TEXT, which leaves each box room to grow
+MOST_BOXES = 10
 
 
 def _dialog(name: str, about: str, title: str, submit: str, blocks: list[Block]) -> Block:
@@ -42,20 +46,41 @@ def answers(view: Block) -> dict[str, Any]:
     return given
 
 
+def _size(text: str) -> int:
+    return len(text.encode("utf-16-le")) // 2
+
+
+def text_boxes(number: int, draft: Draft) -> dict[str, str]:
+    """Each field's text. A long article is spread over several, by paragraph. Empty if the text does not fit."""
+    parts: list[str] = []
+    for paragraph in draft.text.split("\n\n") if draft.rules.article else [draft.text]:
+        if parts and (_size(parts[-1] + paragraph) < ARTICLE_BOX or not parts[-1].strip()):
+            parts[-1] += f"\n\n{paragraph}"
+        else:
+            parts.append(paragraph)
+    if len(parts) > MOST_BOXES or max(map(_size, parts)) > LONGEST_TEXT:
+        return {}
+    return {f"text {number}{f' {at}' if at else ''}": part for at, part in enumerate(parts)}
+
+
 def edit_dialog(review: Review, about: str) -> Block:
     blocks = [_title(review)]
     for number, (name, draft) in enumerate(review.drafts.items()):
-        if len(draft.text.encode("utf-16-le")) // 2 <= LONGEST_TEXT:
-            rules = draft.rules
-            keep = " Keep the link." if rules.include_link else ""
-            hint = f"{rules.length(draft.text)} of {rules.limit} {rules.platform.unit} before your changes.{keep}"
-            blocks.append(_field(f"text {number}", name, _text_box(initial_value=draft.text), hint))
-        else:
+        rules, boxes = draft.rules, text_boxes(number, draft)
+        keep = " Keep the link." if rules.include_link else ""
+        hint = f"{rules.length(draft.text)} of {rules.limit} {rules.platform.unit} before your changes.{keep}"
+        for at, (field, text) in enumerate(boxes.items(), 1):
+            label = f"{name}, part {at} of {len(boxes)}" if len(boxes) > 1 else name
+            blocks.append(_field(field, label, _text_box(initial_value=text), hint if at == len(boxes) else None))
+        if not boxes:
             why = f"{name} is too long for a dialog, and is approved as the card shows it. Edit it at the desk."
             blocks.append(rich(line(words(why))))
         if len(review.drafts) > 1:
             box = {"type": "checkboxes", "options": [_option("Do not post there", "skip")]}
             blocks.append(_field(f"skip {number}", f"Skip {name}", box))
+    if fields := review.verifiable:
+        ticks = {"type": "checkboxes", "options": [_option(field.capitalize(), field) for field in fields]}
+        blocks.append(_field("verified", "What did you verify?", ticks, "It goes on the article's public record."))
     blocks.append(_field("time", "Post at", {"type": "datetimepicker"}, "Leave it empty for the next free slot."))
     return _dialog("edit", about, "Edit and approve", "Approve", blocks)
 

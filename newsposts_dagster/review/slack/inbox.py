@@ -13,7 +13,7 @@ from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.slack import Slack, SlackError, time_of, ts_of
 from newsposts_dagster.core.text import explain
-from newsposts_dagster.review.lapse import mark_discussed, mark_read
+from newsposts_dagster.review.lapse import mark_read, mark_touched
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.review.slack.commands import ABOUT_A_DRAFT, Command, obey, obey_about_draft, parse
 from newsposts_dagster.review.slack.door import Controls, Door
@@ -56,7 +56,7 @@ class _Story:
     threads: dict[str, str] = field(default_factory=dict)  # those that were read
     unread: bool = False
     found: set[int] = field(default_factory=set)  # the revisions whose card is still in the channel
-    discussed: set[int] = field(default_factory=set)
+    touched: set[int] = field(default_factory=set)
 
 
 def thread_mark(message: Message) -> str | None:
@@ -96,6 +96,8 @@ def read_channel(db: Db, settings: ReviewSettings, slack: Slack, controls: Contr
                SET read_to = excluded.read_to WHERE c.read_to < excluded.read_to - interval '1 minute'""",
             [inbox.channel, began],
         )
+    found = {each for story in stories for each in story.found}
+    mark_touched(db, [c.revision_id for c in cards if c.revision_id not in found and c.deadline and c.deadline < began])
     mark_read(db, [each for story in stories if not story.unread for each in story.found], began)
 
 
@@ -121,7 +123,8 @@ class _Inbox:
             if not (card := by_ts.get(message["ts"]) or by_marker.get(marker_of(message) or "")):
                 continue
             story = stories[card.item_hash]
-            story.found.add(card.revision_id)
+            if message.get("subtype") != "tombstone":  # what is left of a deleted message that has a thread
+                story.found.add(card.revision_id)
             seen[card.revision_id] |= reactions_in(self.slack, message)
             if (mark := thread_mark(message)) and mark != read.get(message["ts"]):
                 most_threads -= 1
@@ -131,7 +134,7 @@ class _Inbox:
                     story.replies += _typed(replies, card)
                     story.threads[message["ts"]] = mark
                     if any(reply.get("user", "") in editors for reply in replies):
-                        story.discussed.add(card.revision_id)
+                        story.touched.add(card.revision_id)
         for card in cards:
             forget_removed(self.db, card, seen[card.revision_id])
             stories[card.item_hash].reactions += [
@@ -165,7 +168,7 @@ class _Inbox:
                 if verdict == "approved" and (objection or not story.unread):
                     door = Door(self.db, self.settings, member)
                     apply_reaction(door, card, verdict, objection and f"{objection}. {AGAIN}")
-            mark_discussed(self.db, story.discussed)
+            mark_touched(self.db, story.touched)
             self.db.cursor().executemany(
                 """INSERT INTO slack_threads VALUES (%s, %s, %s)
                    ON CONFLICT (channel, ts) DO UPDATE SET read_at = excluded.read_at""",
