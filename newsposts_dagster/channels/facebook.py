@@ -108,7 +108,7 @@ class Facebook(GraphChannel):
     def prepare(self, session: Session, post: Delivery) -> dict[str, Any]:
         """A create that is throttled may still publish, so the limit is met here, by a read."""
         self.identify(session)
-        if post.draft.media is None or fits_one_request(media := file_of(self, post)):
+        if post.draft.media is None or fits_one_request(media := file_of(self, session, post)):
             return post.handle
         to_videos = partial(self._call, session, "POST", f"{self.page}/videos")
         return upload(session, media, Staging(post), to_videos, partial(self._accepted, session))

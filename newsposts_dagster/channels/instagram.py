@@ -138,7 +138,7 @@ class Instagram(GraphChannel):
         return self.account or str(found.get("user_id") or found["id"])
 
     def prepare(self, session: Session, post: Delivery) -> dict[str, Any]:
-        media, staging = file_of(self, post), Staging(post)
+        media, staging = file_of(self, session, post), Staging(post)
         # A container is marked as published on its way to a look-up. Only an editor's resend brings it back here.
         if (container := staging.get("container")) is None or staging.get("published"):
             raise staging.begin("Instagram is fetching the file", container=self._create(session, post, media))

@@ -3,10 +3,10 @@
 from datetime import datetime, timedelta
 from typing import Any, Literal, Protocol, runtime_checkable
 
-from newsposts_dagster.channels.base import Delivery
+from newsposts_dagster.channels.base import Delivery, Session
 from newsposts_dagster.channels.outcomes import Blocked, NotReady, NotWritten
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.media import Media
+from newsposts_dagster.core.media import PRUNED, Media, is_stored
 
 STEP = timedelta(seconds=5)  # of uploading, after which the dispatcher gets a word in
 AFTER_A_BREAK = timedelta(seconds=10)
@@ -19,11 +19,13 @@ class TakesFiles(Protocol):
         """Reasons for which the platform would refuse this file or its title."""
 
 
-def file_of(channel: TakesFiles, post: Delivery) -> Media:
+def file_of(channel: TakesFiles, session: Session, post: Delivery) -> Media:
     if (media := post.draft.media) is None:
         raise Blocked(NotWritten("this channel publishes only files, and the post has none", "fail"))
     if faults := channel.file_faults(media):
         raise Blocked(NotWritten("; ".join(faults), "fail"))
+    if not is_stored(session.db, media.digest):
+        raise Blocked(NotWritten(PRUNED, "fail"))
     return media
 
 

@@ -103,7 +103,7 @@ class YouTube(OAuthChannel):
         return str(self._own_channel(session)["id"])
 
     def prepare(self, session: Session, post: Delivery) -> dict[str, Any]:
-        media = file_of(self, post)
+        media = file_of(self, session, post)
         staging = Staging(post)
         if staging.get("video") is None:
             if staging.get("upload") is None:

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from pydantic import BaseModel, ByteSize, ConfigDict
 
-from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.core.errors import Refused
 
 CHUNK = 4 * 1024 * 1024  # a multiple of 256 KiB, as resumable uploads need
+PRUNED = "the file is no longer stored; give it again with newsposts submit --video"
 
 
 class Media(BaseModel):
@@ -35,11 +36,17 @@ class Media(BaseModel):
         return f"{self.name} ({ByteSize(self.size).human_readable(True, ' ')}, SHA-256 {self.digest[:12]})".lstrip()
 
 
+def is_stored(db: Db, digest: str) -> bool:
+    """False once a published clip's file has been pruned."""
+    return bool(scalar(db, "SELECT EXISTS (SELECT FROM media_chunks WHERE digest = %s)", [digest]))
+
+
 def store_media(db: Db, path: Path, media: Media) -> None:
     with path.open("rb") as file, db.transaction():
         query = """INSERT INTO media (digest, size, media_type, width, height)
                    VALUES (%(digest)s, %(size)s, %(media_type)s, %(width)s, %(height)s) ON CONFLICT DO NOTHING"""
-        if db.execute(query, media.model_dump()).rowcount:
+        db.execute(query, media.model_dump())
+        if not is_stored(db, media.digest):
             stored = hashlib.sha256()
             for number, chunk in enumerate(iter(lambda: file.read(CHUNK), b"")):
                 stored.update(chunk)
@@ -53,7 +60,7 @@ def read_media(db: Db, digest: str, start: int, end: int) -> Iterator[bytes]:
     for number in range(start // CHUNK, -(-end // CHUNK)):
         query = "SELECT content FROM media_chunks WHERE digest = %s AND number = %s"
         if (row := db.execute(query, [digest, number], binary=True).fetchone()) is None:
-            raise Refused(f"the file {digest[:8]} is no longer stored")
+            raise Refused(PRUNED)
         yield row.content[max(start - number * CHUNK, 0) : end - number * CHUNK]
 
 

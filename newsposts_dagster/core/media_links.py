@@ -6,7 +6,7 @@ from datetime import timedelta
 from newsposts_dagster.core import secrets
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, Store, scalar
-from newsposts_dagster.core.media import Media
+from newsposts_dagster.core.media import Media, is_stored
 from newsposts_dagster.core.secret_key import derive_key
 
 LINK_LASTS = timedelta(hours=6)
@@ -36,4 +36,4 @@ def linked_file(store: Store, db: Db, claim: str, signature: str) -> Media | Non
         [int(post_id)],
     )
     current = found and found["digest"] == digest and now().timestamp() < int(expires)
-    return Media.model_validate(found) if current else None
+    return Media.model_validate(found) if current and is_stored(db, digest) else None

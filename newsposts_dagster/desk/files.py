@@ -11,7 +11,7 @@ from starlette.routing import Route
 from newsposts_dagster.channels.clip import load_clip
 from newsposts_dagster.core.database import Store
 from newsposts_dagster.core.errors import Refused
-from newsposts_dagster.core.media import CHUNK, Media, read_media
+from newsposts_dagster.core.media import CHUNK, PRUNED, Media, is_stored, read_media
 from newsposts_dagster.core.media_links import PATH, linked_file
 from newsposts_dagster.desk.pages import Pages, Visit
 
@@ -55,6 +55,8 @@ def _stream(store: Store, media: Media, method: str, asked: str) -> Response:
 def clip_file(visit: Visit, item: str) -> Response:
     if not (clip := load_clip(visit.db, item)):
         raise Refused("there is no such clip")
+    if not is_stored(visit.db, clip.media.digest):
+        raise Refused(PRUNED)
     return _stream(visit.home.store, clip.media, visit.method, visit.headers.get("range", ""))
 
 

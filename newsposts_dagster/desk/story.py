@@ -12,6 +12,7 @@ from newsposts_dagster.channels.provenance import provenance_by_channel
 from newsposts_dagster.channels.revisions import taken_channels
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.media import is_stored
 from newsposts_dagster.core.text import shorten
 from newsposts_dagster.desk.marking import Piece, changes
 from newsposts_dagster.desk.pages import Pages, Visit
@@ -42,11 +43,13 @@ def show_story(
     db, item = visit.db, find_item(visit.db, given)
     current = load_reviews(db, [item.revision_id]) if item.status == "pending_approval" else []
     labelled = [name for name, channel in visit.config.channels.items() if channel.shows_label]
+    clip = load_clip(db, item.item_hash)
     return visit.render(
         "story.html",
         409 if error else 200,
         item=item,
-        clip=load_clip(db, item.item_hash),
+        clip=clip,
+        pruned=clip and not is_stored(db, clip.media.digest),
         sheet=open_sheet(visit, item.item_hash),
         posts=load_posts(visit, "item_hash = %(item)s ORDER BY channel", {"item": item.item_hash}),
         unposted=channels_of(db, visit.config, item.item_hash).keys() - taken_channels(db, item.item_hash),

@@ -85,8 +85,10 @@ def submit_clips(
             _again(known[index], offer) if known[index] else _store(db, offer, files[index], by, batch)
             for index, offer in enumerate(offers)
         ]
-        for file in files.values():
+        for index, file in files.items():
             remember_file(db, file)
+            if known[index] and batch is None:  # it may have been pruned, which a growing batch should not undo
+                store_media(db, file.path, file.titled(known[index].title))
     return added
 
 

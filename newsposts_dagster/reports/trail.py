@@ -32,7 +32,7 @@ def trail(db: Db, item_hash: str) -> list[Any]:
 
 _TRAIL = """
 SELECT seen_at AS at, 1 AS place, 'seen' AS step,
-       concat('in ', source, ' as "', title, '" at ', link,
+       concat('in ', source, ' as "', title, '"', ' at ' || nullif(link, ''),
               CASE WHEN baseline THEN ' (baseline)' WHEN NOT passed THEN ' (filtered)' END) AS detail
 FROM entries WHERE item_hash = %(item)s
 UNION ALL

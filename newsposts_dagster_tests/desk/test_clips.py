@@ -7,9 +7,14 @@ import httpx
 from playwright.sync_api import expect
 
 from newsposts_dagster.ingest.clips import Offer
+from newsposts_dagster.publishing.resolve import resolve
+from newsposts_dagster.reports.retention import prune
+from newsposts_dagster.review.revise import reopen
 from newsposts_dagster_tests.channels.clipped import drafted_clips, offer
 from newsposts_dagster_tests.fakes.instagram import FakeInstagram
 from newsposts_dagster_tests.fakes.site import picture
+from newsposts_dagster_tests.fakes.youtube import FakeYouTube
+from newsposts_dagster_tests.newsroom import EDITOR
 
 WALL = {"kind": "newsposts_dagster_tests.clips.conftest:Wall"}
 
@@ -50,3 +55,26 @@ def test_instagram_fetches_from_the_desk_and_a_stranger_does_not(room, desk):
         room.publish()
         assert [post["digest"] for post in instagram.posts.values()] == [clip.file.stem]
     assert "Reopen" not in desk.get(f"/story/{item}").text  # the outbox takes no clips
+
+
+def test_a_pruned_file_is_missed_by_name_until_it_is_submitted_again(room, desk):
+    room.configure(channels={"wall": WALL})
+    [item] = drafted_clips(room, [clip := offer(room, "Ships are moving again")])
+    room.decide(item)
+    room.publish()
+    room.tamper("UPDATE publish_log SET changed_at = now() - interval '1 year'")
+    room.tamper("UPDATE revisions SET created_at = now() - interval '1 year'")
+    prune(room.db, room.config)
+    assert "is no longer stored" in desk.get(f"/story/{item}").text
+    assert desk.get(f"/story/{item}/file").status_code == 404
+    with FakeYouTube() as youtube:
+        room.configure(channels={"wall": WALL, "tube": youtube.settings})
+        reopen(room.db, room.config, EDITOR, item)
+        room.poll()
+        room.decide(item)
+        room.publish()
+        assert "submit --video" in room.posts[1].error
+        drafted_clips(room, [clip])
+        resolve(room.db, room.config, "desk", item, "tube", "resend")
+        room.publish()
+        assert [youtube.digest_of(id) for id in youtube.live] == [clip.file.stem]

@@ -64,6 +64,9 @@ class FakeYouTube(FakeOAuthPlatform):
         with self.lock:
             del self.videos[post_id]
 
+    def digest_of(self, id):
+        return self.videos[id]["digest"]
+
     def finish_processing(self, state="processed"):
         for video in self.videos.values():
             video["state"] = state
