@@ -4,6 +4,7 @@ import statistics
 import time
 
 from benchmarks.campaign.rounds import plant, scratch_room
+from newsposts_dagster_tests.channels.clipped import serving_files
 from newsposts_dagster_tests.fakes.platforms import PLATFORMS
 
 POSTS = 100
@@ -13,9 +14,9 @@ def main() -> None:
     print("| kind | ms a post | CPU ms a post |\n|---|--:|--:|")
     walls = []
     for kind, platform in PLATFORMS.items():
-        with scratch_room() as room, platform() as fake:
+        with scratch_room() as room, platform() as fake, serving_files(room):
             room.configure(channels={kind: fake.settings})
-            plant(room, POSTS)
+            plant(room, {kind: fake}, POSTS)
             wall, cpu = time.perf_counter(), time.process_time()
             sent = room.publish()[kind]
             walls.append((time.perf_counter() - wall) / sent * 1000)

@@ -29,7 +29,7 @@ FROZEN = TIMEOUT + SETTLE + 1  # long enough for another worker to act on the fr
 
 
 def plague(fake: FakePlatform, rng: random.Random, rate: float, tally: Counter[str]) -> None:
-    """Make this share of the fake's publishing requests, and of its look-ups, go wrong."""
+    """Make this share of the fake's publishing requests, uploads and look-ups go wrong."""
     publishing: dict[str, Callable[[], server.Fault]] = {
         "reply dropped before the write": lambda: server.drop_before,
         "reply dropped after the write": lambda: server.drop_after,
@@ -40,8 +40,12 @@ def plague(fake: FakePlatform, rng: random.Random, rate: float, tally: Counter[s
     }
     searching: dict[str, Callable[[], server.Fault]] = {"failed look-up": lambda: server.answer(503)}
 
+    targets = [(fake.publishing, publishing), (fake.searching, searching)]
+    if fake.staging:
+        targets.append((fake.staging, publishing))
+
     def fault_for(request: server.Request) -> server.Fault | None:
-        for (method, path), faults in ((fake.publishing, publishing), (fake.searching, searching)):
+        for (method, path), faults in targets:
             if request.method == method and re.fullmatch(path, request.path) and rng.random() < rate:
                 name = rng.choice(list(faults))
                 tally[name] += 1

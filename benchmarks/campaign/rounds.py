@@ -5,8 +5,8 @@ import itertools
 import random
 import tempfile
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,9 +16,12 @@ import psycopg
 from benchmarks.campaign.audit import MUST_BE_ZERO, audit
 from benchmarks.campaign.faults import LAG, SETTLE, TIMEOUT, Crew, plague
 from newsposts_dagster.core.database import Db, migrate, scalar
+from newsposts_dagster.core.media import CHUNK
 from newsposts_dagster.publishing.dispatcher import dispatch
 from newsposts_dagster.runtime.postgres import embedded_postgres
+from newsposts_dagster_tests.channels.clipped import drafted_clips, offer, serving_files
 from newsposts_dagster_tests.channels.written import poll_with_articles
+from newsposts_dagster_tests.fakes.platform import FakePlatform
 from newsposts_dagster_tests.fakes.platforms import PLATFORMS
 from newsposts_dagster_tests.fakes.site import FakeSite
 from newsposts_dagster_tests.newsroom import Newsroom
@@ -31,7 +34,7 @@ MISHAP_EVERY = 1.5
 
 @dataclass
 class Results:
-    kinds: dict[str, Counter[str]] = field(default_factory=lambda: {kind: Counter() for kind in PLATFORMS})
+    kinds: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     faults: Counter[str] = field(default_factory=Counter)
 
     @property
@@ -51,18 +54,30 @@ def scratch_room() -> Iterator[Newsroom]:
         yield room
 
 
-def plant(room: Newsroom, stories: int, unapproved: int = 0) -> dict[str, dict[str, str]]:
-    """By channel and story number, the approved text. Other stories are rejected, or left waiting."""
-    room.configure(first_poll=stories + unapproved, review={"max_open": stories + unapproved})
-    for number in range(stories + unapproved):
-        room.site.publish(f"Story number {number} (R&D) café")
-    poll_with_articles(room)
-    approved: dict[str, dict[str, str]] = {name: {} for name in room.config.channels}
-    for index, item in enumerate(room.sql("SELECT item_hash, title FROM items ORDER BY title")):
-        if index < stories:
+def _with_file(text: str, digest: str | None) -> str:
+    return f"{text} {digest}" if digest else text
+
+
+def plant(
+    room: Newsroom, fakes: Mapping[str, FakePlatform], stories: int, unapproved: int = 0
+) -> dict[str, dict[str, str]]:
+    """By channel and story number, the approved text and file. Other stories are rejected, or left waiting."""
+    titles = [f"Story number {number} (R&D) café" for number in range(stories + unapproved)]
+    room.configure(first_poll=len(titles), review={"max_open": len(titles)})
+    for_clips = tuple(name for name, fake in fakes.items() if fake.takes_clips)
+    if len(for_clips) < len(fakes):
+        for title in titles:
+            room.site.publish(title)
+        poll_with_articles(room)
+    if for_clips:
+        sizes = itertools.cycle([CHUNK + 1000, *[1000] * 9])  # some go in several pieces
+        drafted_clips(room, [offer(room, title, next(sizes), title, only=for_clips) for title in titles])
+    approved: dict[str, dict[str, str]] = {name: {} for name in fakes}
+    for item in room.sql("SELECT item_hash, title FROM items ORDER BY title"):
+        if (number := titles.index(item.title)) < stories:
             for name, draft in room.decide(item.item_hash).approved.items():
-                approved[name][item.title.split()[2]] = draft.text
-        elif index % 2:
+                approved[name][str(number)] = _with_file(draft.text, draft.media and draft.media.digest)
+        elif number % 2:
             room.decide(item.item_hash, "rejected")
     return approved
 
@@ -111,15 +126,21 @@ def _deliver(room: Newsroom, rng: random.Random, sabotage: str | None, tally: Co
 
 
 def play_round(
-    results: Results, seed: int, *, stories: int, accounts: int, rate: float, sabotage: str | None = None
+    results: Results,
+    seed: int,
+    *,
+    stories: int,
+    accounts: int,
+    rate: float,
+    sabotage: str | None = None,
+    kinds: Iterable[str] = PLATFORMS,
 ) -> None:
     with scratch_room() as room, contextlib.ExitStack() as stack:
-        fakes = {
-            f"{kind}-{n}": stack.enter_context(fake()) for kind, fake in PLATFORMS.items() for n in range(accounts)
-        }
+        fakes = {f"{kind}-{n}": stack.enter_context(PLATFORMS[kind]()) for kind in kinds for n in range(accounts)}
+        stack.enter_context(serving_files(room))
         timing = {"timeout": f"{TIMEOUT}s", "settle": f"{SETTLE}s"}
         room.configure(channels={name: fake.settings | timing for name, fake in fakes.items()})
-        approved = plant(room, stories, unapproved=max(2, stories // 10))
+        approved = plant(room, fakes, stories, unapproved=max(2, stories // 10))
         for name, fake in fakes.items():
             plague(fake, random.Random(f"{seed} {name}"), rate, results.faults)
         _deliver(room, random.Random(seed), sabotage, results.faults)
@@ -134,4 +155,5 @@ def play_round(
         rows = _surely(room, lambda db: db.execute(query).fetchall())
         for name, fake in fakes.items():
             own = [row for row in rows if row.channel == name]
-            results.kinds[name.rpartition("-")[0]].update(audit(fake.live, approved[name], own, asked))
+            live = {id: _with_file(text, fake.takes_clips and fake.digest_of(id)) for id, text in fake.live.items()}
+            results.kinds[name.rpartition("-")[0]].update(audit(live, approved[name], own, asked))

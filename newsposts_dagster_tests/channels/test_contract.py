@@ -1,6 +1,6 @@
 """What every channel must do, whatever its platform."""
 
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 from datetime import timedelta
 
@@ -13,6 +13,7 @@ from newsposts_dagster.publishing import ledger
 from newsposts_dagster.publishing.credentials import open_session
 from newsposts_dagster.publishing.doctor import examine_channels
 from newsposts_dagster.review.revise import edit
+from newsposts_dagster_tests.channels.clipped import drafted_clips, offer, serving_files
 from newsposts_dagster_tests.channels.written import drafted
 from newsposts_dagster_tests.fakes.platforms import PLATFORMS
 from newsposts_dagster_tests.fakes.server import answer, answer_after, drop_after, drop_before, land_late
@@ -23,9 +24,14 @@ AWKWARD = 'R&D <b>chief’s</b> (new) [plan] *works* 🚀 語 #news\n\n100% "sur
 
 @pytest.fixture(params=PLATFORMS)
 def platform(request, room):
-    with PLATFORMS[request.param]() as fake:
+    with PLATFORMS[request.param]() as fake, serving_files(room) if fake.takes_clips else nullcontext():
         room.configure(channels={"out": fake.settings})
         yield fake
+
+
+def waiting(room, platform, title="Port reopens after storm"):
+    """The hash of a story, article or clip that waits for a decision."""
+    return drafted_clips(room, [offer(room, title, title=title)])[0] if platform.takes_clips else drafted(room, title)
 
 
 def in_form(room, words):
@@ -33,9 +39,11 @@ def in_form(room, words):
     return f"# {words}\n\nSlug: plan" if "article" in room.config.channels["out"].takes else words
 
 
-def approve_awkward(room):
-    item = drafted(room)
-    text = in_form(room, f"{AWKWARD} {room.item(item).link}")
+def approve_awkward(room, platform):
+    item = waiting(room, platform)
+    text = in_form(room, f"{AWKWARD} {room.item(item).link}".strip())
+    if platform.settings["kind"] == "youtube":  # which has no way to write them
+        text = text.replace("<", "").replace(">", "")
     edit(room.db, room.config, EDITOR, item, {"out": text})
     room.decide(item)
     return text
@@ -47,9 +55,9 @@ def assert_live_once(room, platform, text):
 
 
 @contextmanager
-def published(room):
+def published(room, platform):
     """The channel, and the arguments of its calls about a live post."""
-    approve_awkward(room)
+    approve_awkward(room, platform)
     room.publish()
     channel, [post] = room.config.channels["out"], ledger.select_posts(room.db, "true")
     with closing(Wire(channel.timeout)) as wire:
@@ -65,7 +73,7 @@ def published(room):
 
 
 def test_the_exact_text_goes_out_once(room, platform):
-    text = approve_awkward(room)
+    text = approve_awkward(room, platform)
     room.publish()
     room.publish()
     assert_live_once(room, platform, text)
@@ -77,7 +85,7 @@ def test_the_exact_text_goes_out_once(room, platform):
     ids=["dropped", "504", "not json", "late"],
 )
 def test_a_post_whose_reply_was_lost_is_adopted_not_sent_again(room, platform, fault):
-    text = approve_awkward(room)
+    text = approve_awkward(room, platform)
     platform.inject(*platform.publishing, fault)
     room.publish()
     assert room.states == ["uncertain"]
@@ -87,7 +95,7 @@ def test_a_post_whose_reply_was_lost_is_adopted_not_sent_again(room, platform, f
 
 
 def test_a_post_that_is_not_found_is_repeated_only_where_that_is_safe(room, platform):
-    text = approve_awkward(room)
+    text = approve_awkward(room, platform)
     platform.inject(*platform.publishing, drop_before)
     room.publish()
     room.publish()
@@ -101,7 +109,7 @@ def test_a_post_that_is_not_found_is_repeated_only_where_that_is_safe(room, plat
 
 
 def test_a_platform_that_cannot_be_searched_gets_no_second_post(room, platform):
-    room.decide(drafted(room))
+    room.decide(waiting(room, platform))
     platform.inject(*platform.publishing, answer_after(504))
     room.publish()
     platform.inject(*platform.searching, answer(503), None)
@@ -117,8 +125,8 @@ def test_a_platform_that_cannot_be_searched_gets_no_second_post(room, platform):
 
 
 def test_a_rate_limit_defers_the_whole_channel(room, platform):
-    room.decide(drafted(room, "Alpha"))
-    room.decide(drafted(room, "Beta"))
+    room.decide(waiting(room, platform, "Alpha"))
+    room.decide(waiting(room, platform, "Beta"))
     platform.inject(*platform.publishing, platform.throttled(now() + timedelta(minutes=10)))
     room.publish()
     room.publish()
@@ -127,7 +135,7 @@ def test_a_rate_limit_defers_the_whole_channel(room, platform):
 
 
 def test_a_dead_credential_holds_the_channel_with_one_alert_that_keeps_its_secrets(room, platform):
-    room.decide(drafted(room))
+    room.decide(waiting(room, platform))
     platform.revoke()
     for _ in range(7):
         room.publish()
@@ -137,8 +145,8 @@ def test_a_dead_credential_holds_the_channel_with_one_alert_that_keeps_its_secre
 
 
 def test_a_platform_that_is_down_costs_no_other_channel_and_loses_nothing(room, platform):
-    room.configure(channels={"out": platform.settings, "zbox": {"kind": "outbox"}})
-    room.decide(drafted(room))
+    room.configure(channels={"out": platform.settings, "zbox": {"kind": "newsposts_dagster_tests.clips.conftest:Wall"}})
+    room.decide(waiting(room, platform))
     platform.stop()
     room.publish()
     platform.start()
@@ -155,28 +163,28 @@ def test_doctor_checks_the_account_without_posting(room, platform):
 
 
 def test_a_live_post_reads_back_until_it_is_deleted(room, platform):
-    with published(room) as (channel, post):
+    with published(room, platform) as (channel, post):
         assert channel.read(*post).as_approved
         platform.delete_by_hand(post[2])
         assert channel.read(*post) is None
 
 
 def test_retracting_twice_is_safe(room, platform):
-    with published(room) as (channel, post):
+    with published(room, platform) as (channel, post):
         channel.retract(*post)
         channel.retract(*post)
         assert (platform.live, channel.read(*post)) == ({}, None)
 
 
 def test_a_correction_changes_the_post_in_place_or_is_explained(room, platform):
-    with published(room) as (channel, post):
+    with published(room, platform) as (channel, post):
         if channel.cannot_correct:
             assert channel.cannot_correct != type(channel).__mro__[1].cannot_correct
             return
         old = post[1].draft
-        words = f"Corrected (again) {old.link}"
+        words = f"Corrected (again) {old.link}".strip()
         text = in_form(room, f"Corrected\n\n{words}") if "article" in channel.takes else words
-        new = make_draft(channel, text, link=old.link, card=old.card, source_text="", drafter="x")
+        new = make_draft(channel, text, link=old.link, card=old.card, media=old.media, source_text="", drafter="x")
         channel.correct(*post, new)
         channel.correct(*post, new)
         assert platform.live == {post[2]: new.text}

@@ -32,6 +32,10 @@ class FakeFacebookVideo(FakeFacebook):
         self.piece = 3_000_000
         super().__init__()
 
+    @property
+    def settings(self):
+        return super().settings | {"sources": []}
+
     def _publish(self, id, form, digest):
         own = {"id": id, "text": form.get("description", ""), "title": form.get("title"), "digest": digest}
         self.posts[id] = own | {"at": time.time(), "state": "ready"}

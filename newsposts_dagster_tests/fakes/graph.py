@@ -37,6 +37,9 @@ class FakeGraph(FakeOAuthPlatform):
 
         return fault
 
+    def digest_of(self, id):
+        return self.posts[id]["digest"]
+
     def _over_limit(self):
         minutes = max(self.throttled_until - time.time(), 0.001) / 60  # Facebook's are whole; tests cannot wait
         usage = {"1": [{"type": "pages", "call_count": 100, "estimated_time_to_regain_access": minutes}]}

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import time
+from http.client import HTTPException
 from urllib.parse import urlsplit
 from urllib.request import ProxyHandler, build_opener
 
@@ -22,8 +23,9 @@ def _download(url):
     assert urlsplit(url).hostname == "127.0.0.1"
     try:
         with build_opener(ProxyHandler({})).open(url, timeout=60) as file:
-            return file.headers.get_content_type(), hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
+            found = file.headers.get_content_type(), hashlib.file_digest(file, "sha256").hexdigest()
+            return None if file.length else found  # it was cut short
+    except (OSError, HTTPException):
         return None
 
 

@@ -8,6 +8,8 @@ from newsposts_dagster_tests.fakes.server import FakeServer, Fault
 class FakePlatform(FakeServer, ABC):
     publishing: tuple[str, str]  # method and path pattern of the one request that makes a post public
     searching: tuple[str, str]  # likewise, of the look-up after a lost reply
+    staging = None  # likewise, of a request that brings a file without publishing it
+    takes_clips = False  # in place of stories; it then has `digest_of(id)`, for the file of a live post
     safe_to_repeat = False  # the platform itself stops a repeated request from posting twice
     lag = 0.0  # seconds before a new post shows in look-ups, where the real platform can lag
 

@@ -2,18 +2,24 @@
 
 from newsposts_dagster_tests.fakes.bluesky import FakeBluesky
 from newsposts_dagster_tests.fakes.facebook import FakeFacebook
+from newsposts_dagster_tests.fakes.facebook_video import FakeFacebookVideo
 from newsposts_dagster_tests.fakes.git_host import FakeGitHost
+from newsposts_dagster_tests.fakes.instagram import FakeInstagram
 from newsposts_dagster_tests.fakes.linkedin import FakeLinkedIn
 from newsposts_dagster_tests.fakes.mastodon import FakeMastodon
 from newsposts_dagster_tests.fakes.wordpress import FakeWordPress
 from newsposts_dagster_tests.fakes.x import FakeX
+from newsposts_dagster_tests.fakes.youtube import FakeYouTube
 
 PLATFORMS = {
     "bluesky": FakeBluesky,
     "facebook": FakeFacebook,
+    "facebook-video": FakeFacebookVideo,
+    "instagram": FakeInstagram,
     "linkedin": FakeLinkedIn,
     "mastodon": FakeMastodon,
     "site": FakeGitHost,
     "wordpress": FakeWordPress,
     "x": FakeX,
+    "youtube": FakeYouTube,
 }

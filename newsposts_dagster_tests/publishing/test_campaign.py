@@ -10,5 +10,6 @@ def test_a_short_campaign_breaks_no_promise():
 
 def test_the_campaign_notices_a_broken_protocol():
     results = Results()
-    play_round(results, seed=1, stories=15, accounts=1, rate=0.5, sabotage="take-unknown-for-unsent")
-    assert results.breaches["duplicates"] > 0
+    kinds = ("x", "facebook-video")
+    play_round(results, seed=1, stories=15, accounts=1, rate=0.5, sabotage="take-unknown-for-unsent", kinds=kinds)
+    assert all(results.kinds[kind]["duplicates"] for kind in kinds)

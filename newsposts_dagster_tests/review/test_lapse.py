@@ -13,6 +13,7 @@ from newsposts_dagster.review.passes import collect_decisions
 from newsposts_dagster.review.revise import edit, redraft, reopen
 from newsposts_dagster.review.slack import inbox
 from newsposts_dagster.review.view import open_reviews
+from newsposts_dagster_tests.channels.clipped import drafted_clips, offer
 from newsposts_dagster_tests.channels.written import UNREACHED_SITE as SITE
 from newsposts_dagster_tests.channels.written import drafted, poll_with_articles
 from newsposts_dagster_tests.fakes.git_host import FakeGitHost
@@ -46,9 +47,11 @@ def test_with_default_settings_silence_publishes_nothing_anywhere(room, request)
     fakes = {kind: fake() for kind, fake in PLATFORMS.items()}
     for fake in fakes.values():
         request.addfinalizer(fake.__exit__)
-    room.configure(channels={kind: fake.settings for kind, fake in fakes.items()} | {"box": {"kind": "outbox"}})
+    channels = {kind: fake.settings for kind, fake in fakes.items()} | {"box": {"kind": "outbox"}}
+    room.configure(channels=channels, public_url="http://127.0.0.1:9")
     drafted(room)
-    assert wait(room, 600) == ["timed_out"]
+    drafted_clips(room, [offer(room, "A clip")])
+    assert wait(room, 600) == ["timed_out"] * 2
     room.publish()
     assert (room.posts, [fake.live for fake in fakes.values() if fake.live]) == ([], [])
 
