@@ -10,7 +10,7 @@ model:
   name: anthropic/claude-sonnet-4.5
 
 editors:
-  - {name: Sam Reed}         # readers see this name on the articles that it approves
+  - {name: Sam Reed}         # readers see this name on the articles that this editor approves
 
 review:
   timeout: 60m
