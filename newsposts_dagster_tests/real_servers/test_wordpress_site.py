@@ -14,9 +14,13 @@ import pytest
 from newsposts_dagster.channels.outcomes import Blocked, LivePost
 from newsposts_dagster.channels.wordpress import EVERY_STATUS
 from newsposts_dagster.core.clock import parse_time
+from newsposts_dagster.review.correct import correct
 from newsposts_dagster_tests.channels.carded import approve_with_card, call, diagnoses, look_again
+from newsposts_dagster_tests.channels.test_site import stock_photo
+from newsposts_dagster_tests.channels.written import drafted
 from newsposts_dagster_tests.fakes.server import answer, answer_after, drop_after, drop_before
 from newsposts_dagster_tests.fakes.wordpress import MEDIA, POST, POSTS, readable
+from newsposts_dagster_tests.newsroom import EDITOR
 from newsposts_dagster_tests.real_servers.harness import Proxy, free_port, serving
 
 pytestmark = pytest.mark.real_servers
@@ -206,3 +210,22 @@ def test_the_command_line_adopts_corrects_and_retracts_a_post(room, blog):
     room.cli("retract", item, "--as", "desk")
     look_again(room)
     assert (room.states, [post["status"] for post in blog.posts]) == (["retracted"], ["trash"])
+
+
+@pytest.mark.parametrize(("role", "status"), [("author", "publish"), ("editor", "publish"), ("author", "draft")])
+def test_an_article_lapses_with_its_label_and_is_corrected(room, blog, role, status):
+    blog.use(role, format="article", status=status, include_link=False, on_timeout="publish_labelled")
+    body = f"## Ten ships\n\n> *One*\n\n3. a\n4. b\n\n---\n\n[A](https://e.com/?a=1&b=2) `c`\n\n{AWKWARD}"
+    item = drafted(room, "Port reopens", body, card=stock_photo(room))
+    room.tamper("UPDATE reviews SET deadline = now() WHERE asked_at IS NOT NULL")
+    room.settle()
+    [post] = blog.posts
+    assert (room.states, post["status"], post["slug"]) == (["published"], status, "port-reopens"), room.posts[0].error
+    shown = post["content"]["rendered"]
+    assert all(words in shown for words in ("No editor has reviewed it", "<h2>Ten ships</h2>", "Ada Lens"))
+    assert ("<script" in shown, "[gallery]" in readable(shown), bool(post["featured_media"])) == (False, True, True)
+    correct(room.db, room.config, EDITOR, item, "blog", room.posts[0].final_text.replace("Ten", "Nine"))
+    room.publish()
+    shown = blog.posts[0]["content"]["rendered"]
+    assert all(words in shown for words in ("reviewed by desk", "Corrected on", "Nine ships"))
+    assert call(room, "read").as_approved
