@@ -55,6 +55,8 @@ class Announcer:
             self._revision = max(ids)
             for review in load_reviews(db, ids):
                 say(f"\nTo review: {review.title}" + (" (possible duplicate)" if review.duplicate else ""))
+                if review.lapse(config):
+                    say(f"  {review.standing(config)}")
                 if config.editors and not config.slack:
                     name = shlex.quote(config.editors[0].name)
                     say(f"  at the desk, or: {self._command} review approve {review.item_hash[:8]} --as {name}")

@@ -31,9 +31,9 @@ def card_words(draft: Draft) -> str:
     """All of its link card, or of an article's lead image, that will be public. Empty if there is none."""
     if not (card := draft.card):
         return ""
-    image = card.image and f"image {card.image_url or ''}{f' ({card.alt})' if card.alt else ''}"
-    words = () if draft.rules.article else (card.title, card.description)
-    return " · ".join(filter(None, (*words, image, card.credit, card.licence)))
+    image = card.image and f"{card.image_url or ''}{f' ({card.alt})' if card.alt else ''}"
+    words = (image,) if draft.rules.article else (card.title, card.description, card.image and f"image {image}")
+    return " · ".join(filter(None, (*words, card.credit, card.licence)))
 
 
 @dataclass(frozen=True)
