@@ -1,5 +1,6 @@
 """Writes a story's article, before its posts, which may link to it. It stores nothing."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -26,6 +27,8 @@ from newsposts_dagster.rules.pointers import find_pointers
 
 LONGEST_HEADLINE = 200
 LONGEST_TAG = 50
+
+_ESCAPED = re.compile(r"&#?\w+;|\\[.:/@-]")  # Markdown would show what the checks for links and facts had not read
 
 
 def write_articles(settings: DraftingSettings, writer: tuple[Model, Prompt] | None, drafted: Drafted) -> None:
@@ -106,6 +109,8 @@ def _article_from(answer: dict[str, Any], story: Story, rules: TextRules) -> Art
     parts = {"headline": headline, "standfirst": standfirst, "body": body}
     faults = [f'"{key}" is missing' for key, text in parts.items() if not any(map(str.isalnum, text))]
     faults += [f'"{key}" holds a URL, and sources are added afterwards' for key in parts if find_links(parts[key])]
+    if escaped := _ESCAPED.search(body):
+        faults.append(f'"body" holds the escape {escaped[0]}; write the character itself')
     if len(headline) > LONGEST_HEADLINE:
         faults.append('"headline" is too long')
     numbers = [str(number) for number in given] if isinstance(given := answer.get("sources"), list) else []

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from newsposts_dagster.channels.article_markup import safe_html, safe_markdown
+from newsposts_dagster.channels.article_markup import inert_line, safe_html, safe_markdown
 from newsposts_dagster.channels.site_files import read_page, write_page
 
 PIECES = [
@@ -26,6 +26,14 @@ def test_no_text_becomes_html_a_shortcode_or_code(text):
         assert set(re.findall(r"<(\w+)", html)) <= HARMLESS
         assert all(link.startswith("https://") for link in re.findall('href="([^"]*)', html))
     assert "[" not in safe_html(text)
+
+
+@given(texts)
+def test_a_title_is_harmless_under_a_theme_that_reads_it_as_markdown(text):
+    title = inert_line(text)
+    assert not re.search(r"<(?:script|img|a |!)", MarkdownIt("commonmark").render(title))
+    assert "{{" not in title
+    assert title.replace("\u2060", "") == " ".join(text.split())
 
 
 @given(texts, texts)
