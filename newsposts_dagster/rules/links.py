@@ -55,6 +55,10 @@ def _kept_parameters(query: str) -> list[str]:
 
 def clean_link(link: str) -> str:
     """The publisher's own link less tracking parameters and any password, safe to put in a post."""
+    if ordinary := _ORDINARY.fullmatch(link):
+        page, query = link[: max(ordinary.end(1), ordinary.end(2))], "&".join(_kept_parameters(ordinary[3] or ""))
+        fragment = link.partition("#")[2]
+        return f"{page}{query and '?'}{query}{fragment and '#'}{fragment}"
     parts = urlsplit(link)
     kept = parts._replace(netloc=parts.netloc.rpartition("@")[2], query="&".join(_kept_parameters(parts.query)))
     return _UNSAFE.sub(lambda match: quote(match[0]), urlunsplit(kept))

@@ -33,6 +33,7 @@ SETTINGS = {
     "shared_buffers": "64MB",
     "work_mem": "16MB",
     "max_connections": "200",
+    "wal_buffers": "8MB",
     "io_method": "sync",
     "log_checkpoints": "off",
     "log_min_error_statement": "panic",  # statements can hold drafts and tokens

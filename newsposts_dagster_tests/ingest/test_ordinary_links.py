@@ -12,7 +12,9 @@ def test_the_quick_way_to_read_a_link_agrees_with_the_full_one(monkeypatch):
     assert sum(bool(links._ORDINARY.fullmatch(link)) for link in given) > 300
 
     def read():
-        return [((url := links.absolute(link)), url and links.canonical_url(url)) for link in given]
+        return [
+            ((url := links.absolute(link)), url and (links.canonical_url(url), links.clean_link(url))) for link in given
+        ]
 
     quick = read()
     monkeypatch.setattr(links, "_ORDINARY", re.compile("(?!)"))
