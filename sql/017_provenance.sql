@@ -19,6 +19,7 @@ CREATE FUNCTION may_lapse(revision bigint) RETURNS text[] LANGUAGE sql STABLE AS
     SELECT ARRAY(
         SELECT d.key FROM revisions r JOIN items i USING (item_hash), jsonb_each(r.content) d
         WHERE r.id = revision AND d.value -> 'findings' = '[]' AND i.duplicate_of IS NULL AND i.source_update IS NULL
+          AND NOT EXISTS (SELECT FROM items WHERE duplicate_of = r.item_hash AND status IN ('approved', 'published'))
           AND NOT EXISTS (SELECT FROM revisions WHERE item_hash = r.item_hash
                           AND (origin <> 'draft' OR editor IS NOT NULL AND id <> r.id))
           AND NOT EXISTS (SELECT FROM reviews WHERE item_hash = r.item_hash AND touched)

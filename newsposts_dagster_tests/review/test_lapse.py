@@ -259,3 +259,10 @@ def test_a_story_that_grows_old_while_slack_is_down_stays_unpublished(room, slac
         with pytest.raises(Outage):
             wait(room, 80)
         assert room.sql("SELECT verdict FROM decisions") == verdicts
+
+
+def test_an_approved_duplicate_of_it_cancels_it(room):
+    first, second = drafted(room, "Alpha"), drafted(room, "Beta")
+    room.sql("UPDATE items SET duplicate_of = %s, duplicate_reason = 'alike' WHERE item_hash = %s", first, second)
+    room.decide(second)
+    assert wait(room, 80) == ["approved", "timed_out"]
