@@ -196,12 +196,15 @@ def start_of_day(settings: General) -> datetime:
     return now().astimezone(settings.zone).replace(hour=0, minute=0, second=0, microsecond=0)
 
 
+def spent_today(db: Db, settings: General) -> float:
+    query = "SELECT coalesce(sum(cost_usd), 0) FROM model_calls WHERE called_at >= %s"
+    return float(scalar(db, query, [start_of_day(settings)]))
+
+
 def require_budget(db: Db, settings: WithModel) -> None:
     """Raises `Paused`, an `Outage`, once today's calls, of every purpose, have cost `max_usd_per_day`."""
     if settings.model is None or (cap := settings.model.max_usd_per_day) is None:
         return
-    today = start_of_day(settings)
-    spent = float(scalar(db, "SELECT coalesce(sum(cost_usd), 0) FROM model_calls WHERE called_at >= %s", [today]))
-    if spent >= cap:
+    if spent_today(db, settings) >= cap:
         message = f"today's model calls have reached model.max_usd_per_day (${cap:g}); raise it, or wait for midnight"
-        raise Paused(message, "cap", today + timedelta(days=1))
+        raise Paused(message, "cap", start_of_day(settings) + timedelta(days=1))

@@ -1,6 +1,6 @@
 """Drafts stories side by side: read the page, ask the model, and fall back to the headline. It stores nothing."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from dataclasses import replace
 from itertools import islice
@@ -21,7 +21,7 @@ PAGES_AT_ONCE = 8
 
 
 def draft_stories(
-    settings: DraftingSettings, stories: Iterable[Story]
+    settings: DraftingSettings, stories: Iterable[Story], affordable: Callable[[], int | None] = lambda: None
 ) -> Iterator[tuple[Drafted, BaseException | None]]:
     """Each story as it finishes, with the error that stopped it.
 
@@ -45,7 +45,8 @@ def draft_stories(
     waiting, running = map(Drafted, stories), dict[Future[None], Drafted]()
     with ThreadPoolExecutor(at_once) as pool:
         while True:
-            running |= {pool.submit(work, drafted): drafted for drafted in islice(waiting, at_once - len(running))}
+            free = max(0, min(at_once, affordable() or at_once) - len(running))
+            running |= {pool.submit(work, drafted): drafted for drafted in islice(waiting, free)}
             if not running:
                 return
             finished = next(as_completed(running))

@@ -5,7 +5,7 @@ from datetime import timedelta
 from newsposts_dagster.core.alerts import clear_alert, raise_alert
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, scalar
-from newsposts_dagster.core.model import WithModel, require_budget, start_of_day
+from newsposts_dagster.core.model import WithModel, require_budget, spent_today, start_of_day
 from newsposts_dagster.core.model_failures import Paused
 
 LOOK_AGAIN = timedelta(minutes=10)  # for credit, which may come back at any time
@@ -29,6 +29,22 @@ def reason_to_wait(db: Db, settings: WithModel) -> Paused | None:
     except Paused as capped:
         return capped
     return None
+
+
+def stories_affordable(db: Db, settings: WithModel) -> int | None:
+    """How many to start at once under a cap, going by the dearest recent one. The first shows what one costs."""
+    if settings.model is None or (cap := settings.model.max_usd_per_day) is None:
+        return None
+    dearest = scalar(
+        db,
+        """SELECT coalesce(sum(cost_usd), 0) FROM (
+               SELECT * FROM model_calls WHERE called_at >= %s AND purpose = 'draft' ORDER BY id DESC LIMIT 50) AS calls
+           GROUP BY item_hash ORDER BY 1 DESC LIMIT 1""",
+        [start_of_day(settings)],
+    )
+    if dearest == 0:
+        return None
+    return max(1, int((cap - spent_today(db, settings)) / float(dearest))) if dearest else 1
 
 
 def pause_drafting(db: Db, pause: Paused) -> None:

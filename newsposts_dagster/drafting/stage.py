@@ -150,7 +150,7 @@ def _draft_all(
     log.info("Drafting %s", count(len(stories), "story", "stories"))
     failed: list[tuple[Story, BaseException]] = []
     model_works = False
-    for drafted, error in draft_stories(settings, until_paused()):
+    for drafted, error in draft_stories(settings, until_paused(), lambda: pause.stories_affordable(db, settings)):
         story = drafted.story
         if error is None:
             model_works = True

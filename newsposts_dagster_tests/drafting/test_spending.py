@@ -34,7 +34,7 @@ def assert_resumes(room):
 
 
 def test_the_cap_pauses_drafting_until_the_next_day(room, model, stories):
-    room.configure(model=model.settings | {"max_usd_per_day": 0.002, "concurrency": 1}, timezone="Asia/Tokyo")
+    room.configure(model=model.settings | {"max_usd_per_day": 0.002}, timezone="Asia/Tokyo")
     assert_paused(room, "max_usd_per_day", 2)
     assert len(model.prompts) == 2
     assert room.sql("SELECT to_char(until AT TIME ZONE 'Asia/Tokyo', 'HH24:MI') FROM drafting_pause") == [("00:00",)]
