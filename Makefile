@@ -2,7 +2,7 @@
 PYTHON ?= python3
 UV := .tools/bin/python -m uv
 
-.PHONY: run test test-real-servers campaign lint install
+.PHONY: run test test-real-servers benchmark campaign lint install
 
 run: install
 	.venv/bin/newsposts up --demo
@@ -13,6 +13,12 @@ test: install
 test-real-servers: EXTRAS = --all-extras
 test-real-servers: install
 	.venv/bin/python -m pytest -m real_servers $(ARGS)
+
+benchmark: install
+	.venv/bin/python -m benchmarks.ingest $(ARGS)
+	.venv/bin/python -m benchmarks.interfaces
+	.venv/bin/python -m benchmarks.latency
+	.venv/bin/python -m benchmarks.dispatch
 
 campaign: install
 	.venv/bin/python -m benchmarks.campaign $(ARGS)

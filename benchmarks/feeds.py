@@ -21,7 +21,7 @@ VOCABULARY = "a the of on harbour bridge mayor’s vote crews reopen after storm
 Urls = Callable[[int, int], list[str]]  # from the number of feeds, and their latency in ms
 
 
-def _feed(number: int) -> bytes:
+def _feed(number: int, port: int) -> bytes:
     draw, vocabulary = random.Random(number), VOCABULARY.split()
 
     def words(count: int) -> str:
@@ -33,7 +33,7 @@ def _feed(number: int) -> bytes:
         f'<description><![CDATA[<p>{words(80)} <a href="{link}">{words(4)}</a>&#8230;</p>'
         f'<img src="{link}.jpg"><p><em>{words(5)}</em> {words(80)}</p>]]></description></item>'
         for entry in range(ENTRIES)
-        for link in [f"https://www.outlet{number}.example/news/story-{entry}"]
+        for link in [f"https://www.outlet{number}.example/news-{port}/story-{entry}"]
     )
     return f'<rss version="2.0"><channel><title>Outlet</title>{items}</channel></rss>'.encode()
 
@@ -60,7 +60,7 @@ def main() -> None:
     parser.add_argument("--feeds", type=int, required=True)
     parser.add_argument("--port", type=int, required=True)
     given = parser.parse_args()
-    bodies = list(map(_feed, range(given.feeds)))
+    bodies = [_feed(number, given.port) for number in range(given.feeds)]
 
     async def get(request: web.Request) -> web.Response:
         await asyncio.sleep(int(request.match_info["ms"]) / 1000)

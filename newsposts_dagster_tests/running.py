@@ -6,6 +6,7 @@ import re
 import signal
 import socket
 import subprocess
+import sys
 
 import httpx
 import psutil
@@ -44,7 +45,7 @@ class Up:
         return self
 
     def __exit__(self, *exception):
-        print(self.output)
+        print(self.output, file=sys.stderr)
         if self.process.poll() is None:
             family = self.family
             self.process.send_signal(signal.SIGINT)

@@ -1,7 +1,10 @@
+import runpy
+
 import pytest
 
 from newsposts_dagster.config import load_config, variables
 from newsposts_dagster.core.errors import BadUsage
+from newsposts_dagster_tests.newsroom import REPOSITORY
 
 GOOD = """\
 sources:
@@ -77,3 +80,8 @@ def test_an_env_file_reads_the_same_however_it_was_saved(tmp_path, encoding):
     (tmp_path / ".env").write_bytes("FIRST_KEY=café\r\nSECOND_KEY=b\r\n".encode(encoding))
     found = variables(tmp_path)
     assert (found["FIRST_KEY"], found["SECOND_KEY"]) == ("café", "b")
+
+
+def test_the_configuration_page_is_up_to_date():
+    generator = runpy.run_path(str(REPOSITORY / "docs/generate_configuration.py"))
+    assert generator["PAGE"].read_text(encoding="utf-8") == generator["page"](), "run docs/generate_configuration.py"

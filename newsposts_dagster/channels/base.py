@@ -68,14 +68,14 @@ def _hashtags(value: int | list[str]) -> int | list[str]:
 
 
 class Channel(Pacing):
-    kind: str
+    kind: str = Field(description="One of the kinds below, or `package.module:Class`.")
     tone: str | None = Field(None, description="How the model should write for this channel.")
     language: str | None = Field(None, description="A language tag, such as `en` or `de`. Default: the story's own.")
     hashtags: Annotated[Annotated[int, Field(ge=0)] | Words | None, AfterValidator(lambda v: v and _hashtags(v))] = (
         Field(None, description="A list to add to every post, or the most that a post may have.")
     )
     max_length: int | None = Field(None, ge=1, description="In the platform's unit. Default: the platform's limit.")
-    include_link: bool = True
+    include_link: bool = Field(True, description="Each post must link to its story.")
     utm: bool | dict[str, str] = Field(False, description="`true`, or tags such as `{campaign: news}`, for the link.")
     metrics: bool | None = Field(None, description="Collect engagement. Default: unless reads cost money.")
     audit: bool | None = Field(None, description="Include it in the daily audit. Default: unless reads cost money.")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from urllib.parse import quote
 
 import regex
+from pydantic import Field
 
 from newsposts_dagster.channels.base import Channel, Delivery, Session
 from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, Unknown
@@ -56,9 +57,9 @@ def _path(post_id: str) -> str:
 
 
 class Mastodon(Channel):
-    url: ServiceUrl
-    token: Secret
-    visibility: Literal["public", "unlisted", "private"] = "public"
+    url: ServiceUrl = Field(description="The server's address.")
+    token: Secret = Field(description="An application's access token.")
+    visibility: Literal["public", "unlisted", "private"] = Field("public", description="Who sees the posts.")
 
     limit: ClassVar[int] = 500
     limit_varies: ClassVar[bool] = True

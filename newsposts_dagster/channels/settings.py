@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any
 
-from pydantic import PlainValidator, model_validator
+from pydantic import Field, PlainValidator, model_validator
 
 from newsposts_dagster.channels.article_links import require_addresses
 from newsposts_dagster.channels.base import Channel
@@ -30,7 +30,9 @@ def asset_name(channel: str) -> str:
 
 
 class ChannelSettings(General):
-    channels: dict[str, Annotated[Channel, PlainValidator(_channel)]] = {}
+    channels: dict[str, Annotated[Channel, PlainValidator(_channel)]] = Field(
+        {}, description="Where posts go, by name."
+    )
 
     @model_validator(mode="after")
     def _usable_names(self) -> "ChannelSettings":

@@ -27,7 +27,7 @@ channels:
 #   api_key: $${AI_GATEWAY_API_KEY}
 #   name: anthropic/claude-sonnet-4.5
 
-# Without Slack, editors use `newsposts review`.
+# Without Slack, editors use the desk that `newsposts up` starts, or `newsposts review`.
 # slack:
 #   token: $${SLACK_BOT_TOKEN}
 #   channel: C0123456789

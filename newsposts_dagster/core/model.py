@@ -35,11 +35,11 @@ class Price(Settings):
 
 
 class Endpoint(Settings):
-    base_url: ServiceUrl
+    base_url: ServiceUrl = Field(description="An OpenAI-compatible server.")
     api_key: Annotated[list[Secret], BeforeValidator(lambda keys: keys if isinstance(keys, list) else [keys])] = Field(
         [], description="A key, or a list of keys to try in order."
     )
-    name: Name
+    name: Name = Field(description="The model's name there.")
     fallbacks: Words = Field([], description="Models to try, in order, when the one before gives no answer.")
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] = Field(
         "max_tokens", description="OpenAI's own API needs `max_completion_tokens`."
@@ -48,10 +48,10 @@ class Endpoint(Settings):
 
 
 class ModelSettings(Endpoint):
-    base_url: ServiceUrl = "https://ai-gateway.vercel.sh/v1"
-    name: Name = "anthropic/claude-sonnet-4.5"
+    base_url: ServiceUrl = Field("https://ai-gateway.vercel.sh/v1", description="Any OpenAI-compatible server.")
+    name: Name = Field("anthropic/claude-sonnet-4.5", description="The model's name there.")
     endpoints: list[Endpoint] = Field([], description="Other servers to try, in order. Each has its own keys.")
-    timeout: Duration = timedelta(seconds=60)
+    timeout: Duration = Field(timedelta(seconds=60), description="For one call.")
     concurrency: int = Field(8, ge=1, le=64, description="Calls in flight at once.")
     max_tokens: int = Field(4000, ge=1, description="Cap on a reply, hidden reasoning included.")
     max_usd_per_day: Dollars | None = Field(None, description="Drafting pauses for the day once calls cost this much.")
@@ -62,7 +62,7 @@ class ModelSettings(Endpoint):
 
 
 class WithModel(General):
-    model: ModelSettings | None = None
+    model: ModelSettings | None = Field(None, description="Leave it out to use the headline drafter.")
 
 
 class RequestRejected(Exception):

@@ -103,7 +103,7 @@ class Settings(BaseModel):
 
 
 class Editor(Settings):
-    name: Name
+    name: Name = Field(description="As given to `--as`, and shown on cards and labels.")
     slack: str | None = Field(None, description="The editor's Slack member id, such as U0123456789.")
     email: str | None = Field(None, description="Where `newsposts signin EDITOR --email` and review emails go.")
     email_reviews: bool = Field(False, description="Send this editor each review as an email.")
@@ -111,11 +111,13 @@ class Editor(Settings):
 
 class General(Settings):
     since: date | None = Field(None, description="The first partition. Default: the day of the first run.")
-    timezone: Annotated[str, AfterValidator(_timezone)] = "UTC"
+    timezone: Annotated[str, AfterValidator(_timezone)] = Field(
+        "UTC", description="For hours, slots and days, such as `Europe/London`."
+    )
     max_age: Duration = Field(timedelta(hours=24), description="Older stories are neither drafted nor sent.")
     trusted_hosts: Words = Field([], description="Private hosts that links in feeds may point to.")
     public_url: WebUrl | None = Field(None, description="Where others reach this installation.")
-    editors: list[Editor] = []
+    editors: list[Editor] = Field([], description="The only people who can decide.")
 
     @model_validator(mode="after")
     def _distinct_editors(self) -> "General":

@@ -36,11 +36,11 @@ _ADVICE = {
 
 
 class SlackSettings(Settings):
-    token: Secret
+    token: Secret = Field(description="The bot token, `xoxb-…`.")
     app_token: Secret | None = Field(None, description="Adds buttons, dialogs and /newsposts, while `up` runs.")
     channel: Name = Field(description="The id of the review channel, such as C0123456789.")
     alerts: Name | None = Field(None, description="The channel for alerts. Default: the review channel.")
-    api_url: ServiceUrl = "https://slack.com/api"
+    api_url: ServiceUrl = Field("https://slack.com/api", description="Slack's Web API.")
 
 
 class SlackError(Outage):

@@ -35,8 +35,10 @@ def _source(given: Any) -> Source:
 
 
 class IngestSettings(General):
-    sources: list[Annotated[Source, PlainValidator(_source)]] = []
-    poll_every: Duration = timedelta(minutes=10)
+    sources: list[Annotated[Source, PlainValidator(_source)]] = Field(
+        [], description="Feeds' addresses, or sources with the keys below."
+    )
+    poll_every: Duration = Field(timedelta(minutes=10), description="How often a source is polled.")
     first_poll: int = Field(3, ge=0, description="How many of a new source's newest fresh entries go on.")
     poll_runs: int = Field(1, ge=1, le=12, description="How many runs split each poll's sources and drafts.")
 

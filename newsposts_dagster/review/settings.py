@@ -13,8 +13,8 @@ from newsposts_dagster.rules.workload import ReviewRules
 
 
 class ReviewSettings(ChannelSettings, WithEmail):
-    review: ReviewRules = Field(default_factory=ReviewRules)
-    slack: SlackSettings | None = None
+    review: ReviewRules = Field(default_factory=ReviewRules, description="How much editors are asked, and when.")
+    slack: SlackSettings | None = Field(None, description="Leave it out to review at the desk or on the command line.")
 
     @property
     def mailed_editors(self) -> dict[str, str]:

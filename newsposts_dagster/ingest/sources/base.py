@@ -32,7 +32,7 @@ class Reading:
 
 
 class Source(Settings):
-    kind: str
+    kind: str = Field(description="One of the kinds below. Default: `feed`.")
     name: Name | None = Field(None, description="Default: taken from the address.")
     every: Duration | None = Field(None, description="Default: `poll_every`.")
     include: Words = Field([], description="Only entries that hold one of these words or phrases go on.")

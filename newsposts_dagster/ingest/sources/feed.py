@@ -8,6 +8,8 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from pydantic import Field
+
 from newsposts_dagster.core.clock import now, retry_after
 from newsposts_dagster.core.secrets import MASK, redact
 from newsposts_dagster.core.settings import WebUrl
@@ -29,7 +31,7 @@ _VALIDATORS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
 
 class FeedSource(Source):
     kind: str = "feed"
-    url: WebUrl
+    url: WebUrl = Field(description="An RSS, Atom or JSON feed, or a page that names one.")
 
     @property
     def address(self) -> str:
