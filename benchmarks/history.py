@@ -14,7 +14,7 @@ from newsposts_dagster.config import CONFIG_FILE
 from newsposts_dagster.runtime.home import Home, open_home
 
 CONFIG = """\
-editors: [{name: desk}]
+editors: [{name: desk, slack: U0EDITOR}]
 channels:
   toots: {kind: outbox, like: mastodon}
   briefs: {kind: outbox, like: x}

@@ -119,11 +119,11 @@ def dagster(home: Home, db: Db, site: FakeSite) -> Times:
             yield from steps("", job)
         yield from steps("", "digest", str((now() - timedelta(days=1)).date()))
         for sensor in repository.sensor_defs:
-            context = dg.build_sensor_context(instance, definitions=defs, resources=defs.resources)
-            yield f"Tick: `{sensor.name}`", seconds(sensor.evaluate_tick, context)
+            with dg.build_sensor_context(instance, definitions=defs, resources=defs.resources) as context:
+                yield f"Tick: `{sensor.name}`", seconds(sensor.evaluate_tick, context)
         for schedule in repository.schedule_defs:
-            context = dg.build_schedule_context(instance, now(), defs.resources, repository)
-            yield f"Tick: `{schedule.name}`", seconds(schedule.evaluate_tick, context)
+            with dg.build_schedule_context(instance, now(), defs.resources, repository) as context:
+                yield f"Tick: `{schedule.name}`", seconds(schedule.evaluate_tick, context)
 
 
 def large_poll(home: Home) -> Times:

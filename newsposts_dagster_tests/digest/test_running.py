@@ -19,12 +19,12 @@ STEPS = """if True:
     import json, sys, dagster as dg
     from newsposts_dagster.definitions import defs
     from newsposts_dagster.defs.digest import digest_schedule
-    from newsposts_dagster.defs.resources import Newsroom, current_home
+    from newsposts_dagster.defs.resources import current_home
     from newsposts_dagster.runtime.one_pass import _QUIET
     instance, seen = dg.DagsterInstance.get(), []
     for sql in sys.argv[2:]:
-        context = dg.build_schedule_context(instance, repository_def=defs.get_repository_def())
-        asked = getattr(digest_schedule(context, newsroom=Newsroom()), "partition_key", None)
+        with dg.build_schedule_context(instance, None, defs.resources, defs.get_repository_def()) as context:
+            asked = getattr(digest_schedule(context), "partition_key", None)
         result = defs.resolve_job_def("digest").execute_in_process(
             _QUIET, instance=instance, partition_key=asked or sys.argv[1], raise_on_error=False)
         failed = sorted(check.check_name for check in result.get_asset_check_evaluations() if not check.passed)
