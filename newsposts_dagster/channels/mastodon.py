@@ -12,7 +12,8 @@ from pydantic import Field
 
 from newsposts_dagster.channels.base import Channel, Delivery, Session
 from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, Unknown
-from newsposts_dagster.channels.responses import body_of, describe, rate_limited, unreadable
+from newsposts_dagster.channels.responses import body_of, counts, describe, fields_of, rate_limited, unreadable
+from newsposts_dagster.channels.timeline import earliest, page_numbers
 from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.settings import Secret, ServiceUrl
 from newsposts_dagster.rules.links import find_links
@@ -24,8 +25,6 @@ if TYPE_CHECKING:
 
 LINK_LENGTH = 23
 KEY_WINDOW = timedelta(minutes=50)  # the server keeps an idempotency key for an hour
-CLOCK_SKEW = timedelta(minutes=5)
-MOST_PAGES = 50
 SCOPES = "write:statuses, read:statuses and profile"
 ENGAGEMENT = {
     "likes": "favourites_count",
@@ -93,8 +92,8 @@ class Mastodon(Channel):
         response = self._request(session, "POST", "v1/statuses", {"Idempotency-Key": str(post.key)}, json=status)
         if refusal := _refusal(response):
             return refusal
-        created = body_of(response)
-        if response.status_code != 200 or not isinstance(created, dict) or not created.get("id"):
+        created = fields_of(response)
+        if response.status_code != 200 or not created.get("id"):
             return Unknown(describe(response))
         # The spam filter answers 200 with an id that it never saved, but only to posts that mention someone.
         if self.mentions(post.draft.text) and self._request(session, "GET", f"v1/statuses/{created['id']}").is_error:
@@ -104,7 +103,7 @@ class Mastodon(Channel):
     def look_up(self, session: Session, post: Delivery) -> LookUp:
         first, text = post.first_sent_at or now(), post.draft.text
         matches, alike = [], None
-        for status in self._statuses_since(session, first - CLOCK_SKEW):
+        for status in self._statuses_since(session, earliest(post)):
             content = html.unescape(status.get("content") or "")
             if f'href="{post.draft.link}"' in content or _shows(status, text):
                 if self._has_text(session, str(status["id"]), text):
@@ -121,8 +120,8 @@ class Mastodon(Channel):
             return None
         status, text = _answer(response, dict), post.draft.text
         untouched = not status.get("edited_at") and _shows(status, text)  # saves a call from the account's allowance
-        counts = {name: status[key] for name, key in ENGAGEMENT.items() if isinstance(status.get(key), int)}
-        return LivePost(untouched or self._has_text(session, post_id, text), counts)
+        engagement = counts(**{name: status.get(key) for name, key in ENGAGEMENT.items()})
+        return LivePost(untouched or self._has_text(session, post_id, text), engagement)
 
     def correct(self, session: Session, post: Delivery, post_id: str, corrected: "Draft") -> None:
         response = self._request(session, "PUT", _path(post_id), json=_fields(corrected))
@@ -152,18 +151,16 @@ class Mastodon(Channel):
 
     def _statuses_since(self, session: Session, since: datetime) -> Iterator[dict[str, Any]]:
         page: dict[str, Any] = {"limit": 40, "exclude_reblogs": "true"}
-        for _ in range(MOST_PAGES):
+        for _ in page_numbers():
             statuses = self._read(session, f"v1/accounts/{session.account}/statuses", list, **page)
             recent = [status for status in statuses if (parse_time(status.get("created_at")) or since) >= since]
             yield from recent
             if not statuses or len(recent) < len(statuses) or page.get("max_id") == statuses[-1]["id"]:
                 return
             page["max_id"] = statuses[-1]["id"]
-        raise Blocked(NotWritten(f"the account has over {MOST_PAGES * 40} newer posts", "retry"))
 
     def _instance(self, session: Session) -> dict[str, Any]:
-        instance = body_of(self._request(session, "GET", "v2/instance"))
-        return instance if isinstance(instance, dict) else {}
+        return fields_of(self._request(session, "GET", "v2/instance"))
 
     def _read(self, session: Session, path: str, shape: type, **params: Any) -> Any:
         return _answer(self._request(session, "GET", path, params=params), shape)

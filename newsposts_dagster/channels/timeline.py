@@ -3,13 +3,12 @@
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from newsposts_dagster.channels.base import Delivery
 from newsposts_dagster.channels.outcomes import Blocked, LookUp, NotWritten, Posted
-from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.clock import CLOCK_SKEW, now
 
-CLOCK_SKEW = timedelta(minutes=5)
 MOST_PAGES = 50
 
 

@@ -14,7 +14,7 @@ from newsposts_dagster.channels.oauth import OAuthChannel
 from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, Unknown
 from newsposts_dagster.channels.responses import counts, describe, dig, epoch_time, fields_of, rate_limited, unreadable
 from newsposts_dagster.channels.timeline import Sighting, earliest, page_numbers, plain, search_timeline
-from newsposts_dagster.core.clock import LONGEST_RETRY_AFTER, now, parse_time
+from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.settings import ServiceUrl, WebUrl
 
 if TYPE_CHECKING:
@@ -164,8 +164,7 @@ def _stoppage(response: "Response") -> NotWritten | None:
         return None
     spent = [name for name in DAILY_LIMITS if response.headers.get(f"{name}-remaining") == "0"]
     resets = (epoch_time(response.headers.get(f"{name}-reset")) for name in ("x-rate-limit", *spent))
-    reset = max(filter(None, resets), default=None)
-    return rate_limited(response, reset and min(reset, now() + LONGEST_RETRY_AFTER))
+    return rate_limited(response, max(filter(None, resets), default=None))
 
 
 def _posted(tweet: dict[str, Any]) -> Posted:

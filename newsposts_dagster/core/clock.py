@@ -8,6 +8,7 @@ _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _PART = re.compile(r"(\d{1,6}(?:\.\d+)?)\s*([dhms])\s*")
 LONGEST_DURATION = timedelta(days=36500)
 LONGEST_RETRY_AFTER = timedelta(days=1)
+CLOCK_SKEW = timedelta(minutes=5)  # how far another service's clock may be from ours
 
 
 def now() -> datetime:

@@ -3,18 +3,18 @@
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import date, timedelta
+from datetime import date
 from typing import Any
 
 from psycopg.types.json import Jsonb
 
 from newsposts_dagster.core.alerts import raise_alert
-from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.clock import CLOCK_SKEW, now
 from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.core.mail import KEY_LIFE, Email, MailError, repeat_scope, send_email
 from newsposts_dagster.core.mail_settings import EmailSettings
-from newsposts_dagster.core.slack import Slack, SlackError
+from newsposts_dagster.core.slack import Slack, SlackError, ts_of
 from newsposts_dagster.core.text import count
 from newsposts_dagster.reports.digest import layout
 from newsposts_dagster.reports.digest.assembly import assemble
@@ -22,8 +22,6 @@ from newsposts_dagster.reports.digest.content import Digest
 from newsposts_dagster.reports.digest.days import DAY, day_due, due_at
 from newsposts_dagster.reports.digest.settings import DigestSettings
 from newsposts_dagster.reports.digest.summaries import working_on
-
-CLOCK_SKEW = timedelta(minutes=5)
 
 
 @dataclass
@@ -145,7 +143,7 @@ class _Round:
                     raise
         if row.state == "uncertain":
             with suppress(SlackError):  # finding it settles the doubt; not finding it proves nothing
-                for seen in slack.history(channel, f"{(row.tried_at - CLOCK_SKEW).timestamp():.6f}"):
+                for seen in slack.history(channel, ts_of(row.tried_at - CLOCK_SKEW)):
                     if seen.get("metadata") == row.message["metadata"]:
                         return self._sent(row, seen.get("ts"))
         return None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from newsposts_dagster.core.alerts import raise_alert
-from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.clock import CLOCK_SKEW, now
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.slack import Slack, SlackError, escape, ts_of
 from newsposts_dagster.review.asking import start_clock
@@ -99,7 +99,7 @@ class _Sender:
             raise
 
     def _find(self, row: Any) -> str | None:
-        history = self.slack.history(row.card_channel, ts_of(row.card_tried_at - once.CLOCK_SKEW))
+        history = self.slack.history(row.card_channel, ts_of(row.card_tried_at - CLOCK_SKEW))
         return next((message["ts"] for message in history if once.marker_of(message) == str(row.marker)), None)
 
     def _finish(self, review: Review, ts: str, *, late: bool) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 import psycopg
 
-from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.clock import CLOCK_SKEW, now
 from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.slack import Slack, SlackError, time_of, ts_of
@@ -18,7 +18,7 @@ from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.review.slack.commands import ABOUT_A_DRAFT, Command, obey, obey_about_draft, parse
 from newsposts_dagster.review.slack.door import Controls, Door
 from newsposts_dagster.review.slack.notes import queue_note
-from newsposts_dagster.review.slack.once import CLOCK_SKEW, marker_of
+from newsposts_dagster.review.slack.once import marker_of
 from newsposts_dagster.review.slack.reactions import AGAIN, Reaction, apply_reaction, forget_removed, reactions_in
 
 log = logging.getLogger(__name__)

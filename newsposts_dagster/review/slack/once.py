@@ -4,13 +4,12 @@ import time
 from datetime import timedelta
 from typing import Any
 
-from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.clock import CLOCK_SKEW, now
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.slack import Slack, SlackError, ts_of
 
 CARD, NOTE = "review_requested", "newsposts_note"
 LANDING = timedelta(seconds=10)  # how long after its failure a request might still post the message
-CLOCK_SKEW = timedelta(minutes=5)
 MOST_BLIND_TRIES = 2  # where the app may write but not read
 
 
