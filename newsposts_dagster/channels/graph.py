@@ -13,8 +13,9 @@ from newsposts_dagster.channels.base import Delivery, Session, Tokens
 from newsposts_dagster.channels.oauth import OAuthChannel
 from newsposts_dagster.channels.outcomes import Blocked, NotWritten, Unknown
 from newsposts_dagster.channels.responses import describe, dig, fields_of, rate_limited, unreadable
-from newsposts_dagster.channels.timeline import page_numbers, utf16_length
+from newsposts_dagster.channels.timeline import page_numbers
 from newsposts_dagster.core.clock import LONGEST_RETRY_AFTER, now
+from newsposts_dagster.core.text import utf16_length
 
 if TYPE_CHECKING:
     from httpx import Response

@@ -18,11 +18,11 @@ from newsposts_dagster.channels.base import Delivery, Session, Tokens
 from newsposts_dagster.channels.oauth import OAuthChannel
 from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, Unknown
 from newsposts_dagster.channels.responses import counts, describe, dig, epoch_time, fields_of, rate_limited, unreadable
-from newsposts_dagster.channels.timeline import Sighting, earliest, page_numbers, search_timeline, utf16_length
+from newsposts_dagster.channels.timeline import Sighting, earliest, page_numbers, search_timeline
 from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.images import Image, load_image
 from newsposts_dagster.core.settings import ServiceUrl, Words
-from newsposts_dagster.core.text import explain
+from newsposts_dagster.core.text import explain, utf16_length
 from newsposts_dagster.core.wire import WireError
 
 if TYPE_CHECKING:

@@ -24,10 +24,6 @@ def plain(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
-def utf16_length(text: str) -> int:
-    return len(text.encode("utf-16-le", "surrogatepass")) // 2
-
-
 def earliest(post: Delivery) -> datetime:
     """The oldest time that the platform could have given this post."""
     return (post.first_sent_at or now()) - CLOCK_SKEW

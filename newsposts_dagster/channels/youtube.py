@@ -13,12 +13,13 @@ from newsposts_dagster.channels.oauth import OAuthChannel
 from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, Unknown
 from newsposts_dagster.channels.responses import counts, describe, dig, fields_of, rate_limited, unreadable
 from newsposts_dagster.channels.staging import Staging, file_of
-from newsposts_dagster.channels.timeline import plain, utf16_length
+from newsposts_dagster.channels.timeline import plain
 from newsposts_dagster.channels.youtube_upload import resume
 from newsposts_dagster.core import secrets
 from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.media import Media
 from newsposts_dagster.core.settings import ServiceUrl
+from newsposts_dagster.core.text import utf16_length
 
 if TYPE_CHECKING:
     from httpx import Response

@@ -27,3 +27,8 @@ def explain(cause: object, limit: int = 300) -> str:
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def utf16_length(text: str) -> int:
+    """As JavaScript and Java count, and so many platforms."""
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2

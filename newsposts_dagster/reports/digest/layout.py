@@ -3,15 +3,15 @@
 import functools
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from newsposts_dagster.core.slack_blocks import Block, line, rich, words
 from newsposts_dagster.core.text import count, one_line, shorten
 from newsposts_dagster.reports.digest.content import Digest, Entry
 
 if TYPE_CHECKING:
     import jinja2
 
-Block = dict[str, Any]
 
 MOST_SOURCES_NAMED = 20
 SLACK_ROOM = 11_000  # bytes of blocks as JSON; Slack states no limit, and has refused messages a little longer
@@ -83,21 +83,13 @@ def as_text(digest: Digest) -> str:
     return _render("digest.txt", digest)
 
 
-def _text(text: str, **style: bool) -> Block:
-    return {"type": "text", "text": text, **({"style": style} if style else {})}
-
-
-def _rich(*parts: Block) -> Block:
-    return {"type": "rich_text", "elements": [{"type": "rich_text_section", "elements": list(parts)}]}
-
-
 def _slack_entry(number: int, entry: Entry, *, brief: bool) -> list[Block]:
     lines = [] if brief else [entry.summary, *(f"• {point.text}" for point in entry.key_points), _facts(entry)]
-    parts = [_text(f"{number}. {one_line(entry.title)}\n", bold=True)]
-    parts += [_text(f"{line}\n") for line in (*lines, _caution(entry)) if line]
+    parts = [words(f"{number}. {one_line(entry.title)}\n", bold=True)]
+    parts += [words(f"{text}\n") for text in (*lines, _caution(entry)) if text]
     for item in entry.inputs[: 1 if brief else None]:
         if len(item.link) <= LONGEST_SLACK_LINK:
-            parts += [{"type": "link", "url": item.link, "text": item.outlet}, _text(" ")]
+            parts += [{"type": "link", "url": item.link, "text": item.outlet}, words(" ")]
     return parts
 
 
@@ -105,9 +97,9 @@ def _slack_message(digest: Digest, entries: list[list[Block]]) -> list[Block]:
     notes = [f"{left} more did not fit here."] if (left := len(digest.entries) - len(entries)) else []
     notes += [f"Sources that had a bad day: {'; '.join(footnote)}."] if (footnote := _footnote(digest)) else []
     return [
-        _rich(_text(shorten(digest.title, 150), bold=True), _text(f" · {_date(digest)} · {_scope(digest)}")),
-        *(_rich(*parts) for parts in entries),
-        *(_rich(_text(shorten(note, 1500), italic=True)) for note in notes),
+        rich(line(words(shorten(digest.title, 150), bold=True), words(f" · {_date(digest)} · {_scope(digest)}"))),
+        *(rich(line(*parts)) for parts in entries),
+        *(rich(line(words(shorten(note, 1500), italic=True))) for note in notes),
     ]
 
 

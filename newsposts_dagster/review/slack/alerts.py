@@ -5,10 +5,10 @@ from typing import Any
 
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.slack import Slack, SlackError
+from newsposts_dagster.core.slack_blocks import Block, actions
 from newsposts_dagster.core.text import shorten
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.review.slack.evidence import STUCK, evidence, how_to_settle, load_post, settle_button
-from newsposts_dagster.review.slack.kit import Block, actions
 from newsposts_dagster.review.slack.once import post_once
 
 

@@ -4,10 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from newsposts_dagster.core.database import Db, scalar
-from newsposts_dagster.core.text import count, shorten
-from newsposts_dagster.review.settings import ReviewSettings
-from newsposts_dagster.review.slack.evidence import STUCK, settle_button
-from newsposts_dagster.review.slack.kit import (
+from newsposts_dagster.core.slack_blocks import (
     HEAVIEST_MESSAGE,
     LONGEST_URL,
     Block,
@@ -19,6 +16,9 @@ from newsposts_dagster.review.slack.kit import (
     weight,
     words,
 )
+from newsposts_dagster.core.text import count, shorten
+from newsposts_dagster.review.settings import ReviewSettings
+from newsposts_dagster.review.slack.evidence import STUCK, settle_button
 from newsposts_dagster.review.slack.notes import in_slack_words
 from newsposts_dagster.review.slack.pages import pages
 from newsposts_dagster.review.view import Review

@@ -12,6 +12,7 @@ from newsposts_dagster.core.database import Store, scalar
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.signin import LINK_LIFETIME, signin_link
 from newsposts_dagster.core.slack import escape
+from newsposts_dagster.core.slack_blocks import Block
 from newsposts_dagster.core.text import one_line, shorten
 from newsposts_dagster.review.amend import BadTexts, edit_and_approve
 from newsposts_dagster.review.slack import dialogs
@@ -19,7 +20,6 @@ from newsposts_dagster.review.slack.commands import HELP, obey, parse
 from newsposts_dagster.review.slack.door import Controls, Door, Settlement
 from newsposts_dagster.review.slack.evidence import STUCK, evidence, load_post
 from newsposts_dagster.review.slack.inbox import thread_mark
-from newsposts_dagster.review.slack.kit import Block
 from newsposts_dagster.review.slack.notes import in_slack_words, queue_note
 from newsposts_dagster.review.slack.reactions import verdicts_in
 from newsposts_dagster.review.slack.typed import from_dialog

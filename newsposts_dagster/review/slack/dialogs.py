@@ -4,9 +4,9 @@ from typing import Any
 
 from newsposts_dagster.channels.draft import Draft
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.text import shorten
+from newsposts_dagster.core.slack_blocks import LONGEST_TEXT, Block, line, plain, rich, words
+from newsposts_dagster.core.text import shorten, utf16_length
 from newsposts_dagster.review.slack.evidence import CAN_DUPLICATE
-from newsposts_dagster.review.slack.kit import LONGEST_TEXT, Block, line, plain, rich, words
 from newsposts_dagster.review.view import Review
 
 ARTICLE_BOX = 2400  # of LONGEST_TEXT, which leaves each box room to grow
@@ -46,19 +46,15 @@ def answers(view: Block) -> dict[str, Any]:
     return given
 
 
-def _size(text: str) -> int:
-    return len(text.encode("utf-16-le")) // 2
-
-
 def text_boxes(number: int, draft: Draft) -> dict[str, str]:
     """Each field's text. A long article is spread over several, by paragraph. Empty if the text does not fit."""
     parts: list[str] = []
     for paragraph in draft.text.split("\n\n") if draft.rules.article else [draft.text]:
-        if parts and (_size(parts[-1] + paragraph) < ARTICLE_BOX or not parts[-1].strip()):
+        if parts and (utf16_length(parts[-1] + paragraph) < ARTICLE_BOX or not parts[-1].strip()):
             parts[-1] += f"\n\n{paragraph}"
         else:
             parts.append(paragraph)
-    if len(parts) > MOST_BOXES or max(map(_size, parts)) > LONGEST_TEXT:
+    if len(parts) > MOST_BOXES or max(map(utf16_length, parts)) > LONGEST_TEXT:
         return {}
     return {f"text {number}{f' {at}' if at else ''}": part for at, part in enumerate(parts)}
 

@@ -3,9 +3,9 @@
 from typing import Any
 
 from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.slack_blocks import Block, button, line, rich, verbatim, words
 from newsposts_dagster.core.text import shorten
 from newsposts_dagster.review.settings import ReviewSettings
-from newsposts_dagster.review.slack.kit import Block, button, line, rich, verbatim, words
 
 STUCK = ("needs_person", "failed")
 CAN_DUPLICATE = "An earlier send may have worked, so sending again can post a duplicate."

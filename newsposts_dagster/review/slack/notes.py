@@ -10,8 +10,8 @@ from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.secrets import redact
 from newsposts_dagster.core.slack import Slack, SlackError
+from newsposts_dagster.core.slack_blocks import LONGEST_TEXT, Block, line, rich, words
 from newsposts_dagster.core.text import printable, shorten
-from newsposts_dagster.review.slack.kit import LONGEST_TEXT, Block, line, rich, words
 from newsposts_dagster.review.slack.once import post_once
 
 log = logging.getLogger(__name__)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
+from newsposts_dagster.core.slack_blocks import HEAVIEST_MESSAGE, Block, line, rich, verbatim, weight, words
 from newsposts_dagster.core.text import shorten
-from newsposts_dagster.review.slack.kit import HEAVIEST_MESSAGE, Block, line, rich, verbatim, weight, words
 from newsposts_dagster.review.view import Review, card_name, card_words, describe_draft
 
 ON_THE_CARD = 8300  # less PER_CHANNEL for each; the rest is for the heading, the buttons and news of the posts

@@ -4,10 +4,10 @@ from datetime import timedelta
 
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.slack_blocks import line, link, rich, words
 from newsposts_dagster.core.text import count, shorten
 from newsposts_dagster.review.lapse import silences
 from newsposts_dagster.review.settings import ReviewSettings
-from newsposts_dagster.review.slack.kit import line, link, rich, words
 from newsposts_dagster.review.slack.notes import queue_note
 
 SHORTEST_TIMEOUT = timedelta(minutes=30)  # with less, the card is its own reminder

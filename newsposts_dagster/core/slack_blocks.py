@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from newsposts_dagster.core.text import shorten
+from newsposts_dagster.core.text import shorten, utf16_length
 
 Block = dict[str, Any]
 
@@ -14,11 +14,12 @@ HEAVIEST_MESSAGE = 11_000  # undocumented: Slack has refused 11,341 characters o
 
 def weight(blocks: object) -> int:
     """At least what Slack counts against a message's size, whether that is its text or its JSON."""
-    return len(json.dumps(blocks, ensure_ascii=False, separators=(",", ":")).encode("utf-16-le")) // 2
+    return utf16_length(json.dumps(blocks, ensure_ascii=False, separators=(",", ":")))
 
 
-def words(text: str, *, bold: bool = False) -> Block:
-    return {"type": "text", "text": text, **({"style": {"bold": True}} if bold else {})}
+def words(text: str, **styles: bool) -> Block:
+    style = {name: True for name, on in styles.items() if on}
+    return {"type": "text", "text": text, **({"style": style} if style else {})}
 
 
 def link(url: str) -> Block:
