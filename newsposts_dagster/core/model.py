@@ -5,7 +5,7 @@ import json
 import logging
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -208,3 +208,13 @@ def require_budget(db: Db, settings: WithModel) -> None:
     if spent_today(db, settings) >= cap:
         message = f"today's model calls have reached model.max_usd_per_day (${cap:g}); raise it, or wait for midnight"
         raise Paused(message, "cap", start_of_day(settings) + timedelta(days=1))
+
+
+def closed_object(properties: Mapping[str, Any]) -> dict[str, Any]:
+    """The schema of an object with exactly these keys, as strict structured output demands."""
+    return {"type": "object", "additionalProperties": False, "required": list(properties), "properties": properties}
+
+
+# The smallest request that shows whether a model answers.
+PROBE: list[Message] = [{"role": "user", "content": 'Answer with the JSON {"ok": "yes"}.'}]
+PROBE_SCHEMA = closed_object({"ok": {"type": "string"}})

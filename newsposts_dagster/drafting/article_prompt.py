@@ -6,8 +6,8 @@ from typing import Any
 
 from newsposts_dagster.channels.article import Article
 from newsposts_dagster.channels.text_rules import TextRules
-from newsposts_dagster.core.model import Message
-from newsposts_dagster.drafting.prompt import PASSAGES, Prompt, closed_object
+from newsposts_dagster.core.model import Message, closed_object
+from newsposts_dagster.drafting.prompt import PASSAGES, Prompt
 from newsposts_dagster.drafting.story import Story
 
 MOST_TAGS = 5

@@ -4,16 +4,9 @@ from collections.abc import Iterator
 
 from newsposts_dagster.core.diagnosis import Diagnosis
 from newsposts_dagster.core.errors import BadUsage, Outage
-from newsposts_dagster.core.model import Endpoint, Model, ModelSettings, RequestRejected
+from newsposts_dagster.core.model import PROBE, PROBE_SCHEMA, Endpoint, Model, ModelSettings, RequestRejected
 from newsposts_dagster.drafting.prompt import Prompt
 from newsposts_dagster.drafting.settings import DraftingSettings
-
-_SCHEMA = {
-    "type": "object",
-    "additionalProperties": False,
-    "required": ["ok"],
-    "properties": {"ok": {"type": "string"}},
-}
 
 
 def examine_model(settings: DraftingSettings) -> list[Diagnosis]:
@@ -40,7 +33,7 @@ def _routes(settings: ModelSettings) -> Iterator[tuple[str, ModelSettings]]:
 
 def _examine(label: str, route: ModelSettings) -> Diagnosis:
     try:
-        reply = Model(route).ask([{"role": "user", "content": 'Answer with the JSON {"ok": "yes"}.'}], _SCHEMA, "check")
+        reply = Model(route).ask(PROBE, PROBE_SCHEMA, "check")
     except (Outage, RequestRejected) as error:
         return Diagnosis(label, "broken", str(error))
     if reply.json() is None:

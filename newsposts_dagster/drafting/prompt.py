@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.core.errors import BadUsage
-from newsposts_dagster.core.model import Message
+from newsposts_dagster.core.model import Message, closed_object
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import Story
 
@@ -95,10 +95,6 @@ def reply_schema(story: Story) -> dict[str, Any]:
     properties: dict[str, Any] = {PASSAGES: {"type": "array", "items": {"type": "string"}}}
     properties |= {name: {"type": "string"} for name in story.post_channels}
     return closed_object(properties)
-
-
-def closed_object(properties: Mapping[str, Any]) -> dict[str, Any]:
-    return {"type": "object", "additionalProperties": False, "required": list(properties), "properties": properties}
 
 
 def repair_request(story: Story, faults: Mapping[str, str]) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Outage
-from newsposts_dagster.core.model import Model, RequestRejected, record_calls, require_budget
+from newsposts_dagster.core.model import Model, RequestRejected, closed_object, record_calls, require_budget
 from newsposts_dagster.core.text import explain, one_line, shorten
 from newsposts_dagster.triage.scorer import Match
 from newsposts_dagster.triage.settings import TriageSettings
@@ -24,12 +24,7 @@ Give one verdict on `story`:
 - follow_up: it is about this event, and adds a development that no earlier report has.
 - rehash: it is about this event, and adds only wording, background or opinion.
 For a follow_up, state the development in `new_fact`, in one short sentence. Otherwise leave `new_fact` empty."""
-_SCHEMA = {
-    "type": "object",
-    "properties": {"new_fact": {"type": "string"}, "verdict": {"type": "string", "enum": VERDICTS}},
-    "required": ["new_fact", "verdict"],
-    "additionalProperties": False,
-}
+_SCHEMA = closed_object({"new_fact": {"type": "string"}, "verdict": {"type": "string", "enum": VERDICTS}})
 
 
 class Judge:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from newsposts_dagster.core.errors import Outage, Refused
-from newsposts_dagster.core.model import Message, Reply, RequestRejected
+from newsposts_dagster.core.model import PROBE, PROBE_SCHEMA, Message, Reply, RequestRejected, closed_object
 from newsposts_dagster.core.text import explain, one_line, printable, shorten
 from newsposts_dagster.reports.digest.content import Input, KeyPoint, citation_problems
 from newsposts_dagster.rules.grounding import check_grounding
@@ -79,23 +79,23 @@ class Summary:
     reply: str | None = None
 
 
-def _object(**properties: Any) -> dict[str, Any]:
-    return {"type": "object", "additionalProperties": False, "required": list(properties), "properties": properties}
-
-
 def _numbered(inputs: Sequence[Input]) -> dict[str, Input]:
     return {str(number): item for number, item in enumerate(inputs, 1)}
 
 
 def _schema(inputs: Sequence[Input], categories: Sequence[str]) -> dict[str, Any]:
     text = {"type": "string"}
-    point = _object(text=text, items={"type": "array", "items": {**text, "enum": list(_numbered(inputs))}})
-    return _object(
-        title=text,
-        summary=text,
-        category={**text, "enum": list(categories)} if categories else text,
-        key_points={"type": "array", "items": point},
-        confidence={"type": "number"},
+    point = closed_object(
+        {"text": text, "items": {"type": "array", "items": {**text, "enum": list(_numbered(inputs))}}}
+    )
+    return closed_object(
+        {
+            "title": text,
+            "summary": text,
+            "category": {**text, "enum": list(categories)} if categories else text,
+            "key_points": {"type": "array", "items": point},
+            "confidence": {"type": "number"},
+        }
     )
 
 
@@ -181,4 +181,4 @@ def summarise(ask: Ask, inputs: Sequence[Input], categories: Sequence[str]) -> S
 def answers_at_all(ask: Ask) -> None:
     """Raises `Outage` unless the model answers a request that holds no story."""
     with suppress(RequestRejected):
-        ask([{"role": "user", "content": 'Answer with the JSON {"ok": "yes"}.'}], _object(ok={"type": "string"}), 1)
+        ask(PROBE, PROBE_SCHEMA, 1)
