@@ -6,10 +6,11 @@ import re
 from datetime import datetime
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context
+from jinja2 import Environment, pass_context
 from jinja2.runtime import Context
 
 from newsposts_dagster.core.clock import now, spell
+from newsposts_dagster.core.templates import load_templates
 from newsposts_dagster.core.text import count, shorten
 
 STATIC = Path(__file__).with_name("static")
@@ -59,24 +60,17 @@ def static(name: str) -> str:
 
 @functools.cache
 def templates() -> Environment:
-    environment = Environment(
-        loader=FileSystemLoader(STATIC.with_name("templates")),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        auto_reload=False,
+    environment = load_templates(
+        "newsposts_dagster.desk",
+        local=local,
+        relative=relative,
+        spell=spell,
+        counted=count,
+        shorten=shorten,
+        web_link=web_link,
+        without_commands=without_commands,
+        tone=lambda state: _TONES.get(state, ""),
+        words=lambda name: str(name).replace("_", " "),
     )
-    environment.filters |= {
-        "local": local,
-        "relative": relative,
-        "spell": spell,
-        "counted": count,
-        "shorten": shorten,
-        "web_link": web_link,
-        "without_commands": without_commands,
-        "tone": lambda state: _TONES.get(state, ""),
-        "words": lambda name: str(name).replace("_", " "),
-    }
     environment.globals["static"] = static
     return environment

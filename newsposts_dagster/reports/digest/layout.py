@@ -2,10 +2,10 @@
 
 import functools
 import json
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from newsposts_dagster.core.slack_blocks import Block, line, rich, words
+from newsposts_dagster.core.templates import load_templates
 from newsposts_dagster.core.text import count, one_line, shorten
 from newsposts_dagster.reports.digest.content import Digest, Entry
 
@@ -50,17 +50,8 @@ def _caution(entry: Entry) -> str:
 
 @functools.cache
 def _templates() -> "jinja2.Environment":
-    import jinja2
-
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
-        autoescape=jinja2.select_autoescape(),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    templates.filters.update(one_line=one_line, facts=_facts, caution=_caution)
+    templates = load_templates("newsposts_dagster.reports.digest", one_line=one_line, facts=_facts, caution=_caution)
+    templates.keep_trailing_newline = True
     return templates
 
 

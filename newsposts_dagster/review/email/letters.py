@@ -3,13 +3,13 @@
 import functools
 from dataclasses import replace
 from datetime import timedelta
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, Store
 from newsposts_dagster.core.mail import Email
 from newsposts_dagster.core.signin import LINK_LIFETIME, signin_link
+from newsposts_dagster.core.templates import load_templates
 from newsposts_dagster.core.text import one_line, shorten
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.review.view import Review, card_name, card_words, describe_draft
@@ -22,22 +22,13 @@ LONGEST_LINK_LIFE = timedelta(days=14)
 
 @functools.cache
 def _templates() -> "jinja2.Environment":
-    import jinja2
-
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
-        autoescape=jinja2.select_autoescape(),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+    return load_templates(
+        "newsposts_dagster.review.email",
+        describe=describe_draft,
+        card_name=card_name,
+        card_words=card_words,
+        one_line=one_line,
     )
-    environment.filters |= {
-        "describe": describe_draft,
-        "card_name": card_name,
-        "card_words": card_words,
-        "one_line": one_line,
-    }
-    return environment
 
 
 def _write(settings: ReviewSettings, name: str, to: str, subject: str, **values: Any) -> Email:
