@@ -120,3 +120,17 @@ def make_draft(
     return draft.model_copy(
         update={"findings": tuple(draft.findings_in(text, source_text)), "notes": (*draft.notes, *from_feed)}
     )
+
+
+def edited_draft(channel: Channel, old: Draft, text: str, source_text: str) -> Draft:
+    """An editor's text in place of `old`, which keeps its link, card and file. Raises `Refused`."""
+    return make_draft(
+        channel,
+        text,
+        link=old.link,
+        card=old.card,
+        media=old.media,
+        source_text=source_text,
+        drafter=old.drafter,
+        edited=True,
+    )

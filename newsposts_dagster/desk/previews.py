@@ -7,7 +7,7 @@ from typing import Any
 from newsposts_dagster.channels.article import Article
 from newsposts_dagster.channels.article_links import following
 from newsposts_dagster.channels.article_markup import parsed
-from newsposts_dagster.channels.draft import Draft, make_draft
+from newsposts_dagster.channels.draft import Draft, edited_draft
 from newsposts_dagster.channels.provenance import article_in
 from newsposts_dagster.channels.revisions import Revision, load_revisions
 from newsposts_dagster.channels.text_rules import TextRules
@@ -64,8 +64,7 @@ def preview(config: Config, revision: Revision, name: str, edits: Mapping[str, s
     try:
         if not channel:
             raise Refused("this channel is no longer in the config")
-        source, link, card = revision.source_text, draft.link, draft.card
-        draft = make_draft(channel, typed, link=link, card=card, source_text=source, drafter=draft.drafter, edited=True)
+        draft = edited_draft(channel, draft, typed, revision.source_text)
     except Refused as refusal:
         draft = draft.model_copy(update={"findings": (), "notes": (), "edited": True})
         return Preview(name, draft, typed, rules.length(typed), rules, str(refusal), changed=True)

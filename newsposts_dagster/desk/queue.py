@@ -7,6 +7,7 @@ from starlette.responses import Response
 
 from newsposts_dagster.channels.provenance import verifiable
 from newsposts_dagster.channels.revisions import Revision
+from newsposts_dagster.channels.timetable import NO_SLOT
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import scalar
 from newsposts_dagster.core.errors import Refused
@@ -106,7 +107,7 @@ def _approve(visit: Visit, revision: Revision, title: str, time: datetime | None
     when = f", to go out {config.local(time)}" if time and time > now() else ""
     missed = ", ".join(name for name in only if name not in decision.approved)
     return f"{'Edited and approved' if texts else 'Approved'} {title} for {', '.join(decision.approved)}{when}." + (
-        f" Skipped {missed}: no slot before the story expires." if missed else ""
+        f" Skipped {missed}: {NO_SLOT}." if missed else ""
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from datetime import datetime
 
 from newsposts_dagster.channels.article_links import following
-from newsposts_dagster.channels.draft import Draft, make_draft
+from newsposts_dagster.channels.draft import Draft, edited_draft
 from newsposts_dagster.channels.revisions import load_revision
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Refused
@@ -70,9 +70,8 @@ def edit_and_approve(
 def _fault(settings: ReviewSettings, drafts: Mapping[str, Draft], name: str, text: str) -> str | None:
     if name not in drafts or name not in settings.channels:
         return "this story has no draft for such a channel"
-    draft = drafts[name]
     try:
-        make_draft(settings.channels[name], text, link=draft.link, source_text="", drafter=draft.drafter, edited=True)
+        edited_draft(settings.channels[name], drafts[name], text, source_text="")
     except Refused as error:
         return str(error)
     return None

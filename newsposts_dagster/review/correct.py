@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from newsposts_dagster.channels.draft import make_draft
+from newsposts_dagster.channels.draft import edited_draft
 from newsposts_dagster.channels.provenance import article_in
 from newsposts_dagster.channels.revisions import add_revision, load_revision
 from newsposts_dagster.core.clock import now
@@ -53,8 +53,7 @@ def correct(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, chan
         old = load_revision(db, post.revision_id)
         was = old.drafts[channel]
         try:
-            kept: dict[str, Any] = {"link": was.link, "card": was.card, "media": was.media, "drafter": was.drafter}
-            draft = make_draft(settings.channels[channel], text, source_text=old.source_text, edited=True, **kept)
+            draft = edited_draft(settings.channels[channel], was, text, old.source_text)
         except Refused as error:
             raise Refused(f'the correction for "{channel}" was not saved: {error}') from None
         if draft.destination != was.destination:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from newsposts_dagster.channels.article_links import following
 from newsposts_dagster.channels.clip import load_clip, media_faults
-from newsposts_dagster.channels.draft import Draft, make_draft
+from newsposts_dagster.channels.draft import Draft, edited_draft
 from newsposts_dagster.channels.feeding import channels_of
 from newsposts_dagster.channels.revisions import Revision, add_revision, load_revision, taken_channels
 from newsposts_dagster.core.clock import now
@@ -30,16 +30,7 @@ def edit(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, texts: 
             if name not in drafts or name not in settings.channels:
                 raise Refused(f'there is no draft for "{name}"; {suggest(name, drafts.keys() & settings.channels)}')
             try:
-                drafts[name] = make_draft(
-                    settings.channels[name],
-                    text,
-                    link=drafts[name].link,
-                    card=drafts[name].card,
-                    media=drafts[name].media,
-                    source_text=revision.source_text,
-                    drafter=drafts[name].drafter,
-                    edited=True,
-                )
+                drafts[name] = edited_draft(settings.channels[name], drafts[name], text, revision.source_text)
             except Refused as error:
                 raise Refused(f'the edit for "{name}" was not saved: {error}') from None
         return _replace(db, settings, access, revision, drafts, "edit")
