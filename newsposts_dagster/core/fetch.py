@@ -50,6 +50,15 @@ class Page:
     body: bytes
     moved: bool = False  # there were redirects, and every one was permanent
 
+    @property
+    def is_html(self) -> bool:
+        return "html" in self.headers.get("Content-Type", "html").lower()
+
+    def require_ok(self) -> Self:
+        if self.status != 200:
+            raise FetchError(f"HTTP {self.status}")
+        return self
+
 
 def is_public(address: str) -> bool:
     ip = ipaddress.ip_address(address)

@@ -75,10 +75,7 @@ class _Library:
 def _download(settings: DraftingSettings, url: str, own_host: str | None) -> Image:
     async def fetch() -> bytes:
         async with Fetcher(settings.trusted_hosts) as fetcher:
-            page = await fetcher.get(url, own_host=own_host, max_bytes=LARGEST_DOWNLOAD)
-        if page.status != 200:
-            raise FetchError(f"HTTP {page.status}")
-        return page.body
+            return (await fetcher.get(url, own_host=own_host, max_bytes=LARGEST_DOWNLOAD)).require_ok().body
 
     # Small enough for every channel, since a post that links to the article shows it too.
     return fit_image(asyncio.run(fetch()), min(channel.largest_image for channel in settings.channels.values()))

@@ -34,16 +34,13 @@ def read_story(settings: DraftingSettings, story: Story) -> Story:
 
 
 async def _get(fetcher: Fetcher, own_host: str | None, url: str, max_bytes: int) -> Page:
-    page = await fetcher.get(url, own_host=own_host, max_bytes=max_bytes)
-    if page.status != 200:
-        raise FetchError(f"HTTP {page.status}")
-    return page
+    return (await fetcher.get(url, own_host=own_host, max_bytes=max_bytes)).require_ok()
 
 
 async def _article(get: _Get, story: Story) -> Article:
     try:
         page = await get(story.link, LARGEST_PAGE)
-        if "html" not in page.headers.get("Content-Type", "html").lower():
+        if not page.is_html:
             return Article(problem="the page is not HTML")
         return parse_article(page.body, page.url, f"{story.title} {story.summary}")
     except Exception as error:  # a parser can fail in any way on a stranger's page

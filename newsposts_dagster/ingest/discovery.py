@@ -29,11 +29,10 @@ async def feed_at(
     fetcher: "Fetcher", url: str, base_url: str | None = None, timeout: float | None = None
 ) -> tuple[str, Feed]:
     """The feed at an address that the user gave, or that of the web page there, and its address."""
-    from newsposts_dagster.core.fetch import TIMEOUT, FetchError
+    from newsposts_dagster.core.fetch import TIMEOUT
 
     own_host = urlsplit(url).hostname
-    if (page := await fetcher.get(url, own_host=own_host, timeout=timeout or TIMEOUT)).status != 200:
-        raise FetchError(f"HTTP {page.status}")
+    page = (await fetcher.get(url, own_host=own_host, timeout=timeout or TIMEOUT)).require_ok()
     try:
         return url, await parse_page(page, base_url)
     except WebPage:

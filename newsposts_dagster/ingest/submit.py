@@ -88,10 +88,8 @@ async def _read(settings: IngestSettings, link: str, own_host: str | None) -> tu
         if entry.unresolved:
             entry = await _resolved(fetcher, entry, own_host)
         try:
-            page = await fetcher.get(entry.link, own_host=own_host, max_bytes=LARGEST_PAGE)
-            if page.status != 200:
-                raise FetchError(f"HTTP {page.status}")
-            if "html" not in page.headers.get("Content-Type", "html").lower():
+            page = (await fetcher.get(entry.link, own_host=own_host, max_bytes=LARGEST_PAGE)).require_ok()
+            if not page.is_html:
                 raise FetchError("it is not HTML")
             about = trafilatura.extract_metadata(page.body, extensive=False)
         except Exception as error:  # a parser can fail in any way on a stranger's page
