@@ -37,7 +37,7 @@ class Config(IngestSettings, UpkeepSettings, TriageSettings, DraftingSettings, R
 
     @model_validator(mode="after")
     def _channels_name_real_sources(self) -> "Config":
-        names = {source.label for source in self.sources}
+        names = self.named_sources
         for name, channel in self.channels.items():
             for source in channel.sources or ():
                 if source not in names:

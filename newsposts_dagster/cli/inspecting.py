@@ -20,7 +20,7 @@ def status() -> None:
     from newsposts_dagster.reports.status import status as read_status
 
     with opened() as (home, db):
-        found = read_status(db, [source.label for source in home.config.sources], home.config.channels)
+        found = read_status(db, home.config.named_sources, home.config.channels)
         notices = notices_since(db, now() - timedelta(days=1))
     say(
         f"Last poll: {spell(now() - found.last_poll)} ago" if found.last_poll else "Last poll: never; run newsposts run"

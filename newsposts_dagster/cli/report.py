@@ -34,7 +34,7 @@ def report(
     if section is not None and section not in (names := ["fixes", "totals", *SECTIONS]):
         raise BadUsage(f'there is no section "{section}"; {suggest(section, names)}')
     with opened() as (home, db):
-        health = read_health(db, home.config, [source.label for source in home.config.sources], days or DAYS)
+        health = read_health(db, home.config, home.config.named_sources, days or DAYS)
     if as_json:
         whole = export.as_json(health)
         print_json(whole[section] if section else whole)

@@ -15,6 +15,7 @@ from newsposts_dagster.core.errors import Refused
 Db = psycopg.Connection[Any]
 
 OLDEST_POSTGRES = 15
+IN_RUN = "(%(live)s OR partition_key = %(partition)s)"  # the rows that a `Run` takes, given its `params`
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ REPORT = dg.define_asset_job(
 def health_report(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
     """The last 14 days' figures and what to fix, as on the desk's Health page and in `newsposts report`."""
     with newsroom.stage(context) as stage:
-        health = read_health(stage.db, stage.config, [source.label for source in stage.config.sources])
+        health = read_health(stage.db, stage.config, stage.config.named_sources)
         tables = {
             "fixes": markdown_table(["problem", "step"], [(fix.problem, fix.step) for fix in health.fixes]),
             **{

@@ -18,7 +18,7 @@ PERIODS = (7, DAYS, 30)
 
 def _read(visit: Visit) -> Health:
     days = next((days for days in PERIODS if str(days) == visit.query.get("days")), DAYS)
-    return read_health(visit.db, visit.config, [source.label for source in visit.config.sources], days)
+    return read_health(visit.db, visit.config, visit.config.named_sources, days)
 
 
 @pages.get("/health")

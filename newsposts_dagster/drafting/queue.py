@@ -4,7 +4,7 @@ from datetime import timedelta, tzinfo
 from typing import Any, NamedTuple
 
 from newsposts_dagster.core.clock import now, spell
-from newsposts_dagster.core.database import Db, Run, lock_transaction, scalar
+from newsposts_dagster.core.database import IN_RUN, Db, Run, lock_transaction, scalar
 from newsposts_dagster.core.text import count
 from newsposts_dagster.rules.workload import ReviewRules
 
@@ -17,8 +17,7 @@ _REQUESTED = "EXISTS (SELECT FROM draft_requests q WHERE q.item_hash = items.ite
 _WAITING = f"status IN ('new', 'failed') AND draft_failures < {MOST_FAILURES} AND NOT {_LEASED}"
 _LATER = "waiting for a later poll"  # how the reason starts; no run is launched for such a story
 _PUT_OFF = f"coalesce(starts_with(reason, '{_LATER}'), false)"
-_MINE = "(%(live)s OR partition_key = %(partition)s)"
-_LEFT = f"status = 'new' AND {_WAITING} AND {_MINE} AND compared_at IS NOT NULL"
+_LEFT = f"status = 'new' AND {_WAITING} AND {IN_RUN} AND compared_at IS NOT NULL"
 
 
 class Room(NamedTuple):
@@ -59,7 +58,7 @@ def retire_stale(db: Db, run: Run, max_age: timedelta) -> int:
         f"""UPDATE items SET status = 'stale', reason = concat(%(reason)s::text, ' (', reason, ')')
             WHERE item_hash IN (
                 SELECT item_hash FROM items
-                WHERE {_WAITING} AND {_MINE} AND fresh_from < now() - %(max_age)s FOR NO KEY UPDATE SKIP LOCKED)""",
+                WHERE {_WAITING} AND {IN_RUN} AND fresh_from < now() - %(max_age)s FOR NO KEY UPDATE SKIP LOCKED)""",
         {**run.params, "max_age": max_age, "reason": f"passed max_age ({spell(max_age)}) before it was drafted"},
     ).rowcount
 
@@ -78,7 +77,7 @@ def lease_items(
                     SELECT item_hash, {_REQUESTED} AS requested, status, duplicate_of,
                            (SELECT score FROM scores s WHERE %(room)s > 0 AND s.item_hash = items.item_hash)
                     FROM items
-                    WHERE {_WAITING} AND {_MINE} AND (compared_at IS NOT NULL OR status = 'failed')
+                    WHERE {_WAITING} AND {IN_RUN} AND (compared_at IS NOT NULL OR status = 'failed')
                       AND (%(live)s OR NOT {_PUT_OFF}) AND item_hash <> ALL(%(tried)s::text[])),
                 ranked AS (
                     SELECT item_hash, requested, row_number() OVER (

@@ -7,7 +7,7 @@ from psycopg.rows import args_row
 from psycopg.types.json import Jsonb
 
 from newsposts_dagster.core.alerts import raise_alert
-from newsposts_dagster.core.database import Db, Run, scalar
+from newsposts_dagster.core.database import IN_RUN, Db, Run, scalar
 from newsposts_dagster.core.item_keys import claim_keys, holders, in_turn
 from newsposts_dagster.ingest.effects import Policy
 from newsposts_dagster.ingest.identity import decide, mark_shared_links
@@ -19,7 +19,7 @@ BATCH = 5000
 
 def claim_entries(db: Db, settings: IngestSettings, run: Run) -> Counter[str]:
     """The items claimed or released, counted by status."""
-    sources, claimed = {source.label: source for source in settings.sources}, Counter[str]()
+    sources, claimed = settings.named_sources, Counter[str]()
 
     def claim_batch() -> list[str] | None:
         if not (entries := _unclaimed(db, run)):
@@ -104,7 +104,7 @@ _SIGHTING = """id, source, guid, link, canonical_url, title, summary, published_
                shares_link, passed, item_hash"""
 
 _UNCLAIMED = f"""
-SELECT {_SIGHTING} FROM entries WHERE item_hash IS NULL AND (%(live)s OR partition_key = %(partition)s)
+SELECT {_SIGHTING} FROM entries WHERE item_hash IS NULL AND {IN_RUN}
 ORDER BY id LIMIT %(most)s FOR NO KEY UPDATE NOWAIT
 """
 

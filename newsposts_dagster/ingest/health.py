@@ -43,7 +43,7 @@ def troubles(db: Db, settings: IngestSettings) -> dict[str, Any]:
               OR times_new >= %s AND polled_at - last_new_at > greatest(usual_silence * %s, %s)""",
         [MOST_FAILURES, LEAST_HISTORY, FAR_LONGER, LEAST_SILENCE],
     )
-    names = {source.label for source in settings.sources}
+    names = settings.named_sources
     return {row.name: row for row in rows if row.name in names}
 
 

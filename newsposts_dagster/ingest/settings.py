@@ -51,6 +51,10 @@ class IngestSettings(General):
             seen.add(source.label)
         return self
 
+    @property
+    def named_sources(self) -> dict[str, Source]:
+        return {source.label: source for source in self.sources}
+
     def own_host(self, source: str) -> str | None:
         return next((urlsplit(each.address).hostname for each in self.sources if each.label == source), None)
 

@@ -41,7 +41,7 @@ def resolve_entries(db: Db, settings: IngestSettings, run: Run, spent: float) ->
     from newsposts_dagster.core.fetch import TIMEOUT
 
     db.execute(_GIVE_UP, [settings.max_age])
-    names = [source.label for source in settings.sources]
+    names = list(settings.named_sources)
     if not (waiting := db.execute(_WAITING, [names, settings.max_age, MOST_PER_POLL]).fetchall()):
         return
     keys = [_key(entry) for entry in waiting]
@@ -65,7 +65,7 @@ def resolve_entries(db: Db, settings: IngestSettings, run: Run, spent: float) ->
 async def _ask(settings: IngestSettings, hosts: list[dict[str, Any]], answers: _Answers, seconds: float) -> None:
     from newsposts_dagster.core.fetch import Fetcher, FetchError
 
-    sources = {source.label: source for source in settings.sources}
+    sources = settings.named_sources
 
     async def work(fetcher: Fetcher, queue: dict[str, Any]) -> None:
         while queue:

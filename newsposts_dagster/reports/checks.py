@@ -9,7 +9,7 @@ from psycopg.rows import tuple_row
 from pydantic import ValidationError
 
 from newsposts_dagster.channels.draft import Draft
-from newsposts_dagster.core.database import Db, Run
+from newsposts_dagster.core.database import IN_RUN, Db, Run
 
 RECENT = timedelta(days=1)
 
@@ -70,9 +70,9 @@ def check_drafts(db: Db, run: Run, most_failures: int) -> Offenders:
                           UNION SELECT id FROM revisions WHERE run_id = %(run_id)s)""",
         run.params,
     )
-    given_up = """SELECT left(item_hash, 8), reason FROM items
+    given_up = f"""SELECT left(item_hash, 8), reason FROM items
                   WHERE status = 'failed' AND draft_failures >= %(most)s
-                    AND (%(live)s OR partition_key = %(partition)s)"""
+                    AND {IN_RUN}"""
     return _check_texts(drafts) | {"all_drafted": _rows(db, given_up, {**run.params, "most": most_failures})}
 
 

@@ -9,7 +9,7 @@ from newsposts_dagster.ingest.filters import filter_reason
 
 class DigestSorter:
     def __init__(self, config: Config) -> None:
-        self._duplicates, self._sources = config.duplicates, {source.label: source for source in config.sources}
+        self._duplicates, self._sources = config.duplicates, config.named_sources
 
     def passes(self, source: str, title: str, summary: str) -> bool:
         rules = self._sources.get(source)

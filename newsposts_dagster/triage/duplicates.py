@@ -4,7 +4,7 @@ import logging
 from dataclasses import dataclass
 from typing import Any
 
-from newsposts_dagster.core.database import Db, Run, advisory_lock, scalar
+from newsposts_dagster.core.database import IN_RUN, Db, Run, advisory_lock, scalar
 from newsposts_dagster.core.text import count
 from newsposts_dagster.triage.fold import fold, release_orphans
 from newsposts_dagster.triage.settings import TriageSettings
@@ -49,8 +49,8 @@ def model_problem(db: Db) -> str | None:
 
 def _waiting(db: Db, run: Run, most: int) -> list[Any]:
     return db.execute(
-        """SELECT item_hash, title, summary, fresh_from FROM items
-           WHERE status = 'new' AND compared_at IS NULL AND (%(live)s OR partition_key = %(partition)s)
+        f"""SELECT item_hash, title, summary, fresh_from FROM items
+           WHERE status = 'new' AND compared_at IS NULL AND {IN_RUN}
            ORDER BY fresh_from, item_hash LIMIT %(most)s""",
         {**run.params, "most": most},
     ).fetchall()

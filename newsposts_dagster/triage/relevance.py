@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from newsposts_dagster.core.database import Db, Run, advisory_lock
+from newsposts_dagster.core.database import IN_RUN, Db, Run, advisory_lock
 from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.core.model import Model, RequestRejected, closed_object, record_calls, require_budget
 from newsposts_dagster.core.text import explain, one_line, shorten
@@ -47,8 +47,8 @@ def judge_relevance(db: Db, settings: TriageSettings, run: Run) -> Judged:
         return result
     with advisory_lock(db, "judge relevance", LOCK_WAIT):  # so that two runs do not pay for the same stories
         items = db.execute(
-            """SELECT item_hash, title, summary FROM items i
-               WHERE status = 'new' AND compared_at IS NULL AND (%(live)s OR partition_key = %(partition)s)
+            f"""SELECT item_hash, title, summary FROM items i
+               WHERE status = 'new' AND compared_at IS NULL AND {IN_RUN}
                  AND NOT EXISTS (SELECT FROM relevance r WHERE r.item_hash = i.item_hash)
                  AND NOT EXISTS (SELECT FROM draft_requests q WHERE q.item_hash = i.item_hash)
                ORDER BY fresh_from DESC, item_hash LIMIT %(most)s""",

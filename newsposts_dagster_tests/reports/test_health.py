@@ -29,7 +29,7 @@ NAMES = ("Plain", "Edited", "Halved", "Refused", "Ignored", "Redone")
 
 
 def health(room, **options):
-    return read_health(room.db, room.config, [source.label for source in room.config.sources], **options)
+    return read_health(room.db, room.config, room.config.named_sources, **options)
 
 
 def table(report, section, *columns):
