@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from newsposts_dagster.cli.output import print_table, say
-from newsposts_dagster.cli.review import command_line_actor, show_review
-from newsposts_dagster.cli.session import Editor, opened
+from newsposts_dagster.cli.review import show_review
+from newsposts_dagster.cli.session import Editor, actor, opened
 from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.text import count, explain, one_line
 
@@ -127,7 +127,7 @@ def _decide(batch: str, editor: str, verdict: Any, note: str | None = None) -> N
                 seen = last_seen(db, item.item_hash, editor) if verdict == "approved" else item.revision_id
                 if seen is None:
                     raise Refused(f"it has not been shown; run newsposts batch show {quote(batch)}")
-                decide(db, config, command_line_actor(editor), item.item_hash, verdict, revision_id=seen, note=note)
+                decide(db, config, actor(editor), item.item_hash, verdict, revision_id=seen, note=note)
             except Refused as refusal:
                 refusals.append(f"{item.item_hash[:8]} was not {verdict}: {refusal}")
         for name in config.channels:
@@ -157,5 +157,5 @@ def reopen(batch: Batch, editor: Editor) -> None:
     with _opened_batch(batch, editor) as (config, db, items):
         missed = [item for item in items if item.status in ("timed_out", "failed", "filtered")]
         for item in missed:
-            revise.reopen(db, config, command_line_actor(editor), item.item_hash)
+            revise.reopen(db, config, actor(editor), item.item_hash)
         say(f"Reopened {count(len(missed), 'clip')}. {_standing(db, batch)}")

@@ -1,6 +1,6 @@
 """`posts`, `resolve`, `correct`, `retract`, `reschedule`, `pause` and `resume`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -11,6 +11,8 @@ from newsposts_dagster.cli.session import (
     Editor,
     Item,
     Limit,
+    actor,
+    chosen_time,
     database_errors_explained,
     home_path,
     item_hash,
@@ -18,9 +20,6 @@ from newsposts_dagster.cli.session import (
 )
 from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.text import one_line, shorten
-
-if TYPE_CHECKING:
-    from newsposts_dagster.review.access import Actor
 
 app = typer.Typer()
 
@@ -70,12 +69,6 @@ def resolve(
         say("Warning: the first send may have worked, so this can post a duplicate.")
 
 
-def _actor(editor: str) -> "Actor":
-    from newsposts_dagster.review.access import Actor
-
-    return Actor("command line", editor)
-
-
 @app.command()
 def correct(
     item: Item, channel: str, editor: Editor, text: Annotated[str, typer.Option(help="The whole post, link included.")]
@@ -84,7 +77,7 @@ def correct(
     from newsposts_dagster.review import correct as posts
 
     with opened() as (home, db):
-        receipt = posts.correct(db, home.config, _actor(editor), item_hash(db, item), channel, text)
+        receipt = posts.correct(db, home.config, actor(editor), item_hash(db, item), channel, text)
     say(receipt.message)
     for remark in receipt.remarks:
         say(f"! {remark}")
@@ -96,7 +89,7 @@ def retract(item: Item, editor: Editor, channel: OneOrAll = None) -> None:
     from newsposts_dagster.review import correct as posts
 
     with opened() as (home, db):
-        receipts = posts.retract(db, home.config, _actor(editor), item_hash(db, item), channel)
+        receipts = posts.retract(db, home.config, actor(editor), item_hash(db, item), channel)
     for receipt in receipts:
         if not receipt.refused:
             say(receipt.message)
@@ -112,15 +105,11 @@ def reschedule(
     at: Annotated[str, typer.Option(metavar="TIME", help="now, 18:30, 2027-03-01T09:00 or 90m from now.")],
 ) -> None:
     """Give a scheduled post another time, whatever its story's age."""
-    from newsposts_dagster.core.clock import now, parse_chosen_time
     from newsposts_dagster.review import correct as posts
 
     with opened() as (home, db):
-        try:
-            time = parse_chosen_time(at, home.config.zone, now())
-        except ValueError as error:
-            raise BadUsage(f"--at: {error}") from None
-        say(posts.reschedule(db, home.config, _actor(editor), item_hash(db, item), channel, time).message)
+        time = chosen_time(at, home.config)
+        say(posts.reschedule(db, home.config, actor(editor), item_hash(db, item), channel, time).message)
 
 
 def _set_paused(channel: str | None, paused: bool) -> None:

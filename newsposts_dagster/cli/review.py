@@ -1,28 +1,20 @@
 """`review`: the command line's door to a decision."""
 
-from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from newsposts_dagster.cli.output import print_json, print_table, say
-from newsposts_dagster.cli.session import AsJson, Editor, Item, item_hash, opened
+from newsposts_dagster.cli.session import AsJson, Editor, Item, actor, chosen_time, item_hash, opened
 from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.text import count
 
 if TYPE_CHECKING:
     from newsposts_dagster.config import Config
     from newsposts_dagster.core.database import Db
-    from newsposts_dagster.review.access import Actor
     from newsposts_dagster.review.view import Review
 
 app = typer.Typer(help="Read, approve, edit or reject drafts.")
-
-
-def command_line_actor(editor: str) -> "Actor":
-    from newsposts_dagster.review.access import Actor
-
-    return Actor("command line", editor)
 
 
 def _as_json(review: "Review") -> dict[str, Any]:
@@ -52,15 +44,6 @@ def show_review(db: "Db", config: "Config", revision_id: int) -> None:
     say(f"\n{review.standing(config)}")
     for post in review.posts:
         say(f"{post.channel}: {post.state}, {post.error or post.url or config.local(post.due_at)}")
-
-
-def _time(given: str, config: "Config") -> datetime:
-    from newsposts_dagster.core.clock import now, parse_chosen_time
-
-    try:
-        return parse_chosen_time(given, config.zone, now())
-    except ValueError as error:
-        raise BadUsage(f"--at: {error}") from None
 
 
 @app.command("list")
@@ -127,13 +110,13 @@ def approve(
 
     with opened() as (home, db):
         config = home.config
-        options: dict[str, Any] = {"only": only or (), "send_at": _time(at, config) if at else None}
+        options: dict[str, Any] = {"only": only or (), "send_at": chosen_time(at, config) if at else None}
         found = item_hash(db, item)
         seen = revision or last_seen(db, found, editor)
         decision = decide(
             db,
             config,
-            command_line_actor(editor),
+            actor(editor),
             found,
             "approved",
             revision_id=seen,
@@ -152,7 +135,7 @@ def reject(item: Item, editor: Editor, reason: Annotated[str | None, typer.Optio
     from newsposts_dagster.review.decide import decide
 
     with opened() as (home, db):
-        decision = decide(db, home.config, command_line_actor(editor), item_hash(db, item), "rejected", note=reason)
+        decision = decide(db, home.config, actor(editor), item_hash(db, item), "rejected", note=reason)
         show_review(db, home.config, decision.revision_id)
 
 
@@ -167,7 +150,7 @@ def edit(
         show_review(
             db,
             home.config,
-            revise.edit(db, home.config, command_line_actor(editor), item_hash(db, item), {channel: text}),
+            revise.edit(db, home.config, actor(editor), item_hash(db, item), {channel: text}),
         )
 
 
@@ -177,7 +160,7 @@ def retitle(item: Item, editor: Editor, title: Annotated[str, typer.Option(metav
     from newsposts_dagster.review import revise
 
     with opened() as (home, db):
-        revision_id = revise.retitle(db, home.config, command_line_actor(editor), item_hash(db, item), title)
+        revision_id = revise.retitle(db, home.config, actor(editor), item_hash(db, item), title)
         show_review(db, home.config, revision_id)
 
 
@@ -198,7 +181,7 @@ def redraft(
         home.config.require_editor(editor)
         hashes = [item_hash(db, item)] if item else [review.item_hash for review in open_reviews(db)]
         for each in hashes:
-            revise.redraft(db, home.config, command_line_actor(editor), each, note)
+            revise.redraft(db, home.config, actor(editor), each, note)
     say(f"{count(len(hashes), 'story', 'stories')} will be drafted again by the next run, or at once under up.")
 
 
@@ -208,7 +191,7 @@ def reopen(item: Item, editor: Editor) -> None:
     from newsposts_dagster.review import revise
 
     with opened() as (home, db):
-        if revision_id := revise.reopen(db, home.config, command_line_actor(editor), item_hash(db, item)):
+        if revision_id := revise.reopen(db, home.config, actor(editor), item_hash(db, item)):
             show_review(db, home.config, revision_id)
         else:
             say("It will be drafted by the next run, or at once under up.")

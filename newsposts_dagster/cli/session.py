@@ -3,16 +3,20 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from newsposts_dagster.core.errors import Outage
+from newsposts_dagster.core.clock import now, parse_chosen_time
+from newsposts_dagster.core.errors import BadUsage, Outage
 from newsposts_dagster.core.text import explain
 
 if TYPE_CHECKING:
+    from newsposts_dagster.config import Config
     from newsposts_dagster.core.database import Db
+    from newsposts_dagster.review.access import Actor
     from newsposts_dagster.runtime.home import Home
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
@@ -51,3 +55,17 @@ def item_hash(db: "Db", given: str) -> str:
     from newsposts_dagster.reports.trail import find_item
 
     return str(find_item(db, given).item_hash)
+
+
+def actor(editor: str) -> "Actor":
+    from newsposts_dagster.review.access import Actor
+
+    return Actor("command line", editor)
+
+
+def chosen_time(given: str, config: "Config") -> datetime:
+    """The value of `--at`."""
+    try:
+        return parse_chosen_time(given, config.zone, now())
+    except ValueError as error:
+        raise BadUsage(f"--at: {error}") from None
