@@ -4,19 +4,11 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from pydantic import BaseModel, StrictInt, StrictStr
 
-from newsposts_dagster.cli.json_lines import read_json_lines
 from newsposts_dagster.cli.output import print_json, print_table
 from newsposts_dagster.cli.session import AsJson
 
 app = typer.Typer()
-
-
-class Row(BaseModel):
-    id: StrictStr | StrictInt
-    source: str
-    claim: str
 
 
 @app.command()
@@ -24,7 +16,15 @@ def grounding(
     file: Annotated[Path, typer.Argument(help="JSON Lines of id, source and claim.")], as_json: AsJson = False
 ) -> None:
     """Show what each claim says and its source does not."""
+    from pydantic import BaseModel, StrictInt, StrictStr
+
+    from newsposts_dagster.cli.json_lines import read_json_lines
     from newsposts_dagster.rules.grounding import check_grounding
+
+    class Row(BaseModel):
+        id: StrictStr | StrictInt
+        source: str
+        claim: str
 
     results = [
         (row.id, [finding.message for finding in check_grounding(row.claim, row.source)])

@@ -2,6 +2,8 @@
 
 import gc
 
+POLL_IMPORTS = ("newsposts_dagster.core.fetch", "fastfeedparser")  # heavy, and needed by every live poll
+
 
 def collect_garbage_seldom() -> None:
     """At Python's default rate, the collector takes a sixth of the time that importing Dagster does."""

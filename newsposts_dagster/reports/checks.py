@@ -50,15 +50,18 @@ def _check_texts(rows: Iterable[Any]) -> Offenders:
 
 def check_claims(db: Db, run: Run) -> Offenders:
     """Each entry's link leads to the entry's own item, unless its source lists several stories at that link."""
-    query = """SELECT DISTINCT left(i.item_hash, 8),
-                      coalesce('shares the address ' || e.canonical_url || ' with ' || left(twin.item_hash, 8),
-                               'has not claimed the address ' || e.canonical_url)
-               FROM items i JOIN entries e USING (item_hash)
-               LEFT JOIN item_keys k
-                   ON k.key = left(encode(sha256(convert_to(e.canonical_url, 'UTF8')), 'hex'), 32)::uuid
-               LEFT JOIN items twin ON twin.item_hash = k.item_hash
-               WHERE i.partition_key = %(partition)s AND NOT e.shares_link
-                 AND coalesce(twin.same_as, twin.item_hash) IS DISTINCT FROM i.item_hash"""
+    # One probe an entry, and a look at the item only where the key does not lead straight to it.
+    query = """WITH led AS MATERIALIZED (
+                   SELECT id, item_hash, (
+                       SELECT k.item_hash FROM item_keys k
+                       WHERE key = left(encode(sha256(convert_to(canonical_url, 'UTF8')), 'hex'), 32)::uuid) AS holder
+                   FROM entries WHERE partition_key = %(partition)s AND item_hash IS NOT NULL AND NOT shares_link)
+               SELECT DISTINCT left(led.item_hash, 8),
+                      coalesce('shares the address ' || canonical_url || ' with ' || left(holder, 8),
+                               'has not claimed the address ' || canonical_url)
+               FROM led, LATERAL (SELECT canonical_url FROM entries WHERE id = led.id LIMIT 1) AS entry
+               WHERE holder IS DISTINCT FROM led.item_hash
+                 AND (SELECT same_as FROM items WHERE item_hash = holder) IS DISTINCT FROM led.item_hash"""
     return {"uniqueness": _rows(db, query, run.params)}
 
 

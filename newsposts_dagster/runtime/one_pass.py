@@ -12,6 +12,7 @@ import dagster as dg
 from newsposts_dagster.core.alerts import notices_since
 from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.errors import Outage
+from newsposts_dagster.core.startup import POLL_IMPORTS
 from newsposts_dagster.reports.digest.delivery import is_due
 from newsposts_dagster.review.passes import tell_editors
 from newsposts_dagster.runtime.home import Home
@@ -54,6 +55,8 @@ def run_once(home: Home) -> Pass:
     warnings.simplefilter("ignore", dg.PreviewWarning)
     logging.getLogger("dagster").setLevel(logging.CRITICAL)
     defs: dg.Definitions = importlib.import_module(DEFINITIONS).defs
+    for module in POLL_IMPORTS:  # so that a stage's seconds are its own work, as they are under `up`
+        importlib.import_module(module)
     jobs = {job.name for job in defs.jobs or ()}
     done, began = Pass(), now()
     with home.store.connect() as db, open_instance(db) as instance:

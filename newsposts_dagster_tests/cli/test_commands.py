@@ -5,7 +5,7 @@ from newsposts_dagster.review.access import Actor
 from newsposts_dagster.review.revise import edit
 from newsposts_dagster_tests.fakes.mastodon import CREATE, TIMELINE
 from newsposts_dagster_tests.fakes.server import answer, drop_before
-from newsposts_dagster_tests.newsroom import newsposts
+from newsposts_dagster_tests.newsroom import environment, newsposts
 
 
 def test_a_story_from_feed_to_mastodon_on_the_command_line(room, site, mastodon):
@@ -111,3 +111,10 @@ def test_approve_does_not_take_words_that_changed_since_they_were_shown(room):
     assert "replaced" in room.cli("review", "approve", item, "--as", "desk", status=1).stderr
     room.cli("review", "show", item)
     room.cli("review", "approve", item, "--as", "desk")
+
+
+def test_help_loads_no_heavy_library():
+    loaded = newsposts("--help", env=environment(PYTHONPROFILEIMPORTTIME="1")).stderr
+    names = {line.rpartition("|")[2].strip() for line in loaded.splitlines()}
+    assert "typer" in names
+    assert not names & {"pydantic", "psycopg", "dagster", "yaml", "httpx", "rich"}
