@@ -17,6 +17,7 @@ from newsposts_dagster_tests.channels.clipped import drafted_clips, offer, servi
 from newsposts_dagster_tests.channels.written import drafted
 from newsposts_dagster_tests.fakes.platforms import PLATFORMS
 from newsposts_dagster_tests.fakes.server import answer, answer_after, drop_after, drop_before, land_late
+from newsposts_dagster_tests.leaks import echo, stored
 from newsposts_dagster_tests.newsroom import EDITOR, eventually
 
 AWKWARD = 'R&D <b>chief’s</b> (new) [plan] *works* 🚀 語 #news\n\n100% "sure" &amp; a_b\\c'
@@ -142,6 +143,14 @@ def test_a_dead_credential_holds_the_channel_with_one_alert_that_keeps_its_secre
     assert (room.states, len(room.alerts), platform.live) == (["scheduled"], 1, {})
     secrets = [value for key, value in platform.settings.items() if key in ("token", "password", "client_secret")]
     assert not any(secret in room.alerts[0] for secret in secrets)
+
+
+def test_a_send_that_is_echoed_stores_no_credential(room, platform):
+    platform.inject(*platform.publishing, lambda _: echo(platform.requests[-1], 400), None)
+    room.decide(waiting(room, platform))
+    room.publish()
+    credential = platform.calls(*platform.publishing)[0].headers["Authorization"].split()[-1]
+    assert [place for place, text in stored(room.db, room.store.folder) if credential in text] == []
 
 
 def test_a_platform_that_is_down_costs_no_other_channel_and_loses_nothing(room, platform):

@@ -13,6 +13,7 @@ from newsposts_dagster.config import load_config
 from newsposts_dagster.ingest.poll import share_of
 from newsposts_dagster_tests.fakes.model import COMPLETIONS
 from newsposts_dagster_tests.fakes.site import FakeSite
+from newsposts_dagster_tests.leaks import leaks, planted, stored
 from newsposts_dagster_tests.newsroom import NEWSPOSTS, REPOSITORY, eventually
 from newsposts_dagster_tests.real_servers.harness import free_port, serving
 from newsposts_dagster_tests.running import Up
@@ -54,10 +55,13 @@ def test_two_workers_split_a_poll_and_one_is_killed(room, model, slack, mastodon
         config.write_text(config.read_text().replace(model.key, "${MODEL_KEY}"))
         shutil.copy(REPOSITORY / "deploy/dagster.yaml", room.path)
 
-        port = free_port()
-        redis = ["redis-server", "--port", str(port), "--bind", "127.0.0.1", "--save", ""]
+        port, password = free_port(), planted("redis")
+        redis = ["redis-server", "--port", str(port), "--bind", "127.0.0.1", "--save", "", "--requirepass", password]
         stack.enter_context(serving(redis, port, tmp_path / "redis.log", cwd=tmp_path))
-        env = room.env | {"NEWSPOSTS_REDIS_URL": f"redis://127.0.0.1:{port}", "NEWSPOSTS_SECRET_KEY": "k" * 32}
+        env = room.env | {
+            "NEWSPOSTS_REDIS_URL": f"redis://:{password}@127.0.0.1:{port}",
+            "NEWSPOSTS_SECRET_KEY": "k" * 32,
+        }
         model.keys = {"key-of-first", "key-of-second"}
         workers = {
             key: stack.enter_context(worker(env | {"MODEL_KEY": key}, tmp_path / f"{key}.log")) for key in model.keys
@@ -89,5 +93,7 @@ def test_two_workers_split_a_poll_and_one_is_killed(room, model, slack, mastodon
         assert sum(row.run_id in (tmp_path / f"{key}.log").read_text() for row in fetched) == 1
     assert [len(site.calls("GET", "/news.xml")) for site in sites] == [1] * len(sites)
     assert calls("not-used-by-up") == 0
+    logs = [(log.name, log.read_text()) for log in tmp_path.glob("*.log")]
+    assert leaks([*logs, *stored(room.db, room.store.folder)]) == {}
     assert room.sql("SELECT count(*) FROM revisions") == [(len(titles),)]
     assert (len(slack.cards), len(mastodon.texts), len(set(mastodon.texts))) == (len(titles),) * 3
