@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import ExitStack
 from dataclasses import asdict, replace
+from ipaddress import IPv4Address
 from typing import Annotated
 
 import typer
@@ -16,12 +17,21 @@ from newsposts_dagster.core.errors import BadUsage
 
 app = typer.Typer()
 
+LOOPBACK = IPv4Address("127.0.0.1")
+
 
 @app.command()
 def up(
     demo: Annotated[bool, typer.Option("--demo", help="Use a home of its own, with sample stories.")] = False,
     port: Annotated[int, typer.Option(min=1, max=65535, help="For Dagster's UI.")] = 3000,
     desk_port: Annotated[int, typer.Option(min=1, max=65535, help="For the editors' desk.")] = 3001,
+    host: Annotated[
+        IPv4Address,
+        typer.Option(parser=IPv4Address, metavar="IP", help="For Dagster's UI, which has no sign-in."),
+    ] = LOOPBACK,
+    desk_host: Annotated[
+        IPv4Address | None, typer.Option(parser=IPv4Address, metavar="IP", help="In place of desk.listen.")
+    ] = None,
 ) -> None:
     """Run everything until Ctrl-C, polling at once."""
     from newsposts_dagster.cli.announcer import Announcer
@@ -45,12 +55,12 @@ def up(
         if demo:
             stack.enter_context(demo_site(path))
         home, db = stack.enter_context(opened(path))
-        supervisor = Supervisor(home, port)
+        supervisor = Supervisor(home, host, port)
 
         def current_home() -> Home:
             return replace(home, config=supervisor.watch.config)
 
-        desk = stack.enter_context(serve_desk(current_home, desk_port, supervisor.url))
+        desk = stack.enter_context(serve_desk(current_home, desk_port, supervisor.url, desk_host))
         stack.enter_context(listen_to_slack(current_home))
         announcer = Announcer(db, home, supervisor.url, desk, demo=demo)
         supervisor.run(announcer.ready, lambda db: announcer.tick(db, supervisor.watch.config))

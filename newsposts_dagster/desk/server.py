@@ -5,6 +5,7 @@ import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from ipaddress import IPv4Address
 
 import uvicorn
 
@@ -16,10 +17,12 @@ from newsposts_dagster.runtime.home import Home
 
 
 @contextmanager
-def serve_desk(current_home: Callable[[], Home], port: int, dagster_url: str) -> Iterator[str]:
+def serve_desk(
+    current_home: Callable[[], Home], port: int, dagster_url: str, listen: IPv4Address | None = None
+) -> Iterator[str]:
     """Yields its address on this machine."""
     app = Desk(current_home, dagster_url).app()
-    host = current_home().config.desk.listen
+    host = listen or current_home().config.desk.listen
     try:
         listener = socket.create_server(
             (str(host), port), family=socket.AF_INET6 if host.version == 6 else socket.AF_INET

@@ -51,7 +51,7 @@ class Children:
             )
         self._running[name] = child
         self._born[child.pid] = psutil.Process(child.pid).create_time()
-        write_whole(self._record, json.dumps(self._born).encode())
+        self._write_record()
 
     def is_running(self, name: str) -> bool:
         return name in self._running and self._running[name].poll() is None
@@ -71,12 +71,16 @@ class Children:
             _signal_group(child.pid, signal.SIGKILL)
             child.wait()
             del self._born[child.pid]
-        write_whole(self._record, json.dumps(self._born).encode())
+        self._write_record()
+
+    def _write_record(self) -> None:
+        with suppress(OSError):  # a full disk must not keep a process from being started or stopped
+            write_whole(self._record, json.dumps(self._born).encode())
 
     def stop_all(self) -> None:
         self.stop(*self._running)
 
     def trim_logs(self) -> None:
-        for log in self.logs.glob("*.log"):
+        for log in (*self.logs.glob("*.log"), *self.logs.parent.glob("postgres.log")):
             if log.stat().st_size > LARGEST_LOG:
                 log.write_bytes(log.read_bytes()[-LARGEST_LOG // 10 :])

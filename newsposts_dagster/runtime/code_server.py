@@ -26,9 +26,9 @@ def fork_runs() -> None:
     vars(server)["multiprocessing"] = SimpleNamespace(get_context=lambda _: context)
 
 
-collect_garbage_seldom()
-
-if __name__ == "__main__":
+if __name__ != "__main__":  # the server itself lives for months, and would pile up each tick's garbage
+    collect_garbage_seldom()
+else:
     from dagster._cli import main
 
     if sys.platform == "linux":  # macOS's own libraries do not survive a fork

@@ -126,7 +126,8 @@ def _start_keeper(data: Path, folder: Path, alive: IO[str]) -> "subprocess.Popen
         _create(folder)
     _clear_leftovers(folder)
     folder.chmod(0o700)
-    with _as_owner(folder) as (path, options), (data / "postgres.log").open("w") as log:
+    with _as_owner(folder) as (path, options), (data / "postgres.log").open("a") as log:  # `up` trims it
+        log.truncate(0)
         command = [str(_server_programs() / "postgres"), "-D", path, *(f"--{k}={v}" for k, v in SETTINGS.items())]
         keeper = Path(__file__).with_name("keeper.py")
         return subprocess.Popen(

@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from ipaddress import IPv4Address
 from pathlib import Path
 
 import psycopg
@@ -31,6 +32,7 @@ log = logging.getLogger(__name__)
 TICK = 1.0
 START_SECONDS = 180
 RESTART_GAP = 5.0
+HUNG_SECONDS = 150  # the daemon writes a heartbeat every 30 s
 DRAIN_SECONDS = 60  # how long a new config waits for runs to finish
 
 
@@ -54,9 +56,10 @@ def _shape(config: Config) -> object:
 
 
 class Supervisor:
-    def __init__(self, home: Home, port: int) -> None:
-        self.home, self.port = home, port
-        self.url = f"http://127.0.0.1:{port}"
+    def __init__(self, home: Home, host: IPv4Address, port: int) -> None:
+        self.home, self.host, self.port = home, host, port
+        self._address = "127.0.0.1" if host.is_unspecified else str(host), port
+        self.url = f"http://{self._address[0]}:{port}"
         self.watch = ConfigWatch(home)
         self.stopping = threading.Event()
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -75,13 +78,13 @@ class Supervisor:
         """Until a signal arrives."""
         try:
             self._start_code()
-            if _accepts(socket.AF_INET, ("127.0.0.1", self.port)):
+            if _accepts(socket.AF_INET, self._address):
                 raise Refused(f"port {self.port} is in use; choose another with --port")
             with self.home.store.connect() as db:
                 self._poll_now(db)
             self._start("daemon")
             self._start("webserver")
-            self._await("webserver", lambda: _accepts(socket.AF_INET, ("127.0.0.1", self.port)))
+            self._await("webserver", lambda: _accepts(socket.AF_INET, self._address))
             if not self.stopping.is_set():
                 on_ready()
             while not self.stopping.is_set():
@@ -108,6 +111,9 @@ class Supervisor:
             self.children.stop("daemon")  # it would launch runs on a server that is going away
             self._start_code()
             self._poll_now(db)
+            self._start("daemon")
+        if time.monotonic() > self._started["daemon"] + HUNG_SECONDS and _daemon_hangs(db):
+            log.warning("Dagster's daemon process hangs; restarting it (see %s)", self._log("daemon"))
             self._start("daemon")
         for name in ("code", "daemon", "webserver"):
             if not self.children.is_running(name) and time.monotonic() > self._started.get(name, 0) + RESTART_GAP:
@@ -152,7 +158,7 @@ class Supervisor:
                 "--log-level",
                 "warning",
             ],
-            "webserver": [*python, "dagster_webserver", *workspace, "-h", "127.0.0.1", "-p", str(self.port)],
+            "webserver": [*python, "dagster_webserver", *workspace, "-h", str(self.host), "-p", str(self.port)],
         }
         self.children.stop(name)
         self.children.start(name, commands[name])
@@ -166,6 +172,13 @@ class Supervisor:
 
     def _log(self, name: str) -> Path:
         return self.children.logs / f"{name}.log"
+
+
+def _daemon_hangs(db: Db) -> bool:
+    query = """SELECT true FROM dagster.daemon_heartbeats
+               WHERE daemon_type = 'SENSOR' AND timestamp > (now() - make_interval(secs => %s)) AT TIME ZONE 'UTC'"""
+    in_this_database = scalar(db, "SELECT to_regclass('dagster.daemon_heartbeats')")
+    return bool(in_this_database and not scalar(db, query, [HUNG_SECONDS]))
 
 
 def _runs_active(db: Db) -> bool:
