@@ -2,7 +2,7 @@
 PYTHON ?= python3
 UV := .tools/bin/python -m uv
 
-.PHONY: run test test-real-servers benchmark campaign lint install
+.PHONY: run test test-real-servers benchmark campaign soak lint install
 
 run: install
 	.venv/bin/newsposts up --demo
@@ -22,6 +22,9 @@ benchmark: install
 
 campaign: install
 	.venv/bin/python -m benchmarks.campaign $(ARGS)
+
+soak: install
+	.venv/bin/python -m benchmarks.soak $(ARGS)
 
 lint: install
 	.venv/bin/ruff check .

@@ -1,0 +1,1 @@
+"""`newsposts up` under a stream of stories, while its parts and the services around it fail."""
