@@ -18,7 +18,8 @@ class Image:
 
 def store_image(db: Db, image: Image) -> None:
     db.execute(
-        "INSERT INTO images (digest, media_type, content) VALUES (%s, %s, %s) ON CONFLICT DO NOTHING",
+        """INSERT INTO images (digest, media_type, content) VALUES (%s, %s, %s)
+           ON CONFLICT (digest) DO UPDATE SET stored_at = now()""",  # or a prune under way could take it
         [image.digest, image.media_type, image.content],
     )
 

@@ -2,16 +2,17 @@
 
 import dagster as dg
 
+from newsposts_dagster.core.clock import now
 from newsposts_dagster.defs.resources import Newsroom
 from newsposts_dagster.reports.retention import prune
-from newsposts_dagster.runtime.instance import prune_runs
+from newsposts_dagster.runtime.history import prune_history
 
 
 @dg.op(name="prune")
 def prune_op(context: dg.OpExecutionContext, newsroom: Newsroom) -> None:
-    home = newsroom.home
+    home, at = newsroom.home, now()
     with home.store.connect() as db:
-        pruned = {"runs": prune_runs(context.instance, db, home.config.retention), **prune(db, home.config)}
+        pruned = {"runs": prune_history(db, home.config.retention, at), **prune(db, home.config, at)}
     context.add_output_metadata(pruned)
 
 

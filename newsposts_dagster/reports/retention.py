@@ -1,6 +1,6 @@
 """Lets go of bulky things that nothing needs any more. Identity, decisions, the ledger and `run_logs` stay for good."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from pydantic import Field
 
@@ -23,8 +23,8 @@ class UpkeepSettings(General):
 _IN_USE = """
     SELECT revision_id FROM reviews WHERE closed_at IS NULL
     UNION SELECT revision_id FROM publish_log
-    WHERE state IN ('scheduled', 'sending', 'uncertain', 'needs_person', 'failed') OR changed_at > now() - %(kept)s
-    UNION SELECT id FROM revisions WHERE created_at > now() - %(kept)s"""
+    WHERE state IN ('scheduled', 'sending', 'uncertain', 'needs_person', 'failed') OR changed_at > %(old)s
+    UNION SELECT id FROM revisions WHERE created_at > %(old)s"""
 _DRAFTS_IN_USE = f"revisions r, jsonb_each(r.content) d WHERE r.id IN ({_IN_USE})"
 
 _STEPS = {
@@ -32,8 +32,8 @@ _STEPS = {
         UPDATE revisions SET source_text = '' WHERE id IN (
             SELECT id FROM revisions WHERE source_text <> '' AND id NOT IN ({_IN_USE}) LIMIT %(batch)s)""",
     "images": f"""
-        DELETE FROM images WHERE digest IN (
-            SELECT digest FROM images WHERE stored_at < now() - %(kept)s
+        DELETE FROM images WHERE stored_at < %(old)s AND digest IN (
+            SELECT digest FROM images WHERE stored_at < %(old)s
             EXCEPT SELECT d.value -> 'card' ->> 'image' FROM {_DRAFTS_IN_USE} LIMIT %(batch)s)""",
     # A clip that was never published may yet be reopened, so it keeps its file.
     "pieces of clips": f"""
@@ -41,13 +41,20 @@ _STEPS = {
             SELECT digest FROM clips JOIN items USING (item_hash)
             WHERE status = 'published' AND EXISTS (SELECT FROM media_chunks m WHERE m.digest = clips.digest)
               AND item_hash NOT IN (SELECT item_hash FROM revisions WHERE id IN ({_IN_USE})) LIMIT 1)""",
+    "copies of sent digests": """
+        UPDATE digest_deliveries SET message = '{}' WHERE state = 'sent' AND tried_at < %(old)s AND message <> '{}'""",
+    "cleared alerts": """
+        WITH gone AS (SELECT id FROM alerts WHERE cleared_at < %(old)s),
+             sends AS (DELETE FROM slack_sends USING gone WHERE name = ANY(ARRAY['alert ' || id, 'cleared ' || id]))
+        DELETE FROM alerts WHERE id IN (SELECT id FROM gone)""",
+    "recovered failures": "DELETE FROM run_failures WHERE recovered AND failed_at < %(old)s",
 }
 
 
-def prune(db: Db, settings: UpkeepSettings) -> dict[str, int]:
+def prune(db: Db, settings: UpkeepSettings, at: datetime) -> dict[str, int]:
     """How many of each kind were let go."""
     pruned = dict.fromkeys(_STEPS, 0)
     for kind, statement in _STEPS.items():
-        while rows := db.execute(statement, {"kept": settings.retention, "batch": BATCH}).rowcount:
+        while rows := db.execute(statement, {"old": at - settings.retention, "batch": BATCH}).rowcount:
             pruned[kind] += rows
     return pruned

@@ -46,19 +46,6 @@ def fail_abandoned_runs(instance: dg.DagsterInstance, db: Db, *, launcher_gone: 
             instance.report_run_failed(run, "Its process stopped before the run finished.")
 
 
-def prune_runs(instance: dg.DagsterInstance, db: Db, retention: timedelta) -> int:
-    """Delete the finished runs that began before the retention period, and count them."""
-    finished = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
-    old, deleted = dg.RunsFilter(created_before=now() - retention, statuses=finished), 0
-    while run_ids := instance.get_run_ids(old, limit=500):
-        # `delete_run` leaves a run's check results behind.
-        db.execute("DELETE FROM dagster.asset_check_executions WHERE run_id = ANY(%s)", [list(run_ids)])
-        for run_id in run_ids:
-            instance.delete_run(run_id)
-        deleted += len(run_ids)
-    return deleted
-
-
 if __name__ == "__main__":
     import psycopg
 

@@ -184,7 +184,7 @@ def test_retention_takes_the_file_of_a_clip_once_it_is_posted_everywhere(room, s
     room.decide(scheduled)
     for table, column in (("revisions", "created_at"), ("publish_log", "changed_at")):
         room.tamper(f"UPDATE {table} SET {column} = now() - interval '31 days'")
-    prune(room.db, room.config)
+    prune(room.db, room.config, now())
     kept = room.sql("SELECT item_hash FROM clips JOIN media_chunks USING (digest) ORDER BY place")
     assert kept == [(rejected,), (scheduled,)]
     assert studio.drafted("file,title\na.mp4,Posted") == [posted]

@@ -6,6 +6,7 @@ from pathlib import Path
 import httpx
 from playwright.sync_api import expect
 
+from newsposts_dagster.core.clock import now
 from newsposts_dagster.ingest.clips import Offer
 from newsposts_dagster.publishing.resolve import resolve
 from newsposts_dagster.reports.retention import prune
@@ -64,7 +65,7 @@ def test_a_pruned_file_is_missed_by_name_until_it_is_submitted_again(room, desk)
     room.publish()
     room.tamper("UPDATE publish_log SET changed_at = now() - interval '1 year'")
     room.tamper("UPDATE revisions SET created_at = now() - interval '1 year'")
-    prune(room.db, room.config)
+    prune(room.db, room.config, now())
     assert "is no longer stored" in desk.get(f"/story/{item}").text
     assert desk.get(f"/story/{item}/file").status_code == 404
     with FakeYouTube() as youtube:

@@ -1,15 +1,21 @@
+from collections import Counter
 from datetime import timedelta
 
+import dagster as dg
 import psycopg
 import pytest
 
+from newsposts_dagster.core.alerts import clear_alert, raise_alert
+from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.images import Image, store_image
 from newsposts_dagster.publishing.holds import set_paused
 from newsposts_dagster.reports.retention import prune
 from newsposts_dagster.review.revise import reopen
 from newsposts_dagster.runtime.backup import backup, restore
+from newsposts_dagster.runtime.history import prune_history
 from newsposts_dagster.runtime.home import Home
+from newsposts_dagster.runtime.instance import POLL_TAG
 from newsposts_dagster_tests.newsroom import EDITOR, EDITOR_ID
 
 
@@ -64,11 +70,55 @@ def test_pruning_spares_what_is_in_use_and_every_record(room):
     for table, column in (("revisions", "created_at"), ("publish_log", "changed_at"), ("images", "stored_at")):
         room.tamper(f"UPDATE {table} SET {column} = now() - interval '31 days'")
     posts = room.posts
-    assert prune(room.db, room.config) == {"article texts": 1, "images": 1, "pieces of clips": 0}
+    assert +Counter(prune(room.db, room.config, now())) == {"article texts": 1, "images": 1}
     assert [bool(row.source_text) for row in room.sql("SELECT * FROM revisions ORDER BY id")] == [False, True, True]
     assert room.posts == posts
     with pytest.raises(psycopg.errors.CheckViolation):
         room.sql("UPDATE revisions SET source_text = 'Other words'")
+
+
+def test_a_cleared_alert_is_pruned_and_no_other_is_sent_again(room, slack):
+    for cause in ("cleared", "open"):
+        raise_alert(room.db, cause, cause)
+    raise_alert(room.db, "notice", "notice", notice=True)
+    room.settle()
+    clear_alert(room.db, "cleared")
+    room.settle()
+    prune(room.db, room.config, now() + timedelta(days=31))
+    raise_alert(room.db, "notice", "notice", notice=True)
+    room.settle()
+    assert (room.alerts, len(slack.alerts)) == (["open", "notice"], 4)
+    assert room.sql("SELECT count(*) FROM slack_sends") == [(2,)]
+
+
+def test_an_hour_keeps_its_last_good_poll_and_is_not_left_red_without_it(room, monkeypatch):
+    hours, hour = dg.HourlyPartitionsDefinition("2026-01-01-00:00"), "2026-01-01-05:00"
+
+    @dg.asset(partitions_def=hours)
+    def polled(context):
+        assert context.run.tags["works"] == "yes"
+
+    def poll(works):
+        tags = {POLL_TAG: "due", "works": works}
+        return dg.materialize([polled], instance=instance, partition_key=hour, tags=tags, raise_on_error=False).run_id
+
+    def after(days):
+        prune_history(room.db, timedelta(days=30), now() + timedelta(days=days))
+        return instance.get_run_ids()[::-1]
+
+    def status():
+        return instance.get_status_by_partition(polled.key, [hour], hours)[hour]
+
+    for name, value in Home(room.path, room.config, room.store).environment().items():
+        monkeypatch.setenv(name, value)
+    with dg.DagsterInstance.get() as instance:
+        failed = poll("no")
+        assert status().value == "FAILED"
+        earlier, latest = poll("yes"), poll("yes")
+        instance.report_runless_asset_event(dg.AssetMaterialization("decisions"))
+        assert (after(1), after(3), after(31)) == ([failed, earlier, latest], [failed, latest], [])
+        assert status() is None
+    assert room.sql("SELECT id FROM dagster.event_logs UNION SELECT id FROM dagster.asset_event_tags") == []
 
 
 def test_old_runs_are_pruned_and_a_poll_sends_the_heartbeat(room, site):
