@@ -66,19 +66,21 @@ LEFT JOIN (SELECT source, count(*) AS items, count(*) FILTER (WHERE status IN ('
                   count(*) FILTER (WHERE status = 'rejected') AS rejected
            FROM items WHERE first_seen_at >= health_since() GROUP BY source) AS seen ON seen.source = s.name;
 
--- What became of each channel's draft. A channel that an approval leaves out counts as rejected.
+-- What became of each channel's draft. A channel that an approval leaves out counts as rejected, and one that a lapse
+-- leaves out as timed out.
 -- OFFSET 0, here and below, makes Postgres look up the period's rows instead of reading a whole table to join it.
 CREATE VIEW health_reviews AS
 WITH ended AS (
-    SELECT revision_id, channels, editor IS NULL AS silent, false AS redrafted
+    SELECT revision_id, channels, editor IS NULL AS silent, verdict = 'lapse' AS lapsed, false AS redrafted
     FROM decisions WHERE decided_at >= health_since()
     UNION ALL
-    SELECT revision_id, '{}', false, true FROM reviews v
+    SELECT revision_id, '{}', false, false, true FROM reviews v
     WHERE closed_as = 'replaced' AND closed_at >= health_since()
       AND EXISTS (SELECT FROM draft_requests q WHERE q.item_hash = v.item_hash AND q.requested_at = v.closed_at OFFSET 0)
 ), tallied AS (
     SELECT d.channel, coalesce(d.prompt_version, 'none') AS prompt, d.model,
-           CASE WHEN e.silent THEN 'timed_out' WHEN e.redrafted THEN 'redrafted'
+           CASE WHEN e.lapsed AND d.channel = ANY (e.channels) THEN 'lapsed'
+                WHEN e.silent THEN 'timed_out' WHEN e.redrafted THEN 'redrafted'
                 WHEN d.channel <> ALL (e.channels) THEN 'rejected'
                 WHEN d.edited THEN 'edited' ELSE 'unchanged' END AS outcome,
            count(*) AS n
@@ -92,14 +94,15 @@ WITH ended AS (
            sum(n * (outcome = 'edited')::int)::bigint AS edited,
            sum(n * (outcome = 'redrafted')::int)::bigint AS redrafted,
            sum(n * (outcome = 'rejected')::int)::bigint AS rejected,
-           sum(n * (outcome = 'timed_out')::int)::bigint AS timed_out
+           sum(n * (outcome = 'timed_out')::int)::bigint AS timed_out,
+           sum(n * (outcome = 'lapsed')::int)::bigint AS lapsed
     FROM tallied,
     LATERAL (VALUES ('all', 'all'), ('channel', channel), ('prompt', prompt), ('model', model)) AS g (per, name)
     GROUP BY g.per, g.name
 )
 SELECT *, rate(unchanged + edited, drafts) AS approval_rate, rate(edited, drafts) AS edit_rate,
        rate(redrafted, drafts) AS redraft_rate, rate(rejected, drafts) AS rejection_rate,
-       rate(timed_out, drafts) AS timeout_rate
+       rate(timed_out, drafts) AS timeout_rate, rate(lapsed, drafts) AS lapse_rate
 FROM counted;
 
 -- An editor's last word on a story agrees with a call of "repeat" by rejecting it, and with any other by approving it.
@@ -149,14 +152,16 @@ SELECT *, rate(published, published + failed + expired) AS success_rate FROM (
 CREATE VIEW health_days AS
 SELECT *, round(cost_usd / nullif(posts, 0), 6) AS usd_per_post FROM (
     SELECT day, coalesce(sum(approved), 0)::bigint AS approved, coalesce(sum(rejected), 0)::bigint AS rejected,
-           coalesce(sum(timed_out), 0)::bigint AS timed_out, coalesce(sum(posts), 0)::bigint AS posts,
+           coalesce(sum(timed_out), 0)::bigint AS timed_out, coalesce(sum(lapsed), 0)::bigint AS lapsed,
+           coalesce(sum(posts), 0)::bigint AS posts,
            coalesce(sum(calls), 0)::bigint AS calls, coalesce(sum(unpriced), 0)::bigint AS unpriced_calls,
            coalesce(sum(known), 0) AS known_usd,
            CASE WHEN coalesce(sum(unpriced), 0) = 0 THEN coalesce(sum(known), 0) END AS cost_usd
     FROM (SELECT health_since()::date + n AS day FROM generate_series(0, current_date - health_since()::date) AS n) AS days
     LEFT JOIN (SELECT decided_at::date AS day, count(*) FILTER (WHERE editor IS NOT NULL AND verdict = 'approved') AS approved,
                       count(*) FILTER (WHERE verdict = 'rejected') AS rejected,
-                      count(*) FILTER (WHERE editor IS NULL) AS timed_out
+                      count(*) FILTER (WHERE verdict = 'timed_out') AS timed_out,
+                      count(*) FILTER (WHERE verdict = 'lapse') AS lapsed
                FROM decisions WHERE decided_at >= health_since()
                  AND NOT EXISTS (SELECT FROM revisions WHERE id = revision_id AND origin = 'correction')
                GROUP BY 1) AS decided USING (day)

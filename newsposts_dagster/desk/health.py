@@ -28,8 +28,8 @@ def health_page(visit: Visit) -> Response:
     charts = {
         "decided": by_day(
             days,
-            ("approved", "rejected", "timed_out"),
-            "{approved} approved, {rejected} rejected, {timed_out} timed out".format_map,
+            ("approved", "rejected", "timed_out", "lapsed"),
+            "{approved} approved, {rejected} rejected, {timed_out} timed out, {lapsed} lapsed".format_map,
         ),
         "posts": by_day(days, ("posts",), lambda day: count(day["posts"], "post")),
         "spend": by_day(days, ("known_usd",), lambda day: say(day, "cost_usd"), dollars, 0.002, "unpriced_calls"),

@@ -88,7 +88,7 @@ def _publishing(tables: Tables) -> Iterator[Fix]:
 
 
 def _reviews(tables: Tables) -> Iterator[Fix]:
-    answered = [(row, row["drafts"] - row["timed_out"]) for row in tables["reviews"]]
+    answered = [(row, row["drafts"] - row["timed_out"] - row["lapsed"]) for row in tables["reviews"]]
     for row, seen in answered:
         name = row["name"]
         if row["per"] == "all" and row["drafts"] >= ENOUGH and row["timeout_rate"] >= 0.25:

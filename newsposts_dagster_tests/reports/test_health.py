@@ -85,7 +85,7 @@ def test_each_draft_counts_once_for_its_channel_model_and_prompt(room, day):
         ("v2", 10, 4, 1, 2, 1, 2),
         ("v1", 2, 0, 0, 0, 2, 0),
     ]
-    assert report.cells("reviews")[0] == ["all", "all", "12", "42%", "8%", "17%", "25%", "17%"]
+    assert report.cells("reviews")[0] == ["all", "all", "12", "42%", "8%", "17%", "25%", "17%", "0%"]
     assert {status: n for status, n in table(report, "items", "status", "items") if n} == {
         "published": 3,
         "rejected": 1,
@@ -246,7 +246,7 @@ def test_engagement_takes_each_posts_latest_reading_and_invents_no_zero(room, da
 
 
 def reviews(per, name="all", **fates):
-    row = dict.fromkeys(("unchanged", "edited", "redrafted", "rejected", "timed_out"), 0) | fates
+    row = dict.fromkeys(("unchanged", "edited", "redrafted", "rejected", "timed_out", "lapsed"), 0) | fates
     drafts = sum(row.values())
     return {"per": per, "name": name, "drafts": drafts, "timeout_rate": row["timed_out"] / drafts, **row}
 

@@ -266,3 +266,11 @@ def test_an_approved_duplicate_of_it_cancels_it(room):
     room.sql("UPDATE items SET duplicate_of = %s, duplicate_reason = 'alike' WHERE item_hash = %s", first, second)
     room.decide(second)
     assert wait(room, 80) == ["approved", "timed_out"]
+
+
+def test_the_health_figures_tell_a_lapse_from_a_timeout(room):
+    drafted(room)
+    wait(room, 76)
+    drafts = room.sql("SELECT name, timed_out, lapsed FROM health_reviews WHERE per = 'channel' ORDER BY name")
+    assert drafts == [("box", 1, 0), ("site", 0, 1)]
+    assert room.sql("SELECT approved, timed_out, lapsed FROM health_days WHERE day IS NULL") == [(0, 0, 1)]
