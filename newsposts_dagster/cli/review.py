@@ -31,7 +31,7 @@ def show_review(db: "Db", config: "Config", revision_id: int) -> None:
 
     [review] = load_reviews(db, [revision_id])
     say(f"{review.title}\n{review.subject}\n{review.source} · item {review.item_hash[:8]} · revision {revision_id}")
-    for flag in review.flags:
+    for flag in review.flags():
         say(f"! {flag}")
     timing = review.timing(db, config)
     for name, draft in review.drafts.items():

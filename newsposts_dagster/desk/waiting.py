@@ -37,12 +37,6 @@ class Sheet:
     timing: dict[str, str]
     typed: Mapping[str, str]  # the form, when it comes back to the editor
 
-    @property
-    def warnings(self) -> list[str]:
-        """Flags about earlier posts. The duplicate and the repeats, which come last, are shown with their links."""
-        flags = self.review.flags
-        return flags[: len(flags) - len(self.review.repeats) - bool(self.review.duplicate)]
-
 
 def open_sheet(visit: Visit, item_hash: str) -> Sheet | None:
     """What was typed is kept only on the revision that it was typed into."""

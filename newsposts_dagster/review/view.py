@@ -82,12 +82,8 @@ class Review:
         return self.media.kind if self.media else f"{spell(now() - self.fresh_from)} old"
 
     @property
-    def flags(self) -> list[str]:
-        """What the editor should know about earlier posts and other stories."""
-        repeats = (
-            f'Also from {source}: "{title}". To draft it anyway: newsposts review reopen {item_hash[:8]}'
-            for item_hash, title, source in self.repeats
-        )
+    def warnings(self) -> list[str]:
+        """What the editor should know about earlier posts, and about changes at the source."""
         earlier = (
             f"An earlier send to {post.channel} may be live, so approving can post this story twice"
             if post.doubted and post.state != "published"
@@ -106,9 +102,15 @@ class Review:
             *earlier,
             *changed,
             *(f"A possible duplicate is already {words}" for words in self.taken_duplicates if self.closed_as is None),
-            *([f"Possible duplicate of {self.duplicate}"] if self.duplicate else []),
-            *repeats,
         ]
+
+    def flags(self, how: str = "newsposts review reopen {item}") -> list[str]:
+        """The warnings, then other stories like it. `how` is this door's way to have a folded repeat drafted."""
+        repeats = (
+            f'Also from {source}: "{title}". To draft it anyway: {how.format(item=item_hash[:8])}'
+            for item_hash, title, source in self.repeats
+        )
+        return [*self.warnings, *([f"Possible duplicate of {self.duplicate}"] if self.duplicate else []), *repeats]
 
     def timing(self, db: Db, settings: ReviewSettings) -> dict[str, str]:
         """For each channel of an open review, when it would go out."""

@@ -251,3 +251,14 @@ def test_an_article_lapses_only_once_its_email_has_said_so(room, smtp):
         assert all(words in said for words in ("publishes itself on site", "# Port reopens", "Ada Lens on Pexels"))
     collect_decisions(room.db, room.config)
     assert [post.decision for post in room.posts] == ["lapse"]
+
+
+def test_a_folded_repeat_needs_no_terminal(room, smtp):
+    drafted(room)
+    room.site.publish("Harbour is open", "Boats sail.")
+    room.ingest()
+    first = room.item("Port reopens after storm").item_hash
+    room.sql("UPDATE items SET status = 'filtered', folded_into = %s WHERE item_hash <> %s", first, first)
+    ask(room)
+    for words in (body(smtp.inbox[0]), body(smtp.inbox[0], "html")):
+        assert "Harbour is open" in words and "use its button at the desk" in words and "reopen " not in words

@@ -60,6 +60,7 @@ def review_letter(store: Store, db: Db, settings: ReviewSettings, review: Review
         settings.mailed_editors[editor],
         f"Review: {shorten(one_line(review.title), 150)}",
         review=review,
+        flags=review.flags("use its button at the desk"),
         standing=replace(review, deadline=deadline).standing(settings),
         timing=review.timing(db, settings),
         **_personal(store, db, settings, editor, f"/story/{review.item_hash}", lifetime),

@@ -66,8 +66,8 @@ def _subject(review: Review, settings: ReviewSettings) -> list[Block]:
 def _heading(review: Review, settings: ReviewSettings, longest: int, most: int) -> Block:
     origin = f"{shorten(review.source, 100)} · {review.age} · {review.item_hash[:8]}"
     most = min(most, 8)
-    flags = [shorten(in_slack_words(flag), longest) for flag in review.flags[:most]]
-    more = [f"and {len(review.flags) - most} more"] if len(review.flags) > most else []
+    flags = [shorten(in_slack_words(flag), longest) for flag in review.flags()[:most]]
+    more = [f"and {len(review.flags()) - most} more"] if len(review.flags()) > most else []
     return rich(
         line(words(shorten(review.title or "Untitled", min(longest * 2, 300)), bold=True)),
         line(*_subject(review, settings), words(f"\n{origin}")),
