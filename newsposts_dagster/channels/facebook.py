@@ -19,7 +19,7 @@ from newsposts_dagster.channels.graph import (
     is_unknown,
     require_allowance,
 )
-from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted
+from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, for_a_person
 from newsposts_dagster.channels.responses import counts, describe, dig, epoch_time, fields_of, unreadable
 from newsposts_dagster.channels.staging import Staging, file_of
 from newsposts_dagster.channels.timeline import Sighting, earliest, plain, search_timeline
@@ -164,7 +164,7 @@ class Facebook(GraphChannel):
     def correct(self, session: Session, post: Delivery, post_id: str, corrected: "Draft") -> None:
         response = self._call(session, "POST", post_id, data={_text_field(post.draft): corrected.text})
         if self._is_gone(session, post, post_id, response):
-            raise Blocked(NotWritten("the post has been deleted on Facebook", "fail"))
+            raise for_a_person("the post has been deleted on Facebook")
         if not self._accepted(session, response).get("success", True):
             raise unreadable(response)
 

@@ -47,6 +47,11 @@ class Blocked(Exception):
         self.outcome = outcome
 
 
+def for_a_person(reason: str) -> Blocked:
+    """Trying again would not help."""
+    return Blocked(NotWritten(reason, "fail"))
+
+
 class NotReady(Exception):
     """From `prepare`: commit this handle, and call again at `at`. It spends no attempt.
 

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from typing import Any, Literal, Protocol, runtime_checkable
 
 from newsposts_dagster.channels.base import Delivery, Session
-from newsposts_dagster.channels.outcomes import Blocked, NotReady, NotWritten
+from newsposts_dagster.channels.outcomes import NotReady, NotWritten, for_a_person
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.media import PRUNED, Media, is_stored
 
@@ -21,11 +21,11 @@ class TakesFiles(Protocol):
 
 def file_of(channel: TakesFiles, session: Session, post: Delivery) -> Media:
     if (media := post.draft.media) is None:
-        raise Blocked(NotWritten("this channel publishes only files, and the post has none", "fail"))
+        raise for_a_person("this channel publishes only files, and the post has none")
     if faults := channel.file_faults(media):
-        raise Blocked(NotWritten("; ".join(faults), "fail"))
+        raise for_a_person("; ".join(faults))
     if not is_stored(session.db, media.digest):
-        raise Blocked(NotWritten(PRUNED, "fail"))
+        raise for_a_person(PRUNED)
     return media
 
 

@@ -10,7 +10,16 @@ from pydantic import Field
 
 from newsposts_dagster.channels.base import Delivery, Session
 from newsposts_dagster.channels.oauth import OAuthChannel
-from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, Unknown
+from newsposts_dagster.channels.outcomes import (
+    Blocked,
+    LivePost,
+    LookUp,
+    NotWritten,
+    Outcome,
+    Posted,
+    Unknown,
+    for_a_person,
+)
 from newsposts_dagster.channels.responses import counts, describe, dig, fields_of, rate_limited, unreadable
 from newsposts_dagster.channels.staging import Staging, file_of
 from newsposts_dagster.channels.timeline import plain
@@ -158,7 +167,7 @@ class YouTube(OAuthChannel):
 
     def correct(self, session: Session, post: Delivery, post_id: str, corrected: "Draft") -> None:
         if (video := self._video(session, post_id)) is None:
-            raise Blocked(NotWritten("the video has been deleted on YouTube", "fail"))
+            raise for_a_person("the video has been deleted on YouTube")
         # An update clears whatever it leaves out, such as tags that someone has added.
         writable = ("tags", "categoryId", "defaultLanguage", "defaultAudioLanguage")
         snippet = self._snippet(corrected) | {key: value for key, value in video["snippet"].items() if key in writable}

@@ -15,6 +15,10 @@ class Image:
     def digest(self) -> str:
         return hashlib.sha256(self.content).hexdigest()
 
+    @property
+    def extension(self) -> str:
+        return "." + self.media_type.removeprefix("image/").replace("jpeg", "jpg")
+
 
 def store_image(db: Db, image: Image) -> None:
     db.execute(
