@@ -11,7 +11,16 @@ from pydantic import Field
 
 from newsposts_dagster.channels.base import Delivery, Session, Tokens
 from newsposts_dagster.channels.graph import GraphChannel, is_unknown, require_allowance
-from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, Unknown
+from newsposts_dagster.channels.outcomes import (
+    Blocked,
+    LivePost,
+    LookUp,
+    NotWritten,
+    Outcome,
+    Posted,
+    Unknown,
+    for_a_person,
+)
 from newsposts_dagster.channels.responses import counts, describe, dig, fields_of, unreadable
 from newsposts_dagster.channels.staging import Staging, file_of
 from newsposts_dagster.channels.timeline import Sighting, earliest, plain, search_timeline
@@ -132,7 +141,8 @@ class Instagram(GraphChannel):
     def identify(self, session: Session) -> str:
         path, fields = (self.account, "id") if self.account else ("me", "user_id")
         response = self._call(session, "GET", path, params={"fields": fields})
-        found = self._accepted(session, response)
+        # Where a given account cannot be read, Instagram itself still refuses a token that may not post to it.
+        found = {} if self.account and is_unknown(response) else self._accepted(session, response)
         require_allowance(response)
         self._keep_token_alive(session)
         return self.account or str(found.get("user_id") or found["id"])
@@ -204,7 +214,7 @@ class Instagram(GraphChannel):
         if is_unknown(response):
             if self._listed(session, post, post_id) is not None:
                 reason = "Instagram deletes through its API only for a Facebook Login token; delete it in the app"
-                raise Blocked(NotWritten(f"{reason} ({describe(response)})", "fail"))
+                raise for_a_person(f"{reason} ({describe(response)})")
         elif not self._accepted(session, response).get("success"):
             raise unreadable(response)
 

@@ -224,3 +224,11 @@ def test_a_link_works_only_as_signed_in_time_and_for_a_post_that_stands(room, in
         assert [client.get(each).status_code for each in (link, *wrong)] == [200, *[404] * 5]
         room.tamper("UPDATE publish_log SET state = 'dropped'")
         assert client.get(link).status_code == 404
+
+
+def test_an_account_that_cannot_be_read_still_takes_its_clip(room, instagram):
+    room.configure(channels={"out": instagram.settings | {"account": ACCOUNT}})
+    instagram.inject("GET", rf"/v25\.0/{ACCOUNT}", answer(400, {"error": {"code": 100}}), times=None)
+    approved_clip(room)
+    room.publish()
+    assert room.states == ["published"]
