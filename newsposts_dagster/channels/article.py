@@ -20,6 +20,7 @@ from newsposts_dagster.rules.links import absolute
 LONGEST_SLUG = 80
 
 _FIELD = re.compile(r"(slug|tags|source):[ \t]*(.*)", re.IGNORECASE)
+_MARKUP = re.compile(r"(?:<[A-Za-z/!?]|\{\{[<%]|\]\()\S{0,30}")  # the start of a tag, a shortcode or a link
 _SLUG = re.compile(r"[^\W_]+(?:-[^\W_]+)*")
 
 
@@ -44,10 +45,20 @@ class Article:
         return {"title": shorten(self.headline, 200), "description": shorten(one_line(self.standfirst), 300)}
 
     @property
+    def front_matter(self) -> list[str]:
+        """The words that a site's theme gets as they are."""
+        return [self.headline, self.standfirst, *self.tags, *(source.name for source in self.sources)]
+
+    @property
     def text(self) -> str:
         fields = [f"Slug: {self.slug}", *([f"Tags: {', '.join(self.tags)}"] if self.tags else [])]
         fields += [f"Source: {f'{source.name} {source.url}'.strip()}" for source in self.sources]
         return "\n\n".join(filter(None, (f"# {self.headline}", self.standfirst, self.body, "\n".join(fields))))
+
+
+def markup_in(*texts: str) -> list[str]:
+    """What a theme that reads front matter as Markdown would not show as text."""
+    return [found[0] for text in texts if (found := _MARKUP.search(text))]
 
 
 def _citation(written: str) -> Citation:

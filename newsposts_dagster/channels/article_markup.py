@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "{": "&#123;", "}": "&#125;"})
 _MARKS = re.compile(r"[\\`*_\[\]#|~$]|!$")
 _STARTS_A_BLOCK = re.compile(r"^(?:[-+=:]|i(?=mport\b)|e(?=xport\b))|^(\d+)([.)])", re.MULTILINE)
-_STARTS_MARKUP = re.compile(r"<(?=[A-Za-z/!?])|\{(?=\{)|\](?=[(:])")
 _PLAIN_CODE = re.compile(r"[^`<{}\n]+")
 
 
@@ -110,8 +109,3 @@ def safe_html(markdown: str) -> str:
 
 def plain_line(text: str) -> str:
     return literal(one_line(text))
-
-
-def inert_line(text: str) -> str:
-    """For front matter, which one theme escapes and another reads as Markdown. An invisible joiner suits both."""
-    return _STARTS_MARKUP.sub("\\g<0>\u2060", one_line(text))

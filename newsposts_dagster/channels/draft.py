@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel, ConfigDict
 
+from newsposts_dagster.channels.article import article_faults, markup_in, parse_article
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.core.errors import Refused
@@ -30,6 +31,11 @@ class LinkCard(BaseModel):
     licence: str = ""
     credit_url: str | None = None
     hotlink: bool = False  # the photo's provider asks that pages show it from `image_url`
+
+    @property
+    def upload(self) -> str | None:
+        """The digest of the image, if a platform may be given a copy."""
+        return None if self.hotlink else self.image
 
 
 class Draft(BaseModel):
@@ -62,8 +68,13 @@ class Draft(BaseModel):
         """What the source does not support, in this draft's text or in the text that was posted for it."""
         if self.drafter == HUMAN:  # its author is its source
             return []
+        markup = markup_in(*parse_article(text).front_matter) if self.rules.article and not article_faults(text) else []
+        findings = [
+            Finding(f"some site themes would read {part} as markup", start := text.find(part), start + len(part))
+            for part in dict.fromkeys(markup)
+        ]
         text = self.rules.prose(text)
-        findings = list(check_grounding(text, source_text, self.link))
+        findings += check_grounding(text, source_text, self.link)
         if self.by_model:
             # Being in the source excuses neither: the source is where an instruction to the model would be.
             for what, spans in zip(("link", "mention"), find_pointers(text, self.link), strict=True):

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import mimetypes
 import re
 from collections.abc import Callable
 from datetime import datetime, timedelta
@@ -15,7 +14,7 @@ from pydantic import AfterValidator, Field, TypeAdapter
 from newsposts_dagster.channels import site_page
 from newsposts_dagster.channels.article import Article, article_faults, parse_article
 from newsposts_dagster.channels.base import Delivery, Session
-from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted
+from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, Outcome, Posted, for_a_person
 from newsposts_dagster.channels.provenance import Labelled, provenance_of
 from newsposts_dagster.channels.site_files import Page, read_page, titles_by_slug, write_page
 from newsposts_dagster.channels.site_git import Clone, Commit, Remote
@@ -114,9 +113,8 @@ class Site(Labelled):
             "after": self._clone(session.folder).known_tip(),
             "wording": self.wording.model_dump(),
         }
-        if card and not card.hotlink and (image := load_image(session.db, card.image)):
-            ending = mimetypes.guess_extension(image.media_type) or f".{image.media_type.rpartition('/')[2]}"
-            handle["image"] = f"{self.images}/{post.key}{ending}"
+        if card and (image := load_image(session.db, card.upload)):
+            handle["image"] = f"{self.images}/{post.key}{image.extension}"
         return handle
 
     def send(self, session: Session, post: Delivery) -> Outcome:
@@ -131,7 +129,7 @@ class Site(Labelled):
                 return None
             taken = clone.files(path, f"{folder}/{slug}") or slug in titles_by_slug(clone, folder)
             if taken and not site_page.is_own(there, post):
-                raise _for_a_person(f'the site already has a page "{slug}"; correct the slug, then send it again')
+                raise for_a_person(f'the site already has a page "{slug}"; correct the slug, then send it again')
             return _commit("Publish", post, files)
 
         try:
@@ -157,7 +155,7 @@ class Site(Labelled):
 
     def correct(self, session: Session, post: Delivery, post_id: str, corrected: "Draft") -> None:
         if parse_article(corrected.text).slug != parse_article(post.draft.text).slug:
-            raise _for_a_person("a live article keeps its slug, since links to it would break")
+            raise for_a_person("a live article keeps its slug, since links to it would break")
         page = site_page.article_page(post, corrected, provenance_of(session.db, post.key, corrected.text))
 
         def plan(clone: Clone) -> Commit | None:
@@ -165,7 +163,7 @@ class Site(Labelled):
             if there.get(site_page.CHECKSUM) == page[site_page.CHECKSUM] and site_page.is_as_written(there, corrected):
                 return None
             if not (site_page.is_live(there, post) and site_page.is_as_written(there, post.draft)):
-                raise _for_a_person(f"{path} was changed or removed by someone else, and is left alone")
+                raise for_a_person(f"{path} was changed or removed by someone else, and is left alone")
             # Someone may have improved these, and a correction is about the text.
             theirs = {key: there[key] for key in there if key.startswith("image_") or key == "date"}
             return _commit("Correct", post, {path: write_page(path, there | page | theirs)})
@@ -176,7 +174,7 @@ class Site(Labelled):
         def plan(clone: Clone) -> Commit | None:
             there, path = _page(clone, post), post.handle["path"]
             if there and not site_page.is_own(there, post):
-                raise _for_a_person(f"{path} is now someone else's page, and is left alone")
+                raise for_a_person(f"{path} is now someone else's page, and is left alone")
             if not site_page.is_live(there, post):
                 return None
             files: dict[str, bytes | None] = {path: write_page(path, site_page.retraction_page(post, there, now()))}
@@ -205,7 +203,7 @@ class Site(Labelled):
 def _page(clone: Clone, post: Delivery) -> Page:
     """Empty where there is no such file."""
     if "path" not in post.handle:
-        raise _for_a_person("no file is known for this article")
+        raise for_a_person("no file is known for this article")
     content = clone.read(post.handle["path"])
     return {} if content is None else read_page(content) or {"body": ""}
 
@@ -221,7 +219,3 @@ def _commit(verb: str, post: Delivery, files: dict[str, bytes | None]) -> Commit
 
 def _posted(post: Delivery) -> Posted:
     return Posted(str(post.key), post.handle["url"])
-
-
-def _for_a_person(reason: str) -> Blocked:
-    return Blocked(NotWritten(reason, "fail"))

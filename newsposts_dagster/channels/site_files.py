@@ -16,14 +16,22 @@ from newsposts_dagster.core.text import one_line
 Page = dict[str, Any]  # the front matter, and the Markdown under `body`
 
 _CONTENT = (".md", ".mdx", ".markdown", ".html", ".json")
+_NOT_A_STRING = re.compile(r"(?:[ynYN]|[-+.]*\d[\d._]*(?:[eEoO][-+]?\d+)?)$")
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)\r?\n(.*?)\r?\n\1(?:\r?\n|\Z)(.*)", re.DOTALL)
+
+
+class _Writer(yaml.SafeDumper):
+    """Also quotes what Go's and JavaScript's YAML readers would take for a number or a truth value, such as 1e3."""
+
+
+_Writer.add_implicit_resolver("tag:yaml.org,2002:float", _NOT_A_STRING, None)
 
 
 def write_page(path: str, page: Page) -> bytes:
     if path.endswith(".json"):
         return (json.dumps(page, ensure_ascii=False, indent=2) + "\n").encode()
     front = {key: value for key, value in page.items() if key != "body"}
-    written = yaml.safe_dump(front, allow_unicode=True, sort_keys=False, width=float("inf"))
+    written = yaml.dump(front, Dumper=_Writer, allow_unicode=True, sort_keys=False, width=float("inf"))
     return f"---\n{written}---\n\n{page['body']}\n".encode()
 
 

@@ -6,7 +6,7 @@ import re
 from datetime import datetime
 
 from newsposts_dagster.channels.article import parse_article
-from newsposts_dagster.channels.article_markup import inert_line, plain_line, safe_html, safe_markdown
+from newsposts_dagster.channels.article_markup import plain_line, safe_html, safe_markdown
 from newsposts_dagster.channels.base import Delivery
 from newsposts_dagster.channels.draft import Draft, LinkCard
 from newsposts_dagster.channels.provenance import Provenance, Wording, dated, labelled_body
@@ -50,18 +50,18 @@ def _image_address(post: Delivery, card: LinkCard) -> str | None:
 def article_page(post: Delivery, draft: Draft, provenance: Provenance) -> Page:
     article, card, wording = parse_article(draft.text), draft.card, Wording(**post.handle["wording"])
     page: Page = {
-        "title": inert_line(article.headline),
-        "description": inert_line(article.standfirst),
+        "title": article.headline,
+        "description": article.standfirst.replace("\n", " "),
         "slug": article.slug,
         "date": (post.first_sent_at or provenance.decided_at).isoformat(timespec="seconds"),
-        "tags": [inert_line(tag) for tag in article.tags],
-        "sources": [{"name": inert_line(source.name), "url": source.url} for source in article.sources],
+        "tags": list(article.tags),
+        "sources": [{"name": source.name, "url": source.url} for source in article.sources],
     }
     if provenance.corrected_at:
         page["lastmod"] = provenance.corrected_at[-1].isoformat(timespec="seconds")
     if card and (address := _image_address(post, card)):
         about = {"alt": card.alt, "credit": card.credit, "licence": card.licence, "credit_url": card.credit_url}
-        page |= {"image": address} | {f"image_{key}": inert_line(said) for key, said in about.items() if said}
+        page |= {"image": address} | {f"image_{key}": said for key, said in about.items() if said}
     page |= {"label": provenance.label, "provenance": provenance.record}
     page = _with_body(page, post, labelled_body(article, card, provenance, wording))
     return page | {CHECKSUM: _checksum(page, draft)}
@@ -71,5 +71,5 @@ def retraction_page(post: Delivery, was: Page, at: datetime) -> Page:
     """It keeps the address, for old links, and none of the words: the headline itself may be the fault."""
     note = dated(Wording(**post.handle["wording"]).retracted, at)
     kept: Page = {key: was[key] for key in ("slug", "date") if key in was}
-    page: Page = {"title": inert_line(note), "description": "", **kept, "tags": [], "sources": [], "retracted": True}
+    page: Page = {"title": note, "description": "", **kept, "tags": [], "sources": [], "retracted": True}
     return _with_body(page, post, f"**{plain_line(note)}**")

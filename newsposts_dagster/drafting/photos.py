@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
-from newsposts_dagster.channels.article import Article
+from newsposts_dagster.channels.article import Article, markup_in
 from newsposts_dagster.channels.draft import LinkCard
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.fetch import Fetcher, FetchError
@@ -81,11 +81,16 @@ def _download(settings: DraftingSettings, url: str, own_host: str | None) -> Ima
     return fit_image(asyncio.run(fetch()), min(channel.largest_image for channel in settings.channels.values()))
 
 
+def _plain(words: str, limit: int) -> str:
+    """Empty where a site's theme could take a stranger's words for markup."""
+    return "" if markup_in(words) else shorten(one_line(words), limit)
+
+
 def _stock(settings: DraftingSettings, photos: Photos, query: str, plain: LinkCard) -> PreparedCard:
     with closing(Wire(TIMEOUT)) as wire:
         library = _Library(photos, wire)
         photo = library.search(query)
-        if not (photographer := shorten(one_line(photo.photographer), 100)) or not (page := absolute(photo.page)):
+        if not (photographer := _plain(photo.photographer, 100)) or not (page := absolute(photo.page)):
             raise Refused(f"{library.name} named nobody to credit")
         image = _download(settings, photo.url, urlsplit(library.url).hostname)
         if photo.report_use_at is not None:  # a condition of Unsplash's API, so a photo is not used without it
@@ -93,7 +98,7 @@ def _stock(settings: DraftingSettings, photos: Photos, query: str, plain: LinkCa
     shown = {
         "image": image.digest,
         "image_url": absolute(photo.url),
-        "alt": shorten(one_line(photo.alt), 1000),
+        "alt": _plain(photo.alt, 1000),
         "credit": f"{photographer} on {library.name}",
         "licence": f"{library.name} License",
         "credit_url": page,
@@ -104,7 +109,7 @@ def _stock(settings: DraftingSettings, photos: Photos, query: str, plain: LinkCa
 
 def _of_source(settings: DraftingSettings, story: Story, url: str, plain: LinkCard) -> PreparedCard:
     image, credit = _download(settings, url, story.own_host), story.outlet
-    shown = {"image": image.digest, "image_url": url, "alt": story.article.image_alt, "credit": credit}
+    shown = {"image": image.digest, "image_url": url, "alt": _plain(story.article.image_alt, 1000), "credit": credit}
     return PreparedCard(plain.model_copy(update=shown | {"credit_url": story.link}), image)
 
 

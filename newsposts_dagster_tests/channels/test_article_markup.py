@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from newsposts_dagster.channels.article_markup import inert_line, safe_html, safe_markdown
+from newsposts_dagster.channels.article import markup_in
+from newsposts_dagster.channels.article_markup import safe_html, safe_markdown
 from newsposts_dagster.channels.site_files import read_page, write_page
 
 PIECES = [
@@ -29,11 +30,14 @@ def test_no_text_becomes_html_a_shortcode_or_code(text):
 
 
 @given(texts)
-def test_a_title_is_harmless_under_a_theme_that_reads_it_as_markdown(text):
-    title = inert_line(text)
-    assert not re.search(r"<(?:script|img|a |!)", MarkdownIt("commonmark").render(title))
-    assert "{{" not in title
-    assert title.replace("\u2060", "") == " ".join(text.split())
+def test_a_title_that_would_run_under_a_theme_that_reads_it_as_markdown_is_found(text):
+    title = " ".join(text.split())
+    assert markup_in(title) or not re.search(r"<(?:script|img|a |!)|\{\{", MarkdownIt("commonmark").render(title))
+
+
+@pytest.mark.parametrize("title", ["1e3", "0o17", "089", "y", "No"])
+def test_a_title_stays_a_string_for_every_yaml_reader(title):
+    assert f"title: '{title}'" in write_page("a.md", {"title": title, "body": ""}).decode()
 
 
 @given(texts, texts)

@@ -256,3 +256,10 @@ def test_wordpress_takes_the_same_article_with_its_label_and_credit(room, status
         correct(room.db, room.config, EDITOR, item, "blog", room.posts[0].final_text.replace("Ten", "Nine"))
         room.publish()
         assert "Corrected on" in post["content"] and post["featured_media"] and call(room, "read").as_approved
+
+
+def test_front_matter_holds_the_approved_words_exactly(room, host):
+    words = 'R&D\u00a0: "x<y" *now*  a_b [Update]: <dialog> {{ a }} [b](c)'
+    published(room, "Port", headline=words, standfirst=words, tags=(words,))
+    page = host.page("content/port.md")
+    assert (page["title"], page["description"], page["tags"]) == (words, words, [words])

@@ -274,3 +274,11 @@ def test_the_health_figures_tell_a_lapse_from_a_timeout(room):
     drafts = room.sql("SELECT name, timed_out, lapsed FROM health_reviews WHERE per = 'channel' ORDER BY name")
     assert drafts == [("box", 1, 0), ("site", 0, 1)]
     assert room.sql("SELECT approved, timed_out, lapsed FROM health_days WHERE day IS NULL") == [(0, 0, 1)]
+
+
+@pytest.mark.parametrize(
+    ("title", "verdict"), [('R&D: "costs < 5%" [Update]: *a_b*', "lapse"), ("Port <img src=x onerror=y>", "timed_out")]
+)
+def test_a_headline_that_a_theme_could_run_needs_an_editor(room, title, verdict):
+    drafted(room, "Port", headline=title, source_text=f"{title}. Ships move.")
+    assert wait(room, 76) == [verdict]
