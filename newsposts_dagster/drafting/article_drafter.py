@@ -188,4 +188,7 @@ def link_posts(settings: DraftingSettings, drafted: Drafted) -> None:
             if name in cards:
                 lead = cards.get(channel.link_to) or PreparedCard(draft.card or plain_card(article))
                 cards[name] = PreparedCard(lead.card.model_copy(update=article.on_a_card), lead.image)
+                if lead.card.hotlink:
+                    note = "the link card has no image, since the article's photo may not be copied"
+                    cards[name] = PreparedCard(plain_card(article), notes=(note,))
     drafted.story = replace(story, links=links, cards=cards)

@@ -53,10 +53,10 @@ class DraftingResult:
             f"Drafted {count(self.drafted, 'story', 'stories')}.": self.drafted,
             f"{self.waiting:,} wait for {self.waiting_for}.": self.waiting and not self.paused,
             f"{self.waiting:,} wait, since {self.paused}.": self.paused,
-            f"{self.next_poll:,} wait for a later poll's articles.": self.next_poll,
+            f"{self.next_poll:,} must wait for a later poll's articles.": self.next_poll,
             f"{self.no_article:,} got no article; see newsposts items.": self.no_article,
             f"{self.stale:,} passed max_age while waiting.": self.stale,
-            f"{self.filtered:,} came from sources that feed no channel.": self.filtered,
+            f"{self.filtered:,} had no channel to go to; see newsposts items.": self.filtered,
             f"{self.failed:,} could not be drafted; see newsposts status.": self.failed,
         }
         said = " ".join(text for text, number in parts.items() if number)

@@ -131,7 +131,7 @@ def test_with_only_a_site_stories_wait_for_later_polls_and_launch_no_run(room, o
     add_site(room, **other_channels)
     room.configure(articles={"per_poll": 3})
     publish_best_first(room, OTHERS)
-    assert room.poll().summary == "Drafted 3 stories. 1 wait for a later poll's articles."
+    assert room.poll().summary == "Drafted 3 stories. 1 must wait for a later poll's articles."
     last = room.item(OTHERS[-1])
     assert (last.status, wanted(room)) == ("new", False)
     assert "articles.per_poll" in last.reason
@@ -294,7 +294,7 @@ def test_channels_share_an_article_unless_their_language_differs_and_the_prompt_
 
 
 @pytest.mark.parametrize("provider", ["pexels", "unsplash"])
-def test_the_lead_image_is_a_credited_stock_photo_which_a_linking_card_shows_too(room, model, provider):
+def test_the_lead_image_is_a_credited_stock_photo_which_a_linking_card_shows_if_it_may(room, model, provider):
     sky = {"kind": "bluesky", "url": room.site.url, "handle": "desk.example", "password": "x", "link_to": "site"}
     add_site(room, sky=sky)
     room.site.article(room.site.publish(TITLE, SUMMARY), SUMMARY, image=picture())
@@ -313,7 +313,9 @@ def test_the_lead_image_is_a_credited_stock_photo_which_a_linking_card_shows_too
     assert photos.requests[0].query["query"] == "ferry harbour"
     assert len(photos.calls("GET", ".*/download")) == ("utm_medium=referral" in card.credit_url) == card.hotlink
     assert card.hotlink == (provider == "unsplash")
-    assert (drafts["sky"].card, card.title) == (card, answer()["headline"])
+    linking = drafts["sky"].card
+    assert (linking.title, linking.image) == (answer()["headline"], card.image if provider == "pexels" else None)
+    assert any("may not be copied" in note for note in drafts["sky"].notes) == card.hotlink
 
 
 @pytest.mark.parametrize(
