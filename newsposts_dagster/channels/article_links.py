@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from newsposts_dagster.channels.article import Article, parse_article
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.core.settings import invalid, suggest
-from newsposts_dagster.rules.links import canonical_url
+from newsposts_dagster.rules.links import canonical_url, with_parameters
 
 if TYPE_CHECKING:
     from newsposts_dagster.channels.draft import Draft
@@ -15,11 +15,20 @@ if TYPE_CHECKING:
 
 def same_page(link: str, other: str) -> bool:
     """Campaign tags aside."""
-    return canonical_url(link.partition("?")[0]) == canonical_url(other.partition("?")[0])
+    return canonical_url(link) == canonical_url(other)
 
 
-def names_slug(link: str, article_text: str) -> bool:
-    return unquote(urlsplit(link).path).rstrip("/").rpartition("/")[2] == parse_article(article_text).slug
+def _parameters(link: str) -> dict[str, str]:
+    return dict(parse_qsl(urlsplit(link).query))
+
+
+def slug_in(link: str) -> str:
+    return _parameters(link).get("name") or unquote(urlsplit(link).path).rstrip("/").rpartition("/")[2]
+
+
+def leads_to(link: str, published_at: str) -> bool:
+    """WordPress's `?name=SLUG` leads to the permalink that ends with that slug. It numbers a slug that is taken."""
+    return slug_in(link) == slug_in(published_at) if "name" in _parameters(link) else same_page(link, published_at)
 
 
 def following(
@@ -35,7 +44,7 @@ def following(
         old, new = site.url_of(parse_article(drafts[name].text)), site.url_of(article)
         for other, draft in drafts.items():
             if old and new and other in channels and not draft.rules.article and same_page(draft.link, old):
-                link = new + "".join(draft.link.partition("?")[1:])
+                link = with_parameters(new, {k: v for k, v in _parameters(draft.link).items() if k.startswith("utm_")})
                 card = draft.card and draft.card.model_copy(update=article.on_a_card)
                 moved[other] = draft.model_copy(update={"link": link, "card": card})
     return {name: draft for name, draft in moved.items() if draft != drafts[name]}
@@ -51,4 +60,5 @@ def require_addresses(channels: Mapping[str, Channel]) -> None:
         if "post" not in channel.takes:
             raise invalid("only a channel of short posts can link to an article", "channels", name, "link_to")
         if not channels[target].url_of(Article("", "", "", "slug")):
-            raise invalid("must name a site channel that has a `url`", "channels", name, "link_to")
+            needs = "a site channel that has a `url`, or a WordPress one with `format: article` and `status: publish`"
+            raise invalid(f"must name {needs}", "channels", name, "link_to")

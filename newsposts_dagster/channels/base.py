@@ -86,7 +86,7 @@ class Channel(Pacing):
         "skip", description="Silence means no, unless a channel that shows a label says `publish_labelled`."
     )
     grace: Duration = Field(timedelta(minutes=15), description="With `publish_labelled`: added to `review.timeout`.")
-    link_to: str | None = Field(None, description="A site channel: wait for its article, and link to that instead.")
+    link_to: str | None = Field(None, description="A channel of articles: wait for its article, and link to that.")
 
     limit: ClassVar[int]
     limit_varies: ClassVar[bool] = False  # by server, so `max_length` may raise it

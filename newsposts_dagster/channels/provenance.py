@@ -17,6 +17,8 @@ from newsposts_dagster.core.settings import Settings
 if TYPE_CHECKING:
     from newsposts_dagster.channels.draft import Draft, LinkCard
 
+ERASED = "former editor"  # and a number: what the record calls someone after `erase`
+
 Phrase = Annotated[str, Field(pattern=r"\S")]
 
 

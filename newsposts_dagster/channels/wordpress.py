@@ -3,20 +3,30 @@
 import hashlib
 import html
 import logging
-import mimetypes
 from contextlib import suppress
 from datetime import UTC, timedelta
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from urllib.parse import quote
 from weakref import WeakKeyDictionary
 
 from pydantic import Field
 
+from newsposts_dagster.channels.article import Article
 from newsposts_dagster.channels.base import Delivery, Session
-from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, Unknown
+from newsposts_dagster.channels.outcomes import (
+    Blocked,
+    LivePost,
+    LookUp,
+    NotWritten,
+    Outcome,
+    Posted,
+    Unknown,
+    for_a_person,
+)
 from newsposts_dagster.channels.provenance import Labelled, Wording, article_in, provenance_of
 from newsposts_dagster.channels.responses import describe
 from newsposts_dagster.channels.wordpress_api import Api, Json, blocked_by, code_of, refusal_of, saved
-from newsposts_dagster.channels.wordpress_article import article, keyed_slug, wording
+from newsposts_dagster.channels.wordpress_article import article, keyed_slug, reads_as, wording
 from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.images import load_image
 from newsposts_dagster.core.settings import Name, Secret, ServiceUrl
@@ -69,6 +79,11 @@ class WordPress(Labelled):
     def audience(self) -> str:
         return "public" if self.status == "publish" else "private draft"
 
+    def url_of(self, article: Article) -> str | None:
+        """WordPress redirects it to the permalink, whatever form the site gives those."""
+        public = self.format == "article" and self.status == "publish"
+        return f"{self.url}/?name={quote(article.slug)}" if public else None
+
     def identify(self, session: Session) -> str:
         """The login name, since a site can start or stop hiding its users' ids."""
         self._api(session)
@@ -97,12 +112,15 @@ class WordPress(Labelled):
     def send(self, session: Session, post: Delivery) -> Outcome:
         try:
             found = self._unchanged(session, post, post.handle["id"], unsent=True)
+            tags = self._api(session).tag_ids(session.wire, _tags(post.draft))
         except Blocked as blocked:
             return blocked.outcome
         except WireError as error:
-            return NotWritten(f"could not check the draft: {error}", "retry")
-        fields = {"featured_media": post.handle["media"]} if "media" in post.handle else {}
-        lacks_image = bool(fields) and not found.get("featured_media")
+            return NotWritten(f"could not get the draft ready: {error}", "retry")
+        fields: Json = {"tags": tags} if tags else {}
+        if "media" in post.handle:
+            fields["featured_media"] = post.handle["media"]
+        lacks_image = "media" in post.handle and not found.get("featured_media")
         if (written := article_in(post.draft)) and found.get("slug") != written.slug:
             fields["slug"] = written.slug  # the id is stored, so the keyed slug has done its work
         if self._is_delivered(session, post, found) and not lacks_image and "slug" not in fields:
@@ -126,7 +144,8 @@ class WordPress(Labelled):
                 if blocked.outcome.then != "fail":
                     raise
                 return LookUp(conflict=blocked.outcome.reason)
-            if self._is_delivered(session, post, found):
+            unnamed = post.draft.rules.article and found.get("slug", "").startswith(keyed_slug(post))
+            if self._is_delivered(session, post, found) and not unnamed:  # its slug and tags come with the send
                 return LookUp((self._posted(session, post, found),))
         return LookUp(repeat_until=now() + timedelta(days=1))  # the id guards for ever
 
@@ -141,10 +160,13 @@ class WordPress(Labelled):
     def correct(self, session: Session, post: Delivery, post_id: str, corrected: "Draft") -> None:
         fields: Json = self._fields(session, post, corrected)
         wanted = wording(fields)
-        if wording(self._unchanged(session, post, post_id, also=wanted)) == wanted:
+        found = self._unchanged(session, post, post_id, also=wanted)
+        if _tags(corrected) != _tags(post.draft):
+            fields["tags"] = self._api(session).tag_ids(session.wire, _tags(corrected))
+        elif wording(found) == wanted:
             return
         if wording(fields | self._api(session).update(session.wire, post_id, fields)) != wanted:
-            raise _for_a_person(f"the site altered the corrected text of post {post_id}")
+            raise for_a_person(f"the site altered the corrected text of post {post_id}")
 
     def retract(self, session: Session, post: Delivery, post_id: str) -> None:
         api = self._api(session)
@@ -152,7 +174,7 @@ class WordPress(Labelled):
             return
         response = api.request(session.wire, "DELETE", f"posts/{post_id}")
         if code_of(response) in ("rest_trash_not_supported", "rest_cannot_delete", "rest_user_cannot_delete_post"):
-            raise _for_a_person(f"the site will not move post {post_id} to the trash ({describe(response)})")
+            raise for_a_person(f"the site will not move post {post_id} to the trash ({describe(response)})")
         if not response.is_success and response.status_code != 410:
             raise blocked_by(response)
 
@@ -161,9 +183,9 @@ class WordPress(Labelled):
         if not found.get("featured_media") and (media := self._upload(session, post.draft)):
             updated = self._api(session).update(session.wire, post_id, {"featured_media": media})
             if updated.get("featured_media", media) != media:
-                raise _for_a_person(f"the site did not keep the featured image of post {post_id}")
+                raise for_a_person(f"the site did not keep the featured image of post {post_id}")
         if self._is_public(post) and (problem := _wrong_date(post, found)):
-            raise _for_a_person(f"post {post_id} lacks {problem}")
+            raise for_a_person(f"post {post_id} lacks {problem}")
 
     def warnings(self, session: Session) -> list[str]:
         needs = {"edit_posts": "nothing can be sent", "upload_files": "posts will have no featured image"}
@@ -231,7 +253,7 @@ class WordPress(Labelled):
 
     def _upload(self, session: Session, draft: "Draft") -> int | None:
         """The id of the card's image in the media library. Its slug finds it again, so a retry adds no copy."""
-        if not (draft.card and draft.card.image and (image := load_image(session.db, draft.card.image))):
+        if not (draft.card and (image := load_image(session.db, draft.card.upload))):
             return None
         api = self._api(session)
         slug = "image-" + hashlib.sha256(image.content + draft.card.alt.encode()).hexdigest()[:16]
@@ -239,7 +261,7 @@ class WordPress(Labelled):
             for media in api.find(session.wire, "media", slug=slug):
                 if media.get("slug") == slug:
                     return int(media["id"])
-        name = slug + (mimetypes.guess_extension(image.media_type) or f".{image.media_type.rpartition('/')[2]}")
+        name = slug + image.extension
         headers = {"Content-Type": image.media_type, "Content-Disposition": f'attachment; filename="{name}"'}
         response = api.request(
             session.wire, "POST", "media", image.content, headers, slug=slug, alt_text=draft.card.alt
@@ -247,7 +269,7 @@ class WordPress(Labelled):
         if uploaded := saved(response):
             return int(uploaded["id"])
         if response.status_code in (403, 413, 415):  # about this image alone, so the channel is not held
-            raise _for_a_person(f"the site refused the image ({describe(response)})")
+            raise for_a_person(f"the site refused the image ({describe(response)})")
         raise blocked_by(response)
 
     def _unchanged(
@@ -255,9 +277,10 @@ class WordPress(Labelled):
     ) -> Json:
         """The post, provided that nobody else has touched it. `also` is another wording that counts as ours."""
         if (found := self._api(session).post(session.wire, post_id)) is None:
-            raise _for_a_person(f"post {post_id} was deleted on the site, and is not created again")
+            raise for_a_person(f"post {post_id} was deleted on the site, and is not created again")
         changed, status = _misfiled(post, found), found.get("status")
-        if wording(found) not in (wording(self._fields(session, post)), post.handle["wording"] if unsent else also):
+        other = post.handle["wording"] if unsent else also
+        if wording(found) != other and not reads_as(found, self._fields(session, post)):
             changed.append("title or text")
         if self._is_public(post) and status not in RELEASED:
             # A draft that was saved since we made it may have been live, and taken back.
@@ -265,7 +288,7 @@ class WordPress(Labelled):
             if not (unsent and status == "draft" and (untouched or changed)):
                 changed.append(f"status ({status}, saved by someone else)")
         if changed:
-            raise _for_a_person(f"post {post_id} differs on the site in its {' and '.join(changed)}, and is left alone")
+            raise for_a_person(f"post {post_id} differs on the site in its {' and '.join(changed)}, and is left alone")
         return found
 
     def _is_public(self, post: Delivery) -> bool:
@@ -274,17 +297,17 @@ class WordPress(Labelled):
 
     def _is_delivered(self, session: Session, post: Delivery, found: Json) -> bool:
         released = not self._is_public(post) or found.get("status") in RELEASED
-        return released and wording(found) == wording(self._fields(session, post))
+        return released and reads_as(found, self._fields(session, post))
 
     def _posted(self, session: Session, post: Delivery, found: Json, lacks: str | None = None) -> Posted:
         card = post.draft.card
-        if card and card.image and not found.get("featured_media") and load_image(session.db, card.image):
+        if card and not found.get("featured_media") and load_image(session.db, card.upload):
             lacks = "its featured image"
         return Posted(str(found["id"]), found.get("link"), incomplete=lacks)
 
 
-def _for_a_person(reason: str) -> Blocked:
-    return Blocked(NotWritten(reason, "fail"))
+def _tags(draft: "Draft") -> tuple[str, ...]:
+    return written.tags if (written := article_in(draft)) else ()
 
 
 def _misfiled(post: Delivery, found: Json) -> list[str]:

@@ -1,17 +1,22 @@
 """One WordPress site's REST API: where it is, and what its answers mean."""
 
 import base64
+import html
+import logging
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
-from newsposts_dagster.channels.outcomes import Blocked, NotWritten
-from newsposts_dagster.channels.responses import body_of, describe, fields_of, rate_limited, unreadable
+from newsposts_dagster.channels.outcomes import Blocked, NotWritten, for_a_person
+from newsposts_dagster.channels.responses import body_of, describe, dig, fields_of, rate_limited, unreadable
 from newsposts_dagster.core import secrets
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.core.wire import Wire
 
 if TYPE_CHECKING:
     from httpx import Response
+
+log = logging.getLogger(__name__)
 
 Json = dict[str, Any]
 
@@ -103,15 +108,28 @@ class Api:
     def post(self, wire: Wire, post_id: int | str) -> Json | None:
         """None when it is in the trash or erased."""
         if not str(post_id).isdecimal():
-            raise Blocked(NotWritten(f'"{post_id}" is not the number of a WordPress post', "fail"))
+            raise for_a_person(f'"{post_id}" is not the number of a WordPress post')
         response = self.request(wire, "GET", f"posts/{post_id}", context="edit")
         if found := saved(response):
             return None if found.get("status") == "trash" else found
         if response.status_code in (404, 410) and code_of(response) not in (None, "rest_no_route"):
             return None
         if response.status_code == 403 and code_of(response) in ("rest_forbidden", "rest_forbidden_context"):
-            raise Blocked(NotWritten(f"this user may no longer edit post {post_id} on the site", "fail"))
+            raise for_a_person(f"this user may no longer edit post {post_id} on the site")
         raise blocked_by(response)
+
+    def tag_ids(self, wire: Wire, names: Iterable[str]) -> list[int]:
+        """Creates those that are new. A tag that the site will never take does not hold up its article."""
+        ids = []
+        for name in names:
+            response = self.request(wire, "POST", "tags", {"name": html.escape(name, quote=False)})
+            if found := dig(saved(response), "id") or dig(fields_of(response), "data", "term_id"):  # `term_exists`
+                ids.append(int(found))
+            elif response.status_code in (400, 403, 404, 405) or code_of(response) == "empty_term_name":
+                log.warning('%s refused the tag "%s": %s', self.url, explain(name), describe(response))
+            else:
+                raise blocked_by(response)
+        return ids
 
     def update(self, wire: Wire, post_id: int | str, fields: Json) -> Json:
         response = self.request(wire, "POST", f"posts/{post_id}", fields)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from newsposts_dagster.channels.article_markup import safe_html
 from newsposts_dagster.channels.base import Delivery
-from newsposts_dagster.channels.provenance import Provenance, Wording, article_in, labelled_body, notices
+from newsposts_dagster.channels.provenance import ERASED, Provenance, Wording, article_in, labelled_body, notices
 from newsposts_dagster.core.text import one_line, shorten
 from newsposts_dagster.rules.links import find_links
 
@@ -41,23 +41,40 @@ def _title(draft: "Draft") -> str:
     return shorten(one_line(first_line.replace(draft.link, "")) or draft.link, LONGEST_MADE_TITLE)
 
 
+def _hotlinked_photo(draft: "Draft") -> str:
+    """A featured image would be a copy."""
+    if not (draft.card and draft.card.hotlink and draft.card.image_url):
+        return ""
+    address, alt = (_escape(text).replace('"', "&quot;") for text in (draft.card.image_url, draft.card.alt))
+    return f'<figure class="wp-block-image"><img src="{address}" alt="{alt}" /></figure>\n'
+
+
 def article(draft: "Draft", provenance: Provenance, labels: Wording) -> dict[str, str]:
     """An article always shows its label, and a short post does if nobody reviewed it."""
     if written := article_in(draft):
         standfirst = _escape(one_line(written.standfirst))
         body = safe_html(labelled_body(written, draft.card, provenance, labels))
-        content = f"<p><strong>{standfirst}</strong></p>\n{body}"
+        content = f"{_hotlinked_photo(draft)}<p><strong>{standfirst}</strong></p>\n{body}"
         return {"title": _escape(_title(draft)), "excerpt": standfirst, "content": content}
     label = [safe_html(notices(provenance, labels)[0])] if provenance.reviewer is None else []
     paragraphs = re.split(r"\n\s*\n", draft.text.replace("\r\n", "\n").strip())
     return {"title": _escape(_title(draft)), "content": "\n\n".join([*label, *map(_paragraph, paragraphs)])}
 
 
-def wording(post: dict[str, Any]) -> str:
-    """A digest of the title and content, ours or the site's. Saving respells entities, so those are folded."""
+def _words(post: dict[str, Any]) -> str:
+    """The title and content, ours or the site's. Saving respells entities, so those are folded."""
     fields = (post.get(name) or "" for name in ("title", "content"))
     raw = (field.get("raw", field.get("rendered")) if isinstance(field, dict) else field for field in fields)
-    return hashlib.sha256("\0".join(html.unescape(text or "").strip() for text in raw).encode()).hexdigest()
+    return "\0".join(html.unescape(text or "").strip() for text in raw)
+
+
+def wording(post: dict[str, Any]) -> str:
+    return hashlib.sha256(_words(post).encode()).hexdigest()
+
+
+def reads_as(found: dict[str, Any], ours: dict[str, Any]) -> bool:
+    """Where the record names an erased editor, the site still has their name."""
+    return bool(re.fullmatch(".+".join(map(re.escape, re.split(rf"{ERASED} \d+", _words(ours)))), _words(found)))
 
 
 def keyed_slug(post: Delivery) -> str:

@@ -3,7 +3,8 @@
 from datetime import timedelta
 from urllib.parse import urlsplit
 
-from newsposts_dagster.channels.article_links import names_slug, same_page
+from newsposts_dagster.channels.article import parse_article
+from newsposts_dagster.channels.article_links import leads_to, same_page, slug_in
 from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, scalar
@@ -20,7 +21,7 @@ def _linked_sites(db: Db, post: Post, link: str) -> set[str]:
            WHERE r.item_hash = %s AND d.value -> 'rules' ->> 'kind' = 'site'""",
         [post.item_hash],
     )
-    sites = {article.channel for article in articles if names_slug(link, article.text)}
+    sites = {article.channel for article in articles if slug_in(link) == parse_article(article.text).slug}
     if not sites or post.channel in sites:
         return set()
     return (
@@ -32,15 +33,14 @@ def hold_for_article(db: Db, settings: ChannelSettings, post: Post, link: str) -
     """A pushed article is not yet a built one, so its page must answer too."""
     if not (sites := _linked_sites(db, post, link)):
         return False
-    articles = [
+    standing = [
         article
         for article in select_posts(db, "item_hash = %s AND channel = ANY(%s::text[])", [post.item_hash, list(sites)])
-        if article.state not in ("expired", "dropped", "retracted")
-        and not retraction_stands(db, article)
-        and (not article.url or same_page(link, article.url))
+        if article.state not in ("expired", "dropped", "retracted") and not retraction_stands(db, article)
     ]
-    if not articles:
-        hand_over(db, post, "needs_person", f"it links to {link}, and that article was skipped, withdrawn or renamed")
+    if not (articles := [article for article in standing if not article.url or leads_to(link, article.url)]):
+        fate = f"is at {standing[0].url}" if standing else "was skipped, withdrawn or renamed"
+        hand_over(db, post, "needs_person", f"it links to {link}, and that article {fate}")
         return True
     if any(article.state == "published" for article in articles):
         if (status := status_of(link, settings, urlsplit(link).hostname)) == 200:

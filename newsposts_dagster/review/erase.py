@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 from psycopg import sql
 
+from newsposts_dagster.channels.provenance import ERASED
 from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.settings import General
-
-ALIAS = "former editor"
 
 # Found by name, so that a new table cannot be forgotten.
 _COLUMNS = """
@@ -38,7 +37,7 @@ def erase_editor(db: Db, settings: General, name: str, addresses: Sequence[str])
         if {editor.name, editor.slack, editor.email} & set(details):
             raise Refused(f'"{editor.name}" is still an editor; remove them from newsposts.yaml first')
     with db.transaction():
-        alias = f"{ALIAS} {scalar(db, 'UPDATE install SET erased = erased + 1 RETURNING erased')}"
+        alias = f"{ERASED} {scalar(db, 'UPDATE install SET erased = erased + 1 RETURNING erased')}"
         params, changed = {"details": details, "mentions": _mentions(name, addresses), "alias": alias}, 0
         db.execute("DELETE FROM slack_reactions WHERE member = ANY(%(details)s)", params)
         for table, column, is_person in db.execute(_COLUMNS).fetchall():

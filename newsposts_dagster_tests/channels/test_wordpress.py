@@ -5,11 +5,15 @@ import pytest
 from newsposts_dagster.channels.outcomes import Blocked, LivePost
 from newsposts_dagster.channels.wordpress import WordPress
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.review.correct import reschedule
+from newsposts_dagster.review.access import Actor
+from newsposts_dagster.review.correct import correct, reschedule
+from newsposts_dagster.review.erase import erase_editor
 from newsposts_dagster_tests.channels.carded import approve_with_card, call, diagnoses, look_again
+from newsposts_dagster_tests.channels.test_site import stock_photo
+from newsposts_dagster_tests.channels.written import drafted
 from newsposts_dagster_tests.fakes.server import answer, answer_after, drop_after, drop_before
 from newsposts_dagster_tests.fakes.site import picture
-from newsposts_dagster_tests.fakes.wordpress import MEDIA, POST, POSTS, FakeWordPress
+from newsposts_dagster_tests.fakes.wordpress import MEDIA, POST, POSTS, TAGS, FakeWordPress
 from newsposts_dagster_tests.newsroom import EDITOR
 
 EDITS = {
@@ -196,3 +200,56 @@ def test_a_scheduled_post_reaches_the_site_only_at_its_time(room, blog):
     room.tamper("UPDATE publish_log SET wanted_at = now()")
     room.publish()
     assert only_post(blog)["status"] == "publish"
+
+
+ARTICLES = {"format": "article", "include_link": False}
+
+
+@pytest.mark.parametrize("status", ["draft", "publish"])
+@pytest.mark.parametrize("step", [TAGS, POST])
+def test_an_article_gets_its_slug_and_tags_despite_a_lost_request(room, blog, status, step):
+    configure(room, blog, status=status, **ARTICLES)
+    blog.tags[1] = "Ports"
+    blog.inject("POST", step, drop_before)
+    room.decide(item := drafted(room, "Port", tags=("ports", "R&D")))
+    room.publish()
+    room.tamper("UPDATE publish_log SET retry_at = NULL")
+    look_again(room)
+    assert (room.states, only_post(blog)["slug"], only_post(blog)["tags"]) == (["published"], "port", [1, 2])
+    correct(room.db, room.config, EDITOR, item, "blog", room.posts[0].final_text.replace("ports, ", ""))
+    room.publish()
+    assert (only_post(blog)["tags"], blog.tags) == ([2], {1: "Ports", 2: "R&amp;D"})
+
+
+def test_a_refused_tag_does_not_hold_up_its_article(room, blog):
+    configure(room, blog, **ARTICLES)
+    blog.inject("POST", TAGS, answer(403, {"code": "rest_cannot_create"}))
+    room.decide(drafted(room, "Port", tags=("new", "ports")))
+    room.publish()
+    assert (room.states, only_post(blog)["tags"], blog.tags) == (["published"], [1], {1: "ports"})
+
+
+def test_a_photo_that_may_not_be_copied_is_shown_from_its_library(room, blog):
+    configure(room, blog, **ARTICLES)
+    hotlinked = {"hotlink": True, "image_url": "https://photos.example/1?a=1&b=2", "alt": 'A "quay" [b]'}
+    room.decide(drafted(room, card=stock_photo(room).model_copy(update=hotlinked)))
+    room.publish()
+    room.publish()
+    image = '<img src="https://photos.example/1?a=1&amp;b=2" alt="A &quot;quay&quot; &#091;b&#093;" />'
+    assert (image in only_post(blog)["content"], blog.media, room.alerts) == (True, {}, [])
+
+
+def test_an_article_that_names_an_erased_editor_is_still_ours(room, blog):
+    configure(room, blog, **ARTICLES)
+    room.decide(item := drafted(room, body="Ten ships."), actor=Actor("command line", "night"))
+    room.publish()
+    room.configure(editors=[{"name": "desk"}])
+    erase_editor(room.db, room.config, "night", [])
+    content = only_post(blog)["content"]
+    blog.edit_by_hand(812, content=content.replace("Ten", "No"))
+    assert not call(room, "read").as_approved
+    blog.edit_by_hand(812, content=content)
+    assert call(room, "read").as_approved
+    correct(room.db, room.config, EDITOR, item, "blog", room.posts[0].final_text.replace("Ten", "Nine"))
+    room.publish()
+    assert "Nine" in blog.texts[0] and "night" not in blog.texts[0]

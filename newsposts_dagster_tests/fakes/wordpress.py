@@ -14,6 +14,7 @@ API = "/wp-json/wp/v2"
 POSTS = f"{API}/posts"
 POST = rf"{POSTS}/(\d+)"
 MEDIA = f"{API}/media"
+TAGS = f"{API}/tags"
 USER = 7
 
 
@@ -39,7 +40,7 @@ class FakeWordPress(FakePlatform):
         self.pretty_permalinks = True
         self.capabilities = {"edit_posts", "publish_posts", "upload_files"}  # an Author's
         self.categories = {1: "Uncategorized", 5: "Ports &amp; ships", 6: "Ports &amp; ships abroad"}
-        self.posts, self.media, self.comments = {}, {}, {}
+        self.posts, self.media, self.comments, self.tags = {}, {}, {}, {}
         self._slugs = {}
         self._ids = itertools.count(812)
         self._revoked = False
@@ -77,6 +78,9 @@ class FakeWordPress(FakePlatform):
     def handle(self, request):
         if "rest_route" in request.query and request.path in ("/", "/index.php"):
             request.path = "/wp-json" + request.query.pop("rest_route")
+        elif "name" in request.query:
+            post = self.posts.get(self._slugs.get(request.query["name"]))
+            return Response(post["content"]) if post and post["status"] == "publish" else Response("Not Found", 404)
         elif not self.pretty_permalinks:
             return Response("<h1>Not Found</h1>", 404)
         return super().handle(request)
@@ -118,6 +122,8 @@ class FakeWordPress(FakePlatform):
         post["modified_gmt"] = _stamp(at)
         if "categories" in given:  # unknown ids are dropped without a word, here and for the image
             post["categories"] = [id for id in given["categories"] if id in self.categories]
+        if "tags" in given:
+            post["tags"] = [id for id in given["tags"] if id in self.tags]
         if given.get("featured_media") in self.media:
             post["featured_media"] = given["featured_media"]
         if post["status"] == "publish" and post["date_gmt"] >= _stamp(at + timedelta(minutes=1)):
@@ -133,6 +139,15 @@ class FakeWordPress(FakePlatform):
         search, include = request.query.get("search", "").lower(), request.query.get("include")
         found = ((id, name) for id, name in self.categories.items() if search in name.lower())
         return [{"id": id, "name": name} for id, name in found if include in (None, str(id))]
+
+    @route("POST", TAGS)
+    def create_tag(self, request):
+        name = request.data["name"]
+        for id, known in self.tags.items():
+            if known.lower() == name.lower():
+                return Response({"code": "term_exists", "data": {"status": 400, "term_id": id}}, 400)
+        self.tags[id := len(self.tags) + 1] = name
+        return Response({"id": id, "name": name}, 201)
 
     @route("POST", POSTS)
     def create(self, request):

@@ -1,5 +1,6 @@
 """A social post that links to the site's own article."""
 
+import httpx
 import pytest
 
 from newsposts_dagster.core.errors import BadUsage
@@ -8,6 +9,7 @@ from newsposts_dagster.review.correct import correct, retract
 from newsposts_dagster.review.revise import edit
 from newsposts_dagster_tests.channels.written import drafted
 from newsposts_dagster_tests.fakes.git_host import FakeGitHost
+from newsposts_dagster_tests.fakes.wordpress import POSTS, FakeWordPress
 from newsposts_dagster_tests.newsroom import EDITOR
 
 RENAMED = "# Port\n\nShips move.\n\nSlug: harbour"
@@ -52,7 +54,7 @@ def test_it_is_never_sent_without_its_article(room, site, fate):
     if fate == "renamed":
         correct(room.db, room.config, EDITOR, item, "site", RENAMED)
     assert (posted(room), room.states[0]) == ([], "needs_person")
-    assert "skipped, withdrawn or renamed" in room.alerts[0]
+    assert ("/ours/harbour/" if fate == "renamed" else "skipped, withdrawn or renamed") in room.alerts[0]
 
 
 def test_an_edited_slug_moves_the_link_in_the_new_revision(room, site):
@@ -76,3 +78,17 @@ def test_editing_and_approving_at_once_needs_the_new_link_typed(room, site):
 def test_link_to_needs_a_site_with_an_address(room, host, target, why):
     with pytest.raises(BadUsage, match=why):
         room.configure(channels={"box": {"kind": "outbox", "link_to": target}, "site": host.settings})
+
+
+@pytest.mark.parametrize("taken", [False, True])
+def test_it_links_to_a_wordpress_article_and_never_to_another_post_with_its_slug(room, taken):
+    with FakeWordPress() as blog:
+        ours = blog.settings | {"format": "article", "include_link": False}
+        room.configure(channels={"box": {"kind": "outbox", "link_to": "site"}, "site": ours})
+        if taken:
+            theirs = {"slug": "harbour", "title": "Theirs", "status": "publish"}
+            httpx.post(blog.url + POSTS, json=theirs, auth=("desk", blog.password)).raise_for_status()
+        edit(room.db, room.config, EDITOR, item := drafted(room, "Port"), {"site": RENAMED})
+        room.decide(item)
+        assert posted(room) == ([] if taken else [f"Read it: {blog.url}/?name=harbour"])
+        assert not taken or f"is at {blog.url}/harbour-2/" in room.posts[0].error

@@ -9,6 +9,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import httpx
 import pytest
 
 from newsposts_dagster.channels.outcomes import Blocked, LivePost
@@ -216,7 +217,7 @@ def test_the_command_line_adopts_corrects_and_retracts_a_post(room, blog):
 def test_an_article_lapses_with_its_label_and_is_corrected(room, blog, role, status):
     blog.use(role, format="article", status=status, include_link=False, on_timeout="publish_labelled")
     body = f"## Ten ships\n\n> *One*\n\n3. a\n4. b\n\n---\n\n[A](https://e.com/?a=1&b=2) `c`\n\n{AWKWARD}"
-    item = drafted(room, "Port reopens", body, card=stock_photo(room))
+    item = drafted(room, "Port reopens", body, card=stock_photo(room), tags=("R&D", "2027", "東京 it's"))
     room.tamper("UPDATE reviews SET deadline = now() WHERE asked_at IS NOT NULL")
     room.settle()
     [post] = blog.posts
@@ -224,8 +225,23 @@ def test_an_article_lapses_with_its_label_and_is_corrected(room, blog, role, sta
     shown = post["content"]["rendered"]
     assert all(words in shown for words in ("No editor has reviewed it", "<h2>Ten ships</h2>", "Ada Lens"))
     assert ("<script" in shown, "[gallery]" in readable(shown), bool(post["featured_media"])) == (False, True, True)
+    tags = {html.unescape(tag["name"]) for tag in blog.admin("GET", "tags", post=post["id"])}
+    assert tags == {"R&D", "2027", "東京 it's"}
     correct(room.db, room.config, EDITOR, item, "blog", room.posts[0].final_text.replace("Ten", "Nine"))
     room.publish()
     shown = blog.posts[0]["content"]["rendered"]
     assert all(words in shown for words in ("reviewed by desk", "Corrected on", "Nine ships"))
     assert call(room, "read").as_approved
+
+
+def test_a_post_links_to_an_article_whose_photo_is_hotlinked(room, blog):
+    blog.use("author", format="article", include_link=False)
+    room.configure(channels=room.written["channels"] | {"box": {"kind": "outbox", "link_to": "blog"}})
+    hotlinked = {"hotlink": True, "image_url": f"{room.site.url}/1?a=1&b=2", "alt": 'It\'s a "quay" [b] > c & d'}
+    room.decide(drafted(room, "Port reopens", card=stock_photo(room).model_copy(update=hotlinked)))
+    room.publish()
+    room.publish()
+    assert (room.states, blog.media) == (["published"] * 2, []), room.posts
+    [post] = blog.posts
+    assert hotlinked["image_url"] in html.unescape(post["content"]["rendered"])
+    assert httpx.get(room.posts[1].final_text.split()[-1]).headers["location"] == room.posts[0].url
