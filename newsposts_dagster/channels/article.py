@@ -68,15 +68,21 @@ def _citation(written: str) -> Citation:
     return Citation(name.strip(), url)
 
 
+def take_fields(lines: list[str], pattern: re.Pattern[str] = _FIELD) -> dict[str, list[str]]:
+    """Removes the closing `Slug:`, `Tags:` and `Source:` lines, and gives their values."""
+    fields: dict[str, list[str]] = {"slug": [], "tags": [], "source": []}
+    while lines and (field := pattern.fullmatch(lines[-1].strip())):
+        fields[field[1].lower()].insert(0, field[2])
+        lines.pop()
+    return fields
+
+
 def parse_article(text: str) -> Article:
     """Raises `ValueError`, with what the editor should change."""
     first, *lines = text.strip().replace("\r\n", "\n").split("\n")
     if not first.startswith("# ") or not first[2:].strip():
         raise ValueError("an article starts with `# ` and its headline")
-    fields: dict[str, list[str]] = {"slug": [], "tags": [], "source": []}
-    while lines and (field := _FIELD.fullmatch(lines[-1].strip())):
-        fields[field[1].lower()].insert(0, field[2])
-        lines.pop()
+    fields = take_fields(lines)
     standfirst, _, body = "\n".join(lines).strip().partition("\n\n")
     if not standfirst:
         raise ValueError("an article needs a standfirst after its headline")

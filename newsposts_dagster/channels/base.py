@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 
 Tokens = dict[str, Any]
+Takes = frozenset[Literal["post", "article", "video", "image"]]
 
 
 class Vault(Protocol):
@@ -129,7 +130,7 @@ class Channel(Pacing):
         return self.kind
 
     @property
-    def takes(self) -> frozenset[Literal["post", "article", "video", "image"]]:
+    def takes(self) -> Takes:
         """What it publishes: a story as a post or as an article (`channels/article.py`), or a submitted file."""
         return frozenset({"post"})
 

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import urljoin
 
 from pydantic import Field, field_validator
 
-from newsposts_dagster.channels.base import Delivery, Session, Tokens
+from newsposts_dagster.channels.base import Delivery, Session, Takes, Tokens
 from newsposts_dagster.channels.facebook_video import fits_one_request, post_piece, upload
 from newsposts_dagster.channels.graph import (
     DEAD_TOKEN,
@@ -67,7 +67,7 @@ class Facebook(GraphChannel):
         return faults
 
     @property
-    def takes(self) -> frozenset[Literal["post", "article", "video", "image"]]:
+    def takes(self) -> Takes:
         return frozenset({"post", "video"})
 
     @property

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field
 
-from newsposts_dagster.channels.base import Delivery, Session, Tokens
+from newsposts_dagster.channels.base import Delivery, Session, Takes, Tokens
 from newsposts_dagster.channels.graph import GraphChannel, is_unknown, require_allowance
 from newsposts_dagster.channels.outcomes import (
     Blocked,
@@ -82,7 +82,7 @@ class Instagram(GraphChannel):
         return [f"Instagram takes MP4 and MOV videos and JPEG images, and this is {media.media_type}"]
 
     @property
-    def takes(self) -> frozenset[Literal["post", "article", "video", "image"]]:
+    def takes(self) -> Takes:
         return frozenset({"video", "image"})
 
     @property

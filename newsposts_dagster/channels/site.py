@@ -13,7 +13,7 @@ from pydantic import AfterValidator, Field, TypeAdapter
 
 from newsposts_dagster.channels import site_page
 from newsposts_dagster.channels.article import Article, article_faults, parse_article
-from newsposts_dagster.channels.base import Delivery, Session
+from newsposts_dagster.channels.base import Delivery, Session, Takes
 from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, Outcome, Posted, for_a_person
 from newsposts_dagster.channels.provenance import Labelled, provenance_of
 from newsposts_dagster.channels.site_files import Page, read_page, titles_by_slug, write_page
@@ -84,7 +84,7 @@ class Site(Labelled):
         return article_faults(text)
 
     @property
-    def takes(self) -> frozenset[Literal["post", "article", "video", "image"]]:
+    def takes(self) -> Takes:
         return frozenset({"article"})
 
     @property

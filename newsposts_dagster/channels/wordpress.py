@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 from pydantic import Field
 
 from newsposts_dagster.channels.article import Article
-from newsposts_dagster.channels.base import Delivery, Session
+from newsposts_dagster.channels.base import Delivery, Session, Takes
 from newsposts_dagster.channels.outcomes import (
     Blocked,
     LivePost,
@@ -68,7 +68,7 @@ class WordPress(Labelled):
         return "site" if self.format == "article" else self.kind
 
     @property
-    def takes(self) -> frozenset[Literal["post", "article", "video", "image"]]:
+    def takes(self) -> Takes:
         return frozenset({self.format})
 
     @property

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
-from newsposts_dagster.channels.base import Delivery, Session
+from newsposts_dagster.channels.base import Delivery, Session, Takes
 from newsposts_dagster.channels.oauth import OAuthChannel
 from newsposts_dagster.channels.outcomes import (
     Blocked,
@@ -87,7 +87,7 @@ class YouTube(OAuthChannel):
         return faults
 
     @property
-    def takes(self) -> frozenset[Literal["post", "article", "video", "image"]]:
+    def takes(self) -> Takes:
         return frozenset({"video"})
 
     @property

@@ -10,7 +10,7 @@ import yaml
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from newsposts_dagster.channels.article import Article, Citation
+from newsposts_dagster.channels.article import Article, Citation, take_fields
 from newsposts_dagster.core.decoding import decode
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.text import explain, one_line
@@ -20,7 +20,7 @@ from newsposts_dagster.rules.links import absolute
 LARGEST_FILE = 1_000_000  # bytes
 
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(.*?)^\1[ \t]*$", re.DOTALL | re.MULTILINE)
-_FIELD = re.compile(r"(slug|tags):[ \t]*(.*)|(source):[ \t]*(.*https?://\S+)", re.IGNORECASE)
+_FIELD = re.compile(r"(slug|tags|source(?=:.*https?://\S+$)):[ \t]*(.*)", re.IGNORECASE)  # other sources are prose
 _STANDFIRST_KEYS = ("standfirst", "description", "summary", "subtitle", "excerpt")
 
 
@@ -94,10 +94,7 @@ def _parse(text: str) -> Manuscript:
     lines = re.sub(r"\A\s*#(?=[^\s#])", "# ", text).rstrip().split("\n")
     tags = [tag for each in _list(keys.pop("tags", None)) for tag in str(each).split(",")]
     sources = [*_list(keys.pop("sources", None)), *_list(keys.pop("source", None))]
-    fields: dict[str, list[str]] = {"slug": [], "tags": [], "source": []}
-    while lines and (field := _FIELD.fullmatch(lines[-1].strip())):
-        fields[(field[1] or field[3]).lower()].insert(0, field[2] or field[4] or "")
-        lines.pop()
+    fields = take_fields(lines, _FIELD)
     tags += ",".join(fields["tags"]).split(",")
 
     tokens = MarkdownIt().parse("\n".join(lines))
