@@ -49,6 +49,7 @@ def submit_one(file: Path, title: str, key: str, caption: str, description: str,
         plan = Plan(only=tuple(only), caption=caption, at=_time(at, home.config.zone) if at else None)
         [added] = submit_clips(db, home.config, [Offer(file, title, key, description, plan)], BY)
     say(added.message)
+    _warn_without_a_channel(home.config, f"review reopen {added.submission.item_hash[:8]}")
 
 
 def submit_batch(file: Path) -> None:
@@ -68,6 +69,15 @@ def submit_batch(file: Path) -> None:
         say(f"Ignored columns: {explain(', '.join(sheet.ignored))}")
     if new:
         say(f"They will be drafted by the next run, or at once under up. Then: newsposts batch show {quote(batch)}")
+    _warn_without_a_channel(home.config, f"batch reopen {quote(batch)}")
+
+
+def _warn_without_a_channel(config: "Config", reopen: str) -> None:
+    from newsposts_dagster.ingest.clips import takes_clips
+
+    if not takes_clips(config):
+        say("But no channel takes clips yet. Add a youtube, instagram or facebook channel to newsposts.yaml;")
+        say(f"if a run comes first, follow that with: newsposts {reopen} --as EDITOR")
 
 
 @contextmanager

@@ -92,6 +92,11 @@ def submit_clips(
     return added
 
 
+def takes_clips(settings: ChannelSettings) -> bool:
+    """Until a channel does, clips are kept for it. After that, a file of a kind that none takes is a mistake."""
+    return any(channel.takes & {"video", "image"} for channel in settings.channels.values())
+
+
 def _tidied(offer: Offer, settings: ChannelSettings) -> Offer:
     names = {name.casefold(): name for name in settings.channels}
     only = {name if name in settings.channels else names.get(name.casefold(), name) for name in offer.plan.only}
@@ -142,7 +147,7 @@ def _faults(settings: ChannelSettings, offer: Offer, file: ClipFile) -> Iterator
             yield f'there is no channel "{name}"; {suggest(name, settings.channels)}'
         elif kind not in settings.channels[name].takes:
             yield f'channel "{name}" takes no {kind}s'
-    if not channels and not plan.only:
+    if not channels and not plan.only and takes_clips(settings):
         yield f"no channel takes {kind}s; add one under channels in newsposts.yaml"
     for name, channel in channels.items():
         rules, caption = TextRules.of(channel), plan.caption_for(name)

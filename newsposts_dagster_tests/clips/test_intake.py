@@ -189,3 +189,14 @@ def test_retention_takes_the_file_of_a_clip_once_it_is_posted_everywhere(room, s
     assert kept == [(rejected,), (scheduled,)]
     assert studio.drafted("file,title\na.mp4,Posted") == [posted]
     assert room.item(posted).status == "published"
+
+
+def test_a_clip_is_kept_until_a_channel_takes_clips(room, studio):
+    channels = room.written["channels"]
+    room.configure(channels={"box": {"kind": "outbox"}})
+    [item] = studio.drafted("file,title\na.mp4,Harbour")
+    assert (room.item(item).status, room.item(item).reason) == ("filtered", "no channel takes this clip")
+    room.configure(channels=channels)
+    revise.reopen(room.db, room.config, EDITOR, item)
+    room.draft()
+    assert list(texts(room, item)) == ["tube", "wall"]
