@@ -9,7 +9,10 @@ CREATE TABLE clips (
     plan      jsonb NOT NULL                          -- its channels, captions and times, as far as they were given
 );
 CREATE INDEX ON clips (batch, place);
-CREATE TRIGGER immutable BEFORE UPDATE OR DELETE OR TRUNCATE ON clips EXECUTE FUNCTION refuse_change();
+CREATE TRIGGER permanent BEFORE DELETE OR TRUNCATE ON clips EXECUTE FUNCTION refuse_change();
+-- A clip can gain a key or a batch that it lacks, and nothing else about it changes.
+CREATE TRIGGER immutable BEFORE UPDATE ON clips FOR EACH ROW
+    WHEN (NOT to_jsonb(NEW) @> jsonb_strip_nulls(to_jsonb(OLD)) OR NEW.plan <> OLD.plan) EXECUTE FUNCTION refuse_change();
 
 -- Spares a batch that is submitted again from reading its files again.
 CREATE TABLE hashed_files (

@@ -82,7 +82,7 @@ def submit_clips(
                 faults[index].append(str(fault))
         _refuse_any(offers, faults)
         added = [
-            _again(known[index], offer) if known[index] else _store(db, offer, files[index], by, batch)
+            _again(db, known[index], offer, batch) if known[index] else _store(db, offer, files[index], by, batch)
             for index, offer in enumerate(offers)
         ]
         for index, file in files.items():
@@ -120,6 +120,8 @@ def _refuse_any(offers: Sequence[Offer], faults: list[list[str]]) -> None:
 
 def _known(db: Db, offer: Offer, file: ClipFile) -> Any:
     """The clip that this one repeats, if any. A key never moves to another file, nor a file to another key."""
+    if len(offer.key or "") > LONGEST_KEY:
+        raise Refused(f"its key is longer than {LONGEST_KEY} characters")
     query = "SELECT * FROM clips JOIN items USING (item_hash) WHERE key = %s OR digest = %s"
     rows = db.execute(query, [offer.key, file.digest]).fetchall()
     for row in rows:
@@ -138,8 +140,6 @@ def _faults(settings: ChannelSettings, offer: Offer, file: ClipFile) -> Iterator
     plan, kind = offer.plan, media.kind
     channels = plan.channels(settings, kind)
     yield from media_faults(media, channels)
-    if len(offer.key or "") > LONGEST_KEY:
-        yield f"its key is longer than {LONGEST_KEY} characters"
     if holds_secret(" ".join([offer.description, plan.caption, *plan.captions.values()])):
         yield "it holds one of the config's secrets"
     for name in dict.fromkeys([*plan.only, *plan.captions, *plan.times]):
@@ -158,7 +158,10 @@ def _faults(settings: ChannelSettings, offer: Offer, file: ClipFile) -> Iterator
             yield f"{time.astimezone(settings.zone):%Y-%m-%d %H:%M} is in the past"
 
 
-def _again(row: Any, offer: Offer) -> Added:
+def _again(db: Db, row: Any, offer: Offer, batch: str | None) -> Added:
+    """It takes a key or a batch that it lacked, so that the key guards it, and `batch approve` does not miss it."""
+    query = "UPDATE clips SET key = coalesce(key, %s), batch = coalesce(batch, %s) WHERE item_hash = %s"
+    db.execute(query, [offer.key, batch, row.item_hash])
     first, plan = Plan.model_validate(row.plan), offer.plan
     same = {
         "title": row.title == offer.title,

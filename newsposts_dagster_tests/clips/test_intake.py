@@ -1,12 +1,15 @@
 import hashlib
 from datetime import timedelta
 
+import psycopg
 import pytest
 
+from newsposts_dagster.channels.clip import batch_items
 from newsposts_dagster.channels.revisions import load_revision
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.media import read_media
+from newsposts_dagster.ingest.clips import Offer, submit_clips
 from newsposts_dagster.publishing.dispatcher import tidy
 from newsposts_dagster.reports.checks import check_claims, check_drafts
 from newsposts_dagster.reports.retention import prune
@@ -200,3 +203,14 @@ def test_a_clip_is_kept_until_a_channel_takes_clips(room, studio):
     revise.reopen(room.db, room.config, EDITOR, item)
     room.draft()
     assert list(texts(room, item)) == ["tube", "wall"]
+
+
+def test_a_clip_that_came_alone_takes_the_key_and_batch_that_list_it(room, studio):
+    submit_clips(room.db, room.config, [Offer(studio.file("a.mp4"), "One")], "desk")
+    [item] = studio.drafted("file,title,key\na.mp4,One,k1")
+    assert [each.item_hash for each in batch_items(room.db, "week")] == [item]
+    studio.file("a.mp4", MP4 + b"recut")
+    with pytest.raises(Refused, match="is another file"):
+        studio.submit("file,title,key\na.mp4,One,k1")
+    with pytest.raises(psycopg.errors.CheckViolation):
+        room.sql("UPDATE clips SET key = NULL")
