@@ -18,6 +18,7 @@ from newsposts_dagster.core.text import one_line, shorten
 from newsposts_dagster.rules.links import absolute
 
 LONGEST_SLUG = 80
+LONGEST_TAG = 50
 
 _FIELD = re.compile(r"(slug|tags|source):[ \t]*(.*)", re.IGNORECASE)
 _MARKUP = re.compile(r"(?:<[A-Za-z/!?]|\{\{[<%]|\]\()\S{0,30}")  # the start of a tag, a shortcode or a link
@@ -95,11 +96,16 @@ def parse_article(text: str) -> Article:
     return Article(first[2:].strip(), standfirst, body.strip(), slug, tags, tuple(map(_citation, fields["source"])))
 
 
+def is_fit_tag(tag: str) -> bool:
+    """Site generators make a folder of each tag, and one that they cannot make stops the whole build."""
+    return len(tag) <= LONGEST_TAG and not re.search(r"\.\.|(?:^|/)\W*index\.", tag, re.IGNORECASE)
+
+
 def article_faults(text: str) -> list[str]:
     try:
         article = parse_article(text)
     except ValueError as error:
         return [str(error)]
     faults = ['the slug "index" would take the place of the site\'s own page'] if article.slug == "index" else []
-    # Site generators make a folder of each tag.
-    return faults + [f'the tag "{tag}" may not hold ".."' for tag in article.tags if ".." in tag]
+    unfit = (shorten(tag, 60) for tag in article.tags if not is_fit_tag(tag))
+    return faults + [f'the tag "{tag}" is too long, or reads as the path of a file' for tag in unfit]

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
-from newsposts_dagster.channels.article import Article, Citation, parse_article
+from newsposts_dagster.channels.article import Article, Citation, is_fit_tag, parse_article
 from newsposts_dagster.channels.draft import HEADLINE, HUMAN, Draft, make_draft
 from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.core.errors import Refused
@@ -26,7 +26,6 @@ from newsposts_dagster.rules.links import find_links
 from newsposts_dagster.rules.pointers import find_pointers
 
 LONGEST_HEADLINE = 200
-LONGEST_TAG = 50
 
 _ESCAPED = re.compile(r"&#?\w+;|\\[.:/@-]")  # Markdown would show what the checks for links and facts had not read
 
@@ -129,7 +128,7 @@ def _article_from(answer: dict[str, Any], story: Story, rules: TextRules) -> Art
 def _tags(given: object, rules: TextRules) -> tuple[str, ...]:
     """Grounding does not read tags, so none may be a link or a mention."""
     tags = (tag.strip(" #") for written in strings(given) for tag in written.split(","))
-    plain = [tag for tag in tags if 0 < len(tag) <= LONGEST_TAG and ".." not in tag and not any(find_pointers(tag, ""))]
+    plain = [tag for tag in tags if tag and is_fit_tag(tag) and not any(find_pointers(tag, ""))]
     most = article_prompt.MOST_TAGS if rules.max_hashtags is None else rules.max_hashtags
     return tuple({tag.casefold(): tag for tag in (*plain[:most], *rules.hashtags)}.values())
 

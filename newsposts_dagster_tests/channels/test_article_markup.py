@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from newsposts_dagster.channels.article import markup_in
+from newsposts_dagster.channels.article import article_faults, markup_in
 from newsposts_dagster.channels.article_markup import safe_html, safe_markdown
 from newsposts_dagster.channels.site_files import read_page, write_page
 
@@ -57,3 +57,9 @@ def test_no_text_becomes_front_matter(title, body):
 def test_ordinary_markdown_reads_the_same(markdown):
     render = MarkdownIt("commonmark").render
     assert render(safe_markdown(markdown)) == render(markdown).replace("(b)", "%28b%29")
+
+
+@pytest.mark.parametrize("tag", ["../up", "index.html", "a/Index.xml", "語" * 90])
+def test_a_tag_that_would_stop_a_build_is_refused(tag):
+    [fault] = article_faults(f"# A\n\nB\n\nSlug: a\nTags: Node.js, price index, AC/DC, {tag}")
+    assert tag[:50] in fault
