@@ -3,6 +3,10 @@ CREATE TYPE item_status AS ENUM (
     'pending_approval', 'approved', 'published', 'rejected', 'timed_out'
 );
 
+-- Waiting for a draft or for a decision. Postgres inlines it, so a query that uses it finds the partial index.
+CREATE FUNCTION in_flight(status item_status) RETURNS boolean IMMUTABLE
+    RETURN status IN ('new', 'failed', 'pending_approval');
+
 -- One row per story. `item_keys` holds the links and GUIDs that name it.
 CREATE TABLE items (
     item_hash        text COLLATE "C" PRIMARY KEY,
@@ -33,7 +37,7 @@ CREATE TABLE items (
     revision_id      bigint                 -- the current revision: the only one that can be decided
 );
 CREATE INDEX ON items (partition_key);
-CREATE INDEX items_in_flight ON items (status) WHERE status IN ('new', 'failed', 'pending_approval');
+CREATE INDEX items_in_flight ON items (status) WHERE in_flight(status);
 CREATE INDEX ON items (folded_into) WHERE folded_into IS NOT NULL;
 CREATE INDEX items_folded ON items (compared_at) WHERE folded_into IS NOT NULL;
 CREATE INDEX items_leased ON items (leased_by) WHERE leased_by IS NOT NULL;

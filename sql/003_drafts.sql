@@ -15,6 +15,7 @@ CREATE TABLE revisions (
 );
 CREATE INDEX ON revisions (run_id);
 CREATE INDEX ON revisions (created_at);
+-- The two tables refer to each other, so this cannot be declared with `items`.
 ALTER TABLE items ADD FOREIGN KEY (item_hash, revision_id) REFERENCES revisions (item_hash, id);
 
 CREATE FUNCTION seal_revision() RETURNS trigger LANGUAGE plpgsql AS $$

@@ -18,6 +18,10 @@ CREATE TYPE post_state AS ENUM (
     'scheduled', 'sending', 'published', 'uncertain', 'needs_person', 'failed', 'expired', 'dropped', 'retracted'
 );
 
+-- The dispatcher or a person still has to act on it.
+CREATE FUNCTION unfinished(state post_state) RETURNS boolean IMMUTABLE
+    RETURN state IN ('scheduled', 'sending', 'uncertain', 'needs_person', 'failed');
+
 -- What editors did to posts after approving them.
 CREATE TABLE post_actions (
     id        bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -65,8 +69,7 @@ CREATE TABLE publish_log (
     CONSTRAINT published_has_an_id CHECK (state <> 'published' OR (platform_post_id IS NOT NULL AND published_at IS NOT NULL)),
     CONSTRAINT doubt_never_expires_or_fails CHECK (NOT doubted OR state NOT IN ('expired', 'failed'))
 );
-CREATE INDEX publish_log_open ON publish_log (channel, state)
-    WHERE state IN ('scheduled', 'sending', 'uncertain', 'needs_person', 'failed');
+CREATE INDEX publish_log_open ON publish_log (channel, state) WHERE unfinished(state);
 CREATE INDEX ON publish_log (channel, sent_at);
 CREATE INDEX ON publish_log (channel, changed_at);
 ALTER TABLE post_actions ADD FOREIGN KEY (post_id) REFERENCES publish_log;
@@ -244,7 +247,7 @@ BEGIN
     RETURN NEW;
 END $$;
 CREATE TRIGGER keep_standing BEFORE UPDATE OF status ON items FOR EACH ROW
-    WHEN (NEW.revision_id IS NOT NULL AND NEW.status NOT IN ('new', 'failed', 'pending_approval', 'published'))
+    WHEN (NEW.revision_id IS NOT NULL AND NOT in_flight(NEW.status) AND NEW.status <> 'published')
     EXECUTE FUNCTION keep_standing();
 
 -- A post's state shows on its item and on its card.
@@ -253,7 +256,7 @@ BEGIN
     PERFORM FROM items WHERE item_hash = NEW.item_hash FOR NO KEY UPDATE;
     UPDATE items SET status = posts.status, reason = posts.reason
     FROM posts_standing(NEW.item_hash) AS posts
-    WHERE item_hash = NEW.item_hash AND items.status NOT IN ('new', 'failed', 'pending_approval');
+    WHERE item_hash = NEW.item_hash AND NOT in_flight(items.status);
     UPDATE reviews SET news = news + 1 WHERE item_hash = NEW.item_hash AND closed_as = 'decided';
     RETURN NULL;
 END $$;

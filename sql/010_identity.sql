@@ -19,8 +19,7 @@ BEGIN
         ELSE ' was imported as already posted, so it is not offered again' END;
 END $$;
 CREATE TRIGGER never_offered BEFORE UPDATE OF status ON items FOR EACH ROW
-WHEN (NEW.status IN ('new', 'failed', 'pending_approval')
-      AND (OLD.unresolved OR OLD.same_as IS NOT NULL OR OLD.imported_at IS NOT NULL))
+WHEN (in_flight(NEW.status) AND (OLD.unresolved OR OLD.same_as IS NOT NULL OR OLD.imported_at IS NOT NULL))
 EXECUTE FUNCTION refuse_offer();
 
 -- A drafted item keeps the text and link that were reviewed. Its source's correction applies to the next draft.

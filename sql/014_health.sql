@@ -48,7 +48,7 @@ SELECT i.item_hash, i.title, p.channel,
        waiting.since, (SELECT error FROM posts WHERE id = p.id)
 FROM publish_log p JOIN items i USING (item_hash),
 LATERAL (SELECT CASE p.state WHEN 'scheduled' THEN p.due_at ELSE p.changed_at END AS since) AS waiting
-WHERE p.state IN ('scheduled', 'sending', 'uncertain', 'needs_person', 'failed')
+WHERE unfinished(p.state)
   AND (p.state IN ('needs_person', 'failed') OR waiting.since < now() - interval '15 minutes');
 
 -- Polls are those of the last 24 hours. A story counts for the source that it is credited to.

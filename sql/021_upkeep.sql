@@ -12,7 +12,7 @@ BEGIN
     UPDATE publish_log SET error = error || '; ' || doubt WHERE state = 'failed';
     PERFORM close_review(item_hash, 'stale') FROM reviews WHERE closed_at IS NULL;
     UPDATE items SET status = 'filtered', reason = possibly_posted(), leased_by = NULL
-    WHERE status IN ('new', 'failed', 'pending_approval');
+    WHERE in_flight(status);
     -- Commands typed in Slack since the backup have been carried out already.
     UPDATE slack_channels SET read_to = now();
     DELETE FROM slack_notes;

@@ -30,7 +30,7 @@ def room(db: Db, rules: ReviewRules, zone: tzinfo) -> Room:
         return Room(0, "the review hours to begin")
     [taken] = db.execute(
         f"""SELECT count(*) AS open, count(*) FILTER (WHERE status <> 'pending_approval') AS leased FROM items
-            WHERE status IN ('new', 'failed', 'pending_approval') AND (status = 'pending_approval' OR {_LEASED})"""
+            WHERE in_flight(status) AND (status = 'pending_approval' OR {_LEASED})"""
     )
     rooms = [Room(rules.max_open - taken.open, f"room in the review queue (review.max_open is {rules.max_open})")]
     if quota := rules.quota(zone, now()):

@@ -77,11 +77,11 @@ def own_titles(db: Db, channel: str, but_item: str = "") -> dict[str, str]:
     rows = db.execute(
         """SELECT text FROM (
                SELECT item_hash, r.content -> %(channel)s ->> 'text' AS text, r.created_at AS at
-               FROM (SELECT revision_id FROM items WHERE status IN ('new', 'failed', 'pending_approval')) AS i
+               FROM (SELECT revision_id FROM items WHERE in_flight(status)) AS i
                JOIN revisions r ON r.id = i.revision_id WHERE r.content ? %(channel)s
                UNION ALL
                SELECT item_hash, final_text, changed_at FROM publish_log
-               WHERE channel = %(channel)s AND state IN ('scheduled', 'sending', 'uncertain', 'needs_person', 'failed')
+               WHERE channel = %(channel)s AND unfinished(state)
                UNION ALL
                (SELECT item_hash, final_text, published_at FROM publish_log
                 WHERE channel = %(channel)s AND state = 'published' ORDER BY published_at DESC LIMIT %(most)s)) AS ours

@@ -77,7 +77,7 @@ FROM json_to_recordset(%(items)s::json) AS new (item_hash text, canonical_url te
 _FLAG_SHARERS = """
 SELECT flag_duplicate(i.item_hash, page.holder, 'another tool has posted its link')
 FROM items i JOIN unnest(%s::text[], %s::text[]) AS page (canonical_url, holder) USING (canonical_url)
-WHERE i.status IN ('new', 'failed', 'pending_approval') AND i.item_hash <> page.holder
+WHERE in_flight(i.status) AND i.item_hash <> page.holder
 """
 
 # A story that this installation has sent, or may have, stays with its ledger.

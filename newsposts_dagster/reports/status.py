@@ -48,12 +48,8 @@ def status(db: Db, sources: Collection[str], channels: Collection[str]) -> Statu
     return Status(
         problems=[row.message for row in problems],
         last_poll=scalar(db, "SELECT max(polled_at) FROM sources"),
-        items=_counts(db, "SELECT status, count(*) FROM items WHERE status IN ('new', 'failed', 'pending_approval')"),
-        posts=_counts(
-            db,
-            """SELECT state, count(*) FROM publish_log
-               WHERE state IN ('scheduled', 'sending', 'uncertain', 'needs_person', 'failed')""",
-        ),
+        items=_counts(db, "SELECT status, count(*) FROM items WHERE in_flight(status)"),
+        posts=_counts(db, "SELECT state, count(*) FROM publish_log WHERE unfinished(state)"),
     )
 
 
@@ -81,7 +77,7 @@ def unsent_summary(db: Db, channel: str) -> list[str]:
     """A channel's posts that have not gone out, by state and reason."""
     rows = db.execute(
         """SELECT count(*) AS posts, state, min(error) AS error FROM posts
-           WHERE channel = %s AND state IN ('scheduled', 'sending', 'uncertain', 'needs_person', 'failed')
+           WHERE channel = %s AND unfinished(state)
            GROUP BY state ORDER BY state""",
         [channel],
     )
