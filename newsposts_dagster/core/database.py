@@ -1,6 +1,7 @@
 """Connections, advisory locks and migrations."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -35,6 +36,14 @@ class Store:
                SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3"""
         )
         return db
+
+    def when_back(self, write: Callable[[Db], None], tries: int) -> None:
+        """For what must not be lost with a connection: try it on a new one, once a second."""
+        for _ in range(tries):
+            with suppress(psycopg.OperationalError), self.connect() as db:
+                write(db)
+                return
+            time.sleep(1)
 
 
 @dataclass(frozen=True)

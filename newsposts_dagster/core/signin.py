@@ -1,6 +1,5 @@
 """Personal links that sign an editor in to the desk, and the expiring tokens that they and its cookies carry."""
 
-import base64
 import json
 from datetime import timedelta
 from typing import Any
@@ -8,7 +7,7 @@ from urllib.parse import urlencode
 
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, Store
-from newsposts_dagster.core.secret_key import derive_key
+from newsposts_dagster.core.secret_key import cipher
 
 LINK_LIFETIME = timedelta(days=3)
 
@@ -17,9 +16,7 @@ class Tokens:
     """Values that only this home can read or make. A token made for one purpose serves no other."""
 
     def __init__(self, store: Store, db: Db, purpose: str) -> None:
-        from cryptography.fernet import Fernet
-
-        self._fernet = Fernet(base64.urlsafe_b64encode(derive_key(store, db, purpose)))
+        self._fernet = cipher(store, db, purpose)
 
     def make(self, value: object, lifetime: timedelta) -> str:
         content = json.dumps([value, int((now() + lifetime).timestamp())], separators=(",", ":"), ensure_ascii=False)

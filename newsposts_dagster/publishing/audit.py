@@ -13,8 +13,9 @@ from newsposts_dagster.core.database import Db, Store, scalar
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.publishing import ledger
 from newsposts_dagster.publishing.ledger import Post
-from newsposts_dagster.publishing.reading import Reading, read_back, side_by_side, visiting
+from newsposts_dagster.publishing.reading import Reading, read_back, visiting
 from newsposts_dagster.publishing.sending import harmless
+from newsposts_dagster.publishing.side_by_side import side_by_side
 
 RECENT = timedelta(days=7)
 POSTS_PER_RUN = 100  # for each channel; reads share the account's rate limit with sending

@@ -1,8 +1,6 @@
 """Keeps tokens that rotate: refreshed under a lock, and stored, encrypted, before use."""
 
-import base64
 import json
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -14,7 +12,7 @@ from newsposts_dagster.channels.base import Channel, Session, Tokens
 from newsposts_dagster.channels.outcomes import Blocked, NotWritten
 from newsposts_dagster.core import secrets
 from newsposts_dagster.core.database import Db, Store, advisory_lock, scalar
-from newsposts_dagster.core.secret_key import derive_key
+from newsposts_dagster.core.secret_key import cipher
 from newsposts_dagster.core.wire import Wire
 
 LOCK_WAIT = 60
@@ -29,7 +27,7 @@ class StoredTokens:
     destination: str
 
     def _cipher(self) -> Fernet:
-        return Fernet(base64.urlsafe_b64encode(derive_key(self.store, self.db, "credentials")))
+        return cipher(self.store, self.db, "credentials")
 
     def seal(self, secret: str) -> str:
         """For a secret that belongs in a post's handle, such as an upload's address."""
@@ -73,16 +71,9 @@ class StoredTokens:
             try:
                 self.save(fresh)
             except psycopg.OperationalError:  # the old refresh token is spent, so these are the only ones that work
-                self._save_when_back(fresh)
+                self.store.when_back(lambda db: replace(self, db=db).save(fresh), RECONNECTS)
                 raise
             return fresh
-
-    def _save_when_back(self, tokens: Tokens) -> None:
-        for _ in range(RECONNECTS):
-            with suppress(psycopg.OperationalError), self.store.connect() as db:
-                replace(self, db=db).save(tokens)
-                return
-            time.sleep(1)
 
     def overwrite(self, tokens: Tokens) -> None:
         """For a new sign-in. It waits for a renewal in progress, which would store the old one's tokens over it."""

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Collection
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from newsposts_dagster.channels.outcomes import Blocked, LookUp
@@ -17,6 +16,7 @@ from newsposts_dagster.publishing.ledger import Post
 from newsposts_dagster.publishing.reconcile import doubt_orphans, posts_to_look_up, reconcile, search
 from newsposts_dagster.publishing.schedule import due_in_turn, expire_stale, plan
 from newsposts_dagster.publishing.sending import Line, send, sign_in
+from newsposts_dagster.publishing.side_by_side import side_by_side
 from newsposts_dagster.publishing.source_link import ask_again_now
 
 log = logging.getLogger(__name__)
@@ -80,9 +80,7 @@ def dispatch(store: Store, settings: ChannelSettings, names: Collection[str], *,
     if eager:
         with store.connect() as db:
             ask_again_now(db)
-    with ThreadPoolExecutor(max(len(names), 1)) as pool:
-        futures = {name: pool.submit(_dispatch_channel, store, settings, name, eager) for name in names}
-    return {name: future.result() for name, future in futures.items()}
+    return side_by_side(lambda name: _dispatch_channel(store, settings, name, eager), names)
 
 
 def _dispatch_channel(store: Store, settings: ChannelSettings, name: str, eager: bool) -> int:

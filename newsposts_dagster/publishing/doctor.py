@@ -1,6 +1,5 @@
 """Whether each account works. Nothing is posted."""
 
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 
@@ -14,6 +13,7 @@ from newsposts_dagster.core.wire import Wire
 from newsposts_dagster.publishing.credentials import open_session
 from newsposts_dagster.publishing.holds import require_pin
 from newsposts_dagster.publishing.sending import harmless
+from newsposts_dagster.publishing.side_by_side import side_by_side
 
 
 def examine_channel(store: Store, name: str, channel: Channel) -> list[Diagnosis]:
@@ -36,6 +36,5 @@ def examine_channel(store: Store, name: str, channel: Channel) -> list[Diagnosis
 
 
 def examine_channels(store: Store, settings: ChannelSettings) -> list[Diagnosis]:
-    with ThreadPoolExecutor(max(len(settings.channels), 1)) as pool:
-        results = pool.map(lambda pair: examine_channel(store, *pair), settings.channels.items())
-    return [diagnosis for result in results for diagnosis in result]
+    found = side_by_side(lambda name: examine_channel(store, name, settings.channels[name]), settings.channels)
+    return [diagnosis for each in found.values() for diagnosis in each]

@@ -1,8 +1,7 @@
 """Reads published posts back. It takes no channel's lock, so sending never waits for it."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -29,11 +28,6 @@ class Reading:
     read: int = 0
     findings: list[str] = field(default_factory=list)
     problem: str | None = None
-
-
-def side_by_side(work: Callable[[str], Reading], names: Sequence[str]) -> dict[str, Reading]:
-    with ThreadPoolExecutor(max(len(names), 1)) as pool:
-        return dict(zip(names, pool.map(work, names), strict=True))
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """One attempt to send one post."""
 
 import logging
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -140,13 +139,7 @@ def _record_surely(line: Line, post: Post, outcome: Outcome, *, repeating: bool)
     try:
         _record(line.db, post, outcome, repeating)
     except psycopg.OperationalError:
-        for _ in range(RECONNECTS):
-            try:
-                with line.store.connect() as db:
-                    _record(db, post, outcome, repeating)
-                break
-            except psycopg.OperationalError:
-                time.sleep(1)
+        line.store.when_back(lambda db: _record(db, post, outcome, repeating), RECONNECTS)
         raise
 
 
