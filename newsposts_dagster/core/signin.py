@@ -12,7 +12,7 @@ from newsposts_dagster.core.secret_key import cipher
 LINK_LIFETIME = timedelta(days=3)
 
 
-class Tokens:
+class Seal:
     """Values that only this home can read or make. A token made for one purpose serves no other."""
 
     def __init__(self, store: Store, db: Db, purpose: str) -> None:
@@ -33,9 +33,9 @@ class Tokens:
         return value if now().timestamp() < expires else None
 
 
-def link_tokens(store: Store, db: Db) -> Tokens:
+def link_tokens(store: Store, db: Db) -> Seal:
     """Each holds an editor's name and the path to open."""
-    return Tokens(store, db, "desk link")
+    return Seal(store, db, "desk link")
 
 
 def signin_link(

@@ -9,7 +9,7 @@ from newsposts_dagster.defs.reporting import Results, Table, materialised
 from newsposts_dagster.defs.resources import GROUP, Newsroom
 from newsposts_dagster.publishing.audit import audit
 from newsposts_dagster.publishing.metrics import FIGURES, channels_to_measure, collect_metrics
-from newsposts_dagster.publishing.reading import Reading
+from newsposts_dagster.publishing.reading import ReadBack
 
 _POST = {
     "item_hash": "text: The story; any unique prefix works in `newsposts why`",
@@ -39,7 +39,7 @@ AUDITED = Table(
 )
 
 
-def _report(table: dict[str, object], readings: dict[str, Reading]) -> dg.MaterializeResult[None]:
+def _report(table: dict[str, object], readings: dict[str, ReadBack]) -> dg.MaterializeResult[None]:
     lines = []
     for name, each in readings.items():
         news = [f"read {count(each.read, 'post')}", *each.findings[:10], each.problem]

@@ -12,7 +12,7 @@ from starlette.responses import Response
 
 from newsposts_dagster.config import Config
 from newsposts_dagster.core.database import Store
-from newsposts_dagster.core.signin import Tokens, link_tokens
+from newsposts_dagster.core.signin import Seal, link_tokens
 from newsposts_dagster.core.text import shorten
 from newsposts_dagster.desk.guard import host_of
 
@@ -35,7 +35,7 @@ class Sessions:
     def __init__(self, store: Store) -> None:
         with store.connect() as db:
             self._links = link_tokens(store, db)
-            self._sessions, self._news = Tokens(store, db, "desk session"), Tokens(store, db, "desk news")
+            self._sessions, self._news = Seal(store, db, "desk session"), Seal(store, db, "desk news")
         # Cookies ignore ports, so two homes on one machine need different names.
         self._cookie = f"newsposts_{hashlib.sha256(bytes(store.folder)).hexdigest()[:8]}"
         self._news_cookie = f"{self._cookie}_news"

@@ -16,7 +16,7 @@ from newsposts_dagster.core.text import explain, one_line, shorten
 from newsposts_dagster.ingest.by_hand import Submission, add_by_hand, queue_by_hand
 from newsposts_dagster.ingest.entry import MAX_SUMMARY, MAX_TITLE, Entry
 from newsposts_dagster.ingest.settings import IngestSettings
-from newsposts_dagster.ingest.wrappers import Blocked, relinked, resolve, unwrapped
+from newsposts_dagster.ingest.wrappers import Throttled, relinked, resolve, unwrapped
 from newsposts_dagster.rules.identity import SUBMITTED, link_key, link_keys, same_site
 from newsposts_dagster.rules.links import absolute, canonical_url, clean_link, hash_of
 
@@ -76,7 +76,7 @@ def _submission(item: Any, queued: bool) -> Submission:
 
 
 async def _resolved(fetcher: Fetcher, wrapper: Entry, own_host: str | None) -> Entry:
-    with suppress(Blocked, FetchError):
+    with suppress(Throttled, FetchError):
         if target := await resolve(fetcher, wrapper.link, own_host, None):
             return relinked(wrapper, target)
     raise Refused("that is an aggregator's link, and its target could not be found; submit the publisher's own link")

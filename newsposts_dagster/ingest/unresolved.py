@@ -13,7 +13,7 @@ from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, Run
 from newsposts_dagster.ingest.settings import IngestSettings
 from newsposts_dagster.ingest.sightings import fingerprint
-from newsposts_dagster.ingest.wrappers import Blocked, resolve
+from newsposts_dagster.ingest.wrappers import Throttled, resolve
 from newsposts_dagster.rules.links import canonical_url, hash_of
 
 LEAST_TIME = 3.0  # seconds, when the sources have used up the poll's time
@@ -29,7 +29,7 @@ class _Answers:
 
     targets: dict[str, str]
     tried: set[str] = field(default_factory=set)
-    blocked: dict[str, datetime | None] = field(default_factory=dict)
+    throttled: dict[str, datetime | None] = field(default_factory=dict)
 
 
 def _key(entry: Any) -> str:
@@ -58,7 +58,7 @@ def resolve_entries(db: Db, settings: IngestSettings, run: Run, spent: float) ->
             if target := answers.targets.get(key):
                 _relink(db, run, entry, key, target)
             elif key in answers.tried:
-                db.execute(_NOTE_TRY, [answers.blocked.get(key), entry.id])
+                db.execute(_NOTE_TRY, [answers.throttled.get(key), entry.id])
         db.execute("DELETE FROM wrappers WHERE resolved_at < now() - %s", [KEEP])
 
 
@@ -77,8 +77,8 @@ async def _ask(settings: IngestSettings, hosts: list[dict[str, Any]], answers: _
                     fetcher, entry.link, urlsplit(source.address).hostname, source.google_news_url
                 ):
                     answers.targets[key] = target
-            except Blocked as block:
-                answers.blocked[key] = block.until
+            except Throttled as throttled:
+                answers.throttled[key] = throttled.until
                 queue.clear()
             except FetchError:
                 continue

@@ -30,7 +30,7 @@ _REQUEST = (
 )
 
 
-class Blocked(Exception):
+class Throttled(Exception):
     """The host wants no more questions for now."""
 
     def __init__(self, until: datetime | None = None) -> None:
@@ -114,7 +114,7 @@ def _payload(article: str) -> str:
 
 
 async def resolve(fetcher: "Fetcher", link: str, own_host: str | None, google_news_url: str | None) -> str | None:
-    """Ask the wrapper's host for the publisher's link, which is not itself fetched. Raises `Blocked`, `FetchError`."""
+    """Ask the wrapper's host for the publisher's link, which is not fetched. Raises `Throttled`, `FetchError`."""
     given, asked = link, None
     for _ in range(MOST_HOPS):
         if not _is_wrapper(link := _opened(link)):
@@ -139,7 +139,7 @@ async def _ask(fetcher: "Fetcher", url: str, own_host: str | None, form: dict[st
     sent_to = urlsplit(absolute(page.headers.get("Location", ""), url) or "")
     challenged = re.match(r"/(?:sorry|consent)(?:/|$)", sent_to.path) or sent_to.netloc.startswith("consent.")
     if page.status in (403, 429, 503) or challenged or b'action="https://consent.google.' in page.body:
-        raise Blocked(retry_after(page.headers.get("Retry-After"), now()))
+        raise Throttled(retry_after(page.headers.get("Retry-After"), now()))
     return page
 
 

@@ -13,7 +13,7 @@ from newsposts_dagster.core.database import Db, Store, scalar
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.publishing import ledger
 from newsposts_dagster.publishing.ledger import Post
-from newsposts_dagster.publishing.reading import Reading, read_back, visiting
+from newsposts_dagster.publishing.reading import ReadBack, read_back, visiting
 from newsposts_dagster.publishing.sending import harmless
 from newsposts_dagster.publishing.side_by_side import side_by_side
 
@@ -25,7 +25,7 @@ _CHANGING = """EXISTS (SELECT FROM post_requests q WHERE q.post_id = p.id
                        AND (q.state IN ('waiting', 'verifying') OR q.lands_by > now()))"""
 
 
-def audit(store: Store, settings: ChannelSettings) -> dict[str, Reading]:
+def audit(store: Store, settings: ChannelSettings) -> dict[str, ReadBack]:
     names = [name for name, channel in settings.channels.items() if _is_audited(channel)]
     with store.connect() as db:
         db.execute(
@@ -41,8 +41,8 @@ def _is_audited(channel: Channel) -> bool:
     return not channel.reads_cost_money if channel.audit is None else channel.audit
 
 
-def _audit(store: Store, settings: ChannelSettings, name: str) -> Reading:
-    channel, reading = settings.channels[name], Reading()
+def _audit(store: Store, settings: ChannelSettings, name: str) -> ReadBack:
+    channel, reading = settings.channels[name], ReadBack()
     try:
         with visiting(store, name, channel) as session:
             _pass_on_warnings(session, channel, reading)
@@ -60,7 +60,7 @@ def _audit(store: Store, settings: ChannelSettings, name: str) -> Reading:
     return reading
 
 
-def _pass_on_warnings(session: Session, channel: Channel, reading: Reading) -> None:
+def _pass_on_warnings(session: Session, channel: Channel, reading: ReadBack) -> None:
     db, name = session.db, session.name
     warnings = harmless(lambda: channel.warnings(session))
     if isinstance(warnings, NotWritten):  # those already raised stand

@@ -9,7 +9,7 @@ from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.core.database import Db, Store
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.publishing.ledger import Post, select_posts
-from newsposts_dagster.publishing.reading import Reading, read_back, visiting
+from newsposts_dagster.publishing.reading import ReadBack, read_back, visiting
 from newsposts_dagster.publishing.side_by_side import side_by_side
 
 AGES = [timedelta(hours=hours) for hours in (1, 6, 24, 3 * 24, 7 * 24, 30 * 24)]
@@ -42,14 +42,14 @@ def channels_to_measure(db: Db, settings: ChannelSettings) -> list[str]:
     return [name for name, channel in settings.channels.items() if collects(channel) and _due(db, name)]
 
 
-def collect_metrics(store: Store, settings: ChannelSettings) -> dict[str, Reading]:
+def collect_metrics(store: Store, settings: ChannelSettings) -> dict[str, ReadBack]:
     with store.connect() as db:
         names = channels_to_measure(db, settings)
     return side_by_side(partial(_collect, store, settings), names)
 
 
-def _collect(store: Store, settings: ChannelSettings, name: str) -> Reading:
-    channel, reading = settings.channels[name], Reading()
+def _collect(store: Store, settings: ChannelSettings, name: str) -> ReadBack:
+    channel, reading = settings.channels[name], ReadBack()
     try:
         with visiting(store, name, channel) as session:
             for post, live in read_back(session, channel, _due(session.db, name), "metrics", reading):

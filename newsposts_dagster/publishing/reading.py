@@ -22,7 +22,7 @@ FAILURES_IN_A_ROW = 3
 
 
 @dataclass
-class Reading:
+class ReadBack:
     """What one run did on one channel."""
 
     read: int = 0
@@ -40,7 +40,7 @@ def visiting(store: Store, name: str, channel: Channel) -> Iterator[Session]:
 
 
 def read_back(
-    session: Session, channel: Channel, posts: Sequence[Post], purpose: Literal["metrics", "audit"], reading: Reading
+    session: Session, channel: Channel, posts: Sequence[Post], purpose: Literal["metrics", "audit"], reading: ReadBack
 ) -> Iterator[tuple[Post, LivePost | None]]:
     """Each post that could be read in the time allowed. The rest wait for the next run."""
     db, stop_at, failures = session.db, time.monotonic() + SECONDS_PER_RUN, 0

@@ -16,7 +16,7 @@ from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.core.slack import Slack, SlackError, SlackSettings, escape
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.review.passes import ask_editors, tell_editors
-from newsposts_dagster.review.slack.clicks import Interaction, Outcome, refusal_of
+from newsposts_dagster.review.slack.clicks import Answer, Interaction, refusal_of
 from newsposts_dagster.review.slack.door import Door
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster.runtime.slack_controls import controls
@@ -101,13 +101,13 @@ class _Listener:
             with home.store.connect() as db:
                 db.execute("SELECT set_config('lock_timeout', %s, false)", [LOCK_TIMEOUT])
                 door = Door(db, home.config, member)
-                outcome = Interaction(door, controls(home.config), home.store, settings.channel, payload).carry_out()
+                answer = Interaction(door, controls(home.config), home.store, settings.channel, payload).carry_out()
                 acknowledged = True
-                _answer(slack, member, payload, outcome, ack)
+                _respond(slack, member, payload, answer, ack)
                 db.execute("RESET lock_timeout")
-                if outcome.later:
-                    _answer(slack, member, payload, outcome.later())
-                if door.is_editor and not outcome.dialog:
+                if answer.later:
+                    _respond(slack, member, payload, answer.later())
+                if door.is_editor and not answer.dialog:
                     with suppress(Outage):  # the sensor tries again, and reports it
                         tell_editors(db, home.config, patient=False)
                         ask_editors(db, home.config, patient=False)
@@ -116,7 +116,7 @@ class _Listener:
             if not acknowledged:
                 busy = isinstance(error, psycopg.OperationalError)
                 why = "the database is busy or away; try again" if busy else "newsposts met an error; see its log"
-                _answer(slack, member, payload, refusal_of(payload, why), ack)
+                _respond(slack, member, payload, refusal_of(payload, why), ack)
 
 
 def _connect(line: "Line") -> str | None:
@@ -128,16 +128,16 @@ def _connect(line: "Line") -> str | None:
     return None if line.is_connected() else "the socket could not be opened"
 
 
-def _answer(slack: Slack, member: str, payload: dict[str, Any], outcome: Outcome, ack: "Ack | None" = None) -> None:
+def _respond(slack: Slack, member: str, payload: dict[str, Any], answer: Answer, ack: "Ack | None" = None) -> None:
     from slack_sdk.errors import SlackClientError
 
     if ack:
         with suppress(SlackClientError, OSError):  # the socket has dropped; what was committed stands
-            ack(outcome.ack)
-    whisper = outcome.whisper
-    if outcome.dialog:
+            ack(answer.ack)
+    whisper = answer.whisper
+    if answer.dialog:
         try:
-            slack.call("views.open", trigger_id=payload["trigger_id"], view=outcome.dialog)
+            slack.call("views.open", trigger_id=payload["trigger_id"], view=answer.dialog)
         except SlackError as error:
             whisper = f"The dialog did not open ({error}). Try again, or reply in the card's thread."
     if whisper:

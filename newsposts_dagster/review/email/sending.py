@@ -7,7 +7,7 @@ from newsposts_dagster.core.clock import backoff, now
 from newsposts_dagster.core.database import Db, Store, advisory_lock
 from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.core.mail import KEY_LIFE, Email, MailError, repeat_scope, send_email
-from newsposts_dagster.core.signin import Tokens
+from newsposts_dagster.core.signin import Seal
 from newsposts_dagster.review.asking import start_clock
 from newsposts_dagster.review.email.letters import review_letter
 from newsposts_dagster.review.settings import ReviewSettings
@@ -78,11 +78,11 @@ class _Round:
         [review] = load_reviews(self.db, [row.revision_id])
         if review.closed_as:
             return 0
-        seals, repeat = Tokens(self.store, self.db, "review email"), row.state == "uncertain"
+        seal, repeat = Seal(self.store, self.db, "review email"), row.state == "uncertain"
         if not repeat:
             email = review_letter(self.store, self.db, self.settings, review, row.editor)
-            sealed = self.scope and seals.make(email.model_dump(), KEY_LIFE)
-        elif stored := seals.read(sealed := row.sealed):
+            sealed = self.scope and seal.make(email.model_dump(), KEY_LIFE)
+        elif stored := seal.read(sealed := row.sealed):
             email = Email.model_validate(stored)
         else:  # the service has forgotten its key by now
             self._record(row, "uncertain", row.error, give_up=True)

@@ -37,11 +37,11 @@ FOREIGN = "this message is from another installation of newsposts, or from after
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Answer:
     ack: Payload | None = None
     dialog: Block | None = None
     whisper: str | None = None  # for the member's eyes only
-    later: Callable[[], "Outcome"] | None = None  # too slow to precede the ack
+    later: Callable[[], "Answer"] | None = None  # too slow to precede the ack
 
 
 class _BadField(Refused):
@@ -50,17 +50,17 @@ class _BadField(Refused):
         self.field = field
 
 
-def refusal_of(payload: Payload, why: object) -> Outcome:
+def refusal_of(payload: Payload, why: object) -> Answer:
     """A dialog stays open, so nothing that was typed is lost."""
     said = f"Not done: {in_slack_words(why)}"
     if payload.get("type") == "view_submission":
         first = next(block["block_id"] for block in payload["view"]["blocks"] if block["type"] == "input")
         return _errors({why.field: str(why)} if isinstance(why, _BadField) else {first: said})
-    return Outcome({"text": escape(said)}) if "command" in payload else Outcome(whisper=said)
+    return Answer({"text": escape(said)}) if "command" in payload else Answer(whisper=said)
 
 
-def _errors(fields: dict[str, str]) -> Outcome:
-    return Outcome({"response_action": "errors", "errors": {name: shorten(why, 300) for name, why in fields.items()}})
+def _errors(fields: dict[str, str]) -> Answer:
+    return Answer({"response_action": "errors", "errors": {name: shorten(why, 300) for name, why in fields.items()}})
 
 
 @dataclass(frozen=True)
@@ -71,13 +71,13 @@ class Interaction:
     channel: str  # the review channel
     payload: Payload
 
-    def carry_out(self) -> Outcome:
+    def carry_out(self) -> Answer:
         try:
             if "command" in self.payload:
                 return self._slash()
             if self.payload["type"] == "block_actions":
                 return self._click()
-            return self._submission() if self.payload["type"] == "view_submission" else Outcome()
+            return self._submission() if self.payload["type"] == "view_submission" else Answer()
         except Refused as refusal:
             return refusal_of(self.payload, refusal)
 
@@ -96,32 +96,32 @@ class Interaction:
                 raise Refused(FOREIGN)
         return row
 
-    def _click(self) -> Outcome:
+    def _click(self) -> Answer:
         door, [clicked] = self.door, self.payload["actions"]
         action, value = clicked["action_id"].partition(" ")[0], clicked["value"]
         if action == "reopen":
             known = scalar(door.db, "SELECT item_hash FROM items WHERE item_hash = %s", [value])
-            return Outcome(whisper=door.reopen(self._known(known, action)))
+            return Answer(whisper=door.reopen(self._known(known, action)))
         if action == "settle":
             post = self._post(*value.split())
             with door.checked("resolve", post.item_hash):
                 if post.state not in STUCK:
                     raise Refused(f"this post needs no settling: it is {post.state}")
-            return Outcome(dialog=dialogs.settle_dialog(post, evidence(door.db, door.settings, post)))
+            return Answer(dialog=dialogs.settle_dialog(post, evidence(door.db, door.settings, post)))
         card = self._card(value, action)
         if action in DIALOGS:
             with door.on(card, action.removesuffix("_why")) as access:
                 access.require_open(card.revision_id)
                 if action in ("edit", "schedule") and (objection := self._objection()):
                     raise Refused(objection)
-            return Outcome(dialog=DIALOGS[action](load_reviews(door.db, [card.revision_id])[0], value))
+            return Answer(dialog=DIALOGS[action](load_reviews(door.db, [card.revision_id])[0], value))
         if action in ("approve", "post_now"):
             door.approve(card, self._objection(), send_at=now() if action == "post_now" else None)
         elif action == "reject":
             door.reject(card)
         elif action == "stop":
             queue_note(door.db, card.card_channel, card.card_ts, door.stop(card))
-        return Outcome()
+        return Answer()
 
     def _objection(self) -> str | None:
         """What the sensor has yet to act on, and a click must not overtake: a ❌, or a reply that may be an edit."""
@@ -134,7 +134,7 @@ class Interaction:
             return "a reply in this card's thread has not been read yet; try again in a few seconds"
         return None
 
-    def _submission(self) -> Outcome:
+    def _submission(self) -> Answer:
         door, view = self.door, self.payload["view"]
         name, given = view["callback_id"], dialogs.answers(view)
         if name == "settle":
@@ -150,9 +150,9 @@ class Interaction:
             door.redraft(card, note)
         elif name == "reject":
             door.reject(card, note)
-        return Outcome()
+        return Answer()
 
-    def _edit(self, card: Any, given: dict[str, Any]) -> Outcome:
+    def _edit(self, card: Any, given: dict[str, Any]) -> Answer:
         door = self.door
         drafts = load_revision(door.db, card.revision_id).drafts
         fields = {name: f"text {number}" for number, name in enumerate(drafts)}
@@ -172,18 +172,18 @@ class Interaction:
                 edit_and_approve(*where, texts, only=only, send_at=_chosen_time(given), verified=verified)
         except BadTexts as bad:
             return _errors({fields[name]: why for name, why in bad.problems.items()})
-        return Outcome()
+        return Answer()
 
-    def _settle(self, given: dict[str, Any], post_id: str, item_hash: str, seen_at: str) -> Outcome:
+    def _settle(self, given: dict[str, Any], post_id: str, item_hash: str, seen_at: str) -> Answer:
         door, post, platform_id = self.door, self._post(post_id, item_hash), one_line(given.get("id") or "")
         with door.checked("resolve", item_hash):
             if (given["how"] == "posted") != bool(platform_id):
                 raise _BadField("id", "Give the id if the post is live, and leave this empty if it is not.")
         how: Settlement = Posted(platform_id) if platform_id else "resend" if given["how"] == "resend" else "drop"
         door.settle(self.controls, item_hash, post.channel, how, datetime.fromisoformat(seen_at), warned=True)
-        return Outcome()
+        return Answer()
 
-    def _slash(self) -> Outcome:
+    def _slash(self) -> Answer:
         """The channel is told too, since a slash command leaves no trace there."""
         text = (self.payload.get("text") or "").strip() or "help"
         if text.lower() == "signin":
@@ -192,23 +192,23 @@ class Interaction:
             raise Refused(f"that is not a command.\n{HELP}")
 
         def run() -> str:
-            answer = obey(self.door, self.controls, command)
+            said = obey(self.door, self.controls, command)
             if command.verb != "help":
-                queue_note(self.door.db, self.channel, None, answer)
-            return answer
+                queue_note(self.door.db, self.channel, None, said)
+            return said
 
-        def later() -> Outcome:
+        def later() -> Answer:
             try:
                 run()
             except Refused as refusal:
-                return Outcome(whisper=f"Not done: {in_slack_words(refusal)}")
-            return Outcome()
+                return Answer(whisper=f"Not done: {in_slack_words(refusal)}")
+            return Answer()
 
         if command.verb == "submit" and self.door.is_editor:
-            return Outcome({"text": "Reading that link. The answer follows in the review channel."}, later=later)
-        return Outcome({"text": escape(in_slack_words(run()))})
+            return Answer({"text": "Reading that link. The answer follows in the review channel."}, later=later)
+        return Answer({"text": escape(in_slack_words(run()))})
 
-    def _sign_in(self) -> Outcome:
+    def _sign_in(self) -> Answer:
         """The answer to a slash command is seen by its author alone, so no typed message can ask for this."""
         door = self.door
         with door.checked("signin") as editor:
@@ -216,7 +216,7 @@ class Interaction:
                 raise Refused("the desk has no address that others can reach; set public_url in newsposts.yaml")
         link = signin_link(self.store, door.db, door.settings.public_url, editor)
         said = f"{link}\nFor {spell(LINK_LIFETIME)}, whoever opens it can decide as {editor}."
-        return Outcome({"response_type": "ephemeral", "text": escape(said)})
+        return Answer({"response_type": "ephemeral", "text": escape(said)})
 
 
 def _chosen_time(given: dict[str, Any], *, required: bool = False) -> datetime | None:
