@@ -8,11 +8,9 @@ from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.core.model import WithModel
 from newsposts_dagster.core.settings import Settings, invalid
 
-_Off = BeforeValidator(lambda value: "off" if value is False else value)  # YAML reads a bare `off` as false
-
 
 class DuplicateSettings(Settings):
-    sentence_model: Annotated[str, _Off] = Field(
+    sentence_model: str = Field(
         "Xenova/all-MiniLM-L6-v2",
         min_length=1,
         description="An ONNX sentence model: its name on Hugging Face, or a folder. `off` compares words alone.",
@@ -23,7 +21,7 @@ class DuplicateSettings(Settings):
         0.015, ge=0, le=0.1, description="Taken off the score for each day between two stories, up to a week."
     )
     fold: bool = Field(False, description="List a clear repeat on the first story's card, and do not draft it.")
-    judge: Annotated[Literal["off", "shadow", "enforce"], _Off] = Field(
+    judge: Literal["off", "shadow", "enforce"] = Field(
         "off", description="Ask `model` about close calls. `shadow` only stores its verdicts; `enforce` acts on them."
     )
     judge_limit: int = Field(25, ge=1, description="The most close calls that one run puts to the judge.")
