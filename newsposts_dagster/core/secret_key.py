@@ -3,6 +3,7 @@
 import base64
 import hmac
 import secrets
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from newsposts_dagster.core.database import Db, Store, lock_transaction
@@ -12,15 +13,19 @@ if TYPE_CHECKING:
     from cryptography.fernet import Fernet
 
 
+def _saved(path: Path) -> str:
+    return path.read_text().strip() if path.exists() else ""
+
+
 def derive_key(store: Store, db: Db, purpose: str) -> bytes:
-    """32 bytes for one purpose alone."""
+    """32 bytes for one purpose alone. A blank key counts as none, since anyone could sign with it."""
     path = store.folder / "secret.key"
-    if store.secret_key is None and not path.exists():
+    if not (store.secret_key or _saved(path)):
         with db.transaction():
             lock_transaction(db, "secret key")
-            if not path.exists():
+            if not _saved(path):
                 write_whole(path, secrets.token_urlsafe(32).encode(), 0o600)
-    return hmac.digest((store.secret_key or path.read_text().strip()).encode(), purpose.encode(), "sha256")
+    return hmac.digest((store.secret_key or _saved(path)).encode(), purpose.encode(), "sha256")
 
 
 def cipher(store: Store, db: Db, purpose: str) -> "Fernet":
