@@ -1,6 +1,5 @@
 """`status`, `items` and `why`."""
 
-from datetime import timedelta
 from typing import Annotated
 
 import typer
@@ -15,13 +14,13 @@ app = typer.Typer()
 @app.command()
 def status() -> None:
     """Show what is waiting, stuck or broken."""
-    from newsposts_dagster.core.alerts import notices_since
+    from newsposts_dagster.core.alerts import NEWS_FOR, notices_since
     from newsposts_dagster.core.clock import now, spell
     from newsposts_dagster.reports.status import status as read_status
 
     with opened() as (home, db):
         found = read_status(db, home.config.named_sources, home.config.channels)
-        notices = notices_since(db, now() - timedelta(days=1))
+        notices = notices_since(db, now() - NEWS_FOR)
     say(
         f"Last poll: {spell(now() - found.last_poll)} ago" if found.last_poll else "Last poll: never; run newsposts run"
     )

@@ -1,9 +1,11 @@
 """Queues alerts. `status` lists the open ones and recent notices, and the review pass delivers them to Slack."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.secrets import redact
+
+NEWS_FOR = timedelta(days=1)  # how long `status` lists a notice
 
 
 def raise_alert(db: Db, cause: str, message: str, *, notice: bool = False) -> None:
@@ -23,3 +25,12 @@ def clear_alert(db: Db, cause: str) -> None:
 def notices_since(db: Db, since: datetime) -> list[str]:
     rows = db.execute("SELECT message FROM alerts WHERE notice AND raised_at >= %s ORDER BY id", [since])
     return [row.message for row in rows]
+
+
+def retire_old_news(db: Db) -> None:
+    """Where there is no Slack. Otherwise setting it up would bring every notice that there has ever been."""
+    db.execute(
+        """UPDATE alerts SET sent_at = now(), clear_sent_at = cleared_at
+           WHERE sent_at IS NULL AND (cleared_at IS NOT NULL OR notice AND raised_at < now() - %s)""",
+        [NEWS_FOR],
+    )

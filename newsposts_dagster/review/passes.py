@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from newsposts_dagster.core.alerts import clear_alert, raise_alert
+from newsposts_dagster.core.alerts import clear_alert, raise_alert, retire_old_news
 from newsposts_dagster.core.database import Db, Store, advisory_lock
 from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.core.slack import Slack, SlackError
@@ -62,6 +62,8 @@ def collect_decisions(
 
 def tell_editors(db: Db, settings: ReviewSettings, *, patient: bool = True) -> None:
     """Bring cards up to date, and deliver the queued answers, reminders and alerts."""
+    if settings.slack is None:
+        retire_old_news(db)
     with _slack(db, settings, "news", LOCK_WAIT if patient else 0) as slack:
         if slack:
             try:

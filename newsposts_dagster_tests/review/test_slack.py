@@ -8,7 +8,7 @@ from newsposts_dagster.review.passes import review_pass
 from newsposts_dagster.review.revise import edit, reopen
 from newsposts_dagster.review.slack import once
 from newsposts_dagster_tests.fakes.server import answer, answer_after, drop_after, drop_before
-from newsposts_dagster_tests.fakes.slack import WRITES
+from newsposts_dagster_tests.fakes.slack import WRITES, FakeSlack
 from newsposts_dagster_tests.newsroom import EDITOR, EDITOR_ID
 
 POST = "/api/chat.postMessage"
@@ -177,3 +177,22 @@ def test_a_reopened_card_says_where_the_story_is_already_posted(room, slack):
     reopen(room.db, room.config, EDITOR, item)
     room.poll()
     assert "Already published on box" in slack.shown(slack.cards[1])
+
+
+def test_setting_slack_up_brings_what_is_open_and_no_old_news(room):
+    raise_alert(room.db, "open", "Still broken")
+    raise_alert(room.db, "old", "Last month's news", notice=True)
+    room.sql("UPDATE alerts SET raised_at = now() - interval '30 days'")
+    raise_alert(room.db, "recent", "Today's news", notice=True)
+    room.settle()
+    with FakeSlack() as slack:
+        room.configure(slack=slack.settings)
+        room.settle()
+        assert slack.alerts == ["⚠ Still broken", "⚠ Today's news"]
+
+
+def test_a_notice_waits_out_a_long_outage_of_slack(room, slack):
+    raise_alert(room.db, "old", "Last week's news", notice=True)
+    room.sql("UPDATE alerts SET raised_at = now() - interval '7 days'")
+    room.settle()
+    assert slack.alerts == ["⚠ Last week's news"]
