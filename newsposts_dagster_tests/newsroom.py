@@ -97,6 +97,15 @@ class Newsroom:
             self.db.execute("SET LOCAL session_replication_role = replica")
             self.sql(query, *params)
 
+    def rows_read(self, table, work):
+        """How many rows of the table Postgres reads for `work`, once it knows the table's size."""
+        query = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = %s"
+        self.sql(f"ANALYZE {table}")
+        with self.db.transaction():
+            [(before,)] = self.sql(query, table)
+            work()
+            return self.sql(query, table)[0][0] - before
+
     @staticmethod
     def live_run():
         return Run(str(uuid.uuid4()), partition_of(now()))

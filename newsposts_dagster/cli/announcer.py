@@ -69,9 +69,10 @@ class Announcer:
             self._attempt = post.id
             url = post.url if (post.url or "").startswith("http") else f"{self._desk}/outbox/{post.channel}/"
             say(f"\nPublished to {post.channel}: {post.title}\n  {url}")
+        # Each side of the OR is spelled as its partial index is.
         for alert in db.execute(
             """SELECT * FROM alerts WHERE id > %s AND cleared_at IS NULL
-               AND (NOT notice OR raised_at > now() - interval '1 minute') ORDER BY id""",
+               AND (NOT notice OR notice AND raised_at > now() - interval '1 minute') ORDER BY id""",
             [self._alert],
         ):
             self._alert = alert.id

@@ -57,7 +57,7 @@ def list_items(db: Db, limit: int | None, only_status: str | None) -> list[Any]:
     """Newest first."""
     return db.execute(
         """SELECT item_hash, title, link, canonical_url, source, status, reason, first_seen_at, duplicate_of FROM items
-           WHERE %(status)s::text IS NULL OR status::text = %(status)s
+           WHERE %(status)s::item_status IS NULL OR status = %(status)s::item_status
            ORDER BY first_seen_at DESC, fresh_from DESC LIMIT %(limit)s""",
         {"limit": limit, "status": only_status},
     ).fetchall()
