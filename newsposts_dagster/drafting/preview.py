@@ -10,6 +10,7 @@ from newsposts_dagster.channels.feeding import feeding_sources
 from newsposts_dagster.channels.revisions import Revision, load_revisions
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import BadUsage, Refused
+from newsposts_dagster.core.item_keys import holder
 from newsposts_dagster.core.model import record_calls
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.drafting.drafter import draft_stories
@@ -17,7 +18,7 @@ from newsposts_dagster.drafting.pause import reason_to_wait
 from newsposts_dagster.drafting.reading import read_story
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import Article, Drafted, Story
-from newsposts_dagster.rules.identity import SUBMITTED
+from newsposts_dagster.rules.identity import SUBMITTED, link_keys
 from newsposts_dagster.rules.links import absolute, canonical_url, clean_link, hash_of
 
 _ITEMS = """
@@ -44,7 +45,8 @@ class Preview:
 def of_link(db: Db, settings: DraftingSettings, url: str) -> Preview:
     if absolute(url) is None:
         raise BadUsage(f'"{explain(url)}" is not a link; give a full address, starting with https://')
-    item_hash, link = hash_of(canonical_url(url.strip())), clean_link(url.strip())
+    canonical, link = canonical_url(url.strip()), clean_link(url.strip())
+    item_hash = holder(db, link_keys(link, canonical)) or hash_of(canonical)
     if item := db.execute(f"{_ITEMS} WHERE item_hash = %s", [item_hash]).fetchone():
         return _of_item(db, settings, item)
     channels = settings.channels_for([SUBMITTED])

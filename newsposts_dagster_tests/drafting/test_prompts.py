@@ -104,3 +104,14 @@ def test_preview_drafts_a_link_that_no_source_has_shown(room, model, site, comma
 def test_preview_refuses_bad_usage(command, arguments):
     with pytest.raises(BadUsage):
         command("preview", *arguments)
+
+
+def test_preview_knows_a_story_by_any_of_its_links(room, model, site, command):
+    first = site.publish("Bridge shut", guid="one")
+    room.poll()
+    site.feeds["news"].clear()
+    moved = site.publish("Bridge shut", guid="one", link=f"{first.link}-moved")
+    room.poll()
+    [row] = json.loads(command("preview", moved.link, "--json"))
+    assert row["item_hash"] == room.item("Bridge shut").item_hash
+    assert row["stored"]["drafts"].keys() == {"box"}
