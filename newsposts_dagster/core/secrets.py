@@ -28,4 +28,5 @@ def redact(text: str) -> str:
 
 
 def holds_secret(text: str) -> bool:
-    return any(secret in text for secret in _known if len(secret) >= SHORTEST_IN_PROSE)
+    # A copy, since another thread may remember a secret meanwhile.
+    return any(secret in text for secret in _known.copy() if len(secret) >= SHORTEST_IN_PROSE)
