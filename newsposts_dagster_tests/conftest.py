@@ -14,6 +14,7 @@ from newsposts_dagster_tests.fakes.mastodon import FakeMastodon
 from newsposts_dagster_tests.fakes.model import FakeModel
 from newsposts_dagster_tests.fakes.site import FakeSite
 from newsposts_dagster_tests.fakes.slack import FakeSlack
+from newsposts_dagster_tests.fakes.x import FakeX
 
 pytest.register_assert_rewrite("newsposts_dagster_tests.newsroom")
 
@@ -83,6 +84,14 @@ def mastodon(room):
     """In place of the outbox."""
     with FakeMastodon() as fake:
         room.configure(channels={"toots": fake.settings})
+        yield fake
+
+
+@pytest.fixture
+def x(room):
+    """In place of the outbox."""
+    with FakeX() as fake:
+        room.configure(channels={"x": fake.settings})
         yield fake
 
 

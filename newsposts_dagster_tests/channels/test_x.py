@@ -9,15 +9,9 @@ from newsposts_dagster.channels.x import X
 from newsposts_dagster.core.clock import now
 from newsposts_dagster_tests.channels.wired import verdict, wired
 from newsposts_dagster_tests.fakes.server import answer, drop_after
-from newsposts_dagster_tests.fakes.x import CREATE, TIMELINE, FakeX
+from newsposts_dagster_tests.fakes.x import CREATE, TIMELINE
 
 LONG = "https://example.com/" + "a" * 100
-
-
-@pytest.fixture
-def x():
-    with FakeX() as fake:
-        yield fake
 
 
 @pytest.fixture

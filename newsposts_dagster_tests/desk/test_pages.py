@@ -16,6 +16,7 @@ from newsposts_dagster.rules.grounding import Finding
 from newsposts_dagster_tests.fakes.mastodon import CREATE
 from newsposts_dagster_tests.fakes.server import drop_after
 from newsposts_dagster_tests.newsroom import EDITOR
+from newsposts_dagster_tests.review.slack_scenes import pass_the_deadline
 
 
 def decide(desk, item, action, fields=None, revision=None):
@@ -75,7 +76,7 @@ def test_a_redraft_carries_its_note_to_the_model(room, model, desk):
 
 def test_a_late_approval_is_refused_and_the_story_can_be_reopened(room, desk):
     item = room.story()
-    room.sql("UPDATE reviews SET deadline = now()")
+    pass_the_deadline(room)
     reply = decide(desk, item, "approve")
     assert ("deadline" in reply.text, ">Reopen<" in reply.text, room.posts) == (True, True, [])
     assert desk.post(f"/story/{item}/reopen").url.path == f"/queue/{item}"

@@ -38,12 +38,6 @@ def examined(room):
     return examine_channel(room.store, "out", room.config.channels["out"])
 
 
-@pytest.fixture
-def x():
-    with FakeX() as fake:
-        yield fake
-
-
 @pytest.mark.parametrize("platform", [FakeX, FakeLinkedIn, lambda: FakeLinkedIn(MEMBER), FakeFacebook])
 def test_a_channel_is_held_until_someone_signs_in(room, platform):
     with platform() as fake:

@@ -1,17 +1,8 @@
 """X charges for each read."""
 
-import pytest
-
 from newsposts_dagster.publishing.audit import audit
 from newsposts_dagster_tests.fakes.server import drop_before
-from newsposts_dagster_tests.fakes.x import CREATE, FakeX
-
-
-@pytest.fixture
-def x(room):
-    with FakeX() as fake:
-        room.configure(channels={"x": fake.settings})
-        yield fake
+from newsposts_dagster_tests.fakes.x import CREATE
 
 
 def test_the_audit_is_opt_in_and_then_reads_a_post_once(room, x):

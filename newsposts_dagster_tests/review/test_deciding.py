@@ -9,6 +9,7 @@ from newsposts_dagster.review.asking import retire_unasked
 from newsposts_dagster.review.decide import decide, time_out
 from newsposts_dagster.review.revise import edit, redraft, reopen
 from newsposts_dagster_tests.newsroom import EDITOR
+from newsposts_dagster_tests.review.slack_scenes import pass_the_deadline
 
 TWO = {"box": {"kind": "outbox", "max_length": 100}, "other": {"kind": "outbox"}}
 
@@ -121,7 +122,7 @@ def test_however_a_reopened_draft_ends_the_earlier_post_gives_the_status(room, e
         room.publish()
     reopen(room.db, room.config, EDITOR, item)
     if ending == "timed_out":
-        room.sql("UPDATE reviews SET deadline = now()")
+        pass_the_deadline(room)
         time_out(room.db, room.config)
     elif ending == "stale":
         room.sql("UPDATE reviews SET asked_at = NULL, deadline = NULL")

@@ -10,8 +10,7 @@ from newsposts_dagster.review.slack import once
 from newsposts_dagster_tests.fakes.server import answer, answer_after, drop_after, drop_before
 from newsposts_dagster_tests.fakes.slack import WRITES, FakeSlack
 from newsposts_dagster_tests.newsroom import EDITOR, EDITOR_ID
-
-POST = "/api/chat.postMessage"
+from newsposts_dagster_tests.review.slack_scenes import POST, pass_the_deadline
 
 
 def test_a_card_shows_each_exact_text_with_flags_and_findings(room, slack, model):
@@ -74,7 +73,7 @@ def test_an_old_card_cannot_approve_new_text(room, slack):
 @pytest.mark.parametrize("already_timed_out", [False, True])
 def test_a_late_tick_does_not_count_and_brings_one_fresh_card(room, slack, already_timed_out):
     room.story()
-    room.sql("UPDATE reviews SET deadline = now() - interval '1 second'")
+    pass_the_deadline(room)
     if already_timed_out:
         room.settle()
     slack.react(slack.cards[0], EDITOR_ID)
