@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -6,10 +7,11 @@ import psutil
 import psycopg
 import pytest
 
+from newsposts_dagster.core import database
 from newsposts_dagster.core.database import migrate
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.runtime.postgres import embedded_postgres
-from newsposts_dagster_tests.newsroom import eventually, newsposts
+from newsposts_dagster_tests.newsroom import REPOSITORY, eventually, newsposts
 from newsposts_dagster_tests.running import alive
 
 
@@ -64,3 +66,23 @@ def test_a_database_from_a_newer_release_is_refused(room):
     room.sql("INSERT INTO newsposts_migrations (name) VALUES ('999_future.sql')")
     with pytest.raises(Refused, match="newer newsposts"):
         migrate(room.db)
+
+
+def test_an_upgrade_keeps_every_row_and_happens_whole_or_not_at_all(room, tmp_path, monkeypatch):
+    def rows():
+        tables = room.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
+        return {name: room.sql(f"TABLE {name}") for (name,) in tables if name != "newsposts_migrations"}
+
+    room.approved()
+    room.publish()
+    before, later = rows(), shutil.copytree(REPOSITORY / "sql", tmp_path / "sql")
+    monkeypatch.setattr(database, "bundled", lambda name: later)
+    (later / "900_more.sql").write_text("CREATE TABLE more AS SELECT state FROM publish_log")
+    (later / "901_broken.sql").write_text("SELECT 1 / 0")
+    with pytest.raises(psycopg.errors.DivisionByZero):
+        migrate(room.db)
+    assert rows() == before
+    (later / "901_broken.sql").unlink()
+    migrate(room.db)
+    migrate(room.db)
+    assert rows() == before | {"more": [("published",)]}
