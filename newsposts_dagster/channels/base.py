@@ -35,6 +35,10 @@ class Vault(Protocol):
     def renew(self, stale: Tokens | None, refresh: Callable[[Tokens | None], Tokens]) -> Tokens:
         """Under a lock, call `refresh` and store its answer, unless another worker has already replaced `stale`."""
 
+    def seal(self, secret: str) -> str: ...
+
+    def unseal(self, sealed: str) -> str | None: ...
+
 
 @dataclass(frozen=True)
 class Session:

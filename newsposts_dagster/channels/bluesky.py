@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-from datetime import timedelta
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field
@@ -16,7 +15,16 @@ from newsposts_dagster.channels.bluesky_record import (
     record_key,
     without_thumb,
 )
-from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, Unknown
+from newsposts_dagster.channels.outcomes import (
+    Blocked,
+    LivePost,
+    LookUp,
+    NotWritten,
+    Outcome,
+    Posted,
+    Unknown,
+    safe_to_repeat,
+)
 from newsposts_dagster.channels.responses import counts, describe, dig, epoch_time, fields_of, rate_limited, unreadable
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.images import load_image
@@ -99,7 +107,7 @@ class Bluesky(Channel):
     def look_up(self, session: Session, post: Delivery) -> LookUp:
         rkey = post.handle.get("rkey")
         if not rkey or (stored := self._get(session, rkey)) is None:
-            return LookUp(repeat_until=now() + timedelta(days=1))  # the key guards for ever
+            return safe_to_repeat()  # the key guards for ever
         if without_thumb(stored) == without_thumb(post.handle["record"]):
             return LookUp((_posted(session, rkey),))
         return LookUp(conflict=f"{_posted(session, rkey).id} exists, but is not the record that was sent")

@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 
 from newsposts_dagster.channels.base import Channel, Delivery, Session
 from newsposts_dagster.channels.kinds import channel_class
-from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted
+from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, safe_to_repeat
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import scalar
 from newsposts_dagster.core.files import write_whole
@@ -69,7 +69,7 @@ class Outbox(Channel):
     def look_up(self, session: Session, post: Delivery) -> LookUp:
         if scalar(session.db, "SELECT true FROM outbox_posts WHERE key = %s", [post.key]):
             return LookUp((_show(session, post),))
-        return LookUp(repeat_until=now() + timedelta(days=1))  # the key is the table's primary key
+        return safe_to_repeat()  # the key is the table's primary key
 
     def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
         text = scalar(session.db, "SELECT text FROM outbox_posts WHERE key = %s", [post.key])

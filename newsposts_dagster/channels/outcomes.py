@@ -1,8 +1,10 @@
 """What a platform can tell us about a post."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Literal
+
+from newsposts_dagster.core.clock import now
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,11 @@ class LookUp:
     matches: tuple[Posted, ...] = ()
     repeat_until: datetime | None = None  # set only where the platform itself makes a repeat safe, up to then
     conflict: str | None = None  # something is there that only a person can judge
+
+
+def safe_to_repeat() -> LookUp:
+    """Nothing is there, and what guards against a second post never expires."""
+    return LookUp(repeat_until=now() + timedelta(days=1))
 
 
 @dataclass(frozen=True)

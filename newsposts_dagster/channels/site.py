@@ -14,7 +14,7 @@ from pydantic import AfterValidator, Field, TypeAdapter
 from newsposts_dagster.channels import site_page
 from newsposts_dagster.channels.article import Article, article_faults, parse_article
 from newsposts_dagster.channels.base import Delivery, Session, Takes
-from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, Outcome, Posted, for_a_person
+from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, Outcome, Posted, for_a_person, safe_to_repeat
 from newsposts_dagster.channels.provenance import Labelled, provenance_of
 from newsposts_dagster.channels.site_files import Page, read_page, titles_by_slug, write_page
 from newsposts_dagster.channels.site_git import Clone, Commit, Remote
@@ -144,7 +144,7 @@ class Site(Labelled):
                 return LookUp((_posted(post),))
             if post.handle and clone.has_commit(_trailer(post), post.handle["after"]):
                 return LookUp(conflict=f"it was pushed, and {post.handle['path']} has since been moved or taken down")
-            return LookUp(repeat_until=now() + timedelta(days=1))  # only one push can follow a given commit
+            return safe_to_repeat()  # only one push can follow a given commit
 
         return self._clone(session.folder).up_to_date(look)
 

@@ -22,6 +22,7 @@ from newsposts_dagster.channels.outcomes import (
     Posted,
     Unknown,
     for_a_person,
+    safe_to_repeat,
 )
 from newsposts_dagster.channels.provenance import Labelled, Wording, article_in, provenance_of
 from newsposts_dagster.channels.responses import describe
@@ -147,7 +148,7 @@ class WordPress(Labelled):
             unnamed = post.draft.rules.article and found.get("slug", "").startswith(keyed_slug(post))
             if self._is_delivered(session, post, found) and not unnamed:  # its slug and tags come with the send
                 return LookUp((self._posted(session, post, found),))
-        return LookUp(repeat_until=now() + timedelta(days=1))  # the id guards for ever
+        return safe_to_repeat()  # the id guards for ever
 
     def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
         api = self._api(session)

@@ -1,10 +1,9 @@
 """A YouTube channel. A video is uploaded as private, and the one request that publishes changes that."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from urllib.parse import urlsplit
-from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
@@ -19,13 +18,14 @@ from newsposts_dagster.channels.outcomes import (
     Posted,
     Unknown,
     for_a_person,
+    safe_to_repeat,
 )
 from newsposts_dagster.channels.responses import counts, describe, dig, fields_of, rate_limited, unreadable
 from newsposts_dagster.channels.staging import Staging, file_of
 from newsposts_dagster.channels.timeline import plain
 from newsposts_dagster.channels.youtube_upload import resume
 from newsposts_dagster.core import secrets
-from newsposts_dagster.core.clock import now, parse_time
+from newsposts_dagster.core.clock import next_quota_day, now, parse_time
 from newsposts_dagster.core.media import Media
 from newsposts_dagster.core.settings import ServiceUrl
 from newsposts_dagster.core.text import utf16_length
@@ -40,14 +40,6 @@ VIDEOS = "youtube/v3/videos"
 PATIENCE = timedelta(hours=12)  # with processing
 LISTING_LAG = timedelta(minutes=10)
 UNAUDITED = "YouTube keeps the video private, as it does all uploads from an API project that has not passed its audit"
-
-
-class Sealer(Protocol):
-    """What a stored vault can do besides keeping tokens."""
-
-    def seal(self, secret: str) -> str: ...
-
-    def unseal(self, sealed: str) -> str | None: ...
 
 
 class YouTube(OAuthChannel):
@@ -152,7 +144,7 @@ class YouTube(OAuthChannel):
                 return LookUp(conflict=f"video {video_id} is no longer on YouTube")
             if _is_out(video):
                 return LookUp((_posted(video),))
-        return LookUp(repeat_until=now() + timedelta(days=1))
+        return safe_to_repeat()
 
     def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
         if (video := self._video(session, post_id)) is None:
@@ -211,11 +203,11 @@ class YouTube(OAuthChannel):
             self._accepted(session, response)
         if not (url := response.headers.get("location", "")).startswith(f"{self.api_url}/"):
             raise Blocked(NotWritten("YouTube's answer names no upload address on its own host", "retry"))
-        return cast(Sealer, session.vault).seal(url.removeprefix(f"{self.api_url}/"))
+        return session.vault.seal(url.removeprefix(f"{self.api_url}/"))
 
     def _upload(self, session: Session, post: Delivery, media: Media, staging: Staging) -> str:
         """The video's id, once YouTube has every byte."""
-        if path := cast(Sealer, session.vault).unseal(staging.get("upload")):
+        if path := session.vault.unseal(staging.get("upload")):
             secrets.remember(urlsplit(path).query)
             response = resume(session.db, media, staging, partial(self._call, session, "PUT", path))
             if response.status_code != 404:
@@ -266,7 +258,7 @@ class YouTube(OAuthChannel):
             return self._token_refused(session, response)
         match _reason(response):
             case "quotaExceeded" | "dailyLimitExceeded" | "uploadLimitExceeded":
-                return rate_limited(response, _quota_reset())
+                return rate_limited(response, next_quota_day(now()))
             case reason if response.status_code == 429 or reason in ("rateLimitExceeded", "userRateLimitExceeded"):
                 return rate_limited(response)
             case "insufficientPermissions" | "accessNotConfigured" | "youtubeSignupRequired":
@@ -280,11 +272,6 @@ class YouTube(OAuthChannel):
 
 def _reason(response: "Response") -> Any:
     return dig(fields_of(response), "error", "errors", 0, "reason")
-
-
-def _quota_reset() -> datetime:
-    there = now().astimezone(ZoneInfo("America/Los_Angeles"))
-    return there.replace(hour=0, minute=0, second=0, microsecond=0) + timedelta(days=1)
 
 
 def _marker(post: Delivery) -> str:

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from newsposts_dagster.core.decoding import decode
 from newsposts_dagster.core.errors import Refused
 
 M = TypeVar("M", bound=BaseModel)
@@ -12,11 +13,9 @@ M = TypeVar("M", bound=BaseModel)
 
 def read_json_lines(path: Path, model: type[M]) -> list[M]:
     try:
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
+        lines = decode(path.read_bytes()).split("\n")
     except OSError as error:
         raise Refused(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise Refused(f"{path} is not UTF-8 text; save it as UTF-8") from None
     rows = []
     for number, line in enumerate(lines, 1):
         try:

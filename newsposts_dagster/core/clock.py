@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime, timedelta, tzinfo
 from email.utils import parsedate_to_datetime
+from zoneinfo import ZoneInfo
 
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _PART = re.compile(r"(\d{1,6}(?:\.\d+)?)\s*([dhms])\s*")
@@ -13,6 +14,14 @@ CLOCK_SKEW = timedelta(minutes=5)  # how far another service's clock may be from
 
 def now() -> datetime:
     return datetime.now(UTC)
+
+
+def next_quota_day(at: datetime) -> datetime:
+    """When Google's daily quotas start again."""
+    pacific = ZoneInfo("America/Los_Angeles")
+    return datetime.combine(at.astimezone(pacific).date() + timedelta(days=1), datetime.min.time(), pacific).astimezone(
+        UTC
+    )
 
 
 def parse_duration(text: str) -> timedelta:

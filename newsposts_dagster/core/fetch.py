@@ -20,6 +20,7 @@ from newsposts_dagster.core.turns import Host, Memory, Share
 
 TIMEOUT = 8.0
 MAX_BYTES = 50_000_000
+LARGEST_PAGE = 5_000_000  # of a story
 MAX_REDIRECTS = 10
 USER_AGENT = "newsposts/0.1 (feed reader)"
 

@@ -17,7 +17,7 @@ from newsposts_dagster.drafting.drafter import draft_stories
 from newsposts_dagster.drafting.pause import reason_to_wait
 from newsposts_dagster.drafting.reading import read_story
 from newsposts_dagster.drafting.settings import DraftingSettings
-from newsposts_dagster.drafting.story import Article, Drafted, Story
+from newsposts_dagster.drafting.story import Drafted, SourcePage, Story
 from newsposts_dagster.rules.identity import SUBMITTED, link_keys
 from newsposts_dagster.rules.links import absolute, canonical_url, clean_link, hash_of
 
@@ -74,7 +74,7 @@ def _of_item(db: Db, settings: DraftingSettings, item: Any) -> Preview:
         settings.channels_for(feeding_sources(db, item.item_hash)) or settings.channels_for([SUBMITTED]),
     )
     if stored:  # the text that was drafted from then, so that only the prompt and the model differ
-        article = Article(text=stored.source_text.removeprefix(item.title).strip())
+        article = SourcePage(text=stored.source_text.removeprefix(item.title).strip())
         story = Story(item.item_hash, item.title, "", item.link, channels, article=article)
     else:
         own_host = settings.own_host(item.source)

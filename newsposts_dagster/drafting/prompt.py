@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from newsposts_dagster.channels.text_rules import TextRules
+from newsposts_dagster.core.decoding import decode
 from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.core.model import Message, closed_object
 from newsposts_dagster.drafting.settings import DraftingSettings
@@ -25,11 +26,9 @@ _BUNDLED = Path(__file__).parent / "prompts"
 
 def _read(path: Path) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig").strip()
+        return "\n".join(decode(path.read_bytes()).splitlines()).strip()
     except FileNotFoundError:
         return ""
-    except UnicodeDecodeError:
-        raise BadUsage(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except OSError as error:
         raise BadUsage(f"cannot read {path}: {error.strerror}") from None
 

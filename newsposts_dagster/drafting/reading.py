@@ -9,11 +9,11 @@ from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.draft import LinkCard
 from newsposts_dagster.channels.wordpress import WordPress
 from newsposts_dagster.core.errors import Refused
-from newsposts_dagster.core.fetch import Fetcher, FetchError, Page
+from newsposts_dagster.core.fetch import LARGEST_PAGE, Fetcher, FetchError, Page
 from newsposts_dagster.core.text import explain, shorten
-from newsposts_dagster.drafting.article import LARGEST_PAGE, parse_article
 from newsposts_dagster.drafting.settings import DraftingSettings
-from newsposts_dagster.drafting.story import Article, PreparedCard, Story
+from newsposts_dagster.drafting.source_page import parse_source_page
+from newsposts_dagster.drafting.story import PreparedCard, SourcePage, Story
 from newsposts_dagster.drafting.thumbnail import LARGEST_DOWNLOAD, fit_image
 
 _Get = Callable[..., Awaitable[Page]]
@@ -37,14 +37,14 @@ async def _get(fetcher: Fetcher, own_host: str | None, url: str, max_bytes: int)
     return (await fetcher.get(url, own_host=own_host, max_bytes=max_bytes)).require_ok()
 
 
-async def _article(get: _Get, story: Story) -> Article:
+async def _article(get: _Get, story: Story) -> SourcePage:
     try:
         page = await get(story.link, LARGEST_PAGE)
         if not page.is_html:
-            return Article(problem="the page is not HTML")
-        return parse_article(page.body, page.url, f"{story.title} {story.summary}")
+            return SourcePage(problem="the page is not HTML")
+        return parse_source_page(page.body, page.url, f"{story.title} {story.summary}")
     except Exception as error:  # a parser can fail in any way on a stranger's page
-        return Article(problem=f"the page could not be read ({explain(error, 150)})")
+        return SourcePage(problem=f"the page could not be read ({explain(error, 150)})")
 
 
 def _needs_card(channel: Channel) -> bool:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Article:
+class SourcePage:
     """A story's page. What the page does not give is empty."""
 
     text: str = ""
@@ -31,7 +31,7 @@ class Article:
     canonical_url: str | None = None  # as the page claims it: absolute, but it may name any site
 
 
-UNREAD = Article()
+UNREAD = SourcePage()
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Story:
     channels: Mapping[str, Channel]
     note: str | None = None  # from an editor who asked for a redraft
     own_host: str | None = None  # of the configured source, which may be private
-    article: Article = UNREAD
+    article: SourcePage = UNREAD
     cards: Mapping[str, PreparedCard] = field(default_factory=dict)
     clip: Clip | None = None  # which has no link, and so no page and no card
     commission: Commission | None = None

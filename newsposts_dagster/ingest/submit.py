@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import BadUsage, Refused
-from newsposts_dagster.core.fetch import Fetcher, FetchError, PrivateAddress
+from newsposts_dagster.core.fetch import LARGEST_PAGE, Fetcher, FetchError, PrivateAddress
 from newsposts_dagster.core.item_keys import claim_keys, holder, holders, in_turn
 from newsposts_dagster.core.text import explain, one_line, shorten
 from newsposts_dagster.ingest.by_hand import Submission, add_by_hand, queue_by_hand
@@ -22,8 +22,6 @@ from newsposts_dagster.rules.links import absolute, canonical_url, clean_link, h
 
 with warnings.catch_warnings(action="ignore"):  # its downloader, which is never used, asks for a SOCKS library
     import trafilatura
-
-LARGEST_PAGE = 5_000_000
 
 
 def submit(db: Db, settings: IngestSettings, url: str, by: str, *, trusted: bool = False) -> Submission:

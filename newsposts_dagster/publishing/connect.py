@@ -8,7 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
-from newsposts_dagster.channels.base import Tokens
+from newsposts_dagster.channels.base import Tokens, Vault
 from newsposts_dagster.channels.oauth import OAuthChannel
 from newsposts_dagster.channels.outcomes import Blocked, NotWritten
 from newsposts_dagster.core.database import Db, Store
@@ -67,6 +67,13 @@ class _OnTrial:
     """A vault for new tokens, which must not displace the stored ones until their account is known."""
 
     tokens: Tokens
+    stored: Vault
+
+    def seal(self, secret: str) -> str:
+        return self.stored.seal(secret)
+
+    def unseal(self, sealed: str) -> str | None:
+        return self.stored.unseal(sealed)
 
     def load(self) -> Tokens:
         return self.tokens
@@ -89,7 +96,7 @@ def connect(store: Store, db: Db, name: str, channel: OAuthChannel, visit: Calla
         session = open_session(store, db, name, channel, wire)
 
         def keep_tokens() -> None:
-            trial = _OnTrial(channel.exchange(session, code, sign_in.verifier))
+            trial = _OnTrial(channel.exchange(session, code, sign_in.verifier), session.vault)
             account = channel.identify(replace(session, vault=trial))
             try:
                 require_pin(db, name, channel, account)

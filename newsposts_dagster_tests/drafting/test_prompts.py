@@ -41,11 +41,13 @@ def test_a_homes_files_change_the_prompt_and_its_version(room, model):
 
 
 def test_an_unreadable_prompt_is_named_and_costs_no_story(room, model):
-    write(room, "style.txt", b"\xff\xfe")
-    with pytest.raises(BadUsage, match=r"style\.txt is not UTF-8"):
+    (folder := room.path / "prompts/style.txt").mkdir(parents=True)
+    with pytest.raises(BadUsage, match=r"cannot read .*style\.txt"):
         room.story()
-    write(room, "style.txt", b"Calm.")
+    folder.rmdir()
+    write(room, "style.txt", "Calm, naïve.\r\nPlain.".encode("utf-16"))
     assert room.poll().drafted == 1
+    assert "Calm, naïve.\nPlain." in instructions(model)
 
 
 def test_dagster_finds_the_homes_prompts_when_it_reads_a_copy_of_the_config(room, model, site, tmp_path):

@@ -7,7 +7,7 @@ import pytest
 
 from newsposts_dagster.channels.outbox import Outbox
 from newsposts_dagster.core.images import load_image
-from newsposts_dagster.drafting.article import parse_article
+from newsposts_dagster.drafting.source_page import parse_source_page
 from newsposts_dagster.review.view import open_reviews
 from newsposts_dagster_tests.fakes.server import Response
 from newsposts_dagster_tests.fakes.site import picture
@@ -146,4 +146,4 @@ def test_utm_tags_are_on_the_link_that_the_editor_sees(room, site, story, reques
 
 def test_the_canonical_address_is_kept():
     body = page(BODY[0], '<link rel="canonical" href="/port">').encode()
-    assert parse_article(body, "https://a.example/amp/port", TITLE).canonical_url == "https://a.example/port"
+    assert parse_source_page(body, "https://a.example/amp/port", TITLE).canonical_url == "https://a.example/port"

@@ -9,11 +9,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from pydantic import ValidationError
 
-from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.clock import next_quota_day, now
 from newsposts_dagster.core.fetch import Fetcher
 from newsposts_dagster.ingest.settings import IngestSettings
 from newsposts_dagster.ingest.sources import api
-from newsposts_dagster.ingest.sources.youtube import next_quota_day
 from newsposts_dagster_tests.fakes.news_apis import (
     FakeDevTo,
     FakeGitHub,

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, datetime, time, timedelta
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
-from zoneinfo import ZoneInfo
 
 from pydantic import AliasPath, Field, model_validator
 
 from newsposts_dagster.channels.responses import dig
-from newsposts_dagster.core.clock import now, parse_time
+from newsposts_dagster.core.clock import next_quota_day, now, parse_time
 from newsposts_dagster.core.settings import Secret, invalid
 from newsposts_dagster.ingest.entry import Entry, make_entry
 from newsposts_dagster.ingest.sources import api
@@ -23,11 +22,6 @@ if TYPE_CHECKING:
 SITE = "https://www.youtube.com"
 WINDOW = timedelta(days=1)
 OVERLAP = timedelta(hours=3)  # a video reaches the search index some time after it is published
-
-
-def next_quota_day(at: datetime) -> datetime:
-    pacific = ZoneInfo("America/Los_Angeles")
-    return datetime.combine(at.astimezone(pacific).date() + timedelta(days=1), time(), pacific).astimezone(UTC)
 
 
 class _Video(api.Row):

@@ -4,14 +4,14 @@ import re
 import warnings
 from typing import Any
 
+from newsposts_dagster.core.fetch import LARGEST_PAGE
 from newsposts_dagster.core.text import one_line, shorten
-from newsposts_dagster.drafting.story import Article
+from newsposts_dagster.drafting.story import SourcePage
 from newsposts_dagster.rules.links import absolute
 
 with warnings.catch_warnings(action="ignore"):  # its downloader, which is never used, asks for a SOCKS library
     import trafilatura
 
-LARGEST_PAGE = 5_000_000  # bytes
 SHORTEST_ARTICLE = 200  # characters; less than this beside a wall's notice is a teaser
 
 _NOT_FREE = re.compile(r'"isAccessibleForFree"\s*:\s*"?false', re.IGNORECASE)
@@ -36,11 +36,11 @@ def _meta(tree: Any, *names: str) -> str:
     return next((text for name in names for value in tree.xpath(query, name=name) if (text := one_line(value))), "")
 
 
-def parse_article(body: bytes, url: str, announced: str) -> Article:
+def parse_source_page(body: bytes, url: str, announced: str) -> SourcePage:
     """`announced` is the feed's title and summary, which tell the story from a wall that stands in its place."""
     tree = trafilatura.load_html(body, LARGEST_PAGE)
     if tree is None:
-        return Article(problem="the page is not HTML")
+        return SourcePage(problem="the page is not HTML")
     title = _meta(tree, "og:title", "twitter:title")
     image = _meta(tree, "og:image", "og:image:url", "og:image:secure_url", "twitter:image")
     alt = _meta(tree, "og:image:alt", "twitter:image:alt") or tree.xpath("string(//img[@src=$src]/@alt)", src=image)
@@ -60,8 +60,8 @@ def parse_article(body: bytes, url: str, announced: str) -> Article:
     elif not text:
         problem = "the page has no article text"
     if unrelated and wanted.isdisjoint(_terms(f"{title} {heading} {description}")) and (problem or not title):
-        return Article(problem=problem or "the page is not about this story")
-    return Article(
+        return SourcePage(problem=problem or "the page is not about this story")
+    return SourcePage(
         text="" if problem else text,
         problem=problem,
         title=shorten(title, 200),
