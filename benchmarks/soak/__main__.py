@@ -56,7 +56,7 @@ def recover(world, up, after):
 
 def chatter_of_quiet_polls(world):
     def chatter():
-        return len(world.model.requests) + len(world.slack.calls("POST", WRITES))
+        return [*world.model.requests, *world.slack.calls("POST", WRITES)]
 
     def await_poll():
         beats = len(world.site.calls("GET", HEARTBEAT))
@@ -66,7 +66,7 @@ def chatter_of_quiet_polls(world):
     before = chatter()
     await_poll()
     await_poll()
-    return chatter() - before
+    return [f"{request.path} {request.body[:200]}" for request in chatter() if request not in before]
 
 
 def misplaced(world, db):
@@ -96,13 +96,13 @@ def judge(world, up, home):
         leaked = leaks([*stored(db, home / "data"), *shown(world, up)])
         alerts = [row.message for row in db.execute("SELECT * FROM alerts WHERE cleared_at IS NULL AND NOT notice")]
         print(f"\nStories: {dict(Counter(world.fates.values()))}\nPosts: {dict(+posts)}")
-        print(f"/healthz turned to: {dict(world.answers)}", *leaked.items(), *alerts, sep="\n")
+        print(f"/healthz turned to: {dict(world.answers)}", *leaked.items(), *alerts, *chatter, sep="\n")
         return {
             **{name: posts[name] for name in (*MUST_BE_ZERO, "to a person")},
             "stories lost or in the wrong state": misplaced(world, db),
             "stories without exactly one card": sum(cards[n] != (fate != "old") for n, fate in world.fates.items()),
             "old stories posted": sum(world.fates[number] == "old" for number in world.posted),
-            "model calls and messages in quiet polls": chatter,
+            "model calls and messages in quiet polls": len(chatter),
             "alerts still open": len(alerts),
             "leaked secrets": len(leaked),
         }

@@ -1,11 +1,12 @@
 """What surrounds `up`: a feed that keeps publishing, editors in Slack, a model, Mastodon, and a monitor."""
 
+import io
 import random
 import re
 import threading
 import time
 from collections import Counter
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stderr, suppress
 from datetime import timedelta
 
 import httpx
@@ -33,7 +34,7 @@ class QuietUp(Up):
     """Leaves its output in its log."""
 
     def __exit__(self, *exception):
-        with redirect_stdout(None):
+        with redirect_stderr(io.StringIO()):
             super().__exit__(*exception)
 
 
@@ -43,6 +44,7 @@ class World:
         self.site, self.model, self.slack, self.mastodon = FakeSite(), FakeModel(), FakeSlack(), FakeMastodon()
         self.model.key, self.slack.token, self.mastodon.token = map(planted, ("model", "xoxb", "mastodon"))
         self.model.keys = {self.model.key}
+        self.slack.page = 200  # the tests' short pages would use up the rate limit once many cards are open
         self.mastodon.honours_keys = False  # so that a second send shows
         self.site.pages[HEARTBEAT] = "ok"
         self.fates, self.approved = {}, {}  # by story number; `approved` holds the text on the card
