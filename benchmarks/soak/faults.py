@@ -98,6 +98,11 @@ def daemon_frozen(world, up, home):
     eventually(lambda: "sensors are not running" in world.health, 180)
 
 
+def code_server_frozen(world, up, home):
+    part(up, "code server").suspend()
+    eventually(lambda: "sensors are not running" in world.health, 180)
+
+
 def disk_full(world, up, home):
     """The daemon is killed as well, so that `up` has to start one while nothing can be written."""
     filler, until = home / "filler", time.monotonic() + OUTAGE_SECONDS
@@ -125,6 +130,7 @@ FAULTS = {
     fault.__name__: fault
     for fault in (
         *(postgres_restarted, postgres_killed_during_a_send, run_killed_during_a_send, run_killed_while_drafting),
-        *(code_server_killed, daemon_and_webserver_killed, daemon_frozen, disk_full, slack_down, model_down),
+        *(code_server_killed, code_server_frozen, daemon_and_webserver_killed, daemon_frozen),
+        *(disk_full, slack_down, model_down),
     )
 }

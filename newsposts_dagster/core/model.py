@@ -172,8 +172,9 @@ def _read(body: dict[str, Any], route: _Route) -> Reply:
     read, written = (int(number) if re.fullmatch(r"\d{1,9}", number) else None for number in counts)
     if cost is None and (price := route.endpoint.price) and read is not None and written is not None:
         cost = (read * price.input + written * price.output) / 1e6
+    named = str(body.get("model") or route.model)  # llama.cpp gives its file's path, and a site would publish that
     return Reply(
-        model=explain(body.get("model") or route.model, 200),
+        model=explain(route.model if named.startswith("/") else named, 200),
         content=str(message.get("refusal") or message.get("content") or ""),
         ending="declined" if declined else "complete" if finish == "stop" else "cut_off",
         prompt_tokens=read,

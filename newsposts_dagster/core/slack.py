@@ -15,6 +15,7 @@ from newsposts_dagster.core.text import explain
 
 TIMEOUT = 10
 LONGEST_WAIT = 10  # seconds of rate limiting that one call sits out
+HISTORY = "conversations.history"
 OPEN_SOCKET = "apps.connections.open"
 
 _MAY_HAVE_WRITTEN = {"internal_error", "fatal_error", "request_timeout", "service_unavailable"}
@@ -49,7 +50,7 @@ class SlackError(Outage):
         if method == OPEN_SOCKET and code.isidentifier() and code != "ratelimited" and not maybe_written:
             advice = "; check that slack.app_token has the scope connections:write, and that Socket Mode is on"
         super().__init__(f"Slack {method}: {code}{advice}")
-        self.code, self.maybe_written = code, maybe_written
+        self.method, self.code, self.maybe_written = method, code, maybe_written
 
     @property
     def about_one_message(self) -> bool:
@@ -108,7 +109,7 @@ class Slack:
 
     def history(self, channel: str, oldest: str) -> Iterator[dict[str, Any]]:
         """Every top-level message from `oldest` on, newest first."""
-        return self._pages("conversations.history", channel=channel, oldest=oldest, inclusive=True)
+        return self._pages(HISTORY, channel=channel, oldest=oldest, inclusive=True)
 
     def replies(self, channel: str, ts: str) -> list[dict[str, Any]]:
         """A message's thread, oldest first, without the message."""

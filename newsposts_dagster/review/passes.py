@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from functools import partial
 
 from newsposts_dagster.core.alerts import clear_alert, raise_alert, retire_old_news
-from newsposts_dagster.core.database import Db, Store, advisory_lock
+from newsposts_dagster.core.database import Db, Store, advisory_lock, scalar
 from newsposts_dagster.core.errors import Outage
-from newsposts_dagster.core.slack import Slack, SlackError
+from newsposts_dagster.core.slack import HISTORY, Slack, SlackError
 from newsposts_dagster.review.asking import retire_unasked, start_clock
 from newsposts_dagster.review.decide import time_out
 from newsposts_dagster.review.email.sending import mail_reviews
@@ -74,6 +74,13 @@ def tell_editors(db: Db, settings: ReviewSettings, *, patient: bool = True) -> N
                 deliver_alerts(db, settings, slack)
 
 
+def _only_slowed(db: Db, outage: Outage) -> bool:
+    """A rate limit that lets a read through now and then would raise and clear an alert on every other pass."""
+    read_lately = "SELECT true FROM slack_channels WHERE read_to > now() - interval '5 minutes'"
+    throttled = isinstance(outage, SlackError) and (outage.method, outage.code) == (HISTORY, "ratelimited")
+    return throttled and bool(scalar(db, read_lately))
+
+
 def review_pass(db: Db, settings: ReviewSettings, controls: Controls | None = None, *, patient: bool = True) -> None:
     """Collect, ask and tell. Each part runs even if Slack refuses another, so that the alert about it gets out."""
     outages = []
@@ -84,7 +91,8 @@ def review_pass(db: Db, settings: ReviewSettings, controls: Controls | None = No
             outages.append(error)
             if isinstance(error, SlackError) and error.maybe_written:  # Slack is not answering at all
                 break
+    if lasting := [outage for outage in outages if not _only_slowed(db, outage)]:
+        raise_alert(db, "slack", str(lasting[0]))
     if outages:
-        raise_alert(db, "slack", str(outages[0]))
         raise outages[0]
     clear_alert(db, "slack")

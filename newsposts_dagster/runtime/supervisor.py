@@ -108,13 +108,13 @@ class Supervisor:
                 self._poll_now(db)
         if _shape(self.watch.config) != self._shape and (time.monotonic() > self._reshape_by or not _runs_active(db)):
             self._shape = _shape(self.watch.config)
-            self.children.stop("daemon")  # it would launch runs on a server that is going away
-            self._start_code()
-            self._poll_now(db)
-            self._start("daemon")
+            self._restart_code_and_daemon(db)
         if time.monotonic() > self._started["daemon"] + HUNG_SECONDS and _daemon_hangs(db):
             log.warning("Dagster's daemon process hangs; restarting it (see %s)", self._log("daemon"))
             self._start("daemon")
+        if time.monotonic() > self._started["code"] + HUNG_SECONDS and _code_server_hangs(db):
+            log.warning("Dagster's code process hangs; restarting it (see %s)", self._log("code"))
+            self._restart_code_and_daemon(db)
         for name in ("code", "daemon", "webserver"):
             if not self.children.is_running(name) and time.monotonic() > self._started.get(name, 0) + RESTART_GAP:
                 log.warning("Dagster's %s process stopped; restarting it (see %s)", name, self._log(name))
@@ -123,6 +123,12 @@ class Supervisor:
                 else:
                     self._start(name)
         self.children.trim_logs()
+
+    def _restart_code_and_daemon(self, db: Db) -> None:
+        self.children.stop("daemon")  # it would launch runs on a server that is going away
+        self._start_code()
+        self._poll_now(db)
+        self._start("daemon")
 
     @staticmethod
     def _poll_now(db: Db) -> None:
@@ -179,6 +185,16 @@ def _daemon_hangs(db: Db) -> bool:
                WHERE daemon_type = 'SENSOR' AND timestamp > (now() - make_interval(secs => %s)) AT TIME ZONE 'UTC'"""
     in_this_database = scalar(db, "SELECT to_regclass('dagster.daemon_heartbeats')")
     return bool(in_this_database and not scalar(db, query, [HUNG_SECONDS]))
+
+
+def _code_server_hangs(db: Db) -> bool:
+    """Sensors were asked, and none has answered for long. Where a user has turned them all off, none is asked."""
+    query = """SELECT true FROM dagster.job_ticks
+               WHERE type = 'SENSOR' AND timestamp < (now() - make_interval(secs => %s)) AT TIME ZONE 'UTC'
+                 AND id > (SELECT max(id) FROM dagster.job_ticks
+                           WHERE type = 'SENSOR' AND status IN ('SKIPPED', 'SUCCESS'))
+               ORDER BY id DESC LIMIT 1"""
+    return bool(scalar(db, "SELECT to_regclass('dagster.job_ticks')") and scalar(db, query, [HUNG_SECONDS]))
 
 
 def _runs_active(db: Db) -> bool:

@@ -164,3 +164,9 @@ def test_parallel_workers_share_the_room_and_draft_each_story_once(room, model, 
 
     with ThreadPoolExecutor(4) as pool:
         assert sum(pool.map(work, range(4))) == len(model.prompts) == len(open_reviews(room.db)) == 8
+
+
+def test_a_local_servers_file_path_is_not_taken_for_the_models_name(room, model):
+    model.script = [FakeModel.completion('{"box": "Ships are moving again."}', model="/home/ann/small.gguf")]
+    room.story()
+    assert room.sql("SELECT drafter FROM drafts") == [("test/first",)]

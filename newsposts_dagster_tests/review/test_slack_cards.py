@@ -154,3 +154,14 @@ def test_a_rate_limit_on_updates_is_no_outage_and_loses_no_news(room, slack):
     assert ("Approved by" in slack.shown(slack.cards[0]), room.alerts) == (False, [])
     tick(room)
     assert "Approved by desk" in slack.shown(slack.cards[0])
+
+
+def test_a_rate_limit_on_reading_is_an_alert_only_once_nothing_has_been_read_for_long(room, slack):
+    tick(room)
+    throttle = answer(429, {"ok": False, "error": "ratelimited"}, Retry_After=40)
+    slack.inject("POST", "/api/conversations.history", throttle, None)
+    for read_ago, alerts in (("4 minutes", 0), ("6 minutes", 1)):
+        room.sql("UPDATE slack_channels SET read_to = now() - %s::interval", read_ago)
+        with pytest.raises(Outage):
+            tick(room)
+        assert len(room.alerts) == alerts
