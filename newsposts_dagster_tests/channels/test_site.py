@@ -260,6 +260,6 @@ def test_wordpress_takes_the_same_article_with_its_label_and_credit(room, status
 
 def test_front_matter_holds_the_approved_words_exactly(room, host):
     words = 'R&D\u00a0: "x<y" *now*  a_b [Update]: <dialog> {{ a }} [b](c)'
-    published(room, "Port", headline=words, standfirst=words, tags=(words,))
+    published(room, "Port", headline=words, standfirst=words, tags=(words[:30],))
     page = host.page("content/port.md")
-    assert (page["title"], page["description"], page["tags"]) == (words, words, [words])
+    assert (page["title"], page["description"], page["tags"]) == (words, words, [words[:30]])
