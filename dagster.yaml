@@ -29,6 +29,9 @@ run_coordinator:
 run_monitoring:
   enabled: true
   max_runtime_seconds: 3600
+  # A run that the daemon took from the queue just before it died holds up the next one until then.
+  start_timeout_seconds: 60
+  poll_interval_seconds: 20
 
 compute_logs:
   module: dagster.core.storage.noop_compute_log_manager
