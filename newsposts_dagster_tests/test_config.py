@@ -85,3 +85,9 @@ def test_an_env_file_reads_the_same_however_it_was_saved(tmp_path, encoding):
 def test_the_configuration_page_is_up_to_date():
     generator = runpy.run_path(str(REPOSITORY / "docs/generate_configuration.py"))
     assert generator["PAGE"].read_text(encoding="utf-8") == generator["page"](), "run docs/generate_configuration.py"
+
+
+def test_every_unset_variable_is_named_at_once(tmp_path):
+    (tmp_path / "newsposts.yaml").write_text("model: {api_key: '${UNSET_ONE}'}\nslack: {token: '${UNSET_TWO}'}")
+    with pytest.raises(BadUsage, match=r"line 1.*UNSET_ONE is not set.*\n.*line 2.*UNSET_TWO is not set"):
+        load_config(tmp_path)

@@ -34,6 +34,7 @@ class _Reader:
     def __init__(self, name: str, variables: Mapping[str, str]) -> None:
         self.name, self.variables = name, variables
         self.lines: dict[Place, int] = {}
+        self.unset: dict[str, str] = {}  # each variable's fault, so that all are named at once
 
     def fault(self, place: Place, message: str) -> str:
         known = next((place[:end] for end in range(len(place), 0, -1) if place[:end] in self.lines), None)
@@ -71,7 +72,8 @@ class _Reader:
 
     def _variable(self, name: str, place: Place) -> str:
         if name not in self.variables:
-            raise BadUsage(self.fault(place, f"{name} is not set; put it in the environment or in .env"))
+            self.unset.setdefault(name, self.fault(place, f"{name} is not set; put it in the environment or in .env"))
+            return ""
         if _SECRET_NAME.search(name):
             secrets.remember(self.variables[name])
         return self.variables[name]
@@ -127,8 +129,11 @@ def read_yaml(path: Path, model: type[M], variables: Mapping[str, str]) -> M:
     except yaml.YAMLError as error:
         raise BadUsage(_syntax_fault(path.name, content, error)) from None
     reader = _Reader(path.name, variables)
+    values = reader.read(root) if root else None
+    if reader.unset:
+        raise BadUsage("\n".join([*reader.unset.values()][:MOST_FAULTS]))
     try:
-        return model.model_validate((reader.read(root) if root else None) or {})
+        return model.model_validate(values or {})
     except ValidationError as error:
         faults = list(dict.fromkeys(reader.describe(detail) for detail in error.errors()))
         raise BadUsage("\n".join(faults[:MOST_FAULTS])) from None

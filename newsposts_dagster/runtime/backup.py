@@ -25,8 +25,17 @@ def _run(home: Home, program: str, *arguments: str | Path) -> None:
         raise Refused(f"{program} failed, and nothing was changed: {explain(done.stderr)}")
 
 
+def _is_backup(file: Path) -> bool:
+    with file.open("rb") as opened:
+        return opened.read(5) == b"PGDMP"
+
+
 def backup(home: Home, file: Path) -> None:
     """The file appears whole or not at all, readable only by its owner."""
+    if not file.parent.is_dir():
+        raise Refused(f"there is no folder {file.parent}")
+    if file.exists() and file.stat().st_size and not _is_backup(file):
+        raise Refused(f"{file} exists, and is not an earlier backup; choose another name")
     with tempfile.TemporaryDirectory(dir=file.parent, prefix=".") as scratch:
         draft = Path(scratch, file.name)
         _run(home, "pg_dump", "--format=custom", "--schema=public", "--file", draft)
@@ -45,6 +54,8 @@ def _statements(file: Path) -> Iterator[bytes]:
 
 def restore(home: Home, db: Db, file: Path) -> Path | None:
     """Replace the database and make it safe, in one transaction. Returns where the replaced one was saved."""
+    if not _is_backup(file):
+        raise Refused(f"{file} is not a backup made by newsposts backup; nothing was changed")
     known = sql.Literal([path.name for path in bundled("sql").glob("*.sql")]).as_string(db)
     kept = None
     with tempfile.NamedTemporaryFile(dir=home.store.folder, suffix=".sql") as script:

@@ -131,3 +131,13 @@ def test_old_runs_are_pruned_and_a_poll_sends_the_heartbeat(room, site):
     assert "poll" not in {row.pipeline_name for row in room.sql("SELECT pipeline_name FROM dagster.runs")}
     left = "SELECT count(*) FROM dagster.asset_check_executions WHERE run_id NOT IN (SELECT run_id FROM dagster.runs)"
     assert (room.sql(left), len(room.sql("SELECT run_id FROM run_logs"))) == ([(0,)], 1)
+
+
+def test_a_backup_replaces_only_an_earlier_backup(room, tmp_path):
+    home = Home(room.path, room.config, room.store)
+    for _ in range(2):
+        backup(home, tmp_path / "saved")
+    for file, words in ((room.path / "newsposts.yaml", "not an earlier backup"), (tmp_path / "no/saved", "no folder")):
+        with pytest.raises(Refused, match=words):
+            backup(home, file)
+    assert (room.path / "newsposts.yaml").read_text().startswith("first_poll")
