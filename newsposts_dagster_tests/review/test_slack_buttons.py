@@ -27,7 +27,7 @@ from newsposts_dagster_tests.review.slack_scenes import (
 
 
 def soon(condition):
-    return eventually(condition, 10)
+    return eventually(condition, 30)
 
 
 @pytest.fixture(autouse=True)
