@@ -9,7 +9,9 @@ import dagster as dg
 
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, advisory_lock, is_locked
-from newsposts_dagster.runtime.home import DATABASE_URL
+from newsposts_dagster.core.errors import BadUsage
+from newsposts_dagster.core.text import explain
+from newsposts_dagster.runtime.home import DAGSTER_FILE, DATABASE_URL
 
 DEFINITIONS = "newsposts_dagster.definitions"
 
@@ -25,7 +27,10 @@ UNFINISHED = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.NOT_STARTED, *UNDE
 @contextmanager
 def open_instance(db: Db) -> Iterator[dg.DagsterInstance]:
     with advisory_lock(db, "dagster tables", wait=120):  # two first runs would both create them
-        instance = dg.DagsterInstance.get()
+        try:
+            instance = dg.DagsterInstance.get()
+        except dg.DagsterInvalidConfigError as error:
+            raise BadUsage(f"Dagster refuses this home's {DAGSTER_FILE}: {explain(error)}") from None
     with instance:
         yield instance
 
@@ -49,5 +54,8 @@ def fail_abandoned_runs(instance: dg.DagsterInstance, db: Db, *, launcher_gone: 
 if __name__ == "__main__":
     import psycopg
 
-    with psycopg.connect(os.environ[DATABASE_URL], autocommit=True) as connection, open_instance(connection) as opened:
-        fail_abandoned_runs(opened, connection, launcher_gone=True)
+    try:
+        with psycopg.connect(os.environ[DATABASE_URL], autocommit=True) as db, open_instance(db) as opened:
+            fail_abandoned_runs(opened, db, launcher_gone=True)
+    except BadUsage as fault:
+        raise SystemExit(fault) from None  # `up` repeats the last line

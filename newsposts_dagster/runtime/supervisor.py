@@ -21,6 +21,7 @@ from newsposts_dagster.config import Config
 from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.files import write_whole
+from newsposts_dagster.core.text import explain
 from newsposts_dagster.publishing.holds import retry_held_now
 from newsposts_dagster.runtime.children import Children
 from newsposts_dagster.runtime.config_watch import ConfigWatch
@@ -174,7 +175,10 @@ class Supervisor:
         deadline = time.monotonic() + START_SECONDS
         while not ready() and not self.stopping.wait(0.1):
             if (not self.children.is_running(name) and not ready()) or time.monotonic() > deadline:
-                raise Refused(f"Dagster's {name} process did not start; see {self._log(name)}")
+                last = explain(
+                    self._log(name).read_text(errors="replace").strip().rpartition("\n")[2] or "nothing", 400
+                )
+                raise Refused(f"Dagster's {name} process did not start; see {self._log(name)}, which ends with: {last}")
 
     def _log(self, name: str) -> Path:
         return self.children.logs / f"{name}.log"
