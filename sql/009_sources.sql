@@ -9,12 +9,24 @@ CREATE TABLE sources (
     polled_at     timestamptz NOT NULL,
     retry_after   timestamptz,
     first_read_at timestamptz,    -- null until a poll succeeds, so a failed first poll still gets its baseline
+    caught_up_at  timestamptz,    -- likewise, but a restore from a backup empties it
     failures      int NOT NULL DEFAULT 0,          -- polls in a row that were throttled, unauthorised or failed
     needs_person  boolean NOT NULL DEFAULT false,  -- one of those will not pass by itself
     last_new_at   timestamptz,
     times_new     int NOT NULL DEFAULT 0,
     usual_silence interval NOT NULL DEFAULT '0'    -- the longest wait for something new; older waits fade
 );
+
+-- Whether a story may have been posted by the database that a restore replaced. One with no date may, if its source's
+-- first read after the restore showed it. What a person adds, a story or a source, is in doubt for a week.
+CREATE FUNCTION may_predate_restore(item text) RETURNS boolean LANGUAGE sql STABLE AS $$
+    SELECT EXISTS (
+        SELECT FROM install, items i LEFT JOIN sources s ON s.name = i.source
+        WHERE i.item_hash = item AND restored_at IS NOT NULL
+          AND (least(i.published_at, i.first_seen_at) < restored_at
+               OR i.published_at IS NULL AND (s.name IS NULL OR i.first_seen_at <= s.caught_up_at)
+                  AND least(s.first_read_at, i.first_seen_at) < restored_at + interval '7 days'))
+$$;
 
 -- Sources that fared alike in a poll share a row, so a thousand unchanged feeds take one. Old rows are pruned.
 CREATE TABLE poll_outcomes (

@@ -14,7 +14,8 @@ CREATE TABLE review_terms (
 CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON review_terms EXECUTE FUNCTION refuse_change();
 
 -- The channels of a revision that may go out unreviewed, if their settings say so: those with no finding, on a story
--- that has no duplicate flag, that its source has not corrected since, and that no editor has touched.
+-- that has no duplicate flag, that its source has not corrected since, that no editor has touched, and that a restore
+-- has left in no doubt.
 CREATE FUNCTION may_lapse(revision bigint) RETURNS text[] LANGUAGE sql STABLE AS $$
     SELECT ARRAY(
         SELECT d.key FROM revisions r JOIN items i USING (item_hash), jsonb_each(r.content) d
@@ -25,6 +26,7 @@ CREATE FUNCTION may_lapse(revision bigint) RETURNS text[] LANGUAGE sql STABLE AS
           AND NOT EXISTS (SELECT FROM reviews WHERE item_hash = r.item_hash AND touched)
           AND NOT EXISTS (SELECT FROM draft_requests WHERE item_hash = r.item_hash)
           AND NOT EXISTS (SELECT FROM decisions WHERE item_hash = r.item_hash)
+          AND NOT may_predate_restore(r.item_hash)
         ORDER BY d.key)
 $$;
 

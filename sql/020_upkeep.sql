@@ -13,6 +13,7 @@ BEGIN
     PERFORM close_review(item_hash, 'stale') FROM reviews WHERE closed_at IS NULL;
     UPDATE items SET status = 'filtered', reason = possibly_posted(), leased_by = NULL
     WHERE in_flight(status);
+    UPDATE sources SET caught_up_at = NULL;
     -- Commands typed in Slack since the backup have been carried out already.
     UPDATE slack_channels SET read_to = now();
     DELETE FROM slack_notes;
@@ -23,16 +24,12 @@ CREATE FUNCTION possibly_posted() RETURNS text LANGUAGE sql IMMUTABLE AS $$
     SELECT 'possibly posted already: it is older than the restore from a backup'
 $$;
 
--- Stories that came after the backup are seen again as new. An undated one is old if the first poll shows it.
+-- Stories that came after the backup are seen again as new.
 CREATE FUNCTION hold_back_older_than_restore() RETURNS trigger LANGUAGE plpgsql AS $$
-DECLARE
-    restored timestamptz := (SELECT restored_at FROM install);
 BEGIN
-    IF restored IS NOT NULL THEN
+    IF (SELECT restored_at FROM install) IS NOT NULL THEN
         UPDATE items SET status = 'filtered', reason = possibly_posted() FROM claimed
-        WHERE items.item_hash = claimed.item_hash AND claimed.status = 'new'
-          AND coalesce(claimed.published_at < restored,
-                       NOT EXISTS (SELECT FROM run_logs WHERE started_at > restored AND live AND run_id <> claimed.run_id));
+        WHERE items.item_hash = claimed.item_hash AND claimed.status = 'new' AND may_predate_restore(claimed.item_hash);
     END IF;
     RETURN NULL;
 END $$;

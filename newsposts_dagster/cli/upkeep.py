@@ -34,6 +34,7 @@ def restore(file: Path) -> None:
     say(
         "The backup does not know about later posts. So every channel is paused, unfinished posts need a person,\n"
         "open cards are void, and stories from before now are held back as possibly posted.\n"
+        "Repeat any import, retraction, correction or erasure that was made after the backup.\n"
         "Next: newsposts run, which looks for those posts; then newsposts posts, and newsposts resume."
     )
 

@@ -178,10 +178,11 @@ def _state(source: Source, reading: Reading, added: int) -> dict[str, Any]:
 _SAVE_SOURCES = """
 WITH new AS (SELECT * FROM json_populate_recordset(NULL::sources, %(states)s::json)),
 logged AS (INSERT INTO poll_outcomes SELECT %(at)s, outcome, error, array_agg(name) FROM new GROUP BY outcome, error)
-INSERT INTO sources (name, address, cursor, outcome, error, polled_at, retry_after, first_read_at,
+INSERT INTO sources (name, address, cursor, outcome, error, polled_at, retry_after, first_read_at, caught_up_at,
                      failures, needs_person, last_new_at, times_new, usual_silence)
 SELECT new.name, new.address, coalesce(new.cursor, old.cursor, '{}'), new.outcome, new.error, now(), new.retry_after,
        coalesce(old.first_read_at, CASE WHEN new.failures = 0 THEN now() END),
+       coalesce(old.caught_up_at, CASE WHEN new.failures = 0 THEN now() END),
        new.failures * (1 + coalesce(old.failures, 0)),
        new.needs_person OR new.failures > 0 AND old.needs_person IS TRUE,
        CASE WHEN new.times_new > 0 THEN now() ELSE old.last_new_at END,
@@ -193,5 +194,5 @@ ON CONFLICT (name) DO UPDATE
 SET address = excluded.address, cursor = excluded.cursor, outcome = excluded.outcome, error = excluded.error,
     polled_at = excluded.polled_at, retry_after = excluded.retry_after, first_read_at = excluded.first_read_at,
     failures = excluded.failures, needs_person = excluded.needs_person, last_new_at = excluded.last_new_at,
-    times_new = excluded.times_new, usual_silence = excluded.usual_silence
+    times_new = excluded.times_new, usual_silence = excluded.usual_silence, caught_up_at = excluded.caught_up_at
 """

@@ -39,6 +39,10 @@ def status(db: Db, sources: Collection[str], channels: Collection[str]) -> Statu
            SELECT format('Item %%s has no draft: %%s', left(item_hash, 8), reason)
            FROM items WHERE status = 'failed'
            UNION ALL
+           SELECT format('Post %%s %%s needs a person: %%s; see newsposts resolve', left(item_hash, 8), channel, error)
+           FROM publish_log p WHERE unfinished(state) AND state = 'needs_person'  -- a restore raises no alerts
+             AND NOT EXISTS (SELECT FROM alerts WHERE cause = 'post ' || p.id AND cleared_at IS NULL)
+           UNION ALL
            SELECT format('The %%s of post %%s %%s %%s', q.name, left(p.item_hash, 8), p.channel,
                          CASE q.state WHEN 'failed' THEN 'failed' ELSE 'is waiting' END) || concat(': ' || q.error)
            FROM latest_requests q JOIN publish_log p ON p.id = q.post_id

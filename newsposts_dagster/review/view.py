@@ -49,7 +49,7 @@ class Review:
     duplicate: str | None  # the flag in words, with what became of the earlier story
     taken_duplicates: list[str]  # in words, each later story that is flagged as this one and was approved first
     repeats: list[list[str]]  # hash, title and source of each item folded into this one
-    before_restore: bool | None
+    before_restore: bool
     source_update: dict[str, str] | None  # the title or link that its source gave after it was drafted
     closed_as: str | None
     verdict: str | None
@@ -96,7 +96,7 @@ class Review:
             for part, text in (self.source_update or {}).items()
             if self.closed_as is None and part != "summary"
         )
-        restored = ["It is older than the restore from a backup, so it was possibly posted already"]
+        restored = ["It may be older than the restore from a backup, so it was possibly posted already"]
         return [
             *(restored if self.before_restore else ()),
             *earlier,
@@ -165,7 +165,7 @@ def load_reviews(db: Db, revision_ids: Sequence[int]) -> list[Review]:
                   ARRAY(SELECT ARRAY[f.item_hash, f.title, f.source] FROM items f
                         WHERE f.folded_into = i.item_hash AND f.status = 'filtered'
                         ORDER BY f.first_seen_at) AS repeats,
-                  least(i.published_at, i.first_seen_at) < (SELECT restored_at FROM install) AS before_restore,
+                  may_predate_restore(i.item_hash) AS before_restore,
                   i.source_update, r.closed_as, d.verdict, d.editor, d.note
            FROM reviews r
            JOIN items i ON i.item_hash = r.item_hash

@@ -7,15 +7,19 @@ import pytest
 
 from newsposts_dagster.core.alerts import clear_alert, raise_alert
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.images import Image, store_image
+from newsposts_dagster.ingest.submit import submit
 from newsposts_dagster.publishing.holds import set_paused
 from newsposts_dagster.reports.retention import prune
+from newsposts_dagster.reports.status import status
 from newsposts_dagster.review.revise import reopen
+from newsposts_dagster.review.view import open_reviews
 from newsposts_dagster.runtime.backup import backup, restore
 from newsposts_dagster.runtime.history import prune_history
 from newsposts_dagster.runtime.home import Home
-from newsposts_dagster.runtime.instance import POLL_TAG
+from newsposts_dagster.runtime.instance import POLL_TAG, open_instance
+from newsposts_dagster_tests.fakes.server import answer
 from newsposts_dagster_tests.newsroom import EDITOR, EDITOR_ID
 
 
@@ -35,6 +39,7 @@ def test_an_older_backup_posts_nothing_twice(room, site, slack, mastodon, tmp_pa
     room.db = room.store.connect()
     assert (room.states, room.sql("SELECT paused FROM install")) == (["needs_person"], [(True,)])
     set_paused(room.db, room.config, None, False)
+    assert ["needs a person" in problem for problem in status(room.db, [], []).problems] == [True]
     room.poll()
     room.settle()
     assert (room.states, len(mastodon.texts), len(slack.cards)) == (["published"], 4, 4)
@@ -44,6 +49,42 @@ def test_an_older_backup_posts_nothing_twice(room, site, slack, mastodon, tmp_pa
     room.story("After the restore", age=timedelta(seconds=-1))
     assert "possibly posted" in slack.shown(slack.card("Waiting at the backup"))
     assert "possibly posted" not in slack.shown(slack.card("After the restore"))
+
+
+def test_an_undated_story_is_held_back_however_late_its_source_answers_after_a_restore(room, site):
+    room.story("Known")
+    room.sql("SELECT after_restore()")
+    site.publish("Posted since the backup", age=None)
+    site.inject("GET", "/news.xml", answer(404))
+    room.poll()
+    assert "Posted since the backup" not in room.statuses
+    room.poll()
+    room.story("Later", age=None)
+    assert room.statuses == {"Known": "filtered", "Posted since the backup": "filtered", "Later": "pending_approval"}
+
+
+def test_a_submission_carries_a_warning_for_a_week_after_a_restore(room, site):
+    room.sql("SELECT after_restore()")
+    submit(room.db, room.config, site.publish("Sent in", feed="other").link, "desk", trusted=True)
+    room.poll()
+    assert "possibly posted" in open_reviews(room.db)[0].flags()[0]
+    room.sql("UPDATE install SET restored_at = now() - interval '8 days'")
+    assert open_reviews(room.db)[0].flags() == []
+
+
+def test_a_story_that_is_older_than_a_restore_cannot_lapse(room):
+    room.story()  # as one that was baseline in the backup, and that another source has since let through
+    assert open_reviews(room.db)[0].silence.untouched
+    room.sql("UPDATE install SET restored_at = now()")
+    assert not open_reviews(room.db)[0].silence.untouched
+
+
+def test_a_dagster_yaml_that_dagster_refuses_is_bad_config(room, monkeypatch):
+    (room.path / "dagster.yaml").write_text("run_monitorng: {enabled: true}")
+    for name, value in Home(room.path, room.config, room.store).environment().items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(BadUsage, match=r"dagster\.yaml.*run_monitorng"), open_instance(room.db):
+        pass
 
 
 @pytest.mark.parametrize("fault", ["cut off", "newer"])
@@ -106,18 +147,18 @@ def test_an_hour_keeps_its_last_good_poll_and_is_not_left_red_without_it(room, m
         prune_history(room.db, timedelta(days=30), now() + timedelta(days=days))
         return instance.get_run_ids()[::-1]
 
-    def status():
+    def colour():
         return instance.get_status_by_partition(polled.key, [hour], hours)[hour]
 
     for name, value in Home(room.path, room.config, room.store).environment().items():
         monkeypatch.setenv(name, value)
     with dg.DagsterInstance.get() as instance:
         failed = poll("no")
-        assert status().value == "FAILED"
+        assert colour().value == "FAILED"
         earlier, latest = poll("yes"), poll("yes")
         instance.report_runless_asset_event(dg.AssetMaterialization("decisions"))
         assert (after(1), after(3), after(31)) == ([failed, earlier, latest], [failed, latest], [])
-        assert status() is None
+        assert colour() is None
     assert room.sql("SELECT id FROM dagster.event_logs UNION SELECT id FROM dagster.asset_event_tags") == []
 
 
