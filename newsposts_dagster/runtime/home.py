@@ -55,7 +55,7 @@ class Home:
         query = urlencode(
             parts | {"options": f"{parts.get('options', '')} -csearch_path=dagster".strip()}, quote_via=quote
         )
-        programs = [str(Path(sys.executable).parent), os.environ.get("PATH", ""), str(client_programs())]
+        programs = [str(Path(sys.executable).parent), str(client_programs()), os.environ.get("PATH", "")]
         return {
             **{name: value for name, value in variables(self.path).items() if name == REDIS_URL},
             HOME: str(self.path),

@@ -81,7 +81,6 @@ def test_an_editor_clears_the_queue_from_the_keyboard(room, desk, page, screensh
     assert_sound()
     for minutes, title in enumerate(("Port reopens", "Budget passes", "Mayor resigns")):
         room.site.publish(title, age=timedelta(minutes=10 * minutes))
-    room.ingest()
     with room.db.transaction():  # or the page may reload when only one of them is drafted
         room.poll()
     expect(page.locator("h1")).to_have_text("Port reopens")  # without a reload
