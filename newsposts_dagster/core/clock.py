@@ -19,9 +19,8 @@ def now() -> datetime:
 def next_quota_day(at: datetime) -> datetime:
     """When Google's daily quotas start again."""
     pacific = ZoneInfo("America/Los_Angeles")
-    return datetime.combine(at.astimezone(pacific).date() + timedelta(days=1), datetime.min.time(), pacific).astimezone(
-        UTC
-    )
+    tomorrow = at.astimezone(pacific).date() + timedelta(days=1)
+    return datetime.combine(tomorrow, datetime.min.time(), pacific).astimezone(UTC)
 
 
 def parse_duration(text: str) -> timedelta:

@@ -23,7 +23,7 @@ class UpkeepSettings(General):
 _IN_USE = """
     SELECT revision_id FROM reviews WHERE closed_at IS NULL
     UNION SELECT revision_id FROM publish_log
-    WHERE state IN ('scheduled', 'sending', 'uncertain', 'needs_person', 'failed') OR changed_at > %(old)s
+    WHERE unfinished(state) OR changed_at > %(old)s
     UNION SELECT id FROM revisions WHERE created_at > %(old)s"""
 _DRAFTS_IN_USE = f"revisions r, jsonb_each(r.content) d WHERE r.id IN ({_IN_USE})"
 

@@ -1,4 +1,4 @@
-"""Whether the pipeline moves. The answer names no story, source or channel, so anyone may ask."""
+"""Whether the pipeline moves, for a monitor and for the supervisor."""
 
 from datetime import timedelta
 
@@ -11,6 +11,7 @@ from newsposts_dagster.runtime.home import Home
 
 SENSOR_SILENCE = timedelta(minutes=2)
 PATIENCE = timedelta(minutes=15)
+HUNG_SECONDS = 150  # the daemon writes a heartbeat every 30 s
 
 # Ids rise with time, and a tick that is STARTED may be hanging.
 _SENSORS_TICK = """
@@ -22,7 +23,29 @@ _STEP_KEEPS_FAILING = """
     WHERE cleared_at IS NULL AND NOT notice AND cause LIKE 'step %%' AND raised_at < now() - %s LIMIT 1"""
 
 
+def _has(db: Db, table: str) -> bool:
+    """Dagster's tables may be yet to come, or a home's dagster.yaml may keep them elsewhere."""
+    return bool(scalar(db, "SELECT to_regclass(%s)", [f"dagster.{table}"]))
+
+
+def daemon_hangs(db: Db) -> bool:
+    query = """SELECT true FROM dagster.daemon_heartbeats
+               WHERE daemon_type = 'SENSOR' AND timestamp > (now() - make_interval(secs => %s)) AT TIME ZONE 'UTC'"""
+    return _has(db, "daemon_heartbeats") and not scalar(db, query, [HUNG_SECONDS])
+
+
+def code_server_hangs(db: Db) -> bool:
+    """Sensors were asked, and none has answered for long. Where a user has turned them all off, none is asked."""
+    query = """SELECT true FROM dagster.job_ticks
+               WHERE type = 'SENSOR' AND timestamp < (now() - make_interval(secs => %s)) AT TIME ZONE 'UTC'
+                 AND id > (SELECT max(id) FROM dagster.job_ticks
+                           WHERE type = 'SENSOR' AND status IN ('SKIPPED', 'SUCCESS'))
+               ORDER BY id DESC LIMIT 1"""
+    return _has(db, "job_ticks") and bool(scalar(db, query, [HUNG_SECONDS]))
+
+
 def stalls(home: Home) -> list[str]:
+    """They name no story, source or channel, so anyone may ask."""
     try:
         with home.store.connect() as db:
             return _stalls(db, home)
@@ -31,7 +54,7 @@ def stalls(home: Home) -> list[str]:
 
 
 def _stalls(db: Db, home: Home) -> list[str]:
-    ticking = scalar(db, "SELECT to_regclass('dagster.job_ticks')") and scalar(db, _SENSORS_TICK, [SENSOR_SILENCE])
+    ticking = _has(db, "job_ticks") and scalar(db, _SENSORS_TICK, [SENSOR_SILENCE])
     # A source that has never been polled is due at any time, so a config that has just gained one is not a stall.
     polled_lately = scalar(db, "SELECT max(polled_at) > now() - %s FROM sources", [PATIENCE])
     found = {

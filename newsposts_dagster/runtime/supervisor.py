@@ -27,13 +27,13 @@ from newsposts_dagster.runtime.children import Children
 from newsposts_dagster.runtime.config_watch import ConfigWatch
 from newsposts_dagster.runtime.home import CONFIG_FOLDER, DAGSTER_UI, Home
 from newsposts_dagster.runtime.paths import socket_folder, try_lock
+from newsposts_dagster.runtime.pulse import HUNG_SECONDS, code_server_hangs, daemon_hangs
 
 log = logging.getLogger(__name__)
 
 TICK = 1.0
 START_SECONDS = 180
 RESTART_GAP = 5.0
-HUNG_SECONDS = 150  # the daemon writes a heartbeat every 30 s
 DRAIN_SECONDS = 60  # how long a new config waits for runs to finish
 
 
@@ -110,10 +110,10 @@ class Supervisor:
         if _shape(self.watch.config) != self._shape and (time.monotonic() > self._reshape_by or not _runs_active(db)):
             self._shape = _shape(self.watch.config)
             self._restart_code_and_daemon(db)
-        if time.monotonic() > self._started["daemon"] + HUNG_SECONDS and _daemon_hangs(db):
+        if time.monotonic() > self._started["daemon"] + HUNG_SECONDS and daemon_hangs(db):
             log.warning("Dagster's daemon process hangs; restarting it (see %s)", self._log("daemon"))
             self._start("daemon")
-        if time.monotonic() > self._started["code"] + HUNG_SECONDS and _code_server_hangs(db):
+        if time.monotonic() > self._started["code"] + HUNG_SECONDS and code_server_hangs(db):
             log.warning("Dagster's code process hangs; restarting it (see %s)", self._log("code"))
             self._restart_code_and_daemon(db)
         for name in ("code", "daemon", "webserver"):
@@ -182,23 +182,6 @@ class Supervisor:
 
     def _log(self, name: str) -> Path:
         return self.children.logs / f"{name}.log"
-
-
-def _daemon_hangs(db: Db) -> bool:
-    query = """SELECT true FROM dagster.daemon_heartbeats
-               WHERE daemon_type = 'SENSOR' AND timestamp > (now() - make_interval(secs => %s)) AT TIME ZONE 'UTC'"""
-    in_this_database = scalar(db, "SELECT to_regclass('dagster.daemon_heartbeats')")
-    return bool(in_this_database and not scalar(db, query, [HUNG_SECONDS]))
-
-
-def _code_server_hangs(db: Db) -> bool:
-    """Sensors were asked, and none has answered for long. Where a user has turned them all off, none is asked."""
-    query = """SELECT true FROM dagster.job_ticks
-               WHERE type = 'SENSOR' AND timestamp < (now() - make_interval(secs => %s)) AT TIME ZONE 'UTC'
-                 AND id > (SELECT max(id) FROM dagster.job_ticks
-                           WHERE type = 'SENSOR' AND status IN ('SKIPPED', 'SUCCESS'))
-               ORDER BY id DESC LIMIT 1"""
-    return bool(scalar(db, "SELECT to_regclass('dagster.job_ticks')") and scalar(db, query, [HUNG_SECONDS]))
 
 
 def _runs_active(db: Db) -> bool:

@@ -17,8 +17,7 @@ def page(room):
 
 
 def on_request(fake, number, fault):
-    fake.inject("POST", VIDEOS, lambda work: work(), number - 1)
-    fake.inject("POST", VIDEOS, fault)
+    fake.inject_nth("POST", VIDEOS, number, fault)
 
 
 def assert_published_whole(room, page, file):

@@ -27,8 +27,7 @@ def youtube(room):
 
 def on_request(fake, number, fault):
     """The upload's first request asks how much has arrived, and each later one is a chunk."""
-    fake.inject("PUT", UPLOAD, lambda work: work(), number - 1)
-    fake.inject("PUT", UPLOAD, fault)
+    fake.inject_nth("PUT", UPLOAD, number, fault)
 
 
 def assert_published_whole(room, youtube, file):

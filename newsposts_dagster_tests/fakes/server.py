@@ -151,6 +151,10 @@ class FakeServer:
         """Apply a fault to the next matching requests; with `times=None`, to all of them until `heal`."""
         self._faults.append([method, re.compile(pattern), fault, times])
 
+    def inject_nth(self, method, pattern, number, fault: Fault):
+        self.inject(method, pattern, lambda work: work(), number - 1)
+        self.inject(method, pattern, fault)
+
     def heal(self):
         self._faults.clear()
 

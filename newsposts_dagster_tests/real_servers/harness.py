@@ -11,13 +11,13 @@ import httpx
 
 from newsposts_dagster_tests.fakes.server import FakeServer, Response
 from newsposts_dagster_tests.newsroom import eventually
+from newsposts_dagster_tests.running import free_ports
 
 PER_HOP = {"connection", "content-encoding", "content-length", "content-type", "transfer-encoding", "keep-alive"}
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    return free_ports(1)[0]
 
 
 @contextmanager
