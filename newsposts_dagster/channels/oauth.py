@@ -41,6 +41,10 @@ class OAuthChannel(Channel):
         return self
 
     @property
+    def names_account(self) -> bool:
+        return self.token is not None
+
+    @property
     @abstractmethod
     def scopes(self) -> list[str]:
         """What a sign-in asks for."""

@@ -130,9 +130,9 @@ WHERE id = %(id)s AND item_hash IS NULL
 
 _ADD_RELINKED = """
 INSERT INTO entries (fingerprint, link, canonical_url, partition_key,
-                     source, guid, title, summary, published_at, author, engagement, baseline, seen_at)
+                     source, keyed_as, guid, title, summary, published_at, author, engagement, baseline, seen_at)
 SELECT %(fingerprint)s, %(link)s, %(canonical)s, %(partition)s,
-       source, guid, title, summary, published_at, author, engagement, baseline, seen_at
+       source, keyed_as, guid, title, summary, published_at, author, engagement, baseline, seen_at
 FROM entries WHERE id = %(id)s
 ON CONFLICT DO NOTHING
 """
