@@ -24,6 +24,7 @@ from newsposts_dagster.core.text import one_line, shorten
 app = typer.Typer()
 
 OneOrAll = Annotated[str | None, typer.Argument(metavar="[CHANNEL]", help="Default: every channel.")]
+Signed = Annotated[str | None, typer.Option("--as", metavar="EDITOR", help="Who does it, for other editors to see.")]
 
 
 @app.command()
@@ -112,27 +113,28 @@ def reschedule(
         say(posts.reschedule(db, home.config, actor(editor), item_hash(db, item), channel, time).message)
 
 
-def _set_paused(channel: str | None, paused: bool) -> None:
+def _set_paused(channel: str | None, paused: bool, editor: str | None) -> None:
     from newsposts_dagster.publishing.holds import set_paused
 
     with opened() as (home, db):
-        set_paused(db, home.config, channel, paused)
-    say(f"{'Paused' if paused else 'Resumed'} {channel or 'every channel'}.")
+        if editor:
+            home.config.require_editor(editor)
+        say(set_paused(db, home.config, channel, paused, editor))
 
 
 @app.command()
-def pause(channel: OneOrAll = None) -> None:
+def pause(channel: OneOrAll = None, editor: Signed = None) -> None:
     """Stop sending. Approved posts wait, until their story passes max_age. Works even if the config is broken."""
     try:
-        _set_paused(channel, True)
+        _set_paused(channel, True, editor)
     except BadUsage as fault:
         from newsposts_dagster.runtime.emergency_stop import pause_without_config
 
         with database_errors_explained():
-            say(pause_without_config(home_path(), channel, fault))
+            say(pause_without_config(home_path(), channel, fault, editor))
 
 
 @app.command()
-def resume(channel: OneOrAll = None) -> None:
-    """Start sending again."""
-    _set_paused(channel, False)
+def resume(channel: OneOrAll = None, editor: Signed = None) -> None:
+    """Start sending again. A channel that was paused on its own outlasts a pause of every channel."""
+    _set_paused(channel, False, editor)

@@ -3,8 +3,10 @@
 from collections.abc import Collection
 from datetime import timedelta
 
+from newsposts_dagster.channels.accounts import on_same_account
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.outcomes import Blocked, NotWritten
+from newsposts_dagster.channels.pauses import Pause, pause_of_all, pauses
 from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.core.alerts import clear_alert, raise_alert
 from newsposts_dagster.core.clock import now
@@ -70,28 +72,64 @@ def pin(db: Db, name: str, channel: Channel, account: str) -> None:
     require_pin(db, name, channel, account)
 
 
-def set_paused(db: Db, settings: ChannelSettings, name: str | None, paused: bool) -> None:
-    """One channel, or with no name all of them."""
-    set_paused_among(db, settings.channels, name, paused)
+def set_paused(db: Db, settings: ChannelSettings, name: str | None, paused: bool, by: str | None = None) -> str:
+    """One channel, or with no name all of them. Returns what to tell the editor `by`."""
+    return set_paused_among(db, settings.channels, name, paused, by)
 
 
-def set_paused_among(db: Db, names: Collection[str], name: str | None, paused: bool) -> None:
+def set_paused_among(db: Db, names: Collection[str], name: str | None, paused: bool, by: str | None = None) -> str:
     if name is not None and name not in names:
         raise Refused(f'there is no channel "{name}"; {suggest(name, names)}')
     with db.transaction():
-        all_paused = scalar(db, "SELECT paused FROM install FOR UPDATE")
+        db.execute("SELECT FROM install FOR UPDATE")
         if name is None:
-            db.execute("UPDATE install SET paused = %s", [paused])
-            db.execute("UPDATE channels SET paused = false")
+            return _pause_all(db, by) if paused else _resume_all(db, names, by)
+        account = on_same_account(db, name)
+        if paused:
+            add_pause(db, account, Pause(by, now(), of_all=False))
         else:
-            states = {name: paused}
-            if all_paused and not paused:  # the others stay paused, now each by its own flag
-                db.execute("UPDATE install SET paused = false")
-                states = dict.fromkeys(names, True) | states
-            db.cursor().executemany(
-                """INSERT INTO channels (name, paused) VALUES (%s, %s)
-                   ON CONFLICT (name) DO UPDATE SET paused = excluded.paused""",
-                list(states.items()),
-            )
-        if not paused:
-            retry_held_now(db)
+            if of_all := pause_of_all(db):  # the others stay paused, now each by its own flag
+                _end_pause_of_all(db)
+                add_pause(db, {*names, *(row.name for row in db.execute("SELECT name FROM channels"))}, of_all)
+            _lift(db, "name = ANY(%s::text[])", account)
+    others = ", ".join(other for other in account if other != name and other in names)
+    return f"{'Paused' if paused else 'Resumed'} {name}{others and f', and {others} on the same account'}."
+
+
+def add_pause(db: Db, names: Collection[str], pause: Pause) -> None:
+    """A channel that has a pause of its own keeps it."""
+    db.execute(
+        """INSERT INTO channels AS c (name, paused, paused_by, paused_at, paused_with_all)
+           SELECT unnest(%s::text[]), true, %s, %s, %s
+           ON CONFLICT (name) DO UPDATE
+           SET paused = true, paused_by = excluded.paused_by, paused_at = excluded.paused_at,
+               paused_with_all = excluded.paused_with_all
+           WHERE NOT c.paused OR c.paused_with_all""",
+        [sorted(names), pause.by, pause.at, pause.of_all],
+    )
+
+
+def _pause_all(db: Db, by: str | None) -> str:
+    db.execute("UPDATE install SET paused = true, paused_by = %s, paused_at = now() WHERE NOT paused", [by])
+    return "Paused every channel."
+
+
+def _resume_all(db: Db, names: Collection[str], by: str | None) -> str:
+    """It undoes the pause of every channel. Where there is none, it lifts the pauses that this editor set."""
+    if not any(pause.of_all for pause in pauses(db, names).values()) and not pause_of_all(db):
+        _lift(db, "paused_by IS NOT DISTINCT FROM %s", by)
+    _end_pause_of_all(db)
+    _lift(db, "paused_with_all")
+    if standing := ", ".join(f"{name} ({pause.words})" for name, pause in pauses(db, names).items()):
+        return f"Resumed every channel except {standing}. A channel's own pause is lifted separately."
+    return "Resumed every channel."
+
+
+def _end_pause_of_all(db: Db) -> None:
+    db.execute("UPDATE install SET paused = false, paused_by = NULL, paused_at = NULL")
+
+
+def _lift(db: Db, where: str, *params: object) -> None:
+    lifted = "paused = false, paused_by = NULL, paused_at = NULL, paused_with_all = false"
+    db.execute(f"UPDATE channels SET {lifted} WHERE {where}", params)
+    retry_held_now(db)

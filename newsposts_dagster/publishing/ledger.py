@@ -165,9 +165,9 @@ def hand_over(db: Db, post: Post, state: str, reason: str, **changes: Any) -> No
             raise_alert(db, f"post {post.id}", f"Post {post.name} needs a person: {reason}\nSettle it with: {how}")
 
 
-def mark_drifted(db: Db, post: Post, *, live: bool) -> str:
-    """Someone has changed or deleted a published post on the platform. Returns which."""
-    drift = "it was changed on the platform" if live else "it is no longer on the platform"
+def mark_drifted(db: Db, post: Post, *, live: bool, why: str | None = None) -> str:
+    """A published post has been changed, deleted or, as `why` says, kept from the public. Returns which."""
+    drift = why or ("it was changed on the platform" if live else "it is no longer on the platform")
     with db.transaction():
         note(db, post, "changed" if live else "gone", drift, post.platform_post_id)
         if post.state == "published":

@@ -12,10 +12,11 @@ from newsposts_dagster.core.settings import General
 
 # Found by name, so that a new table cannot be forgotten.
 _COLUMNS = """
-    SELECT table_name, column_name, column_name IN ('editor', 'who', 'member', 'recipient') AS is_person
+    SELECT table_name, column_name, column_name IN ('editor', 'who', 'member', 'recipient', 'paused_by') AS is_person
     FROM information_schema.columns JOIN information_schema.tables USING (table_schema, table_name)
     WHERE table_schema = current_schema AND table_type = 'BASE TABLE' AND data_type = 'text'
-      AND column_name IN ('editor', 'who', 'member', 'recipient', 'reason', 'error', 'message', 'cause', 'note')
+      AND column_name IN ('editor', 'who', 'member', 'recipient', 'paused_by',
+                          'reason', 'error', 'message', 'cause', 'note')
     ORDER BY 1, 2"""
 
 

@@ -16,14 +16,14 @@ def _last_known_variables(path: Path) -> dict[str, str]:
         return last_good
 
 
-def pause_without_config(path: Path, channel: str | None, fault: BadUsage) -> str:
+def pause_without_config(path: Path, channel: str | None, fault: BadUsage, by: str | None = None) -> str:
     """Returns what to tell the operator. A name that the database does not know pauses every channel."""
     given = _last_known_variables(path)
     if not given.get(DATABASE_URL) and not (path / "data/postgres").exists():  # a new database would stop nothing
         raise BadUsage(f"{fault}\nNothing was paused: this folder has no database, and {DATABASE_URL} is not set.")
     with open_store(path, given) as store, store.connect() as db:
         known = [row.name for row in db.execute("SELECT name FROM channels")]
-        set_paused_among(db, known, channel if channel in known else None, True)
+        set_paused_among(db, known, channel if channel in known else None, True, by)
     unchecked = f', since the name "{channel}" could not be checked' if channel else ""
     paused = channel if channel in known else f"every channel{unchecked}"
     return f"Paused {paused}.\nMend the config before you resume: {fault}"
