@@ -7,7 +7,6 @@ sources:
 
 model:
   api_key: ${AI_GATEWAY_API_KEY}
-  name: anthropic/claude-sonnet-4.5
 
 editors:
   - {name: Sam Reed}         # readers see this name on the articles that this editor approves

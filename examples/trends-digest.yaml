@@ -10,7 +10,7 @@ sources:
 
 model:                       # leave out to list headlines
   api_key: ${AI_GATEWAY_API_KEY}
-  name: anthropic/claude-haiku-4.5
+  name: anthropic/claude-haiku-5.5
   max_usd_per_day: 1
 
 digest:

@@ -10,7 +10,8 @@ from pydantic import Field, IPvAnyAddress, model_validator
 
 from newsposts_dagster.core.decoding import decode
 from newsposts_dagster.core.errors import BadUsage
-from newsposts_dagster.core.settings import Settings, WebUrl, invalid, suggest
+from newsposts_dagster.core.files import read_up_to
+from newsposts_dagster.core.settings import BaseUrl, Settings, invalid, suggest
 from newsposts_dagster.core.yaml_file import read_yaml
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.ingest.settings import IngestSettings
@@ -21,6 +22,7 @@ from newsposts_dagster.triage.settings import TriageSettings
 
 CONFIG_FILE = "newsposts.yaml"
 ENV_FILE = ".env"
+LARGEST_ENV_FILE = 100_000
 
 
 class DeskSettings(Settings):
@@ -31,7 +33,7 @@ class DeskSettings(Settings):
 
 class Config(IngestSettings, UpkeepSettings, TriageSettings, DraftingSettings, ReviewSettings, DigestSettings):
     desk: DeskSettings = Field(default_factory=DeskSettings, description="The editors' web desk.")
-    dagster_url: WebUrl | None = Field(
+    dagster_url: BaseUrl | None = Field(
         None, description="Where alerts link to a run. Default: the UI that `up` starts."
     )
 
@@ -50,8 +52,10 @@ class Config(IngestSettings, UpkeepSettings, TriageSettings, DraftingSettings, R
 def variables(folder: Path) -> dict[str, str]:
     """The environment, over the folder's `.env`."""
     path = folder / ENV_FILE
-    text = decode(path.read_bytes()) if path.is_file() else ""
-    from_file = dotenv_values(stream=io.StringIO(text, newline=None), interpolate=False)
+    content = read_up_to(path, LARGEST_ENV_FILE) if path.is_file() else b""
+    if len(content) > LARGEST_ENV_FILE:
+        raise BadUsage(f"{ENV_FILE} is larger than the limit of {LARGEST_ENV_FILE // 1000} kB")
+    from_file = dotenv_values(stream=io.StringIO(decode(content), newline=None), interpolate=False)
     return {name: value for name, value in from_file.items() if value is not None} | dict(os.environ)
 
 

@@ -1,5 +1,6 @@
 """What a platform's file provides: settings, text rules and wire calls."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,11 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Protocol
 from uuid import UUID
 
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from newsposts_dagster.channels.outcomes import LivePost, LookUp, Outcome
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.core.settings import Duration, Words
+from newsposts_dagster.core.settings import Duration, Language, Period, Prose, Words, as_switch, invalid
 from newsposts_dagster.core.wire import Wire
 from newsposts_dagster.rules.pacing import Pacing
 
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from newsposts_dagster.channels.article import Article
     from newsposts_dagster.channels.draft import Draft
 
+
+MOST_HASHTAGS = 100
 
 Tokens = dict[str, Any]
 Takes = frozenset[Literal["post", "article", "video", "image"]]
@@ -63,29 +66,53 @@ class Delivery:
     first_sent_at: datetime | None  # of the first attempt that may have written
 
 
-def _hashtags(value: int | list[str]) -> int | list[str]:
-    if isinstance(value, int):
-        return value
-    tags = [tag.removeprefix("#") for written in value for tag in written.replace(",", " ").split()]
+def _hashtags(given: object) -> int | list[str] | None:
+    """The config's values arrive as text, so the number is told from the words here."""
+    if given is None:
+        return None
+    if as_switch(given) is False:
+        return 0
+    if as_switch(given) or isinstance(given, dict):
+        raise ValueError("must be a list to add, such as [news, tech], or the most that a post may have, such as 2")
+    if not isinstance(given, list) and re.fullmatch(r"[-+]?[\d.,]+", number := str(given).strip()):
+        if not number.isdecimal() or int(number) > MOST_HASHTAGS:
+            raise ValueError(f"as a limit, it must be a whole number from 0 to {MOST_HASHTAGS}")
+        return int(number)
+    listed = given if isinstance(given, list) else [given]
+    tags = [tag.removeprefix("#") for written in listed for tag in str(written or "").replace(",", " ").split()]
     if wrong := [tag for tag in tags if not f"_{tag}".isidentifier() or not tag]:
         raise ValueError(f'"{wrong[0]}" is not a hashtag; use letters, digits and _')
-    return tags
+    return list({tag.casefold(): tag for tag in tags}.values())
+
+
+def _utm(given: object) -> object:
+    if isinstance(given, dict):
+        if empty := [str(key) for key, value in given.items() if not (isinstance(value, str) and value.strip())]:
+            raise invalid("needs a word, such as `campaign: news`", empty[0])
+        return given
+    if (switch := as_switch(given)) is None and given not in ("0", "1"):
+        raise ValueError("must be true, false, or tags such as {campaign: news}")
+    return given if switch is None else switch
 
 
 class Channel(Pacing):
     kind: str = Field(description="One of the kinds below, or `package.module:Class`.")
-    tone: str | None = Field(None, description="How the model should write for this channel.")
-    language: str | None = Field(None, description="A language tag, such as `en` or `de`. Default: the story's own.")
-    hashtags: Annotated[Annotated[int, Field(ge=0)] | Words | None, AfterValidator(lambda v: v and _hashtags(v))] = (
-        Field(None, description="A list to add to every post, or the most that a post may have.")
+    tone: Prose | None = Field(None, description="How the model should write for this channel.")
+    language: Language | None = Field(
+        None, description="A language tag, such as `en` or `de`. Default: the story's own."
+    )
+    hashtags: Annotated[int | list[str] | None, BeforeValidator(_hashtags)] = Field(
+        None, description="A list to add to every post, or the most that a post may have."
     )
     max_length: int | None = Field(None, ge=1, description="In the platform's unit. Default: the platform's limit.")
     include_link: bool = Field(True, description="Each post must link to its story.")
-    utm: bool | dict[str, str] = Field(False, description="`true`, or tags such as `{campaign: news}`, for the link.")
+    utm: Annotated[bool | dict[str, str], BeforeValidator(_utm)] = Field(
+        False, description="`true`, or tags such as `{campaign: news}`, for the link."
+    )
     metrics: bool | None = Field(None, description="Collect engagement. Default: unless reads cost money.")
     audit: bool | None = Field(None, description="Include it in the daily audit. Default: unless reads cost money.")
     sources: Words | None = Field(None, description="The sources that feed this channel. Default: all.")
-    timeout: Duration = Field(timedelta(seconds=20), gt=timedelta(0), description="The hard deadline of one attempt.")
+    timeout: Period = Field(timedelta(seconds=20), description="The hard deadline of one attempt.")
     settle: Duration = Field(timedelta(minutes=2), description="How long after its deadline a request may still land.")
     on_timeout: Literal["skip", "publish_labelled"] = Field(
         "skip", description="Silence means no, unless a channel that shows a label says `publish_labelled`."
@@ -142,6 +169,14 @@ class Channel(Pacing):
     def destination(self) -> str:
         """Where posts go, as far as the settings say. With the account, it is pinned at first contact."""
         return self.kind
+
+    @property
+    def names_account(self) -> bool:
+        """Whether the settings decide the account. If not, it goes by the channel's name, as a stored sign-in does."""
+        return True
+
+    def renamed(self, session: Session, old: str) -> None:
+        """Carry over whatever this kind keeps under the channel's name. `session` has the new one."""
 
     @property
     def audience(self) -> str | None:

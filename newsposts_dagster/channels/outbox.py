@@ -49,7 +49,8 @@ class Outbox(Channel):
     @field_validator("like")
     @classmethod
     def _known_kind(cls, kind: str) -> str:
-        channel_class(kind)
+        if channel_class(kind).faults("News"):
+            raise ValueError(f"an outbox takes short posts, and {kind} takes none")
         return kind
 
     @property

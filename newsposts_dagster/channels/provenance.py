@@ -1,18 +1,19 @@
 """Who wrote and who reviewed an article, from the append-only record, and how readers are told."""
 
+import re
 from collections.abc import Callable, Collection, Iterable
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 from uuid import UUID
 
-from pydantic import BaseModel, Field, field_serializer
+from pydantic import BaseModel, Field, field_serializer, field_validator
 
 from newsposts_dagster.channels.article import Article, parse_article
 from newsposts_dagster.channels.article_markup import link, plain_line
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.core.clock import spell
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.core.settings import Settings
+from newsposts_dagster.core.settings import Settings, as_switch, invalid
 
 if TYPE_CHECKING:
     from newsposts_dagster.channels.draft import Draft, LinkCard
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 ERASED = "former editor"  # and a number: what the record calls someone after `erase`
 
 Phrase = Annotated[str, Field(pattern=r"\S")]
+_PLACEHOLDERS = {"reviewed": "{editor}", "corrected": "{date}", "retracted": "{date}"}
 
 
 class Wording(Settings):
@@ -38,6 +40,19 @@ class Labelled(Channel):
     wording: Wording = Field(default_factory=Wording, description="The labels and notes, in the site's language.")
 
     shows_label: ClassVar[bool] = True
+
+    @field_validator("wording")
+    @classmethod
+    def _as_readers_will_see_it(cls, wording: Wording) -> Wording:
+        """Not on `Wording`, which also loads what was stored with a post."""
+        for key, phrase in wording:
+            if as_switch(phrase) is not None:
+                raise invalid(f'readers would see "{phrase}": this is a text, and cannot be switched off', key)
+            own = _PLACEHOLDERS.get(key)
+            if other := [mark for mark in re.findall(r"\{{1,2} ?\w+ ?\}{1,2}", phrase) if mark != own]:
+                filled = f"only {own}" if own else "nothing"
+                raise invalid(f"readers would see {other[0]} as it stands; {filled} is filled in here", key)
+        return wording
 
 
 class Edit(BaseModel):

@@ -8,8 +8,12 @@ from pydantic import Field, PlainValidator, model_validator
 from newsposts_dagster.channels.article_links import require_addresses
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.kinds import KINDS, channel_class
+from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.core.settings import General, invalid
 from newsposts_dagster.rules.identity import SUBMITTED
+
+SHORTEST_ARTICLE = 200
+SHORTEST_POST = ("News", "https://example.com/a")
 
 
 def _channel(given: Any) -> Channel:
@@ -21,7 +25,27 @@ def _channel(given: Any) -> Channel:
         kind = channel_class(given["kind"])
     except ValueError as error:
         raise invalid(str(error), "kind") from None
-    return kind.model_validate(given)
+    channel = kind.model_validate(given)
+    _require_room(channel)
+    return channel
+
+
+def _require_room(channel: Channel) -> None:
+    """Some post must be able to keep the channel's text rules."""
+    rules = TextRules.of(channel)
+    if rules.article:
+        if rules.limit < SHORTEST_ARTICLE:
+            raise invalid(
+                f"counts {rules.platform.unit}, and no article fits in under {SHORTEST_ARTICLE}", "max_length"
+            )
+        return
+    if "post" in channel.takes and (numbers := [tag for tag in rules.hashtags if tag.isdecimal()]):
+        raise invalid(f"#{numbers[0]} would not work as a hashtag; for a limit, write the number alone", "hashtags")
+    if (rules.hashtags or channel.max_length) and (needed := rules.length(rules.finish(*SHORTEST_POST))) > rules.limit:
+        fault = f"leaves no room for a post: one word, with the hashtags and link, takes {needed} {rules.platform.unit}"
+        raise invalid(f"{fault}, and the limit is {rules.limit}", "max_length" if channel.max_length else "hashtags")
+    if rules.hashtags and (faults := rules.platform.faults(rules.finish(*SHORTEST_POST))):
+        raise invalid(f"every post would be refused: {faults[0]}", "hashtags")
 
 
 def asset_name(channel: str) -> str:
@@ -36,11 +60,12 @@ class ChannelSettings(General):
 
     @model_validator(mode="after")
     def _usable_names(self) -> "ChannelSettings":
+        by_asset: dict[str, str] = {}
         for name in self.channels:
             if not re.fullmatch(r"[A-Za-z0-9_-]{1,60}", name):
                 raise invalid("a channel's name may hold up to 60 letters, digits, _ and -", "channels", name)
-            if twins := [other for other in self.channels if other != name and asset_name(other) == asset_name(name)]:
-                raise invalid(f'is too like "{twins[0]}"; rename one', "channels", name)
+            if (twin := by_asset.setdefault(asset_name(name), name)) != name:
+                raise invalid(f'is too like "{twin}"; rename one', "channels", name)
         require_addresses(self.channels)
         return self
 

@@ -1,6 +1,7 @@
 """The one definition of a channel's rules: it builds the prompt and judges replies, edits and sends."""
 
 import hashlib
+import itertools
 import re
 from typing import Self
 
@@ -64,6 +65,13 @@ class TextRules(BaseModel):
         used = {tag.casefold() for tag in _HASHTAG.findall(body)}
         tags = [f"#{tag}" for tag in self.hashtags if tag.casefold() not in used]
         return " ".join([body, *tags, *([link] if self.include_link and link else [])])
+
+    def without_spare_hashtags(self, words: str) -> str:
+        """For a source's own words: each hashtag past the limit loses its #."""
+        if (most := self.max_hashtags) is None:
+            return words
+        seen = itertools.count()
+        return _HASHTAG.sub(lambda tag: tag[0] if next(seen) < most else tag[1], words)
 
     def prose(self, text: str) -> str:
         """The text with all that claims nothing blanked, so that offsets still hold."""

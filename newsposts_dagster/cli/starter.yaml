@@ -25,7 +25,6 @@ channels:
 # Without a model, a post is the headline, the lead sentence and the link.
 # model:
 #   api_key: $${AI_GATEWAY_API_KEY}
-#   name: anthropic/claude-sonnet-4.5
 
 # Without Slack, editors use the desk that `newsposts up` starts, or `newsposts review`.
 # slack:

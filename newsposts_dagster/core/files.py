@@ -1,8 +1,14 @@
-"""Writes files so that a reader, or a crash, never meets half of one."""
+"""Reads files of unknown size, and writes them so that a reader, or a crash, never meets half of one."""
 
 import os
 import tempfile
 from pathlib import Path
+
+
+def read_up_to(path: Path, limit: int) -> bytes:
+    """One byte past the limit at most, so the length shows that a file is too large."""
+    with path.open("rb") as file:
+        return file.read(limit + 1)
 
 
 def write_whole(path: Path, content: bytes, mode: int = 0o644) -> None:

@@ -4,11 +4,12 @@ import ipaddress
 import re
 from datetime import timedelta
 from email.headerregistry import Address
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import AfterValidator, Field, create_model, model_validator
 
-from newsposts_dagster.core.settings import Duration, General, Name, Secret, ServiceUrl, Settings, invalid
+from newsposts_dagster.core.settings import General, Name, Period, Secret, ServiceUrl, Settings, invalid
 
 _ADDRESS = r"([\w!#$%&'*+/^`{|}~-]+(?:[.=][\w!#$%&'*+/^`{|}~-]+)*)@([a-zA-Z\d-]+(?:\.[a-zA-Z\d-]+)*)"
 _MAILBOX = re.compile(rf'{_ADDRESS}|"?([^<>"@]*?)"? *<{_ADDRESS}>', re.ASCII)
@@ -55,6 +56,8 @@ class Smtp(Settings):
             raise invalid("the user and the password may hold only ASCII characters", "password")
         if self.password and self.security == "none" and not _is_loopback(self.host):
             raise invalid("would send the password unencrypted; use starttls or tls", "security")
+        if self.ca_file and not Path(self.ca_file).is_absolute():
+            raise invalid("must be a full path, starting with /", "ca_file")
         return self
 
 
@@ -72,7 +75,7 @@ else:  # `from` is a keyword, so a class body cannot declare it
 class EmailSettings(_From):
     smtp: Smtp | None = Field(None, description="Send through this mail server.")
     resend: Resend | None = Field(None, description="Send through Resend.")
-    timeout: Duration = Field(timedelta(seconds=30), gt=timedelta(0), description="For each of the server's replies.")
+    timeout: Period = Field(timedelta(seconds=30), description="For each of the server's replies.")
 
     @property
     def sender(self) -> str:

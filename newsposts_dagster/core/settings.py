@@ -2,6 +2,8 @@
 
 import difflib
 import ipaddress
+import math
+import re
 from collections import Counter
 from collections.abc import Iterable
 from datetime import date, datetime, timedelta
@@ -9,12 +11,29 @@ from typing import Annotated, Any
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
 from newsposts_dagster.core import secrets
 from newsposts_dagster.core.clock import parse_duration
 from newsposts_dagster.core.errors import Refused
+
+LARGEST_NUMBER = 2**63 - 1  # that Postgres takes
+DATE_FORM = "must be a date written year first, like 2027-03-01"
+
+_SWITCH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False, "none": False}
 
 
 def suggest(word: str, valid: Iterable[str]) -> str:
@@ -37,8 +56,75 @@ def require_distinct(values: Iterable[str | None], what: str, key: str) -> None:
             raise invalid(f'two {key} have the {what} "{value}"', key)
 
 
+def as_switch(given: object) -> bool | None:
+    """What `yes`, `off` and the like say. None for anything else."""
+    return _SWITCH.get(str(given).strip().lower()) if isinstance(given, str | bool) else None
+
+
 def _duration(value: object) -> object:
-    return value if isinstance(value, timedelta) else parse_duration(str(value))
+    if isinstance(value, timedelta):
+        return value
+    if "M" in (text := str(value).strip()):
+        raise ValueError(f'"{text}" could be minutes or months; write it like 90m or 30d')
+    return timedelta(0) if text == "0" else parse_duration(text)
+
+
+def _not_zero(duration: timedelta) -> timedelta:
+    if not duration:
+        raise ValueError("must be longer than 0s")
+    return duration
+
+
+def _name(text: str) -> str:
+    if not text.strip():
+        raise ValueError("is empty")
+    if len(text.strip().splitlines()) > 1:
+        raise ValueError("must be one line")
+    return text
+
+
+def _prose(text: str) -> str:
+    if as_switch(text) is not None or (text.strip() and not any(map(str.isalpha, text))):
+        raise ValueError(f'takes a description in words, not "{text}"; leave it out to have none')
+    return text
+
+
+def _listed(given: object) -> object:
+    if isinstance(given, str) and re.search(r"(?<!\d),|,(?!\d)", given):
+        raise ValueError('holds a comma; write a list as [one, two], or a single phrase as ["one, two"]')
+    return [given] if isinstance(given, str) else given
+
+
+def _language(written: str) -> str | None:
+    """BCP 47, spelt as the platforms take it."""
+    if not (tag := written.strip()):
+        return None
+    import langcodes
+
+    if as_switch(tag) or not langcodes.tag_is_valid(tag) or not langcodes.Language.get(tag).language:
+        raise ValueError(f'"{tag}" is not a language tag; write it like en, de or pt-BR')
+    standard = langcodes.standardize_tag(tag)
+    # The standard turns Tagalog's `tl` into `fil`, but some platforms know only the codes of two letters.
+    return standard if len(standard.partition("-")[0]) == 2 else str(langcodes.Language.get(tag, normalize=False))
+
+
+def _slack_id(initials: str, fault: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(f"[{initials}][A-Z0-9]{{2,}}", text.strip()):
+            raise ValueError(fault)
+        return text.strip()
+
+    return AfterValidator(check)
+
+
+def _host(written: str) -> str:
+    host = written.strip().lower()
+    try:
+        return str(ipaddress.ip_address(host.strip("[]")))
+    except ValueError:
+        if not re.fullmatch(r"[\w-]+(\.[\w-]+)*\.?(:\d{1,5})?|[\da-f:]+:\d{1,5}", host):
+            raise ValueError("must be one host's name or IP address alone, such as wiki.internal") from None
+    return host
 
 
 def _secret(value: SecretStr) -> SecretStr:
@@ -52,14 +138,26 @@ def _secret(value: SecretStr) -> SecretStr:
 
 
 def _web_url(url: str) -> str:
-    parts = urlsplit(url.strip())
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+    try:
+        parts = urlsplit(url.strip())
+        whole = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:  # its words would repeat a password that was taken for the port
+        raise ValueError("has a host or port that cannot be read; percent-encode any / ? # in a password") from None
+    if not whole:
         raise ValueError("must be a full address, starting with https://")
+    if re.search(r"[\s,]", parts.hostname or "") or re.search(r"\shttps?://|[\r\n\t]", url.strip()):
+        raise ValueError("must be one address, with no space in its host")
+    return url.strip()
+
+
+def _base_url(url: str) -> str:
+    if re.search("[?#]", _web_url(url)):
+        raise ValueError("must end before any ? or #, since paths are added to it")
     return url.strip()
 
 
 def _service_url(url: str) -> str:
-    parts = urlsplit(_web_url(url))
+    parts = urlsplit(_base_url(url))
     host = parts.hostname or ""
     try:
         local = ipaddress.ip_address(host).is_private
@@ -79,11 +177,39 @@ def _timezone(name: str) -> str:
 
 
 Duration = Annotated[timedelta, BeforeValidator(_duration)]
+Period = Annotated[Duration, AfterValidator(_not_zero)]
 Secret = Annotated[SecretStr, AfterValidator(_secret)]
 WebUrl = Annotated[str, AfterValidator(_web_url)]
+BaseUrl = Annotated[str, AfterValidator(_base_url)]
 ServiceUrl = Annotated[str, AfterValidator(_service_url)]
-Name = Annotated[str, Field(min_length=1, max_length=200)]
-Words = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+Name = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_name)]
+Prose = Annotated[str, AfterValidator(_prose)]
+Words = Annotated[list[Annotated[str, AfterValidator(_name)]], BeforeValidator(_listed)]
+Hosts = Annotated[list[Annotated[str, AfterValidator(_host)]], BeforeValidator(_listed)]
+Language = Annotated[str, AfterValidator(_language)]
+SlackMember = Annotated[
+    str,
+    _slack_id("UW", "must be a member id, such as U0123456789; in Slack, open the profile and choose Copy member ID"),
+]
+SlackChannel = Annotated[
+    str,
+    _slack_id(
+        "CGD", "must be the channel's id, such as C0123456789; Slack shows it at the foot of the channel's details"
+    ),
+]
+
+
+def _require_as_meant(given: object, value: object) -> None:
+    """Refuses what pydantic converts without complaint, though not to what was meant."""
+    written = str(given).strip() if isinstance(given, str | int | float) else ""
+    if type(value) is date and written and not re.match(r"[12]\d{3}-", written):
+        raise ValueError(DATE_FORM)  # a number would be seconds since 1970
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return
+    if isinstance(given, bool) or abs(value) > LARGEST_NUMBER or math.isnan(value):
+        raise ValueError("must be an ordinary number")
+    if isinstance(value, int) and re.fullmatch(r"\d+\.000", written):
+        raise ValueError(f'"{written}" could be {value} or {value}000; write it without the dot')
 
 
 class Settings(BaseModel):
@@ -101,10 +227,23 @@ class Settings(BaseModel):
                 raise invalid(f"unknown key; {suggest(str(key), cls.model_fields)}", key)
         return {key: value for key, value in given.items() if value is not None}  # a bare `key:` is left out
 
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _as_meant(cls, given: Any, convert: ValidatorFunctionWrapHandler, about: ValidationInfo) -> Any:
+        try:
+            value = convert(given)
+        except ValidationError as error:
+            if [(each["type"], each["loc"]) for each in error.errors()] == [("string_pattern_mismatch", ())]:
+                meaning = cls.model_fields[about.field_name or ""].description or ""
+                raise invalid(f"is not in the right form. {meaning}".strip()) from None
+            raise
+        _require_as_meant(given, value)
+        return value
+
 
 class Editor(Settings):
     name: Name = Field(description="As given to `--as`, and shown on cards and labels.")
-    slack: str | None = Field(None, description="The editor's Slack member id, such as U0123456789.")
+    slack: SlackMember | None = Field(None, description="The editor's Slack member id, such as U0123456789.")
     email: str | None = Field(None, description="Where `newsposts signin EDITOR --email` and review emails go.")
     email_reviews: bool = Field(False, description="Send this editor each review as an email.")
 
@@ -114,9 +253,9 @@ class General(Settings):
     timezone: Annotated[str, AfterValidator(_timezone)] = Field(
         "UTC", description="For hours, slots and days, such as `Europe/London`."
     )
-    max_age: Duration = Field(timedelta(hours=24), description="Older stories are neither drafted nor sent.")
-    trusted_hosts: Words = Field([], description="Private hosts that links in feeds may point to.")
-    public_url: WebUrl | None = Field(None, description="Where others reach this installation.")
+    max_age: Period = Field(timedelta(hours=24), description="Older stories are neither drafted nor sent.")
+    trusted_hosts: Hosts = Field([], description="Private hosts that links in feeds may point to.")
+    public_url: BaseUrl | None = Field(None, description="Where others reach this installation.")
     editors: list[Editor] = Field([], description="The only people who can decide.")
 
     @model_validator(mode="after")

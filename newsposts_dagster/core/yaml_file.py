@@ -10,13 +10,15 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from newsposts_dagster.core import secrets
+from newsposts_dagster.core.bounded_yaml import LONGEST_VALUE, MAX_BYTES, TooLarge, compose_yaml
+from newsposts_dagster.core.decoding import decode
 from newsposts_dagster.core.errors import BadUsage
-from newsposts_dagster.core.settings import suggest
+from newsposts_dagster.core.files import read_up_to
+from newsposts_dagster.core.settings import DATE_FORM, suggest
+from newsposts_dagster.core.text import shorten
 
-MAX_BYTES = 10_000_000
-MAX_VALUES = 500_000  # aliases can multiply a small file
-MAX_DEPTH = 30
 MOST_FAULTS = 10
+LONGEST_FAULT = 500
 
 Place = tuple[str | int, ...]
 M = TypeVar("M", bound=BaseModel)
@@ -25,14 +27,15 @@ _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _SECRET_NAME = re.compile("TOKEN|KEY|SECRET|PASS", re.IGNORECASE)
 # Where YAML needs a space: in an indent, or after a dash or a key. It would read one as part of the word.
 _PASTED_SPACE = re.compile(rb"^ *(?:- +)?(?:-|\w+:)?\xc2\xa0", re.MULTILINE)
-_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_HASH_AS_VALUE = re.compile(r"\s*(?:-|[\w-]+:)\s+#\w+(?:[\s,]*#[\w-]+|-\w+)*\s*")
 
 
 class _Reader:
     """Leaves every value as text for pydantic, since YAML would read `language: no` and `20:30` as other things."""
 
-    def __init__(self, name: str, variables: Mapping[str, str]) -> None:
-        self.name, self.variables = name, variables
+    def __init__(self, name: str, text: str, variables: Mapping[str, str]) -> None:
+        self.name, self.written, self.variables = name, text.splitlines(), variables
+        self.room = MAX_BYTES  # for what variables add
         self.lines: dict[Place, int] = {}
         self.unset: dict[str, str] = {}  # each variable's fault, so that all are named at once
 
@@ -40,19 +43,34 @@ class _Reader:
         known = next((place[:end] for end in range(len(place), 0, -1) if place[:end] in self.lines), None)
         path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
         where = f"{self.name}, line {self.lines[known]}" if known else self.name
-        return secrets.redact(": ".join(filter(None, (where, path, message))))
+        return shorten(secrets.redact(": ".join(filter(None, (where, path, message)))), LONGEST_FAULT)
 
     def read(self, node: yaml.Node, place: Place = ()) -> Any:
         self.lines.setdefault(place, node.start_mark.line + 1)
-        if len(self.lines) > MAX_VALUES or len(place) > MAX_DEPTH:
-            raise BadUsage(f"{self.name}: holds more than {MAX_VALUES:,} values, or nests deeper than {MAX_DEPTH}")
+        if node.tag.startswith("!"):
+            raise BadUsage(
+                self.fault(
+                    place,
+                    "starts with !, which YAML takes for a tag; put it in quotes, or write ${NAME} for a variable",
+                )
+            )
         if isinstance(node, yaml.SequenceNode):
             return [self.read(child, (*place, index)) for index, child in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, place)
-        if node.tag.endswith(":null"):
-            return None
-        return _VARIABLE.sub(lambda match: self._variable(match[1], place), node.value)
+        if not node.tag.endswith(":null"):
+            return self._text(node.value, place)
+        if any(map(_HASH_AS_VALUE.fullmatch, self.written[node.start_mark.line : node.start_mark.line + 1])):
+            raise BadUsage(self.fault(place, "has no value, since # starts a comment; leave the # out, or use quotes"))
+        return None
+
+    def _text(self, written: str, place: Place) -> str:
+        if "${" in _VARIABLE.sub("", written) or (written.startswith("$") and written[1:] in self.variables):
+            raise BadUsage(self.fault(place, "write a variable as ${NAME}, with only its name between the braces"))
+        text = _VARIABLE.sub(lambda match: self._variable(match[1], place), written)
+        if len(text) > LONGEST_VALUE:
+            raise BadUsage(self.fault(place, f"is longer than {LONGEST_VALUE:,} characters"))
+        return text
 
     def _mapping(self, node: yaml.MappingNode, place: Place) -> dict[str, Any]:
         own: dict[str, Any] = {}
@@ -61,8 +79,11 @@ class _Reader:
             if key.tag.endswith(":merge"):
                 for parent in child.value if isinstance(child, yaml.SequenceNode) else [child]:
                     inherited = self.read(parent, (*place, "<<"))
-                    merged = (inherited if isinstance(inherited, dict) else {"<<": inherited}) | merged
+                    for name, value in (inherited if isinstance(inherited, dict) else {"<<": inherited}).items():
+                        merged.setdefault(name, value)
                 continue
+            if not isinstance(key, yaml.ScalarNode):
+                raise BadUsage(self.fault(place, "starts with a brace or bracket that YAML misreads; put it in quotes"))
             name = str(key.value)
             self.lines[*place, name] = key.start_mark.line + 1
             if name in own:
@@ -72,8 +93,12 @@ class _Reader:
 
     def _variable(self, name: str, place: Place) -> str:
         if name not in self.variables:
-            self.unset.setdefault(name, self.fault(place, f"{name} is not set; put it in the environment or in .env"))
+            if name not in self.unset and len(self.unset) < MOST_FAULTS:
+                self.unset[name] = self.fault(place, f"{name} is not set; put it in the environment or in .env")
             return ""
+        self.room -= len(self.variables[name])
+        if self.room < 0:
+            raise BadUsage(self.fault(place, f"its variables make the file larger than {MAX_BYTES // 10**6} MB"))
         if _SECRET_NAME.search(name):
             secrets.remember(self.variables[name])
         return self.variables[name]
@@ -89,8 +114,16 @@ class _Reader:
                 message = "must be a set of `key: value` lines"
             case "list_type":
                 message = "must be a list, with `- ` before each entry"
-            case "date_from_datetime_parsing" | "date_parsing":
-                message = "must be a date written year first, like 2027-03-01"
+            case "string_type":
+                message = "must be text; put it in quotes if it holds a colon or a bracket"
+            case "int_parsing" | "int_type":
+                message = "must be a whole number in digits alone, such as 1200"
+            case "float_parsing" | "float_type":
+                message = "must be a number with no unit, such as 2 or 0.5"
+            case "bool_parsing" | "bool_type":
+                message = "must be true or false"
+            case kind if kind.startswith("date_"):
+                message = DATE_FORM
             case "literal_error":
                 message = f"must be {context['expected']}"
                 if "did you" in (hint := suggest(str(error["input"]), re.findall("'(.*?)'", context["expected"]))):
@@ -118,22 +151,21 @@ def _syntax_fault(name: str, content: bytes, error: yaml.YAMLError) -> str:
 
 def read_yaml(path: Path, model: type[M], variables: Mapping[str, str]) -> M:
     """`${NAME}` in a value is replaced from `variables`. Raises `BadUsage`."""
-    if path.stat().st_size > MAX_BYTES:
-        raise BadUsage(f"{path.name}: larger than the limit of {MAX_BYTES // 10**6} MB")
-    content = path.read_bytes()
+    content = read_up_to(path, MAX_BYTES)
     if pasted := _PASTED_SPACE.search(content):
         number = content.count(b"\n", 0, pasted.start()) + 1
         raise BadUsage(f"{path.name}, line {number}: holds a no-break space, as pasted text does; type a plain one")
     try:
-        root = yaml.compose(content, _Loader)
+        root = compose_yaml(content)
+    except TooLarge as error:
+        raise BadUsage(f"{path.name} {error}") from None
     except yaml.YAMLError as error:
         raise BadUsage(_syntax_fault(path.name, content, error)) from None
-    reader = _Reader(path.name, variables)
+    reader = _Reader(path.name, decode(content), variables)
     values = reader.read(root) if root else None
     if reader.unset:
-        raise BadUsage("\n".join([*reader.unset.values()][:MOST_FAULTS]))
+        raise BadUsage("\n".join(reader.unset.values()))
     try:
         return model.model_validate(values or {})
     except ValidationError as error:
-        faults = list(dict.fromkeys(reader.describe(detail) for detail in error.errors()))
-        raise BadUsage("\n".join(faults[:MOST_FAULTS])) from None
+        raise BadUsage("\n".join(dict.fromkeys(map(reader.describe, error.errors()[:MOST_FAULTS])))) from None

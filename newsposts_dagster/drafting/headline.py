@@ -41,7 +41,7 @@ def headline_draft(story: Story, channel: Channel, notes: Sequence[str] = ()) ->
     rules = TextRules.of(channel)
     problems: list[str] = []
     for body in _bodies(story):
-        text = rules.finish(body, story.link)
+        text = rules.finish(rules.without_spare_hashtags(body), story.link)
         if not (problems := rules.problems(text, story.link)):
             return make_draft(
                 channel, text, link=story.link, source_text=story.source_text, drafter=HEADLINE, notes=notes

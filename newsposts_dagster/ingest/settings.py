@@ -7,8 +7,9 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, PlainValidator, model_validator
 
-from newsposts_dagster.core.settings import Duration, General, invalid, suggest
+from newsposts_dagster.core.settings import General, Period, invalid, suggest
 from newsposts_dagster.ingest.sources.base import Source
+from newsposts_dagster.rules.identity import IMPORTED, SUBMITTED
 
 KINDS = {
     "feed": "FeedSource",
@@ -38,7 +39,7 @@ class IngestSettings(General):
     sources: list[Annotated[Source, PlainValidator(_source)]] = Field(
         [], description="Feeds' addresses, or sources with the keys below."
     )
-    poll_every: Duration = Field(timedelta(minutes=10), description="How often a source is polled.")
+    poll_every: Period = Field(timedelta(minutes=10), description="How often a source is polled.")
     first_poll: int = Field(3, ge=0, description="How many of a new source's newest fresh entries go on.")
     poll_runs: int = Field(1, ge=1, le=12, description="How many runs split each poll's sources and drafts.")
 
@@ -48,6 +49,12 @@ class IngestSettings(General):
         for index, source in enumerate(self.sources):
             if source.label in seen:
                 raise invalid(f'"{source.label}" is listed twice; remove one or give it a name', "sources", index)
+            if source.label in (SUBMITTED, IMPORTED):
+                raise invalid(
+                    f'"{source.label}" marks stories that no source gave; choose another', "sources", index, "name"
+                )
+            if both := {word.casefold() for word in source.include} & {word.casefold() for word in source.exclude}:
+                raise invalid(f'"{min(both)}" is in `include` too; remove one', "sources", index, "exclude")
             seen.add(source.label)
         return self
 

@@ -6,11 +6,26 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.core.model import WithModel
-from newsposts_dagster.core.settings import Settings, invalid
+from newsposts_dagster.core.settings import Name, Prose, Settings, as_switch, invalid
+
+
+def _off(given: object) -> object:
+    """`no` and `false` say the same."""
+    return "off" if as_switch(given) is False else given
+
+
+def _sentence_model(given: object) -> object:
+    if as_switch(given):
+        raise ValueError("must name a model, or be `off`; leave it out for the default")
+    return _off(given)
+
+
+def _relevance(given: object) -> object:
+    return None if as_switch(given) is False else {"brief": given} if isinstance(given, str) else given
 
 
 class DuplicateSettings(Settings):
-    sentence_model: str = Field(
+    sentence_model: Annotated[str, BeforeValidator(_sentence_model)] = Field(
         "Xenova/all-MiniLM-L6-v2",
         min_length=1,
         description="An ONNX sentence model: its name on Hugging Face, or a folder. `off` compares words alone.",
@@ -21,22 +36,26 @@ class DuplicateSettings(Settings):
         0.015, ge=0, le=0.1, description="Taken off the score for each day between two stories, up to a week."
     )
     fold: bool = Field(False, description="List a clear repeat on the first story's card, and do not draft it.")
-    judge: Literal["off", "shadow", "enforce"] = Field(
+    judge: Annotated[Literal["off", "shadow", "enforce"], BeforeValidator(_off)] = Field(
         "off", description="Ask `model` about close calls. `shadow` only stores its verdicts; `enforce` acts on them."
     )
     judge_limit: int = Field(25, ge=1, description="The most close calls that one run puts to the judge.")
 
 
 class Relevance(Settings):
-    brief: str = Field(min_length=1, max_length=4000, description="What the newsroom covers, in plain words.")
-    model: str | None = Field(None, description="A cheaper model for this job. Default: `model.name`.")
+    brief: Prose = Field(min_length=1, max_length=4000, description="What the newsroom covers, in plain words.")
+    model: Name | None = Field(None, description="A cheaper model for this job. Default: `model.name`.")
 
 
 class TriageSettings(ChannelSettings, WithModel):
     duplicates: DuplicateSettings = Field(DuplicateSettings(), description="How repeats of one event are found.")
-    relevance: Annotated[Relevance | None, BeforeValidator(lambda v: {"brief": v} if isinstance(v, str) else v)] = (
-        Field(None, description="A brief that the model judges each new story against.")
+    relevance: Annotated[Relevance | None, BeforeValidator(_relevance)] = Field(
+        None, description="A brief that the model judges each new story against."
     )
+
+    @property
+    def other_models(self) -> list[str]:
+        return [self.relevance.model] if self.relevance and self.relevance.model else []
 
     @model_validator(mode="after")
     def _judge_has_a_model(self) -> "TriageSettings":

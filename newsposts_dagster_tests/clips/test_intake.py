@@ -99,7 +99,7 @@ def test_a_bad_batch_stores_nothing_and_names_every_bad_row(room, studio):
 
 
 def test_the_approved_bytes_outlast_edits_reopening_corrections_and_age(room, studio):
-    room.configure(max_age="0s")
+    room.configure(max_age="0.001s")
     [item] = studio.drafted("file,title\na.mp4,Harbour")
     studio.file("a.mp4").unlink()
     revise.edit(room.db, room.config, EDITOR, item, {"wall": "Dawn"})

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from newsposts_dagster.core.mail_settings import Mailbox, WithEmail, mailbox
 from newsposts_dagster.core.model import WithModel
-from newsposts_dagster.core.settings import Name, Settings, Words, invalid
+from newsposts_dagster.core.settings import Name, Settings, SlackChannel, Words, invalid
 from newsposts_dagster.core.slack import SlackSettings
 
 
@@ -30,7 +30,7 @@ class DigestRules(Settings):
     to: Annotated[list[Mailbox], BeforeValidator(lambda to: [to] if isinstance(to, str) else to)] = Field(
         [], description="Who gets it by email. Each gets a message of their own."
     )
-    slack: Name | None = Field(None, description="The id of a Slack channel that gets it too.")
+    slack: SlackChannel | None = Field(None, description="The id of a Slack channel that gets it too.")
 
     @property
     def recipients(self) -> dict[str, str]:
