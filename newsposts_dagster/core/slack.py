@@ -4,13 +4,13 @@ import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from http.client import HTTPException
-from typing import Any
+from typing import Any, Self
 from urllib.error import URLError
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from newsposts_dagster.core.errors import Outage
-from newsposts_dagster.core.settings import Name, Secret, ServiceUrl, Settings
+from newsposts_dagster.core.settings import Secret, ServiceUrl, Settings, SlackChannel, invalid
 from newsposts_dagster.core.text import explain
 
 TIMEOUT = 10
@@ -39,9 +39,17 @@ _ADVICE = {
 class SlackSettings(Settings):
     token: Secret = Field(description="The bot token, `xoxb-…`.")
     app_token: Secret | None = Field(None, description="Adds buttons, dialogs and /newsposts, while `up` runs.")
-    channel: Name = Field(description="The id of the review channel, such as C0123456789.")
-    alerts: Name | None = Field(None, description="The channel for alerts. Default: the review channel.")
+    channel: SlackChannel = Field(description="The id of the review channel, such as C0123456789.")
+    alerts: SlackChannel | None = Field(None, description="The channel for alerts. Default: the review channel.")
     api_url: ServiceUrl = Field("https://slack.com/api", description="Slack's Web API.")
+
+    @model_validator(mode="after")
+    def _tokens_in_their_places(self) -> Self:
+        if self.token.get_secret_value().startswith("xapp-"):
+            raise invalid("is an app-level token, which goes in `app_token`; the bot token starts with xoxb-", "token")
+        if self.app_token and self.app_token.get_secret_value().startswith("xox"):
+            raise invalid("must be the app-level token, which starts with xapp-", "app_token")
+        return self
 
 
 class SlackError(Outage):

@@ -12,6 +12,7 @@ from newsposts_dagster.core.item_keys import claim_keys, holders, in_turn
 from newsposts_dagster.ingest.effects import Policy
 from newsposts_dagster.ingest.identity import decide, mark_shared_links
 from newsposts_dagster.ingest.known import Item, Known, Sighting
+from newsposts_dagster.ingest.rewordings import record_version
 from newsposts_dagster.ingest.settings import IngestSettings
 
 BATCH = 5000
@@ -96,12 +97,18 @@ def _store(db: Db, entries: Sequence[Sighting], known: Known, run: Run) -> None:
         ],
     )
     db.cursor().executemany("SELECT flag_duplicate(%s, %s, %s)", known.flags)
+    for item_hash, was in sorted(known.reworded.items()):
+        record_version(db, item_hash, was, known.items[item_hash].wording)
     for item_hash, message in known.notices.items():
-        raise_alert(db, f"source changed {item_hash}", message, notice=True)
+        only_held = known.items[item_hash].status == "approved" and scalar(db, _HELD, [item_hash])
+        if not only_held:  # which has an alert of its own
+            raise_alert(db, f"source changed {item_hash}", message, notice=True)
 
+
+_HELD = "SELECT true FROM held_for_source WHERE item_hash = %s LIMIT 1"
 
 _SIGHTING = """id, source, guid, link, canonical_url, title, summary, published_at, seen_at, baseline, unresolved,
-               shares_link, passed, item_hash"""
+               shares_link, passed, item_hash, keyed_as"""
 
 _UNCLAIMED = f"""
 SELECT {_SIGHTING} FROM entries WHERE item_hash IS NULL AND {IN_RUN}
@@ -113,7 +120,7 @@ SELECT item_hash, canonical_url, link, title, summary, source, published_at, fir
        unresolved, imported_at IS NOT NULL,
        revision_id IS NOT NULL AND status NOT IN ('new', 'failed'),
        revision_id IS NOT NULL OR EXISTS (SELECT FROM draft_requests q WHERE q.item_hash = items.item_hash),
-       source_update
+       source_update, revision_id IS NOT NULL
 FROM items WHERE item_hash = ANY(%s::text[]) FOR NO KEY UPDATE NOWAIT
 """
 
@@ -144,12 +151,12 @@ FROM {_COLUMNS} AS placed (id, item_hash, baseline, passed, shares_link)
 WHERE e.id = placed.id::bigint AND e.id BETWEEN %(first)s AND %(last)s
 """
 
-# A draft that is being written from the old title or link loses its lease, and is written again.
+# A draft that is being written from the old words or link loses its lease, and is written again.
 _CHANGE_ITEM = """
 UPDATE items SET link = %(link)s, title = %(title)s, summary = %(summary)s, source = %(source)s,
                  published_at = %(published_at)s, fresh_from = %(fresh_from)s, status = %(status)s::text::item_status,
                  reason = %(reason)s, source_update = %(source_update)s,
-                 leased_by = CASE WHEN (link, title, status::text) = (%(link)s, %(title)s, %(status)s)
-                                  THEN leased_by END
+                 leased_by = CASE WHEN (link, title, summary, status::text)
+                                       = (%(link)s, %(title)s, %(summary)s, %(status)s) THEN leased_by END
 WHERE item_hash = %(item_hash)s
 """

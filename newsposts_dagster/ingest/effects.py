@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from newsposts_dagster.core.clock import spell
 from newsposts_dagster.core.text import shorten
 from newsposts_dagster.ingest.filters import EXCLUDED, NOT_INCLUDED, filter_reason
-from newsposts_dagster.ingest.known import Item, Known, Sighting
+from newsposts_dagster.ingest.known import Item, Known, Sighting, Wording
 from newsposts_dagster.ingest.sources.base import Source
 from newsposts_dagster.rules.identity import NO_CHANNEL, same_site, words_of
 from newsposts_dagster.rules.links import canonical_url, clean_link
@@ -25,6 +25,11 @@ _AGGREGATOR_FEED = re.compile(
 )
 
 Fate = tuple[str, str]  # status and reason
+
+
+def has_own_summaries(source: Source) -> bool:
+    """An aggregator's feed fills them with points and counts of comments, which change at every poll."""
+    return not _AGGREGATOR_FEED.match(source.address)
 
 
 @dataclass(frozen=True)
@@ -87,7 +92,7 @@ def later_sighting(entry: Sighting, item: Item, known: Known, policy: Policy) ->
     held = policy.held_back(entry)
     entry.item_hash, entry.passed = item.item_hash, held is None
     if not (entry.unresolved or item.unresolved):
-        before, was = _state(item), item.status
+        before, was, wording = _state(item), item.status, item.wording
         if item.drafted:
             _note_correction(entry, item, own, known, policy)
         else:
@@ -95,6 +100,8 @@ def later_sighting(entry: Sighting, item: Item, known: Known, policy: Policy) ->
             _move(entry, item, own, held, policy, redated=before[0] != item.fresh_from)
         if _state(item) != before:
             known.changed.add(item.item_hash)
+        if item.has_revision and item.wording != wording:
+            known.reworded.setdefault(item.item_hash, wording)
         if item.status == "new" != was:
             known.released.add(item.item_hash)
     if len(own) >= MOST_SIGHTINGS:
@@ -117,11 +124,22 @@ def _moved(entry: Sighting, own: list[Sighting], link: str) -> bool:
     return current in shown and entry.canonical_url not in shown and same_site(current, entry.canonical_url)
 
 
-def _corrects(entry: Sighting, item: Item, own: list[Sighting], policy: Policy) -> bool:
-    """Whether the source that the text came from, or the publisher, has changed its title."""
-    if not own or not entry.title or own[-1].title == entry.title:
-        return False
-    return entry.source == item.source or own[-1].title == item.title or policy.rank(entry) == OWN_SITE
+def _corrected(entry: Sighting, item: Item, own: list[Sighting], policy: Policy) -> Wording:
+    """The item's words, with what the source that they came from, or the publisher, has changed in its own."""
+    wording, source = item.wording, policy.sources.get(entry.source)
+    if not own or not entry.title:
+        return wording
+    last, rank = own[-1], policy.rank(entry)
+    stands_in = item.source not in policy.sources and last.title == wording.title
+    resubmitted = rank == AGGREGATOR and item.has_revision and entry.guid != last.guid
+    if resubmitted or not (entry.source == item.source or rank == OWN_SITE or stands_in):
+        return wording
+    summary = entry.summary if entry.summary and source and has_own_summaries(source) else last.summary
+    was, now = Wording(last.title, last.summary), Wording(entry.title, summary)
+    # A typo in words that the item never had is no reason to take them.
+    slight = item.has_revision and was.means(now)
+    parts = zip(wording, was, now, strict=True)
+    return Wording(*(ours if old == new or (slight and old != ours) else new for ours, old, new in parts))
 
 
 def _take_text(entry: Sighting, item: Item, own: list[Sighting], policy: Policy) -> None:
@@ -134,8 +152,8 @@ def _take_text(entry: Sighting, item: Item, own: list[Sighting], policy: Policy)
         if (entry.published_at or entry.passed) and not item.requested:
             item.published_at = entry.published_at
             item.fresh_from = min(entry.published_at or item.first_seen_at, item.first_seen_at)
-    elif _corrects(entry, item, own, policy):
-        item.title, item.summary = entry.title, entry.summary or item.summary
+    else:
+        item.title, item.summary = _corrected(entry, item, own, policy)
 
 
 def _held_by_sources(item: Item) -> bool:
@@ -158,22 +176,25 @@ def _move(entry: Sighting, item: Item, own: list[Sighting], held: Fate | None, p
 
 
 def _note_correction(entry: Sighting, item: Item, own: list[Sighting], known: Known, policy: Policy) -> None:
-    update, changes = dict(item.source_update or {}), []
-    if _corrects(entry, item, own, policy) and words_of(entry.title) != words_of(own[-1].title):
-        update |= {"title": entry.title, "summary": entry.summary or item.summary}
-        changes.append(f'retitled it "{shorten(entry.title, 200)}"')
-    if _moved(entry, own, update.get("link", item.link)):
-        update["link"] = clean_link(entry.link)
-        changes.append(f"moved it to {update['link']}")
-    if not changes:
-        return
-    item.source_update, short = update, item.item_hash[:8]
+    """A drafted item keeps its words. A post that has not left is held if their meaning changed: see `rewordings`."""
+    was, link = item.wording, (item.source_update or {}).get("link", item.link)
+    now, changes = _corrected(entry, item, own, policy), []
+    if words_of(now.title) != words_of(was.title):
+        changes.append(f'retitled it "{shorten(now.title, 200)}"')
+    elif words_of(now.summary) == words_of(was.summary) and was.means(now):
+        now = was
+    if _moved(entry, own, link):
+        link = clean_link(entry.link)
+        changes.append(f"moved it to {link}")
+    latest = {**now._asdict(), "link": link}
+    item.source_update = {part: text for part, text in latest.items() if text != getattr(item, part)} or None
+    short = item.item_hash[:8]
     advice = {
         "pending_approval": f"The draft is unchanged; newsposts review redraft {short} takes the correction.",
         "approved": f"The approved post is unchanged; see newsposts correct {short} or newsposts retract {short}.",
         "published": f"The post is unchanged; see newsposts correct {short} or newsposts retract {short}.",
     }
-    if item.status in advice:
+    if changes and item.status in advice:
         known.notices[item.item_hash] = (
             f'Story {short} ("{shorten(item.title, 200)}") has changed: {entry.source} {" and ".join(changes)}. '
             + advice[item.status]

@@ -2,8 +2,20 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 
 from newsposts_dagster.rules.identity import link_key, link_keys, other_key, words_of
+
+
+class Wording(NamedTuple):
+    title: str
+    summary: str
+
+    def means(self, later: "Wording", page: str = "") -> bool:
+        from newsposts_dagster.rules.meaning import changes_meaning
+
+        story = " ".join((*later, page))
+        return not any(changes_meaning(old, new, story) for old, new in zip(self, later, strict=True))
 
 
 @dataclass(slots=True)
@@ -24,12 +36,18 @@ class Sighting:
     shares_link: bool = False
     passed: bool = True
     item_hash: str | None = None
+    keyed_as: str | None = None
     link_key: str = field(init=False)
     guid_key: str | None = field(init=False)
 
     def __post_init__(self) -> None:
         self.link_key = link_key(self.canonical_url)
-        self.guid_key = other_key("guid", self.source, self.guid) if self.guid else None
+        self.guid_key = other_key("guid", self.source_key, self.guid) if self.guid else None
+
+    @property
+    def source_key(self) -> str:
+        """What stands for the source in keys: its first name, if it has been renamed."""
+        return self.keyed_as or self.source
 
     @property
     def title_key(self) -> str:
@@ -39,7 +57,7 @@ class Sighting:
     @property
     def recycled_key(self) -> str:
         """Names a story whose GUID an earlier story holds."""
-        return other_key("recycled", self.source, self.guid or "", *words_of(self.title))
+        return other_key("recycled", self.source_key, self.guid or "", *words_of(self.title))
 
     @property
     def fragment_key(self) -> str | None:
@@ -67,7 +85,14 @@ class Item:
     drafted: bool = False
     requested: bool = False  # a person asked for it, so its age is not a source's to change
     source_update: dict[str, str] | None = None
+    has_revision: bool = False  # so it may have posts, even while it waits for another draft
     seen: list[Sighting] = field(default_factory=list)
+
+    @property
+    def wording(self) -> Wording:
+        """What its source says now."""
+        update = self.source_update or {}
+        return Wording(update.get("title", self.title), update.get("summary", self.summary))
 
     def seen_by(self, source: str) -> list[Sighting]:
         return [sighting for sighting in self.seen if sighting.source == source]
@@ -87,6 +112,7 @@ class Known:
     released: set[str] = field(default_factory=set)  # held back until now
     flags: list[tuple[str, str, str]] = field(default_factory=list)  # item, earlier item, reason
     notices: dict[str, str] = field(default_factory=dict)
+    reworded: dict[str, Wording] = field(default_factory=dict)  # of each item with a revision, what it was before
 
     def holder(self, key: str | None) -> Item | None:
         return self.items[self.keys[key]] if key in self.keys else None

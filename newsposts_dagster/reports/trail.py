@@ -36,6 +36,9 @@ SELECT seen_at AS at, 1 AS place, 'seen' AS step,
               CASE WHEN baseline THEN ' (baseline)' WHEN NOT passed THEN ' (filtered)' END) AS detail
 FROM entries WHERE item_hash = %(item)s
 UNION ALL
+SELECT seen_at, 2, 'source changed', concat('to "', title, '"', ': ' || nullif(summary, ''))
+FROM source_versions WHERE item_hash = %(item)s AND version > 0
+UNION ALL
 SELECT compared_at, 2, 'flagged', concat('possible duplicate of ', left(duplicate_of, 8), ': ', duplicate_reason)
 FROM items WHERE item_hash = %(item)s AND duplicate_of IS NOT NULL
 UNION ALL
@@ -69,7 +72,7 @@ FROM publish_attempts a JOIN publish_log p ON p.id = a.post_id WHERE p.item_hash
 UNION ALL
 SELECT a.acted_at, 10,
        CASE a.action WHEN 'correct' THEN 'correction asked' WHEN 'retract' THEN 'retraction asked'
-                     WHEN 'reschedule' THEN 'rescheduled' ELSE 'resolved' END,
+                     WHEN 'reschedule' THEN 'rescheduled' WHEN 'waive' THEN 'released' ELSE 'resolved' END,
        concat(p.channel, CASE WHEN a.action IN ('posted', 'resend', 'drop') THEN ': ' || a.action END,
               ' by ', a.editor, ' ' || a.detail)
 FROM post_actions a JOIN publish_log p ON p.id = a.post_id WHERE p.item_hash = %(item)s

@@ -55,7 +55,7 @@ def redraft(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, note
     with acting(db, settings, actor, "redraft", item_hash) as access:
         access.require_open()
         _require_fresh(settings, access)
-        _request_draft(db, access, note)
+        request_draft(db, access, note)
 
 
 def reopen(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, *, waive_age: bool = True) -> int | None:
@@ -75,7 +75,7 @@ def reopen(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, *, wa
             drafts = {name: draft for name, draft in latest.items() if name not in taken}
             if drafts and all(_still_fits(settings, name, draft) for name, draft in drafts.items()):
                 return _replace(db, settings, access, revision, drafts, "reopen")
-        _request_draft(db, access, None)
+        request_draft(db, access, None)
         return None
 
 
@@ -135,7 +135,7 @@ def _replace(
     return revision_id
 
 
-def _request_draft(db: Db, access: Access, note: str | None) -> None:
+def request_draft(db: Db, access: Access, note: str | None) -> None:
     item_hash = access.item.item_hash
     db.execute(
         """UPDATE items SET status = 'new', reason = %s, draft_failures = 0, failed_at = NULL, leased_by = NULL

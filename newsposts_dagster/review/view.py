@@ -6,14 +6,16 @@ from datetime import datetime
 from typing import Any
 
 from newsposts_dagster.channels.draft import Draft
+from newsposts_dagster.channels.pauses import pauses
 from newsposts_dagster.channels.provenance import verifiable
 from newsposts_dagster.channels.revisions import load_revisions
-from newsposts_dagster.channels.timetable import NO_SLOT, is_paused, openings
+from newsposts_dagster.channels.timetable import NO_SLOT, openings
 from newsposts_dagster.core.clock import now, spell
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.media import Media
 from newsposts_dagster.review.lapse import Lapse, Silence, silences
 from newsposts_dagster.review.settings import ReviewSettings
+from newsposts_dagster.review.source_change import SourceChange, load_changes
 
 
 def describe_draft(draft: Draft) -> str:
@@ -58,6 +60,7 @@ class Review:
     drafts: dict[str, Draft]
     posts: list[Any]  # rows of the `posts` view
     silence: Silence | None
+    source_change: SourceChange | None = None  # of meaning, if it is open or its posts are held
 
     @property
     def verifiable(self) -> list[str]:
@@ -94,10 +97,11 @@ class Review:
         changed = (
             f"Since this draft, its source has changed the {part} to: {text}"
             for part, text in (self.source_update or {}).items()
-            if self.closed_as is None and part != "summary"
+            if self.closed_as is None and (part == "link" or (part == "title" and not self.source_change))
         )
         restored = ["It may be older than the restore from a backup, so it was possibly posted already"]
         return [
+            *(self.source_change.lines() if self.source_change else ()),
             *(restored if self.before_restore else ()),
             *earlier,
             *changed,
@@ -116,11 +120,12 @@ class Review:
         """For each channel of an open review, when it would go out."""
         words = {}
         names = self.drafts if self.closed_as is None else {}
+        paused = pauses(db, list(names)) if names else {}
         for name, time in openings(db, settings, self.item_hash, names, self.fresh_from + settings.max_age).items():
             if time is None:
                 words[name] = f"⚠ {NO_SLOT}, so approval skips it"
-            elif is_paused(db, name):
-                words[name] = "⚠ the channel is paused, so it would wait"
+            elif name in paused:
+                words[name] = f"⚠ the channel is {paused[name].words}, so it would wait"
             else:
                 words[name] = "goes out at once" if time <= now() else f"would go out {settings.local(time)}"
         return words
@@ -147,13 +152,20 @@ class Review:
         return f"Timed out. This draft was not posted. To bring it back: newsposts review reopen {self.item_hash[:8]}"
 
 
+def _change_on(review: Any, change: SourceChange | None) -> SourceChange | None:
+    approved = review.verdict in ("approved", "lapse")
+    return change if change and (review.closed_as is None or (approved and change.held)) else None
+
+
 def load_reviews(db: Db, revision_ids: Sequence[int]) -> list[Review]:
     ids = list(revision_ids)
     revisions, silent = load_revisions(db, ids), silences(db, ids)
+    items = [revision.item_hash for revision in revisions.values()]
+    changes = load_changes(db, items)
     posts = db.execute(
         """SELECT v.*, p.doubted FROM posts v JOIN publish_log p USING (id)
            WHERE v.item_hash = ANY(%s::text[]) ORDER BY v.channel""",
-        [[revision.item_hash for revision in revisions.values()]],
+        [items],
     ).fetchall()
     rows = db.execute(
         """SELECT r.revision_id, i.item_hash, i.title, i.link, i.source, i.fresh_from, r.deadline, i.duplicate_of,
@@ -180,6 +192,7 @@ def load_reviews(db: Db, revision_ids: Sequence[int]) -> list[Review]:
             drafts=revisions[row.revision_id].drafts,
             posts=[post for post in posts if post.item_hash == row.item_hash],
             silence=silent.get(row.revision_id),
+            source_change=_change_on(row, changes.get(row.item_hash)),
         )
         for row in rows
     ]

@@ -14,7 +14,7 @@ from newsposts_dagster.review.slack.door import Controls
 def controls(config: Config) -> Controls:
     return Controls(
         find_item=lambda db, given: str(find_item(db, given).item_hash),
-        set_paused=lambda db, channel, paused: set_paused(db, config, channel, paused),
+        set_paused=lambda db, channel, paused, editor: set_paused(db, config, channel, paused, by=editor),
         resolve=lambda db, editor, item_hash, channel, how: resolve(db, config, editor, item_hash, channel, how),
         submit=partial(_submit, config),
     )

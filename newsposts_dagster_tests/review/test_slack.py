@@ -107,7 +107,7 @@ def test_a_card_whose_reply_was_lost_is_found_not_sent_twice(room, slack, fault)
 @pytest.mark.parametrize("fault", [drop_before, answer(200, {"ok": False, "error": "not_in_channel"})])
 def test_the_clock_waits_for_a_card_that_could_not_be_sent(room, slack, fault, monkeypatch):
     monkeypatch.setattr(once, "LANDING", timedelta(seconds=0.2))
-    room.configure(review={"timeout": "0s"})
+    room.configure(review={"timeout": "0.000001s"})
     slack.inject("POST", POST, fault)
     with pytest.raises(Outage):
         room.story()

@@ -122,8 +122,8 @@ def obey(door: Door, controls: Controls, command: Command, card: Any = None) -> 
             channel = None if named.lower() in _EVERY_CHANNEL and named not in door.settings.channels else named
             if channel and len(words) > 1:
                 raise command.misused
-            controls.set_paused(db, channel, verb == "pause")
-            return f"{editor} {verb}d {channel or 'every channel'}."
+            said = controls.set_paused(db, channel, verb == "pause", editor)
+            return f"{editor} {said[0].lower()}{said[1:]}"
         if not words and not (verb == "reopen" and card):
             raise command.misused
         if verb == "submit":

@@ -26,7 +26,7 @@ class Controls:
     """What belongs to other stages, which this one cannot import. Each may raise `Refused`."""
 
     find_item: Callable[[Db, str], str]
-    set_paused: Callable[[Db, str | None, bool], None]
+    set_paused: Callable[[Db, str | None, bool, str], str]  # channel, paused, editor; returns what now stands
     resolve: Callable[[Db, str, str, str, Settlement], object]  # editor, item, channel
     submit: Callable[[Db, str, str], str]  # editor, link; returns what to tell the editor
 
