@@ -13,6 +13,8 @@ class Posted:
     url: str | None = None
     at: datetime | None = None
     incomplete: str | None = None  # live, but lacking something approved, which `Channel.complete` can add
+    # From a look-up that found a post without its handle: what `prepare` would have returned.
+    handle: dict[str, Any] = field(default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "id", str(self.id))  # many platforms' ids are JSON numbers

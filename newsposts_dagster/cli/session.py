@@ -1,6 +1,7 @@
 """What commands share: their options, and the open home."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from newsposts_dagster.cli.output import say
 from newsposts_dagster.core.clock import now, parse_chosen_time
 from newsposts_dagster.core.errors import BadUsage, Outage
 from newsposts_dagster.core.text import explain
@@ -44,10 +46,13 @@ def database_errors_explained() -> Iterator[None]:
 
 
 @contextmanager
-def opened(path: Path | None = None) -> Iterator[tuple["Home", "Db"]]:
+def opened(path: Path | None = None, *, tell_of_hold: bool = True) -> Iterator[tuple["Home", "Db"]]:
+    from newsposts_dagster.core.copies import why_held
     from newsposts_dagster.runtime.home import open_home
 
     with database_errors_explained(), open_home(path or home_path()) as home, home.store.connect() as db:
+        if tell_of_hold and (why := why_held(db)):
+            say(why, sys.stderr)
         yield home, db
 
 

@@ -1,4 +1,4 @@
-"""`backup`, `restore` and `erase`."""
+"""`backup`, `restore`, `release` and `erase`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,9 +7,16 @@ import typer
 
 from newsposts_dagster.cli.output import say
 from newsposts_dagster.cli.session import opened
+from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.core.text import count
 
 app = typer.Typer()
+
+AFTER_RESTORE = """\
+This database does not know about later posts. So every channel is paused, unfinished posts need a person,
+open cards are void, and stories from before now are held back as possibly posted.
+Repeat any import, retraction, correction or erasure that it lacks.
+Next: newsposts run, which looks for those posts; then newsposts posts, and newsposts resume."""
 
 
 @app.command()
@@ -28,15 +35,29 @@ def restore(file: Path) -> None:
     from newsposts_dagster.runtime.backup import restore as load
     from newsposts_dagster.runtime.supervisor import only_up
 
-    with opened() as (home, db), only_up(home.store.folder):
+    with opened(tell_of_hold=False) as (home, db), only_up(home.store.folder):
         kept = load(home, db, file)
     say(f"Restored {file}." + (f" The database that it replaced is saved as {kept}." if kept else ""))
-    say(
-        "The backup does not know about later posts. So every channel is paused, unfinished posts need a person,\n"
-        "open cards are void, and stories from before now are held back as possibly posted.\n"
-        "Repeat any import, retraction, correction or erasure that was made after the backup.\n"
-        "Next: newsposts run, which looks for those posts; then newsposts posts, and newsposts resume."
-    )
+    say(AFTER_RESTORE)
+
+
+@app.command()
+def release(
+    moved: Annotated[
+        bool, typer.Option("--moved", help="It was only moved, and no other copy has run or will. Nothing is lost.")
+    ] = False,
+    restored: Annotated[
+        bool, typer.Option("--restored", help="It is a copy or an earlier state. Treat it as a restored backup.")
+    ] = False,
+) -> None:
+    """End the hold on a database that may be a copy, or may have gone back in time."""
+    from newsposts_dagster.core.copies import release_moved, release_restored
+
+    if moved == restored:
+        raise BadUsage("say which it is, with either --moved or --restored; see newsposts release --help")
+    with opened(tell_of_hold=False) as (home, db):
+        (release_moved if moved else release_restored)(home.store, db)
+    say("Released. Open cards and scheduled posts carry on." if moved else f"Released.\n{AFTER_RESTORE}")
 
 
 @app.command()

@@ -26,6 +26,7 @@ class Store:
     url: str = field(repr=False)
     folder: Path
     secret_key: str | None = field(default=None, repr=False)  # NEWSPOSTS_SECRET_KEY, if the user set it
+    embedded: bool = False  # the database's own files are in `folder`
 
     def connect(self) -> Db:
         """Each statement commits alone unless it is inside `db.transaction()`. Rows are named tuples."""
@@ -92,13 +93,18 @@ def is_locked(db: Db, name: str) -> bool:
     return not scalar(db, "SELECT pg_try_advisory_xact_lock_shared(hashtextextended(%s, 0))", [name])
 
 
+def migration_files() -> dict[str, Path]:
+    """By name, in the order in which they apply."""
+    return {path.name: path for path in sorted(bundled("sql").glob("*.sql"))}
+
+
 def migrate(db: Db) -> None:
     """Apply the files of `sql/` that this database lacks, all or none."""
     if db.info.server_version < OLDEST_POSTGRES * 10000:
         raise Refused(f"the database is Postgres {db.info.server_version // 10000}; use {OLDEST_POSTGRES} or later")
     if (encoding := db.info.parameter_status("server_encoding")) != "UTF8":
         raise Refused(f"the database's encoding is {encoding}; create one with ENCODING 'UTF8'")
-    files = {path.name: path for path in sorted(bundled("sql").glob("*.sql"))}
+    files = migration_files()
     with db.transaction():
         lock_transaction(db, "migrate")
         if not scalar(db, "SELECT to_regclass('newsposts_migrations')"):

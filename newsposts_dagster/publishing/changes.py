@@ -166,6 +166,7 @@ def _retract(line: Line, request: Request, post: Post) -> None:
             # A search can lag behind a deletion, so only a direct read counts for the known post.
             found |= {match.id: match for match in seen.matches if match.id != known}
             _require(None if found or known else seen.conflict)
+            delivery = ledger.delivery(db, *ledger.select_posts(db, "id = %s", [post.id]))  # with any handle found
     if not found:
         _found_nothing(line, request, post)
         return

@@ -4,6 +4,8 @@ import logging
 from dataclasses import replace
 from datetime import timedelta
 
+from psycopg.types.json import Jsonb
+
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.outcomes import LookUp, NotWritten, Posted
 from newsposts_dagster.channels.timetable import is_paused
@@ -47,18 +49,30 @@ def posts_to_look_up(db: Db, name: str, channel: Channel, *, eager: bool) -> lis
     )
 
 
-def search(line: Line, post: Post) -> LookUp | NotWritten:
-    """Look on the platform and keep the evidence. A post that another row owns is no match, whatever its text."""
+def look_up(line: Line, post: Post) -> LookUp | NotWritten:
+    """A post that another row owns is no match, whatever its text."""
     seen = harmless(lambda: line.channel.look_up(line.session, ledger.delivery(line.db, post)))
     if isinstance(seen, NotWritten):
-        ledger.note(line.db, post, "looked", f"could not search: {seen.reason}")
         return seen
     others = ledger.owned_by_others(line.db, post, [match.id for match in seen.matches])
-    seen = replace(seen, matches=tuple(match for match in seen.matches if match.id not in others))
+    return replace(seen, matches=tuple(match for match in seen.matches if match.id not in others))
+
+
+def keep_evidence(db: Db, post: Post, seen: LookUp | NotWritten) -> None:
+    if isinstance(seen, NotWritten):
+        ledger.note(db, post, "looked", f"could not search: {seen.reason}")
+        return
     for match in seen.matches:
-        ledger.note(line.db, post, "found", match.url, match.id)
+        ledger.note(db, post, "found", match.url, match.id)
+        if match.handle:  # what the row has already is never changed
+            db.execute("UPDATE publish_log SET handle = %s || handle WHERE id = %s", [Jsonb(match.handle), post.id])
     if not seen.matches:
-        ledger.note(line.db, post, "looked", seen.conflict or "not found")
+        ledger.note(db, post, "looked", seen.conflict or "not found")
+
+
+def search(line: Line, post: Post) -> LookUp | NotWritten:
+    """Look on the platform and keep the evidence."""
+    keep_evidence(line.db, post, seen := look_up(line, post))
     return seen
 
 

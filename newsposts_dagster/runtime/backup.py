@@ -8,9 +8,9 @@ from pathlib import Path
 
 from psycopg import sql
 
-from newsposts_dagster.core.bundled import bundled
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.database import Db, migrate, scalar
+from newsposts_dagster.core.copies import settle_here
+from newsposts_dagster.core.database import Db, migration_files, scalar
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.runtime.home import Home, connection_arguments
@@ -52,29 +52,39 @@ def _statements(file: Path) -> Iterator[bytes]:
         raise Refused(f"{file} is not a whole backup made by newsposts backup; nothing was changed")
 
 
+def _migrations(db: Db) -> Iterator[bytes]:
+    """What `migrate` does, for psql."""
+    files = migration_files()
+    known = sql.Literal(list(files)).as_string(db)
+    yield f"""DO $$ BEGIN
+        IF EXISTS (SELECT FROM newsposts_migrations WHERE name <> ALL({known}::text[])) THEN
+            RAISE 'the backup was written by a newer newsposts; upgrade newsposts';
+        END IF;
+    END $$;\n""".encode()
+    for name, path in files.items():
+        quoted = sql.Literal(name).as_string(db)
+        yield f"SELECT {quoted} NOT IN (SELECT name FROM newsposts_migrations) AS lacks \\gset\n\\if :lacks\n".encode()
+        yield path.read_bytes()
+        yield f"\n;INSERT INTO newsposts_migrations (name) VALUES ({quoted});\n\\endif\n".encode()
+
+
 def restore(home: Home, db: Db, file: Path) -> Path | None:
-    """Replace the database and make it safe, in one transaction. Returns where the replaced one was saved."""
+    """Replace the database, migrate it and make it safe, all or nothing. Returns where the replaced one was saved."""
     if not _is_backup(file):
         raise Refused(f"{file} is not a backup made by newsposts backup; nothing was changed")
-    known = sql.Literal([path.name for path in bundled("sql").glob("*.sql")]).as_string(db)
     kept = None
     with tempfile.NamedTemporaryFile(dir=home.store.folder, suffix=".sql") as script:
         script.write(b"DROP SCHEMA public CASCADE;\n")
         script.writelines(_statements(file))
-        script.write(
-            f"""SET search_path = public;
-                DO $$ BEGIN
-                    IF EXISTS (SELECT FROM newsposts_migrations WHERE name <> ALL({known}::text[])) THEN
-                        RAISE 'the backup was written by a newer newsposts; upgrade newsposts';
-                    END IF;
-                END $$;
-                SELECT after_restore();""".encode()
-        )
+        script.write(b"RESET ALL; SET search_path = public; SET client_encoding = 'UTF8'; SET TIME ZONE 'UTC';\n")
+        script.write(b"SET client_min_messages = warning;\n")
+        script.writelines(_migrations(db))
+        script.write(b"SELECT after_restore();\n")
         script.flush()
         if scalar(db, "SELECT true FROM items LIMIT 1"):
             backup(home, kept := home.store.folder / f"before-restore-{now():%Y%m%d-%H%M%S}.dump")
         _run(home, "psql", "--no-psqlrc", "--single-transaction", "--set=ON_ERROR_STOP=1", "--file", script.name)
     with home.store.connect() as restored:
-        migrate(restored)
+        settle_here(home.store, restored)
         restored.execute("ANALYZE")
     return kept

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, urlencode
@@ -13,7 +13,7 @@ import yaml
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from newsposts_dagster.config import Config, load_config, variables
-from newsposts_dagster.core import secrets
+from newsposts_dagster.core import copies, secrets
 from newsposts_dagster.core.bundled import bundled
 from newsposts_dagster.core.database import Store, migrate
 from newsposts_dagster.core.errors import BadUsage
@@ -101,15 +101,20 @@ def data_folder(home: Path) -> Path:
 
 @contextmanager
 def open_store(path: Path, given: Mapping[str, str]) -> Iterator[Store]:
-    """Reach or start the database that these variables name, and migrate it."""
+    """Reach or start the database that these variables name, migrate it, and hold it if it may be a copy."""
     data = data_folder(path)
     if outside := given.get(DATABASE_URL):
         _url_parts(outside)
     with nullcontext(outside) if outside else embedded_postgres(data) as url:
-        store = Store(url, data, given.get(SECRET_KEY))
+        store = Store(url, data, given.get(SECRET_KEY), embedded=not outside)
         with store.connect() as db:
             migrate(db)
-        yield store
+            copies.check(store, db)
+        try:
+            yield store
+        finally:  # so that a snapshot which was taken meanwhile is an earlier state
+            with suppress(psycopg.Error), store.connect() as db:
+                copies.check(store, db)
 
 
 @contextmanager
