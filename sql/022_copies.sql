@@ -73,16 +73,16 @@ CREATE INDEX ON publish_log (key);
 CREATE FUNCTION settle_key(post bigint) RETURNS uuid LANGUAGE plpgsql AS $$
 DECLARE
     unkeyed publish_log;
-    pin channels;
+    account text;
     settled uuid;
     turn int := 0;
 BEGIN
     SELECT * INTO unkeyed FROM publish_log WHERE id = post AND NOT keyed FOR NO KEY UPDATE;
-    SELECT * INTO pin FROM channels WHERE name = unkeyed.channel AND account IS NOT NULL;
-    IF FOUND THEN
+    SELECT account_key INTO account FROM channels WHERE name = unkeyed.channel;
+    IF account IS NOT NULL THEN
         PERFORM pg_advisory_xact_lock(hashtextextended('keys of ' || unkeyed.item_hash, 0));
         LOOP
-            settled := derived_key('post', unkeyed.item_hash, pin.destination, pin.account, turn::text);
+            settled := derived_key('post', unkeyed.item_hash, account, turn::text);
             EXIT WHEN NOT EXISTS (SELECT FROM publish_log WHERE key = settled);
             turn := turn + 1;
         END LOOP;
@@ -91,28 +91,24 @@ BEGIN
     RETURN (SELECT key FROM publish_log WHERE id = post);
 END $$;
 
-CREATE FUNCTION pause_after_restore() RETURNS void LANGUAGE sql AS $$
-    UPDATE install SET paused = true
-$$;
-
 -- A backup does not know about later posts. This runs in the transaction that restores one, or that accepts a copy.
 CREATE OR REPLACE FUNCTION after_restore() RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     doubt text := 'restored from a backup, so it may have been posted since';
 BEGIN
-    -- Whatever a row had proven may have been overtaken, which no move of the ledger allows for.
+    -- A failed post may have been sent again since. The ledger has no such move, since nothing else undoes a proof.
     ALTER TABLE publish_log DISABLE TRIGGER guard_move;
+    UPDATE publish_log SET state = 'needs_person', changed_at = clock_timestamp() WHERE state = 'failed';
+    ALTER TABLE publish_log ENABLE TRIGGER guard_move;
+    UPDATE publish_log SET state = 'uncertain' WHERE state = 'sending';
     UPDATE publish_log
-    SET state = 'needs_person', doubted = true, retry_at = NULL, looks = 0, changed_at = clock_timestamp(),
-        error = CASE WHEN state = 'failed' OR platform_post_id IS NOT NULL THEN concat_ws('; ', error, doubt)
-                     ELSE doubt END,
+    SET state = 'needs_person', doubted = true, retry_at = NULL,
+        error = CASE WHEN state = 'needs_person' AND strpos(error, doubt) = 0 THEN error || '; ' || doubt ELSE doubt END,
         handle = CASE WHEN platform_post_id IS NULL OR doubted THEN handle ELSE '{}' END,
         first_sent_at = coalesce(first_sent_at, least(wanted_at, changed_at)),
         sent_at = now(), attempt_deadline = greatest(attempt_deadline, now())
     WHERE unfinished(state) AND (platform_post_id IS NULL OR is_gone(id, platform_post_id));
-    ALTER TABLE publish_log ENABLE TRIGGER guard_move;
-    PERFORM pause_after_restore();
-    UPDATE install SET restored_at = now();
+    UPDATE install SET paused = true, paused_by = 'a restore', paused_at = now(), restored_at = now();
     PERFORM close_review(item_hash, 'stale') FROM reviews WHERE closed_at IS NULL;
     UPDATE items SET status = 'filtered', reason = possibly_posted(), leased_by = NULL
     WHERE in_flight(status);

@@ -87,3 +87,4 @@ class LivePost:
 
     as_approved: bool
     engagement: dict[str, int] = field(default_factory=dict)  # of likes, reposts, replies, quotes, views and clicks
+    hidden: str | None = None  # why the public cannot see it, though the platform has it

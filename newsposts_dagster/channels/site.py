@@ -21,7 +21,7 @@ from newsposts_dagster.channels.site_git import Clone, Commit, Remote
 from newsposts_dagster.core import secrets
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.images import load_image
-from newsposts_dagster.core.settings import Duration, Name, Secret, ServiceUrl, WebUrl
+from newsposts_dagster.core.settings import BaseUrl, Name, Period, Secret, ServiceUrl
 
 if TYPE_CHECKING:
     from newsposts_dagster.channels.draft import Draft
@@ -64,13 +64,15 @@ class Site(Labelled):
     path: Folder = Field("content", description="The repository's folder for articles.")
     images: Folder = Field("static/images", description="Its folder for images; `public/images` for Astro or Next.js.")
     format: Literal["markdown", "mdx", "json"] = Field("markdown", description="The kind of file that an article is.")
-    url: WebUrl | None = Field(None, description="The public address of `path`. An article is at `URL/SLUG/`.")
+    url: BaseUrl | None = Field(None, description="The public address of `path`. An article is at `URL/SLUG/`.")
     token: Secret | None = Field(None, description="For an HTTPS repository. SSH uses the machine's own keys.")
     user: Name = Field("x-access-token", description="The login that goes with `token`.")
     commit_name: Name = Field("newsposts", description="The commits' author.")
-    commit_email: Name = Field("newsposts@localhost", description="That author's address.")
+    commit_email: Annotated[Name, Field(pattern=r"^[^\s<>@]+@[^\s<>@]+$")] = Field(
+        "newsposts@localhost", description="That author's address."
+    )
     include_link: bool = Field(False, description="Refuse an article that does not cite the story's own link.")
-    timeout: Duration = Field(timedelta(minutes=1), gt=timedelta(0), description="For one attempt, fetch included.")
+    timeout: Period = Field(timedelta(minutes=1), description="For one attempt, fetch included.")
     metrics: bool | None = Field(False, description="A repository has no engagement to collect.")
 
     limit: ClassVar[int] = 20_000

@@ -10,6 +10,7 @@ from typing import Any
 import yaml
 
 from newsposts_dagster.channels.site_git import Clone
+from newsposts_dagster.core.bounded_yaml import load_yaml
 from newsposts_dagster.core.files import write_whole
 from newsposts_dagster.core.text import one_line
 
@@ -38,10 +39,10 @@ def write_page(path: str, page: Page) -> bytes:
 def read_page(content: bytes) -> Page:
     """Empty for a file that has no front matter that can be read."""
     text = content.decode("utf-8-sig", errors="replace")
-    with suppress(ValueError, TypeError, yaml.YAMLError):
+    with suppress(ValueError, TypeError, RecursionError, yaml.YAMLError):
         if not (parts := _FRONT_MATTER.match(text)):
             return {**json.loads(text)}
-        front = yaml.load(parts[2], yaml.CSafeLoader) if parts[1] == "---" else tomllib.loads(parts[2])
+        front = load_yaml(parts[2]) if parts[1] == "---" else tomllib.loads(parts[2])
         return {**front, "body": parts[3].strip()}
     return {}
 

@@ -5,7 +5,7 @@ import html
 import logging
 from contextlib import suppress
 from datetime import UTC, timedelta
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 from urllib.parse import quote
 from weakref import WeakKeyDictionary
 
@@ -52,7 +52,7 @@ class WordPress(Labelled):
     status: Literal["draft", "publish"] = Field("draft", description="`draft` leaves publishing to the site's editors.")
     format: Literal["post", "article"] = Field("post", description="A short post, or an article as a site takes.")
     author: int | None = Field(None, ge=1, description="The id of the user to credit. Default: the one who signs in.")
-    category: int | Name | None = Field(
+    category: Annotated[int, Field(ge=1)] | Name | None = Field(
         None, union_mode="left_to_right", description="An existing category's name or id. Default: the site's."
     )
 

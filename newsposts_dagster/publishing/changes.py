@@ -8,7 +8,7 @@ from functools import partial
 from typing import TypeVar
 
 from newsposts_dagster.channels.base import Delivery
-from newsposts_dagster.channels.outcomes import Blocked, NotWritten, Posted
+from newsposts_dagster.channels.outcomes import Blocked, LivePost, NotWritten, Posted
 from newsposts_dagster.channels.revisions import load_revision
 from newsposts_dagster.core.clock import backoff, now
 from newsposts_dagster.core.database import scalar
@@ -138,16 +138,21 @@ def _require_untouched(line: Line, request: Request, post: Post) -> None:
     with db.transaction():
         if ledger.retraction_stands(db, current := ledger.locked(db, post.id)):
             raise Blocked(NotWritten("it was withdrawn", "retry"))
-        drift = ledger.mark_drifted(db, current, live=live is not None)
+        drift = ledger.mark_drifted(db, current, live=live is not None, why=live.hidden if live else None)
     _require(drift)
 
 
 def _complete(line: Line, request: Request, post: Post) -> None:
-    delivery = ledger.delivery(line.db, post)
-    _write(line, request, partial(line.channel.complete, line.session, delivery, str(post.platform_post_id)))
-    with line.db.transaction():
-        requests.update(line.db, request, state="done", error=None)
-        ledger.note(line.db, post, "completed")
+    db, channel = line.db, line.channel
+    about = line.session, ledger.delivery(db, post), str(post.platform_post_id)
+    _write(line, request, partial(channel.complete, *about))
+    live = LivePost(as_approved=True) if channel.cannot_read else _must(harmless(partial(channel.read, *about)))
+    with db.transaction():
+        requests.update(db, request, state="done", error=None)
+        if live is None or live.hidden:
+            ledger.mark_drifted(db, post, live=live is not None, why=live.hidden if live else None)
+        else:
+            ledger.note(db, post, "completed")
 
 
 def _retract(line: Line, request: Request, post: Post) -> None:

@@ -14,10 +14,11 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from newsposts_dagster.config import Config, load_config, variables
 from newsposts_dagster.core import copies, secrets
+from newsposts_dagster.core.bounded_yaml import MAX_BYTES, TooLarge, load_yaml
 from newsposts_dagster.core.bundled import bundled
 from newsposts_dagster.core.database import Store, migrate
 from newsposts_dagster.core.errors import BadUsage
-from newsposts_dagster.core.files import write_whole
+from newsposts_dagster.core.files import read_up_to, write_whole
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.runtime.postgres import client_programs, embedded_postgres
 
@@ -71,7 +72,9 @@ def _instance_settings(home: Path) -> bytes:
     settings = yaml.safe_load(bundled(DAGSTER_FILE).read_bytes())
     if (own := home / DAGSTER_FILE).exists():
         try:
-            settings |= yaml.safe_load(own.read_bytes()) or {}
+            settings |= load_yaml(read_up_to(own, MAX_BYTES)) or {}
+        except TooLarge as error:
+            raise BadUsage(f"{own} {error}") from None
         except (yaml.YAMLError, TypeError, ValueError) as error:
             raise BadUsage(f"{own} is not a YAML mapping: {explain(error)}") from None
     return yaml.safe_dump({key: value for key, value in settings.items() if value is not None}).encode()
@@ -113,7 +116,7 @@ def open_store(path: Path, given: Mapping[str, str]) -> Iterator[Store]:
         try:
             yield store
         finally:  # so that a snapshot which was taken meanwhile is an earlier state
-            with suppress(psycopg.Error), store.connect() as db:
+            with suppress(psycopg.Error, OSError), store.connect() as db:
                 copies.check(store, db)
 
 
