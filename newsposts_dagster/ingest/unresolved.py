@@ -1,16 +1,17 @@
 """Gives stored entries the publisher's link in place of a wrapper, as far as the poll's time allows."""
 
 import asyncio
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 from urllib.parse import urlsplit
 from uuid import UUID
 
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, Run
+from newsposts_dagster.core.text import explain
 from newsposts_dagster.ingest.settings import IngestSettings
 from newsposts_dagster.ingest.sightings import fingerprint
 from newsposts_dagster.ingest.wrappers import Throttled, resolve
@@ -25,11 +26,13 @@ KEEP = timedelta(days=30)
 
 @dataclass
 class _Answers:
-    """By the wrapper's hash."""
+    targets: dict[str, str]  # by the wrapper's hash
+    errors: dict[str, str] = field(default_factory=dict)  # likewise
+    blocks: dict[str, Throttled] = field(default_factory=dict)  # by host
 
-    targets: dict[str, str]
-    tried: set[str] = field(default_factory=set)
-    throttled: dict[str, datetime | None] = field(default_factory=dict)
+
+def _host(entry: Any) -> str:
+    return str(urlsplit(entry.link).netloc)
 
 
 def _key(entry: Any) -> str:
@@ -47,19 +50,31 @@ def resolve_entries(db: Db, settings: IngestSettings, run: Run, spent: float) ->
     keys = [_key(entry) for entry in waiting]
     cached = db.execute("SELECT wrapper_hash, target FROM wrappers WHERE wrapper_hash = ANY(%s)", [keys])
     answers = _Answers(dict(cached.fetchall()))
-    held = {urlsplit(e.link).netloc for e in waiting if e.retry_after and e.retry_after > now()}
+    for entry in waiting:
+        if entry.retry_after and entry.retry_after > now():
+            answers.blocks[_host(entry)] = Throttled(entry.error or "its host has asked for a wait", entry.retry_after)
     by_host = defaultdict[str, dict[str, Any]](dict)
     for key, entry in zip(keys, waiting, strict=True):
-        if key not in answers.targets and (host := urlsplit(entry.link).netloc) not in held:
-            by_host[host].setdefault(key, entry)
+        if key not in answers.targets and _host(entry) not in answers.blocks:
+            by_host[_host(entry)].setdefault(key, entry)
     asyncio.run(_ask(settings, list(by_host.values())[:MOST_HOSTS], answers, max(TIMEOUT - spent, LEAST_TIME)))
     with db.transaction():
-        for key, entry in zip(keys, waiting, strict=True):
-            if target := answers.targets.get(key):
-                _relink(db, run, entry, key, target)
-            elif key in answers.tried:
-                db.execute(_NOTE_TRY, [answers.throttled.get(key), entry.id])
+        _record(db, run, list(zip(keys, waiting, strict=True)), answers)
         db.execute("DELETE FROM wrappers WHERE resolved_at < now() - %s", [KEEP])
+
+
+def _record(db: Db, run: Run, waiting: list[tuple[str, Any]], answers: _Answers) -> None:
+    """A failure is the link's own, and says nothing of its source, once as many of that source's have resolved."""
+    resolved = Counter(entry.source for key, entry in waiting if key in answers.targets)
+    failed = Counter(entry.source for key, entry in waiting if key in answers.errors and not entry.isolated)
+    for key, entry in waiting:
+        if target := answers.targets.get(key):
+            _relink(db, run, entry, key, target)
+        elif block := answers.blocks.get(_host(entry)):
+            db.execute(_NOTE_BLOCK, [int(key in answers.errors), explain(block), block.until, entry.id])
+        elif error := answers.errors.get(key):
+            isolated = entry.isolated or resolved[entry.source] >= failed[entry.source]
+            db.execute(_NOTE_FAILURE, [error, isolated, entry.id])
 
 
 async def _ask(settings: IngestSettings, hosts: list[dict[str, Any]], answers: _Answers, seconds: float) -> None:
@@ -70,18 +85,17 @@ async def _ask(settings: IngestSettings, hosts: list[dict[str, Any]], answers: _
     async def work(fetcher: Fetcher, queue: dict[str, Any]) -> None:
         while queue:
             entry = queue.pop(key := next(iter(queue)))
-            answers.tried.add(key)
             source = sources[entry.source]
+            answers.errors[key] = "no answer came within the poll's time"
             try:
-                if target := await resolve(
-                    fetcher, entry.link, urlsplit(source.address).hostname, source.google_news_url
-                ):
-                    answers.targets[key] = target
-            except Throttled as throttled:
-                answers.throttled[key] = throttled.until
+                own_host = urlsplit(source.address).hostname
+                answers.targets[key] = await resolve(fetcher, entry.link, own_host, source.google_news_url)
+                del answers.errors[key]
+            except Throttled as block:
+                answers.blocks[_host(entry)] = block
                 queue.clear()
-            except FetchError:
-                continue
+            except FetchError as error:
+                answers.errors[key] = explain(error)
 
     async with Fetcher(settings.trusted_hosts) as fetcher:
         with suppress(TimeoutError):
@@ -112,7 +126,7 @@ DELETE FROM unresolved_entries u WHERE (SELECT seen_at FROM entries WHERE id = u
 
 # Those that could be posted go first. A row with a `retry_after` is always included, since it holds back its host.
 _WAITING = """
-SELECT e.id, e.source, e.guid, e.link, e.canonical_url, e.title, u.retry_after
+SELECT e.id, e.source, e.guid, e.link, e.canonical_url, e.title, u.retry_after, u.error, u.isolated
 FROM unresolved_entries u, LATERAL (SELECT * FROM entries WHERE id = u.entry_id LIMIT 1) AS e
 WHERE e.source = ANY(%s)
 ORDER BY (u.retry_after > now()) IS NOT TRUE, e.baseline OR (e.published_at < now() - %s) IS TRUE, u.tries,
@@ -120,7 +134,15 @@ ORDER BY (u.retry_after > now()) IS NOT TRUE, e.baseline OR (e.published_at < no
 LIMIT %s
 """
 
-_NOTE_TRY = "UPDATE unresolved_entries SET tries = tries + 1, retry_after = %s WHERE entry_id = %s"
+_NOTE_BLOCK = """
+UPDATE unresolved_entries SET tries = tries + %s, error = %s, retry_after = %s, blocked = true, isolated = false
+WHERE entry_id = %s
+"""
+
+_NOTE_FAILURE = """
+UPDATE unresolved_entries SET tries = tries + 1, error = %s, retry_after = NULL, blocked = false, isolated = %s
+WHERE entry_id = %s
+"""
 
 # The fingerprint stays the wrapper's, which is what the source will show again.
 _RELINK_UNCLAIMED = """

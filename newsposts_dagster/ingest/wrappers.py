@@ -24,6 +24,8 @@ _FEEDBURNER = re.compile(r"/~r/.+/~3/")  # under any host, since publishers give
 _WORTH_A_LOOK = re.compile(r"/(?:url\?|~r/|articles/|read/)")
 _DEAD_ENDS = {f"{name}.google.com" for name in ("accounts", "feedburner", "news", "www")}
 _ARTICLE_PREFIX = b"\x08\x13\x22"
+# Without an answer to its cookie question, Google sends every request from the EU to a consent page.
+_CONSENT = {"Cookie": "SOCS=CAESHAgBEhIaAB"}
 _REQUEST = (
     '["garturlreq",[["X","X",["X","X"],null,null,1,1,"US:en",null,1,null,null,null,null,null,0,1],'
     '"X","X",1,[1,1,1],1,1,null,0,0,null,0],"{}",{},"{}"]'
@@ -33,7 +35,8 @@ _REQUEST = (
 class Throttled(Exception):
     """The host wants no more questions for now."""
 
-    def __init__(self, until: datetime | None = None) -> None:
+    def __init__(self, reason: str, until: datetime | None) -> None:
+        super().__init__(reason)
         self.until = until
 
 
@@ -113,34 +116,49 @@ def _payload(article: str) -> str:
         return ""
 
 
-async def resolve(fetcher: "Fetcher", link: str, own_host: str | None, google_news_url: str | None) -> str | None:
+async def resolve(fetcher: "Fetcher", link: str, own_host: str | None, google_news_url: str | None) -> str:
     """Ask the wrapper's host for the publisher's link, which is not fetched. Raises `Throttled`, `FetchError`."""
+    from newsposts_dagster.core.fetch import FetchError
+
     given, asked = link, None
     for _ in range(MOST_HOPS):
         if not _is_wrapper(link := _opened(link)):
-            return None if link == given or urlsplit(link).hostname in _DEAD_ENDS else link
+            if link == given or urlsplit(link).hostname in _DEAD_ENDS:
+                raise FetchError(f"the link leads to no publisher, only to {urlsplit(link).hostname}")
+            return link
         parts, article = urlsplit(link), _article_id(link)
         base = google_news_url or f"{parts.scheme}://{parts.netloc}"
         if article and article != asked:
             link, asked = f"{base}/rss/articles/{article}?hl=en-US&gl=US&ceid=US:en", article
-        page = await _ask(fetcher, link, own_host)
+        page = await _ask(fetcher, link, own_host, _CONSENT if article else {})
         if 300 <= page.status < 400:
             found = absolute(page.headers.get("Location", ""), link)
         else:
+            page.require_ok()
             found = await _decode(fetcher, base, article, page, own_host) if article else None
         if not found:
-            return None
+            raise FetchError(f"the answer of {urlsplit(link).hostname} names no publisher's link")
         link = found
-    return None
+    raise FetchError(f"more than {MOST_HOPS} redirects")
 
 
-async def _ask(fetcher: "Fetcher", url: str, own_host: str | None, form: dict[str, str] | None = None) -> "Page":
-    page = await fetcher.get(url, own_host=own_host, max_bytes=LARGEST_ANSWER, post=form, follow=False)
-    sent_to = urlsplit(absolute(page.headers.get("Location", ""), url) or "")
-    challenged = re.match(r"/(?:sorry|consent)(?:/|$)", sent_to.path) or sent_to.netloc.startswith("consent.")
-    if page.status in (403, 429, 503) or challenged or b'action="https://consent.google.' in page.body:
-        raise Throttled(retry_after(page.headers.get("Retry-After"), now()))
+async def _ask(
+    fetcher: "Fetcher", url: str, own_host: str | None, headers: dict[str, str], form: dict[str, str] | None = None
+) -> "Page":
+    page = await fetcher.get(url, own_host=own_host, headers=headers, max_bytes=LARGEST_ANSWER, post=form, follow=False)
+    if block := _block(page):
+        raise Throttled(f"{urlsplit(url).hostname} {block}", retry_after(page.headers.get("Retry-After"), now()))
     return page
+
+
+def _block(page: "Page") -> str | None:
+    sent_to = urlsplit(absolute(page.headers.get("Location", ""), page.url) or "")
+    folder = sent_to.path.removeprefix("/").partition("/")[0]
+    if folder == "consent" or sent_to.netloc.startswith("consent.") or b'action="https://consent.google.' in page.body:
+        return "shows a consent page"
+    if folder == "sorry":
+        return "asks for a CAPTCHA"
+    return f"answers HTTP {page.status}" if page.status in (403, 429, 503) else None
 
 
 async def _decode(fetcher: "Fetcher", base: str, article: str, page: "Page", own_host: str | None) -> str | None:
@@ -150,7 +168,8 @@ async def _decode(fetcher: "Fetcher", base: str, article: str, page: "Page", own
     if not (signature and stamp):
         return None
     call = ["Fbv4je", _REQUEST.format(article, stamp[1].decode(), signature[1].decode()), None, "0"]
-    reply = await _ask(fetcher, f"{base}/_/DotsSplashUi/data/batchexecute", own_host, {"f.req": json.dumps([[call]])})
+    form = {"f.req": json.dumps([[call]])}
+    reply = (await _ask(fetcher, f"{base}/_/DotsSplashUi/data/batchexecute", own_host, _CONSENT, form)).require_ok()
     try:
         text = reply.body.decode()
         rows, _ = json.JSONDecoder().raw_decode(text, text.index("["))

@@ -1,4 +1,4 @@
-"""Google News: a search feed of wrapper links, and the two calls that resolve the new form."""
+"""Google News: a search feed of wrapper links, and the two calls that resolve the new form, as seen from the EU."""
 
 import base64
 import hashlib
@@ -34,6 +34,11 @@ class FakeGoogleNews(FakeServer):
     @property
     def questions(self):
         return [request for request in self.requests if request.path != "/rss/search"]
+
+    def guard(self, request):
+        if request.path != "/rss/search" and "SOCS=CA" not in request.headers.get("Cookie", ""):
+            return Response(b"", 302, {"Location": f"{self.url}/consent/m?continue={request.path}"})
+        return None
 
     def publish(self, title, target, *, old_form=False):
         """With no target, the wrapper cannot be resolved."""
