@@ -99,6 +99,7 @@ class _Reader:
         self.room -= len(self.variables[name])
         if self.room < 0:
             raise BadUsage(self.fault(place, f"its variables make the file larger than {MAX_BYTES // 10**6} MB"))
+        secrets.note_variable(self.variables[name])
         if _SECRET_NAME.search(name):
             secrets.remember(self.variables[name])
         return self.variables[name]
