@@ -6,6 +6,7 @@ from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.secrets import redact
 
 NEWS_FOR = timedelta(days=1)  # how long `status` lists a notice
+QUEUE_FULL = "queue full"  # the cause of an alert that is for editors, not for whoever runs newsposts
 
 
 def raise_alert(db: Db, cause: str, message: str, *, notice: bool = False) -> None:
@@ -20,6 +21,15 @@ def raise_alert(db: Db, cause: str, message: str, *, notice: bool = False) -> No
 
 def clear_alert(db: Db, cause: str) -> None:
     db.execute("UPDATE alerts SET cleared_at = now() WHERE cause = %s AND cleared_at IS NULL", [cause])
+
+
+def withdraw_alert(db: Db, cause: str) -> None:
+    """Close it with no word that it has cleared, so that it can be raised afresh."""
+    db.execute(
+        """UPDATE alerts SET cleared_at = now(), clear_sent_at = now(), sent_at = coalesce(sent_at, now())
+           WHERE cause = %s AND cleared_at IS NULL""",
+        [cause],
+    )
 
 
 def notices_since(db: Db, since: datetime) -> list[str]:

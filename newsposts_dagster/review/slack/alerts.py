@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from newsposts_dagster.core.alerts import QUEUE_FULL
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.slack import Slack, SlackError
 from newsposts_dagster.core.slack_blocks import Block, actions
@@ -22,7 +23,7 @@ def _about_a_post(db: Db, settings: ReviewSettings, slack: Slack, cause: str) ->
 
 def _deliver(db: Db, settings: ReviewSettings, slack: Slack, alert: Any) -> bool:
     """An alert that cleared before it could be sent is no longer news."""
-    channel = slack.settings.alerts or slack.settings.channel
+    channel = slack.settings.channel if alert.cause == QUEUE_FULL else slack.settings.alerts or slack.settings.channel
     if alert.cleared_at is not None:
         text = f"✓ Cleared: {shorten(alert.message.splitlines()[0], 200)}"
         return not alert.sent_at or post_once(db, slack, f"cleared {alert.id}", channel, text)
