@@ -18,15 +18,13 @@ _BY_TYPE: dict[str, Kind] = {
     "rate_limit_exceeded": "throttled",
     "rate_limit_error": "throttled",
     "authentication_error": "denied",
-    "forbidden": "denied",
-    "access_policy_denied": "denied",
     "customer_verification_required": "denied",
     "model_not_found": "denied",
     "exceed_context_size_error": "rejected",
     "failed_dependency": "transient",
     "internal_server_error": "transient",
 }
-_BY_STATUS: dict[int, Kind] = {401: "denied", 402: "no_credit", 403: "denied", 404: "denied", 429: "throttled"}
+_BY_STATUS: dict[int, Kind] = {401: "denied", 402: "no_credit", 404: "denied", 429: "throttled"}
 
 
 class Unavailable(Outage):
@@ -49,14 +47,24 @@ class Failure:
 
 
 def classify(model: str, status: int, error: object, retry_at: datetime | None) -> Failure:
-    """By the error's type before its status: a gateway has sent budget errors as 500, and OpenAI sends them as 429."""
+    """By the error's type before its status: a gateway has sent budget errors as 500, and OpenAI sends them as 429.
+
+    `rejected` leaves open whether the story or the account is at fault.
+    """
+    if isinstance(error, list) and error and isinstance(error[0], dict):  # Gemini's
+        error = error[0].get("error")
     fields = error if isinstance(error, dict) else {}
+    if status == 200 and isinstance(fields.get("code"), int):
+        status = fields["code"]
     names = [str(fields.get("type")), str(fields.get("code"))]
     kind = next((_BY_TYPE[name] for name in names if name in _BY_TYPE), _BY_STATUS.get(status))
     if kind is None:  # `invalid_request_error` comes last, since OpenAI gives that type to a wrong key too
-        kind = "rejected" if status in (400, 413, 422) or "invalid_request_error" in names else "transient"
+        kind = "rejected" if status in (400, 403, 413, 422) or "invalid_request_error" in names else "transient"
+    if status == 402 and retry_at:  # the credit is only reserved, by calls that are under way
+        kind = "throttled"
     detail = fields.get("message") or fields.get("detail")
-    message = f"{model}: HTTP {status}" + (f" {explain(detail, 150)}" if detail else "")
+    message = f"{model}: " + ("the answer ended in an error" if status == 200 else f"HTTP {status}")
+    message += f" {explain(detail, 150)}" if detail else ""
     return Failure(kind, message, retry_at if kind in ("throttled", "transient") else None)
 
 
@@ -74,4 +82,7 @@ def outage_from(failures: Sequence[Failure]) -> Outage | None:
         return None
     if not passing and "no_credit" in kinds:
         return Paused(f"the model account is out of credit ({reasons(failures)}); add credit", "credit")
+    if kinds == {"denied"}:
+        advice = "check the model's name, key and credit with newsposts doctor"
+        return Unavailable(f"the model refuses every request ({reasons(failures)}); {advice}")
     return (Outage if "transient" in kinds else Unavailable)(f"the model gave no answer ({reasons(failures)})")

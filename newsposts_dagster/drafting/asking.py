@@ -48,8 +48,7 @@ def ask_for_drafts(model: Model, task: Task, replies: list[Reply]) -> tuple[dict
 
     for _ in range(2):
         try:
-            reply = model.ask(messages, task.schema, task.name, room=room)
-            replies.append(reply)
+            reply = model.ask(messages, task.schema, task.name, replies.append, room=room)
             if reply.ending == "declined":
                 raise Declined(reply.content or "content filter")
             faults = {name: fault for name in faults if (fault := _take(task, reply, drafts, name))}

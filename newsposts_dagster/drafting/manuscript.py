@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from newsposts_dagster.channels.article import Article, Citation, take_fields
+from newsposts_dagster.core.bounded_yaml import TooLarge, load_yaml
 from newsposts_dagster.core.decoding import decode
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.text import explain, one_line
@@ -51,8 +52,10 @@ def _front_matter(text: str) -> tuple[dict[str, Any], str]:
         return {}, text
     try:
         # The base loader keeps `title: 1.10` and `tags: [no]` as written.
-        keys = yaml.load(found[2], yaml.BaseLoader) if found[1] == "---" else tomllib.loads(found[2])
-    except (yaml.YAMLError, ValueError) as error:
+        keys = load_yaml(found[2], as_text=True) if found[1] == "---" else tomllib.loads(found[2])
+    except TooLarge as error:
+        raise ValueError(f"its front matter {error}") from None
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise ValueError(f"its front matter cannot be read ({explain(error)}); quote any value with a colon") from None
     if not isinstance(keys or {}, dict):
         raise ValueError("its front matter must be lines of `key: value`")

@@ -7,7 +7,7 @@ from typing import Any
 
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Outage
-from newsposts_dagster.core.model import Model, RequestRejected, closed_object, record_calls, require_budget
+from newsposts_dagster.core.model import Model, RequestRejected, closed_object, recorder, require_budget
 from newsposts_dagster.core.text import explain, one_line, shorten
 from newsposts_dagster.triage.scorer import Match
 from newsposts_dagster.triage.settings import TriageSettings
@@ -64,14 +64,14 @@ class Judge:
         history = sorted(match.members[:HISTORY], key=lambda member: member.time)
         case = json.dumps({"earlier": list(map(_report, history)), "story": _report(story)}, ensure_ascii=False)
         messages = [{"role": "system", "content": _INSTRUCTIONS}, {"role": "user", "content": case}]
+        record = recorder(self._db, "judge", story.id)
         try:
             require_budget(self._db, self._settings)
-            reply = self._model.ask(messages, _SCHEMA, "event_verdict")
+            reply = self._model.ask(messages, _SCHEMA, "event_verdict", record)
         except (Outage, RequestRejected) as error:
             if isinstance(error, Outage):
                 self._calls_left = 0  # each further call would hold up drafting for another timeout
             return self._store(story, match, error=explain(error))
-        record_calls(self._db, [reply], "judge", story.id)
         answer = (reply.json() if reply.ending == "complete" else None) or {}
         verdict, fact = answer.get("verdict"), shorten(one_line(str(answer.get("new_fact") or "")), 200)
         if verdict not in VERDICTS or (verdict == "follow_up" and not fact):

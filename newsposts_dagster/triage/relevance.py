@@ -7,7 +7,7 @@ from typing import Any
 
 from newsposts_dagster.core.database import IN_RUN, Db, Run, advisory_lock
 from newsposts_dagster.core.errors import Outage
-from newsposts_dagster.core.model import Model, RequestRejected, closed_object, record_calls, require_budget
+from newsposts_dagster.core.model import Model, RequestRejected, closed_object, recorder, require_budget
 from newsposts_dagster.core.text import explain, one_line, shorten
 from newsposts_dagster.triage.settings import Relevance, TriageSettings
 
@@ -61,7 +61,7 @@ def judge_relevance(db: Db, settings: TriageSettings, run: Run) -> Judged:
             for start in range(0, len(items), PER_CALL):
                 require_budget(db, settings)
                 _judge(db, model, settings.relevance, items[start : start + PER_CALL], result)
-        except (Outage, RequestRejected) as error:
+        except Outage as error:
             result.problem = explain(error)
     return result
 
@@ -72,8 +72,11 @@ def _judge(db: Db, model: Model, rules: Relevance, items: Sequence[Any], result:
         {"role": "system", "content": _INSTRUCTIONS.format(brief=rules.brief)},
         {"role": "user", "content": json.dumps(listed, ensure_ascii=False)},
     ]
-    reply = model.ask(messages, _SCHEMA, "relevance")
-    record_calls(db, [reply], "relevance")
+    try:
+        reply = model.ask(messages, _SCHEMA, "relevance", recorder(db, "relevance"))
+    except RequestRejected as error:  # one of these stories is at fault, and the next call's are not
+        result.problem = explain(error)
+        return
     given = (reply.json() or {}).get("stories")
     answers = {
         str(each.get("id")): each

@@ -73,7 +73,7 @@ def test_fenced_json_is_read(room, model):
 def test_a_cut_off_reply_is_asked_again_with_more_room(room, model):
     model.script = [FakeModel.completion('{"box": "The po"}', finish="length")]
     room.story()
-    assert [prompt["max_tokens"] for prompt in model.prompts] == [4000, 8000]
+    assert [prompt["max_tokens"] for prompt in model.prompts] == [8000, 16000]
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_a_cut_off_reply_is_asked_again_with_more_room(room, model):
 def test_a_refusal_is_not_argued_with(room, model, reply):
     model.script = [reply]
     room.story()
-    assert (only_draft(room).drafter, len(model.prompts)) == ("headline", 1)
+    assert (only_draft(room).drafter, sum("Port reopens" in str(each) for each in model.prompts)) == ("headline", 1)
 
 
 def test_a_fallback_model_answers_and_is_named(room, model):

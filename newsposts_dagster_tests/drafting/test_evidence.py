@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from newsposts_dagster.core.model import PROBE
 from newsposts_dagster.drafting.prompt import PASSAGES
 from newsposts_dagster.rules.passages import is_in_source
 from newsposts_dagster.rules.pointers import find_pointers
@@ -83,7 +84,8 @@ def test_a_finding_gets_one_retry_and_the_better_draft_is_kept(room, model, retr
     model.script = [{"box": WRONG}, retry]
     room.story()
     draft = only_draft(room)
-    assert (draft.text, bool(draft.findings), len(model.prompts)) == (f"{kept} {draft.link}", kept == WRONG, 2)
+    calls = sum(prompt["messages"] != PROBE for prompt in model.prompts)
+    assert (draft.text, bool(draft.findings), calls) == (f"{kept} {draft.link}", kept == WRONG, 2)
 
 
 def test_a_retry_changes_only_the_channels_that_needed_it(room, model):

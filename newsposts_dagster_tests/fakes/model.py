@@ -3,6 +3,7 @@
 import json
 import re
 
+from newsposts_dagster.core.model import DEFAULT_MODEL
 from newsposts_dagster_tests.fakes.server import FakeServer, Response, route
 
 COMPLETIONS = "/v1/chat/completions"
@@ -11,6 +12,16 @@ PORTABLE = {"type", "properties", "required", "additionalProperties", "items", "
 
 def error(status, kind, message):
     return Response({"error": {"message": message, "type": kind}}, status)
+
+
+# Faults of an account that come with the status of a bad request.
+ANTHROPIC_NO_CREDIT = error(400, "invalid_request_error", "Your credit balance is too low to access the Anthropic API.")
+GEMINI_BAD_KEY = Response(
+    [{"error": {"code": 400, "message": "API key not valid.", "status": "INVALID_ARGUMENT"}}], 400
+)
+# OpenRouter's errors have no type, and their code is the status.
+MODERATED = Response({"error": {"code": 403, "message": "Input flagged", "metadata": {"reasons": ["violence"]}}}, 403)
+ENDED = {"anthropic/claude-sonnet-4.5", "openai/gpt-5", "openai/gpt-5-mini"}
 
 
 def portable(schema):
@@ -30,6 +41,10 @@ class FakeModel(FakeServer):
         self.chokes_on = None  # prompts that hold this text get a 500
         self.keys = {self.key}
         self.out_of_credit = set()  # keys that get a 402
+        self.moderates = None  # prompts that hold this text get a 403
+        self.listed = {DEFAULT_MODEL, "test/first", "test/second", "test/cheap", "test/spare"}
+        self.cap_field = "max_tokens"  # OpenAI's own reasoning models take only `max_completion_tokens`
+        self.own_provider_key = False  # then `cost` is only the gateway's fee
         super().__init__()
 
     @property
@@ -54,7 +69,14 @@ class FakeModel(FakeServer):
                         "message": {"role": "assistant", "content": content, **message},
                     }
                 ],
-                "usage": {"prompt_tokens": 400, "completion_tokens": 70, "total_tokens": 470, "cost": 0.0012},
+                "usage": {
+                    "prompt_tokens": 400,
+                    "completion_tokens": 70,
+                    "total_tokens": 470,
+                    "cost": 0.0012,
+                    "is_byok": False,
+                    "cost_details": {"upstream_inference_cost": 0.0012},
+                },
             }
         )
 
@@ -64,11 +86,25 @@ class FakeModel(FakeServer):
         text = f"Just in: {title[1] if title else 'news'}"
         return {key: [] if kind.get("type") == "array" else text for key, kind in schema["properties"].items()}
 
+    def guard(self, request):
+        if request.bearer not in self.keys:
+            return error(401, "authentication_error", f"Invalid key {request.bearer}")
+        return None
+
+    @route("GET", "/v1/models")
+    def models(self, request):
+        return {"object": "list", "data": [{"id": name, "object": "model"} for name in sorted(self.listed)]}
+
     @route("POST", COMPLETIONS)
     def complete(self, request):
         asked = request.data
-        if request.bearer not in self.keys:
-            return error(401, "authentication_error", f"Invalid key {request.bearer}")
+        if asked["model"] in ENDED:
+            return error(404, "model_not_found", f"Model {asked['model']} not found")
+        if self.cap_field not in asked:
+            about = {"type": "invalid_request_error", "param": "max_tokens", "code": "unsupported_parameter"}
+            return Response({"error": {"message": "Unsupported parameter", **about}}, 400)
+        if self.moderates and self.moderates in json.dumps(asked["messages"]):
+            return MODERATED
         if request.bearer in self.out_of_credit:
             return error(402, "insufficient_funds", "Add credit to go on")
         if None in asked.values() or not portable(asked["response_format"]["json_schema"]["schema"]):
@@ -78,4 +114,7 @@ class FakeModel(FakeServer):
         reply = self.script.pop(0) if self.script else self.default_reply(asked)
         if isinstance(reply, Response):
             return reply
-        return self.completion(reply if isinstance(reply, str) else json.dumps(reply), asked["model"])
+        answer = self.completion(reply if isinstance(reply, str) else json.dumps(reply), asked["model"])
+        if self.own_provider_key:
+            answer.body["usage"] |= {"cost": 0, "is_byok": True}
+        return answer

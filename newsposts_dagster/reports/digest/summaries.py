@@ -14,14 +14,14 @@ from psycopg.types.json import Jsonb
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, advisory_lock, scalar
 from newsposts_dagster.core.errors import Outage
-from newsposts_dagster.core.model import Message, Model, Reply, record_calls, require_budget
+from newsposts_dagster.core.model import Message, Model, Reply, recorder, require_budget
 from newsposts_dagster.core.model_failures import Unavailable
 from newsposts_dagster.core.text import count, one_line, shorten
 from newsposts_dagster.reports.digest.choosing import Sorter, top_events
 from newsposts_dagster.reports.digest.content import HEADLINE, Input
 from newsposts_dagster.reports.digest.days import DAY, bounds
 from newsposts_dagster.reports.digest.settings import DigestSettings
-from newsposts_dagster.reports.digest.summariser import Summary, answers_at_all, request_for, summarise
+from newsposts_dagster.reports.digest.summariser import Summary, request_for, summarise
 
 LOCK_WAIT = 900
 MOST_FAILURES = 3
@@ -126,7 +126,8 @@ class _Worker:
         if row.failures + 1 < MOST_FAILURES:
             return outage
         try:
-            answers_at_all(self._ask)
+            require_budget(self.db, self.settings)
+            self.model.probe(recorder(self.db, "digest"))
         except Outage:
             return outage
         _store(self.db, row, Summary(problems=[f"the model keeps failing on this story: {outage}"]))
@@ -134,6 +135,4 @@ class _Worker:
 
     def _ask(self, messages: Sequence[Message], schema: dict[str, Any], room: int) -> Reply:
         require_budget(self.db, self.settings)
-        reply = self.model.ask(messages, schema, "trend_summary", room=room)
-        record_calls(self.db, [reply], "digest")
-        return reply
+        return self.model.ask(messages, schema, "trend_summary", recorder(self.db, "digest"), room=room)

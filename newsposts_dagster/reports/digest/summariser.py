@@ -2,14 +2,13 @@
 
 import json
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from newsposts_dagster.core.errors import Outage, Refused
-from newsposts_dagster.core.model import PROBE, PROBE_SCHEMA, Message, Reply, RequestRejected, closed_object
+from newsposts_dagster.core.model import Message, Reply, RequestRejected, closed_object
 from newsposts_dagster.core.text import explain, one_line, printable, shorten
 from newsposts_dagster.reports.digest.content import Input, KeyPoint, citation_problems
 from newsposts_dagster.rules.grounding import check_grounding
@@ -176,9 +175,3 @@ def summarise(ask: Ask, inputs: Sequence[Input], categories: Sequence[str]) -> S
             again = f"That answer cannot be used: {faults}\nSend the whole JSON object again, fixed."
             messages = [*messages, {"role": "assistant", "content": kept or "{}"}, {"role": "user", "content": again}]
     return best or unusable
-
-
-def answers_at_all(ask: Ask) -> None:
-    """Raises `Outage` unless the model answers a request that holds no story."""
-    with suppress(RequestRejected):
-        ask(PROBE, PROBE_SCHEMA, 1)
