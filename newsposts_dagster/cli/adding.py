@@ -80,13 +80,17 @@ def import_(
     """Mark links as already posted by another tool, so that none is offered again."""
     from newsposts_dagster.ingest.history import import_links
     from newsposts_dagster.ingest.link_file import read_link_file
+    from newsposts_dagster.ingest.private_links import without_any_secret
 
     found = read_link_file(file)
-    with opened() as (_, db):
-        stories = import_links(db, found.links, file.name)
+    with opened() as (home, db):
+        paid = [source for source in home.config.sources if source.secrets.certain]
+        stories = import_links(db, [without_any_secret(link, paid) for link in found.links], file.name)
     say(f"Marked {count(stories['marked'], 'story', 'stories')} as already posted.")
     if stories["withdrawn"]:
         say(f"Withdrew {stories['withdrawn']:,} of them from the queue, review or the schedule.")
+    if stories["held"]:
+        say(f"Held {count(stories['held'], 'approved post')} of other stories at those links; see newsposts posts.")
     if stories["known"]:
         say(f"Left {stories['known']:,} unchanged: imported before, or posted from here.")
     say(f"{count(found.without_link, 'row')} had no link.")

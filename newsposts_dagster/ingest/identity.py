@@ -80,7 +80,7 @@ def _place(entry: Sighting, known: Known, policy: Policy) -> None:
     else:
         identity = entry.canonical_url
         if by_link or entry.shares_link:
-            identity = f"{entry.source}\n{entry.guid or ''}"
+            identity = f"{entry.source_key}\n{entry.guid or ''}"
             identity += f"\n{entry.canonical_url}\n{entry.title}" if by_guid or not entry.guid else ""
         item = _create(entry, hash_of(identity), known, policy)
         if found.earlier:

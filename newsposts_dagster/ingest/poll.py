@@ -1,6 +1,5 @@
 """Polls the sources that are due, and stores their entries and outcomes."""
 
-import hashlib
 import json
 import logging
 import time
@@ -21,9 +20,12 @@ from newsposts_dagster.core.text import count, explain
 from newsposts_dagster.ingest import health
 from newsposts_dagster.ingest.baseline import first_poll_picks
 from newsposts_dagster.ingest.filters import filter_reason
+from newsposts_dagster.ingest.private_links import clean_stored_links
 from newsposts_dagster.ingest.reader import Polled, read_sources
+from newsposts_dagster.ingest.rename import first_names, follow_renames
+from newsposts_dagster.ingest.rewordings import add_rewordings
 from newsposts_dagster.ingest.settings import IngestSettings
-from newsposts_dagster.ingest.sightings import add_entries
+from newsposts_dagster.ingest.sightings import Document, add_entries
 from newsposts_dagster.ingest.sources.base import PROBLEMS, Reading, Source
 from newsposts_dagster.ingest.unresolved import resolve_entries
 
@@ -52,10 +54,6 @@ class Poll:
         return f"Polled {count(self.outcomes.total(), 'source')}: {outcomes}.{''.join(shown)}"
 
 
-def _address(source: Source) -> str:
-    return hashlib.sha256(source.address.encode()).hexdigest()[:16]
-
-
 def share_of(source: Source, shares: int) -> int:
     """By host, so that the limit on requests to a host holds however many runs share a poll."""
     return 0 if shares == 1 else zlib.crc32(urlsplit(source.address).netloc.encode()) % shares
@@ -65,7 +63,9 @@ def known_sources(db: Db, settings: IngestSettings) -> dict[str, Any]:
     """The stored row of each configured source that has been polled at its present address."""
     rows = {row.name: row for row in db.execute("SELECT * FROM sources").fetchall()}
     return {
-        s.label: rows[s.label] for s in settings.sources if s.label in rows and rows[s.label].address == _address(s)
+        s.label: rows[s.label]
+        for s in settings.sources
+        if s.label in rows and rows[s.label].address == s.address_digest
     }
 
 
@@ -95,9 +95,12 @@ def poll(db: Db, settings: IngestSettings, run: Run, *, everything: bool) -> Pol
     ):
         if not (in_turn and share_free):
             raise Outage(f"another poll has been running for over {LOCK_WAIT} s")
+        follow_renames(db, settings)
+        clean_stored_links(db, settings.sources)
         known, began = known_sources(db, settings), time.monotonic()
         sources = [s for s in _select(settings, known, now(), everything) if share_of(s, run.shares) == run.share]
-        writer = _Writer(db, settings, run, {name for name, row in known.items() if row.first_read_at}, now())
+        read_before = {name for name, row in known.items() if row.first_read_at}
+        writer = _Writer(db, settings, run, read_before, first_names(db, sources), now())
 
         def store(batch: Sequence[Polled]) -> None:
             writer.store(batch)
@@ -120,6 +123,7 @@ class _Writer:
     settings: IngestSettings
     run: Run
     read_before: set[str]
+    first_names: dict[str, str]
     at: datetime
     result: Poll = field(default_factory=Poll)
 
@@ -149,8 +153,12 @@ class _Writer:
 
     def _commit(self, batch: Sequence[Polled]) -> None:
         with self.db.transaction():
-            added = add_entries(self.db, self.run, [(s.label, r.entries, self._picks(s, r)) for s, r in batch])
-            states = [_state(source, reading, added[source.label]) for source, reading in batch]
+            documents = [
+                Document(s.label, self.first_names.get(s.label), r.entries, self._picks(s, r)) for s, r in batch
+            ]
+            add_rewordings(self.db, self.run, [(s, r.entries) for s, r in batch if s.label in self.read_before])
+            added = add_entries(self.db, self.run, documents)
+            states = [_state(s, self.first_names.get(s.label), r, added[s.label]) for s, r in batch]
             self.db.execute(_SAVE_SOURCES, {"states": json.dumps(states), "at": self.at})
         self.result.entries += added.total()
         self.result.outcomes.update(state["outcome"] for state in states)
@@ -161,10 +169,11 @@ class _Writer:
                 self.result.all_new.append(source.label)
 
 
-def _state(source: Source, reading: Reading, added: int) -> dict[str, Any]:
+def _state(source: Source, keyed_as: str | None, reading: Reading, added: int) -> dict[str, Any]:
     return {
         "name": source.label,
-        "address": _address(source),
+        "address": source.address_digest,
+        "keyed_as": keyed_as,
         "cursor": reading.cursor,
         "outcome": "unchanged" if reading.outcome == "new" and not added else reading.outcome,
         "error": reading.error and explain(reading.error, 500),
@@ -179,7 +188,7 @@ _SAVE_SOURCES = """
 WITH new AS (SELECT * FROM json_populate_recordset(NULL::sources, %(states)s::json)),
 logged AS (INSERT INTO poll_outcomes SELECT %(at)s, outcome, error, array_agg(name) FROM new GROUP BY outcome, error)
 INSERT INTO sources (name, address, cursor, outcome, error, polled_at, retry_after, first_read_at, caught_up_at,
-                     failures, needs_person, last_new_at, times_new, usual_silence)
+                     failures, needs_person, last_new_at, times_new, usual_silence, keyed_as)
 SELECT new.name, new.address, coalesce(new.cursor, old.cursor, '{}'), new.outcome, new.error, now(), new.retry_after,
        coalesce(old.first_read_at, CASE WHEN new.failures = 0 THEN now() END),
        coalesce(old.caught_up_at, CASE WHEN new.failures = 0 THEN now() END),
@@ -188,7 +197,8 @@ SELECT new.name, new.address, coalesce(new.cursor, old.cursor, '{}'), new.outcom
        CASE WHEN new.times_new > 0 THEN now() ELSE old.last_new_at END,
        new.times_new + coalesce(old.times_new, 0),
        coalesce(CASE WHEN new.times_new > 0 THEN greatest(now() - old.last_new_at, old.usual_silence * 0.9) END,
-                old.usual_silence, '0')
+                old.usual_silence, '0'),
+       new.keyed_as
 FROM new LEFT JOIN sources old USING (name, address)
 ON CONFLICT (name) DO UPDATE
 SET address = excluded.address, cursor = excluded.cursor, outcome = excluded.outcome, error = excluded.error,

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from newsposts_dagster.core.text import explain
+from newsposts_dagster.ingest.private_links import public_entry
 from newsposts_dagster.ingest.settings import IngestSettings
 from newsposts_dagster.ingest.sources.base import Cursor, Reading, Source
 from newsposts_dagster.ingest.wrappers import unwrapped
@@ -23,7 +24,12 @@ Polled = tuple[Source, Reading]
 async def _read(source: Source, fetcher: "Fetcher", cursor: Cursor) -> Reading:
     try:
         reading = await source.read(fetcher, cursor)
-        return replace(reading, entries=list(map(unwrapped, reading.entries))) if reading.entries else reading
+        if not reading.entries:
+            return reading
+        entries = list(map(unwrapped, reading.entries))
+        if source.secrets:
+            entries = [public_entry(entry, source.secrets) for entry in entries]
+        return replace(reading, entries=entries)
     except Exception as error:  # whatever one source does, the others carry on
         return Reading("failed", error=explain(error))
 

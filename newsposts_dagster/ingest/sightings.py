@@ -3,18 +3,28 @@
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from uuid import UUID
 
 from newsposts_dagster.core.database import Db, Run
 from newsposts_dagster.ingest.entry import Entry
 from newsposts_dagster.rules.identity import respelled, words_of
 
-# A source's name, its entries, and on its first poll the canonical URL and title of those that go on.
-Shown = tuple[str, Sequence[Entry], set[tuple[str, str]] | None]
+
+@dataclass(frozen=True)
+class Document:
+    """What one poll of one source showed."""
+
+    source: str
+    keyed_as: str | None  # its first name, if it has been renamed
+    entries: Sequence[Entry]
+    picks: set[tuple[str, str]] | None  # at an address's first poll, the canonical URL and title of those that go on
+
 
 _COLUMNS = {
     "fingerprint": "bytea",  # in binary, a uuid is its sixteen bytes
     "source": "text",
+    "keyed_as": "text",
     "guid": "text",
     "link": "text",
     "canonical_url": "text",
@@ -35,33 +45,34 @@ def fingerprint(source: str, guid: str | None, canonical_url: str, title: str) -
     return hashlib.sha256("\n".join(parts).encode()).digest()[:16]
 
 
-def add_entries(db: Db, run: Run, shown: Sequence[Shown]) -> Counter[str]:
+def add_entries(db: Db, run: Run, documents: Sequence[Document]) -> Counter[str]:
     """How many entries of each source were new. A known one only has its engagement brought up to date.
 
     Call it in a transaction, under the poll's lock: nothing else may add these sources' entries meanwhile.
     """
-    new: dict[bytes, tuple[str, Entry, bool, bool]] = {}
-    for source, entries, picks in shown:
-        shared = _shared_pages(entries)
-        for e in entries:
-            baseline = picks is not None and (e.canonical_url, e.title) not in picks
+    new: dict[bytes, tuple[Document, Entry, bool]] = {}
+    for document in documents:
+        shared, name = _shared_pages(document.entries), document.keyed_as or document.source
+        for e in document.entries:
             shares_link = bool(shared) and e.link.partition("#")[0] in shared
-            new.setdefault(fingerprint(source, e.guid, e.canonical_url, e.title), (source, e, baseline, shares_link))
+            new.setdefault(fingerprint(name, e.guid, e.canonical_url, e.title), (document, e, shares_link))
     if not new:
         return Counter()
-    known = {row.key: new.pop(row.key)[1] for row in db.execute(_KNOWN, [_array(list(new))]).fetchall()}
-    if figures := {UUID(bytes=key): e.engagement for key, e in known.items() if e.engagement is not None}:
+    known = {row.key: new.pop(row.key) for row in db.execute(_KNOWN, [_array(list(new))]).fetchall()}
+    # An address that shows entries which this source has shown before is the same feed, moved or with a new token.
+    met = {document.source for document, _, _ in known.values()}
+    if figures := {UUID(bytes=key): e.engagement for key, (_, e, _) in known.items() if e.engagement is not None}:
         db.execute(_UPDATE_ENGAGEMENT, [list(figures), [float(figure) for figure in figures.values()]])
     with db.cursor().copy(f"COPY entries ({', '.join(_COLUMNS)}) FROM STDIN (FORMAT BINARY)") as copy:
         copy.set_types(list(_COLUMNS.values()))
-        for key, (source, e, *flags) in new.items():
-            words = e.guid, e.link, e.canonical_url, e.title, e.summary
-            copy.write_row(
-                (key, source, *words, e.published_at, e.author, e.engagement, e.unresolved, *flags, run.partition)
-            )
+        for key, (d, e, shares_link) in new.items():
+            baseline = d.picks is not None and d.source not in met and (e.canonical_url, e.title) not in d.picks
+            words = d.source, d.keyed_as, e.guid, e.link, e.canonical_url, e.title, e.summary
+            flags = e.unresolved, baseline, shares_link
+            copy.write_row((key, *words, e.published_at, e.author, e.engagement, *flags, run.partition))
     if unresolved := [key for key, (_, e, *_) in new.items() if e.unresolved]:
         db.execute(_QUEUE_UNRESOLVED, [_array(unresolved)])
-    return Counter(source for source, *_ in new.values())
+    return Counter(document.source for document, _, _ in new.values())
 
 
 def _shared_pages(entries: Sequence[Entry]) -> set[str]:

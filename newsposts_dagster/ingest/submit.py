@@ -15,6 +15,7 @@ from newsposts_dagster.core.item_keys import claim_keys, holder, holders, in_tur
 from newsposts_dagster.core.text import explain, one_line, shorten
 from newsposts_dagster.ingest.by_hand import Submission, add_by_hand, queue_by_hand
 from newsposts_dagster.ingest.entry import MAX_SUMMARY, MAX_TITLE, Entry
+from newsposts_dagster.ingest.private_links import without_any_secret
 from newsposts_dagster.ingest.settings import IngestSettings
 from newsposts_dagster.ingest.wrappers import Throttled, relinked, resolve, unwrapped
 from newsposts_dagster.rules.identity import SUBMITTED, link_key, link_keys, same_site
@@ -28,7 +29,7 @@ def submit(db: Db, settings: IngestSettings, url: str, by: str, *, trusted: bool
     """Queue a story for every channel. Only a `trusted` link, one typed on this machine, may have a private host."""
     if (given := absolute(url)) is None:
         raise BadUsage(f'"{explain(url, 100)}" is not a link; give the whole address, from http:// or https://')
-    typed = clean_link(given)
+    typed = clean_link(without_any_secret(given, settings.sources))
     keys = link_keys(typed, canonical_url(typed))
     if (known := holder(db, keys)) and not (item := _item(db, known)).wanting and not item.unresolved:
         return _submission(item, queued=False)

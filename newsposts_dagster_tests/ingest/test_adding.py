@@ -185,3 +185,36 @@ def test_a_file_that_cannot_be_used_is_refused_with_the_cause(tmp_path, monkeypa
     (tmp_path / "f").write_bytes(content)
     with pytest.raises(Refused, match=cause):
         read_link_file(tmp_path / "f")
+
+
+def test_an_approved_story_that_shares_an_imported_link_waits_for_a_person(room, site, mastodon):
+    for title in ("Router flaw", "Printer flaw"):
+        site.publish(title, link=f"{site.url}/advisories")
+    site.pages["/advisories"] = "Advisories"
+    room.poll()
+    for title in room.statuses:
+        room.decide(room.item(title).item_hash)
+    assert import_links(room.db, [f"{site.url}/advisories"], "old.txt") == {"marked": 1, "withdrawn": 1, "held": 1}
+    room.publish()
+    assert (sorted(room.states), mastodon.texts) == (["dropped", "needs_person"], [])
+    [held] = [post for post in room.posts if post.state == "needs_person"]
+    room.cli("resolve", held.item_hash, "toots", "--resend", "--as", "desk")
+    assert import_links(room.db, [f"{site.url}/advisories"], "old.txt") == {"known": 1}
+    room.publish()
+    assert len(mastodon.texts) == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [
+        ("https://a.example/1\n" + "https://a.example/2," * 60_000, "line 2: it is longer than the limit of 1 MB"),
+        ("\n" * 2_000_001, "more than the limit of 2,000,000 lines"),
+        ("url\n" + "," * 20_000, "line 2: the row has more than 16,384 cells"),
+        ('url,note\nhttps://a.example/1,"' + "many words\n" * 100_000 + '"', "line 2: .* a cell of over 1 MB"),
+    ],
+    ids=["line", "lines", "cells", "cell"],
+)
+def test_a_list_past_the_limits_is_refused(tmp_path, content, complaint):
+    (tmp_path / "old.csv").write_text(content)
+    with pytest.raises(Refused, match=complaint):
+        read_link_file(tmp_path / "old.csv")

@@ -1,5 +1,7 @@
 """What a kind of source provides."""
 
+import functools
+import hashlib
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +10,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
-from newsposts_dagster.core.settings import Duration, Name, Settings, Words
+from newsposts_dagster.core.secrets import AddressSecrets, secrets_in
+from newsposts_dagster.core.settings import Name, Period, Settings, Words
 from newsposts_dagster.ingest.entry import Entry
 
 if TYPE_CHECKING:
@@ -34,7 +37,7 @@ class Reading:
 class Source(Settings):
     kind: str = Field(description="One of the kinds below. Default: `feed`.")
     name: Name | None = Field(None, description="Default: taken from the address.")
-    every: Duration | None = Field(None, description="Default: `poll_every`.")
+    every: Period | None = Field(None, description="Default: `poll_every`.")
     include: Words = Field([], description="Only entries that hold one of these words or phrases go on.")
     exclude: Words = Field([], description="Entries that hold one of these words or phrases are filtered.")
     weight: float = Field(1, gt=0, le=1000, description="Multiplies the score of this source's stories.")
@@ -48,6 +51,15 @@ class Source(Settings):
     @abstractmethod
     def label(self) -> str:
         """The name, or one made from the settings."""
+
+    @functools.cached_property
+    def address_digest(self) -> str:
+        """What is stored in place of the address, which may hold a secret."""
+        return hashlib.sha256(self.address.encode()).hexdigest()[:16]
+
+    @functools.cached_property
+    def secrets(self) -> AddressSecrets:
+        return secrets_in(self.address)
 
     @property
     def google_news_url(self) -> str | None:

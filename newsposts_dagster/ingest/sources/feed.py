@@ -8,10 +8,10 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from newsposts_dagster.core.clock import now, retry_after
-from newsposts_dagster.core.secrets import MASK, redact
+from newsposts_dagster.core.secrets import MASK, redact, remember
 from newsposts_dagster.core.settings import WebUrl
 from newsposts_dagster.core.text import count, explain
 from newsposts_dagster.ingest.discovery import find_feed, parse_page
@@ -32,6 +32,13 @@ _VALIDATORS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
 class FeedSource(Source):
     kind: str = "feed"
     url: WebUrl = Field(description="An RSS, Atom or JSON feed, or a page that names one.")
+
+    @model_validator(mode="after")
+    def _remember_secrets(self) -> "FeedSource":
+        if "?" in self.url or "@" in self.url:
+            for secret in self.secrets.in_prose:
+                remember(secret)
+        return self
 
     @property
     def address(self) -> str:
