@@ -5,6 +5,7 @@ from newsposts_dagster.core.text import count
 from newsposts_dagster.ingest.reader import read_sources
 from newsposts_dagster.ingest.settings import IngestSettings
 from newsposts_dagster.ingest.sources.base import PROBLEMS, Reading, Source
+from newsposts_dagster.ingest.wrapper_health import with_wrappers_tried
 
 
 def _diagnose(source: Source, reading: Reading) -> Diagnosis:
@@ -20,5 +21,10 @@ def examine_sources(settings: IngestSettings) -> list[Diagnosis]:
     if not settings.sources:
         return [Diagnosis("sources", "warning", "none yet; add a feed under `sources` in newsposts.yaml")]
     found: list[Diagnosis] = []
-    read_sources(settings, settings.sources, {}, lambda batch: found.extend(_diagnose(*polled) for polled in batch))
+    read_sources(
+        settings,
+        settings.sources,
+        {},
+        lambda batch: found.extend(_diagnose(*polled) for polled in with_wrappers_tried(settings, batch)),
+    )
     return sorted(found, key=lambda diagnosis: diagnosis.subject)

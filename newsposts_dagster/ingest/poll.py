@@ -28,6 +28,7 @@ from newsposts_dagster.ingest.settings import IngestSettings
 from newsposts_dagster.ingest.sightings import Document, add_entries
 from newsposts_dagster.ingest.sources.base import PROBLEMS, Reading, Source
 from newsposts_dagster.ingest.unresolved import resolve_entries
+from newsposts_dagster.ingest.wrapper_health import fail_stuck_sources
 
 log = logging.getLogger(__name__)
 
@@ -111,6 +112,9 @@ def poll(db: Db, settings: IngestSettings, run: Run, *, everything: bool) -> Pol
             log.info("Polling %s", count(len(sources), "source"))
             read_sources(settings, sources, {name: row.cursor for name, row in known.items()}, store)
             resolve_entries(db, settings, run, spent=time.monotonic() - began)
+            for stuck in fail_stuck_sources(db, writer.at):
+                writer.result.outcomes += Counter({stuck.was: -1, stuck.outcome: 1})
+                writer.result.problems[stuck.name] = f"{stuck.outcome}: {stuck.error}"
             health.note_downtime(db, settings, known, writer.at, writer.result.all_new)
             db.execute("DELETE FROM poll_outcomes WHERE polled_at < %s", [writer.at - KEEP_OUTCOMES])
         health.update_alerts(db, settings)
