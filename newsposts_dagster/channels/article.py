@@ -47,7 +47,7 @@ class Article:
 
     @property
     def front_matter(self) -> list[str]:
-        """The words that a site's theme gets as they are."""
+        """The words that a site's theme lays out itself."""
         return [self.headline, self.standfirst, *self.tags, *(source.name for source in self.sources)]
 
     @property
@@ -58,7 +58,7 @@ class Article:
 
 
 def markup_in(*texts: str) -> list[str]:
-    """What a theme that reads front matter as Markdown would not show as text."""
+    """What looks like markup, which a source's own words seldom do. Readers would see it as it is typed."""
     return [found[0] for text in texts if (found := _MARKUP.search(text))]
 
 

@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "{": "&#123;", "}": "&#125;"})
 _MARKS = re.compile(r"[\\`*_\[\]#|~$]|!$")
 _STARTS_A_BLOCK = re.compile(r"^(?:[-+=:]|i(?=mport\b)|e(?=xport\b))|^(\d+)([.)])", re.MULTILINE)
+# Between the two characters that start a tag, a template's code, a link or an entity.
+_MARKUP_STARTS = re.compile(r"(?<=<)(?=[A-Za-z/!?%])|(?<=\{)(?=[{%#:.])|(?<=\])(?=[(\[:])|(?<=&)(?=#|\w+;)")
+_QUOTE = re.compile("[\"']")
+WORD_JOINER = "\u2060"
 _PLAIN_CODE = re.compile(r"[^`<{}\n]+")
 
 
@@ -40,9 +44,25 @@ def literal(text: str) -> str:
     return _MARKS.sub(r"\\\g<0>", text.replace("\n", " ")).translate(_ENTITIES)
 
 
+def inert(text: str) -> str:
+    """Text that looks the same, and stays text whether a theme escapes it, prints it raw or reads it as Markdown.
+
+    Entities would show as such wherever a theme does escape. So an invisible character breaks up whatever would
+    start markup, and any `name=` that a quotation mark could turn into an attribute. Ordinary text is unchanged.
+    """
+    text = _MARKUP_STARTS.sub(WORD_JOINER, text)
+    quoted = found.start() if (found := _QUOTE.search(text)) else len(text)
+    return text[:quoted] + text[quoted:].replace("=", f"{WORD_JOINER}=")
+
+
+def inert_url(url: str) -> str:
+    """The same address, without a character that could end an attribute or a Markdown link."""
+    return quote(url, safe="%/:@!$&*+,;=?#~")
+
+
 def link(words: str, url: str) -> str:
     """`words` is Markdown already."""
-    return f"[{words}]({quote(url, safe='%/:@!$&*+,;=?#~').replace('&', '&amp;')})"
+    return f"[{words}]({inert_url(url).replace('&', '&amp;')})"
 
 
 def _inline(node: "SyntaxTreeNode") -> str:

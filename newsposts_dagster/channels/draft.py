@@ -70,7 +70,11 @@ class Draft(BaseModel):
             return []
         markup = markup_in(*parse_article(text).front_matter) if self.rules.article and not article_faults(text) else []
         findings = [
-            Finding(f"some site themes would read {part} as markup", start := text.find(part), start + len(part))
+            Finding(
+                f"{part} looks like markup, and would be shown as it is typed",
+                start := text.find(part),
+                start + len(part),
+            )
             for part in dict.fromkeys(markup)
         ]
         text = self.rules.prose(text)
@@ -88,6 +92,8 @@ class Draft(BaseModel):
             return [f"it was drafted for {self.destination}, and the channel now names {channel.destination}"]
         if channel.audience != self.audience:
             return [f"it was drafted as {self.audience}, and the channel now posts as {channel.audience}"]
+        if holds_secret(f"{self.text} {self.link}"):
+            return ["it holds one of the config's secrets"]
         rules = TextRules.of(channel).model_copy(update={"include_link": self.rules.include_link})
         return rules.problems(self.text, self.link)
 

@@ -4,9 +4,10 @@ import hashlib
 import json
 import re
 from datetime import datetime
+from typing import Any
 
 from newsposts_dagster.channels.article import parse_article
-from newsposts_dagster.channels.article_markup import plain_line, safe_html, safe_markdown
+from newsposts_dagster.channels.article_markup import inert, inert_url, plain_line, safe_html, safe_markdown
 from newsposts_dagster.channels.base import Delivery
 from newsposts_dagster.channels.draft import Draft, LinkCard
 from newsposts_dagster.channels.provenance import Provenance, Wording, dated, labelled_body
@@ -15,6 +16,7 @@ from newsposts_dagster.channels.site_files import Page
 OWNER = "newsposts_id"
 CHECKSUM = "newsposts_checksum"
 
+_ADDRESSES = ("url", "image", "image_credit_url")
 _APPROVED = ("title", "description", "slug", "tags", "sources", "image", "label", "body", "html")
 
 
@@ -36,9 +38,21 @@ def is_as_written(page: Page, draft: Draft) -> bool:
     return page.get(CHECKSUM) == _checksum(page, draft)
 
 
+def _as_text(value: Any, key: str = "") -> Any:
+    """Front matter, at any depth, with nothing in it that a theme could take for markup."""
+    if isinstance(value, dict):
+        return {name: _as_text(inner, name) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [_as_text(inner, key) for inner in value]
+    if not isinstance(value, str):
+        return value
+    return inert_url(value) if key in _ADDRESSES else inert(value)
+
+
 def _with_body(page: Page, post: Delivery, markdown: str) -> Page:
     html = {"html": safe_html(markdown)} if post.handle["path"].endswith(".json") else {}
-    return page | {OWNER: str(post.key), "body": safe_markdown(markdown), **html}
+    front: Page = _as_text(page)
+    return front | {OWNER: str(post.key), "body": safe_markdown(markdown), **html}
 
 
 def _image_address(post: Delivery, card: LinkCard) -> str | None:

@@ -23,6 +23,11 @@ def _escape(text: str) -> str:
     return html.escape(text, quote=False).replace("[", "&#091;").replace("]", "&#093;")
 
 
+def _escape_quoted(text: str) -> str:
+    """For what a theme may print inside an attribute, as many do a title and an excerpt."""
+    return _escape(text).replace('"', "&quot;").replace("'", "&#039;")
+
+
 def _paragraph(text: str) -> str:
     parts, done = [], 0
     for start, end in find_links(text):  # a link holds no double quote
@@ -45,20 +50,21 @@ def _hotlinked_photo(draft: "Draft") -> str:
     """A featured image would be a copy."""
     if not (draft.card and draft.card.hotlink and draft.card.image_url):
         return ""
-    address, alt = (_escape(text).replace('"', "&quot;") for text in (draft.card.image_url, draft.card.alt))
+    address, alt = (_escape_quoted(text) for text in (draft.card.image_url, draft.card.alt))
     return f'<figure class="wp-block-image"><img src="{address}" alt="{alt}" /></figure>\n'
 
 
 def article(draft: "Draft", provenance: Provenance, labels: Wording) -> dict[str, str]:
     """An article always shows its label, and a short post does if nobody reviewed it."""
+    title = _escape_quoted(_title(draft))
     if written := article_in(draft):
         standfirst = _escape(one_line(written.standfirst))
         body = safe_html(labelled_body(written, draft.card, provenance, labels))
         content = f"{_hotlinked_photo(draft)}<p><strong>{standfirst}</strong></p>\n{body}"
-        return {"title": _escape(_title(draft)), "excerpt": standfirst, "content": content}
+        return {"title": title, "excerpt": _escape_quoted(one_line(written.standfirst)), "content": content}
     label = [safe_html(notices(provenance, labels)[0])] if provenance.reviewer is None else []
     paragraphs = re.split(r"\n\s*\n", draft.text.replace("\r\n", "\n").strip())
-    return {"title": _escape(_title(draft)), "content": "\n\n".join([*label, *map(_paragraph, paragraphs)])}
+    return {"title": title, "content": "\n\n".join([*label, *map(_paragraph, paragraphs)])}
 
 
 def _words(post: dict[str, Any]) -> str:

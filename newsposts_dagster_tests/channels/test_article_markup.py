@@ -1,12 +1,13 @@
 import re
 
+import lxml.html
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from newsposts_dagster.channels.article import article_faults, markup_in
-from newsposts_dagster.channels.article_markup import safe_html, safe_markdown
+from newsposts_dagster.channels.article_markup import inert, safe_html, safe_markdown
 from newsposts_dagster.channels.site_files import read_page, write_page
 
 PIECES = [
@@ -33,6 +34,21 @@ def test_no_text_becomes_html_a_shortcode_or_code(text):
 def test_a_title_that_would_run_under_a_theme_that_reads_it_as_markdown_is_found(text):
     title = " ".join(text.split())
     assert markup_in(title) or not re.search(r"<(?:script|img|a |!)|\{\{", MarkdownIt("commonmark").render(title))
+
+
+@given(st.lists(st.sampled_from([*PIECES, "</title>", "{% a %}", '" onload="a', "' onload ='a", *"<{&"]), max_size=8))
+def test_a_title_stays_text_in_a_theme_that_prints_it_raw_or_as_markdown(pieces):
+    title = inert("".join(pieces))
+    assert title.replace("\u2060", "") == "".join(pieces)
+    assert not re.search(r"\{[{%]", title)
+    page = lxml.html.fromstring(f"""<div><h1>{title}</h1><meta content="{title}"><meta content='{title}'></div>""")
+    assert {node.tag for node in page.iter()} <= {"div", "h1", "meta"}
+    assert not any(node.get("onload") for node in page.iter())
+    assert set(re.findall(r"<([^/\s>]+)", MarkdownIt("commonmark").render(title))) <= HARMLESS - {"a"} | {
+        "h1",
+        "pre",
+        "br",
+    }
 
 
 @pytest.mark.parametrize("title", ["1e3", "0o17", "089", "y", "No"])

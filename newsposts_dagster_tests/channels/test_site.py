@@ -258,8 +258,15 @@ def test_wordpress_takes_the_same_article_with_its_label_and_credit(room, status
         assert "Corrected on" in post["content"] and post["featured_media"] and call(room, "read").as_approved
 
 
-def test_front_matter_holds_the_approved_words_exactly(room, host):
-    words = 'R&D\u00a0: "x<y" *now*  a_b [Update]: <dialog> {{ a }} [b](c)'
-    published(room, "Port", headline=words, standfirst=words, tags=(words[:30],))
+def test_front_matter_reads_as_approved_and_holds_no_markup(room, host):
+    plain = 'R&D\u00a0: "x < y" *now*  a_b [Update] {sic}'
+    words = f"<dialog> {{{{ a }}}} [b](c) {plain} onload=d"
+    cited = (Citation(words, 'https://gazette.example/"><b>'),)
+    published(room, "Port", headline=words, standfirst=plain, tags=(words[:29],), sources=cited)
     page = host.page("content/port.md")
-    assert (page["title"], page["description"], page["tags"]) == (words, words, [words[:30]])
+    [source], [tag] = page["sources"], page["tags"]
+    assert (page["description"], source["url"]) == (plain, "https://gazette.example/%22%3E%3Cb%3E")
+    for written, approved in ((page["title"], words), (source["name"], words), (tag, words[:29])):
+        assert written.replace("\u2060", "") == approved
+        assert not any(start in written for start in ("<d", "{{", "](", "onload="))
+    assert call(room, "read").as_approved
