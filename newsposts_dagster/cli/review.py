@@ -27,12 +27,14 @@ def _as_json(review: "Review") -> dict[str, Any]:
 
 
 def show_review(db: "Db", config: "Config", revision_id: int) -> None:
+    from newsposts_dagster.review.source_change import mark_change_printed
     from newsposts_dagster.review.view import card_name, card_words, describe_draft, load_reviews
 
     [review] = load_reviews(db, [revision_id])
     say(f"{review.title}\n{review.subject}\n{review.source} · item {review.item_hash[:8]} · revision {revision_id}")
     for flag in review.flags():
         say(f"! {flag}")
+    mark_change_printed(db, review.source_change)
     timing = review.timing(db, config)
     for name, draft in review.drafts.items():
         about = filter(None, (name, describe_draft(draft), timing.get(name)))
@@ -63,6 +65,7 @@ def list_waiting(as_json: AsJson = False) -> None:
         remarks = len({remark for draft in review.drafts.values() for remark in draft.remarks})
         flags = [
             *(["possible duplicate"] if review.duplicate else []),
+            *(["source changed"] if review.source_change else []),
             *(["publishes itself"] if review.lapse(home.config) else []),
             *([count(remarks, "remark")] if remarks else []),
         ]
@@ -106,13 +109,14 @@ def approve(
     """Approve a story's drafts. They go out with the next run, or at once under up."""
     from newsposts_dagster.publishing.schedule import expire_stale, plan
     from newsposts_dagster.review.decide import decide
-    from newsposts_dagster.review.printed import last_seen
+    from newsposts_dagster.review.printed import taken_as_seen
+    from newsposts_dagster.review.source_change import printed_version
 
     with opened() as (home, db):
         config = home.config
         options: dict[str, Any] = {"only": only or (), "send_at": chosen_time(at, config) if at else None}
         found = item_hash(db, item)
-        seen = revision or last_seen(db, found, editor)
+        seen = taken_as_seen(db, found, editor) if revision is None else revision
         decision = decide(
             db,
             config,
@@ -121,6 +125,7 @@ def approve(
             "approved",
             revision_id=seen,
             verified=verified or (),
+            source_seen=printed_version(db, found),
             **options,
         )
         expire_stale(db, config)

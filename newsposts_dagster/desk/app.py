@@ -6,7 +6,6 @@ import logging
 import pkgutil
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from urllib.parse import parse_qsl
 
 import psycopg
 from starlette.applications import Starlette
@@ -21,6 +20,7 @@ from starlette.types import ASGIApp
 from newsposts_dagster.core.errors import NewspostsError
 from newsposts_dagster.core.text import explain, printable
 from newsposts_dagster.desk.files import file_route
+from newsposts_dagster.desk.forms import read_form
 from newsposts_dagster.desk.guard import Guard
 from newsposts_dagster.desk.pages import Onward, Page, Visit, root_of
 from newsposts_dagster.desk.sessions import Sessions
@@ -30,23 +30,13 @@ from newsposts_dagster.runtime.pulse import stalls
 
 log = logging.getLogger(__name__)
 
-LARGEST_FORM = 4_000_000
+DATABASE_AWAY = "The database is away", "The desk cannot reach its database. Try again in a moment."
 
 
 def all_routes() -> Iterator[tuple[str, str, Page]]:
     for found in pkgutil.iter_modules([str(Path(__file__).parent)]):
         if pages := getattr(importlib.import_module(f"{__package__}.{found.name}"), "pages", None):
             yield from pages.routes
-
-
-async def _read_form(request: Request) -> dict[str, str]:
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > LARGEST_FORM:
-            raise HTTPException(413, "That is more text than any channel takes")
-    fields = parse_qsl(body.decode(errors="replace"), keep_blank_values=True)
-    return {name: value.replace("\r\n", "\n") for name, value in fields}  # browsers send each line break as CRLF
 
 
 class Desk:
@@ -67,22 +57,36 @@ class Desk:
 
     def _route(self, method: str, path: str, page: Page) -> Route:
         async def endpoint(request: Request) -> Response:
-            form = await _read_form(request) if method == "POST" else {}
+            if method == "POST" and not await run_in_threadpool(self._may_be_signed_in, request):
+                return self._signed_out()  # before any of the body is read
+            form = await read_form(request) if method == "POST" else {}
             return await run_in_threadpool(self._visit, page, request, form)
 
         return Route(path, endpoint, methods=[method])
 
+    def _may_be_signed_in(self, request: Request) -> bool:
+        """While the database is away a good cookie is enough to be told so, and to be given back what was typed."""
+        try:
+            return self._sessions.of(request, self._current_home().config) is not None
+        except psycopg.OperationalError:
+            return True
+
+    def _signed_out(self) -> Response:
+        return self._notice(401, "Sign in to the desk")
+
     def _visit(self, page: Page, request: Request, form: dict[str, str]) -> Response:
         home = self._current_home()
-        if not (session := self._sessions.of(request, home.config)):
-            return self._notice(401, "Sign in to the desk", form=form)
+        if not (session := self._sessions.claimed(request, home.config)):
+            return self._signed_out()
         if request.method == "POST" and not hmac.compare_digest(form.get("csrf", "").encode(), session.csrf.encode()):
             return self._notice(403, "Nothing was changed", "That page is from an earlier sign-in. Reload it.", form)
         news = self._sessions.news(request) if request.method == "GET" else None
         try:
             with home.store.connect() as db:  # a new one each time, so a restart of Postgres leaves nothing stale
+                if not self._sessions.is_open(db, session):
+                    return self._signed_out()
                 visit = Visit(
-                    *(home, db, session.editor, session.csrf, home.config.dagster_url or self._dagster_url),
+                    *(home, db, session.editor, session.csrf, session.id, home.config.dagster_url or self._dagster_url),
                     *(request.method, request.url.path),
                     {key: printable(value) for key, value in request.query_params.items()},
                     form,
@@ -96,8 +100,7 @@ class Desk:
                     heading = "Nothing was changed" if request.method == "POST" else "Not found"
                     response = visit.render("notice.html", status, heading=heading, detail=str(error), form=form)
         except psycopg.OperationalError:
-            detail = "The desk cannot reach its database. Try again in a moment."
-            return self._notice(503, "The database is away", detail, form)
+            return self._notice(503, *DATABASE_AWAY, form)
         except Exception as error:
             log.error("The desk failed at %s: %s", explain(request.url.path), explain(repr(error)))
             return self._notice(500, "Something went wrong", "The cause is in the output of newsposts up.", form)
@@ -117,7 +120,10 @@ class Desk:
         if link := self._sessions.read_link(request.query_params.get("token", ""), config):
             editor, path = link
             response = RedirectResponse(f"{root_of(config)}/{path.lstrip('/')}", 303)
-            self._sessions.start(request, response, config, editor)
+            try:
+                self._sessions.start(request, response, config, editor)
+            except psycopg.OperationalError:
+                response = self._notice(503, *DATABASE_AWAY)
         else:
             response = self._notice(401, "This link has expired, or is not valid")
         response.headers["Referrer-Policy"] = "no-referrer"
@@ -125,13 +131,13 @@ class Desk:
 
     def _sign_out(self, visit: Visit) -> Response:
         response = RedirectResponse(f"{root_of(visit.config)}/", 303)
-        self._sessions.end(response)
+        self._sessions.end(visit.db, visit.session_id, response)
         return response
 
     def _no_page(self, request: Request, error: Exception) -> Response:
         assert isinstance(error, HTTPException)
-        if not self._sessions.of(request, self._current_home().config):
-            return self._notice(401, "Sign in to the desk")
+        if not self._may_be_signed_in(request):
+            return self._signed_out()
         return self._notice(error.status_code, error.detail.capitalize(), "The desk cannot answer that request.")
 
     def _notice(

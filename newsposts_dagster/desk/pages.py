@@ -12,6 +12,7 @@ A page runs in a thread, on its own connection, and only for a signed-in editor.
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -19,11 +20,12 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from newsposts_dagster.config import Config
 from newsposts_dagster.core.clock import now, parse_chosen_time
-from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.desk.templating import templates
 from newsposts_dagster.review.access import Actor
+from newsposts_dagster.runtime.config_watch import CONFIG_ALERT
 from newsposts_dagster.runtime.home import Home
 
 Page = Callable[..., Response]
@@ -65,6 +67,7 @@ class Visit:
     db: Db
     editor: str
     csrf: str
+    session_id: str
     dagster_url: str
     method: str
     path: str
@@ -80,6 +83,21 @@ class Visit:
     @property
     def actor(self) -> Actor:
         return Actor("desk", self.editor)
+
+    @cached_property
+    def config_fault(self) -> str | None:
+        fault: str | None = scalar(
+            self.db, "SELECT message FROM alerts WHERE cause = %s AND cleared_at IS NULL", [CONFIG_ALERT]
+        )
+        return fault
+
+    def number(self, field: str) -> int | None:
+        """A version that the form carries, if it does."""
+        if not (given := self.form.get(field, "")):
+            return None
+        if not (given.isascii() and given.isdigit() and len(given) < 18):
+            raise Refused("the form is damaged; reload the page")
+        return int(given)
 
     def chosen_time(self) -> datetime:
         """The form's `at`, in the config's time zone."""

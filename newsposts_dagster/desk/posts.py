@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from newsposts_dagster.desk.pages import Visit, root_of
 from newsposts_dagster.desk.templating import web_link
+from newsposts_dagster.review.correct import LatestText, latest_texts
 
 TIME = "post_time(state = 'scheduled', due_at, published_at, changed_at)"  # as the indexes spell it
 NEEDS_PERSON = "state IN ('needs_person', 'failed')"
@@ -19,6 +20,7 @@ class Post:
     row: Any  # of the `posts` view, with `time`, `title`, `doubted`, `last_action` and a clip's `file_name`
     link: str | None
     evidence: list[Any]
+    latest: LatestText
 
 
 def load_posts(visit: Visit, selection: str, params: Mapping[str, Any]) -> list[Post]:
@@ -32,7 +34,8 @@ def load_posts(visit: Visit, selection: str, params: Mapping[str, Any]) -> list[
             ORDER BY array_position(%(ids)s::bigint[], id)""",
         {"ids": ids},
     ).fetchall()
-    return [Post(row, _link(visit, row), _evidence(visit, row)) for row in rows]
+    latest = latest_texts(visit.db, ids)
+    return [Post(row, _link(visit, row), _evidence(visit, row), latest[row.id]) for row in rows]
 
 
 def _link(visit: Visit, row: Any) -> str | None:

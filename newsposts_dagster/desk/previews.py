@@ -73,9 +73,8 @@ def preview(config: Config, revision: Revision, name: str, edits: Mapping[str, s
 
 def shown_revision(visit: Visit, item_hash: str) -> Revision:
     """The revision that the editor's form was made from."""
-    given = visit.form.get("revision", "")
-    ids = [int(given)] if given.isascii() and given.isdigit() and len(given) < 18 else []
-    for revision in load_revisions(visit.db, ids).values():
+    given = visit.number("revision")
+    for revision in load_revisions(visit.db, [given] if given else []).values():
         if revision.item_hash == item_hash:
             return revision
     raise Refused("the form names no draft of this story; reload the page")

@@ -22,6 +22,7 @@ from newsposts_dagster.review.access import acting
 from newsposts_dagster.review.amend import edit_and_approve
 from newsposts_dagster.review.decide import decide
 from newsposts_dagster.review.revise import redraft
+from newsposts_dagster.review.source_change import held_changes, load_changes
 
 pages = Pages()
 
@@ -47,6 +48,7 @@ def _show(visit: Visit, sheet: Sheet | None, stories: list[Any], error: str | No
         sheet=sheet,
         stories=stories,
         place=place,
+        held=held_changes(visit.db),
         following=next(iter(hashes[place + 1 :]), ""),
         undrafted=scalar(visit.db, "SELECT count(*) FROM (SELECT FROM items WHERE status = 'new' LIMIT 1000) AS n"),
         error=error,
@@ -77,7 +79,9 @@ def _act(visit: Visit, revision: Revision, title: str) -> str:
     db, config, actor, item_hash = visit.db, visit.config, visit.actor, revision.item_hash
     match visit.form.get("action"):
         case "approve":
-            return _approve(visit, revision, title, visit.chosen_time() if visit.form.get("at") else None)
+            if visit.form.get("at"):  # without JavaScript, a closed panel keeps its time
+                raise Refused("a time is typed under Schedule; choose Approve for then, or clear it")
+            return _approve(visit, revision, title, None)
         case "schedule":
             return _approve(visit, revision, title, visit.chosen_time())
         case "now":
@@ -99,11 +103,18 @@ def _approve(visit: Visit, revision: Revision, title: str, time: datetime | None
     if not (only := [name for name in revision.drafts if f"send:{name}" in visit.form]):
         raise Refused("every channel is skipped; tick one, or reject the story")
     ticked = [name for name in verifiable(revision.drafts[n] for n in only) if f"verified:{name}" in visit.form]
-    how: dict[str, Any] = {"only": only, "send_at": time, "verified": ticked}
+    how: dict[str, Any] = {
+        "only": only,
+        "send_at": time,
+        "verified": ticked,
+        "source_seen": visit.number("source_seen"),
+    }
     if texts := {name: text for name, text in edits_in(visit.form, revision).items() if name in only}:
         decision = edit_and_approve(db, config, actor, item_hash, revision.id, texts, **how)
     else:
         decision = decide(db, config, actor, item_hash, "approved", revision_id=revision.id, **how)
+    if (change := load_changes(db, [item_hash]).get(item_hash)) and change.held:
+        return f"Approved {title}, but it is held: its source has changed since that page was shown."
     when = f", to go out {config.local(time)}" if time and time > now() else ""
     missed = ", ".join(name for name in only if name not in decision.approved)
     return f"{'Edited and approved' if texts else 'Approved'} {title} for {', '.join(decision.approved)}{when}." + (

@@ -7,7 +7,9 @@ from typing import Any
 
 from starlette.responses import Response
 
+from newsposts_dagster.channels.accounts import shared_accounts
 from newsposts_dagster.channels.outcomes import Posted
+from newsposts_dagster.channels.pauses import pause_of_all, pauses
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import scalar
 from newsposts_dagster.core.errors import Refused
@@ -47,12 +49,16 @@ def schedule(visit: Visit) -> Response:
             "past": f"state <> 'scheduled' AND NOT {NEEDS_PERSON} {last}",
         }
     found = {part: load_posts(visit, f"{on} {selection}", params) for part, selection in parts.items()}
+    paused = pauses(visit.db, visit.config.channels)
     return visit.render(
         "schedule.html",
         posts={part: posts[:PAGE] for part, posts in found.items()},
         days={part: _by_day_and_channel(visit, posts[:PAGE]) for part, posts in found.items()},
         more={part: posts[PAGE].row.time for part, posts in found.items() if len(posts) > PAGE},
         channels=_channels(visit),
+        pauses=paused,
+        all_paused=pause_of_all(visit.db) or any(pause.of_all for pause in paused.values()),
+        sharing={name: names for names in shared_accounts(visit.db, visit.config.channels) for name in names},
         channel=channel,
         day=day,
         page=page,
@@ -82,8 +88,7 @@ def _by_day_and_channel(visit: Visit, posts: list[Post]) -> dict[date, dict[str,
 
 def _channels(visit: Visit) -> list[Any]:
     return visit.db.execute(
-        """SELECT name, install.paused OR c.paused IS TRUE AS paused, c.held
-           FROM unnest(%s::text[]) AS name LEFT JOIN channels c USING (name), install ORDER BY name""",
+        "SELECT name, held FROM unnest(%s::text[]) AS name LEFT JOIN channels USING (name) ORDER BY name",
         [list(visit.config.channels)],
     ).fetchall()
 
@@ -96,8 +101,7 @@ def _back(visit: Visit) -> str:
 @pages.post("/schedule/pause")
 def pause(visit: Visit) -> Response:
     channel, paused = visit.form.get("channel") or None, visit.form.get("action") != "resume"
-    set_paused(visit.db, visit.config, channel, paused)
-    return visit.go(_back(visit), f"{'Paused' if paused else 'Resumed'} {channel or 'every channel'}.")
+    return visit.go(_back(visit), set_paused(visit.db, visit.config, channel, paused, by=visit.editor))
 
 
 @pages.post("/story/{item}/post")
@@ -136,7 +140,7 @@ def _change(visit: Visit, action: str, item_hash: str, channel: str) -> Receipt:
         case "now":
             return reschedule(db, config, actor, item_hash, channel, now())
         case "correct":
-            return correct(db, config, actor, item_hash, channel, visit.form.get("text", ""))
+            return correct(db, config, actor, item_hash, channel, visit.form.get("text", ""), visit.number("revision"))
         case "posted":
             if not (post_id := one_line(visit.form.get("id", ""))):
                 raise Refused("give the post's id on the platform")

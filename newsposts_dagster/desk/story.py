@@ -20,6 +20,7 @@ from newsposts_dagster.desk.posts import load_posts
 from newsposts_dagster.desk.waiting import open_sheet
 from newsposts_dagster.reports.trail import find_item, trail
 from newsposts_dagster.review.revise import reopen_once
+from newsposts_dagster.review.source_change import load_changes
 from newsposts_dagster.review.view import load_reviews
 
 pages = Pages()
@@ -49,6 +50,7 @@ def show_story(
         409 if error else 200,
         item=item,
         clip=clip,
+        source_change=load_changes(db, [item.item_hash]).get(item.item_hash),
         pruned=clip and not is_stored(db, clip.media.digest),
         sheet=open_sheet(visit, item.item_hash),
         posts=load_posts(visit, "item_hash = %(item)s ORDER BY channel", {"item": item.item_hash}),

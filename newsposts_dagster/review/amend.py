@@ -31,6 +31,7 @@ def edit_and_approve(
     only: Collection[str] = (),
     send_at: datetime | None = None,
     verified: Collection[str] = (),
+    source_seen: int | None = None,
 ) -> Decision:
     """All or nothing, and only while `revision_id` is open. A text that is unchanged or skipped is not an edit."""
     with acting(db, settings, actor, "edit and approve", item_hash, revision_id) as access:
@@ -64,6 +65,7 @@ def edit_and_approve(
             only=only,
             send_at=send_at,
             verified=verified,
+            source_seen=source_seen,
         )
 
 

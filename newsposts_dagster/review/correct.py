@@ -3,10 +3,15 @@
 The database applies a request at once to a post that has not left. The dispatcher carries out the others.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from psycopg.rows import class_row
+
+from newsposts_dagster.channels.accounts import with_stand_ins
+from newsposts_dagster.channels.concealing import is_same
 from newsposts_dagster.channels.draft import edited_draft
 from newsposts_dagster.channels.provenance import article_in
 from newsposts_dagster.channels.revisions import add_revision, load_revision
@@ -32,8 +37,48 @@ class Receipt:
     refused: bool = False
 
 
-def correct(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, channel: str, text: str) -> Receipt:
-    """A new revision of one post, with this editor's decision."""
+@dataclass(frozen=True)
+class LatestText:
+    """What a post is meant to say: its newest correction, even one that the platform has yet to take."""
+
+    post_id: int
+    revision_id: int
+    text: str
+    corrected_by: str | None
+    applied: bool
+
+
+class CorrectedMeanwhile(Refused):
+    """The editor started from an older text, and would have undone `latest` unseen."""
+
+    def __init__(self, name: str, latest: LatestText) -> None:
+        changed = f"was corrected by {latest.corrected_by}" if latest.corrected_by else "has another text"
+        super().__init__(f"post {name} {changed}, and this correction did not start from that")
+        self.latest = latest
+
+
+def latest_texts(db: Db, post_ids: Collection[int]) -> dict[int, LatestText]:
+    rows = db.cursor(row_factory=class_row(LatestText)).execute(
+        """SELECT p.id AS post_id, r.id AS revision_id, r.content -> p.channel ->> 'text' AS text,
+                  CASE WHEN r.origin = 'correction' THEN r.editor END AS corrected_by, r.id = p.revision_id AS applied
+           FROM publish_log p JOIN revisions r ON r.id = greatest(p.revision_id, (
+               SELECT max(d.revision_id) FROM post_requests q JOIN decisions d ON d.id = q.decision_id
+               WHERE q.post_id = p.id AND q.state IN ('waiting', 'failed')))
+           WHERE p.id = ANY(%s::bigint[])""",
+        [list(post_ids)],
+    )
+    return {row.post_id: row for row in rows}
+
+
+def correct(
+    db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, channel: str, text: str, seen: int | None = None
+) -> Receipt:
+    """A new revision of one post, with this editor's decision.
+
+    `seen` is the revision that they started from. Without it they are taken to know the approved text and their own
+    corrections, but nobody else's.
+    """
+    settings = with_stand_ins(db, settings)
     with acting(db, settings, actor, "correct", item_hash) as access:
         [post] = _posts(db, item_hash, channel)
         if post.state in ("expired", "dropped", "retracted") or post.retraction:
@@ -50,13 +95,16 @@ def correct(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, chan
             if settings.channels[channel].cannot_retract:
                 instead = f"Mend it by hand{_where(post)}"
             raise Refused(f"post {post.name} cannot be corrected: {cannot}. {instead}")
-        old = load_revision(db, post.revision_id)
+        latest = latest_texts(db, [post.id])[post.id]
+        if not (latest.corrected_by in (None, access.editor) if seen is None else seen == latest.revision_id):
+            raise CorrectedMeanwhile(post.name, latest)
+        old = load_revision(db, latest.revision_id)
         was = old.drafts[channel]
         try:
             draft = edited_draft(settings.channels[channel], was, text, old.source_text)
         except Refused as error:
             raise Refused(f'the correction for "{channel}" was not saved: {error}') from None
-        if draft.destination != was.destination:
+        if not is_same(draft.destination, was.destination):
             raise Refused(f"post {post.name} was approved for {was.destination}, and the channel now names another")
         if post.may_be_live and len({each.slug for each in map(article_in, (was, draft)) if each}) > 1:
             raise Refused("a live article keeps its slug, since links to it would break")
@@ -98,7 +146,7 @@ def retract(
     db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, channel: str | None = None
 ) -> list[Receipt]:
     """One post, or all of an item's. One that cannot be deleted is `refused`, and does not stop the others."""
-    receipts = []
+    settings, receipts = with_stand_ins(db, settings), []
     with acting(db, settings, actor, "retract", item_hash) as access:
         for post in _posts(db, item_hash, channel):
             try:

@@ -39,8 +39,12 @@ def decide(
     send_at: datetime | None = None,
     note: str | None = None,
     verified: Collection[str] = (),
+    source_seen: int | None = None,
 ) -> Decision:
-    """Record an editor's verdict. The database writes an approval's ledger rows in the same transaction."""
+    """Record an editor's verdict. The database writes an approval's ledger rows in the same transaction.
+
+    `source_seen` is the version of a changed source that the editor had in view. Any other change holds the posts.
+    """
     with acting(db, settings, actor, verdict, item_hash, revision_id) as access:
         revision = load_revision(db, access.require_open(revision_id))
         for name in only:
@@ -59,11 +63,11 @@ def decide(
             note = "; ".join(filter(None, (note, f"skipped {', '.join(skipped)}: {NO_SLOT}")))
         db.execute(
             """INSERT INTO decisions (revision_id, item_hash, digest, verdict, editor, door, channels, send_at, note,
-                                      verified)
-               VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s)""",
+                                      verified, source_seen)
+               VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)""",
             [
                 *(revision.id, item_hash, revision.digest, verdict, access.editor, actor.door, list(approved)),
-                *(send_at and max(send_at, now()), note, _ticked(approved, verified)),
+                *(send_at and max(send_at, now()), note, _ticked(approved, verified), source_seen),
             ],
         )
     return Decision(revision.id, access.editor, approved)

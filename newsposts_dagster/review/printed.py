@@ -22,3 +22,17 @@ def last_seen(db: Db, item_hash: str, editor: str) -> int | None:
         {"item": item_hash, "editor": editor},
     )
     return revision_id
+
+
+def taken_as_seen(db: Db, item_hash: str, editor: str) -> int | None:
+    """As `last_seen`. Where nothing was shown, a script may approve the first draft, or what this editor asked for."""
+    revision_id: int | None = last_seen(db, item_hash, editor) or scalar(
+        db,
+        """SELECT max(r.id) FROM revisions r JOIN reviews v ON v.revision_id = r.id
+           WHERE r.item_hash = %(item)s AND (r.editor = %(editor)s OR r.digest IN (
+               (SELECT digest FROM revisions WHERE item_hash = %(item)s ORDER BY id LIMIT 1)
+               UNION SELECT w.digest FROM draft_requests q JOIN revisions w ON w.id = q.revision_id
+                     WHERE q.item_hash = %(item)s AND q.editor = %(editor)s))""",
+        {"item": item_hash, "editor": editor},
+    )
+    return revision_id

@@ -1,14 +1,20 @@
 import logging
 import re
+from contextlib import closing
 from datetime import timedelta
+from http.client import HTTPConnection
 
 import httpx
 import psycopg
 import pytest
 
 from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.signin import signin_link
 from newsposts_dagster.desk.app import all_routes
 from newsposts_dagster.desk.server import serve_desk
+from newsposts_dagster.review.access import Actor, editor_name
+from newsposts_dagster.runtime.config_watch import ConfigWatch
+from newsposts_dagster.runtime.editor_access import load_running_config
 from newsposts_dagster.runtime.home import Home
 
 
@@ -57,8 +63,59 @@ def test_removing_an_editor_ends_their_session_and_their_links(room, desk):
     assert (desk.get("/").status_code, httpx.get(link).status_code) == (401, 401)
 
 
-def test_signing_out_ends_the_session(desk):
+def test_signing_out_ends_every_copy_of_that_cookie_and_no_other_session(room, desk):
+    item, csrf, first = room.story(), desk.csrf, dict(desk.client.cookies)
+    desk.get(desk.link())
+    renewed, elsewhere = dict(desk.client.cookies), dict(httpx.get(desk.link()).cookies)
     assert desk.post("/signout").status_code == 401
+    for copy in (first, renewed):
+        form = approval(room, item) | {"csrf": csrf}
+        assert httpx.get(desk.url, cookies=copy).status_code == 401
+        assert httpx.post(f"{desk.url}/story/{item}/decide", data=form, cookies=copy).status_code == 401
+    assert (httpx.get(desk.url, cookies=elsewhere).status_code, room.posts) == (200, [])
+
+
+def test_an_editor_removed_in_a_faulty_save_is_out_at_once_and_the_desk_names_the_fault(room):
+    watch, file = ConfigWatch(Home(room.path, room.config, room.store)), room.path / "newsposts.yaml"
+    good = file.read_text()
+
+    def save(text):
+        file.write_text(text)
+        return [watch.check(room.db) for _ in range(2)][-1]
+
+    with serve_desk(lambda: Home(room.path, watch.config, room.store), 0, "") as url:
+        links = {name: signin_link(room.store, room.db, url, name) for name in ("desk", "night", "eve")}
+        cookies = {name: dict(httpx.get(link).cookies) for name, link in links.items()}
+
+        def admitted():
+            return [name for name in links if httpx.get(url, cookies=cookies[name]).status_code == 200]
+
+        file.write_text(good.replace("name: night", "name: eve") + "timezone: [\n")
+        assert admitted() == ["desk"]
+        assert [httpx.get(link).status_code for link in links.values()] == [303, 401, 401]
+        with pytest.raises(Refused, match="not an editor"):  # as the sensors read the config
+            editor_name(load_running_config(watch.copy), Actor("slack", "U0NIGHT"))
+        assert (save(file.read_text()), save(""), admitted()) == (None, None, ["desk"])
+        assert "config has a fault" in httpx.get(url, cookies=cookies["desk"]).text
+
+        assert (save(good), admitted(), room.alerts) == (None, ["desk", "night"], [])
+        assert load_running_config(watch.copy).editors == room.config.editors
+        assert save(good.replace("name: night", "name: eve")) and save(good)
+        assert admitted() == ["desk"]  # the name is back, and its old session is not
+
+
+@pytest.mark.parametrize(("signed_in", "status"), [(False, 401), (True, 413)])
+def test_a_huge_form_is_answered_before_its_body_is_sent(desk, signed_in, status):
+    cookie = "; ".join(map("=".join, desk.client.cookies.items())) if signed_in else ""
+    with closing(HTTPConnection("127.0.0.1", httpx.URL(desk.url).port, timeout=30)) as connection:
+        connection.request("POST", "/story/a/decide", b"text=mine", {"Content-Length": "4000000", "Cookie": cookie})
+        reply = connection.getresponse()
+        page = reply.read()
+    assert (reply.status, len(page) < 2000, b"mine" in page) == (status, True, False)
+
+
+def test_a_form_of_no_stated_length_is_bounded_too(desk):
+    assert desk.client.post("/signout", content=(b"a=" + b"b" * 100_000 + b"&" for _ in range(30))).status_code == 413
 
 
 @pytest.mark.parametrize(
@@ -71,7 +128,8 @@ def test_signing_out_ends_the_session(desk):
         ({}, {"Sec-Fetch-Site": "same-site"}, 403),
         ({}, {"Host": "rebound.example"}, 400),
         ({"revision": "1e9"}, {}, 409),
-        ({"text:box": "x" * 4_000_001}, {}, 413),
+        ({"text:box": "x" * 200_001}, {}, 413),
+        (dict.fromkeys(map(str, range(1000)), ""), {}, 413),
     ],
 )
 def test_a_forged_or_broken_form_changes_nothing(room, desk, fields, headers, status):

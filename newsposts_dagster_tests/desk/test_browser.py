@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from newsposts_dagster.core.clock import now
+from newsposts_dagster.desk.templating import STATIC
 from newsposts_dagster.review.revise import edit
 from newsposts_dagster_tests.fakes.bluesky import FakeBluesky
 from newsposts_dagster_tests.fakes.mastodon import CREATE
@@ -30,7 +31,21 @@ def polls_in_a_thread(room):
 
 def await_arrival(page):
     """A story takes no decision in its first moment on screen."""
-    expect(page.locator(".decide")).to_have_css("pointer-events", "auto")
+    expect(page.locator(".shield:visible")).to_have_count(0)
+
+
+def hold_arrival(page):
+    """Makes each page's first moment last, however slow this machine is."""
+
+    def lengthen(route):
+        css = (STATIC / "desk.css").read_text()
+        route.fulfill(body=css.replace("arriving .6s", "arriving 99s"), content_type="text/css")
+
+    page.route("**/desk.css*", lengthen)
+
+
+def end_arrival(page):
+    page.evaluate("document.getAnimations().forEach(one => one.finish())")
 
 
 @pytest.mark.parametrize(("size", "scheme"), [(DESKTOP, "light"), (PHONE, "dark")], ids=["desktop", "phone"])
@@ -85,10 +100,10 @@ def test_an_editor_clears_the_queue_from_the_keyboard(room, desk, page, screensh
         room.poll()
     expect(page.locator("h1")).to_have_text("Port reopens")  # without a reload
     await_arrival(page)
-    page.keyboard.press("a")
+    page.keyboard.press("Control+Enter")
     expect(page.locator("h1")).to_have_text("Budget passes")
 
-    await_arrival(page)
+    expect(page.locator(".decide")).to_be_visible()
     page.keyboard.press("r")
     page.keyboard.type("a dull story")
     page.keyboard.press("Enter")
@@ -112,21 +127,85 @@ def test_an_editor_clears_the_queue_from_the_keyboard(room, desk, page, screensh
     assert room.posts[-1].final_text == f"Mayor goes after 9 years\n{link}"
 
 
-def test_a_double_press_does_not_approve_the_next_story(room, desk, page):
-    room.story("Port reopens"), room.story("Budget passes")
+def test_no_slip_of_timing_or_focus_turns_typing_into_an_approval(room, desk, page, screenshot):
+    room.story("Port reopens")
+    hold_arrival(page)
     page.goto(desk.link())
-    page.locator(".decide").evaluate("bar => bar.style.animationDuration = '99s'")
-    page.keyboard.press("a")
-    page.get_by_role("button", name="Approve", exact=True).click(force=True)
-    page.goto(f"{desk.url}/schedule")
-    assert room.posts == []
+    sent = "document.addEventListener('submit', e => { e.preventDefault(); sent.push(e.submitter.value) })"
+    page.evaluate(f"window.sent = []; {sent}")
+    approve = page.get_by_role("button", name="Approve", exact=True)
+    page.keyboard.press("Control+Enter")  # the second half of a double press
+    page.keyboard.type("rnot local")
+    expect(page.get_by_label("Reason")).to_have_value("not local")
+
+    end_arrival(page)
+    page.keyboard.press("Escape")
+    for words in ("a\n", "not local \n", "bad, rather dull\n"):  # as if the R was lost
+        approve.focus()
+        page.keyboard.type(words)
+        page.keyboard.press("Control+Enter")
+        expect(page.locator(".astray")).to_be_visible()
+    screenshot("astray")
+    page.keyboard.press("Escape")
+    page.keyboard.press("s")
+    page.get_by_label("Date and time").fill("2090-03-01T08:00")
+    page.keyboard.press("Enter")
+    page.keyboard.press("Escape")
+    approve.hover()
+    page.mouse.down(), page.mouse.move(5, 300), page.mouse.up()  # a click that was thought better of
+    page.keyboard.type(" \n")
+    assert page.evaluate("sent") == []
+    page.keyboard.press("Escape")
+    page.keyboard.press("r")
+    page.keyboard.press("Control+Enter")
+    assert page.evaluate("sent") == ["reject"]
 
 
-def test_on_a_phone_the_text_is_in_view_and_a_double_tap_is_sent_once(room, desk, page):
-    room.story("Port reopens", "Ships are moving again. " * 40)
-    page.set_viewport_size(PHONE)
+def test_a_time_counts_only_while_it_is_on_screen(room, desk, page, screenshot):
+    for minutes, title in enumerate(("Port reopens", "Budget passes", "Mayor resigns")):
+        room.site.publish(title, age=timedelta(minutes=10 * minutes))
+    room.configure(channels={"box": {"kind": "outbox", "min_gap": "0s"}})
+    room.poll()
     page.goto(desk.link())
-    assert page.locator(".draft .text").bounding_box()["y"] < page.locator(".source").bounding_box()["y"]
+    time, approve = page.get_by_label("Date and time"), page.locator(".decide > button:visible")
+    for following, typing in (("Budget passes", "0301"), ("Mayor resigns", "03012090\t0800A")):
+        page.keyboard.press("s")
+        for key in typing:
+            page.keyboard.press(key.replace("\t", "Tab"))
+        assert time.evaluate("field => field.validity.badInput") == (typing == "0301")
+        page.keyboard.press("Escape")
+        expect(page.get_by_text("goes out at once")).to_be_visible()
+        end_arrival(page)
+        approve.click()
+        expect(page.locator("h1")).to_have_text(following)
+    page.keyboard.press("s")
+    time.fill("2090-03-01T08:00")
+    end_arrival(page)
+    page.locator("h1").click()  # which must not put the time out of view
+    expect(page.get_by_text("goes out at once")).to_be_hidden()
+    screenshot("scheduling")
+    approve.click()
+    expect(page.locator("h1")).to_have_text("Nothing is waiting")
+    assert [post.due_at.year == 2090 for post in room.posts] == [False, False, True]
+
+
+def test_on_a_phone_the_text_is_in_view_and_a_double_tap_does_one_thing(room, desk, browser):
+    room.configure(channels={name: {"kind": "outbox"} for name in "abcd"})
+    for title in ("Port reopens", "Budget passes"):
+        room.story(title, "Ships are moving again. " * 40)
+    page = browser.new_page(viewport=PHONE, has_touch=True)
+    hold_arrival(page)
+    page.goto(desk.link())
+    end_arrival(page)
+    page.get_by_role("button", name="Approve", exact=True).tap()
+    expect(page.get_by_role("status")).to_contain_text("Approved")
+    page.wait_for_load_state()
+    for control in (".decide > .primary", "[type=checkbox]", ".masthead nav a:last-child"):
+        box = page.locator(control).first.bounding_box()
+        page.touchscreen.tap(box["x"] + 9, box["y"] + 9)
+    expect(page.locator("[type=checkbox]:checked")).to_have_count(4)
+    assert len(room.posts) == 4
+    assert page.locator(".draft .text").first.bounding_box()["y"] < page.locator(".source").bounding_box()["y"]
     refused = page.locator(".sheet > form").evaluate(
         "form => [1, 2].map(() => !form.dispatchEvent(new SubmitEvent('submit', {bubbles: true, cancelable: true})))"
     )

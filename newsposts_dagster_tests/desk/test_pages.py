@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.desk import schedule, search
 from newsposts_dagster.desk.marking import changes, marked
+from newsposts_dagster.publishing.holds import set_paused
 from newsposts_dagster.review.revise import edit
 from newsposts_dagster.rules.grounding import Finding
 from newsposts_dagster_tests.fakes.mastodon import CREATE
@@ -192,6 +193,60 @@ def test_an_old_page_cannot_undo_a_correction_but_can_stop_the_post(room, desk):
     assert room.posts[0].final_text == f"Port stays shut {link}"
     act(desk, item, "retract", seen=seen)
     assert room.states == ["dropped"]
+
+
+def correction_form(page):
+    revision, text = re.search(r'"revision" value="(\d+)">\s*<label.*?<textarea.*?>\n(.*?)</', page, re.DOTALL).groups()
+    return {"revision": revision, "text": unescape(text)}
+
+
+def test_a_second_correction_starts_from_the_one_that_waits(room, desk):
+    item = room.approved()
+    room.publish()
+    old = correction_form(desk.get("/schedule").text)
+    page = act(desk, item, "correct", **old | {"text": old["text"].replace("Port", "Dock")}).text
+    assert "not yet on box" in page
+    late = act(desk, item, "correct", **old | {"text": old["text"].replace("storm", "gale")})
+    assert (late.status_code, "Port reopens after gale" in late.text) == (409, True)
+    form = correction_form(late.text)
+    assert form == correction_form(page)
+    act(desk, item, "correct", **form | {"text": form["text"].replace("storm", "gale")})
+    room.publish()
+    assert room.posts[0].final_text.startswith("Dock reopens after gale")
+
+
+def test_approve_never_takes_a_time_from_a_closed_panel(room, desk):
+    reply = decide(desk, room.story(), "approve", {"at": "2090-03-01T08:00"})
+    assert (reply.status_code, 'class="timed" open' in reply.text, room.posts) == (409, True, [])
+
+
+def test_resume_all_leaves_another_editors_pause_and_names_them(room, desk):
+    room.configure(channels={"box": {"kind": "outbox"}, "tray": {"kind": "outbox"}})
+    set_paused(room.db, room.config, "box", True, by="night")
+    assert "Resume all" in desk.post("/schedule/pause", {"action": "pause"}).text
+    page = desk.post("/schedule/pause", {"action": "resume"}).text
+    assert "except box (paused by night)" in page and re.findall('"pill .*?>(.*?)<', page) == ["paused by night", "on"]
+
+
+def change_source(room, item, title):
+    room.site.feeds["news"][0].title = title
+    room.poll()
+    assert room.item(item).title == title
+
+
+def test_an_approval_covers_the_change_of_source_that_was_on_screen_and_no_other(room, desk):
+    item = room.story("Port reopens")
+    change_source(room, item, "Port will not reopen")
+    seen = re.search(r'"source_seen" value="(\d+)"', desk.get("/").text)[1]
+    change_source(room, item, "Port closes for good")
+    queue = decide(desk, item, "approve", {"source_seen": seen}).text
+    assert "but it is held" in queue and "See the change" in queue
+    late = desk.post(f"/story/{item}/changed", {"action": "send", "seen": seen})
+    room.publish()
+    assert (late.status_code, "to “Port closes for good”" in late.text, room.states) == (409, True, ["scheduled"])
+    desk.post(f"/story/{item}/changed", {"action": "send", "seen": re.search(r'"seen" value="(\d+)"', late.text)[1]})
+    room.publish()
+    assert room.states == ["published"]
 
 
 def test_the_slower_editor_is_told_who_decided(room, desk):

@@ -53,7 +53,7 @@ def test_a_stranger_is_refused_and_logged(room):
 
 
 def test_silence_is_logged_and_never_publishes(room):
-    room.configure(review={"timeout": "0s"})
+    room.configure(review={"timeout": "0.000001s"})
     item = room.story()
     with pytest.raises(Refused, match="deadline"):
         room.decide(item)

@@ -240,7 +240,7 @@ def test_an_article_lapses_only_once_its_email_has_said_so(room, smtp):
     add_site(room)
     site = room.written["channels"]["site"] | {"on_timeout": "publish_labelled", "grace": "0s"}
     with FakePhotos("pexels") as photos:
-        room.configure(channels={"site": site}, review={"timeout": "0s"}, articles={"photos": photos.settings})
+        room.configure(channels={"site": site}, review={"timeout": "0.000001s"}, articles={"photos": photos.settings})
         drafted(room)
     ask_editors(room.db, room.config)
     collect_decisions(room.db, room.config)

@@ -5,35 +5,72 @@ const MEASURE_AFTER_MS = 150;
 const REFRESH_EVERY_MS = 3000;
 const SEND_AGAIN_AFTER_MS = 2000;
 
-// Shortcuts. A story that has only just appeared takes none, so a double press cannot decide one unseen.
+const FIELDS = "textarea, select, input:not([type=checkbox])";
+
+// Keys that are typed at no field are a sentence gone astray, so the rest of it must not work the page.
+const isAstray = () => document.documentElement.classList.contains("typing-astray");
+const setAstray = (astray) => document.documentElement.classList.toggle("typing-astray", astray);
+document.addEventListener("pointerup", () => setAstray(false));
+document.addEventListener("focusin", () => setAstray(false));
+
+// A click leaves no focus on a button that decides, where a space or Enter would press it later.
+document.addEventListener("mousedown", (event) => event.target.closest(".decide button") && event.preventDefault());
+
+// No key that can be typed approves: that takes Ctrl+Enter, or the button itself. Letters only open and move.
 document.addEventListener("keydown", (event) => {
   const { target, key } = event;
-  const open = document.querySelector("details[name][open]");
   if (event.isComposing) return;
-  if (key === "Escape") {
-    if (!open) return target.blur();
-    open.open = false;
-    return open.querySelector("summary").focus();
-  }
-  if (key === "Enter" && target.matches(".decide .panel input")) {
-    event.preventDefault();
-    return target.closest(".panel").querySelector("button").click();
-  }
-  if (key === "Enter" && target.matches("[type=checkbox]")) return event.preventDefault();
-  if (key === "Enter" && (event.ctrlKey || event.metaKey) && target.matches("textarea[data-channel]")) {
-    return target.form.querySelector(".primary").click();
-  }
-  if (event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
-  if (target.matches("textarea, select, input:not([type=checkbox])")) return;
+  if (key === "Escape") return closePanel(target);
+  if (key === "Enter") return event.ctrlKey || event.metaKey ? confirmByKeys(event) : enter(event);
+  if (key?.length !== 1 || key === " " || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (target.matches(`${FIELDS}, video`) || event.repeat || isAstray()) return;
   const control = [...document.querySelectorAll("[data-key]")].find((one) => one.dataset.key === key.toLowerCase());
-  if (!control || getComputedStyle(control).pointerEvents === "none") return;
+  target.blur();
+  if (!control) {
+    const mayDecide = document.readyState === "loading" || document.querySelector(".decide") !== null;
+    return setAstray(mayDecide && !"jk".includes(key.toLowerCase())); // a list's ends have no J or K
+  }
   event.preventDefault();
   if (control.matches("input")) control.focus();
-  else if (control.matches(".edit[open] > summary")) control.parentNode.querySelector("textarea").focus();
+  else if (control.matches("details[open] > summary")) fieldOf(control.parentNode).focus();
   else control.click();
 });
 
+function enter(event) {
+  const { target } = event;
+  if (!target.matches(".decide .panel input, [type=checkbox]")) return;
+  event.preventDefault();
+  target.closest(".panel")?.querySelector("[data-enter]")?.click();
+}
+
+// It presses the open panel's button, or else Approve.
+function confirmByKeys(event) {
+  const { target } = event;
+  if (target.matches("a")) return;
+  const bar = document.querySelector(".decide");
+  const panel = target.closest(".panel") ?? bar?.querySelector("[open] .panel");
+  const button = panel
+    ? panel.querySelector(bar?.contains(panel) ? "button" : "[value=correct]")
+    : bar?.querySelector("[value=approve]");
+  if (!button) return;
+  event.preventDefault();
+  const shielded = [...document.querySelectorAll(".shield")].some((one) => getComputedStyle(one).visibility === "visible");
+  if (!event.repeat && !isAstray() && !shielded) button.click();
+}
+
+function closePanel(target) {
+  const open = document.querySelector("details[name][open]");
+  setAstray(false);
+  if (!open) return target.blur();
+  open.open = false;
+  open.querySelector("summary").focus();
+}
+
+const fieldOf = (details) => details.querySelector("textarea, input:not([type=hidden])");
+const isFilled = (field) => field.value !== "" || field.validity.badInput;
+
 // Opening a panel puts the cursor in it, and a click on a draft's text starts an edit.
+// A click elsewhere closes a panel only if that loses nothing.
 document.addEventListener("click", (event) => {
   const summary = event.target.closest("summary");
   const text = getSelection().isCollapsed && !event.target.closest("a") && event.target.closest(".draft .text");
@@ -41,13 +78,22 @@ document.addEventListener("click", (event) => {
   if (details && !details.open) {
     event.preventDefault();
     details.open = true;
-    const field = details.querySelector("textarea, input:not([type=hidden])");
+    const field = fieldOf(details);
     field?.focus();
     if (field?.dataset.channel) measure(field);
-  } else if (!event.target.closest(".decide details")) {
-    document.querySelector(".decide details[open]")?.removeAttribute("open");
+  } else if (!event.target.closest(".decide details, .decide button")) {
+    const open = document.querySelector(".decide details[open]");
+    if (open && !isFilled(fieldOf(open))) open.open = false;
   }
 });
+
+// A time that is out of view is no longer chosen.
+function forgetHiddenTime() {
+  const field = document.querySelector(".decide details:not([open]) [name=at]");
+  if (field) field.value = "";
+}
+document.addEventListener("toggle", forgetHiddenTime, true);
+document.addEventListener("submit", forgetHiddenTime);
 
 // The second half of a double click would be refused as too late, and hide that the first half worked.
 let sentAt = -Infinity;
