@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
+from newsposts_dagster.core import copies
 from newsposts_dagster.core.alerts import clear_alert, raise_alert, retire_old_news
 from newsposts_dagster.core.database import Db, Store, advisory_lock, scalar
 from newsposts_dagster.core.errors import Outage
@@ -37,6 +38,8 @@ def ask_editors(db: Db, settings: ReviewSettings, *, patient: bool = True, store
 
     Emails are signed with the key in `store`. Without it they are left to their own sensor.
     """
+    if copies.is_held(db):
+        return 0
     retire_unasked(db, settings)
     if settings.slack is None and not settings.mailed_editors:
         return start_clock(db, settings)
@@ -52,12 +55,15 @@ def collect_decisions(
     db: Db, settings: ReviewSettings, controls: Controls | None = None, *, patient: bool = True
 ) -> None:
     """Read reactions and messages, then time out what is overdue, whether or not Slack answered."""
+    if copies.is_held(db):
+        return
     try:
         with _slack(db, settings, "reactions", LOCK_WAIT if patient else 0) as slack:
             if slack:
                 read_channel(db, settings, slack, controls, patient=patient)
     finally:
-        time_out(db, settings)
+        if not copies.is_held(db):  # the read may have shown it to be one
+            time_out(db, settings)
 
 
 def tell_editors(db: Db, settings: ReviewSettings, *, patient: bool = True) -> None:
@@ -67,9 +73,10 @@ def tell_editors(db: Db, settings: ReviewSettings, *, patient: bool = True) -> N
     with _slack(db, settings, "news", LOCK_WAIT if patient else 0) as slack:
         if slack:
             try:
-                refresh_cards(db, settings, slack)
-                queue_reminder(db, settings, slack.settings.channel)
-                deliver_notes(db, slack, patient=patient)
+                if not copies.is_held(db):  # the cards belong to the original
+                    refresh_cards(db, settings, slack)
+                    queue_reminder(db, settings, slack.settings.channel)
+                    deliver_notes(db, slack, patient=patient)
             finally:
                 deliver_alerts(db, settings, slack)
 

@@ -17,6 +17,7 @@ from newsposts_dagster.core.slack_blocks import (
     words,
 )
 from newsposts_dagster.core.text import count, shorten
+from newsposts_dagster.review.card_stamps import stamped
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.review.slack.evidence import STUCK, settle_button
 from newsposts_dagster.review.slack.notes import in_slack_words
@@ -143,6 +144,7 @@ def lay_out(db: Db, settings: ReviewSettings, review: Review, row: Any, *, image
             rich(standing, *_posts(review, settings, longest, most)),
             *(_buttons(review, row, extra) if settings.slack and settings.slack.app_token else []),
         ]
+        blocks = stamped(db, blocks, review.revision_id)
         if weight(blocks) <= HEAVIEST_MESSAGE:
             break
     return Card(f"{'Review' if review.closed_as is None else 'Closed'}: {shorten(review.title, 200)}", blocks, thread)

@@ -13,6 +13,7 @@ from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.slack import Slack, SlackError, time_of, ts_of
 from newsposts_dagster.core.text import explain
+from newsposts_dagster.review.card_stamps import hold_if_ahead
 from newsposts_dagster.review.lapse import mark_read, mark_touched
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.review.slack.commands import ABOUT_A_DRAFT, Command, obey, obey_about_draft, parse
@@ -83,6 +84,8 @@ def read_channel(db: Db, settings: ReviewSettings, slack: Slack, controls: Contr
     read_to: datetime = scalar(db, "SELECT read_to FROM slack_channels WHERE channel = %s", [inbox.channel]) or began
     since = ts_of(max(read_to, began - WATCH_CLOSED) - CLOCK_SKEW)
     history = list(slack.history(inbox.channel, min([since, *(card.card_ts for card in cards)], key=Decimal)))
+    if hold_if_ahead(db, history):
+        return
     stories = inbox.gather(cards, history[::-1], len(history) if patient else THREADS_PER_TICK)
     for story in stories:
         if story.reactions or story.threads:
