@@ -160,6 +160,13 @@ def test_no_slip_of_timing_or_focus_turns_typing_into_an_approval(room, desk, pa
     page.keyboard.press("Control+Enter")
     assert page.evaluate("sent") == ["reject"]
 
+    page.evaluate("dispatchEvent(new Event('beforeunload'))")  # the R falls on a page that is about to be replaced
+    page.keyboard.press("r")
+    page.reload()
+    page.keyboard.type("expired")
+    expect(page.locator(".astray")).to_be_visible()
+    expect(page.get_by_label("Text for box")).to_be_hidden()
+
 
 def test_a_time_counts_only_while_it_is_on_screen(room, desk, page, screenshot):
     for minutes, title in enumerate(("Port reopens", "Budget passes", "Mayor resigns")):

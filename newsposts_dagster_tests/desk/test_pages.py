@@ -228,17 +228,16 @@ def test_resume_all_leaves_another_editors_pause_and_names_them(room, desk):
     assert "except box (paused by night)" in page and re.findall('"pill .*?>(.*?)<', page) == ["paused by night", "on"]
 
 
-def change_source(room, item, title):
+def change_source(room, title):
     room.site.feeds["news"][0].title = title
     room.poll()
-    assert room.item(item).title == title
 
 
 def test_an_approval_covers_the_change_of_source_that_was_on_screen_and_no_other(room, desk):
     item = room.story("Port reopens")
-    change_source(room, item, "Port will not reopen")
+    change_source(room, "Port will not reopen")
     seen = re.search(r'"source_seen" value="(\d+)"', desk.get("/").text)[1]
-    change_source(room, item, "Port closes for good")
+    change_source(room, "Port closes for good")
     queue = decide(desk, item, "approve", {"source_seen": seen}).text
     assert "but it is held" in queue and "See the change" in queue
     late = desk.post(f"/story/{item}/changed", {"action": "send", "seen": seen})

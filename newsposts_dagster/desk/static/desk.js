@@ -13,6 +13,13 @@ const setAstray = (astray) => document.documentElement.classList.toggle("typing-
 document.addEventListener("pointerup", () => setAstray(false));
 document.addEventListener("focusin", () => setAstray(false));
 
+// So are those that began on the last page, while it was on its way out.
+let leaving = false;
+addEventListener("beforeunload", () => (leaving = true));
+setAstray(sessionStorage.getItem("astray") !== null);
+sessionStorage.removeItem("astray");
+addEventListener("DOMContentLoaded", () => document.querySelector(".decide") || setAstray(false));
+
 // A click leaves no focus on a button that decides, where a space or Enter would press it later.
 document.addEventListener("mousedown", (event) => event.target.closest(".decide button") && event.preventDefault());
 
@@ -23,13 +30,12 @@ document.addEventListener("keydown", (event) => {
   if (key === "Escape") return closePanel(target);
   if (key === "Enter") return event.ctrlKey || event.metaKey ? confirmByKeys(event) : enter(event);
   if (key?.length !== 1 || key === " " || event.ctrlKey || event.metaKey || event.altKey) return;
+  const moves = "jk".includes(key.toLowerCase());
+  if (leaving && !moves) sessionStorage.setItem("astray", "");
   if (target.matches(`${FIELDS}, video`) || event.repeat || isAstray()) return;
   const control = [...document.querySelectorAll("[data-key]")].find((one) => one.dataset.key === key.toLowerCase());
   target.blur();
-  if (!control) {
-    const mayDecide = document.readyState === "loading" || document.querySelector(".decide") !== null;
-    return setAstray(mayDecide && !"jk".includes(key.toLowerCase())); // a list's ends have no J or K
-  }
+  if (!control) return setAstray(!moves && (document.readyState === "loading" || !!document.querySelector(".decide")));
   event.preventDefault();
   if (control.matches("input")) control.focus();
   else if (control.matches("details[open] > summary")) fieldOf(control.parentNode).focus();
