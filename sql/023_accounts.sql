@@ -23,3 +23,13 @@ CREATE FUNCTION on_same_account(channel text) RETURNS text[] LANGUAGE sql STABLE
                  UNION SELECT other.name FROM channels own JOIN channels other USING (account_key) WHERE own.name = channel
                  ORDER BY 1)
 $$;
+
+-- Pacing
+
+-- What an account's stored times were worked out from, so that a queue in which nothing has changed is not read again.
+CREATE TABLE plans (
+    channel    text PRIMARY KEY,  -- the account's first
+    terms      text NOT NULL,     -- the settings
+    posts      text NOT NULL,     -- a hash of the waiting and recent posts
+    planned_at timestamptz NOT NULL
+);

@@ -1,6 +1,7 @@
 """The outbox: posts go to a local Atom feed and a page with share links. It needs no account."""
 
 import functools
+import shutil
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
@@ -57,6 +58,19 @@ class Outbox(Channel):
     def text_kind(self) -> str:
         return self.like or self.kind
 
+    @property
+    def names_account(self) -> bool:
+        return False
+
+    def renamed(self, session: Session, old: str) -> None:
+        session.db.execute("UPDATE outbox_posts SET channel = %s WHERE channel = %s", [session.name, old])
+        session.db.execute("UPDATE channels SET account = name WHERE name = %s AND account IS NOT NULL", [session.name])
+        shutil.rmtree(was := outbox_folder(session.folder) / old, ignore_errors=True)
+        session.db.execute(
+            "UPDATE publish_log SET url = replace(url, %s, %s) WHERE channel = %s",
+            [(was / "index.html").as_uri(), _write_pages(session).as_uri(), session.name],
+        )
+
     def identify(self, session: Session) -> str:
         return session.name
 
@@ -88,6 +102,10 @@ class Outbox(Channel):
 
 
 def _show(session: Session, post: Delivery) -> Posted:
+    return Posted(str(post.key), f"{_write_pages(session).as_uri()}#{post.key}")
+
+
+def _write_pages(session: Session) -> Path:
     """Write the feed and the page afresh from the database."""
     folder = outbox_folder(session.folder) / session.name
     posts = session.db.execute(
@@ -96,4 +114,4 @@ def _show(session: Session, post: Delivery) -> Posted:
     for name in ("feed.xml", "index.html"):
         page = _templates().get_template(name).render(channel=session.name, posts=posts, updated=now())
         write_whole(folder / name, page.encode())
-    return Posted(str(post.key), f"{(folder / 'index.html').as_uri()}#{post.key}")
+    return folder / "index.html"

@@ -18,7 +18,7 @@ def _linked_sites(db: Db, post: Post, link: str) -> set[str]:
     """The channels for which this story has, or had, an article at this link."""
     articles = db.execute(
         """SELECT d.key AS channel, d.value ->> 'text' AS text FROM revisions r, jsonb_each(r.content) d
-           WHERE r.item_hash = %s AND d.value -> 'rules' ->> 'kind' = 'site'""",
+           WHERE r.item_hash = %s AND d.value -> 'rules' -> 'article' = 'true'""",
         [post.item_hash],
     )
     sites = {article.channel for article in articles if slug_in(link) == parse_article(article.text).slug}

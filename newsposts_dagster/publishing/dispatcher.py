@@ -43,10 +43,10 @@ def tidy(db: Db, settings: ChannelSettings) -> None:
 
 def _work(db: Db, settings: ChannelSettings, name: str, *, eager: bool) -> tuple[list[Post], bool]:
     """The posts to look up, and whether there is anything to send or change."""
-    due = plan(db, settings, name)
-    if holds.is_held(db, name, eager=eager):
+    held = holds.is_held(db, name, eager=eager)
+    sending = bool(plan(db, settings, name, stopped=held or is_paused(db, name)))
+    if held:
         return [], False
-    sending = bool(due) and not is_paused(db, name)
     channel = settings.channels[name]
     changing = bool(requests.due(db, name, channel, eager=eager))
     return posts_to_look_up(db, name, channel, eager=eager), sending or changing

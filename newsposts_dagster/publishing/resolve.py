@@ -68,7 +68,8 @@ def resolve(
             _withdraw(db, post, "correct", "complete")
         else:
             _withdraw(db, post, "retract")
-            times = dict.fromkeys(("fresh_from", "wanted_at", "due_at"), now()) | {"retry_at": None} | unpublished
+            at = max(post.wanted_at, now())  # a chosen time that is still ahead stands
+            times = dict.fromkeys(("fresh_from", "wanted_at", "due_at"), at) | {"retry_at": None} | unpublished
             ledger.move(db, post, state="scheduled", error=None, failures=0, action_id=action_id, **times)
         clear_alert(db, f"post {post.id}")
     return post

@@ -27,7 +27,7 @@ def must_make_way(db: Db, settings: ChannelSettings, post: Post) -> bool:
     return (
         is_paused(db, name)
         or bool(requests.due(db, name, settings.channels[name], eager=False))
-        or [due.id for due in plan(db, settings, name)] != [post.id]
+        or plan(db, settings, name) != [post.id]
     )
 
 

@@ -1,7 +1,8 @@
 """The one definition of cadence: when a channel may send."""
 
 from bisect import bisect_left, bisect_right, insort
-from collections.abc import Sequence
+from collections import defaultdict, deque
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from itertools import pairwise
@@ -54,9 +55,9 @@ def _after_gap(rules: Pacing, taken: Sequence[datetime], at: datetime) -> dateti
     return taken[index] + rules.min_gap if index < len(taken) and taken[index] < at + rules.min_gap else at
 
 
-def _within_cap(rules: Pacing, zone: tzinfo, taken: Sequence[datetime], at: datetime) -> datetime:
+def _within_cap(cap: int, zone: tzinfo, taken: Sequence[datetime], at: datetime) -> datetime:
     start, end = (on_the_clock(at.astimezone(zone).date(), timedelta(days=days), zone) for days in (0, 1))
-    return end if rules.max_per_day and bisect_left(taken, end) - bisect_left(taken, start) >= rules.max_per_day else at
+    return end if bisect_left(taken, end) - bisect_left(taken, start) >= cap else at
 
 
 def _in_free_slot(
@@ -72,23 +73,51 @@ def _in_free_slot(
     return at
 
 
+def _step(rules: Pacing, zone: tzinfo, taken: Sequence[datetime], at: datetime, wanted: datetime) -> datetime:
+    """`at` if it keeps every rule. Otherwise a later moment, with none before it that does."""
+    if rules.min_gap and (moved := _after_gap(rules, taken, at)) != at:
+        return moved
+    at = end_of_span(rules.quiet_hours, zone, at) if rules.quiet_hours else at
+    at = _within_cap(rules.max_per_day, zone, taken, at) if rules.max_per_day else at
+    return _in_free_slot(rules, zone, taken, at, wanted) if rules.slots else at
+
+
 def next_send_time(
-    rules: Pacing, zone: tzinfo, taken: Sequence[datetime], wanted: datetime, earliest: datetime | None = None
+    rules: Pacing,
+    zone: tzinfo,
+    taken: Sequence[datetime],
+    wanted: datetime,
+    earliest: datetime | None = None,
+    full_until: dict[datetime, datetime] | None = None,
 ) -> datetime:
     """The first moment from `wanted`, and from `earliest`, that keeps the gap, cap, quiet hours and slots.
 
-    `taken` holds the times of the channel's other posts, past and planned, in order.
+    `taken` holds the times of the account's other posts, past and planned, in order. While it only grows, calls under
+    the same rules can share `full_until`: the stretches found to have no room, which a long queue then crosses once.
     """
-    at = start = max(wanted, earliest or wanted).astimezone(UTC)
-    while at - start < HORIZON:
-        moved = _after_gap(rules, taken, at) if rules.min_gap else at
-        moved = end_of_span(rules.quiet_hours, zone, moved)
-        moved = _within_cap(rules, zone, taken, moved)
-        moved = _in_free_slot(rules, zone, taken, moved, wanted)
+    full_until = {} if full_until is None else full_until
+    at = max(wanted, earliest or wanted).astimezone(UTC)
+    end, crossed = at + HORIZON, []
+    # A slot that has opened is only for the posts that were waiting for it, so what holds for one is not shared.
+    shared_from = wanted + SLOT_STAYS_OPEN if rules.slots else at
+    while at < end:
+        moved = (at >= shared_from and full_until.get(at)) or _step(rules, zone, taken, at, wanted)
         if moved == at:
             break
+        if at >= shared_from:
+            crossed.append(at)
         at = moved
+    full_until.update(dict.fromkeys(crossed, at))
     return at
+
+
+def sharing(rules: Mapping[str, Pacing]) -> dict[str, Pacing]:
+    """The rules of one account's channels: each keeps its own hours, and all keep the longest gap and lowest cap."""
+    strictest = {
+        "min_gap": max(each.min_gap for each in rules.values()),
+        "max_per_day": min((each.max_per_day for each in rules.values() if each.max_per_day), default=None),
+    }
+    return {name: each.model_copy(update=strictest) for name, each in rules.items()}
 
 
 @dataclass(frozen=True)
@@ -103,6 +132,7 @@ class Wish:
     day_zero: date | None = None  # when its item starts on an earlier channel. Default: the day of approval
     batch: str | None = None
     place: int = 0  # in its batch
+    rules: Pacing | None = None  # its channel's, where several share the timetable
 
     @property
     def ready_at(self) -> datetime:
@@ -118,19 +148,23 @@ class Timetable:
     rules: Pacing
     zone: tzinfo
     at: datetime  # now
-    taken: list[datetime] = field(default_factory=list)
+    taken: list[datetime] = field(default_factory=list)  # it only grows
+    _full_until: dict[tuple[int, bool], dict[datetime, datetime]] = field(default_factory=dict, init=False)
 
     def time_for(self, wish: Wish) -> datetime:
         """A time up to now means that the post is due. It then stays the same, however often it is asked for."""
         if wish.is_fixed(self.at):
             return wish.ready_at
-        rules = self.rules.model_copy(update={"slots": []}) if wish.chosen else self.rules
+        rules = wish.rules or self.rules
+        full_until = self._full_until.setdefault((id(rules), wish.chosen), {})
+        if wish.chosen and rules.slots:
+            rules = rules.model_copy(update={"slots": []})
         delayed = wish.first_try and not wish.chosen
         wanted = rules.after_delay(self.zone, wish.wanted_at, wish.day_zero) if delayed else wish.wanted_at
-        from_now = next_send_time(rules, self.zone, self.taken, wanted, max(wish.ready_at, self.at))
+        from_now = next_send_time(rules, self.zone, self.taken, wanted, max(wish.ready_at, self.at), full_until)
         if from_now > self.at:
             return from_now
-        return min(next_send_time(rules, self.zone, self.taken, wanted, wish.ready_at), self.at)
+        return min(next_send_time(rules, self.zone, self.taken, wanted, wish.ready_at, full_until), self.at)
 
     def book(self, wishes: Sequence[Wish]) -> list[datetime]:
         """Each one's time. Fixed times are booked first, then the rest in turn; one that will expire takes no room."""
@@ -145,6 +179,7 @@ class Timetable:
         """In the order of approval, but the turns that a batch has go to its clips in the batch's own order."""
         turns = sorted(range(len(wishes)), key=lambda i: (not wishes[i].is_fixed(self.at), wishes[i].ready_at))
         batches = [None if wish.chosen else wish.batch for wish in wishes]
-        in_place = sorted(turns, key=lambda i: wishes[i].place)
-        queues = {batch: iter([i for i in in_place if batches[i] == batch]) for batch in set(batches) if batch}
-        return [next(queues[batch]) if (batch := batches[index]) else index for index in turns]
+        queues = defaultdict[str | None, deque[int]](deque)
+        for index in sorted(turns, key=lambda i: wishes[i].place):
+            queues[batches[index]].append(index)
+        return [queues[batches[index]].popleft() if batches[index] else index for index in turns]
