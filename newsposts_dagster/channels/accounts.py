@@ -35,6 +35,11 @@ def stand_ins(db: Db, names: Collection[str]) -> dict[str, str]:
     return dict(rows.fetchall())
 
 
+def served_by(db: Db, names: Collection[str], name: str) -> list[str]:
+    """This channel, and those that it stands in for."""
+    return [name, *(gone for gone, here in stand_ins(db, names).items() if here == name)]
+
+
 def with_stand_ins(db: Db, settings: S) -> S:
     """For changing live posts: a channel that has left the config takes the settings of another on its account."""
     gone = {name: settings.channels[other] for name, other in stand_ins(db, settings.channels).items()}

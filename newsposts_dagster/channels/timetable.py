@@ -16,7 +16,7 @@ NO_SLOT = "no slot before the story expires"
 PLAN_HOLDS = timedelta(minutes=10)  # how long the times that the dispatcher stored may stand in for a new booking
 SHORT_QUEUE = 50  # booked afresh in a few milliseconds
 
-WAITING = "state = 'scheduled'"  # the posts that take a turn
+WAITING = "state = 'scheduled' AND NOT source_changed"  # the posts that take a turn
 
 
 def is_paused(db: Db, name: str) -> bool:

@@ -9,6 +9,7 @@ import typer
 from newsposts_dagster.cli import (
     accounts,
     adding,
+    changed,
     clips,
     digest,
     inspecting,
@@ -38,7 +39,10 @@ def choose_home(
         os.environ["NEWSPOSTS_HOME"] = str(home)
 
 
-for part in (setup, running, inspecting, sources, adding, preview, posts, accounts, signin, report, digest, upkeep):
+for part in (
+    *(setup, running, inspecting, sources, adding, preview, posts, changed),
+    *(accounts, signin, report, digest, upkeep),
+):
     app.add_typer(part.app)
 app.add_typer(review.app, name="review", no_args_is_help=True)
 app.add_typer(clips.app, name="batch", no_args_is_help=True)

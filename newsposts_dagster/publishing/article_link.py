@@ -1,10 +1,12 @@
 """Holds a post that links to an article of ours until that article can be read."""
 
+import re
 from datetime import timedelta
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from newsposts_dagster.channels.article import parse_article
-from newsposts_dagster.channels.article_links import leads_to, same_page, slug_in
+from newsposts_dagster.channels.article_links import leads_to, same_page
+from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, scalar
@@ -14,14 +16,23 @@ from newsposts_dagster.publishing.source_link import NO_ARTICLE_YET, status_of
 ASK_AGAIN = timedelta(minutes=1)
 
 
-def _linked_sites(db: Db, post: Post, link: str) -> set[str]:
+def _is_about(link: str, text: str, channel: Channel | None) -> bool:
+    """The channel knows where it puts an article. The slug still tells once its settings have changed."""
+    article = parse_article(text)
+    if channel and (address := channel.url_of(article)) and same_page(link, address):
+        return True
+    place = unquote(link.partition(urlsplit(link).netloc)[2])
+    return bool(re.search(rf"[/=]{re.escape(article.slug)}(\.\w+)?/?($|[?&#])", place))
+
+
+def _linked_sites(db: Db, settings: ChannelSettings, post: Post, link: str) -> set[str]:
     """The channels for which this story has, or had, an article at this link."""
     articles = db.execute(
         """SELECT d.key AS channel, d.value ->> 'text' AS text FROM revisions r, jsonb_each(r.content) d
            WHERE r.item_hash = %s AND d.value -> 'rules' -> 'article' = 'true'""",
         [post.item_hash],
     )
-    sites = {article.channel for article in articles if slug_in(link) == parse_article(article.text).slug}
+    sites = {row.channel for row in articles if _is_about(link, row.text, settings.channels.get(row.channel))}
     if not sites or post.channel in sites:
         return set()
     return (
@@ -31,7 +42,7 @@ def _linked_sites(db: Db, post: Post, link: str) -> set[str]:
 
 def hold_for_article(db: Db, settings: ChannelSettings, post: Post, link: str) -> bool:
     """A pushed article is not yet a built one, so its page must answer too."""
-    if not (sites := _linked_sites(db, post, link)):
+    if not (sites := _linked_sites(db, settings, post, link)):
         return False
     standing = [
         article

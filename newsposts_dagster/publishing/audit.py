@@ -5,6 +5,7 @@ import re
 from datetime import timedelta
 from functools import partial
 
+from newsposts_dagster.channels.accounts import served_by
 from newsposts_dagster.channels.base import Channel, Session
 from newsposts_dagster.channels.outcomes import Blocked, LivePost, NotWritten
 from newsposts_dagster.channels.settings import ChannelSettings
@@ -46,7 +47,11 @@ def _audit(store: Store, settings: ChannelSettings, name: str) -> ReadBack:
     try:
         with visiting(store, name, channel) as session:
             _pass_on_warnings(session, channel, reading)
-            posts = [] if channel.cannot_read else _recent(session.db, name, channel)
+            posts = (
+                []
+                if channel.cannot_read
+                else _recent(session.db, served_by(session.db, settings.channels, name), channel)
+            )
             for post, live in read_back(session, channel, posts, "audit", reading):
                 if drift := _compare(session.db, post, live):
                     reading.findings.append(f"{post.name}: {drift}")
@@ -78,18 +83,18 @@ def _pass_on_warnings(session: Session, channel: Channel, reading: ReadBack) -> 
     )
 
 
-def _recent(db: Db, name: str, channel: Channel) -> list[Post]:
+def _recent(db: Db, names: list[str], channel: Channel) -> list[Post]:
     """The most neglected first. Where reads cost money, a post is read once after each change to it."""
     return ledger.select_posts(
         db,
         f"""id = ANY(ARRAY(
                 SELECT p.id FROM publish_log p LEFT JOIN post_reads r ON r.post_id = p.id AND r.purpose = 'audit'
-                WHERE p.channel = %s AND p.changed_at BETWEEN now() - %s AND now() - %s
+                WHERE p.channel = ANY(%s::text[]) AND p.changed_at BETWEEN now() - %s AND now() - %s
                   AND p.state IN ('published', 'retracted') AND NOT {_CHANGING}
                   AND (NOT %s OR r.read_at IS NULL OR r.read_at < p.changed_at)
                 ORDER BY r.tried_at NULLS FIRST, p.id DESC LIMIT %s))
             ORDER BY id DESC""",
-        [name, RECENT, channel.settle, channel.reads_cost_money, POSTS_PER_RUN],
+        [names, RECENT, channel.settle, channel.reads_cost_money, POSTS_PER_RUN],
     )
 
 
@@ -104,7 +109,7 @@ def _compare(db: Db, post: Post, live: LivePost | None) -> str | None:
         # Only an editor brings a changed post back to `published` without correcting it.
         if live and (live.as_approved or ledger.change_reported_at(db, post)):
             return None
-        return ledger.mark_drifted(db, post, live=live is not None)
+        return ledger.mark_drifted(db, post, live=live is not None, why=live and live.hidden)
 
 
 def _compare_retracted(db: Db, post: Post, live: LivePost | None) -> str | None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from newsposts_dagster.channels.base import Tokens, Vault
+from newsposts_dagster.channels.concealing import shown, shown_destination
 from newsposts_dagster.channels.oauth import OAuthChannel
 from newsposts_dagster.channels.outcomes import Blocked, NotWritten
 from newsposts_dagster.core.database import Db, Store
@@ -17,7 +18,7 @@ from newsposts_dagster.core.secrets import remember
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.core.wire import Wire
 from newsposts_dagster.publishing.credentials import StoredTokens, open_session
-from newsposts_dagster.publishing.holds import require_pin
+from newsposts_dagster.publishing.pins import pin, require_pin
 from newsposts_dagster.publishing.sending import harmless
 
 
@@ -99,11 +100,11 @@ def connect(store: Store, db: Db, name: str, channel: OAuthChannel, visit: Calla
             trial = _OnTrial(channel.exchange(session, code, sign_in.verifier), session.vault)
             account = channel.identify(replace(session, vault=trial))
             try:
-                require_pin(db, name, channel, account)
+                pin(db, name, channel, account)
             except Blocked:
-                reason = f"account {account} is not the one it posts as; sign in as that one, or add a new channel"
-                raise Refused(reason) from None
-            StoredTokens(store, db, name, channel.destination).overwrite(trial.tokens)
+                advice = "sign in as that one, or add a new channel beside this one"
+                raise Refused(f"account {shown(channel, account)} is not the one it posts as; {advice}") from None
+            StoredTokens(store, db, name, shown_destination(channel)).overwrite(trial.tokens)
 
         if isinstance(failure := harmless(keep_tokens), NotWritten):
             raise Refused(f'channel "{name}": {explain(failure.reason, 500)}. Nothing was stored')

@@ -9,6 +9,7 @@ import psycopg
 from cryptography.fernet import Fernet, InvalidToken
 
 from newsposts_dagster.channels.base import Channel, Session, Tokens
+from newsposts_dagster.channels.concealing import mask_addresses, shown_destination
 from newsposts_dagster.channels.outcomes import Blocked, NotWritten
 from newsposts_dagster.core import secrets
 from newsposts_dagster.core.database import Db, Store, advisory_lock, scalar
@@ -17,6 +18,10 @@ from newsposts_dagster.core.wire import Wire
 
 LOCK_WAIT = 60
 RECONNECTS = 30
+
+
+def tokens_lock(name: str) -> str:
+    return f"tokens {name}"
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ class StoredTokens:
         return None
 
     def load(self) -> Tokens | None:
-        query = "SELECT sealed FROM credentials WHERE channel = %s AND destination = %s"
+        query = "SELECT sealed FROM credentials WHERE channel = %s AND concealed(destination) = concealed(%s)"
         if (sealed := scalar(self.db, query, [self.channel, self.destination])) is None:
             return None
         try:
@@ -58,7 +63,7 @@ class StoredTokens:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        with advisory_lock(self.db, f"tokens {self.channel}", LOCK_WAIT) as held:
+        with advisory_lock(self.db, tokens_lock(self.channel), LOCK_WAIT) as held:
             if not held:
                 raise Blocked(NotWritten("another worker is renewing its tokens", "retry"))
             yield
@@ -89,4 +94,5 @@ def _remembered(tokens: Tokens) -> Tokens:
 
 
 def open_session(store: Store, db: Db, name: str, channel: Channel, wire: Wire) -> Session:
-    return Session(name, wire, db, store.folder, StoredTokens(store, db, name, channel.destination))
+    mask_addresses(channel)
+    return Session(name, wire, db, store.folder, StoredTokens(store, db, name, shown_destination(channel)))

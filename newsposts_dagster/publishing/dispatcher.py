@@ -4,16 +4,18 @@ import logging
 from collections.abc import Collection
 from contextlib import closing
 
-from newsposts_dagster.channels.outcomes import Blocked, LookUp
+from newsposts_dagster.channels.outcomes import Blocked
 from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.channels.timetable import is_paused
+from newsposts_dagster.core import copies
 from newsposts_dagster.core.database import Db, Store, advisory_lock, is_locked, scalar
 from newsposts_dagster.core.wire import Wire
 from newsposts_dagster.publishing import holds, ledger, requests
 from newsposts_dagster.publishing.changes import Changes
 from newsposts_dagster.publishing.credentials import open_session
 from newsposts_dagster.publishing.ledger import Post
-from newsposts_dagster.publishing.reconcile import doubt_orphans, posts_to_look_up, reconcile, search
+from newsposts_dagster.publishing.look_first import already_posted
+from newsposts_dagster.publishing.reconcile import doubt_orphans, posts_to_look_up, reconcile
 from newsposts_dagster.publishing.schedule import due_in_turn, expire_stale, plan
 from newsposts_dagster.publishing.sending import Line, send, sign_in
 from newsposts_dagster.publishing.side_by_side import side_by_side
@@ -77,8 +79,10 @@ def dispatch(store: Store, settings: ChannelSettings, names: Collection[str], *,
 
     An eager pass looks up every post in doubt and tries held channels, without waiting for their next turn.
     """
-    if eager:
-        with store.connect() as db:
+    with store.connect() as db:
+        if copies.check(store, db):
+            return dict.fromkeys(names, 0)
+        if eager:
             ask_again_now(db)
     return side_by_side(lambda name: _dispatch_channel(store, settings, name, eager), names)
 
@@ -118,17 +122,8 @@ def _dispatch_channel(store: Store, settings: ChannelSettings, name: str, eager:
 def _send_due(line: Line, changes: Changes) -> None:
     db, name = line.db, line.session.name
     for post in due_in_turn(db, line.settings, name):
-        if is_paused(db, name):
+        if is_paused(db, name) or copies.is_held(db):
             return
-        if not _turned_up(line, post):
+        if not already_posted(line, post):
             send(line, post)
         changes.carry_out()  # a retraction does not wait behind a long queue
-
-
-def _turned_up(line: Line, post: Post) -> bool:
-    """One last look before an editor's resend of a post that was in doubt."""
-    seen = search(line, post) if post.doubted else None
-    if isinstance(seen, LookUp) and seen.matches:
-        ledger.adopt(line.db, post.id, seen.matches[0])
-        return True
-    return False

@@ -1,9 +1,10 @@
-"""Whether each account works. Nothing is posted."""
+"""Whether each account works. Nothing is posted, but a first contact pins the channel to its account."""
 
 from contextlib import closing
-from dataclasses import replace
 
+from newsposts_dagster.channels.accounts import shared_accounts
 from newsposts_dagster.channels.base import Channel
+from newsposts_dagster.channels.concealing import shown, shown_destination
 from newsposts_dagster.channels.outcomes import NotWritten
 from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.core.database import Store
@@ -11,9 +12,10 @@ from newsposts_dagster.core.diagnosis import Diagnosis
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.core.wire import Wire
 from newsposts_dagster.publishing.credentials import open_session
-from newsposts_dagster.publishing.holds import require_pin
-from newsposts_dagster.publishing.sending import harmless
+from newsposts_dagster.publishing.sending import harmless, sign_in
 from newsposts_dagster.publishing.side_by_side import side_by_side
+
+SHARING = "share one account, and so its pacing and pause; a text that both would post goes out once"
 
 
 def examine_channel(store: Store, name: str, channel: Channel) -> list[Diagnosis]:
@@ -21,12 +23,10 @@ def examine_channel(store: Store, name: str, channel: Channel) -> list[Diagnosis
     with store.connect() as db, closing(Wire(channel.timeout)) as wire:
 
         def check() -> list[Diagnosis]:
-            session = open_session(store, db, name, channel, wire)
-            require_pin(db, name, channel)
-            account = channel.identify(session)
-            require_pin(db, name, channel, account)
-            warnings = channel.warnings(replace(session, account=account))
-            works = Diagnosis(subject, "ok", f"{channel.destination}, account {explain(account)}")
+            session = sign_in(channel, open_session(store, db, name, channel, wire))
+            warnings = channel.warnings(session)
+            account = explain(shown(channel, session.account))
+            works = Diagnosis(subject, "ok", f"{shown_destination(channel)}, account {account}")
             return [works, *(Diagnosis(subject, "warning", warning) for warning in warnings)]
 
         found = harmless(check)
@@ -37,4 +37,8 @@ def examine_channel(store: Store, name: str, channel: Channel) -> list[Diagnosis
 
 def examine_channels(store: Store, settings: ChannelSettings) -> list[Diagnosis]:
     found = side_by_side(lambda name: examine_channel(store, name, settings.channels[name]), settings.channels)
-    return [diagnosis for each in found.values() for diagnosis in each]
+    with store.connect() as db:
+        shared = [
+            Diagnosis(f"channels {', '.join(names)}", "ok", SHARING) for names in shared_accounts(db, settings.channels)
+        ]
+    return [*(diagnosis for each in found.values() for diagnosis in each), *shared]

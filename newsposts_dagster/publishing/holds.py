@@ -4,10 +4,10 @@ from collections.abc import Collection
 from datetime import timedelta
 
 from newsposts_dagster.channels.accounts import on_same_account
-from newsposts_dagster.channels.base import Channel
-from newsposts_dagster.channels.outcomes import Blocked, NotWritten
+from newsposts_dagster.channels.outcomes import NotWritten
 from newsposts_dagster.channels.pauses import Pause, pause_of_all, pauses
 from newsposts_dagster.channels.settings import ChannelSettings
+from newsposts_dagster.core import copies
 from newsposts_dagster.core.alerts import clear_alert, raise_alert
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, scalar
@@ -20,9 +20,10 @@ RETRY_BROKEN = timedelta(minutes=5)
 
 
 def is_held(db: Db, name: str, *, eager: bool) -> bool:
-    """An eager caller tries a held channel again at once, unless the platform asked for the wait."""
-    query = "SELECT held_until > now() AND (throttled OR NOT %s) FROM channels WHERE name = %s"
-    return bool(scalar(db, query, [eager, name]))
+    """An eager caller tries a held channel again at once, unless the platform asked its account to wait."""
+    query = """SELECT EXISTS (SELECT FROM channels WHERE held_until > now() AND name = ANY(on_same_account(%(name)s))
+                                AND (throttled OR name = %(name)s AND NOT %(eager)s))"""
+    return copies.is_held(db) or bool(scalar(db, query, {"name": name, "eager": eager}))
 
 
 def hold(db: Db, name: str, why: NotWritten) -> None:
@@ -50,26 +51,6 @@ def release(db: Db, name: str) -> None:
 def retry_held_now(db: Db) -> None:
     """For when the settings may have been mended."""
     db.execute("UPDATE channels SET held_until = now() WHERE held IS NOT NULL AND NOT throttled")
-
-
-def require_pin(db: Db, name: str, channel: Channel, account: str | None = None) -> None:
-    """Raise `Blocked` if the channel was first used with another server or account."""
-    pin = db.execute("SELECT destination, account FROM channels WHERE name = %s", [name]).fetchone()
-    if pin and pin.destination and (pin.destination != channel.destination or account not in (None, pin.account)):
-        reason = (
-            f"it was first used with {pin.destination} (account {pin.account}), and its settings now name another; "
-            "put them back, or give the new destination a new channel name"
-        )
-        raise Blocked(NotWritten(reason, "hold"))
-
-
-def pin(db: Db, name: str, channel: Channel, account: str) -> None:
-    db.execute(
-        """INSERT INTO channels (name, destination, account) VALUES (%s, %s, %s) ON CONFLICT (name) DO UPDATE
-           SET destination = excluded.destination, account = excluded.account WHERE channels.destination IS NULL""",
-        [name, channel.destination, account],
-    )
-    require_pin(db, name, channel, account)
 
 
 def set_paused(db: Db, settings: ChannelSettings, name: str | None, paused: bool, by: str | None = None) -> str:
@@ -107,6 +88,14 @@ def add_pause(db: Db, names: Collection[str], pause: Pause) -> None:
            WHERE NOT c.paused OR c.paused_with_all""",
         [sorted(names), pause.by, pause.at, pause.of_all],
     )
+
+
+def copy_pause(db: Db, origins: Collection[str], names: Collection[str]) -> None:
+    """If any of `origins` has a pause of its own, these channels get it too."""
+    query = """SELECT paused_by, paused_at, paused_with_all FROM channels WHERE paused AND name = ANY(%s::text[])
+               ORDER BY paused_with_all, paused_at LIMIT 1"""
+    for row in db.execute(query, [list(origins)]).fetchall():
+        add_pause(db, names, Pause(*row))
 
 
 def _pause_all(db: Db, by: str | None) -> str:

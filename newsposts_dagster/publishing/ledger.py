@@ -9,6 +9,7 @@ from psycopg import sql
 from psycopg.rows import class_row
 from psycopg.types.json import Jsonb
 
+from newsposts_dagster.channels.accounts import on_same_account
 from newsposts_dagster.channels.base import Delivery
 from newsposts_dagster.channels.draft import Draft
 from newsposts_dagster.channels.outcomes import Posted
@@ -72,15 +73,17 @@ def is_gone(db: Db, post: Post) -> bool:
 
 
 def owned_by_others(db: Db, post: Post, ids: list[str]) -> set[str]:
-    """Which of these platform ids belong to other stories on the post's channel."""
-    query = "SELECT platform_post_id FROM publish_log WHERE channel = %s AND platform_post_id = ANY(%s) AND id <> %s"
-    return {row.platform_post_id for row in db.execute(query, [post.channel, ids, post.id])}
+    """Which of these platform ids belong to other rows of the post's account."""
+    query = """SELECT platform_post_id FROM publish_log
+               WHERE channel = ANY(%s::text[]) AND platform_post_id = ANY(%s) AND id <> %s"""
+    return {row.platform_post_id for row in db.execute(query, [on_same_account(db, post.channel), ids, post.id])}
 
 
 def delivery(db: Db, post: Post) -> Delivery:
     """What to send, read from the approved revision itself."""
     row = db.execute("SELECT content -> %s AS draft FROM revisions WHERE id = %s", [post.channel, post.revision_id])
-    return Delivery(post.key, Draft.model_validate(row.fetchall()[0].draft), post.handle, post.first_sent_at)
+    key = scalar(db, "SELECT settle_key(%s)", [post.id])
+    return Delivery(key, Draft.model_validate(row.fetchall()[0].draft), post.handle, post.first_sent_at)
 
 
 def move(db: Db, post: Post, **changes: Any) -> Post | None:

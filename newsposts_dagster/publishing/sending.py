@@ -18,7 +18,7 @@ from newsposts_dagster.core.database import Db, Store
 from newsposts_dagster.core.media_links import sign_link
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.core.wire import NotSent
-from newsposts_dagster.publishing import holds, ledger
+from newsposts_dagster.publishing import ledger, pins
 from newsposts_dagster.publishing.article_link import hold_for_article
 from newsposts_dagster.publishing.ledger import Post
 from newsposts_dagster.publishing.verdicts import after_refusal
@@ -61,11 +61,11 @@ def harmless(call: Callable[[], T]) -> T | NotWritten:
 
 def sign_in(channel: Channel, session: Session) -> Session:
     """Raises `Blocked` unless the credentials work, and belong to the account that the channel is pinned to."""
-    holds.require_pin(session.db, session.name, channel)  # before a credential goes to a server that is new
+    pins.require_pin(session.db, session.name, channel)  # before a credential goes to a server that is new
     account = harmless(lambda: channel.identify(session))
     if isinstance(account, NotWritten):
         raise Blocked(account)
-    holds.pin(session.db, session.name, channel, account)
+    pins.pin(session.db, session.name, channel, account)
     return replace(session, account=account)
 
 

@@ -30,7 +30,7 @@ def test_no_post_without_a_decision(room):
 
 @pytest.mark.parametrize("verdict", ["rejected", "timed_out"])
 def test_no_post_under_a_decision_that_did_not_approve(room, verdict):
-    room.configure(review={"timeout": "0s" if verdict == "timed_out" else "1h"})
+    room.configure(review={"timeout": "0.000001s" if verdict == "timed_out" else "1h"})
     item = room.story()
     room.settle() if verdict == "timed_out" else room.decide(item, verdict)
     refused(room, FROM_DECISION, "box", "box")
@@ -45,7 +45,11 @@ def test_no_second_post_and_none_for_a_channel_that_was_left_out(room):
 
 @pytest.mark.parametrize(
     ("values", "timeout"),
-    [("digest, 'approved', NULL", "1h"), ("'other', 'approved', 'desk'", "1h"), ("digest, 'approved', 'desk'", "0s")],
+    [
+        ("digest, 'approved', NULL", "1h"),
+        ("'other', 'approved', 'desk'", "1h"),
+        ("digest, 'approved', 'desk'", "0.000001s"),
+    ],
 )
 def test_an_approval_needs_an_editor_the_right_digest_and_time(room, values, timeout):
     room.configure(review={"timeout": timeout})
