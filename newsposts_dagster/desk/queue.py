@@ -26,6 +26,8 @@ from newsposts_dagster.review.source_change import held_changes, load_changes
 
 pages = Pages()
 
+LONGEST_REMARK = 1000
+
 
 @pages.get("/")
 def queue(visit: Visit) -> Response:
@@ -87,15 +89,20 @@ def _act(visit: Visit, revision: Revision, title: str) -> str:
         case "now":
             return _approve(visit, revision, title, now())
         case "reject":
-            reason = one_line(visit.form.get("reason", "")) or None
-            decide(db, config, actor, item_hash, "rejected", revision_id=revision.id, note=reason)
+            decide(db, config, actor, item_hash, "rejected", revision_id=revision.id, note=_remark(visit, "reason"))
             return f"Rejected {title}."
         case "redraft":
             with acting(db, config, actor, "redraft", item_hash, revision.id) as access:
                 access.require_open(revision.id)
-                redraft(db, config, actor, item_hash, one_line(visit.form.get("note", "")) or None)
+                redraft(db, config, actor, item_hash, _remark(visit, "note"))
             return f"Asked for a new draft of {title}. It will come back to the queue."
     raise Refused("the form names no action; reload the page")
+
+
+def _remark(visit: Visit, field: str) -> str | None:
+    if len(words := one_line(visit.form.get(field, ""))) > LONGEST_REMARK:
+        raise Refused(f"a {field} may be up to {LONGEST_REMARK:,} characters")
+    return words or None
 
 
 def _approve(visit: Visit, revision: Revision, title: str, time: datetime | None) -> str:

@@ -128,6 +128,7 @@ def test_a_form_of_no_stated_length_is_bounded_too(desk):
         ({}, {"Sec-Fetch-Site": "same-site"}, 403),
         ({}, {"Host": "rebound.example"}, 400),
         ({"revision": "1e9"}, {}, 409),
+        ({"action": "reject", "reason": "x" * 1001}, {}, 409),
         ({"text:box": "x" * 200_001}, {}, 413),
         (dict.fromkeys(map(str, range(1000)), ""), {}, 413),
     ],

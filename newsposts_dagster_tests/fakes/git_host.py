@@ -84,7 +84,7 @@ class FakeGitHost(FakePlatform):
             for copy in range(subjects.count(f"Publish {page['slug']}")):
                 live[page["newsposts_id"] + "+" * copy] = Article(
                     page["title"], page["description"], "", page["slug"]
-                ).text
+                ).text.replace("\u2060", "")  # which no reader sees
         return live
 
     def throttled(self, until):

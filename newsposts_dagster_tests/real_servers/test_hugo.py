@@ -75,3 +75,29 @@ def test_readers_see_each_label_and_the_text_as_text(room, site, tmp_path, page,
         words in shown[0] for words in ("reviewed by desk", "Corrected on", "Nine", "{{< absent >}}", "Ada Lens")
     )
     assert ("<script>" in shown[1], "Mayor" in shown[2], "No editor has reviewed it" in shown[3]) == (True, False, True)
+
+
+def test_a_theme_that_prints_front_matter_raw_or_as_markdown_runs_none_of_it(room, site, tmp_path, page):
+    words = '" onload="alert(1)"> <img src=x> {{< absent >}} [a](https://e.example) &lt;b&gt;'
+    with FakeGitHost() as host, ThreadPoolExecutor() as beside_the_browser:
+        room.configure(channels={"site": host.settings})
+
+        def publish():
+            room.decide(drafted(room, "Port", headline=words, standfirst=words, tags=("<img src=x>",)))
+            room.publish()
+
+        beside_the_browser.submit(publish).result()
+        git(tmp_path, "clone", host.repo, "built")
+    built = tmp_path / "built"
+    (built / "config.toml").write_text("[markup.goldmark.renderer]\nunsafe = true\n")
+    (built / "layouts/_default").mkdir(parents=True)
+    (built / "layouts/_default/single.html").write_text(
+        """<meta charset="utf-8"><h1>{{ .Title }}</h1><h2>{{ .Title | safeHTML }}</h2>
+        <h3>{{ .Title | markdownify }}</h3>{{ printf `<p title="%s">` .Description | safeHTML }}
+        {{ range .Params.tags }}{{ . | safeHTML }}{{ end }}"""
+    )
+    subprocess.run(["hugo", "--source", built], check=True)
+    site.pages["/port"] = Response((built / "public/port/index.html").read_bytes())
+    page.goto(f"{site.url}/port")
+    assert page.locator("img, b, [onload], a:text-is('a')").count() == 0
+    assert [text.replace("\u2060", "") for text in page.locator("h1, h2").all_inner_texts()] == [words] * 2
