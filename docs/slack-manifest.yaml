@@ -18,6 +18,7 @@ oauth_config:
       - groups:history    # reactions, replies and messages, in a private channel
       - channels:history  # the same, in a public one
       - reactions:read    # the full list of who reacted
+      - files:write       # shows the very image that will be posted
       - groups:read       # lets `newsposts doctor` tell whether the channel is private
       - channels:read
 settings:

@@ -16,9 +16,9 @@ ALTER TABLE items ADD source_version int NOT NULL DEFAULT 0;  -- what its source
 ALTER TABLE decisions ADD source_seen int;                    -- the version that the editor had in view
 ALTER TABLE reviews
     ADD drafted_from int NOT NULL DEFAULT 0,
-    ADD card_source int,                            -- the version that its Slack card shows,
-    ADD card_source_at timestamptz,                 -- since when,
-    ADD ticked_before text[] NOT NULL DEFAULT '{}'; -- and the editors whose ✅ was there already
+    ADD card_source int,                               -- the version that its Slack card shows,
+    ADD card_source_at timestamptz,                    -- since when, by Slack's clock,
+    ADD ticked_before boolean NOT NULL DEFAULT false;  -- and whether an editor's ✅ was there already
 ALTER TABLE publish_log
     ADD accepted_versions int[] NOT NULL DEFAULT '{0}',  -- its draft's, and those that an editor has waived
     ADD source_changed boolean NOT NULL DEFAULT false;   -- the item's version is none of them
@@ -145,3 +145,17 @@ SELECT item_hash, version, v.title, v.summary FROM items i, LATERAL (VALUES
     (1, source_update ->> 'title', coalesce(source_update ->> 'summary', i.summary))) AS v (version, title, summary)
 WHERE source_update ? 'title';
 SELECT set_source_version(item_hash, 1) FROM source_versions WHERE version = 1;
+
+-- What else a Slack card shows, so that it is written again only when that is no longer true.
+ALTER TABLE reviews
+    ADD card_files jsonb NOT NULL DEFAULT '{}',   -- image digest: Slack's id for its copy
+    ADD card_due jsonb NOT NULL DEFAULT '{}',     -- channel: when its scheduled post is due
+    ADD card_timing jsonb NOT NULL DEFAULT '{}',  -- channel: when an open review's post would go out, in words
+    ADD card_timed_at timestamptz,                -- when those were last compared with the timetable
+    ADD card_retimed_at timestamptz;              -- when they were last found to have moved
+CREATE INDEX reviews_retimed ON reviews (card_retimed_at) WHERE card_retimed_at IS NOT NULL;
+-- The time on an earlier card is not known. It was the approval's, until the post had other news.
+UPDATE reviews r SET card_due = posts.due
+FROM (SELECT item_hash, jsonb_object_agg(channel, wanted_at) AS due FROM publish_log WHERE state = 'scheduled'
+      GROUP BY item_hash) AS posts
+WHERE r.item_hash = posts.item_hash AND r.card = 'sent' AND r.closed_as = 'decided';

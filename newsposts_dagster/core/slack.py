@@ -91,12 +91,15 @@ class Slack:
         )
 
     def call(self, method: str, **arguments: Any) -> dict[str, Any]:
-        from slack_sdk.errors import SlackApiError
+        return dict(self._request(method, **arguments).data)
+
+    def _request(self, method: str, **arguments: Any) -> Any:
+        from slack_sdk.errors import SlackApiError, SlackRequestError
 
         waited = 0
         while True:
             try:
-                return dict(getattr(self.client, method.replace(".", "_"))(**arguments).data)
+                return getattr(self.client, method.replace(".", "_"))(**arguments)
             except SlackApiError as error:
                 status = getattr(error.response, "status_code", 0)
                 data = getattr(error.response, "data", None)
@@ -111,7 +114,7 @@ class Slack:
                 refused = 0 < status < 500 and code.isidentifier() and code not in _MAY_HAVE_WRITTEN
                 code = code if code.isidentifier() else f"unreadable answer (HTTP {status})"
                 raise SlackError(method, code, maybe_written=not refused) from None
-            except (OSError, HTTPException, ValueError) as error:
+            except (OSError, HTTPException, ValueError, SlackRequestError) as error:
                 unsent = isinstance(error, URLError) and isinstance(error.reason, ConnectionRefusedError)
                 raise SlackError(method, explain(error), maybe_written=not unsent) from None
 
@@ -130,6 +133,15 @@ class Slack:
             yield from page.get("messages", [])
             if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
                 return
+
+    def scopes(self) -> set[str] | None:
+        """Those of the bot token, if the server says."""
+        headers = {name.lower(): value for name, value in self._request("auth.test").headers.items()}
+        return set(headers["x-oauth-scopes"].replace(",", " ").split()) if "x-oauth-scopes" in headers else None
+
+    def upload(self, name: str, content: bytes) -> str:
+        """The id of a file that is shared nowhere, and is seen only where a message shows it."""
+        return str(self.call("files.upload.v2", filename=name, file=content)["files"][0]["id"])
 
     def socket_url(self) -> str:
         """A Socket Mode address, good for one connection."""

@@ -1,5 +1,6 @@
 """A review as an editor sees it, at any door."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -162,11 +163,13 @@ def load_reviews(db: Db, revision_ids: Sequence[int]) -> list[Review]:
     revisions, silent = load_revisions(db, ids), silences(db, ids)
     items = [revision.item_hash for revision in revisions.values()]
     changes = load_changes(db, items)
-    posts = db.execute(
-        """SELECT v.*, p.doubted FROM posts v JOIN publish_log p USING (id)
+    posts = defaultdict(list)
+    for post in db.execute(
+        """SELECT v.*, p.doubted, p.chosen FROM posts v JOIN publish_log p USING (id)
            WHERE v.item_hash = ANY(%s::text[]) ORDER BY v.channel""",
         [items],
-    ).fetchall()
+    ):
+        posts[post.item_hash].append(post)
     rows = db.execute(
         """SELECT r.revision_id, i.item_hash, i.title, i.link, i.source, i.fresh_from, r.deadline, i.duplicate_of,
                   '"' || earlier.title || '" (' || earlier.source || ', ' || replace(earlier.status::text, '_', ' ')
@@ -190,7 +193,7 @@ def load_reviews(db: Db, revision_ids: Sequence[int]) -> list[Review]:
         Review(
             **row._asdict(),
             drafts=revisions[row.revision_id].drafts,
-            posts=[post for post in posts if post.item_hash == row.item_hash],
+            posts=posts[row.item_hash],
             silence=silent.get(row.revision_id),
             source_change=_change_on(row, changes.get(row.item_hash)),
         )

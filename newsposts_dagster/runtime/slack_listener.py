@@ -30,6 +30,7 @@ TICK = 0.25
 FIRST_RETRY, LONGEST_RETRY = timedelta(seconds=1), timedelta(minutes=1)
 FAILURES_BEFORE_ALERT = 3
 LOCK_TIMEOUT = "2s"  # Slack gives up on a click after 3 s, and then it must not take effect
+GOODBYE_SECONDS = 30  # Slack closes a socket about 10 s after its warning
 CAUSE = "slack socket"
 
 
@@ -49,6 +50,7 @@ class _Listener:
     def __init__(self, current_home: Callable[[], Home]) -> None:
         self.current_home = current_home
         self.stopping = threading.Event()
+        self.line: Line | None = None
 
     def run(self) -> None:
         while not self.stopping.is_set():
@@ -58,6 +60,8 @@ class _Listener:
             except Exception as error:  # nothing may end this thread, or `up`
                 log.warning("Slack's buttons stopped (%s); trying again", explain(error))
                 self.stopping.wait(5)
+        if self.line:
+            self.line.close()
 
     def _still(self, settings: SlackSettings | None) -> bool:
         return not self.stopping.wait(TICK) and self.current_home().config.slack == settings
@@ -65,23 +69,48 @@ class _Listener:
     def _serve(self, settings: SlackSettings | None) -> None:
         """Until these settings change."""
         if settings is None or settings.app_token is None:
+            self._replace_line(None)
             self._report(None)
             while self._still(settings):
                 pass
             return
         from newsposts_dagster.review.slack.line import Line
 
-        line, failures, next_try = Line(Slack(settings), self._receive), 0, 0.0
+        slack, failures, next_try = Slack(settings), 0, 0.0
+        spare: Line | None = None
         try:
             while self._still(settings):
-                if not line.is_connected() and time.monotonic() >= next_try:
-                    problem = _connect(line)
-                    failures = failures + 1 if problem else 0
-                    next_try = time.monotonic() + backoff(failures, FIRST_RETRY, LONGEST_RETRY).total_seconds()
-                    if not problem or failures >= FAILURES_BEFORE_ALERT:
-                        self._report(problem)
+                if self.line and not self.line.is_connected():
+                    self._replace_line(None)  # or its reader spins for as long as Slack is away
+                serving = self.line and self.line.slack is slack and not self.line.ending
+                if serving or time.monotonic() < next_try:
+                    continue
+                spare = spare or Line(slack, self._receive)
+                if (problem := _connect(spare)) is None:
+                    self._replace_line(spare)
+                    spare = None
+                elif self.line and self.line.slack is not slack:  # the config no longer has its token
+                    self._replace_line(None)
+                failures = failures + 1 if problem else 0
+                next_try = time.monotonic() + backoff(failures, FIRST_RETRY, LONGEST_RETRY).total_seconds()
+                if not problem or failures >= FAILURES_BEFORE_ALERT:
+                    self._report(problem)
         finally:
+            if spare:
+                spare.close()
+
+    def _replace_line(self, new: "Line | None") -> None:
+        """Slack never sends a click twice, and may give one to the old socket until it closes that itself."""
+        old, self.line = self.line, new
+
+        def retire(line: "Line") -> None:
+            deadline = time.monotonic() + (GOODBYE_SECONDS if line.ending else 0)
+            while line.is_connected() and time.monotonic() < deadline and not self.stopping.wait(TICK):
+                pass
             line.close()
+
+        if old:
+            threading.Thread(target=retire, args=[old], name="old slack socket", daemon=True).start()
 
     def _report(self, problem: str | None) -> None:
         with self.current_home().store.connect() as db:
@@ -122,7 +151,7 @@ class _Listener:
 def _connect(line: "Line") -> str | None:
     """What went wrong, if anything."""
     try:
-        line.connect_to_new_endpoint()
+        line.open()
     except SlackError as error:
         return str(error)
     return None if line.is_connected() else "the socket could not be opened"

@@ -1,5 +1,6 @@
 """Slack's Web API, with its documented limits. `slack_socket` adds what members do with buttons."""
 
+import json
 import re
 import time
 import uuid
@@ -17,6 +18,7 @@ USERS_SHOWN = 3  # history cuts the list of who reacted
 PER_MINUTE = {
     **dict.fromkeys(("chat.update", "conversations.history", "conversations.replies", "reactions.get"), 50),
     **{"apps.connections.open": 50, "chat.postEphemeral": 100, "views.open": 100},
+    **{"files.getUploadURLExternal": 100, "files.completeUploadExternal": 100},
 }
 
 
@@ -46,6 +48,9 @@ class FakeSlack(SocketMode, FakeServer):
         self.messages = []
         self.whispers = []
         self.images = set()  # the addresses that Slack can fetch
+        self.files = {}
+        self.scans = 0  # how many messages are refused before an uploaded file can be shown
+        self.scopes = ["chat:write", "groups:history", "reactions:read", "files:write"]
         self.private = True
         self.called = defaultdict(list)  # when each method was answered
         super().__init__()
@@ -98,14 +103,31 @@ class FakeSlack(SocketMode, FakeServer):
         self.messages.append(message | {"ts": ts, "reacted": {}})
         return self.messages[-1]
 
+    def pictures(self, message):
+        """The bytes, or the address, behind each image."""
+        images = nodes(message["blocks"], "image")
+        return [image.get("image_url") or self.files[image["slack_file"]["id"]]["content"] for image in images]
+
+    def _can_show(self, image):
+        if "slack_file" not in image:
+            return image["image_url"] in self.images
+        file = self.files.get(image["slack_file"]["id"], {})
+        if "image_url" in image or "scans" not in file:
+            return False
+        file["scans"] -= 1
+        return file["scans"] < 0 and file["content"].startswith((b"\x89PNG", b"\xff\xd8", b"GIF8"))
+
     def _block_error(self, blocks):
-        unfetchable = any(image["image_url"] not in self.images for image in nodes(blocks, "image"))
-        return "invalid_blocks" if unfetchable else message_error(blocks)
+        return message_error(blocks) if all(map(self._can_show, nodes(blocks, "image"))) else "invalid_blocks"
 
     def guard(self, request):
+        if request.path.startswith("/upload/"):
+            return None
         if request.bearer != (self.app_token if request.path.endswith("connections.open") else self.token):
             return failure("invalid_auth")
         method = request.path.removeprefix("/api/")
+        if method.startswith("files.") and "files:write" not in self.scopes:
+            return failure("missing_scope")
         recent = [at for at in self.called[method] if at > time.monotonic() - 60]
         if method in PER_MINUTE and len(recent) >= PER_MINUTE[method]:
             wait = int(recent[0] + 61 - time.monotonic())
@@ -134,7 +156,29 @@ class FakeSlack(SocketMode, FakeServer):
 
     @route("POST", "/api/auth.test")
     def auth(self, request):
-        return {"ok": True, "user": "newsposts", "user_id": "U0BOT", "bot_id": "B0BOT"}
+        me = {"ok": True, "user": "newsposts", "user_id": "U0BOT", "bot_id": "B0BOT"}
+        return Response(me, headers={"x-oauth-scopes": ",".join(self.scopes)})
+
+    @route("POST", "/api/files.getUploadURLExternal")
+    def begin_upload(self, request):
+        if not (request.data.get("filename") and int(request.data.get("length", 0))):
+            return failure("invalid_arguments")
+        self.files[file_id := f"F{len(self.files):010}"] = {"length": int(request.data["length"])}
+        return {"ok": True, "file_id": file_id, "upload_url": f"{self.url}/upload/{file_id}"}
+
+    @route("POST", r"/upload/(\w+)")
+    def upload(self, request, file_id):
+        self.files[file_id]["content"] = request.body
+        return f"OK - {len(request.body)}"
+
+    @route("POST", "/api/files.completeUploadExternal")
+    def complete_upload(self, request):
+        given = json.loads(request.data["files"])
+        for file in (self.files.get(each["id"], {}) for each in given):
+            if "scans" in file or len(file.get("content", b"")) != file.get("length"):
+                return failure("file_not_found")
+            file["scans"] = self.scans
+        return {"ok": True, "files": given}
 
     @route("POST", "/api/conversations.info")
     def info(self, request):

@@ -16,6 +16,12 @@ from newsposts_dagster_tests.fakes.slack_blocks import nodes
 
 ACK_SECONDS = 3
 CODES = {"🎉": ":tada:", "👍🏼": ":+1::skin-tone-3:", "❤️": ":heart:", "🇫🇷": ":flag-fr:"}
+CODES |= {
+    "🤔": ":thinking_face:",
+    "👩🏽‍💻": ":female-technologist::skin-tone-4:",
+    "🫱🏻‍🫲🏿": ":handshake::skin-tone-2-6:",
+}
+CODES |= {"☃️": ":snowman:", "🇬🇧": ":gb:", "🪉": ":harp:"}
 
 
 class NoAck(Exception):
@@ -30,6 +36,7 @@ def with_codes(text):
 
 class SocketMode:
     trigger_seconds = 3
+    while_opening = None  # called during a socket's handshake
 
     def __init__(self):
         self.sockets, self.triggers, self._tickets, self._acks, self._sockets_server = [], {}, set(), {}, None
@@ -38,10 +45,16 @@ class SocketMode:
     def socket_url(self):
         if self._sockets_server is None:
             quiet = logging.Logger("fake slack", logging.CRITICAL)
-            self._sockets_server = serve(self._talk, "127.0.0.1", 0, logger=quiet, close_timeout=0.1)
+            self._sockets_server = serve(
+                self._talk, "127.0.0.1", 0, process_request=self._opening, logger=quiet, close_timeout=0.1
+            )
             threading.Thread(target=self._sockets_server.serve_forever, daemon=True).start()
         self._tickets.add(path := f"/link?ticket={uuid.uuid4()}")
         return f"ws://127.0.0.1:{self._sockets_server.socket.getsockname()[1]}{path}"
+
+    def _opening(self, connection, request):
+        if self.while_opening:
+            self.while_opening()
 
     def _talk(self, connection):
         self._tickets.remove(connection.request.path)  # an address is good once
@@ -50,7 +63,7 @@ class SocketMode:
         with contextlib.suppress(ConnectionClosed):
             for frame in connection:
                 ack = json.loads(frame)
-                self._acks[ack["envelope_id"]].put(ack.get("payload"))
+                self._acks[connection, ack["envelope_id"]].put(ack.get("payload"))
         self.sockets.remove(connection)
 
     def drop_sockets(self):
@@ -60,7 +73,9 @@ class SocketMode:
                 connection.socket.shutdown(socket.SHUT_RDWR)
 
     def ask_to_reconnect(self):
-        self.sockets[-1].send(json.dumps({"type": "disconnect", "reason": "refresh_requested"}))
+        """Returns the socket, which gets clicks until it is closed."""
+        self.sockets[-1].send(json.dumps({"type": "disconnect", "reason": "warning"}))
+        return self.sockets[-1]
 
     def stop(self):
         self.drop_sockets()
@@ -70,11 +85,12 @@ class SocketMode:
         super().stop()
 
     def _deliver(self, kind, payload):
-        """Returns the payload of the ack."""
+        """Returns the payload of the ack. Slack picks any open socket, so here it is the oldest."""
         envelope = {"type": kind, "envelope_id": str(uuid.uuid4()), "accepts_response_payload": True}
-        self._acks[envelope["envelope_id"]] = acks = queue.Queue()
         try:
-            self.sockets[-1].send(json.dumps(envelope | {"payload": payload}))
+            connection = self.sockets[0]
+            self._acks[connection, envelope["envelope_id"]] = acks = queue.Queue()
+            connection.send(json.dumps(envelope | {"payload": payload}))
             return acks.get(timeout=ACK_SECONDS)
         except (IndexError, ConnectionClosed, queue.Empty):
             raise NoAck from None

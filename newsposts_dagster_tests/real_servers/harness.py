@@ -1,13 +1,16 @@
 """Runs a third-party server for the length of a test module, behind a proxy that takes the fakes' faults."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from urllib.parse import urlencode
 
 import httpx
+import pytest
 
 from newsposts_dagster_tests.fakes.server import FakeServer, Response
 from newsposts_dagster_tests.newsroom import eventually
@@ -18,6 +21,17 @@ PER_HOP = {"connection", "content-encoding", "content-length", "content-type", "
 
 def free_port():
     return free_ports(1)[0]
+
+
+def npm_package(name, version):
+    """Its folder. It is installed once, into the user's cache."""
+    if not shutil.which("npm"):
+        pytest.skip("needs Node.js 20 and npm")
+    prefix = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), f"newsposts-tests/{name}-{version}")
+    if not (folder := prefix / "node_modules" / name).exists():
+        options = ["--no-audit", "--no-fund", "--ignore-scripts", "--prefix", prefix]
+        subprocess.run(["npm", "install", *options, f"{name}@{version}"], check=True)
+    return folder
 
 
 @contextmanager

@@ -13,6 +13,12 @@ def tick(room):
     review_pass(room.db, room.config, controls(room.config), patient=False)
 
 
+def retitle(room, title):
+    room.site.feeds["news"][0].title = title
+    room.ingest()
+    tick(room)
+
+
 def outboxes(room, *names, **options):
     room.configure(channels={name: {"kind": "outbox", **options} for name in names})
 

@@ -22,6 +22,7 @@ from newsposts_dagster_tests.review.slack_scenes import (
     pass_the_deadline,
     post_in_doubt,
     refusals,
+    retitle,
     tick,
 )
 
@@ -208,6 +209,7 @@ def test_a_post_in_doubt_is_settled_with_the_evidence_in_view(room, slack, masto
 def test_a_folded_repeat_can_be_drafted_anyway(room, slack):
     first, repeat = room.story("Alpha"), room.story("Beta")
     room.tamper("DELETE FROM reviews WHERE item_hash = %s", repeat)
+    slack.messages.remove(slack.card("Beta"))
     room.tamper(
         "UPDATE items SET status = 'filtered', folded_into = %s, revision_id = NULL WHERE item_hash = %s", first, repeat
     )
@@ -225,7 +227,8 @@ def test_the_slash_command_pauses_and_resumes_and_tells_the_channel(room, slack)
     soon(lambda: any(message["text"] == "desk paused box." for message in slack.messages))
     assert "no channel" in slack.slash(EDITOR_ID, "resume bx")
     assert "submit LINK" in slack.slash(EDITOR_ID, "what now?")
-    slack.slash(NIGHT, "resume")
+    assert "paused by desk" in slack.slash(NIGHT, "resume")
+    slack.slash(NIGHT, "resume box")
     room.publish()
     assert room.states == ["published"]
 
@@ -249,11 +252,43 @@ def test_a_dropped_socket_comes_back_and_reactions_work_meanwhile(room, slack):
     tick(room)
     slack.heal()
     soon(lambda: slack.sockets and not room.alerts)
-    [old] = slack.sockets
-    slack.ask_to_reconnect()
-    soon(lambda: slack.sockets and old not in slack.sockets)
     slack.click(second, EDITOR_ID, "Approve")
     assert room.states == ["scheduled"] * 2
+
+
+def test_no_click_is_lost_while_slack_replaces_the_socket(room, slack):
+    during, late, after = (card_for(room, slack, title) for title in ("Alpha", "Beta", "Gamma"))
+    slack.while_opening = lambda: slack.click(during, EDITOR_ID, "Approve")
+    old = slack.ask_to_reconnect()
+    soon(lambda: len(slack.sockets) == 2)
+    slack.click(late, EDITOR_ID, "Approve")
+    old.close()
+    soon(lambda: old not in slack.sockets)
+    slack.click(after, EDITOR_ID, "Approve")
+    assert room.states == ["scheduled"] * 3
+
+
+def test_a_button_covers_only_the_change_at_the_source_that_was_on_screen(room, slack):
+    unchanged = card_for(room, slack)
+    retitle(room, "Port stays shut")
+    slack.click(unchanged, EDITOR_ID, "Approve")
+    soon(lambda: "Send anyway" in slack.buttons(slack.cards[0]))
+    first_change = copy.deepcopy(slack.cards[0])
+    retitle(room, "Port half open")
+    slack.click(first_change, EDITOR_ID, "Send anyway")
+    whispered(slack, EDITOR_ID, "not been shown")
+    soon(lambda: tick(room) or "Port half open" in slack.shown(slack.cards[0]))
+    slack.click(slack.cards[0], STRANGER, "Send anyway")
+    assert room.publish() == {"box": 0}
+    slack.click(slack.cards[0], NIGHT, "Send anyway")
+    assert room.publish() == {"box": 1}
+
+
+def test_a_dialog_opened_from_a_card_that_shows_the_change_approves_despite_it(room, slack):
+    card_for(room, slack)
+    retitle(room, "Port stays shut")
+    assert slack.submit(slack.dialog(slack.cards[0], EDITOR_ID, "Edit…"), EDITOR_ID) == {}
+    assert room.publish() == {"box": 1}
 
 
 def test_the_listener_follows_the_config_through_a_bad_token_and_none(room, slack):

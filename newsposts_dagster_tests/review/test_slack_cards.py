@@ -7,11 +7,15 @@ import pytest
 from newsposts_dagster.channels.draft import LinkCard
 from newsposts_dagster.channels.revisions import add_revision, load_revision
 from newsposts_dagster.core.alerts import raise_alert
+from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import Outage
+from newsposts_dagster.core.images import Image, store_image
 from newsposts_dagster.publishing.holds import set_paused
 from newsposts_dagster.review.passes import tell_editors
-from newsposts_dagster.review.slack import once
+from newsposts_dagster.review.slack import cards, once, times
+from newsposts_dagster.review.slack.doctor import examine_slack
 from newsposts_dagster_tests.fakes.server import answer, drop_after, drop_before
+from newsposts_dagster_tests.fakes.site import picture
 from newsposts_dagster_tests.fakes.slack_blocks import nodes, texts
 from newsposts_dagster_tests.newsroom import EDITOR_ID
 from newsposts_dagster_tests.review.slack_scenes import POST, outboxes, tick
@@ -90,19 +94,90 @@ def test_nothing_is_asked_or_approved_until_the_whole_thread_is_shown(room, slac
     assert room.states == ["scheduled"]
 
 
+def with_images(room, slack, **contents):
+    """The card of a revision whose channels have these stored images, all from one address that Slack could fetch."""
+    outboxes(room, *contents)
+    item, slack.images = room.story(), {IMAGE}
+    images = {name: Image(content, "image/png") for name, content in contents.items()}
+    for image in images.values():
+        store_image(room.db, image)
+    revise(room, item, lambda name: {"card": LinkCard(title="Port", image=images[name].digest, image_url=IMAGE)})
+    tick(room)
+    return item, slack.cards[1]
+
+
+def test_the_card_shows_each_stored_image_once_slack_has_scanned_it(room, slack, monkeypatch):
+    monkeypatch.setattr(cards, "SCAN_WAITS", (0, 0))
+    slack.scans, large, small = 1, picture(), picture((60, 30))
+    item, card = with_images(room, slack, a=large, b=small, c=large)
+    assert slack.pictures(card) == [large, small] and "a, c" in slack.shown(card)
+    room.decide(item)
+    tick(room)
+    assert (slack.pictures(card), len(slack.files)) == ([large, small], 2)
+
+
+@pytest.mark.parametrize("trouble", ["no scope", "upload fails", "never scanned"])
+def test_an_image_that_slack_will_not_take_is_owned_up_to_and_not_replaced(room, slack, monkeypatch, trouble):
+    monkeypatch.setattr(cards, "SCAN_WAITS", (0,))
+    if trouble == "no scope":
+        slack.scopes.remove("files:write")
+    elif trouble == "upload fails":
+        slack.inject("POST", "/upload/.*", answer(500), None)
+    slack.scans = 99
+    _, card = with_images(room, slack, box=picture())
+    assert slack.pictures(card) == [] and "Slack cannot show" in slack.shown(card)
+    assert ("files:write" in str(examine_slack(room.config))) == (trouble == "no scope")
+
+
 @pytest.mark.parametrize("fetchable", [True, False])
-def test_the_image_is_shown_but_never_costs_the_card_or_its_update(room, slack, fetchable):
+def test_a_hotlinked_photo_is_shown_from_its_address_but_never_costs_the_card(room, slack, fetchable):
     slack.images = {IMAGE} if fetchable else set()
     item = room.story()
-    revise(room, item, lambda name: {"card": LinkCard(title="Port", image="0" * 64, image_url=IMAGE, alt="A quay")})
+    revise(room, item, lambda name: {"card": LinkCard(title="Port", image="0" * 64, image_url=IMAGE, hotlink=True)})
     tick(room)
     card = slack.cards[1]
-    assert (len(nodes(card["blocks"], "image")), IMAGE in slack.shown(card)) == (fetchable, True)
+    assert (slack.pictures(card), slack.files) == ([IMAGE] * fetchable, {})
     assert ("Slack cannot show" in slack.shown(card)) != fetchable
     slack.images = set()
     room.decide(item)
     tick(room)
     assert ("Approved by desk" in slack.shown(card), slack.alerts) == (True, [])
+
+
+def test_cards_follow_the_times_that_pacing_gives(room, slack):
+    outboxes(room, "box", min_gap="5m")
+    first, second, _ = (room.story(title) for title in ("Alpha", "Beta", "Gamma"))
+    room.decide(first)
+    room.decide(second)
+    tick(room)
+    room.publish()
+    room.sql("UPDATE reviews SET card_timed_at = now() - interval '3 minutes'")
+    tick(room)
+    due = room.posts[1].due_at
+    assert f"scheduled for {room.config.local(due)}" in slack.shown(slack.card("Beta"))
+    assert "would go out" in slack.shown(slack.card("Gamma"))
+    updates = len(slack.called["chat.update"])
+    room.sql("UPDATE reviews SET card_timed_at = now() - interval '3 minutes'")
+    tick(room)
+    assert len(slack.called["chat.update"]) == updates
+
+
+def test_a_queue_that_moves_updates_its_soonest_cards_at_a_bounded_rate(room, slack, monkeypatch):
+    monkeypatch.setattr(times, "PER_MINUTE", 2)
+    for number, wait in enumerate((timedelta(days=3), *(timedelta(minutes=m) for m in (30, 20, 10)))):
+        room.decide(room.story(f"Story {number}"), send_at=now() + wait)
+    tick(room)
+    room.tamper("UPDATE publish_log SET due_at = due_at + interval '5 minutes'")
+
+    def true_times():
+        tick(room)
+        tick(room)
+        pairs = zip(room.posts, slack.cards, strict=True)
+        return [room.config.local(post.due_at) in slack.shown(card) for post, card in pairs]
+
+    assert true_times() == [False, False, True, True]
+    room.sql("UPDATE reviews SET card_retimed_at = card_retimed_at - interval '1 minute'")
+    assert true_times() == [False, True, True, True]
 
 
 @pytest.mark.parametrize(("timeout", "reminders"), [("4h", 1), ("10m", 0)])

@@ -16,6 +16,7 @@ from newsposts_dagster_tests.review.slack_scenes import NIGHT, STRANGER, outboxe
 
 WORDS = (
     "R&D <5 > &amp; &lt; https://a.example/x?a=1&b=2 Character.ai me@a.example 🎉 👍🏼 ❤️ 🇫🇷 #general 10:30:45 a:b *x* |"
+    " 🤔 👩🏽‍💻 🫱🏻‍🫲🏿 ☃️ 🇬🇧 🪉"
 )
 
 

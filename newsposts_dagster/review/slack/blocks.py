@@ -6,7 +6,6 @@ from typing import Any
 from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.core.slack_blocks import (
     HEAVIEST_MESSAGE,
-    LONGEST_URL,
     Block,
     actions,
     button,
@@ -20,8 +19,10 @@ from newsposts_dagster.core.text import count, shorten
 from newsposts_dagster.review.card_stamps import stamped
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.review.slack.evidence import STUCK, settle_button
+from newsposts_dagster.review.slack.images import image_blocks
 from newsposts_dagster.review.slack.notes import in_slack_words
 from newsposts_dagster.review.slack.pages import pages
+from newsposts_dagster.review.slack.times import shows_time, when
 from newsposts_dagster.review.view import Review
 
 # Characters of each flag or error, lines of each, and extra buttons. The first that fits is used.
@@ -35,7 +36,8 @@ CHOICES = (
     ("Redraft…", "redraft", None),
     ("Reject with a reason…", "reject_why", None),
 )
-UNSEEN_IMAGE = "⚠ An image would be posted that Slack cannot show. See it at the desk."
+IF_HELD = (("Send anyway", "held send", None), ("Redraft", "held redraft", "primary"), ("Drop", "held drop", "danger"))
+HOW_IF_HELD = "Held on {}. Reply here with send, redraft or drop."
 HOW = "React with ✅ to approve or ❌ to reject. Or reply: edit CHANNEL: text, only CHANNEL, redraft: note. "
 HOW_TO_VERIFY = "To approve and say what you checked: only CHANNEL verified: {}. "
 
@@ -44,16 +46,23 @@ HOW_TO_VERIFY = "To approve and say what you checked: only CHANNEL verified: {}.
 class Card:
     text: str  # for the notification
     blocks: list[Block]
-    thread: list[list[Block]]
+    timing: dict[str, str]
 
     @property
     def has_image(self) -> bool:
         return any(block["type"] == "image" for block in self.blocks)
 
+    @property
+    def has_hotlink(self) -> bool:
+        return any("image_url" in block for block in self.blocks)
 
-def handle(row: Any) -> str:
-    """Names a review in a button or a dialog. With the marker, another database's card matches nothing here."""
-    return f"{row.revision_id} {row.marker}"
+
+def handle(review: Review, row: Any) -> str:
+    """Names a review in a button or a dialog, and any change at its source that the card shows.
+
+    With the marker, another database's card matches nothing here.
+    """
+    return f"{row.revision_id} {row.marker}" + (f" {review.source_change.version}" if review.source_change else "")
 
 
 def _subject(review: Review, settings: ReviewSettings) -> list[Block]:
@@ -67,8 +76,10 @@ def _subject(review: Review, settings: ReviewSettings) -> list[Block]:
 def _heading(review: Review, settings: ReviewSettings, longest: int, most: int) -> Block:
     origin = f"{shorten(review.source, 100)} · {review.age} · {review.item_hash[:8]}"
     most = min(most, 8)
-    flags = [shorten(in_slack_words(flag), longest) for flag in review.flags()[:most]]
-    more = [f"and {len(review.flags()) - most} more"] if len(review.flags()) > most else []
+    changes = review.source_change.lines() if review.source_change else []  # which have a block of their own
+    every = [flag for flag in review.flags() if flag not in changes]
+    flags = [shorten(in_slack_words(flag), longest) for flag in every[:most]]
+    more = [f"and {len(every) - most} more"] if len(every) > most else []
     return rich(
         line(words(shorten(review.title or "Untitled", min(longest * 2, 300)), bold=True)),
         line(*_subject(review, settings), words(f"\n{origin}")),
@@ -76,12 +87,17 @@ def _heading(review: Review, settings: ReviewSettings, longest: int, most: int) 
     )
 
 
-def _image(review: Review, *, wanted: bool) -> list[Block]:
-    cards = [draft.card for draft in review.drafts.values() if draft.card and draft.card.image]
-    for card in cards:
-        if wanted and card.image_url and len(card.image_url) <= LONGEST_URL:
-            return [{"type": "image", "image_url": card.image_url, "alt_text": shorten(card.alt, 100) or "The image"}]
-    return [rich(line(words(UNSEEN_IMAGE, bold=True)))] if cards and review.closed_as is None else []
+def _change(review: Review, longest: int) -> list[Block]:
+    if not (change := review.source_change):
+        return []
+    held = [line(words(HOW_IF_HELD.format(shorten(", ".join(change.held), longest)), bold=True))]
+    return [
+        rich(*(line(words(f"⚠ {said}")) for said in change.lines(longest * 3)), *(held if _is_held(review) else ()))
+    ]
+
+
+def _is_held(review: Review) -> bool:
+    return review.closed_as is not None and review.source_change is not None
 
 
 def _standing(db: Db, review: Review, settings: ReviewSettings) -> Block:
@@ -101,7 +117,7 @@ def _standing(db: Db, review: Review, settings: ReviewSettings) -> Block:
 def _posts(review: Review, settings: ReviewSettings, longest: int, most: int) -> list[Block]:
     parts: list[Block] = []
     for post in review.posts[:most] if review.closed_as in (None, "decided") else ():
-        due = f" for {settings.local(post.due_at)}" if post.state == "scheduled" and not post.error else ""
+        due = f" for {when(post, settings)}" if shows_time(post) else ""
         why = f" ({shorten(in_slack_words(post.error), longest)})" if post.error else ""
         state = f"{post.channel}: {post.state.replace('_', ' ')}{due}{why} "
         parts += [words(f"\n{state}" if parts else state), link(post.url or "")]
@@ -111,7 +127,7 @@ def _posts(review: Review, settings: ReviewSettings, longest: int, most: int) ->
 
 
 def _buttons(review: Review, row: Any, extra: int) -> list[Block]:
-    value, states = handle(row), {post.state for post in review.posts}
+    value, states = handle(review, row), {post.state for post in review.posts}
     if review.closed_as is None:
         buttons = [button(label, action, value, style) for label, action, style in CHOICES]
     elif review.closed_as == "replaced":
@@ -119,7 +135,9 @@ def _buttons(review: Review, row: Any, extra: int) -> list[Block]:
     else:
         stuck = [post for post in review.posts if post.state in STUCK]
         buttons = [settle_button(post) for post in stuck[:extra]]
-        if review.verdict in ("approved", "lapse") and "scheduled" in states:
+        if _is_held(review):
+            buttons += [button(label, action, value, style) for label, action, style in IF_HELD]
+        elif review.verdict in ("approved", "lapse") and "scheduled" in states:
             buttons.append(button("Stop unsent posts", "stop", value, "danger"))
         taken = {post.channel for post in review.posts if post.state not in ("expired", "dropped")}
         if review.drafts.keys() - taken:
@@ -129,9 +147,10 @@ def _buttons(review: Review, row: Any, extra: int) -> list[Block]:
     return actions(buttons)
 
 
-def lay_out(db: Db, settings: ReviewSettings, review: Review, row: Any, *, image: bool) -> Card:
-    """`row` is the review's row of `reviews`."""
-    own, *thread = pages(review, review.timing(db, settings))
+def lay_out(db: Db, settings: ReviewSettings, review: Review, row: Any, files: dict[str, str] | None) -> Card:
+    """`row` is the review's row of `reviews`. Without `files`, the card has no image."""
+    timing = review.timing(db, settings)
+    own, *thread = pages(review, timing)
     if thread:
         more = f"⚠ More is in the thread ({count(len(thread), 'message')}). An approval covers all of it."
         own.append(rich(line(words(more, bold=True))))
@@ -139,7 +158,8 @@ def lay_out(db: Db, settings: ReviewSettings, review: Review, row: Any, *, image
     for longest, most, extra in DETAIL:
         blocks = [
             _heading(review, settings, longest, most),
-            *_image(review, wanted=image and bool(extra)),
+            *_change(review, longest),
+            *image_blocks(review, files if extra else None),
             *own,
             rich(standing, *_posts(review, settings, longest, most)),
             *(_buttons(review, row, extra) if settings.slack and settings.slack.app_token else []),
@@ -147,4 +167,5 @@ def lay_out(db: Db, settings: ReviewSettings, review: Review, row: Any, *, image
         blocks = stamped(db, blocks, review.revision_id)
         if weight(blocks) <= HEAVIEST_MESSAGE:
             break
-    return Card(f"{'Review' if review.closed_as is None else 'Closed'}: {shorten(review.title, 200)}", blocks, thread)
+    stage = "Review" if review.closed_as is None else "Held" if _is_held(review) else "Closed"
+    return Card(f"{stage}: {shorten(review.title, 200)}", blocks, timing)

@@ -3,21 +3,26 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import Any
 
 from newsposts_dagster.core.alerts import raise_alert
 from newsposts_dagster.core.clock import CLOCK_SKEW, now
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.core.slack import Slack, SlackError, escape, ts_of
+from newsposts_dagster.core.slack import Slack, SlackError, escape, time_of, ts_of
 from newsposts_dagster.review.asking import start_clock
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.review.slack import once
 from newsposts_dagster.review.slack.blocks import Card, lay_out
+from newsposts_dagster.review.slack.images import upload_images
 from newsposts_dagster.review.slack.pages import pages
 from newsposts_dagster.review.slack.reactions import reactions_on, refuse_early_ticks
+from newsposts_dagster.review.slack.times import notice_moved_times, record_times
 from newsposts_dagster.review.view import Review, load_reviews
 
 PER_TICK = 5  # cards sent by a caller that cannot wait
+UPDATES_PER_PASS = 50  # all that Slack allows in a minute
+SCAN_WAITS = (0.5, 1, 2, 4)  # seconds, for a file that has just been uploaded
 
 
 def send_cards(db: Db, settings: ReviewSettings, slack: Slack, *, patient: bool) -> int:
@@ -35,18 +40,54 @@ def send_cards(db: Db, settings: ReviewSettings, slack: Slack, *, patient: bool)
 
 
 def _write(
-    db: Db, settings: ReviewSettings, review: Review, row: Any, write: Callable[[Card], dict[str, Any]]
+    db: Db, settings: ReviewSettings, slack: Slack, review: Review, row: Any, write: Callable[[Card], dict[str, Any]]
 ) -> dict[str, Any]:
-    """Slack fetches an image itself, and fails the whole message if it cannot. So a card can do without."""
-    card = lay_out(db, settings, review, row, image=row.card_image)
-    try:
-        return write(card)
-    except SlackError as error:
-        if card.has_image and (error.about_one_message or error.maybe_written):
-            db.execute("UPDATE reviews SET card_image = false WHERE revision_id = %s", [row.revision_id])
-        if not (card.has_image and error.about_one_message):
-            raise
-    return write(lay_out(db, settings, review, row, image=False))
+    """Slack fails a whole message for an image that it cannot show, or has not yet scanned."""
+    uploaded = upload_images(db, slack, review, row)
+    card = lay_out(db, settings, review, row, row.card_files | uploaded if row.card_image else None)
+    waits = list(SCAN_WAITS if uploaded else ())
+    while True:
+        try:
+            answer = write(card)
+        except SlackError as error:
+            if not (card.has_image and error.about_one_message):
+                if card.has_hotlink and error.maybe_written:  # fetching it may be what Slack gave up on
+                    _give_up_image(db, row)
+                raise
+            if waits and error.code == "invalid_blocks":
+                time.sleep(waits.pop(0))
+            else:
+                _give_up_image(db, row)
+                card = lay_out(db, settings, review, row, None)
+        else:
+            record_times(db, review, card.timing)
+            return answer
+
+
+def _give_up_image(db: Db, row: Any) -> None:
+    db.execute("UPDATE reviews SET card_image = false WHERE revision_id = %s", [row.revision_id])
+
+
+def _record_change(db: Db, review: Review, after: str, *, ticked: bool = False) -> None:
+    """The card shows this change at its source, or none, to whoever replies after the message `after`."""
+    db.execute(
+        "UPDATE reviews SET card_source = %s, card_source_at = %s, ticked_before = %s WHERE revision_id = %s",
+        [_version(review), time_of(after), ticked, review.revision_id],
+    )
+
+
+def _record_update(db: Db, settings: ReviewSettings, slack: Slack, review: Review, row: Any) -> None:
+    """A reply or a ✅ that is there already was not about the change that the card has just been given."""
+    replies, ticked = [], False
+    if review.source_change:
+        replies = slack.replies(row.card_channel, row.card_ts)
+        ticks = {("approved", editor.slack) for editor in settings.editors}
+        ticked = review.closed_as is None and bool(ticks & reactions_on(slack, row.card_ts))
+    _record_change(db, review, max([row.card_ts, *(reply["ts"] for reply in replies)], key=Decimal), ticked=ticked)
+
+
+def _version(review: Review) -> int | None:
+    return review.source_change.version if review.source_change else None
 
 
 @dataclass(frozen=True)
@@ -87,16 +128,18 @@ class _Sender:
 
         asked = replace(review, deadline=review.deadline or self.settings.deadline())
         try:
-            return str(_write(db, self.settings, asked, row, post)["ts"])
+            ts = str(_write(db, self.settings, slack, asked, row, post)["ts"])
         except SlackError as error:
             if error.about_one_message:
                 start_clock(db, self.settings, [review.revision_id])
                 self._give_up(review, "No card", error)
                 return None
             self._record(review, "sending" if error.maybe_written else "unsent", error)
-            if error.maybe_written and (ts := self._find(row)):
-                return ts
+            if error.maybe_written and (found := self._find(row)):
+                return found
             raise
+        _record_change(db, review, ts)
+        return ts
 
     def _find(self, row: Any) -> str | None:
         history = self.slack.history(row.card_channel, ts_of(row.card_tried_at - CLOCK_SKEW))
@@ -143,9 +186,11 @@ class _Sender:
 
 
 def refresh_cards(db: Db, settings: ReviewSettings, slack: Slack) -> None:
-    """Only the standing, the posts and the buttons change: a card shows one revision for ever."""
-    rows = db.execute("SELECT * FROM reviews WHERE card = 'sent' AND news > news_shown ORDER BY revision_id").fetchall()
-    for row, review in zip(rows, load_reviews(db, [row.revision_id for row in rows]), strict=True):
+    """A card shows one revision for ever: only the news around it changes. The newest cards go first."""
+    notice_moved_times(db, settings)
+    query = "SELECT * FROM reviews WHERE card = 'sent' AND news > news_shown ORDER BY revision_id DESC LIMIT %s"
+    rows = db.execute(query, [UPDATES_PER_PASS]).fetchall()
+    for row, review in zip(rows, reversed(load_reviews(db, [row.revision_id for row in rows])), strict=True):
 
         def update(card: Card, row: Any = row) -> dict[str, Any]:
             where = {"channel": row.card_channel, "ts": row.card_ts}
@@ -153,7 +198,9 @@ def refresh_cards(db: Db, settings: ReviewSettings, slack: Slack) -> None:
 
         problem = None
         try:
-            _write(db, settings, review, row, update)
+            _write(db, settings, slack, review, row, update)
+            if _version(review) != row.card_source:
+                _record_update(db, settings, slack, review, row)
         except SlackError as error:
             if error.code == "ratelimited":  # the rest keep their news for the next pass
                 return

@@ -82,7 +82,7 @@ class Interaction:
             return refusal_of(self.payload, refusal)
 
     def _card(self, handle: str, action: str) -> Any:
-        number, _, marker = handle.partition(" ")
+        number, marker, *_ = [*handle.split(), ""]
         query = "SELECT * FROM reviews WHERE revision_id = %s AND marker::text = %s"
         return self._known(self.door.db.execute(query, [int(number), marker]).fetchone(), action)
 
@@ -98,7 +98,7 @@ class Interaction:
 
     def _click(self) -> Answer:
         door, [clicked] = self.door, self.payload["actions"]
-        action, value = clicked["action_id"].partition(" ")[0], clicked["value"]
+        (action, _, detail), value = clicked["action_id"].partition(" "), clicked["value"]
         if action == "reopen":
             known = scalar(door.db, "SELECT item_hash FROM items WHERE item_hash = %s", [value])
             return Answer(whisper=door.reopen(self._known(known, action)))
@@ -116,9 +116,16 @@ class Interaction:
                     raise Refused(objection)
             return Answer(dialog=DIALOGS[action](load_reviews(door.db, [card.revision_id])[0], value))
         if action in ("approve", "post_now"):
-            door.approve(card, self._objection(), send_at=now() if action == "post_now" else None)
+            door.approve(
+                card,
+                self._objection(),
+                send_at=now() if action == "post_now" else None,
+                source_seen=_source_seen(value),
+            )
         elif action == "reject":
             door.reject(card)
+        elif action == "held":
+            queue_note(door.db, card.card_channel, card.card_ts, door.settle_change(card, detail, _source_seen(value)))
         elif action == "stop":
             queue_note(door.db, card.card_channel, card.card_ts, door.stop(card))
         return Answer()
@@ -140,19 +147,20 @@ class Interaction:
         if name == "settle":
             return self._settle(given, *view["private_metadata"].split())
         card, note = self._card(view["private_metadata"], name), one_line(given.get("note") or "") or None
+        seen = _source_seen(view["private_metadata"])
         if name == "edit":
-            return self._edit(card, given)
+            return self._edit(card, given, seen)
         if name == "schedule":
             with door.checked(name, card.item_hash):
                 time = _chosen_time(given, required=True)
-            door.approve(card, send_at=time)
+            door.approve(card, send_at=time, source_seen=seen)
         elif name == "redraft":
             door.redraft(card, note)
         elif name == "reject":
             door.reject(card, note)
         return Answer()
 
-    def _edit(self, card: Any, given: dict[str, Any]) -> Answer:
+    def _edit(self, card: Any, given: dict[str, Any], seen: int | None) -> Answer:
         door = self.door
         drafts = load_revision(door.db, card.revision_id).drafts
         fields = {name: f"text {number}" for number, name in enumerate(drafts)}
@@ -169,7 +177,9 @@ class Interaction:
                 if not only:
                     raise _BadField("skip 0", "Every channel is skipped. To post nowhere, reject the story.")
                 where = (door.db, door.settings, door.actor, card.item_hash, card.revision_id)
-                edit_and_approve(*where, texts, only=only, send_at=_chosen_time(given), verified=verified)
+                edit_and_approve(
+                    *where, texts, only=only, send_at=_chosen_time(given), verified=verified, source_seen=seen
+                )
         except BadTexts as bad:
             return _errors({fields[name]: why for name, why in bad.problems.items()})
         return Answer()
@@ -217,6 +227,11 @@ class Interaction:
         link = signin_link(self.store, door.db, door.settings.public_url, editor)
         said = f"{link}\nFor {spell(LINK_LIFETIME)}, whoever opens it can decide as {editor}."
         return Answer({"response_type": "ephemeral", "text": escape(said)})
+
+
+def _source_seen(handle: str) -> int | None:
+    """The change at the source that was on the member's own screen."""
+    return next(map(int, handle.split()[2:]), None)
 
 
 def _chosen_time(given: dict[str, Any], *, required: bool = False) -> datetime | None:

@@ -18,13 +18,16 @@ USAGE = {
     "edit": "edit CHANNEL: the whole new text",
     "only": "only CHANNEL, CHANNEL…, and for an article, if you wish, verified: FIELD, FIELD…",
     "redraft": "redraft: what to change",
+    "send": "send, for a post that is held because its source has changed",
+    "drop": "drop, for the same",
     "pause": "pause, or pause CHANNEL",
     "resume": "resume, or resume CHANNEL",
     "submit": "submit LINK",
     "reopen": "reopen ITEM, where ITEM is the story's link or the code on its card",
     "resolve": "resolve ITEM CHANNEL, then: posted ID, resend or drop",
 }
-ABOUT_A_DRAFT = ("edit", "only", "redraft")
+ABOUT_A_DRAFT = ("edit", "only", "redraft", "send", "drop")
+APPROVING = ("only", "send")
 HELP = "\n".join(
     [
         "In the review channel, or after /newsposts:",
@@ -49,6 +52,8 @@ _ARGUMENTS = {
     "reopen": r"(\s+(<[^>]+>|\S+)|[.!]+)?",
     "resolve": r"\s+[0-9a-f]{4,64}\b.*",
     "help": r"[.!?]*",
+    "send": r"(\s+it)?(\s+anyway)?[.!]*",
+    "drop": r"(\s+it)?[.!]*",
 }
 _EVERY_CHANNEL = ("", "all", "everything", "all channels", "every channel")
 
@@ -70,7 +75,9 @@ def parse(text: str, at: datetime, *, in_thread: bool) -> Command | None:
     if not (match := _COMMAND.fullmatch(wrapped[1] if wrapped else text.strip())):
         return None
     verb, rest = match[1].lower(), match[2]
-    known = (in_thread and verb in ABOUT_A_DRAFT) or (verb in _ARGUMENTS and re.fullmatch(_ARGUMENTS[verb], rest, re.S))
+    about_a_draft = verb in ABOUT_A_DRAFT
+    fits = re.fullmatch(_ARGUMENTS[verb], rest, re.S) if verb in _ARGUMENTS else about_a_draft
+    known = fits and (in_thread or not about_a_draft)
     return Command(verb, rest.strip(), at) if known else None
 
 
@@ -85,6 +92,9 @@ def _listed(text: str) -> list[str]:
 
 def obey_about_draft(door: Door, card: Any, command: Command) -> str | None:
     """Returns the answer, unless the card itself will show what happened."""
+    seen = card.card_source if card.card_source_at and card.card_source_at < command.at else None
+    if command.verb in ("send", "drop"):
+        return door.settle_change(card, "send" if command.verb == "send" else "drop", seen)
     names = load_revision(door.db, card.revision_id).drafts
     with door.checked(command.verb, card.item_hash):
         head, colon, body = command.rest.partition(":")
@@ -99,11 +109,13 @@ def obey_about_draft(door: Door, card: Any, command: Command) -> str | None:
             if command.verb == "only" and not only:
                 raise command.misused
     if command.verb == "only":
-        door.approve(card, only=only, verified=_listed("".join(ticked).lower().rstrip(".")))
+        door.approve(card, only=only, verified=_listed("".join(ticked).lower().rstrip(".")), source_seen=seen)
         return None
     if command.verb == "edit":
         door.edit(card, channel, text)
         return f"Saved the new text for {channel}. It waits for approval on a new card."
+    if door.is_held(card):
+        return door.settle_change(card, "redraft", seen, one_line(text) or None)
     door.redraft(card, one_line(text) or None)
     return "It will be drafted again, and get a new card."
 

@@ -12,9 +12,13 @@ def examine_slack(settings: ReviewSettings) -> list[Diagnosis]:
     try:
         me = slack.call("auth.test")
         slack.call("conversations.history", channel=settings.slack.channel, limit=1)
+        scopes = slack.scopes()
     except SlackError as error:
         return [Diagnosis("slack", "broken", str(error))]
     found = [Diagnosis("slack", "ok", f"signed in as {me.get('user')}, and can read the review channel")]
+    if scopes is not None and "files:write" not in scopes:
+        advice = "cards cannot show a post's image; give the app the scope files:write, and reinstall it"
+        found.append(Diagnosis("slack images", "warning", advice))
     if not any(editor.slack for editor in settings.editors):
         found.append(Diagnosis("slack editors", "broken", "no editor has a `slack` id, so no reaction will count"))
     if settings.slack.app_token:

@@ -13,6 +13,7 @@ from newsposts_dagster.review import revise
 from newsposts_dagster.review.access import Access, Actor, TooLate, acting, editor_name, log_refusal
 from newsposts_dagster.review.correct import retract
 from newsposts_dagster.review.decide import decide, time_out
+from newsposts_dagster.review.held import Choice, settle_change
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.review.slack.evidence import CAN_DUPLICATE
 
@@ -111,6 +112,15 @@ class Door:
         with self.on(card, "redraft") as access:
             access.require_open(card.revision_id)
             revise.redraft(self.db, self.settings, self.actor, card.item_hash, note)
+
+    def settle_change(self, card: Any, choice: Choice, seen: int | None, note: str | None = None) -> str:
+        return settle_change(self.db, self.settings, self.actor, card.item_hash, choice, seen=seen, note=note)
+
+    def is_held(self, card: Any) -> bool:
+        """Whether this card is an approved one, with posts that a change at their source holds."""
+        query = """SELECT true FROM held_for_source JOIN reviews USING (item_hash)
+                   WHERE revision_id = %s AND closed_as = 'decided' LIMIT 1"""
+        return bool(scalar(self.db, query, [card.revision_id]))
 
     def reopen(self, item_hash: str, *, waive_age: bool = True) -> str:
         drafted = revise.reopen_once(self.db, self.settings, self.actor, item_hash, waive_age=waive_age)

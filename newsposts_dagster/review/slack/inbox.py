@@ -16,7 +16,7 @@ from newsposts_dagster.core.text import explain
 from newsposts_dagster.review.card_stamps import hold_if_ahead
 from newsposts_dagster.review.lapse import mark_read, mark_touched
 from newsposts_dagster.review.settings import ReviewSettings
-from newsposts_dagster.review.slack.commands import ABOUT_A_DRAFT, Command, obey, obey_about_draft, parse
+from newsposts_dagster.review.slack.commands import ABOUT_A_DRAFT, APPROVING, Command, obey, obey_about_draft, parse
 from newsposts_dagster.review.slack.door import Controls, Door
 from newsposts_dagster.review.slack.notes import queue_note
 from newsposts_dagster.review.slack.once import marker_of
@@ -161,10 +161,10 @@ class _Inbox:
             for card, (verdict, member) in story.reactions:
                 if verdict == "rejected":
                     apply_reaction(Door(self.db, self.settings, member), card, verdict)
-            if story.unread and any(typed.command.verb == "only" for typed in story.replies):
+            if story.unread and any(typed.command.verb in APPROVING for typed in story.replies):
                 return
             objection = None
-            for typed in sorted(story.replies, key=lambda typed: typed.command.verb == "only"):
+            for typed in sorted(story.replies, key=lambda typed: typed.command.verb in APPROVING):
                 if self.obey(typed, objection) and typed.command.verb in ABOUT_A_DRAFT:
                     objection = "it came together with a reply that asked for something else"
             for card, (verdict, member) in story.reactions:
@@ -202,6 +202,9 @@ class _Inbox:
         try:
             if typed.command.verb == "only" and objection:
                 door.approve(typed.card, objection)
+            if typed.command.verb == "send" and objection:
+                with door.checked("send", typed.card.item_hash):
+                    raise Refused(objection)
             if typed.command.verb in ABOUT_A_DRAFT:
                 return obey_about_draft(door, typed.card, typed.command)
             return obey(door, self.controls, typed.command, typed.card) if self.controls else None

@@ -1,4 +1,4 @@
-"""One Socket Mode connection, on slack-sdk's own client. Its owner decides when to connect again."""
+"""One Socket Mode connection, on slack-sdk's own client. Its owner opens another to replace it."""
 
 import logging
 import select
@@ -23,7 +23,7 @@ _quiet = logging.Logger("slack socket", logging.CRITICAL)
 class Line(SocketModeClient):
     def __init__(self, slack: Slack, receive: Callable[[dict[str, Any], Ack], None]) -> None:
         super().__init__("", _quiet, slack.client, auto_reconnect_enabled=False, ping_interval=PING_SECONDS)
-        self.slack = slack
+        self.slack, self.ending = slack, False
 
         def on_request(_: object, request: Any) -> None:
             def ack(payload: dict[str, Any] | None) -> None:
@@ -36,10 +36,13 @@ class Line(SocketModeClient):
 
         self.socket_mode_request_listeners.append(on_request)
 
-    def issue_new_wss_url(self) -> str:
-        if not self.is_connected():
-            self.disconnect()  # or its reader spins for as long as Slack is away
-        return self.slack.socket_url()
+    def open(self) -> None:
+        self.wss_uri = self.slack.socket_url()
+        self.connect()
+
+    def connect_to_new_endpoint(self, force: bool = False) -> None:
+        """Called when Slack says that it will close the socket. The SDK's own way reads no click meanwhile."""
+        self.ending = True
 
     def is_connected(self) -> bool:
         """The SDK reads on from a socket that was closed with no goodbye, until four pings have gone unanswered."""
@@ -54,17 +57,10 @@ class Line(SocketModeClient):
         except (OSError, ValueError):
             return False
 
-    def connect(self) -> None:
-        self._wake_reader()
-        super().connect()
-
     def disconnect(self) -> None:
-        self._wake_reader()
-        super().disconnect()
-
-    def _wake_reader(self) -> None:
-        """The SDK waits up to 3 s for its reader before it leaves a socket, which is all the time that a click has."""
+        """Wakes the reader, for which the SDK would wait up to 3 s."""
         self.current_session_state.terminated = True
         if (session := self.current_session) and (open_socket := session.sock):
             with suppress(OSError):
                 open_socket.shutdown(socket.SHUT_RDWR)
+        super().disconnect()

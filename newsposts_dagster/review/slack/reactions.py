@@ -69,10 +69,12 @@ def apply_reaction(door: Door, card: Any, verdict: Verdict, objection: str | Non
         {"item": card.item_hash, "id": card.revision_id, "veto": verdict == "rejected"},
     )
     if door.is_editor and (decided == verdict or (decided, verdict) == ("timed_out", "rejected")):
+        if verdict == "approved" and door.is_held(card):
+            queue_note(db, card.card_channel, card.card_ts, "A ✅ does not release a held post; reply “send”.")
         return  # agreement
     try:
         if verdict == "approved":
-            door.approve(card, objection)
+            door.approve(card, objection, source_seen=None if card.ticked_before else card.card_source)
         elif decided in ("approved", "lapse"):
             answer = door.stop(card)
         else:

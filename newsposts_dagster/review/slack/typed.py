@@ -3,11 +3,12 @@
 import re
 
 from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.review.slack.emoji import emoji_named
 
 _TOKEN = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
 _FENCED = re.compile(r"```\n?(.*?)\n?```", re.DOTALL)
 # A URL is matched first, so that its colons are left alone. The digits of 10:30:45 name no emoji.
-_CODE = re.compile(r"\w+://\S+|:(?!(?<=\d:)\d+:)([a-z0-9_+-]+):(?::skin-tone-([2-6]):)?")
+_CODE = re.compile(r"\w+://\S+|:(?!(?<=\d:)\d+:)([a-z0-9_+-]+):(?::skin-tone-([2-6])(?:-([2-6]))?:)?")
 _AS_PICTURE = "\ufe0f"
 
 
@@ -15,25 +16,12 @@ def _entities(text: str) -> str:
     return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 
 
-def _emoji(name: str) -> str | None:
-    import regex
-    from rich.emoji import Emoji, NoEmoji
-
-    if flag := re.fullmatch("flag-([a-z]{2})", name):
-        return "".join(chr(0x1F1E6 + ord(letter) - ord("a")) for letter in flag[1])
-    try:
-        found = str(Emoji(name.replace("-", "_") if name[0].isalpha() else name))
-    except NoEmoji:
-        return None
-    return found + _AS_PICTURE if regex.fullmatch(r"\P{Emoji_Presentation}", found) else found
-
-
 def _with_emoji(text: str, *, keep: str = "", strict: bool) -> str:
     def restore(match: re.Match[str]) -> str:
         if match[1] is None or match[0] in keep:
             return match[0]
-        if emoji := _emoji(match[1]):
-            return emoji.rstrip(_AS_PICTURE) + chr(0x1F3FB + int(match[2]) - 2) if match[2] else emoji
+        if emoji := emoji_named(*match.groups()):
+            return emoji
         if strict and not text[: match.start()][-1:].isalnum():
             raise Refused(f"the emoji {match[0]} is not known outside Slack; leave it out")
         return match[0]
