@@ -70,7 +70,7 @@ def test_readers_see_each_label_and_the_text_as_text(room, site, tmp_path, page,
         screenshot(f"site-{number}", full_page=True)
         assert page.locator("script, a[href^=javascript]").count() == 0
         assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
-        shown.append(page.locator("main").inner_text())
+        shown.append(page.locator("main").inner_text().replace("\u2060", ""))
     assert all(
         words in shown[0] for words in ("reviewed by desk", "Corrected on", "Nine", "{{< absent >}}", "Ada Lens")
     )
