@@ -9,13 +9,14 @@ from newsposts_dagster.defs import (
     health,
     ingest,
     posts,
+    problems,
     recovery,
     review,
     review_email,
     upkeep,
 )
 from newsposts_dagster.defs.jobs import COLLECT_DECISIONS, POLL
-from newsposts_dagster.defs.resources import Newsroom
+from newsposts_dagster.defs.resources import Newsroom, in_own_instance
 
 defs = dg.Definitions.merge(
     dg.Definitions(
@@ -29,11 +30,13 @@ defs = dg.Definitions.merge(
             review_email.review_email_sensor,
         ],
         resources={"newsroom": Newsroom()},
-        executor=dg.in_process_executor,  # backfills use this one, and a process per step is five times slower
+        # For backfills. It would also apply to any definitions that these are merged with.
+        executor=dg.in_process_executor if in_own_instance() else None,
     ),
     posts.definitions(),
     aftercare.definitions(),
     digest.definitions(),
     health.definitions(),
+    problems.definitions(),
     upkeep.definitions(),
 )

@@ -12,20 +12,31 @@ app = typer.Typer()
 
 
 @app.command()
-def status() -> None:
+def status(as_json: AsJson = False) -> None:
     """Show what is waiting, stuck or broken."""
+    from newsposts_dagster.channels.accounts import shared_accounts
     from newsposts_dagster.core.alerts import NEWS_FOR, notices_since
     from newsposts_dagster.core.clock import now, spell
     from newsposts_dagster.reports.status import status as read_status
+    from newsposts_dagster.runtime.problems import observe
 
     with opened() as (home, db):
+        observe(db, home)
         found = read_status(db, home.config.named_sources, home.config.channels)
+        shared = shared_accounts(db, home.config.channels)
         notices = notices_since(db, now() - NEWS_FOR)
+    if as_json:
+        counts = {"last_poll": found.last_poll, "items": found.items, "posts": found.posts}
+        listed = [problem.as_json() for problem in found.listed]
+        print_json({**counts, "problems": listed, "notices": notices, "shared_accounts": shared})
+        return
     say(
         f"Last poll: {spell(now() - found.last_poll)} ago" if found.last_poll else "Last poll: never; run newsposts run"
     )
-    for label, counts in (("Stories", found.items), ("Posts", found.posts)):
-        say(f"{label}: {', '.join(f'{number} {state}' for state, number in counts.items()) or 'none waiting'}")
+    for label, numbers in (("Stories", found.items), ("Posts", found.posts)):
+        say(f"{label}: {', '.join(f'{number} {state}' for state, number in numbers.items()) or 'none waiting'}")
+    for names in shared:
+        say(f"Channels {' and '.join(names)} share one account, and so its pacing and its pause.")
     for problem in found.problems or ["Nothing is stuck or broken."]:
         say(f"\n{problem}")
     if notices:

@@ -28,12 +28,14 @@ def report(
     from newsposts_dagster.reports import export
     from newsposts_dagster.reports.health import DAYS, read_health
     from newsposts_dagster.reports.sections import SECTIONS
+    from newsposts_dagster.runtime.problems import observe
 
     if as_json and as_csv:
         raise BadUsage("choose --json or --csv, not both")
     if section is not None and section not in (names := ["fixes", "totals", *SECTIONS]):
         raise BadUsage(f'there is no section "{section}"; {suggest(section, names)}')
     with opened() as (home, db):
+        observe(db, home)
         health = read_health(db, home.config, home.config.named_sources, days or DAYS)
     if as_json:
         whole = export.as_json(health)

@@ -39,6 +39,7 @@ def up(
     from newsposts_dagster.desk.server import serve_desk
     from newsposts_dagster.runtime.demo import DEMO_FOLDER, demo_site
     from newsposts_dagster.runtime.home import DATABASE_URL, Home, data_folder
+    from newsposts_dagster.runtime.problems import watch_problems
     from newsposts_dagster.runtime.slack_listener import listen_to_slack
     from newsposts_dagster.runtime.supervisor import Supervisor, only_up
 
@@ -62,6 +63,7 @@ def up(
 
         desk = stack.enter_context(serve_desk(current_home, desk_port, supervisor.url, desk_host))
         stack.enter_context(listen_to_slack(current_home))
+        stack.enter_context(watch_problems(current_home))
         announcer = Announcer(db, home, supervisor.url, desk, demo=demo)
         supervisor.run(announcer.ready, lambda db: announcer.tick(db, supervisor.watch.config))
 

@@ -12,7 +12,7 @@ from newsposts_dagster.cli.output import print_table, say
 from newsposts_dagster.cli.session import home_path, opened
 from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.secrets import redact
-from newsposts_dagster.core.text import count
+from newsposts_dagster.core.text import count, one_line
 
 app = typer.Typer()
 
@@ -93,22 +93,28 @@ def init(
 
 @app.command()
 def doctor() -> None:
-    """Check that each source, key and account works. Nothing is posted."""
+    """Check that each source, key and account works, and list any problems. Nothing is posted."""
     from newsposts_dagster.core.diagnosis import Diagnosis
     from newsposts_dagster.core.mail import examine_email
     from newsposts_dagster.drafting.doctor import examine_model
     from newsposts_dagster.ingest.doctor import examine_sources
     from newsposts_dagster.publishing.doctor import examine_channels
     from newsposts_dagster.review.slack.doctor import examine_slack
+    from newsposts_dagster.runtime.problems import current_problems
+    from newsposts_dagster.runtime.unused_settings import examine_settings
 
     with opened() as (home, db):
+        problems = current_problems(db, home)  # first, since a look at an account would replace a missing key
         found = [
             Diagnosis("database", "ok", f"Postgres {db.info.server_version // 10000}"),
+            *examine_settings(home.config),
             *examine_sources(home.config),
             *examine_model(home.config),
             *examine_slack(home.config),
             *examine_email(home.config),
             *examine_channels(home.store, home.config),
         ]
+    # The exit status says only whether each service answers: `doctor && up` must get past what needs `up` to mend.
+    found += [Diagnosis("needs attention", "warning", one_line(str(problem))) for problem in problems]
     print_table(["", "what", "detail"], ((d.level, d.subject, d.detail) for d in found), "")
     raise typer.Exit(any(diagnosis.level == "broken" for diagnosis in found))

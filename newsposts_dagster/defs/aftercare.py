@@ -3,7 +3,7 @@
 import dagster as dg
 
 from newsposts_dagster.core.text import count
-from newsposts_dagster.defs.jobs import AUDIT, COLLECT_METRICS, unfinished_runs
+from newsposts_dagster.defs.jobs import AUDIT, COLLECT_METRICS, daily_schedule, request, unfinished_runs
 from newsposts_dagster.defs.posts import KEYS
 from newsposts_dagster.defs.reporting import Results, Table, materialised
 from newsposts_dagster.defs.resources import GROUP, Newsroom
@@ -66,23 +66,17 @@ def post_audit(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results
 @dg.schedule(cron_schedule="7-59/15 * * * *", job=COLLECT_METRICS, default_status=dg.DefaultScheduleStatus.RUNNING)
 def metrics_schedule(context: dg.ScheduleEvaluationContext, newsroom: Newsroom) -> dg.RunRequest | dg.SkipReason:
     """Looks every quarter of an hour, and runs when a post is due a reading."""
-    with newsroom.home.store.connect() as db:
+    with newsroom.tick("metrics_schedule") as db:
         if not channels_to_measure(db, newsroom.home.config):
             return dg.SkipReason("No post is due a reading.")
-    busy = unfinished_runs(context.instance, COLLECT_METRICS.name)
-    return dg.SkipReason("A collection is under way.") if busy else dg.RunRequest()
+        busy = unfinished_runs(context.instance, db, COLLECT_METRICS.name)
+        return dg.SkipReason("A collection is under way.") if busy else request(db)
 
 
 def definitions() -> dg.Definitions:
     if not KEYS:
         return dg.Definitions()
-    daily = dg.ScheduleDefinition(
-        name="audit_schedule",
-        description="Audits the ledger once a day.",
-        job=AUDIT,
-        cron_schedule="15 5 * * *",
-        default_status=dg.DefaultScheduleStatus.RUNNING,
-    )
+    daily = daily_schedule("audit_schedule", AUDIT, "15 5 * * *", "Audits the ledger once a day.")
     return dg.Definitions(
         assets=[post_metrics, post_audit], jobs=[COLLECT_METRICS, AUDIT], schedules=[metrics_schedule, daily]
     )

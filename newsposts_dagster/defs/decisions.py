@@ -15,6 +15,7 @@ from newsposts_dagster.defs.tables import DECISIONS
 from newsposts_dagster.publishing.dispatcher import tidy
 from newsposts_dagster.reports.runs import record_success
 from newsposts_dagster.review.passes import review_pass
+from newsposts_dagster.runtime.run_tags import HOME_TAG, home_tag
 from newsposts_dagster.runtime.slack_controls import controls
 
 
@@ -47,7 +48,7 @@ def decisions(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
 def decisions_sensor(context: dg.SensorEvaluationContext, newsroom: Newsroom) -> dg.SensorResult:
     """Reads the review channel, times out overdue reviews, and launches the publish job when a post is due."""
     home, idle = newsroom.home, "No post is due."
-    with home.store.connect() as db:
+    with newsroom.tick("decisions_sensor") as db:
         tidy(db, home.config)
         try:
             review_pass(db, home.config, controls(home.config), patient=False)
@@ -57,6 +58,7 @@ def decisions_sensor(context: dg.SensorEvaluationContext, newsroom: Newsroom) ->
         seen, latest = int(context.cursor or 0), _latest(db)
         events = []
         if latest != seen:
-            events.append(dg.AssetMaterialization(decisions.key, metadata=_since(db, seen) | DECISIONS.report(db, {})))
+            facts = _since(db, seen) | DECISIONS.report(db, {}) | {HOME_TAG: home_tag(db)}
+            events.append(dg.AssetMaterialization(decisions.key, metadata=facts))
         requests = publish_request(context.instance, db, home)
     return dg.SensorResult(requests, None if requests else idle, str(latest), asset_events=events)

@@ -5,14 +5,15 @@ from datetime import date
 import dagster as dg
 
 from newsposts_dagster.core.text import count
-from newsposts_dagster.defs.jobs import unfinished_runs
+from newsposts_dagster.defs.jobs import asset_job, request, unfinished_runs
 from newsposts_dagster.defs.reporting import Results, Table, check_specs, materialised
-from newsposts_dagster.defs.resources import GROUP, HOURLY, Newsroom, current_home
+from newsposts_dagster.defs.resources import GROUP, HOURLY, Newsroom
 from newsposts_dagster.reports import runs
 from newsposts_dagster.reports.digest.checks import check_deliveries, check_summaries
 from newsposts_dagster.reports.digest.days import day_of
 from newsposts_dagster.reports.digest.delivery import deliver_if_due, is_due
 from newsposts_dagster.reports.digest.summaries import summarise_day
+from newsposts_dagster.runtime.current_home import current_home
 from newsposts_dagster.runtime.digest_sorter import DigestSorter
 
 _CONFIG = current_home().config
@@ -94,9 +95,10 @@ def daily_digest(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Resul
         )
 
 
-DIGEST = dg.define_asset_job(
+DIGEST = asset_job(
     "digest",
-    dg.AssetSelection.assets(trend_summaries, daily_digest),
+    "trend_summaries",
+    "daily_digest",
     description="Summarise one day's top stories, store the digest, and send it if its time has come.",
 )
 
@@ -105,7 +107,7 @@ DIGEST = dg.define_asset_job(
 def digest_schedule(context: dg.ScheduleEvaluationContext, newsroom: Newsroom) -> dg.RunRequest | dg.SkipReason:
     """Looks every minute, so a digest that was due during downtime still goes. Reruns failed days with backoff."""
     home = newsroom.home
-    with home.store.connect() as db:
+    with newsroom.tick("digest_schedule") as db:
         failed = db.execute(
             """SELECT DISTINCT partition_key FROM run_failures
                WHERE NOT recovered AND step IN ('trend_summaries', 'daily_digest') ORDER BY 1 DESC"""
@@ -113,8 +115,8 @@ def digest_schedule(context: dg.ScheduleEvaluationContext, newsroom: Newsroom) -
         due = is_due(db, home.config)
         for key in [due and due.isoformat(), *(row.partition_key for row in failed.fetchall())]:
             if key and DAILY.has_partition_key(key) and not runs.is_backing_off(db, partition=key):
-                busy = unfinished_runs(context.instance, DIGEST.name)
-                return dg.SkipReason("A digest is under way.") if busy else dg.RunRequest(partition_key=key)
+                busy = unfinished_runs(context.instance, db, DIGEST.name)
+                return dg.SkipReason("A digest is under way.") if busy else request(db, partition_key=key)
     return dg.SkipReason("No digest is due.")
 
 

@@ -3,6 +3,7 @@
 import dagster as dg
 
 from newsposts_dagster.core.text import count
+from newsposts_dagster.defs.jobs import asset_job, daily_schedule
 from newsposts_dagster.defs.posts import KEYS
 from newsposts_dagster.defs.reporting import PREVIEW_ROWS, Results, Table, markdown_table, materialised
 from newsposts_dagster.defs.resources import GROUP, Newsroom
@@ -25,11 +26,8 @@ DAYS = Table(
         "usd_per_post": "numeric: That cost over the posts",
     },
 )
-REPORT = dg.define_asset_job(
-    "report_health",
-    dg.AssetSelection.assets("health_report"),
-    description="Record the health figures, and what they say to fix.",
-    tags={"dagster/priority": "-10"},
+REPORT = asset_job(
+    "report_health", "health_report", description="Record the health figures, and what they say to fix.", priority=-10
 )
 
 
@@ -60,11 +58,5 @@ def health_report(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Resu
 
 
 def definitions() -> dg.Definitions:
-    daily = dg.ScheduleDefinition(
-        name="health_schedule",
-        description="Records the health figures once a day.",
-        job=REPORT,
-        cron_schedule="45 5 * * *",
-        default_status=dg.DefaultScheduleStatus.RUNNING,
-    )
+    daily = daily_schedule("health_schedule", REPORT, "45 5 * * *", "Records the health figures once a day.")
     return dg.Definitions(assets=[health_report], jobs=[REPORT], schedules=[daily])

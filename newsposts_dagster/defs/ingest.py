@@ -10,7 +10,7 @@ from newsposts_dagster.ingest.claim import claim_entries
 from newsposts_dagster.ingest.poll import Poll, poll
 from newsposts_dagster.reports.checks import Offender, check_claims
 from newsposts_dagster.reports.runs import was_polled
-from newsposts_dagster.runtime.instance import POLL_TAG
+from newsposts_dagster.runtime.run_tags import POLL_TAG
 from newsposts_dagster.triage.duplicates import flag_duplicates, model_problem
 from newsposts_dagster.triage.relevance import judge_relevance
 from newsposts_dagster.triage.standing import update_standing

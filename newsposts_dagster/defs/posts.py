@@ -2,22 +2,22 @@
 
 import dagster as dg
 
-from newsposts_dagster.channels.settings import asset_name
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.text import count
-from newsposts_dagster.defs.jobs import PUBLISH, unfinished_runs
+from newsposts_dagster.defs.jobs import PUBLISH, request, unfinished_runs
 from newsposts_dagster.defs.reporting import Results, check_specs, materialised
-from newsposts_dagster.defs.resources import GROUP, Newsroom, current_home
+from newsposts_dagster.defs.resources import GROUP, Newsroom, post_keys
 from newsposts_dagster.defs.tables import POSTS
 from newsposts_dagster.publishing.dispatcher import channels_with_work, dispatch, tidy
 from newsposts_dagster.reports.checks import check_posts
 from newsposts_dagster.reports.runs import is_backing_off
 from newsposts_dagster.reports.status import unsent_summary
+from newsposts_dagster.runtime.current_home import current_home
 from newsposts_dagster.runtime.home import Home
 
 SENSOR_TAG = "dagster/sensor_name"
 
-KEYS = {name: dg.AssetKey(["posts", asset_name(name)]) for name in current_home().config.channels}
+KEYS = post_keys()
 
 
 def publish_request(instance: dg.DagsterInstance, db: Db, home: Home) -> list[dg.RunRequest]:
@@ -25,10 +25,10 @@ def publish_request(instance: dg.DagsterInstance, db: Db, home: Home) -> list[dg
     wanted = {KEYS[name] for name in channels_with_work(db, home.config) if name in KEYS}
     if not wanted or is_backing_off(db, step="posts"):
         return []
-    for run in unfinished_runs(instance, PUBLISH.name):
+    for run in unfinished_runs(instance, db, PUBLISH.name):
         if run.status != dg.DagsterRunStatus.STARTED:  # once it has started, the channel's lock tells
             wanted -= set(run.asset_selection or KEYS.values())
-    return [dg.RunRequest(job_name=PUBLISH.name, asset_selection=sorted(wanted))] if wanted else []
+    return [request(db, job_name=PUBLISH.name, asset_selection=sorted(wanted))] if wanted else []
 
 
 def _posts(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:

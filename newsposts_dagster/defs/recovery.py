@@ -5,46 +5,62 @@ from datetime import timedelta
 import dagster as dg
 
 from newsposts_dagster.config import Config
-from newsposts_dagster.core.clock import now, partition_of
-from newsposts_dagster.core.database import Run, scalar
-from newsposts_dagster.core.text import explain
-from newsposts_dagster.defs.jobs import POLL, unfinished_runs
-from newsposts_dagster.defs.resources import HOURLY, Newsroom
+from newsposts_dagster.core.clock import now, parse_time, partition_of
+from newsposts_dagster.core.database import Db, Run, scalar
+from newsposts_dagster.core.text import count, explain
+from newsposts_dagster.defs.jobs import POLL, PRIORITY_TAG, request, unfinished_runs
+from newsposts_dagster.defs.resources import HOURLY, Newsroom, in_own_instance
 from newsposts_dagster.drafting.queue import MOST_FAILURES, drafting_wanted
 from newsposts_dagster.ingest.poll import any_source_due
 from newsposts_dagster.reports import runs
-from newsposts_dagster.runtime.instance import POLL_TAG, SHARE_TAG, fail_abandoned_runs
+from newsposts_dagster.runtime.instance import fail_abandoned_runs, is_live_poll, own_runs
+from newsposts_dagster.runtime.run_tags import JOBS, POLL_TAG, SHARE_TAG
 
-BUSY = "A poll is under way."
-LAST_STEPS = {"collect_decisions": "decisions", "publish": "posts", "digest": "daily_digest"}
-
+BUSY = dg.SkipReason("A poll is under way.")
+LIVE_PRIORITY = "5"  # ahead of a backfill's queue, and behind publishing
+MOST_LINGERING = 3  # polls that only wait for the model, and so hold up no other
+LINGERING_AFTER = timedelta(seconds=10)
+FAILURE_OVERLAP = timedelta(minutes=5)  # Dagster's database has a clock of its own
 
 Requests = list[dg.RunRequest] | dg.SkipReason
 
 
-def _live_poll(config: Config, sources: str) -> Requests:
-    hour, shares = partition_of(now()), config.poll_runs
-    tags = ({POLL_TAG: sources, SHARE_TAG: f"{share + 1}/{shares}"} for share in range(shares))
-    return [dg.RunRequest(partition_key=hour, tags=each) for each in tags]
+def _live_poll(instance: dg.DagsterInstance, db: Db, config: Config, sources: str) -> Requests:
+    """Only another live poll holds one up. Runs of older hours fetch nothing, and lease the rows that they take."""
+    live = [run for run in unfinished_runs(instance, db, POLL.name) if is_live_poll(run)]
+    query = """SELECT count(*) FROM run_logs
+               WHERE run_id = ANY(%s::text[]) AND stages ? 'near_duplicate_flags' AND finished_at < now() - %s"""
+    if len(live) > min(scalar(db, query, [[run.run_id for run in live], LINGERING_AFTER]), MOST_LINGERING):
+        return BUSY
+    hour, shares, taken = partition_of(now()), config.poll_runs, {run.tags.get(SHARE_TAG) for run in live}
+    requests = []
+    for number in range(shares):
+        share = f"{number + 1}/{shares}"
+        while share in taken:  # Dagster runs one at a time for each value of this tag
+            share += " +"
+        tags = {POLL_TAG: sources, SHARE_TAG: share, PRIORITY_TAG: LIVE_PRIORITY}
+        requests.append(request(db, tags, partition_key=hour))
+    return requests
 
 
 @dg.schedule(cron_schedule="* * * * *", job=POLL, default_status=dg.DefaultScheduleStatus.RUNNING)
 def poll_schedule(context: dg.ScheduleEvaluationContext, newsroom: Newsroom) -> Requests:
     """Looks every minute, and polls when a source's `poll_every` has passed."""
-    home = newsroom.home
-    with home.store.connect() as db:
-        if not any_source_due(db, home.config):
+    config = newsroom.home.config
+    with newsroom.tick("poll_schedule") as db:
+        if not any_source_due(db, config):
             return dg.SkipReason("No source is due.")
-        return dg.SkipReason(BUSY) if unfinished_runs(context.instance, POLL.name) else _live_poll(home.config, "due")
+        return _live_poll(context.instance, db, config, "due")
 
 
 @dg.sensor(job=POLL, minimum_interval_seconds=8, default_status=dg.DefaultSensorStatus.RUNNING)
 def recovery_sensor(context: dg.SensorEvaluationContext, newsroom: Newsroom) -> Requests:
     """Reruns failed and stuck partitions with backoff, and starts a poll for work that should not wait."""
-    home, hour = newsroom.home, partition_of(now())
-    config = home.config
-    with home.store.connect() as db:
-        fail_abandoned_runs(context.instance, db)
+    config, instance, hour = newsroom.home.config, context.instance, partition_of(now())
+    with newsroom.tick("recovery_sensor") as db:
+        started = (record.dagster_run for record in own_runs(instance, db, [dg.DagsterRunStatus.STARTED]))
+        # Under a host's executor, a backfill holds no lock between its steps.
+        fail_abandoned_runs(instance, db, (run for run in started if run.job_name in JOBS or in_own_instance()))
         asked = scalar(db, "SELECT poll_wanted FROM install")
         too_often_for_cron = any(config.interval(source) < timedelta(minutes=1) for source in config.sources)
         waiting = drafting_wanted(db, config.review, config.zone) or (too_often_for_cron and any_source_due(db, config))
@@ -53,31 +69,44 @@ def recovery_sensor(context: dg.SensorEvaluationContext, newsroom: Newsroom) -> 
         live = hour in broken or (waiting and not runs.is_backing_off(db, partition=hour))
         if not (asked or live or broken):
             return dg.SkipReason("Nothing is stuck.")
-        if unfinished_runs(context.instance, POLL.name):
-            return dg.SkipReason(BUSY)
         if asked:
-            db.execute("UPDATE install SET poll_wanted = false")
-            return _live_poll(config, "all")
+            if (requests := _live_poll(instance, db, config, "all")) is not BUSY:
+                db.execute("UPDATE install SET poll_wanted = false")
+            return requests
         # Older partitions go first: each needs one run, whereas there may always be a reason for a live one.
-        for key in broken:
-            if key != hour and HOURLY.has_partition_key(key):
-                return [dg.RunRequest(partition_key=key)]
-        return _live_poll(config, "due") if live else dg.SkipReason("The stuck rows are from before `since`.")
+        older = [key for key in broken if key != hour and HOURLY.has_partition_key(key)]
+        if older and not unfinished_runs(instance, db, POLL.name):
+            return [request(db, partition_key=older[0])]
+        if live:
+            return _live_poll(instance, db, config, "due")
+        return BUSY if older else dg.SkipReason("The stuck rows are from before `since`.")
 
 
-@dg.run_failure_sensor(minimum_interval_seconds=15, default_status=dg.DefaultSensorStatus.RUNNING)
-def failure_sensor(context: dg.RunFailureSensorContext, newsroom: Newsroom) -> None:
+# Not a `run_failure_sensor`: that takes every run of its code location, and writes into the log of each.
+@dg.sensor(minimum_interval_seconds=15, default_status=dg.DefaultSensorStatus.RUNNING)
+def failure_sensor(context: dg.SensorEvaluationContext, newsroom: Newsroom) -> dg.SensorResult:
     """Alerts on a run that died without a word. A stage that fails raises its own alert."""
-    run, key = context.dagster_run, context.partition_key
-    stats = context.instance.get_run_step_stats(run.run_id)
+    at, died = now(), 0
+    since = (parse_time(context.cursor) or at) - FAILURE_OVERLAP
+    with newsroom.tick("failure_sensor") as db:
+        for record in own_runs(context.instance, db, [dg.DagsterRunStatus.FAILURE], updated_after=since):
+            if not scalar(db, "SELECT true FROM run_failures WHERE run_id = %s", [record.dagster_run.run_id]):
+                _record_death(context.instance, db, newsroom, record.dagster_run)
+                died += 1
+    return dg.SensorResult(skip_reason=f"{count(died, 'run')} died without a word.", cursor=at.isoformat())
+
+
+def _record_death(instance: dg.DagsterInstance, db: Db, newsroom: Newsroom, run: dg.DagsterRun) -> None:
+    key, stats = run.tags.get("dagster/partition"), instance.get_run_step_stats(run.run_id)
     unfinished = (stat.step_key for stat in stats if stat.status is None or stat.status.value != "SUCCESS")
-    with newsroom.home.store.connect() as db:
-        runs.record_failure(
-            db,
-            run_id=run.run_id,
-            run=Run(run.run_id, key, POLL_TAG in run.tags) if key else None,
-            job=run.job_name,
-            step=next(unfinished, LAST_STEPS.get(run.job_name, "review_requests")),
-            error=explain(context.failure_event.message),
-            link=newsroom.run_link(run.run_id),
-        )
+    ends = instance.get_records_for_run(run.run_id, of_type=dg.DagsterEventType.RUN_FAILURE).records
+    events = (record.event_log_entry.dagster_event for record in ends)
+    runs.record_failure(
+        db,
+        run_id=run.run_id,
+        run=Run(run.run_id, key, is_live_poll(run)) if key else None,
+        job=run.job_name,
+        step=next(unfinished, JOBS.get(run.job_name, JOBS["poll"])),
+        error=explain(next((event.message for event in events if event), "no reason was recorded")),
+        link=newsroom.run_link(run.run_id),
+    )

@@ -79,6 +79,7 @@ CHECKS = {
     "citations": Check("Each key point cites an item that the model was given."),
     "all_summarised": Check("No entry is a headline in place of a reply that could not be used.", warns=True),
     "delivered": Check("No recipient was refused, or may have missed the digest.", warns=True),
+    "no_problems": Check("`newsposts status` lists no problem, or for a channel none that is about it.", warns=True),
 }
 
 
@@ -91,7 +92,7 @@ def check_specs(
     ]
 
 
-def _check_result(name: str, offenders: list[Offender], asset: dg.AssetKey | None) -> dg.AssetCheckResult:
+def check_result(name: str, offenders: list[Offender], asset: dg.AssetKey | None) -> dg.AssetCheckResult:
     shown = offenders[:OFFENDERS_SHOWN]
     first = "; ".join(f"{offender.row}: {offender.problem}" for offender in offenders[:3])
     table = markdown_table(["row", "problem"], [(offender.row, offender.problem) for offender in shown])
@@ -118,5 +119,5 @@ def materialised(
     return dg.MaterializeResult(
         asset_key=asset,
         metadata={"summary": summary, "rows": rows, **facts, **table},
-        check_results=[_check_result(name, found, asset) for name, found in (offenders or {}).items()],
+        check_results=[check_result(name, found, asset) for name, found in (offenders or {}).items()],
     )

@@ -13,28 +13,20 @@ from typing import Self
 
 import dagster as dg
 
-from newsposts_dagster.config import CONFIG_FILE, ENV_FILE, Config
+from newsposts_dagster.channels.settings import asset_name
+from newsposts_dagster.config import Config
 from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import Db, Run, advisory_lock, scalar
 from newsposts_dagster.core.errors import NewspostsError
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.reports import runs
-from newsposts_dagster.runtime.home import CONFIG_FOLDER, DAGSTER_UI, HOME, Home, home_from_environment
-from newsposts_dagster.runtime.instance import POLL_TAG, SHARE_TAG, life_lock
+from newsposts_dagster.runtime.automation import record_tick
+from newsposts_dagster.runtime.current_home import current_home
+from newsposts_dagster.runtime.home import DAGSTER_UI, Home
+from newsposts_dagster.runtime.instance import life_lock
+from newsposts_dagster.runtime.run_tags import HOME_TAG, JOBS, POLL_TAG, SHARE_TAG, home_tag
 
 warnings.simplefilter("ignore", dg.PreviewWarning)  # partitioned checks; the Dagster version is pinned
-
-
-@functools.lru_cache(maxsize=1)
-def _load(_version: object) -> Home:
-    return home_from_environment()
-
-
-def current_home() -> Home:
-    """Read again whenever the config changes, so a long-lived code server follows it."""
-    folder = Path(os.environ.get(CONFIG_FOLDER) or os.environ.get(HOME, "."))
-    files = [folder / CONFIG_FILE, folder / ENV_FILE]
-    return _load(tuple((path, path.exists() and path.stat().st_mtime_ns) for path in files))
 
 
 def _first_hour() -> datetime:
@@ -45,8 +37,32 @@ def _first_hour() -> datetime:
     return datetime.combine(min(since, now().date()), datetime.min.time())
 
 
+_ASSETS = (
+    *("raw_feed_items", "claimed_items", "near_duplicate_flags", "drafts", "review_requests", "decisions"),
+    *("post_metrics", "post_audit", "health_report", "trend_summaries", "daily_digest"),
+)
 GROUP = "newsposts"
 HOURLY = dg.HourlyPartitionsDefinition(start_date=_first_hour(), end_offset=1)
+
+
+def in_own_instance() -> bool:
+    return Path(os.environ.get("DAGSTER_HOME", "")).resolve() == (current_home().store.folder / "dagster").resolve()
+
+
+def post_keys() -> dict[str, dg.AssetKey]:
+    return {name: dg.AssetKey(["posts", asset_name(name)]) for name in current_home().config.channels}
+
+
+def own_assets() -> set[dg.AssetKey]:
+    return {*map(dg.AssetKey, _ASSETS), *post_keys().values()}
+
+
+def _all_ours(run: dg.DagsterRun) -> bool:
+    """Where these definitions are merged with others, one run can hold assets of both. That is the host's run."""
+    if run.job_name in JOBS:
+        return True
+    selected = {*(run.asset_selection or ()), *(check.asset_key for check in run.asset_check_selection or ())}
+    return bool(selected) and selected <= own_assets()
 
 
 @dataclass
@@ -66,7 +82,7 @@ class Stage:
         run, key = self.context.run, self.context.partition_key
         record = None if POLL_TAG in run.tags else self.context.instance.get_run_record_by_id(run.run_id)
         live = record is None or key == partition_of(record.create_timestamp)
-        share, shares = map(int, run.tags.get(SHARE_TAG, "1/1").split("/"))
+        share, shares = map(int, run.tags.get(SHARE_TAG, "1/1").split()[0].split("/"))
         return Run(run.run_id, key, live, share - 1, shares)
 
 
@@ -79,7 +95,16 @@ class Newsroom(dg.ConfigurableResource):  # type: ignore[type-arg]
             yield self
             return
         with self.home.store.connect() as db, advisory_lock(db, life_lock(context.run.run_id), wait=10):
+            if context.instance and context.run.tags.get(HOME_TAG) != (tag := home_tag(db)) and _all_ours(context.run):
+                context.instance.add_run_tags(context.run.run_id, {HOME_TAG: tag})  # launched by hand, or a backfill
             yield self
+
+    @contextmanager
+    def tick(self, name: str) -> Iterator[Db]:
+        """The frame around every sensor and schedule. One that fails is as good as stopped, so it records nothing."""
+        with self.home.store.connect() as db:
+            yield db
+            record_tick(db, name)
 
     @property
     def home(self) -> Home:

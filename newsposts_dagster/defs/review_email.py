@@ -13,7 +13,7 @@ from newsposts_dagster.review.email.sending import mail_reviews
 def review_email_sensor(newsroom: Newsroom) -> dg.SkipReason:
     """Emails the reviews that came between polls, that waited for review hours, or that an outage held up."""
     home = newsroom.home
-    with home.store.connect() as db:
+    with newsroom.tick("review_email_sensor") as db:
         retire_unasked(db, home.config)
         try:
             asked = mail_reviews(home.store, db, home.config, patient=False)

@@ -3,27 +3,32 @@
 import dagster as dg
 
 from newsposts_dagster.core.clock import now
+from newsposts_dagster.defs.jobs import daily_schedule
 from newsposts_dagster.defs.resources import Newsroom
 from newsposts_dagster.reports.retention import prune
-from newsposts_dagster.runtime.history import prune_history
+from newsposts_dagster.reports.runs import record_success
+from newsposts_dagster.runtime.history import prune_as_guest, prune_history
+from newsposts_dagster.runtime.own_tables import holds_run
 
 
 @dg.op(name="prune")
 def prune_op(context: dg.OpExecutionContext, newsroom: Newsroom) -> None:
-    home, at = newsroom.home, now()
-    with home.store.connect() as db:
-        pruned = {"runs": prune_history(db, home.config.retention, at), **prune(db, home.config, at)}
-    context.add_output_metadata(pruned)
+    config, at = newsroom.home.config, now()
+    with newsroom.home.store.connect() as db:
+        if holds_run(db, context.run.run_id):
+            runs = prune_history(db, config.retention, at)
+        else:
+            runs = prune_as_guest(context.instance, db, config.retention, at)
+        context.add_output_metadata({"runs": runs, **prune(db, config, at)})
+        record_success(db, "prune", None)
 
 
-@dg.job
+@dg.job(executor_def=dg.in_process_executor)
 def upkeep() -> None:
-    """Delete Dagster's runs, article text and images that are older than `retention`."""
+    """Delete this home's runs, article text and images that are older than `retention`."""
     prune_op()
 
 
 def definitions() -> dg.Definitions:
-    daily = dg.ScheduleDefinition(
-        name="upkeep_schedule", job=upkeep, cron_schedule="40 3 * * *", default_status=dg.DefaultScheduleStatus.RUNNING
-    )
+    daily = daily_schedule("upkeep_schedule", upkeep, "40 3 * * *", "Prunes once a day.")
     return dg.Definitions(jobs=[upkeep], schedules=[daily])

@@ -10,6 +10,7 @@ from newsposts_dagster.desk.pages import Pages, Visit
 from newsposts_dagster.reports.export import as_csv
 from newsposts_dagster.reports.health import DAYS, Health, read_health
 from newsposts_dagster.reports.sections import SECTIONS, dollars, worded
+from newsposts_dagster.runtime.problems import observe
 
 pages = Pages()
 
@@ -18,6 +19,7 @@ PERIODS = (7, DAYS, 30)
 
 def _read(visit: Visit) -> Health:
     days = next((days for days in PERIODS if str(days) == visit.query.get("days")), DAYS)
+    observe(visit.db, visit.home)
     return read_health(visit.db, visit.config, visit.config.named_sources, days)
 
 

@@ -1,29 +1,40 @@
 """Turns the health figures into things to fix. Pure: the views' rows go in."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from itertools import groupby
 
-from newsposts_dagster.core.clock import spell
 from newsposts_dagster.core.text import count, shorten
+from newsposts_dagster.reports.problem_list import RUNNING
+from newsposts_dagster.reports.problems import Code, Problem
 from newsposts_dagster.reports.sections import Row, percent
 
 Tables = Mapping[str, Sequence[Row]]
 
 ENOUGH = 10  # cases, before a rate means anything
-NOT_POLLED = timedelta(days=1)
 
-_RUNNING = "Check that newsposts up is running."
+# These are counted, since the section `stuck` lists their rows.
 _STUCK = {
-    "needs a person": ("post", "posts", "left for a person", "Settle each on the Schedule, or with newsposts resolve."),
-    "post in doubt": ("post", "posts", "with an unknown outcome", f"{_RUNNING} Then run newsposts doctor."),
-    "post overdue": ("post", "posts", "overdue", "Run newsposts status to see what holds the channel."),
-    "draft failed": ("story", "stories", "whose draft failed", "Run newsposts doctor, then newsposts review reopen."),
-    "not drafted": ("story", "stories", "not drafted after an hour", "Run newsposts status to see what holds it."),
-    "not asked": ("draft", "drafts", "that no editor was asked about", "Run newsposts doctor to test Slack and mail."),
-    "not timed out": ("review", "reviews", "still open past the deadline", _RUNNING),
+    Code.POST_NEEDS_PERSON: (
+        *("post", "posts", "left for a person"),
+        "Settle each on the Schedule, or with newsposts resolve.",
+    ),
+    Code.POST_IN_DOUBT: ("post", "posts", "with an unknown outcome", f"{RUNNING} Then run newsposts doctor."),
+    Code.POST_OVERDUE: ("post", "posts", "overdue", "Run newsposts status to see what holds the channel."),
+    Code.DRAFT_FAILED: (
+        "story",
+        "stories",
+        "whose draft failed",
+        "Run newsposts doctor, then newsposts review reopen.",
+    ),
+    Code.NOT_DRAFTED: ("story", "stories", "not drafted after an hour", "Run newsposts status to see what holds it."),
+    Code.NOT_ASKED: (
+        *("draft", "drafts", "that no editor was asked about"),
+        "Run newsposts doctor to test Slack and mail.",
+    ),
+    Code.NOT_TIMED_OUT: ("review", "reviews", "still open past the deadline", RUNNING),
 }
+_OF_SOURCES = (Code.SOURCE_FAULT, Code.POLL_FAILED, Code.POLLS_OVERDUE, Code.NOT_POLLED)
 
 
 @dataclass(frozen=True)
@@ -31,17 +42,17 @@ class Fix:
     section: str  # where its figures are
     problem: str
     step: str
-    urgent: bool = False  # something is broken now, as against a rate that could be better
+    urgent: bool = False  # a problem now, as against a rate that could be better
 
 
-def advise(tables: Tables, at: datetime) -> list[Fix]:
-    """The urgent ones first."""
-    fixes = [*_stuck(tables), *_sources(tables, at), *_publishing(tables), *_reviews(tables), *_duplicates(tables)]
+def advise(tables: Tables, problems: Sequence[Problem]) -> list[Fix]:
+    """The problems, and then the rates that could be better."""
+    fixes = [*_urgent(problems), *_sources(tables), *_publishing(tables), *_reviews(tables), *_duplicates(tables)]
     if unpriced := [row for row in tables["spend"] if row["unpriced_calls"]]:
         calls = count(sum(row["unpriced_calls"] for row in unpriced), "call")
         problem = f"The cost of {calls} to {_named([row['model'] for row in unpriced])} is unknown."
         fixes.append(Fix("spend", problem, "Set model.price, so that spend and the daily cap count such calls."))
-    return sorted(fixes, key=lambda fix: not fix.urgent)
+    return fixes
 
 
 def _named(names: Sequence[str], most: int = 3) -> str:
@@ -50,20 +61,20 @@ def _named(names: Sequence[str], most: int = 3) -> str:
     return ", ".join(f'"{shorten(name, 60)}"' for name in names[:most]) + more
 
 
-def _stuck(tables: Tables) -> Iterator[Fix]:
-    found = Counter(row["problem"] for row in tables["stuck"])
-    for problem, (one, many, words, step) in _STUCK.items():
-        if found[problem]:
-            yield Fix("stuck", f"{count(found[problem], one, many)} {words}.", step, urgent=True)
+def _urgent(problems: Sequence[Problem]) -> Iterator[Fix]:
+    for code, alike in groupby(problems, lambda problem: problem.code):
+        if code in _STUCK:
+            one, many, words, step = _STUCK[code]
+            yield Fix("stuck", f"{count(sum(p.cases for p in alike), one, many)} {words}.", step, urgent=True)
+            continue
+        for problem in alike:
+            section = "sources" if code in _OF_SOURCES else "publishing" if problem.channel else "stuck"
+            yield Fix(section, problem.summary, problem.step, urgent=True)
 
 
-def _sources(tables: Tables, at: datetime) -> Iterator[Fix]:
+def _sources(tables: Tables) -> Iterator[Fix]:
     rows = tables["sources"]
-    if rows and (idle := at - max(row["polled_at"] for row in rows)) > NOT_POLLED:
-        yield Fix("sources", f"Nothing has been polled for {spell(idle)}.", _RUNNING, urgent=True)
-    if failing := [row["source"] for row in rows if row["outcome"] in ("failed", "unauthorised")]:
-        step = "Run newsposts doctor, then correct or remove what it cannot read."
-        yield Fix("sources", f"The last poll of {_named(failing)} failed.", step, urgent=True)
+    failing = [row["source"] for row in rows if row["outcome"] in ("failed", "unauthorised")]
     shaky = [r["source"] for r in rows if r["polls"] >= ENOUGH and r["failed_polls"] >= r["polls"] / 4]
     if shaky := [name for name in shaky if name not in failing]:
         problem = f"A quarter or more of the last day's polls of {_named(shaky)} failed or were throttled."

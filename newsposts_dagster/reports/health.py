@@ -8,10 +8,12 @@ import psycopg
 from psycopg.rows import dict_row
 from psycopg.types.numeric import FloatLoader
 
+from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.core.settings import General
 from newsposts_dagster.reports.advice import Fix, advise
+from newsposts_dagster.reports.problem_list import list_problems
 from newsposts_dagster.reports.sections import SECTIONS, Row, worded
 
 DAYS = 14
@@ -46,7 +48,7 @@ class Health:
         }
 
 
-def read_health(db: Db, settings: General, sources: Collection[str], days: int = DAYS) -> Health:
+def read_health(db: Db, settings: ChannelSettings, sources: Collection[str], days: int = DAYS) -> Health:
     """`sources` names those in the config: one that was removed is nothing to fix."""
     with db.transaction(force_rollback=True), db.cursor(row_factory=dict_row) as cursor:
         db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
@@ -59,10 +61,11 @@ def read_health(db: Db, settings: General, sources: Collection[str], days: int =
             name: cursor.execute(f"SELECT * FROM health_{name} ORDER BY {section.order}", prepare=False).fetchall()
             for name, section in SECTIONS.items()
         }
+        problems = list_problems(db, sources, settings.channels)
     totals, configured = tables["days"].pop(), set(sources)
     del totals["day"]
     tables["sources"] = [row for row in tables["sources"] if row["source"] in configured]
-    return Health(settings, days, since, totals, tables, advise(tables, now()))
+    return Health(settings, days, since, totals, tables, advise(tables, problems))
 
 
 def _use_zone(db: Db, settings: General) -> None:

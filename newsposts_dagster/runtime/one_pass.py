@@ -11,12 +11,16 @@ import dagster as dg
 
 from newsposts_dagster.core.alerts import notices_since
 from newsposts_dagster.core.clock import now, partition_of
+from newsposts_dagster.core.database import is_locked
 from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.core.startup import POLL_IMPORTS
 from newsposts_dagster.reports.digest.delivery import is_due
 from newsposts_dagster.review.passes import tell_editors
+from newsposts_dagster.runtime.automation import UP_LOCK, expect_none, has_settled, sensors_tick
 from newsposts_dagster.runtime.home import Home
-from newsposts_dagster.runtime.instance import DEFINITIONS, POLL_TAG, open_instance
+from newsposts_dagster.runtime.instance import DEFINITIONS, open_instance
+from newsposts_dagster.runtime.problems import announce, observe
+from newsposts_dagster.runtime.run_tags import POLL_TAG
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
@@ -60,6 +64,9 @@ def run_once(home: Home) -> Pass:
     jobs = {job.name for job in defs.jobs or ()}
     done, began = Pass(), now()
     with home.store.connect() as db, open_instance(db) as instance:
+        if has_settled(db) and not sensors_tick(db) and not is_locked(db, UP_LOCK):
+            expect_none(db)  # a Dagster that is long gone
+        observe(db, home)
         partitions = {"poll": partition_of(now()), "collect_decisions": None, "publish": None}
         if "digest" in jobs and (day := is_due(db, home.config)):
             partitions["digest"] = day.isoformat()
@@ -75,6 +82,7 @@ def run_once(home: Home) -> Pass:
                 raise_on_error=False,
             )
             done.add(result)
+        announce(db, home)
         with suppress(Outage):  # the news stays queued, and the next pass reports a Slack that is still down
             tell_editors(db, home.config)
         done.notes += notices_since(db, began)

@@ -11,23 +11,25 @@ import sysconfig
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from ipaddress import IPv4Address
 from pathlib import Path
 
 import psycopg
 
 from newsposts_dagster.config import Config
-from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.core.database import Db, advisory_lock
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.files import write_whole
+from newsposts_dagster.core.secret_key import fingerprint
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.publishing.holds import retry_held_now
+from newsposts_dagster.runtime import own_tables
+from newsposts_dagster.runtime.automation import UP_LOCK, expect_none, expect_ticks, record_stopped
 from newsposts_dagster.runtime.children import Children
 from newsposts_dagster.runtime.config_watch import ConfigWatch
 from newsposts_dagster.runtime.home import CONFIG_FOLDER, DAGSTER_UI, Home
 from newsposts_dagster.runtime.paths import socket_folder, try_lock
-from newsposts_dagster.runtime.pulse import HUNG_SECONDS, code_server_hangs, daemon_hangs
 
 log = logging.getLogger(__name__)
 
@@ -68,9 +70,10 @@ class Supervisor:
             signal.signal(number, lambda *_: self.stopping.set())
         own = {CONFIG_FOLDER: str(self.watch.copy), DAGSTER_UI: self.url, "PYTHONUNBUFFERED": "1"}
         self.children = Children(home.store.folder, {**os.environ, **home.environment(), **own})
+        self._own_tables = own_tables.uses_own_tables(home)
         self._socket = socket_folder(self.watch.copy) / "code.sock"
         self._workspace = self.watch.copy / "workspace.yaml"
-        location = {"grpc_server": {"socket": str(self._socket), "location_name": "newsposts"}}
+        location = {"grpc_server": {"socket": str(self._socket), "location_name": own_tables.LOCATION}}
         write_whole(self._workspace, json.dumps({"load_from": [location]}).encode())
         self._started: dict[str, float] = {}
         self._shape, self._reshape_by = _shape(home.config), 0.0
@@ -82,6 +85,7 @@ class Supervisor:
             if _accepts(socket.AF_INET, self._address):
                 raise Refused(f"port {self.port} is in use; choose another with --port")
             with self.home.store.connect() as db:
+                expect_ticks(db, fingerprint(self.home.store, db))
                 self._poll_now(db)
             self._start("daemon")
             self._start("webserver")
@@ -90,7 +94,7 @@ class Supervisor:
                 on_ready()
             while not self.stopping.is_set():
                 try:
-                    with self.home.store.connect() as db:
+                    with self.home.store.connect() as db, advisory_lock(db, UP_LOCK, 0):
                         while not self.stopping.wait(TICK):
                             self._tick(db)
                             on_tick(db)
@@ -101,21 +105,20 @@ class Supervisor:
             log.info("Stopping.")
             self.children.stop("daemon", "webserver")
             self.children.stop_all()
+            with suppress(psycopg.Error), self.home.store.connect() as db:
+                expect_none(db)
 
     def _tick(self, db: Db) -> None:
         if config := self.watch.check(db):
             self._reshape_by = time.monotonic() + DRAIN_SECONDS
             if _shape(config) == self._shape:
                 self._poll_now(db)
-        if _shape(self.watch.config) != self._shape and (time.monotonic() > self._reshape_by or not _runs_active(db)):
+        if _shape(self.watch.config) != self._shape and (time.monotonic() > self._reshape_by or self._is_idle(db)):
             self._shape = _shape(self.watch.config)
             self._restart_code_and_daemon(db)
-        if time.monotonic() > self._started["daemon"] + HUNG_SECONDS and daemon_hangs(db):
-            log.warning("Dagster's daemon process hangs; restarting it (see %s)", self._log("daemon"))
-            self._start("daemon")
-        if time.monotonic() > self._started["code"] + HUNG_SECONDS and code_server_hangs(db):
-            log.warning("Dagster's code process hangs; restarting it (see %s)", self._log("code"))
-            self._restart_code_and_daemon(db)
+        if self._own_tables:
+            record_stopped(db, own_tables.stopped_automations(db))
+            self._restart_what_hangs(db)
         for name in ("code", "daemon", "webserver"):
             if not self.children.is_running(name) and time.monotonic() > self._started.get(name, 0) + RESTART_GAP:
                 log.warning("Dagster's %s process stopped; restarting it (see %s)", name, self._log(name))
@@ -124,6 +127,18 @@ class Supervisor:
                 else:
                     self._start(name)
         self.children.trim_logs()
+
+    def _is_idle(self, db: Db) -> bool:
+        return self._own_tables and not own_tables.own_run_ids(db, ["STARTING", "STARTED"])
+
+    def _restart_what_hangs(self, db: Db) -> None:
+        long_ago = time.monotonic() - own_tables.HUNG_SECONDS
+        if self._started["daemon"] < long_ago and own_tables.daemon_hangs(db):
+            log.warning("Dagster's daemon process hangs; restarting it (see %s)", self._log("daemon"))
+            self._start("daemon")
+        if self._started["code"] < long_ago and own_tables.code_server_hangs(db):
+            log.warning("Dagster's code process hangs; restarting it (see %s)", self._log("code"))
+            self._restart_code_and_daemon(db)
 
     def _restart_code_and_daemon(self, db: Db) -> None:
         self.children.stop("daemon")  # it would launch runs on a server that is going away
@@ -147,7 +162,7 @@ class Supervisor:
 
     def _start(self, name: str) -> None:
         python, workspace = [sys.executable, "-m"], ["-w", str(self._workspace)]
-        serve = ["api", "grpc", "--socket", str(self._socket), "--location-name", "newsposts"]
+        serve = ["api", "grpc", "--socket", str(self._socket), "--location-name", own_tables.LOCATION]
         commands: dict[str, list[str | Path]] = {
             "prepare": [*python, "newsposts_dagster.runtime.instance"],
             "code": [
@@ -182,7 +197,3 @@ class Supervisor:
 
     def _log(self, name: str) -> Path:
         return self.children.logs / f"{name}.log"
-
-
-def _runs_active(db: Db) -> bool:
-    return bool(scalar(db, "SELECT true FROM dagster.runs WHERE status IN ('STARTING', 'STARTED') LIMIT 1"))

@@ -35,6 +35,7 @@ def test_every_check_passes_on_sound_rows_and_names_the_rows_that_are_not(room, 
     room.cli("run")
     events = latest_events(room)
     checks = {name for name in events if " " in name}
+    assert "posts/box no_problems" in checks
     assert [events[name] for name in checks] == [None] * len(checks)
     assert all({"preview", "dagster/row_count", "summary"} <= events[name].keys() for name in events.keys() - checks)
     assert "![x]" not in events["claimed_items"]["preview"]
@@ -54,6 +55,7 @@ def test_every_check_passes_on_sound_rows_and_names_the_rows_that_are_not(room, 
     room.sql(
         "INSERT INTO publish_attempts (post_id, attempt, event, platform_post_id) VALUES (1, 1, 'found', 'second')"
     )
+    room.sql("UPDATE install SET paused = true")
     room.cli("run")
     events = latest_events(room)
     others = {
@@ -61,6 +63,8 @@ def test_every_check_passes_on_sound_rows_and_names_the_rows_that_are_not(room, 
         "claimed_items uniqueness": given_up[:8],
         "near_duplicate_flags sentence_model": "duplicates.sentence_model",
         "drafts all_drafted": given_up[:8],
+        "posts/box no_problems": "paused",
+        "health_report no_problems": "draft_failed, paused, poll_failed",
     }
     assert {name: events[name] for name in checks} == dict.fromkeys(checks, f"{short} box") | others
 

@@ -5,6 +5,7 @@ import io
 
 import lxml.html
 import pytest
+from playwright.sync_api import expect
 
 from newsposts_dagster.desk.charts import round_up
 
@@ -46,7 +47,7 @@ def test_the_page_is_sound_on_a_desktop_and_a_phone_in_light_and_dark(busy, desk
     assert HOSTILE[:40] in page.inner_text("#stuck") and page.locator("main img").count() == 0
     assert "1 story whose draft failed" in page.inner_text("#fixes")
     page.get_by_role("link", name="7 days").click()
-    assert page.locator(".plot").first.locator("g").count() == 7
+    expect(page.locator(".plot").first.locator("g")).to_have_count(7)
 
 
 def test_bars_are_to_scale_and_an_unknown_cost_is_marked(busy, desk):

@@ -126,7 +126,7 @@ def test_an_unknown_cost_is_never_zero(room, day):
     assert [report.totals[name] for name in ("cost_usd", "usd_per_post", "known_usd")] == [None, None, 0.006]
     assert report.cells("spend") == [["test/first", "draft", "6", "2,400", "420", "at least $0.0060"]]
     assert report.headlines["Spend per post"] == "unknown"
-    assert [fix.problem for fix in report.fixes] == ['The cost of 1 call to "test/first" is unknown.']
+    assert [fix.problem for fix in report.fixes if not fix.urgent] == ['The cost of 1 call to "test/first" is unknown.']
     room.sql("UPDATE model_calls SET cost_usd = NULL")
     assert health(room).headlines["Model spend"] == "unknown"
 
@@ -147,7 +147,9 @@ def test_days_begin_at_the_newsrooms_midnight_and_older_rows_are_left_out(room):
 
 def test_a_zone_that_postgres_lacks_is_taken_at_its_offset(room):
     zone = ZoneInfo("Asia/Kolkata")
-    report = read_health(room.db, SimpleNamespace(timezone="Asia/Founded_Yesterday", zone=zone), [], days=1)
+    report = read_health(
+        room.db, SimpleNamespace(timezone="Asia/Founded_Yesterday", zone=zone, channels={}), [], days=1
+    )
     assert report.since == now().astimezone(zone).replace(hour=0, minute=0, second=0, microsecond=0)
 
 
@@ -197,6 +199,7 @@ def test_publishing_counts_successes_retries_and_what_is_stuck(room):
     assert [(fix.problem, fix.urgent) for fix in report.fixes] == [
         ("1 post left for a person.", True),
         ("1 post overdue.", True),
+        ("All channels are paused.", True),
         ('1 approved post for "box" expired unsent.', False),
     ]
 
@@ -224,7 +227,7 @@ def test_a_failing_source_is_named_until_it_leaves_the_config(room, site):
     room.ingest()
     report = health(room)
     assert table(report, "sources", "outcome", "polls", "failed_polls") == [("failed", 2, 1)]
-    assert [fix.problem for fix in report.fixes] == ['The last poll of "news" failed.']
+    assert [fix.problem.partition(":")[0] for fix in report.fixes] == ['Source "news" is failing']
     room.configure(sources=[])
     assert health(room).fixes == []
 
@@ -277,7 +280,6 @@ def calls(caller, called, agreed):
         ("sources", [source(failed_polls=3)], "every"),
         ("sources", [source(failed_polls=2)], None),
         ("sources", [source(approved=2, rejected=8, approval_rate=0.2)], "exclude"),
-        ("sources", [source(polled_at=now() - timedelta(days=2))], "newsposts up"),
         ("publishing", [posts(failed=1)], "doctor"),
         ("publishing", [posts(published=12, retried=3)], "min_gap"),
         ("duplicates", [calls("flag", "duplicate", 4)], "duplicates.threshold"),
@@ -286,7 +288,7 @@ def calls(caller, called, agreed):
     ],
 )
 def test_a_poor_rate_names_its_remedy_once_there_are_enough_cases(section, rows, step):
-    fixes = advise(dict.fromkeys(SECTIONS, ()) | {section: rows}, now())
+    fixes = advise(dict.fromkeys(SECTIONS, ()) | {section: rows}, [])
     assert [step in fix.step for fix in fixes] == ([True] if step else [])
 
 

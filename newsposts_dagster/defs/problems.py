@@ -1,0 +1,76 @@
+"""The list of problems as asset checks: all of it on `health_report`, and each channel's share on its posts."""
+
+import hashlib
+from collections.abc import Iterator
+
+import dagster as dg
+
+from newsposts_dagster.config import Config
+from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.defs.jobs import ALL_PROBLEMS
+from newsposts_dagster.defs.posts import KEYS
+from newsposts_dagster.defs.reporting import check_result, check_specs
+from newsposts_dagster.defs.resources import Newsroom
+from newsposts_dagster.reports.checks import Offender
+from newsposts_dagster.reports.problems import Code, Problem
+from newsposts_dagster.reports.runs import record_success
+from newsposts_dagster.runtime.problems import announce, known_problems
+from newsposts_dagster.runtime.run_tags import HOME_TAG, home_tag
+
+CHECK = ALL_PROBLEMS.name
+EVERYTHING = ALL_PROBLEMS.asset_key
+
+
+def _results(problems: list[Problem]) -> Iterator[tuple[dg.AssetKey, dg.AssetCheckResult]]:
+    shares = {EVERYTHING: problems}
+    for name, key in KEYS.items():
+        shares[key] = [p for p in problems if p.channel == name or (p.code is Code.PAUSED and not p.channel)]
+    for key, share in shares.items():
+        yield key, check_result(CHECK, [Offender(p.code.name.lower(), str(p)) for p in share], key)
+
+
+def evaluations(db: Db, config: Config) -> list[dg.AssetCheckEvaluation]:
+    """The checks' results, for the sensor to report without a run."""
+    tag = {HOME_TAG: home_tag(db)}
+    return [
+        dg.AssetCheckEvaluation(
+            asset_key=key,
+            check_name=CHECK,
+            passed=result.passed,
+            severity=result.severity,
+            description=result.description,
+            metadata={**result.metadata, **tag},
+        )
+        for key, result in _results(known_problems(db, config))
+    ]
+
+
+@dg.sensor(minimum_interval_seconds=15, default_status=dg.DefaultSensorStatus.RUNNING)
+def problems_sensor(context: dg.SensorEvaluationContext, newsroom: Newsroom) -> dg.SensorResult:
+    """Keeps the no_problems checks current, and alerts on a sensor or schedule that has stopped."""
+    home = newsroom.home
+    with newsroom.tick("problems_sensor") as db:
+        announce(db, home)
+        found = evaluations(db, home.config)
+    # With the date in it, the latest result is never old enough to be pruned.
+    state = hashlib.sha256(repr((now().date(), found)).encode()).hexdigest()[:16]
+    if state == context.cursor:
+        return dg.SensorResult(skip_reason="The list of problems has not changed.", cursor=state)
+    return dg.SensorResult(asset_events=list(found), cursor=state)
+
+
+@dg.multi_asset_check(
+    specs=[spec for key in (EVERYTHING, *KEYS.values()) for spec in check_specs(key, CHECK)], can_subset=True
+)
+def no_problems(context: dg.AssetCheckExecutionContext, newsroom: Newsroom) -> Iterator[dg.AssetCheckResult]:
+    with newsroom.home.store.connect() as db:
+        problems = known_problems(db, newsroom.home.config)
+        record_success(db, CHECK, None)
+    for key, result in _results(problems):
+        if dg.AssetCheckKey(key, CHECK) in context.selected_asset_check_keys:
+            yield result
+
+
+def definitions() -> dg.Definitions:
+    return dg.Definitions(asset_checks=[no_problems], sensors=[problems_sensor])

@@ -1,0 +1,115 @@
+"""Which of our sensors and schedules are at work. Each records its own ticks, so this holds in anyone's Dagster."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+
+from newsposts_dagster.config import Config
+from newsposts_dagster.core.clock import now, spell
+from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.reports.problem_list import RUNNING
+from newsposts_dagster.reports.problems import Code, Problem
+
+UP_LOCK = "up"  # the advisory lock that `up` holds
+SENSOR_SILENCE = timedelta(minutes=2)
+_MINUTES = timedelta(minutes=5)  # the sensors share a few threads, and a slow one holds up the rest
+_DAY = timedelta(hours=26)
+
+
+@dataclass(frozen=True)
+class Automation:
+    loss: str  # what follows while it does not run
+    silence: timedelta
+    vital: bool = False
+    needed: Callable[[Config], object] = lambda _: True
+
+
+AUTOMATIONS = {
+    "decisions_sensor": Automation("approved posts do not go out", SENSOR_SILENCE, vital=True),
+    "poll_schedule": Automation("sources are not polled when they are due", _MINUTES, vital=True),
+    "recovery_sensor": Automation("failed work is not tried again", _MINUTES, vital=True),
+    "failure_sensor": Automation("a run that dies raises no alert", _MINUTES),
+    "problems_sensor": Automation("Dagster's no_problems checks go stale", _MINUTES),
+    "review_email_sensor": Automation("review emails wait for a poll", _MINUTES, needed=lambda c: c.mailed_editors),
+    "digest_schedule": Automation("no digest is sent", _MINUTES, needed=lambda c: c.digest),
+    "metrics_schedule": Automation("engagement is not read", timedelta(hours=1), needed=lambda c: c.channels),
+    "audit_schedule": Automation("posts are not compared with the platforms", _DAY, needed=lambda c: c.channels),
+    "health_schedule": Automation("the daily report is not recorded", _DAY),
+    "upkeep_schedule": Automation("nothing is pruned", _DAY),
+}
+
+_ANY_TICK = "SELECT FROM automation_ticks WHERE ticked_at > now() - %(silence)s"
+
+
+def record_tick(db: Db, name: str) -> None:
+    """The first tick after downtime gives the others a fresh start."""
+    params = {"name": name, "silence": SENSOR_SILENCE}
+    db.execute(
+        f"""INSERT INTO automation (started_at) SELECT now() WHERE NOT EXISTS ({_ANY_TICK})
+            ON CONFLICT (only_row) DO UPDATE SET started_at = now()""",
+        params,
+    )
+    db.execute(
+        """INSERT INTO automation_ticks (name, ticked_at) VALUES (%(name)s, now())
+           ON CONFLICT (name) DO UPDATE SET ticked_at = now()""",
+        params,
+    )
+
+
+def record_stopped(db: Db, names: Collection[str]) -> None:
+    """Exactly these are switched off. One that is switched on again has its usual time to tick."""
+    db.execute(
+        """INSERT INTO automation_ticks (name, stopped) SELECT unnest(%s::text[]), true
+           ON CONFLICT (name) DO UPDATE SET stopped = true WHERE NOT automation_ticks.stopped""",
+        [list(names)],
+    )
+    db.execute(
+        "UPDATE automation_ticks SET stopped = false, ticked_at = now() WHERE stopped AND name <> ALL(%s::text[])",
+        [list(names)],
+    )
+
+
+def expect_ticks(db: Db, key_fingerprint: str) -> None:
+    """From now on, silence is a problem."""
+    with db.transaction():
+        expect_none(db)
+        db.execute("INSERT INTO automation (key_fingerprint) VALUES (%s)", [key_fingerprint])
+
+
+def expect_none(db: Db) -> None:
+    """For when Dagster is stopped on purpose, or `newsposts run` has taken its place."""
+    db.execute("DELETE FROM automation_ticks; DELETE FROM automation")
+
+
+def sensors_tick(db: Db) -> bool:
+    query = f"SELECT EXISTS ({_ANY_TICK} AND name = ANY(%(sensors)s))"
+    sensors = [name for name in AUTOMATIONS if name.endswith("_sensor")]
+    return bool(scalar(db, query, {"silence": SENSOR_SILENCE, "sensors": sensors}))
+
+
+def has_settled(db: Db) -> bool:
+    """Whether Dagster drives this home, and has had time to start."""
+    return bool(scalar(db, "SELECT started_at < now() - %s FROM automation", [SENSOR_SILENCE]))
+
+
+def automation_problems(db: Db, config: Config) -> Iterator[Problem]:
+    if (started := scalar(db, "SELECT started_at FROM automation")) is None:
+        return
+    ticks = {row.name: row for row in db.execute("SELECT * FROM automation_ticks")}
+    if all_silent := has_settled(db) and not sensors_tick(db):
+        summary = "Dagster's sensors are not running, so nothing is polled or posted."
+        yield Problem(Code.SENSORS_SILENT, "", summary, RUNNING)
+    for name, automation in AUTOMATIONS.items():
+        if not automation.needed(config):
+            continue
+        tick = ticks.get(name)
+        last = max(started, (tick and tick.ticked_at) or started)
+        if tick and tick.stopped:
+            code, state, step = Code.AUTOMATION_STOPPED, "is stopped", "Start it"
+        elif not all_silent and now() - last > automation.silence:
+            code, step = Code.AUTOMATION_SILENT, "Start it, or read its errors,"
+            state = f"has been stopped or failing for over {spell(automation.silence)}"
+        else:
+            continue
+        summary, step = f"{name} {state}, so {automation.loss}.", f"{step} under Automation in Dagster's UI."
+        yield Problem(code if automation.vital else Code.CHORE_STOPPED, name, summary, step)
