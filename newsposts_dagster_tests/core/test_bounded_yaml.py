@@ -1,9 +1,12 @@
 import pytest
 import yaml
 
+from newsposts_dagster.channels.site_files import read_page
 from newsposts_dagster.config import load_config
 from newsposts_dagster.core.bounded_yaml import TooLarge, load_yaml
-from newsposts_dagster.core.errors import BadUsage
+from newsposts_dagster.core.errors import BadUsage, Refused
+from newsposts_dagster.drafting.manuscript import read_manuscript
+from newsposts_dagster.runtime.home import Home
 
 
 def _layers(first, form, times=9, layers=9):
@@ -64,6 +67,17 @@ channels:
     last = load_config(tmp_path).channels["c"]
     assert (last.max_length, last.hashtags, last.language) == (200, ["ports"], "fr")
     assert load_yaml(text) == yaml.safe_load(text)
+
+
+@pytest.mark.parametrize("bomb", ["merges", "aliases", "dashes"])
+def test_a_homes_dagster_settings_and_front_matter_are_bounded_too(room, bomb):
+    (room.path / "dagster.yaml").write_text(BOMBS[bomb])
+    with pytest.raises(BadUsage, match=r"dagster.yaml (holds|nests)"):
+        Home(room.path, room.config, room.store).environment()
+    (article := room.path / "article.md").write_text(f"---\n{BOMBS[bomb]}---\n# Title\n\nText\n")
+    with pytest.raises(Refused, match=r"front matter (holds|nests)"):
+        read_manuscript(article)
+    assert read_page(article.read_bytes()) == {}
 
 
 def test_pause_works_while_the_config_is_refused(room):

@@ -140,7 +140,15 @@ REFUSED = [
     (MODEL + "relevance: true", "relevance.brief: takes a description in words"),
     ("duplicates: {sentence_model: true}", "sentence_model: must name a model"),
     ("model: {max_usd_per_day: $2}", "max_usd_per_day: must be a number with no unit"),
-    ("model: {max_tokens: 4.000}", '"4.000" could be 4 or 4000'),
+    ("model: {max_tokens: 16.000}", '"16.000" could be 16 or 16000'),
+    ("model: {timeout: 0s}", "model.timeout: must be longer than 0s"),
+    ("model: {max_tokens: 4}", "model.max_tokens: must be greater"),
+    (FEED + "every: 0m", "sources[0].every: must be longer than 0s"),
+    ("sources: [{kind: googlenews, language: jp}]", "is not a language tag"),
+    ("sources: [{kind: googlenews, when: 0d}]", "when: is not in the right form"),
+    ("slack: {token: t, channel: general}", "slack.channel: must be the channel's id"),
+    ("slack: {token: xapp-1, channel: C0123}", "slack.token: is an app-level token"),
+    (channel("commit_email: desk", SITE), "commit_email: is not in the right form"),
     (SMTP + "ca_file: ca.pem", "line 5: email.smtp.ca_file: must be a full path"),
 ]
 
