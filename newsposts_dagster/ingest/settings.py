@@ -37,7 +37,7 @@ def _source(given: Any) -> Source:
 
 class IngestSettings(General):
     sources: list[Annotated[Source, PlainValidator(_source)]] = Field(
-        [], description="Feeds' addresses, or sources with the keys below."
+        [], fail_fast=True, description="Feeds' addresses, or sources with the keys below."
     )
     poll_every: Period = Field(timedelta(minutes=10), description="How often a source is polled.")
     first_poll: int = Field(3, ge=0, description="How many of a new source's newest fresh entries go on.")

@@ -43,7 +43,7 @@ def _days(text: str) -> frozenset[int]:
 def _parse(given: Any, *, span: bool) -> Hours:
     example = '"22:00-07:00" or "Mon-Fri 08:00-18:00"' if span else '"08:30" or "Mon-Fri 17:00"'
     wrong = ValueError(f'"{given}" is not {"a span of hours" if span else "a time of day"}; write it like {example}')
-    match = _HOURS.fullmatch(str(given).strip().lower().replace("–", "-"))
+    match = _HOURS.fullmatch(" ".join(str(given).split()).lower().replace("–", "-"))
     if not match or bool(match[4]) != span:
         raise wrong
     start, end = (timedelta(hours=int(match[at]), minutes=int(match[at + 1])) for at in (2, 4 if span else 2))

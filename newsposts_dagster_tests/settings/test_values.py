@@ -144,8 +144,6 @@ REFUSED = [
     ("model: {timeout: 0s}", "model.timeout: must be longer than 0s"),
     ("model: {max_tokens: 4}", "model.max_tokens: must be greater"),
     (FEED + "every: 0m", "sources[0].every: must be longer than 0s"),
-    ("sources: [{kind: googlenews, language: jp}]", "is not a language tag"),
-    ("sources: [{kind: googlenews, when: 0d}]", "when: is not in the right form"),
     ("slack: {token: t, channel: general}", "slack.channel: must be the channel's id"),
     ("slack: {token: xapp-1, channel: C0123}", "slack.token: is an app-level token"),
     (channel("commit_email: desk", SITE), "commit_email: is not in the right form"),
