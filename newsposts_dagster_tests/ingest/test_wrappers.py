@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from newsposts_dagster.core import fetch
 from newsposts_dagster.ingest import unresolved
+from newsposts_dagster.ingest.doctor import examine_sources
 from newsposts_dagster.ingest.entry import make_entry
 from newsposts_dagster.ingest.wrappers import unwrapped
 from newsposts_dagster_tests.fakes.googlenews import FakeGoogleNews, article_id
@@ -162,3 +163,43 @@ def test_a_wrapper_at_a_private_address_is_not_fetched(room, site):
     site.publish("Bridge shut", link=f"http://localhost:{site.port}/~r/Herald/~3/abc/")
     room.ingest()
     assert (waiting(room), len(site.requests)) == (["Bridge shut"], 1)
+
+
+@pytest.mark.parametrize(
+    ("method", "fault", "outcome", "cause"),
+    [
+        ("GET", answer(302, Location="/consent/m"), "throttled", "shows a consent page"),
+        ("GET", answer(429, Retry_After="600"), "throttled", "answers HTTP 429"),
+        ("GET", answer(200, "<html>A new layout</html>"), "failed", "names no publisher's link"),
+        ("POST", answer(400), "failed", "HTTP 400"),
+    ],
+)
+def test_a_source_whose_wrappers_cannot_be_resolved_is_not_healthy(room, google, method, fault, outcome, cause):
+    google.publish("Bridge shut", STORY)
+    google.publish("Port reopens", f"{STORY}/2", old_form=True)
+    google.inject(method, "/rss/articles/.*|/_/.*", fault, None)
+    polled = room.ingest()
+    assert (polled.outcomes, cause in polled.problems["google"]) == ({outcome: 1}, True)
+    assert room.sql("SELECT outcome FROM sources UNION ALL SELECT outcome FROM source_polls") == [(outcome,)] * 2
+    [found] = examine_sources(room.config)
+    assert (found.level, cause in found.detail) == ("broken", True)
+    room.ingest()
+    room.ingest()
+    assert [cause in alert for alert in room.alerts] == [True]
+    google.heal()
+    room.sql("UPDATE unresolved_entries SET retry_after = NULL")
+    assert (room.ingest().problems, room.alerts, len(postable(room))) == ({}, [], 2)
+
+
+def test_wrappers_that_no_poll_reaches_are_a_failure_too(room, google, monkeypatch):
+    monkeypatch.setattr(unresolved, "MOST_HOSTS", 0)
+    google.publish("Bridge shut", STORY)
+    assert [bool(room.ingest().problems) for _ in range(3)] == [False, False, True]
+    assert "runs out of time" in room.alerts[0]
+
+
+def test_one_dead_wrapper_among_good_ones_is_not_the_sources_fault(room, google):
+    google.publish("Bridge shut", None)
+    google.publish("Port reopens", STORY)
+    assert [room.ingest().problems for _ in range(2)] == [{}, {}]
+    assert examine_sources(room.config)[0].level == "ok"

@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 from urllib.parse import urlencode
 
-from pydantic import Field, StringConstraints
+from pydantic import BeforeValidator, Field, StringConstraints
 
-from newsposts_dagster.core.settings import ServiceUrl
+from newsposts_dagster.core.settings import Language, ServiceUrl
 from newsposts_dagster.ingest.sources.base import Cursor, Reading, Source
 from newsposts_dagster.ingest.sources.feed import read_feed
 from newsposts_dagster.ingest.wrappers import from_google
@@ -20,9 +20,11 @@ class GoogleNews(Source):
     query: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)] | None = Field(
         None, description="A search as typed into Google News. Default: the top stories."
     )
-    when: str = Field("1d", pattern=r"^\d+[hd]$", description="How far back a search looks, such as 6h or 7d.")
-    language: str = Field("en", pattern=r"^[a-z]{2,3}(-\w+)?$", description="The edition's language, such as de.")
-    country: str = Field("US", pattern=r"^[A-Z]{2}$", description="The edition's country, such as GB.")
+    when: str = Field("1d", pattern=r"^0*[1-9]\d*[hd]$", description="How far back a search looks, such as 6h or 7d.")
+    language: Language = Field("en", min_length=2, description="The edition's language, such as de.")
+    country: Annotated[str, BeforeValidator(lambda code: str(code).upper().replace("UK", "GB"))] = Field(
+        "US", pattern=r"^[A-Z]{2}$", description="The edition's country, such as GB."
+    )
     api_url: ServiceUrl = Field("https://news.google.com", description="Where Google News is.")
 
     @property
