@@ -2,14 +2,24 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
-from urllib.parse import urljoin
 
 from pydantic import Field, field_validator
 
 from newsposts_dagster.channels.base import Delivery, Session, Takes, Tokens
-from newsposts_dagster.channels.facebook_video import fits_one_request, post_piece, upload
+from newsposts_dagster.channels.facebook_public import (
+    PROCESSING,
+    address_of,
+    has_failed,
+    is_processing,
+    why_unpublished,
+    why_unseen,
+)
+from newsposts_dagster.channels.facebook_video import BAD_FORMAT, fits_one_request, post_piece, upload
 from newsposts_dagster.channels.graph import (
     DEAD_TOKEN,
     NOT_PERMITTED,
@@ -22,10 +32,11 @@ from newsposts_dagster.channels.graph import (
 from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, for_a_person
 from newsposts_dagster.channels.responses import counts, describe, dig, epoch_time, fields_of, unreadable
 from newsposts_dagster.channels.staging import Staging, file_of
-from newsposts_dagster.channels.timeline import Sighting, earliest, plain, search_timeline
-from newsposts_dagster.core.clock import parse_time
+from newsposts_dagster.channels.timeline import Rows, Sighting, earliest, plain, search_timeline
+from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.media import Media
 from newsposts_dagster.core.settings import ServiceUrl
+from newsposts_dagster.core.wire import WireError
 
 if TYPE_CHECKING:
     from httpx import Response
@@ -34,12 +45,14 @@ if TYPE_CHECKING:
 
 BAD_LINK = 1609005
 LONGEST_TITLE = 255
+PATIENCE = timedelta(hours=6)  # with processing
 
 _MENTION = re.compile(r"@\[\d+[^\]]*\]")
 
 
 class Facebook(GraphChannel):
     page: str = Field(coerce_numbers_to_str=True, description="The Page's numeric id.")
+    check_public: bool = Field(True, description="Check that anyone can see each post. Off for a restricted Page.")
     api_url: ServiceUrl = Field("https://graph.facebook.com/v25.0", description="The API's address and version.")
     sign_in_url: ServiceUrl = Field("https://www.facebook.com", description="Where `connect` sends the browser.")
 
@@ -76,7 +89,13 @@ class Facebook(GraphChannel):
 
     @property
     def scopes(self) -> list[str]:
-        return ["pages_manage_posts", "pages_read_engagement", "pages_show_list", "read_insights"]
+        # Without the last, a Page that a business portfolio owns is missing from the user's list.
+        pages = [f"pages_{scope}" for scope in ("manage_posts", "read_engagement", "read_user_content", "show_list")]
+        return [*pages, "read_insights", "business_management"]
+
+    @property
+    def sign_in_advice(self) -> str:
+        return "The app must be Live: the public cannot see what an app posts in Development mode."
 
     @property
     def consent_page(self) -> str:
@@ -92,7 +111,7 @@ class Facebook(GraphChannel):
         for pages in self._listing(session, user, "me/accounts", fields="id,access_token"):
             for page in pages:
                 if str(page["id"]) == self.page and page.get("access_token"):
-                    return {"access_token": page["access_token"]}
+                    return {"access_token": page["access_token"], "over_http": self.redirect_url.startswith("http:")}
         raise Blocked(NotWritten(f"that sign-in gives no access to Page {self.page}", "hold"))
 
     def identify(self, session: Session) -> str:
@@ -119,7 +138,7 @@ class Facebook(GraphChannel):
         form = {"message": post.draft.text} | ({"link": post.draft.link} if post.draft.rules.include_link else {})
         response = self._request(session, self._stored(session), "POST", f"{self.page}/feed", data=form)
         if response.is_success and (created := fields_of(response)).get("id"):
-            return _posted(created)
+            return self._checked(session, post, _posted(created))
         if error_code(response) == BAD_LINK and not response.is_server_error:
             return NotWritten(f"Facebook refused the link: {describe(response)}", "fail")
         return self._not_created(session, response)
@@ -134,32 +153,46 @@ class Facebook(GraphChannel):
             staging = Staging(post)
             response = to_videos(data=form | {"upload_phase": "finish", "upload_session_id": staging.get("upload")})
             video_id = fields_of(response).get("success") and staging.get("video")
-        return _posted({"id": video_id}) if response.is_success and video_id else self._not_created(session, response)
+        if response.is_success and video_id:
+            return self._checked(session, post, _posted({"id": video_id}))
+        if error_code(response) == BAD_FORMAT and not response.is_server_error:
+            return NotWritten(f"Facebook refused the file: {describe(response)}", "fail")
+        return self._not_created(session, response)
 
     def look_up(self, session: Session, post: Delivery) -> LookUp:
         pages = self._published(session, post)
-        return search_timeline(post, ([_sighting(found, post.draft) for found in page] for page in pages))
+        seen = search_timeline(post, ([_sighting(found, post.draft) for found in page] for page in pages))
+        return replace(seen, matches=tuple(self._checked(session, post, match) for match in seen.matches))
+
+    def complete(self, session: Session, post: Delivery, post_id: str) -> None:
+        """Waits until the post is public, or has had time to be. What `read` then says of it stands."""
+        found = self._fetch(session, post, post_id)
+        if found and is_processing(found):
+            raise Blocked(NotWritten(PROCESSING, "retry"))
+        why = self._why_hidden(session, post, found) if found else "Facebook does not show it yet"
+        if why and post.first_sent_at and now() < post.first_sent_at + self.settle:
+            raise Blocked(NotWritten(why, "retry"))
 
     def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
-        own = "title,description,status,views,likes" if post.draft.media else "message,shares,reactions"
-        fields = f"id,{own}.limit(0).summary(true),comments.limit(0).summary(true)"
-        response = self._call(session, "GET", post_id, params={"fields": fields})
-        if is_unknown(response):
-            listed = self._listed(session, post, post_id)
-            return None if listed is None else LivePost(_sighting(listed, post.draft).same)
-        found = {"id": post_id} | self._accepted(session, response)
-        if dig(found, "status", "video_status") == "error":  # it was accepted, and then failed in processing
+        video, total = post.draft.media is not None, ".limit(0).summary(true)"
+        own = f"views,likes{total}" if video else f"shares,reactions{total}"
+        if (found := self._fetch(session, post, post_id, f"{own},comments{total}")) is None or has_failed(found):
             return None
-        metrics = "post_total_media_view_unique,post_clicks"
-        figures = {} if post.draft.media else self._insights(session, post_id, metrics)
+        figures = {} if video else self._insights(session, post_id, "post_media_view,post_clicks")
         engagement = counts(
-            likes=dig(found, "likes" if post.draft.media else "reactions", "summary", "total_count"),
+            likes=dig(found, "likes" if video else "reactions", "summary", "total_count"),
             replies=dig(found, "comments", "summary", "total_count"),
             reposts=dig(found, "shares", "count"),
-            views=figures.get("post_total_media_view_unique", found.get("views")),
+            views=figures.get("post_media_view", found.get("views")),
             clicks=figures.get("post_clicks"),
         )
-        return LivePost(_sighting(found, post.draft).same, engagement)
+        hidden = None
+        if not is_processing(found):
+            with suppress(Blocked, WireError):  # no answer is no evidence
+                hidden = self._why_hidden(session, post, found)
+        elif now() - earliest(post) > PATIENCE:
+            hidden = "Facebook never finished processing the video"
+        return LivePost(_has_text(found, post.draft) and not hidden, engagement, hidden)
 
     def correct(self, session: Session, post: Delivery, post_id: str, corrected: "Draft") -> None:
         response = self._call(session, "POST", post_id, data={_text_field(post.draft): corrected.text})
@@ -174,28 +207,64 @@ class Facebook(GraphChannel):
             raise unreadable(response)
 
     def warnings(self, session: Session) -> list[str]:
-        asking = {"input_token": self._stored(session)["access_token"]}
-        token = fields_of(self._call(session, "GET", "debug_token", params=asking)).get("data") or {}
+        token = self._token_facts(session)
         found = self._expiry_warnings(session, epoch_time(token.get("expires_at") or None))  # 0 is never
         if "scopes" in token and "pages_manage_posts" not in token["scopes"]:
             found.append(f"the token lacks pages_manage_posts, so it cannot post; {self._mend(session)}")
+        if self._stored(session).get("over_http"):
+            found.append(
+                "it signed in by an http redirect, which works only in Development mode, whose posts the public "
+                f"cannot see; switch the app to Live, give it an https `redirect_url`, and {self._mend(session)}"
+            )
         response = self._call(session, "GET", f"{self.page}/published_posts", params={"fields": "id", "limit": 1})
         if error_code(response) in DEAD_TOKEN:
             raise Blocked(self._token_refused(session, response))
         if error_code(response) in NOT_PERMITTED:
             found.append("the token lacks pages_read_engagement, so a post whose reply is lost goes to a person")
+        elif self.metrics is not False and "scopes" in token and "pages_read_user_content" not in token["scopes"]:
+            found.append(
+                f"the token lacks pages_read_user_content, so likes and comments are not counted; {self._mend(session)}"
+            )
         asked, served = VERSION.search(self.api_url), response.headers.get("facebook-api-version")
         if asked and served and served != asked[1]:
             found.append(f"Facebook has retired {asked[1]} and answers as {served}; change the version in `api_url`")
         return found
 
+    def _checked(self, session: Session, post: Delivery, posted: Posted) -> Posted:
+        """Marked as incomplete, which has `complete` called, unless it is seen to be public."""
+        why: str | None
+        try:
+            response = self._call(session, "GET", posted.id, params={"fields": _fields(post.draft)})
+            found = {"id": posted.id} | fields_of(response)
+            if post.draft.media and (response.is_error or is_processing(found) or has_failed(found)):
+                why = PROCESSING
+            else:
+                why = self._why_hidden(session, post, found)
+        except (Blocked, WireError) as error:
+            why = f"it is not known yet whether the public can see it: {error}"
+        return replace(posted, incomplete=why)
+
+    def _why_hidden(self, session: Session, post: Delivery, found: dict[str, Any]) -> str | None:
+        if (unpublished := why_unpublished(found)) or not self.check_public:
+            return unpublished
+        return why_unseen(session, self.api_url, found, video=post.draft.media is not None)
+
+    def _fetch(self, session: Session, post: Delivery, post_id: str, figures: str = "") -> dict[str, Any] | None:
+        """The fields in `figures` need a permission of their own, so a post is also read without them."""
+        fields = f"{_fields(post.draft)},{figures}".rstrip(",")
+        response = self._call(session, "GET", post_id, params={"fields": fields})
+        if figures and error_code(response) in NOT_PERMITTED:
+            return self._fetch(session, post, post_id)
+        if is_unknown(response):
+            return self._listed(session, post, post_id)
+        return {"id": post_id} | self._accepted(session, response)
+
     def _is_gone(self, session: Session, post: Delivery, post_id: str, response: "Response") -> bool:
         return is_unknown(response) and self._listed(session, post, post_id) is None
 
-    def _published(self, session: Session, post: Delivery) -> Iterator[list[dict[str, Any]]]:
+    def _published(self, session: Session, post: Delivery) -> Iterator[Rows]:
         edge = "videos" if post.draft.media else "published_posts"
-        own = "title,description" if post.draft.media else "message,attachments{unshimmed_url}"
-        query = {"fields": f"id,created_time,permalink_url,{own}"}
+        query = {"fields": _fields(post.draft)}
         if post.first_sent_at:
             query["since"] = str(int(earliest(post).timestamp()))
         return self._listing(session, self._stored(session), f"{self.page}/{edge}", **query)
@@ -205,15 +274,25 @@ def _text_field(draft: "Draft") -> str:
     return "description" if draft.media else "message"
 
 
+def _fields(draft: "Draft") -> str:
+    own = "title,description,status,published" if draft.media else "message,is_published,attachments{unshimmed_url}"
+    return f"id,created_time,permalink_url,{own}"
+
+
 def _posted(found: dict[str, Any]) -> Posted:
-    url = urljoin("https://www.facebook.com/", found.get("permalink_url") or str(found["id"]))  # a video's is relative
-    return Posted(str(found["id"]), url, parse_time(found.get("created_time")))
+    return Posted(str(found["id"]), address_of(found), parse_time(found.get("created_time")))
+
+
+def _has_text(found: dict[str, Any], draft: "Draft") -> bool:
+    """The text holds the link: Facebook may rewrite the card's. Clips can share a text, so the title counts too."""
+    approved = {_text_field(draft): draft.text} | ({"title": draft.media.title} if draft.media else {})
+    return all(plain(found.get(field) or "") == plain(text) for field, text in approved.items())
 
 
 def _sighting(found: dict[str, Any], draft: "Draft") -> Sighting:
-    """By the text, which holds the link: Facebook may rewrite the card's. Clips can share a text, so by title too."""
-    approved = {_text_field(draft): draft.text} | ({"title": draft.media.title} if draft.media else {})
-    same = all(plain(found.get(field) or "") == plain(text) for field, text in approved.items())
-    alike = not same and dig(found, "attachments", "data", 0, "unshimmed_url") == draft.link
+    if _has_text(found, draft):
+        doubt = f"Facebook could not process video {found['id']}" if has_failed(found) else why_unpublished(found)
+        return Sighting(_posted(found), doubt is None, doubt)
+    alike = dig(found, "attachments", "data", 0, "unshimmed_url") == draft.link
     doubt = f"post {found['id']} has the same link, but not the same text"
-    return Sighting(_posted(found), same, doubt if alike else None)
+    return Sighting(_posted(found), False, doubt if alike else None)

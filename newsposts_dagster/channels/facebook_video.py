@@ -6,9 +6,9 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from newsposts_dagster.channels.base import Session
-from newsposts_dagster.channels.graph import error_code
-from newsposts_dagster.channels.outcomes import Blocked
-from newsposts_dagster.channels.responses import describe, dig, fields_of, unreadable
+from newsposts_dagster.channels.graph import error_code, error_subcode
+from newsposts_dagster.channels.outcomes import Blocked, NotReady
+from newsposts_dagster.channels.responses import describe, dig, fields_of
 from newsposts_dagster.channels.staging import STEP, Staging
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.media import CHUNK, Media, read_media
@@ -17,9 +17,14 @@ from newsposts_dagster.core.wire import WireError
 if TYPE_CHECKING:
     from httpx import Response
 
-WRONG_OFFSET = 1363037  # the error names the right one
-UPLOAD_IS_DEAD = {100, 352, 382, 6000, 6001}
+WRONG_OFFSET = 1363037  # the error names the right one, which can be an earlier one
+BAD_FORMAT = 352
+UPLOAD_IS_DEAD = {100, 382, 6000, 6001}  # unless the error says that it is transient
+LEAST_SETBACKS = 3  # that an upload is allowed
+BYTES_PER_SETBACK = 10_000_000  # a larger file is allowed more
 UPLOAD_LASTS = timedelta(hours=6)
+# Facebook tells a file's format by its name.
+EXTENSIONS = {"video/quicktime": "mov", "video/webm": "webm", "video/x-matroska": "mkv", "video/x-msvideo": "avi"}
 
 Post = Callable[..., "Response"]
 
@@ -33,11 +38,21 @@ def post_piece(session: Session, post: Post, form: dict[str, Any], field: str, m
     with tempfile.TemporaryFile() as piece:
         piece.writelines(read_media(session.db, media.digest, *span))
         piece.flush()
-        return post(data=form, files={field: (media.digest, piece, media.media_type)})
+        name = f"{media.digest}.{EXTENSIONS.get(media.media_type, 'mp4')}"
+        return post(data=form, files={field: (name, piece, media.media_type)})
 
 
 def _span(reply: Any) -> list[int]:
     return [int(reply["start_offset"]), int(reply["end_offset"])]
+
+
+def _go_back(media: Media, staging: Staging, span: list[int], response: "Response") -> NotReady:
+    """Carry on from a piece that has been sent before, a bounded number of times."""
+    setbacks = (staging.get("setbacks") or 0) + 1
+    if setbacks > max(LEAST_SETBACKS, media.size // BYTES_PER_SETBACK):
+        return staging.abandon(f"Facebook ended the upload: {describe(response)}", "retry")
+    staging.note(span=span, setbacks=setbacks)
+    return staging.uploading(span[0], media.size, broken=setbacks > 1)
 
 
 def upload(
@@ -59,14 +74,19 @@ def upload(
         session.wire.deadline = now() + session.wire.timeout * -(-(end - start) // CHUNK)
         try:
             response = post_piece(session, post, form, "video_file_chunk", media, start, end)
-            if dig(fields_of(response), "error", "error_subcode") == WRONG_OFFSET:
-                following = _span(fields_of(response)["error"]["error_data"])
-            elif error_code(response) in UPLOAD_IS_DEAD:
-                raise staging.abandon(f"Facebook ended the upload: {describe(response)}", "retry")
-            else:
+            error = fields_of(response).get("error")
+            if error_subcode(response) == WRONG_OFFSET and dig(error, "error_data", "start_offset") is not None:
+                following = _span(dig(error, "error_data"))
+            elif error_code(response) == BAD_FORMAT:
+                raise staging.abandon(f"Facebook refused the file: {describe(response)}", "fail")
+            elif error_code(response) not in UPLOAD_IS_DEAD:
                 following = _span(accepted(response))
+            elif dig(error, "is_transient"):
+                following = [start, end]
+            else:
+                raise staging.abandon(f"Facebook ended the upload: {describe(response)}", "retry")
             if following[0] <= start:
-                raise unreadable(response)
+                raise _go_back(media, staging, following, response)
             start, end = following
         except (WireError, Blocked):
             if start == first:

@@ -9,12 +9,15 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import parse_qsl, urlsplit
 
+from pydantic import Field
+
 from newsposts_dagster.channels.base import Delivery, Session, Tokens
 from newsposts_dagster.channels.oauth import OAuthChannel
 from newsposts_dagster.channels.outcomes import Blocked, NotWritten, Unknown
 from newsposts_dagster.channels.responses import describe, dig, fields_of, rate_limited, unreadable
-from newsposts_dagster.channels.timeline import page_numbers
+from newsposts_dagster.channels.timeline import Paging, Rows, paged
 from newsposts_dagster.core.clock import LONGEST_RETRY_AFTER, now
+from newsposts_dagster.core.settings import WebUrl
 from newsposts_dagster.core.text import utf16_length
 
 if TYPE_CHECKING:
@@ -25,12 +28,16 @@ DEAD_TOKEN = {102, 190}
 NOT_PERMITTED = {10, *range(200, 300)}
 THROTTLED = {4, 17, 32, 341, 613, 80001, 80002}
 BLOCKED_BY_POLICY = 368
-NO_SUCH_OBJECT = {10, 100}  # also said of a post that exists, during an outage
+AGAINST_THIS_POST = {1346003, 1404102}  # its subcodes for a text or link, which leave the account free to post
+NO_SUCH_OBJECT = {10, 100}  # also said of a post that exists: for lack of a permission, or during an outage
 
 VERSION = re.compile(r"/(v\d+\.\d+)$")
 
 
 class GraphChannel(OAuthChannel):
+    # A live app's redirect must be https, even to localhost. Nothing listens there: its address is pasted.
+    redirect_url: WebUrl = Field("https://localhost:8976/callback", description="As registered with your app.")
+
     platform: ClassVar[str]
 
     @classmethod
@@ -42,13 +49,19 @@ class GraphChannel(OAuthChannel):
         return VERSION.sub("", self.api_url)
 
     @abstractmethod
-    def _published(self, session: Session, post: Delivery) -> Iterator[list[dict[str, Any]]]:
+    def _published(self, session: Session, post: Delivery) -> Iterator[Rows]:
         """The pages of the account's posts, newest first, back to where this one could be."""
 
     def _insights(self, session: Session, post_id: str, metrics: str) -> dict[str, Any]:
         """Empty for a token without the permission."""
-        reply = fields_of(self._call(session, "GET", f"{post_id}/insights", params={"metric": metrics}))
+        query = {"metric": metrics, "period": "lifetime"}  # or a metric also comes by day, under the same name
+        reply = fields_of(self._call(session, "GET", f"{post_id}/insights", params=query))
         return {figure.get("name"): dig(figure, "values", 0, "value") for figure in reply.get("data") or ()}
+
+    def _token_facts(self, session: Session) -> dict[str, Any]:
+        """Its scopes and its end. Empty where the platform does not say."""
+        asking = {"input_token": self._stored(session)["access_token"]}
+        return fields_of(self._call(session, "GET", "debug_token", params=asking)).get("data") or {}
 
     def _not_created(self, session: Session, response: "Response") -> NotWritten | Unknown:
         """For a create that gave no id. Even one that is throttled may publish."""
@@ -59,16 +72,16 @@ class GraphChannel(OAuthChannel):
             (found for page in self._published(session, post) for found in page if found["id"] == post_id), None
         )
 
-    def _listing(self, session: Session, tokens: Tokens, path: str, **query: str) -> Iterator[list[dict[str, Any]]]:
-        for _ in page_numbers():
-            response = self._request(session, tokens, "GET", path, params={"limit": "100", **query})
+    def _listing(self, session: Session, tokens: Tokens, path: str, **query: str) -> Iterator[Rows]:
+        def fetch(paging: Paging) -> tuple[Rows, Paging | None]:
+            response = self._request(session, tokens, "GET", path, params={"limit": "100", **query, **paging})
             if "data" not in (reply := self._accepted(session, response)):
                 raise unreadable(response)
-            yield reply["data"]
-            if not (following := dig(reply, "paging", "next")):
-                return
-            query |= dict(parse_qsl(urlsplit(following).query))
-            query.pop("access_token", None)  # it goes in a header
+            following = dict(parse_qsl(urlsplit(dig(reply, "paging", "next") or "").query))
+            following.pop("access_token", None)  # it goes in a header
+            return reply["data"], following
+
+        return paged(fetch)
 
     def _accepted(self, session: Session, response: "Response") -> dict[str, Any]:
         if response.status_code == 429 or error_code(response) in THROTTLED:
@@ -84,6 +97,8 @@ class GraphChannel(OAuthChannel):
             return self._token_refused(session, response)
         if code in NOT_PERMITTED:
             return NotWritten(f"the token lacks a permission ({describe(response)}); {self._mend(session)}", "hold")
+        if code == BLOCKED_BY_POLICY and error_subcode(response) in AGAINST_THIS_POST:
+            return NotWritten(f"{self.platform}'s rules refuse this text or link ({describe(response)})", "fail")
         if code == BLOCKED_BY_POLICY:
             return NotWritten(f"{self.platform} has blocked the account for now ({describe(response)})", "hold")
         return None
@@ -91,6 +106,10 @@ class GraphChannel(OAuthChannel):
 
 def error_code(response: "Response") -> Any:
     return dig(fields_of(response), "error", "code")
+
+
+def error_subcode(response: "Response") -> Any:
+    return dig(fields_of(response), "error", "error_subcode")
 
 
 def is_unknown(response: "Response") -> bool:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from pydantic import Field
 
 from newsposts_dagster.channels.base import Delivery, Session, Takes, Tokens
-from newsposts_dagster.channels.graph import GraphChannel, is_unknown, require_allowance
+from newsposts_dagster.channels.graph import NOT_PERMITTED, GraphChannel, error_code, is_unknown, require_allowance
 from newsposts_dagster.channels.outcomes import (
     Blocked,
     LivePost,
@@ -23,7 +23,7 @@ from newsposts_dagster.channels.outcomes import (
 )
 from newsposts_dagster.channels.responses import counts, describe, dig, fields_of, unreadable
 from newsposts_dagster.channels.staging import Staging, file_of
-from newsposts_dagster.channels.timeline import Sighting, earliest, plain, search_timeline
+from newsposts_dagster.channels.timeline import Rows, Sighting, earliest, plain, search_timeline
 from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.media import Media
 from newsposts_dagster.core.settings import ServiceUrl
@@ -38,6 +38,7 @@ TALLEST, WIDEST = 0.8, 1.91  # of an image, as width over height
 CONTAINER_LASTS = timedelta(hours=24)
 PATIENCE = timedelta(hours=1)  # with processing
 RENEW_EVERY = timedelta(days=1)  # a younger token cannot be renewed
+DELETING = "instagram_manage_contents"  # only Facebook Login has this permission
 
 _HASHTAG = re.compile(r"#\w+")
 _MENTION = re.compile(r"(?<![\w.])@[A-Za-z0-9_](?:[A-Za-z0-9_.]*[A-Za-z0-9_])?")
@@ -49,6 +50,9 @@ class Instagram(GraphChannel):
         coerce_numbers_to_str=True,
         pattern=r"^[0-9]+$",
         description="The account's numeric id. Needed only with a Facebook Login token.",
+    )
+    client_id: str | None = Field(
+        None, coerce_numbers_to_str=True, description="The Instagram app's id, not the Meta app's, for `connect`."
     )
     include_link: bool = Field(False, description="A clip has no story to link to.")
     api_url: ServiceUrl = Field("https://graph.instagram.com/v25.0", description="The API's address and version.")
@@ -92,6 +96,11 @@ class Instagram(GraphChannel):
     @property
     def scopes(self) -> list[str]:
         return [f"instagram_business_{scope}" for scope in ("basic", "content_publish", "manage_insights")]
+
+    @property
+    def sign_in_advice(self) -> str:
+        app = "`client_id` and `client_secret` are the Instagram app's, not those of the Meta app that holds it."
+        return app if self.redirect_url.startswith("https:") else f"Instagram takes only an https `redirect_url`. {app}"
 
     @property
     def consent_page(self) -> str:
@@ -187,7 +196,7 @@ class Instagram(GraphChannel):
         response = self._ask_status(session, container) if (container := staging.get("container")) else None
         if seen.matches and response is not None and fields_of(response).get("status_code") == "FINISHED":
             return LookUp(conflict="Instagram lists a post with its caption, and says that this one is not published")
-        if seen.matches:
+        if seen.matches or seen.conflict or not post.handle:  # as after a restore: no container guards a repeat
             return seen
         if response is not None and (
             self._accepted(session, response)["status_code"] == "PUBLISHED" or staging.get("published")
@@ -211,15 +220,18 @@ class Instagram(GraphChannel):
 
     def retract(self, session: Session, post: Delivery, post_id: str) -> None:
         response = self._call(session, "DELETE", post_id)
-        if is_unknown(response):
+        if is_unknown(response) or error_code(response) in NOT_PERMITTED:
             if self._listed(session, post, post_id) is not None:
-                reason = "Instagram deletes through its API only for a Facebook Login token; delete it in the app"
+                reason = f"Instagram deletes only for a Facebook Login token with {DELETING}; delete it in the app"
                 raise for_a_person(f"{reason} ({describe(response)})")
         elif not self._accepted(session, response).get("success"):
             raise unreadable(response)
 
     def warnings(self, session: Session) -> list[str]:
-        return self._expiry_warnings(session, self._signed_in_until(session))
+        found = self._expiry_warnings(session, self._signed_in_until(session))
+        if self.account and DELETING not in self._token_facts(session).get("scopes", [DELETING]):
+            found.append(f"the token lacks {DELETING}, so a retracted post has to be deleted in the app")
+        return found
 
     def _create(self, session: Session, post: Delivery, media: Media) -> str:
         """A container is not public, so a spare is harmless."""
@@ -244,7 +256,7 @@ class Instagram(GraphChannel):
         pages = self._published(session, post)
         return search_timeline(post, ([_sighting(found, post) for found in page] for page in pages))
 
-    def _published(self, session: Session, post: Delivery) -> Iterator[list[dict[str, Any]]]:
+    def _published(self, session: Session, post: Delivery) -> Iterator[Rows]:
         query = {"fields": "id,caption,timestamp,permalink"}
         if post.first_sent_at:
             query["since"] = str(int(earliest(post).timestamp()))

@@ -18,7 +18,7 @@ from newsposts_dagster.channels.base import Delivery, Session, Tokens
 from newsposts_dagster.channels.oauth import OAuthChannel
 from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, Unknown
 from newsposts_dagster.channels.responses import counts, describe, dig, epoch_time, fields_of, rate_limited, unreadable
-from newsposts_dagster.channels.timeline import Sighting, earliest, page_numbers, search_timeline
+from newsposts_dagster.channels.timeline import Paging, Rows, Sighting, earliest, paged, search_timeline
 from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.images import Image, load_image
 from newsposts_dagster.core.settings import ServiceUrl, Words
@@ -35,6 +35,7 @@ log = logging.getLogger(__name__)
 VERSION_WARNING_AGE = timedelta(days=305)  # a version is retired after about a year
 IMAGE_WAITS = (0, 0.5, 1, 2, 4)  # seconds
 RETRY_THROTTLED = timedelta(hours=1)
+OPENID = ("openid", "profile", "email")  # an app with the Community Management API cannot have these
 
 _DUPLICATE_OF = re.compile(r"duplicate of (urn:li:\w+:\d+)")
 _ABOUT_IMAGE = re.compile(r"image|thumbnail|media", re.IGNORECASE)
@@ -93,8 +94,24 @@ class LinkedIn(OAuthChannel):
     @property
     def scopes(self) -> list[str]:
         # LinkedIn refuses the whole sign-in for one scope that the app lacks, and few apps have r_member_social.
-        reading = ["openid", "profile"] if self._is_member else [f"r_{self._scope}"]
-        return [f"w_{self._scope}", *reading, *self.extra_scopes]
+        if self._has_openid:
+            return [f"w_{self._scope}", "openid", "profile", *self.extra_scopes]
+        reading = [] if self._is_member else [f"r_{self._scope}"]
+        return [f"w_{self._scope}", *reading, *(scope for scope in self.extra_scopes if scope not in OPENID)]
+
+    @property
+    def _has_openid(self) -> bool:
+        """A member may sign in through a Community Management app too, which names them by r_basicprofile."""
+        return self._is_member and "r_basicprofile" not in self.extra_scopes
+
+    @property
+    def sign_in_advice(self) -> str:
+        if self._has_openid:
+            return (
+                "The app needs Share on LinkedIn and Sign In with OpenID Connect. "
+                "If it has the Community Management API instead, add r_basicprofile to `extra_scopes`."
+            )
+        return "The app needs the Community Management API, which LinkedIn gives only to an app with no other product."
 
     @property
     def consent_page(self) -> str:
@@ -108,10 +125,11 @@ class LinkedIn(OAuthChannel):
 
     def identify(self, session: Session) -> str:
         """A token that may only write is told 403 here. LinkedIn itself refuses it any author that is not its own."""
-        response = self._call(session, "GET", "v2/userinfo")
+        own = "v2/me" if self._is_member else f"rest/organizations/{self.author.rpartition(':')[2]}"
+        response = self._call(session, "GET", "v2/userinfo" if self._has_openid else own)
         if response.status_code == 401:
             raise Blocked(self._token_refused(session, response))
-        member = fields_of(response).get("sub")
+        member = fields_of(response).get("sub" if self._has_openid else "id")
         if self._is_member and member and self.author != f"urn:li:person:{member}":
             raise Blocked(NotWritten(f"the token belongs to urn:li:person:{member}, not to {self.author}", "hold"))
         return self.author
@@ -136,9 +154,11 @@ class LinkedIn(OAuthChannel):
         match response.status_code:
             case 401:
                 return self._after_401(session, tokens, response)
-            case 403:
-                reason = f"the token may not post as {self.author} ({describe(response)}); it needs w_{self._scope}"
-                return NotWritten(reason, "hold")
+            case status if status == 403 or (status == 400 and "permissions must be used" in response.text):
+                needs = f"w_{self._scope}" + ("" if self._is_member else ", from a Community Management app")
+                return NotWritten(
+                    f"the token may not post as {self.author}; it needs {needs} ({describe(response)})", "hold"
+                )
             case 400 | 422 if "duplicate" in response.text.lower():
                 return self._original(session, post, response) or Unknown(describe(response))
             case 400 | 422 if post.handle.get("thumbnail") and _ABOUT_IMAGE.search(response.text):
@@ -262,20 +282,17 @@ class LinkedIn(OAuthChannel):
         return self._call(session, "GET", "rest/posts", headers={"X-RestLi-Method": "FINDER"}, params=query)
 
     def _pages(self, session: Session, draft: "Draft") -> Iterator[list[Sighting]]:
-        paging = {"count": "100"}
-        for _ in page_numbers():
-            response = self._list(session, **paging)
+        def fetch(paging: Paging) -> tuple[Rows, Paging | None]:
+            response = self._list(session, **{"count": "100"} | paging)
             if response.status_code == 403:
                 raise Blocked(NotWritten(f"the token lacks r_{self._scope}", "hold"))
             if "elements" not in (reply := self._accepted(session, response)):
                 raise unreadable(response)
-            yield [_sighting(found, draft) for found in reply["elements"]]
             # A short page need not be the last.
-            links = dig(reply, "paging", "links") or ()
-            following = [link["href"] for link in links if link.get("rel", "next") == "next"]
-            if not following:
-                return
-            paging |= dict(parse_qsl(urlsplit(following[0]).query))
+            links = [link["href"] for link in dig(reply, "paging", "links") or () if link.get("rel", "next") == "next"]
+            return reply["elements"], dict(parse_qsl(urlsplit(links[0]).query)) if links else None
+
+        return ([_sighting(found, draft) for found in page] for page in paged(fetch))
 
     def _accepted(self, session: Session, response: "Response") -> dict[str, Any]:
         if stoppage := self._stoppage(session, response):

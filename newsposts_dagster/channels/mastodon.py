@@ -2,8 +2,8 @@
 
 import html
 import re
-from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import timedelta
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from urllib.parse import quote
 
@@ -11,10 +11,19 @@ import regex
 from pydantic import Field
 
 from newsposts_dagster.channels.base import Channel, Delivery, Session
-from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, Unknown
+from newsposts_dagster.channels.outcomes import (
+    Blocked,
+    LivePost,
+    LookUp,
+    NotWritten,
+    Outcome,
+    Posted,
+    Unknown,
+    for_a_person,
+)
 from newsposts_dagster.channels.responses import body_of, counts, describe, fields_of, rate_limited, unreadable
-from newsposts_dagster.channels.timeline import earliest, page_numbers
-from newsposts_dagster.core.clock import now, parse_time
+from newsposts_dagster.channels.timeline import Paging, Rows, Sighting, earliest, paged, search_timeline
+from newsposts_dagster.core.clock import parse_time
 from newsposts_dagster.core.settings import Secret, ServiceUrl
 from newsposts_dagster.rules.links import find_links
 
@@ -34,7 +43,7 @@ ENGAGEMENT = {
 }
 
 _MENTION = re.compile(r"(?<![\w/=])(@\w+(?:[.-]+\w+)*)(@[\w.-]*\w)?")
-_OTHER_SOFTWARE = re.compile(r"compatible|gotosocial|pleroma|akkoma|^[012]\.", re.IGNORECASE)
+_OWN_VERSION = re.compile(r"(?![012]\.)\d+\.\d+\S*")  # other software adds its name, after a space
 
 
 def _letters(text: str) -> str:
@@ -85,7 +94,10 @@ class Mastodon(Channel):
         return self.visibility
 
     def identify(self, session: Session) -> str:
-        return str(self._read(session, "v1/accounts/verify_credentials", dict)["id"])
+        response = self._request(session, "GET", "v1/accounts/verify_credentials")
+        if response.status_code == 422:  # Mastodon's answer to a token with no user, and snac's to any bad one
+            raise Blocked(_token_refused(response))
+        return str(_answer(response, dict)["id"])
 
     def send(self, session: Session, post: Delivery) -> Outcome:
         status = _fields(post.draft) | {"visibility": self.visibility}
@@ -98,30 +110,25 @@ class Mastodon(Channel):
         # The spam filter answers 200 with an id that it never saved, but only to posts that mention someone.
         if self.mentions(post.draft.text) and self._request(session, "GET", f"v1/statuses/{created['id']}").is_error:
             return Unknown("the server accepted the post, but it cannot be read back")
+        # A key that was used before, by a copy of this database, is answered with that post, whatever it said.
+        if "content" in created and not self._says(session, created, post.draft.text):
+            return Unknown(f"the server answered with an earlier post, {created['id']}, which has other words")
         return Posted(str(created["id"]), created.get("url"))
 
     def look_up(self, session: Session, post: Delivery) -> LookUp:
-        first, text = post.first_sent_at or now(), post.draft.text
-        matches, alike = [], None
-        for status in self._statuses_since(session, earliest(post)):
-            content = html.unescape(status.get("content") or "")
-            if f'href="{post.draft.link}"' in content or _shows(status, text):
-                if self._has_text(session, str(status["id"]), text):
-                    matches.append(Posted(str(status["id"]), status.get("url"), parse_time(status.get("created_at"))))
-                else:
-                    alike = f"post {status['id']} has the same link or words, but not the same text"
-        if matches or alike:
-            return LookUp(tuple(matches), conflict=None if matches else alike)
-        return LookUp(repeat_until=first + KEY_WINDOW if _honours_keys(self._instance(session)) else None)
+        pages = paged(partial(self._statuses, session))
+        seen = search_timeline(post, ([self._sighting(session, post, status) for status in page] for page in pages))
+        if seen.matches or seen.conflict or not post.first_sent_at or not _honours_keys(self._instance(session)):
+            return seen
+        return LookUp(repeat_until=post.first_sent_at + KEY_WINDOW)
 
     def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
         response = self._request(session, "GET", _path(post_id))
         if _is_missing(response):
             return None
-        status, text = _answer(response, dict), post.draft.text
-        untouched = not status.get("edited_at") and _shows(status, text)  # saves a call from the account's allowance
+        status = {"id": post_id} | _answer(response, dict)
         engagement = counts(**{name: status.get(key) for name, key in ENGAGEMENT.items()})
-        return LivePost(untouched or self._has_text(session, post_id, text), engagement)
+        return LivePost(self._says(session, status, post.draft.text), engagement)
 
     def correct(self, session: Session, post: Delivery, post_id: str, corrected: "Draft") -> None:
         response = self._request(session, "PUT", _path(post_id), json=_fields(corrected))
@@ -133,8 +140,11 @@ class Mastodon(Channel):
 
     def retract(self, session: Session, post: Delivery, post_id: str) -> None:
         response = self._request(session, "DELETE", _path(post_id))
-        if not _is_missing(response):
-            _answer(response, dict)
+        if _is_missing(response):
+            return
+        if response.status_code in (404, 405, 501) and self._request(session, "GET", _path(post_id)).is_success:
+            raise for_a_person("this server cannot delete a post through its API")
+        _answer(response, dict)
 
     def warnings(self, session: Session) -> list[str]:
         found, instance = [], self._instance(session)
@@ -149,15 +159,25 @@ class Mastodon(Channel):
             found.append("this server may ignore idempotency keys, so a post that is not found will need a person")
         return found
 
-    def _statuses_since(self, session: Session, since: datetime) -> Iterator[dict[str, Any]]:
-        page: dict[str, Any] = {"limit": 40, "exclude_reblogs": "true"}
-        for _ in page_numbers():
-            statuses = self._read(session, f"v1/accounts/{session.account}/statuses", list, **page)
-            recent = [status for status in statuses if (parse_time(status.get("created_at")) or since) >= since]
-            yield from recent
-            if not statuses or len(recent) < len(statuses) or page.get("max_id") == statuses[-1]["id"]:
-                return
-            page["max_id"] = statuses[-1]["id"]
+    def _statuses(self, session: Session, paging: Paging) -> tuple[Rows, Paging | None]:
+        path = f"v1/accounts/{session.account}/statuses"
+        statuses = self._read(session, path, list, limit=40, exclude_reblogs="true", **paging)
+        return statuses, {"max_id": statuses[-1]["id"]} if statuses else None
+
+    def _sighting(self, session: Session, post: Delivery, status: dict[str, Any]) -> Sighting:
+        posted, text = Posted(status["id"], status.get("url"), parse_time(status.get("created_at"))), post.draft.text
+        content, href = status.get("content") or "", f'href="{post.draft.link}"'
+        alike = href in content or href in html.unescape(content) or _shows(status, text)  # snac escapes no link
+        if not alike or (posted.at and posted.at < earliest(post)):
+            return Sighting(posted, False)
+        if self._has_text(session, posted.id, text):
+            return Sighting(posted, True)
+        return Sighting(posted, False, f"post {posted.id} has the same link or words, but not the same text")
+
+    def _says(self, session: Session, status: dict[str, Any], text: str) -> bool:
+        """An untouched post that looks right saves a call from the account's allowance."""
+        untouched = not status.get("edited_at") and _shows(status, text)
+        return untouched or self._has_text(session, str(status["id"]), text)
 
     def _instance(self, session: Session) -> dict[str, Any]:
         return fields_of(self._request(session, "GET", "v2/instance"))
@@ -188,10 +208,14 @@ def _is_missing(response: "Response") -> bool:
     return response.status_code in (404, 410) and isinstance(body_of(response), dict)
 
 
+def _token_refused(response: "Response") -> NotWritten:
+    return NotWritten(f"the token was refused ({describe(response)}); make one with {SCOPES}", "hold")
+
+
 def _refusal(response: "Response") -> NotWritten | None:
     match response.status_code:
         case 401 | 403:
-            return NotWritten(f"the token was refused ({describe(response)}); make one with {SCOPES}", "hold")
+            return _token_refused(response)
         case 429:
             return rate_limited(response, parse_time(response.headers.get("x-ratelimit-reset")))
         case 400 | 404 | 422:
@@ -201,4 +225,5 @@ def _refusal(response: "Response") -> NotWritten | None:
 
 def _honours_keys(instance: dict[str, Any]) -> bool:
     version = instance.get("version")
-    return bool(version) and not _OTHER_SOFTWARE.search(f"{version} {instance.get('source_url', '')}")
+    borrowed = "gotosocial" in str(instance.get("source_url")).lower()  # it can be set to give Mastodon's version
+    return bool(_OWN_VERSION.fullmatch(str(version))) and not borrowed

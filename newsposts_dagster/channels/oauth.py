@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from newsposts_dagster.channels.base import Channel, Delivery, Session, Tokens
 from newsposts_dagster.channels.outcomes import Blocked, NotWritten
-from newsposts_dagster.channels.responses import describe, fields_of, rate_limited, unreadable
+from newsposts_dagster.channels.responses import describe, dig, fields_of, rate_limited, unreadable
 from newsposts_dagster.core import secrets
 from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.settings import Secret, ServiceUrl, WebUrl, invalid
@@ -49,6 +49,11 @@ class OAuthChannel(Channel):
     def scopes(self) -> list[str]:
         """What a sign-in asks for."""
 
+    @property
+    def sign_in_advice(self) -> str:
+        """What most often spoils a sign-in here. It is said beforehand, and again if the code is refused."""
+        return ""
+
     @abstractmethod
     def _ask_for_tokens(self, session: Session, form: dict[str, str]) -> "Response":
         """One request to the token endpoint, with the app's credentials added."""
@@ -73,8 +78,9 @@ class OAuthChannel(Channel):
             raise Blocked(rate_limited(response))
         if response.status_code in (400, 401, 403):
             reason = f"the sign-in was refused ({describe(response)}); run newsposts connect {session.name}"
-            raise Blocked(NotWritten(reason, "hold"))
-        given = fields_of(response)
+            advice = self.sign_in_advice.removesuffix(".") if "code" in form else ""
+            raise Blocked(NotWritten(f"{reason}. {advice}" if advice else reason, "hold"))
+        given = dig(fields_of(response), "data", 0) or fields_of(response)  # Instagram documents a list
         tokens = {name: given[name] for name in ("access_token", "refresh_token") if given.get(name)}
         for token in tokens.values():
             secrets.remember(token)

@@ -2,8 +2,8 @@
 
 import html
 import re
-from collections.abc import Iterator
 from datetime import timedelta
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import Field
@@ -13,7 +13,7 @@ from newsposts_dagster.channels.base import Delivery, Session
 from newsposts_dagster.channels.oauth import OAuthChannel
 from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, Unknown
 from newsposts_dagster.channels.responses import counts, describe, dig, epoch_time, fields_of, rate_limited, unreadable
-from newsposts_dagster.channels.timeline import Sighting, earliest, page_numbers, plain, search_timeline
+from newsposts_dagster.channels.timeline import Paging, Rows, Sighting, earliest, paged, plain, search_timeline
 from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.settings import ServiceUrl, WebUrl
 
@@ -66,6 +66,10 @@ class X(OAuthChannel):
         return ["tweet.read", "tweet.write", "users.read", "offline.access"]
 
     @property
+    def sign_in_advice(self) -> str:
+        return "X's code lasts 30 seconds from when you approve, so an address has to be pasted at once."
+
+    @property
     def consent_page(self) -> str:
         return f"{self.sign_in_url}/i/oauth2/authorize"
 
@@ -86,11 +90,12 @@ class X(OAuthChannel):
             return NotWritten(describe(response), "fail")
         if response.is_success and dig(created := fields_of(response), "data", "id"):
             return _posted(created["data"])
-        # A 403 is looked up too: "duplicate content" means that the post is probably there.
+        # Any other 403 is looked up: "duplicate content" means that the post is probably there.
         return _stoppage(response) or Unknown(describe(response))
 
     def look_up(self, session: Session, post: Delivery) -> LookUp:
-        return search_timeline(post, self._pages(session, post))
+        pages = paged(partial(self._timeline, session, post))
+        return search_timeline(post, ([_sighting(tweet, post.draft.text) for tweet in page] for page in pages))
 
     def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
         query = {"ids": post_id, self.fields_parameter: "entities,public_metrics"}
@@ -123,43 +128,50 @@ class X(OAuthChannel):
         # X charges for each post that it returns, so this asks for a span that holds next to none.
         query = {"max_results": 5, "start_time": (now() - timedelta(seconds=15)).strftime(TIME)}
         response = self._call(session, "GET", f"2/users/{session.account}/tweets", params=query)
-        if response.status_code in (401, 403):
+        if unpaid := _unpaid(response):
+            found.append(unpaid)
+        elif response.status_code in (401, 403):
             found.append("its timeline cannot be read, so a lost reply goes to a person; grant tweet.read, users.read")
-        elif response.status_code == 402:
-            found.append("the app is out of credit")
         return found
 
-    def _pages(self, session: Session, post: Delivery) -> Iterator[list[Sighting]]:
+    def _timeline(self, session: Session, post: Delivery, paging: Paging) -> tuple[Rows, Paging | None]:
         query = {
             "start_time": earliest(post).strftime(TIME),
             "max_results": "100",
             self.fields_parameter: "created_at,entities",
         }
-        for _ in page_numbers():
-            reply = self._ask(session, "GET", f"2/users/{session.account}/tweets", params=query)
-            if not reply.get("data") and reply.get("errors"):
-                raise Blocked(NotWritten(f"X hides the timeline: {dig(reply, 'errors', 0, 'detail')}", "retry"))
-            yield [_sighting(tweet, post.draft.text) for tweet in reply.get("data") or ()]
-            if not (following := dig(reply, "meta", "next_token")):
-                return
-            query["pagination_token"] = following
+        reply = self._ask(session, "GET", f"2/users/{session.account}/tweets", params=query | paging)
+        if not reply.get("data") and reply.get("errors"):
+            raise Blocked(NotWritten(f"X hides the timeline: {dig(reply, 'errors', 0, 'detail')}", "retry"))
+        following = dig(reply, "meta", "next_token")
+        return reply.get("data") or [], {"pagination_token": following} if following else None
 
     def _ask(self, session: Session, method: str, path: str, **options: Any) -> dict[str, Any]:
         return self._accepted(session, self._call(session, method, path, **options))
 
     def _accepted(self, session: Session, response: "Response") -> dict[str, Any]:
-        if response.status_code in (401, 403):
-            raise Blocked(self._token_refused(session, response))
         if stoppage := _stoppage(response):
             raise Blocked(stoppage)
+        if response.status_code in (401, 403):
+            raise Blocked(self._token_refused(session, response))
         if response.status_code != 200 or not (reply := fields_of(response)):
             raise unreadable(response)
         return reply
 
 
-def _stoppage(response: "Response") -> NotWritten | None:
+def _unpaid(response: "Response") -> str | None:
     if response.status_code == 402:
-        return NotWritten(f"the app is out of credit ({describe(response)}); add some in X's developer console", "hold")
+        return f"the app is out of credit ({describe(response)}); add some in X's developer console"
+    if response.status_code == 403 and str(fields_of(response).get("type")).endswith("spend-cap-reached"):
+        return (
+            "the app has reached its spend cap; raise it in X's developer console, or wait for the next billing cycle"
+        )
+    return None
+
+
+def _stoppage(response: "Response") -> NotWritten | None:
+    if unpaid := _unpaid(response):
+        return NotWritten(unpaid, "hold")
     if response.status_code != 429:
         return None
     spent = [name for name in DAILY_LIMITS if response.headers.get(f"{name}-remaining") == "0"]

@@ -1,5 +1,7 @@
 """A YouTube channel. A video is uploaded as private, and the one request that publishes changes that."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
@@ -22,7 +24,7 @@ from newsposts_dagster.channels.outcomes import (
 )
 from newsposts_dagster.channels.responses import counts, describe, dig, fields_of, rate_limited, unreadable
 from newsposts_dagster.channels.staging import Staging, file_of
-from newsposts_dagster.channels.timeline import plain
+from newsposts_dagster.channels.timeline import Paging, Rows, Sighting, paged, plain, search_timeline
 from newsposts_dagster.channels.youtube_upload import resume
 from newsposts_dagster.core import secrets
 from newsposts_dagster.core.clock import next_quota_day, now, parse_time
@@ -39,6 +41,11 @@ LONGEST_TITLE = 100
 VIDEOS = "youtube/v3/videos"
 PATIENCE = timedelta(hours=12)  # with processing
 LISTING_LAG = timedelta(minutes=10)
+# An update resets each of these that it leaves out: the audio language to en-US, and the rest to nothing or false.
+KEPT = {
+    "snippet": ("tags", "defaultLanguage", "defaultAudioLanguage"),
+    "status": ("license", "embeddable", "publicStatsViewable"),
+}
 UNAUDITED = "YouTube keeps the video private, as it does all uploads from an API project that has not passed its audit"
 
 
@@ -120,12 +127,16 @@ class YouTube(OAuthChannel):
             raise staging.abandon(f"YouTube would not take the video: {why}", "fail")
         if state != "processed":
             raise staging.processing("YouTube", PATIENCE)
+        if (kept := _kept(video, post)) != staging.get("kept"):
+            staging.note(kept=kept)
         return staging.handle
 
     def send(self, session: Session, post: Delivery) -> Outcome:
-        """The snippet goes again, which drops the marker and undoes any edit that was made while it was private."""
-        tokens, video_id = self._stored(session), Staging(post).get("video")
-        video = {"id": video_id, "snippet": self._snippet(post.draft), "status": self._status(self.privacy)}
+        """The snippet goes again, which drops the marker and undoes any edit of the words while it was private."""
+        tokens, staging = self._stored(session), Staging(post)
+        video_id, kept = staging.get("video"), staging.get("kept") or _kept(None, post)
+        snippet, status = self._snippet(post.draft) | kept["snippet"], self._status(self.privacy) | kept["status"]
+        video = {"id": video_id, "snippet": snippet, "status": status}
         response = self._request(session, tokens, "PUT", VIDEOS, params={"part": "snippet,status"}, json=video)
         if response.status_code == 401:
             return self._after_401(session, tokens, response)
@@ -138,31 +149,39 @@ class YouTube(OAuthChannel):
         return Unknown("YouTube accepted the change, and still shows the video as private")
 
     def look_up(self, session: Session, post: Delivery) -> LookUp:
-        """Only the committed id is ever made public, and doing that twice changes nothing."""
-        if video_id := Staging(post).get("video"):
-            if (video := self._video(session, video_id)) is None:
-                return LookUp(conflict=f"video {video_id} is no longer on YouTube")
-            if _is_out(video):
-                return LookUp((_posted(video),))
-        return safe_to_repeat()
+        """Only the committed id is ever made public, and doing that twice changes nothing.
+
+        A restored database may lack that id, or hold one that was since replaced, so the uploads are searched too.
+        """
+        video_id = Staging(post).get("video")
+        if (video := self._video(session, video_id) if video_id else None) and _is_out(video):
+            return LookUp((_posted(video),))
+        seen = search_timeline(
+            post, ([_sighting(each, post.draft) for each in page] for page in self._uploads(session))
+        )
+        if seen.matches and video:
+            return LookUp(conflict=f"video {seen.matches[0].id} has its words, while its own, {video_id}, is private")
+        if seen.matches or seen.conflict or not post.handle:
+            return seen
+        return (
+            LookUp(conflict=f"video {video_id} is no longer on YouTube") if video_id and not video else safe_to_repeat()
+        )
 
     def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
         if (video := self._video(session, post_id)) is None:
             return None
-        approved = self._snippet(post.draft)
-        same = all(plain(dig(video, "snippet", key) or "") == plain(approved[key]) for key in ("title", "description"))
         figures = {name: int(text) for name, text in (video.get("statistics") or {}).items() if str(text).isdecimal()}
         return LivePost(
-            same and _is_out(video),
+            _sighting(video, post.draft).same,
             counts(views=figures.get("viewCount"), likes=figures.get("likeCount"), replies=figures.get("commentCount")),
+            None if _is_out(video) else "YouTube has the video, but it is private or was rejected",
         )
 
     def correct(self, session: Session, post: Delivery, post_id: str, corrected: "Draft") -> None:
         if (video := self._video(session, post_id)) is None:
             raise for_a_person("the video has been deleted on YouTube")
-        # An update clears whatever it leaves out, such as tags that someone has added.
-        writable = ("tags", "categoryId", "defaultLanguage", "defaultAudioLanguage")
-        snippet = self._snippet(corrected) | {key: value for key, value in video["snippet"].items() if key in writable}
+        category = {"categoryId": video["snippet"].get("categoryId", str(self.category))}
+        snippet = self._snippet(corrected) | category | _kept(video, post)["snippet"]
         change = {"id": post_id, "snippet": snippet}
         self._accepted(session, self._call(session, "PUT", VIDEOS, params={"part": "snippet"}, json=change))
 
@@ -180,9 +199,8 @@ class YouTube(OAuthChannel):
         return found
 
     def _snippet(self, draft: "Draft") -> dict[str, Any]:
-        title = draft.media.title if draft.media else ""
-        language = {"defaultLanguage": self.language} if self.language else {}
-        return {"title": title, "description": draft.text, "categoryId": str(self.category), **language}
+        language = dict.fromkeys(("defaultLanguage", "defaultAudioLanguage"), self.language) if self.language else {}
+        return {**_words(draft), "categoryId": str(self.category), **language}
 
     def _status(self, privacy: str) -> dict[str, Any]:
         """In full, since an update resets what it leaves out."""
@@ -220,14 +238,27 @@ class YouTube(OAuthChannel):
 
     def _among_uploads(self, session: Session, post: Delivery) -> str | None:
         """Among the latest 50. Missing an older one leaves a private spare, and no second post."""
-        playlist = dig(self._own_channel(session), "contentDetails", "relatedPlaylists", "uploads")
-        listed = self._list(session, "playlistItems", part="contentDetails", playlistId=playlist, maxResults="50")
-        ids = ",".join(item["contentDetails"]["videoId"] for item in listed)
-        for video in self._list(session, "videos", part="snippet,status", id=ids) if ids else ():
+        for video in next(self._uploads(session)):
             usable = dig(video, "status", "uploadStatus") in ("uploaded", "processed")
             if usable and _marker(post) in (dig(video, "snippet", "tags") or ()):
                 return str(video["id"])
         return None
+
+    def _uploads(self, session: Session) -> Iterator[Rows]:
+        """The account's videos, private ones too, newest first."""
+        playlist = dig(self._own_channel(session), "contentDetails", "relatedPlaylists", "uploads")
+
+        def fetch(paging: Paging) -> tuple[Rows, Paging | None]:
+            query = {"part": "contentDetails", "playlistId": playlist, "maxResults": "50", **paging}
+            response = self._call(session, "GET", "youtube/v3/playlistItems", params=query)
+            if _reason(response) == "playlistNotFound":  # as it is until the first upload
+                return [], None
+            reply = self._accepted(session, response)
+            ids = ",".join(item["contentDetails"]["videoId"] for item in reply.get("items", ()))
+            videos = self._list(session, "videos", part="snippet,status", id=ids) if ids else []
+            return videos, {"pageToken": reply["nextPageToken"]} if "nextPageToken" in reply else None
+
+        return paged(fetch)
 
     def _own_channel(self, session: Session) -> dict[str, Any]:
         if not (found := self._list(session, "channels", part="id,contentDetails,status", mine="true")):
@@ -240,8 +271,6 @@ class YouTube(OAuthChannel):
 
     def _list(self, session: Session, resource: str, **query: str) -> list[dict[str, Any]]:
         response = self._call(session, "GET", f"youtube/v3/{resource}", params=query)
-        if _reason(response) == "playlistNotFound":  # as it is until the first upload
-            return []
         return list(self._accepted(session, response).get("items", ()))
 
     def _accepted(self, session: Session, response: "Response") -> dict[str, Any]:
@@ -276,6 +305,28 @@ def _reason(response: "Response") -> Any:
 
 def _marker(post: Delivery) -> str:
     return f"newsposts-{post.key.hex}"
+
+
+def _words(draft: "Draft") -> dict[str, str]:
+    return {"title": draft.media.title if draft.media else "", "description": draft.text}
+
+
+def _kept(video: dict[str, Any] | None, post: Delivery) -> dict[str, dict[str, Any]]:
+    """What an update must repeat in order not to reset it, by part. The marker is left out."""
+    kept = {
+        part: {key: value for key in keys if (value := dig(video, part, key)) is not None}
+        for part, keys in KEPT.items()
+    }
+    if tags := [tag for tag in kept["snippet"].pop("tags", ()) if tag != _marker(post)]:
+        kept["snippet"]["tags"] = tags
+    return kept
+
+
+def _sighting(video: dict[str, Any], draft: "Draft") -> Sighting:
+    same = all(plain(dig(video, "snippet", key) or "") == plain(text) for key, text in _words(draft).items())
+    return Sighting(
+        replace(_posted(video), at=parse_time(dig(video, "snippet", "publishedAt"))), same and _is_out(video)
+    )
 
 
 def _is_out(video: dict[str, Any]) -> bool:

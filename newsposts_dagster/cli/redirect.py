@@ -55,8 +55,15 @@ def visit(sign_in: SignIn) -> str:
             threading.Thread(target=server.serve_forever, daemon=True).start()
             stack.callback(server.shutdown)
         say(f"Open this address and approve. The app must list {sign_in.channel.redirect_url} as a redirect URL.")
+        if advice := sign_in.channel.sign_in_advice:
+            say(advice)
         say(f"\n{sign_in.url}\n")
-        say("If the browser ends on a page that does not load, paste that page's address here.")
+        if server:
+            say("If the browser ends on a page that does not load, paste that page's address here.")
+        else:
+            say(
+                "The browser then goes to the redirect URL, which probably will not load. Paste its whole address here."
+            )
         threading.Thread(target=_read_paste, args=[answers, server is None], daemon=True).start()
         try:
             address = answers.get(timeout=MINUTES * 60)

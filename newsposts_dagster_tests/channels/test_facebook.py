@@ -6,9 +6,10 @@ import pytest
 from newsposts_dagster.channels.facebook import Facebook
 from newsposts_dagster.channels.outcomes import Blocked
 from newsposts_dagster.core.clock import now
+from newsposts_dagster.publishing.audit import audit
 from newsposts_dagster_tests.channels.wired import LINK, verdict, wired
-from newsposts_dagster_tests.fakes.facebook import AS_USER, CREATE, ONE_POST, FakeFacebook, error
-from newsposts_dagster_tests.fakes.server import answer_after
+from newsposts_dagster_tests.fakes.facebook import AS_USER, CREATE, EMBED, ONE_POST, READ_USERS, FakeFacebook, error
+from newsposts_dagster_tests.fakes.server import answer, answer_after, drop_after
 
 
 @pytest.fixture
@@ -95,3 +96,59 @@ def test_warnings(line, facebook):
     facebook.access[facebook.token] = time.time() + 3600, {"pages_manage_posts"}
     expiring, unsearchable = line.warnings()
     assert ("expires on" in expiring, "pages_read_engagement" in unsearchable) == (True, True)
+
+
+@pytest.mark.parametrize("subcode", [1346003, 1404102])
+def test_a_text_against_policy_fails_alone(room, facebook, subcode):
+    room.configure(channels={"page": facebook.settings})
+    facebook.banned = {"Alpha": subcode}
+    room.approved("Alpha")
+    room.approved("Beta")
+    room.publish()
+    assert (room.states, len(facebook.live)) == (["failed", "published"], 1)
+
+
+def test_views_are_for_the_posts_lifetime(line, facebook):
+    post = line.post()
+    assert line.read(post, line.send(post).id).engagement == {"likes": 0, "replies": 0, "views": 40, "clicks": 4}
+
+
+def test_a_token_that_may_not_read_reactions_still_reads_the_post_and_is_warned_of(line, facebook):
+    post = line.post()
+    id = line.send(post).id
+    facebook.scopes.remove(READ_USERS)
+    facebook.lag = 1000
+    live = line.read(post, id)
+    assert (live.as_approved, live.engagement) == (True, {"views": 40, "clicks": 4})
+    assert [READ_USERS in warning for warning in line.warnings()] == [True]
+
+
+@pytest.mark.parametrize("reply_lost", [False, True])
+def test_a_post_that_the_public_cannot_see_goes_to_a_person(room, facebook, reply_lost):
+    room.configure(channels={"page": facebook.settings})
+    facebook.app_is_live = False
+    facebook.inject("POST", CREATE, drop_after, int(reply_lost))
+    room.approved()
+    for _ in range(3):
+        room.publish()
+    assert (room.states, len(facebook.posts)) == (["needs_person"], 1)
+    assert ["Development mode" in alert for alert in room.alerts] == [True]
+    assert not any(request.bearer for request in facebook.calls("GET", EMBED))
+
+
+def test_a_check_that_got_no_answer_is_made_again_and_so_is_one_at_the_audit(room, facebook):
+    room.configure(channels={"page": facebook.settings})
+    facebook.inject("GET", EMBED, answer(503))
+    room.approved()
+    room.publish()
+    room.publish()
+    assert (room.states, room.sql("SELECT state FROM post_requests")) == (["published"], [("done",)])
+    facebook.app_is_live = False
+    audit(room.store, room.config)
+    assert (room.states, "Development mode" in room.posts[0].error) == (["needs_person"], True)
+
+
+def test_a_restricted_page_can_do_without_the_check(room, facebook):
+    facebook.app_is_live = False
+    with wired(room, facebook.settings | {"check_public": False}) as line:
+        assert (line.send(line.post()).incomplete, facebook.calls("GET", EMBED)) == (None, [])

@@ -12,10 +12,12 @@ from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.media import CHUNK
 from newsposts_dagster.ingest.clips import submit_clips
 from newsposts_dagster.publishing.resolve import resolve
+from newsposts_dagster.review.correct import retract
 from newsposts_dagster_tests.channels.clipped import JPEG, MP4, approved_clip, come_back, offer, serving_files
 from newsposts_dagster_tests.fakes.graph import error, missing
-from newsposts_dagster_tests.fakes.instagram import ACCOUNT, CONTAINER, MEDIA, PUBLISH, FakeInstagram
+from newsposts_dagster_tests.fakes.instagram import ACCOUNT, CONTAINER, DELETING, MEDIA, PUBLISH, FakeInstagram
 from newsposts_dagster_tests.fakes.server import answer, answer_after, drop_after, drop_before
+from newsposts_dagster_tests.newsroom import EDITOR
 from newsposts_dagster_tests.publishing.test_connect import examined, sign_in, vault
 
 
@@ -232,3 +234,14 @@ def test_an_account_that_cannot_be_read_still_takes_its_clip(room, instagram):
     approved_clip(room)
     room.publish()
     assert room.states == ["published"]
+
+
+def test_a_token_that_may_not_delete_is_told_which_permission_it_lacks(room, instagram):
+    room.configure(channels={"out": instagram.settings | {"account": ACCOUNT}})
+    instagram.scopes.remove(DELETING)
+    assert DELETING in examined(room)[1].detail
+    approved_clip(room)
+    room.publish()
+    retract(room.db, room.config, EDITOR, room.posts[0].item_hash)
+    room.publish()
+    assert (len(instagram.live), [DELETING in alert for alert in room.alerts]) == (1, [True])

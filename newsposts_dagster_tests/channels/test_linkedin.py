@@ -183,3 +183,10 @@ def test_a_duplicate_error_never_adopts_the_post_of_another_story(room, linkedin
     room.let_requests_land()
     room.publish()
     assert (room.states, len(linkedin.live)) == (["published", "needs_person"], 1)
+
+
+def test_an_organisation_needs_no_openid_and_a_members_token_holds_its_channel(line, linkedin):
+    assert linkedin.calls("GET", "/v2/userinfo") == []
+    linkedin.access[linkedin.token] = float("inf"), {"w_member_social", "openid", "profile"}
+    outcome = line.send(line.post())
+    assert (outcome.then, "Community Management" in outcome.reason) == ("hold", True)

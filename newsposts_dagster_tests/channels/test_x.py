@@ -118,3 +118,12 @@ def test_a_lost_reply_is_adopted(room, x):
     room.publish()
     assert x.live == {post.platform_post_id: post.final_text for post in room.posts}
     assert len(x.calls("POST", CREATE)) == 1
+
+
+def test_a_spent_cap_holds_the_channel_and_blames_no_token(line, x):
+    x.capped = True
+    outcome = line.send(line.post())
+    assert (outcome.then, "raise it in X's developer console" in outcome.reason) == ("hold", True)
+    assert line.warnings() == [outcome.reason]
+    with pytest.raises(Blocked, match=r"^the app has reached its spend cap"):
+        line.identify()

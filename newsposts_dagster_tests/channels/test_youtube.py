@@ -46,9 +46,30 @@ def test_a_video_is_private_until_processed_and_waiting_costs_nothing(room, yout
     youtube.finish_processing()
     come_back(room)
     assert_published_whole(room, youtube, file)
-    assert [video["snippet"] for video in youtube.videos.values()] == [
-        {"title": "Port reopens", "description": "Ships are moving again", "categoryId": "25"}
-    ]
+    [snippet] = [video["snippet"] for video in youtube.videos.values()]
+    assert (snippet["title"], snippet["categoryId"], "tags" in snippet) == ("Port reopens", "25", False)
+
+
+def test_going_public_resets_nothing_that_the_video_had(room, youtube):
+    youtube.becomes = "uploaded"
+    approved_clip(room)
+    room.publish()
+    [video] = youtube.videos.values()
+    video["snippet"] |= {"defaultAudioLanguage": "cy", "title": "Edited", "tags": [*video["snippet"]["tags"], "port"]}
+    video["status"] |= {"license": "creativeCommon", "embeddable": False}
+    youtube.finish_processing()
+    come_back(room)
+    now_has = video["snippet"] | video["status"]
+    expected = {"privacyStatus": "public", "title": "Port reopens", "defaultAudioLanguage": "cy", "tags": ["port"]}
+    expected |= {"license": "creativeCommon", "embeddable": False, "publicStatsViewable": True}
+    assert {key: now_has[key] for key in expected} == expected
+
+
+def test_a_video_is_spoken_in_the_channels_language(room, youtube):
+    room.configure(channels={"out": youtube.settings | {"language": "de"}})
+    approved_clip(room)
+    room.publish()
+    assert [video["snippet"]["defaultAudioLanguage"] for video in youtube.videos.values()] == ["de"]
 
 
 def test_a_video_in_processing_holds_up_no_other(room, youtube):
@@ -90,7 +111,7 @@ def test_a_long_upload_makes_way_for_other_posts_and_for_a_pause(room, youtube, 
     room.publish()
     assert [upload["received"] for upload in youtube.uploads.values()] == [CHUNK, 0]
     monkeypatch.undo()
-    youtube.inject("PUT", UPLOAD, lambda work: set_paused(room.db, room.config, "out", True) or work())
+    youtube.inject("PUT", UPLOAD, lambda work: (set_paused(room.db, room.config, "out", True), work())[1])
     room.publish()
     assert youtube.live == {}
     set_paused(room.db, room.config, "out", False)

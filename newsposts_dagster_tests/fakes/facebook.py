@@ -1,5 +1,6 @@
 """A Facebook Page: errors by code, cursors, usage headers, and a duplicate check on the latest post alone."""
 
+import re
 import time
 
 from newsposts_dagster_tests.fakes.graph import FakeGraph, error, graph_time, missing
@@ -9,6 +10,8 @@ PAGE = "1001"
 CREATE = rf"/v25\.0/{PAGE}/feed"
 LISTING = rf"/v25\.0/{PAGE}/published_posts"
 ONE_POST = r"/v25\.0/(\d+_\d+)"
+EMBED = r"/v25\.0/oembed_(?:post|video)"
+READ_USERS = "pages_read_user_content"
 AS_USER = "as a user"  # among a token's scopes: it is not the Page's own
 
 
@@ -20,8 +23,15 @@ class FakeFacebook(FakeGraph):
         self.refuses_duplicates = True  # only of the latest post, and not always
         self.served_version = "v25.0"
         self.managed_pages = ["900", "901", PAGE]
-        scopes = {"pages_manage_posts", "pages_read_engagement", "pages_show_list", "read_insights"}
-        super().__init__("facebook-token-for-tests", scopes)
+        self.in_portfolio = True  # a business portfolio owns the Page
+        self.app_is_live = True  # in Development mode, only the app's own people see its posts
+        self.banned = {}  # words: the subcode with which a text that holds them is refused
+        scopes = {"pages_manage_posts", "pages_read_engagement", READ_USERS, "pages_show_list"}
+        super().__init__("facebook-token-for-tests", scopes | {"read_insights", "business_management"})
+
+    @property
+    def needs_https(self):
+        return self.app_is_live
 
     @property
     def settings(self):
@@ -29,7 +39,7 @@ class FakeFacebook(FakeGraph):
         return own | {"min_gap": "0s", "settle": "0s"}
 
     def guard(self, request):
-        if "oauth" in request.path:
+        if "oauth" in request.path or "oembed" in request.path:
             return None
         if (scopes := self.scopes_of(request.bearer)) is None:
             return error(190, "Error validating access token")
@@ -37,6 +47,8 @@ class FakeFacebook(FakeGraph):
             return self._over_limit()
         if request.path.endswith(("/me", "/debug_token", "/accounts")):
             return None
+        if re.search("reactions|comments|likes", request.query.get("fields", "")) and READ_USERS not in scopes:
+            return error(10, f"This endpoint requires the '{READ_USERS}' permission")
         needed = "pages_read_engagement" if request.method == "GET" else "pages_manage_posts"
         needed = "read_insights" if request.path.endswith("/insights") else needed
         return None if needed in scopes and AS_USER not in scopes else error(200, f"Requires {needed}", 403)
@@ -46,11 +58,16 @@ class FakeFacebook(FakeGraph):
         self.posts[id] = {"id": id, "text": text, "link": link, "at": at or time.time(), "likes": 0}
         return self.posts[id]
 
+    def _against_policy(self, text):
+        subcode = next((subcode for words, subcode in self.banned.items() if words in text), None)
+        return subcode and error(368, "The action attempted has been deemed abusive", error_subcode=subcode)
+
     def _view(self, post, request):
         fields = {
             "message": post["text"].strip(),
             "created_time": graph_time(post["at"]),
             "permalink_url": f"https://www.facebook.com/{post['id'].replace('_', '/posts/')}",
+            "is_published": post.get("published", True),
             "reactions": {"data": [], "summary": {"total_count": post["likes"]}},
             "comments": {"data": [], "summary": {"total_count": 0}},
         }
@@ -77,7 +94,10 @@ class FakeFacebook(FakeGraph):
     def accounts(self, request):
         ends, scopes = self.access[request.bearer]
         token = self.issue(scopes - {AS_USER}, float("inf") if ends > time.time() + 86400 else 3600)
-        pages = [{"id": id, "access_token": token if id == PAGE else "another"} for id in self.managed_pages]
+        seen = [
+            id for id in self.managed_pages if id != PAGE or not self.in_portfolio or "business_management" in scopes
+        ]
+        pages = [{"id": id, "access_token": token if id == PAGE else "another"} for id in seen]
         return self._page(request, sorted(pages, key=lambda page: page["id"], reverse=True), 2)
 
     @route("GET", r"/v25\.0/me")
@@ -86,8 +106,16 @@ class FakeFacebook(FakeGraph):
 
     @route("GET", r"/v25\.0/debug_token")
     def describe_token(self, request):
-        ends, scopes = self.access[request.query["input_token"]]
-        return {"data": {"is_valid": True, "expires_at": 0 if ends == float("inf") else ends, "scopes": list(scopes)}}
+        return self._token_facts(request)
+
+    @route("GET", EMBED)
+    def embed(self, request):
+        """It needs no token, and shows only what anyone may see."""
+        number = request.query["url"].rstrip("/").rpartition("/")[2]
+        post = self.posts.get(number if request.path.endswith("video") else f"{PAGE}_{number}")
+        if not (post and self.app_is_live and post.get("published", True)):
+            return error(200, "Permissions error")
+        return {"type": "rich", "provider_name": "Facebook", "html": '<div class="fb-post"></div>'}
 
     @route("POST", CREATE)
     def create(self, request):
@@ -98,7 +126,7 @@ class FakeFacebook(FakeGraph):
             return error(1609005, "Error Posting Link")
         if self.refuses_duplicates and self.posts and next(reversed(self.posts.values()))["text"] == text:
             return error(506, "Duplicate status message")
-        return {"id": self.add(text, link)["id"]}
+        return self._against_policy(text) or {"id": self.add(text, link)["id"]}
 
     @route("GET", LISTING)
     def published(self, request):
@@ -114,12 +142,19 @@ class FakeFacebook(FakeGraph):
 
     @route("GET", ONE_POST + "/insights")
     def insights(self, request, id):
-        return {"data": [{"name": name, "values": [{"value": 0}]} for name in request.query["metric"].split(",")]}
+        lifetime = {"post_media_view": 40, "post_total_media_view_unique": 25, "post_clicks": 4}
+        if not set(names := request.query["metric"].split(",")) <= lifetime.keys():
+            return error(100, "The value must be a valid insights metric")
+        figures = [(name, "lifetime", lifetime[name]) for name in names] + [(name, "day", 0) for name in names]
+        asked = [figure for figure in figures if request.query.get("period", figure[1]) == figure[1]]
+        return {"data": [{"name": name, "period": period, "values": [{"value": n}]} for name, period, n in asked]}
 
     @route("POST", ONE_POST)
     def update(self, request, id):
         if id not in self.posts:
             return missing()
+        if refusal := self._against_policy(request.data["message"]):
+            return refusal
         self.posts[id]["text"] = request.data["message"]
         return {"success": True}
 

@@ -1,6 +1,7 @@
 """A Facebook Page's videos: whole in one request, or in pieces whose size the server chooses."""
 
 import hashlib
+import re
 import time
 
 from newsposts_dagster_tests.fakes.facebook import PAGE, FakeFacebook
@@ -19,6 +20,8 @@ def _form(request):
     for part in (b"\r\n" + body).split(f"\r\n--{boundary}".encode())[1:-1]:
         head, _, value = part.partition(b"\r\n\r\n")
         form[head.split(b'"')[1].decode()] = value if b"filename=" in head else value.decode()
+        if b"filename=" in head:
+            form["file name"] = head.split(b'"')[3].decode()
     return form
 
 
@@ -30,6 +33,8 @@ class FakeFacebookVideo(FakeFacebook):
     def __init__(self):
         self.uploads = {}
         self.piece = 3_000_000
+        self.becomes = "ready"  # or "processing", or "error"
+        self.keeps_drafts = False  # as is reported of upright videos
         super().__init__()
 
     @property
@@ -38,7 +43,12 @@ class FakeFacebookVideo(FakeFacebook):
 
     def _publish(self, id, form, digest):
         own = {"id": id, "text": form.get("description", ""), "title": form.get("title"), "digest": digest}
-        self.posts[id] = own | {"at": time.time(), "state": "ready"}
+        self.posts[id] = own | {"at": time.time(), "state": self.becomes, "published": not self.keeps_drafts}
+
+    def lose_pieces(self):
+        """Each upload goes back to where it was after its first piece."""
+        for upload in self.uploads.values():
+            upload |= {"received": self.piece, "hash": upload["first"].copy()}
 
     def _offsets(self, upload):
         end = min(upload["received"] + self.piece, upload["size"])
@@ -47,6 +57,10 @@ class FakeFacebookVideo(FakeFacebook):
     @route("POST", VIDEOS)
     def receive(self, request):
         form = _form(request)
+        if "file name" in form and not re.search(r"\.(mp4|mov|webm|mkv|avi)$", form["file name"]):
+            return error(352, "Sorry, the video file you selected is in a format that we don't support")
+        if refusal := self._against_policy(form.get("description", "")):
+            return refusal
         if (phase := form.get("upload_phase")) is None:
             if not isinstance(form.get("source"), bytes):
                 return error(390, "There was a problem uploading your video file")
@@ -64,6 +78,7 @@ class FakeFacebookVideo(FakeFacebook):
                 return error(6001, "Invalid start offset", error_subcode=1363037, error_data=wanted)
             upload["hash"].update(piece)
             upload["received"] += len(piece)
+            upload.setdefault("first", upload["hash"].copy())
             return self._offsets(upload)
         if upload["received"] < upload["size"]:
             return error(6001, "The upload is incomplete")
@@ -71,12 +86,17 @@ class FakeFacebookVideo(FakeFacebook):
         return {"success": True}
 
     def _video_view(self, video, request):
+        out = video["published"] and video["state"] == "ready"
         fields = {
             "title": video["title"],
             "description": video["text"],
             "created_time": graph_time(video["at"]),
             "permalink_url": f"/{PAGE}/videos/{video['id']}/",
-            "status": {"video_status": video["state"]},
+            "status": {
+                "video_status": video["state"],
+                "publishing_phase": {"publish_status": "published" if out else "draft"},
+            },
+            "published": video["published"],
             "views": 12,
             "likes": {"data": [], "summary": {"total_count": 3}},
             "comments": {"data": [], "summary": {"total_count": 0}},

@@ -23,6 +23,8 @@ def graph_time(seconds):
 
 
 class FakeGraph(FakeOAuthPlatform):
+    fragment = "#_"
+
     def __init__(self, token, scopes):
         self.throttled_until = 0.0
         self._ids = itertools.count(2_000_001)
@@ -39,6 +41,10 @@ class FakeGraph(FakeOAuthPlatform):
 
     def digest_of(self, id):
         return self.posts[id]["digest"]
+
+    def _token_facts(self, request):
+        ends, scopes = self.access[request.query["input_token"]]
+        return {"data": {"is_valid": True, "expires_at": 0 if ends == float("inf") else ends, "scopes": list(scopes)}}
 
     def _over_limit(self):
         minutes = max(self.throttled_until - time.time(), 0.001) / 60  # Facebook's are whole; tests cannot wait

@@ -15,6 +15,7 @@ MEDIA = rf"/v25\.0/{ACCOUNT}/media"
 PUBLISH = MEDIA + "_publish"
 CONTAINER = r"/v25\.0/(179\d+)"
 ONE_POST = r"/v25\.0/(180\d+)"
+DELETING = "instagram_manage_contents"
 SCOPES = {f"instagram_business_{scope}" for scope in ("basic", "content_publish", "manage_insights")}
 
 
@@ -35,14 +36,15 @@ class FakeInstagram(FakeGraph):
     staging = "POST", MEDIA
     safe_to_repeat = True
     takes_clips = True
+    needs_https = True
 
     def __init__(self):
         self.containers = {}
         self.becomes = "FINISHED"  # the state of a container that has its file
         self.refuses_second_publish = False  # or answers with the same id: which one is undocumented
-        self.can_delete = True  # only with Facebook Login
         self.most_posts = 1000
-        super().__init__("instagram-token-for-tests", SCOPES)
+        super().__init__("instagram-token-for-tests", SCOPES | {DELETING})
+        self.grantable = SCOPES  # Instagram Login has no scope for deleting
 
     @property
     def settings(self):
@@ -75,6 +77,10 @@ class FakeInstagram(FakeGraph):
         if renewing and time.time() + 59 * 86400 < self.access[asked["access_token"]][0] < float("inf"):
             return error(10, "The token is less than 24 hours old")
         return {"access_token": self.issue(scopes, 60 * 86400), "expires_in": 60 * 86400}
+
+    @route("GET", r"/v25\.0/debug_token")
+    def describe_token(self, request):
+        return self._token_facts(request)
 
     @route("GET", r"/v25\.0/me")
     def me(self, request):
@@ -153,4 +159,6 @@ class FakeInstagram(FakeGraph):
 
     @route("DELETE", ONE_POST)
     def delete(self, request, id):
-        return {"success": True} if self.can_delete and self.posts.pop(id, None) else missing()
+        if DELETING not in self.scopes_of(request.bearer):
+            return error(10, "Insufficient permissions to access this data") if id in self.posts else missing()
+        return {"success": True} if self.posts.pop(id, None) else missing()

@@ -14,6 +14,19 @@ ONE_POST = r"/rest/posts/(urn%3Ali%3A\w+%3A\d+)"
 TOKEN = "/oauth/v2/accessToken"
 ORGANISATION = "urn:li:organization:42"
 MEMBER = "urn:li:person:Ab3dE"
+COMMUNITY = {
+    "w_organization_social",
+    "r_organization_social",
+    "rw_organization_admin",
+    "w_member_social",
+    "r_basicprofile",
+}
+NEEDS = {
+    "/v2/userinfo": "openid",
+    "/v2/me": "r_basicprofile",
+    "/rest/organizations/42": "rw_organization_admin",
+    "/rest/organizationalEntityShareStatistics": "rw_organization_admin",
+}
 UNTIL_RESERVED = re.compile(r"(?:\\.|#(?=\w)|[^\\|{}@\[\]()<>#*_~])*", re.DOTALL)
 LONG_LINK = re.compile(r"https?://\S{19,}[\w/=]")
 
@@ -33,7 +46,8 @@ class FakeLinkedIn(FakeOAuthPlatform):
     publishing = "POST", POSTS
     searching = "GET", POSTS
 
-    def __init__(self, author=ORGANISATION):
+    def __init__(self, author=ORGANISATION, community_app=False):
+        """An organisation's app has the Community Management API, which rules out every other product."""
         self.author = author
         self.kind = "organization" if author == ORGANISATION else "member"
         self.member = "Ab3dE"
@@ -45,10 +59,8 @@ class FakeLinkedIn(FakeOAuthPlatform):
         self.images = {}  # urn: bytes, or None before the upload
         self._ids = itertools.count(7_000_000_000_000_000_001)
         self._latest = {}  # commentary: urn
-        reading = (
-            {"r_organization_social", "rw_organization_admin"} if author == ORGANISATION else {"openid", "profile"}
-        )
-        super().__init__("linkedin-token-for-tests", {f"w_{self.kind}_social", *reading})
+        scopes = COMMUNITY if community_app or author == ORGANISATION else {"w_member_social", "openid", "profile"}
+        super().__init__("linkedin-token-for-tests", scopes)
 
     @property
     def settings(self):
@@ -70,10 +82,11 @@ class FakeLinkedIn(FakeOAuthPlatform):
                 return _error(400, "VERSION_MISSING")
             if request.headers["LinkedIn-Version"] not in self.versions:
                 return _error(426, "NONEXISTENT_VERSION", "Requested version is not active")
-        needed = f"{'r' if request.method == 'GET' else 'w'}_{self.kind}_social"
-        needed = {"/v2/userinfo": "openid", "/rest/organizationalEntityShareStatistics": "rw_organization_admin"}.get(
-            request.path, needed
-        )
+        needed = NEEDS.get(request.path, f"{'r' if request.method == 'GET' else 'w'}_{self.kind}_social")
+        if (request.path, needed) == (POSTS, "w_organization_social") and {needed, "w_member_social"} & scopes == {
+            "w_member_social"
+        }:
+            return _error(400, "BAD_REQUEST", "Organization permissions must be used when using organization as author")
         return None if needed in scopes else _error(403, "ACCESS_DENIED", "Not enough permissions")
 
     def add(self, commentary, at=None, **fields):
@@ -106,6 +119,14 @@ class FakeLinkedIn(FakeOAuthPlatform):
     @route("GET", "/v2/userinfo")
     def me(self, request):
         return {"sub": self.member}
+
+    @route("GET", "/v2/me")
+    def profile(self, request):
+        return {"id": self.member}
+
+    @route("GET", "/rest/organizations/42")
+    def organisation(self, request):
+        return {"id": 42}
 
     @route("POST", POSTS)
     def create(self, request):

@@ -1,4 +1,4 @@
-"""The sign-in that the X, LinkedIn and Facebook fakes share: a consent page, codes that work once, and tokens."""
+"""The sign-in that the OAuth platforms' fakes share: a consent page, codes that work once, and tokens."""
 
 import base64
 import hashlib
@@ -14,6 +14,9 @@ class FakeOAuthPlatform(FakePlatform):
     client_id = "7700123"
     client_secret = "app-secret-for-tests"
     needs_pkce = False
+    needs_https = False  # of the redirect, even to localhost
+    fragment = ""  # what the platform adds to the redirect
+    code_life = 600  # seconds
 
     def __init__(self, token, scopes):
         self.token = token
@@ -76,15 +79,17 @@ class FakeOAuthPlatform(FakePlatform):
             return Response("Bad request", 400)
         if self.needs_pkce and not pkce:
             return Response("Bad request", 400)
+        if self.needs_https and not asked["redirect_uri"].startswith("https://"):
+            return Response("Invalid redirect_uri", 400)
         if not set(asked["scope"].split()) <= self.grantable:
             reply = {"error": "unauthorized_scope_error"}
         elif self.declines:
             reply = {"error": "access_denied"}
         else:
             reply = {"code": secrets.token_urlsafe()}
-            self._codes[reply["code"]] = asked
+            self._codes[reply["code"]] = asked | {"at": time.time()}
         back = f"{asked['redirect_uri']}?{urlencode(reply | {'state': asked['state']})}"
-        return Response(b"", 302, {"Location": back})
+        return Response(b"", 302, {"Location": back + self.fragment})
 
     def knows_app(self, form):
         return (form.get("client_id"), form.get("client_secret")) == (self.client_id, self.client_secret)
@@ -93,6 +98,8 @@ class FakeOAuthPlatform(FakePlatform):
         """The scopes that a code stands for, or None."""
         asked = self._codes.pop(form.get("code"), None)
         if asked is None or asked["redirect_uri"] != form.get("redirect_uri"):
+            return None
+        if time.time() - asked["at"] > self.code_life:
             return None
         proof = base64.urlsafe_b64encode(hashlib.sha256(form.get("code_verifier", "").encode()).digest())
         if self.needs_pkce and proof.decode().rstrip("=") != asked["code_challenge"]:

@@ -20,18 +20,20 @@ LIGHT = re.compile("[\x00-\u10ff\u2000-\u200d\u2010-\u201f\u2032-\u2037]")
 JOINED = re.compile("\ufe0f|[\U0001f3fb-\U0001f3ff]|\u200d[\u2600-\U0001faff]")
 
 
-def _problem(status, title, detail=None):
-    return Response({"title": title, "detail": detail or title, "type": "about:blank", "status": status}, status)
+def _problem(status, title, detail=None, kind="about:blank"):
+    return Response({"title": title, "detail": detail or title, "type": kind, "status": status}, status)
 
 
 class FakeX(FakeOAuthPlatform):
     publishing = "POST", CREATE
     searching = "GET", TIMELINE
     needs_pkce = True
+    code_life = 30
 
     def __init__(self):
         self.account = "1200000000000000042"
         self.refuses_duplicates = True  # the real window is undocumented, so nothing may rely on it
+        self.capped = False  # the app has spent its monthly cap
         self.token_life = 7200
         self.posts_read = 0  # each is paid for
         self._ids = itertools.count(1_900_000_000_000_000_001)
@@ -53,6 +55,9 @@ class FakeX(FakeOAuthPlatform):
             return None
         if (scopes := self.scopes_of(request.bearer)) is None:
             return _problem(401, "Unauthorized")
+        if self.capped:
+            kind = "https://api.x.com/2/problems/spend-cap-reached"
+            return _problem(403, "Forbidden", "Your monthly spend cap has been reached.", kind)
         needed = {"tweet.read", "users.read"} | (set() if request.method == "GET" else {"tweet.write"})
         return None if needed <= scopes else _problem(403, "Forbidden")
 

@@ -13,6 +13,8 @@ UPLOAD = "/upload/youtube/v3/videos"
 VIDEOS = "/youtube/v3/videos"
 MANAGE = "https://www.googleapis.com/auth/youtube"
 
+RESET = {"embeddable": False, "publicStatsViewable": False, "license": "youtube"}  # by an update that leaves them out
+
 
 def error(status, reason):
     return Response({"error": {"code": status, "message": reason, "errors": [{"reason": reason}]}}, status)
@@ -102,7 +104,10 @@ class FakeYouTube(FakeOAuthPlatform):
         if request.query["playlistId"] != "UUnewsroom" or not self.videos:
             return error(404, "playlistNotFound")
         ids = [id for id, video in reversed(self.videos.items()) if video["at"] <= time.time() - self.lag]
-        return {"items": [{"contentDetails": {"videoId": id}} for id in ids[: int(request.query["maxResults"])]]}
+        start = int(request.query.get("pageToken", 0))
+        end = start + min(int(request.query["maxResults"]), 50)
+        following = {"nextPageToken": str(end)} if ids[end:] else {}
+        return {"items": [{"id": f"UU{id}", "contentDetails": {"videoId": id}} for id in ids[start:end]], **following}
 
     @route("POST", UPLOAD)
     def open_upload(self, request):
@@ -170,11 +175,12 @@ class FakeYouTube(FakeOAuthPlatform):
                 return fault
             if "categoryId" not in given["snippet"]:
                 return error(400, "invalidCategoryId")
-            video["snippet"] = given["snippet"]
+            kept = {key: value for key, value in video["snippet"].items() if key == "defaultLanguage"}
+            video["snippet"] = kept | {"defaultAudioLanguage": "en-US"} | given["snippet"]
         if "status" in parts and self.audited:
             if video["status"]["privacyStatus"] == "private":
                 video["at"] = time.time()
-            video["status"] = given["status"]
+            video["status"] = RESET | given["status"]
         return self._view(video, request.query["part"])
 
     @route("DELETE", VIDEOS)

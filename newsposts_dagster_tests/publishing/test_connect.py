@@ -11,6 +11,7 @@ from newsposts_dagster.publishing.connect import connect
 from newsposts_dagster.publishing.credentials import StoredTokens
 from newsposts_dagster.publishing.doctor import examine_channel
 from newsposts_dagster_tests.fakes.facebook import FakeFacebook
+from newsposts_dagster_tests.fakes.instagram import FakeInstagram
 from newsposts_dagster_tests.fakes.linkedin import MEMBER, FakeLinkedIn
 from newsposts_dagster_tests.fakes.server import answer, stall
 from newsposts_dagster_tests.fakes.x import CREATE, TOKEN, FakeX
@@ -21,8 +22,8 @@ def approve(url):
     return httpx.get(url).headers["location"]
 
 
-def sign_in(room, fake, browser=approve):
-    room.configure(channels={"out": fake.app_settings})
+def sign_in(room, fake, browser=approve, **settings):
+    room.configure(channels={"out": fake.app_settings | settings})
     connect(room.store, room.db, "out", room.config.channels["out"], lambda visit: browser(visit.url))
 
 
@@ -67,6 +68,43 @@ def test_the_command_takes_the_redirect_or_a_pasted_address(room, x, pasted):
     assert command.returncode == 0, output
     assert f"account {x.account}" in output
     assert not any(token in output for token in x.access)
+
+
+def test_the_command_takes_a_pasted_address_where_the_redirect_must_be_https(room):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with FakeInstagram() as fake:
+        room.configure(public_url="https://desk.example", channels={"out": fake.app_settings})
+        with subprocess.Popen([*NEWSPOSTS, "connect", "out"], env=room.env, text=True, **pipes) as command:
+            address = approve(next(line for line in command.stdout if line.startswith(fake.url)).strip())
+            print(address, file=command.stdin, flush=True)
+            output = command.stdout.read()
+    assert (command.returncode, "will not load" in output) == (0, True), output
+
+
+def test_a_code_that_was_pasted_too_late_is_explained(room, x):
+    x.code_life = -1
+    with pytest.raises(Refused, match="code lasts 30 seconds"):
+        sign_in(room, x)
+
+
+def test_a_facebook_sign_in_that_only_development_mode_allows_is_warned_of(room):
+    with FakeFacebook() as facebook:
+        facebook.app_is_live = False
+        sign_in(room, facebook, redirect_url="http://localhost:8976/callback")
+        assert "Development mode" in examined(room)[1].detail
+        facebook.app_is_live = True
+        sign_in(room, facebook)
+        assert [found.level for found in examined(room)] == ["ok"]
+
+
+def test_a_community_management_app_is_never_asked_for_openid(room):
+    with FakeLinkedIn() as page, FakeLinkedIn(MEMBER, community_app=True) as member:
+        sign_in(room, page, extra_scopes=["openid", "profile", "rw_organization_admin"])
+        assert [found.level for found in examined(room)] == ["ok"]
+        member.member = "Zz9"
+        room.sql("DELETE FROM channels")
+        with pytest.raises(Refused, match="belongs to urn:li:person:Zz9"):
+            sign_in(room, member, extra_scopes=["r_basicprofile"])
 
 
 def test_a_kind_with_no_sign_in_has_its_credential_checked(room, mastodon):
