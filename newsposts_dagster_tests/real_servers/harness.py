@@ -56,7 +56,8 @@ def serving(command, port, log, **options):
 
 class Proxy(FakeServer):
     def __init__(self, port):
-        self.direct = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=30, trust_env=False)
+        limits = httpx.Limits(max_keepalive_connections=0)  # snac closes a connection without saying so
+        self.direct = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=30, trust_env=False, limits=limits)
         super().__init__()
 
     def stop(self):

@@ -1,0 +1,113 @@
+"""snac, an independent server with Mastodon's API. It ignores idempotency keys and `max_id`, and cannot delete."""
+
+import json
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from newsposts_dagster.publishing.audit import audit
+from newsposts_dagster.publishing.doctor import examine_channel
+from newsposts_dagster.review.correct import correct, retract
+from newsposts_dagster.review.revise import edit
+from newsposts_dagster_tests.fakes.mastodon import CREATE
+from newsposts_dagster_tests.fakes.server import drop_after, drop_before
+from newsposts_dagster_tests.newsroom import EDITOR
+from newsposts_dagster_tests.real_servers.harness import Proxy, free_port, serving
+
+pytestmark = [
+    pytest.mark.real_servers,
+    pytest.mark.skipif(not shutil.which("snac"), reason="needs: apt-get install -t bookworm-backports snac2"),
+]
+
+AWKWARD = "R&D *chief’s* (new) plan :-D 🚀 語 #news\n\n100% sure"  # snac renders Markdown and smileys
+
+
+class Snac(Proxy):
+    def __init__(self, port, password):
+        super().__init__(port)
+        self.token = self.direct.post(
+            "/oauth/x-snac-get-token", data={"login": "desk", "passwd": password}
+        ).text.strip()
+        self.direct.headers["Authorization"] = f"Bearer {self.token}"
+        self.account = self.direct.get("/api/v1/accounts/verify_credentials").json()["id"]
+        self.settings = {"kind": "mastodon", "url": self.url, "token": self.token, "min_gap": "0s", "settle": "0s"}
+
+    @property
+    def live(self):
+        statuses = self.direct.get(f"/api/v1/accounts/{self.account}/statuses").json()
+        return {status["id"]: status["text"] for status in statuses}
+
+
+@pytest.fixture
+def snac(room, tmp_path):
+    port, folder = free_port(), tmp_path / "snac"
+
+    def run(*arguments, typed=""):
+        return subprocess.run(["snac", *arguments], input=typed, capture_output=True, text=True, check=True).stdout
+
+    run("init", folder, typed=f"127.0.0.1\n{port}\n127.0.0.1:{port}\n\n\n")
+    settings = folder / "server.json"
+    settings.write_text(json.dumps(json.loads(settings.read_text()) | {"protocol": "http"}))
+    password = re.search(r"password is (\S+)", run("adduser", folder, "desk"))[1]
+    with serving(["snac", "httpd", folder], port, tmp_path / "snac.log"), Snac(port, password) as server:
+        room.configure(channels={"out": server.settings})
+        yield server
+
+
+def approve_awkward(room):
+    room.site.pages["/a_b_c"] = "<html>Ships are moving again.</html>"
+    item = room.story(link=f"{room.site.url}/a_b_c?id=1&copy=2")
+    edit(room.db, room.config, EDITOR, item, {"out": f"{AWKWARD} {room.item(item).link}"})
+    room.decide(item)
+    return item
+
+
+def assert_live_once(room, snac):
+    [post] = room.posts
+    assert (post.state, snac.live) == ("published", {post.platform_post_id: post.final_text}), post.error
+
+
+def test_doctor_names_the_account_and_tells_a_bad_token(room, snac):
+    works, keys = examine_channel(room.store, "out", room.config.channels["out"])
+    assert (works.level, snac.account in works.detail, "idempotency keys" in keys.detail) == ("ok", True, True)
+    room.configure(channels={"out": snac.settings | {"token": "0" * 32}})
+    [refused] = examine_channel(room.store, "out", room.config.channels["out"])
+    assert (refused.level, "the token was refused" in refused.detail, snac.live) == ("broken", True, {})
+
+
+def test_a_post_is_audited_and_corrected_and_its_retraction_is_left_to_a_person(room, snac):
+    item = approve_awkward(room)
+    room.publish()
+    assert_live_once(room, snac)
+    correct(room.db, room.config, EDITOR, item, "out", room.posts[0].final_text.replace("100%", "Half"))
+    room.publish()
+    assert_live_once(room, snac)
+    assert "Half sure" in room.posts[0].final_text
+    reading = audit(room.store, room.config)["out"]
+    assert (reading.read, reading.findings, reading.problem) == (1, [], None)
+    retract(room.db, room.config, EDITOR, item)
+    room.publish()
+    assert (len(snac.live), "cannot delete" in room.alerts[-1]) == (1, True)
+
+
+def test_a_post_whose_reply_was_lost_is_found_as_one_match(room, snac):
+    approve_awkward(room)
+    snac.inject("POST", CREATE, drop_after)
+    room.publish()
+    assert room.states == ["uncertain"]
+    room.tamper("UPDATE publish_log SET first_sent_at = first_sent_at - interval '1 minute'")  # so it pages on
+    room.publish()
+    assert_live_once(room, snac)
+    assert any("max_id" in request.query for request in snac.requests)
+    assert len(room.sql("SELECT id FROM publish_attempts WHERE event = 'found'")) == 1
+
+
+def test_a_post_that_is_not_found_is_not_sent_again(room, snac):
+    approve_awkward(room)
+    snac.inject("POST", CREATE, drop_before)
+    room.publish()
+    room.let_requests_land()
+    room.publish()
+    assert (room.states, snac.live) == (["needs_person"], {})
