@@ -2,6 +2,8 @@
 
 import hashlib
 import logging
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field
@@ -13,6 +15,7 @@ from newsposts_dagster.channels.bluesky_record import (
     graphemes,
     make_record,
     record_key,
+    says_the_same,
     without_thumb,
 )
 from newsposts_dagster.channels.outcomes import (
@@ -26,7 +29,8 @@ from newsposts_dagster.channels.outcomes import (
     safe_to_repeat,
 )
 from newsposts_dagster.channels.responses import counts, describe, dig, epoch_time, fields_of, rate_limited, unreadable
-from newsposts_dagster.core.clock import now
+from newsposts_dagster.channels.timeline import MOST_PAGES, Sighting, search_timeline
+from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.images import load_image
 from newsposts_dagster.core.settings import Name, Secret, ServiceUrl
 from newsposts_dagster.core.text import explain
@@ -79,10 +83,9 @@ class Bluesky(Channel):
         thumb = self._upload_thumb(session, post)
         if post.handle.get("record", {}).get("text") == post.draft.text:
             return post.handle
-        at = now()
         return {
-            "rkey": post.handle.get("rkey") or record_key(at, post.key),
-            "record": make_record(post.draft, at, thumb),
+            "rkey": post.handle.get("rkey") or record_key(post.key),
+            "record": make_record(post.draft, now(), thumb),
         }
 
     def send(self, session: Session, post: Delivery) -> Outcome:
@@ -105,12 +108,17 @@ class Bluesky(Channel):
         return _posted(session, rkey)
 
     def look_up(self, session: Session, post: Delivery) -> LookUp:
-        rkey = post.handle.get("rkey")
-        if not rkey or (stored := self._get(session, rkey)) is None:
-            return safe_to_repeat()  # the key guards for ever
-        if without_thumb(stored) == without_thumb(post.handle["record"]):
-            return LookUp((_posted(session, rkey),))
-        return LookUp(conflict=f"{_posted(session, rkey).id} exists, but is not the record that was sent")
+        sent = post.handle.get("record") or make_record(post.draft, now(), None)
+        for rkey in dict.fromkeys(filter(None, (post.handle.get("rkey"), record_key(post.key)))):
+            if (stored := self._get(session, rkey)) is None:
+                continue
+            if says_the_same(stored, sent):
+                return LookUp((_posted(session, rkey),))
+            conflict = f"{_posted(session, rkey).id} exists, but is not the record that was sent"
+            return LookUp(conflict=conflict, own_conflict=True)
+        if not post.handle and (seen := search_timeline(post, self._pages(session, post))).matches:
+            return seen  # sent after the backup by an earlier release, whose keys were times
+        return safe_to_repeat()  # the key guards for ever
 
     def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
         rkey = _key_of(post_id)
@@ -141,6 +149,25 @@ class Bluesky(Channel):
         if not isinstance(value := fields_of(response).get("value"), dict):
             raise unreadable(response)
         return value
+
+    def _pages(self, session: Session, post: Delivery) -> Iterator[list[Sighting]]:
+        """The account's records, highest key first."""
+        query: dict[str, Any] = {"repo": session.account, "collection": COLLECTION, "limit": 100}
+        for _ in range(MOST_PAGES):
+            _require_ok(response := self._request(session, "GET", "com.atproto.repo.listRecords", params=query))
+            if not isinstance(records := fields_of(response).get("records"), list):
+                raise unreadable(response)
+            yield [
+                Sighting(
+                    replace(_posted(session, _key_of(record["uri"])), at=parse_time(dig(record, "value", "createdAt"))),
+                    same=dig(record, "value", "text") == post.draft.text,
+                )
+                for record in records
+            ]
+            if not records or fields_of(response).get("cursor") in (None, query.get("cursor")):
+                return
+            query["cursor"] = fields_of(response)["cursor"]
+        raise Blocked(NotWritten(f"the account has more than {MOST_PAGES} pages of later posts", "retry"))
 
     def _upload_thumb(self, session: Session, post: Delivery) -> Record | None:
         image = post.draft.card and post.draft.card.image and load_image(session.db, post.draft.card.image)

@@ -1,6 +1,6 @@
 """A draft as the record that Bluesky stores."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
@@ -25,9 +25,10 @@ def graphemes(text: str) -> int:
     return len(regex.findall(r"\X", text))
 
 
-def record_key(at: datetime, key: UUID) -> str:
-    """A TID, the only kind of key that a post may have: microseconds, then ten bits of clock id."""
-    number = (at - datetime.fromtimestamp(0, UTC)) // timedelta(microseconds=1) << 10 | key.int & 1023
+def record_key(key: UUID) -> str:
+    """A TID, the only kind of key that a post may have. Every copy of the database must arrive at the same one, so
+    it is 60 bits of the post's key, which read as a time before 2006. Apps take a post's time from `createdAt`."""
+    number = key.int & (1 << 60) - 1
     return "".join(_DIGITS[number >> shift & 31] for shift in range(60, -1, -5))
 
 
@@ -70,3 +71,8 @@ def without_thumb(record: Record) -> Record:
         return record
     kept = {name: value for name, value in external.items() if name != "thumb"}
     return record | {"embed": record["embed"] | {"external": kept}}
+
+
+def says_the_same(one: Record, other: Record) -> bool:
+    """Another copy of the database would have written its own time."""
+    return without_thumb(one) | {"createdAt": None} == without_thumb(other) | {"createdAt": None}

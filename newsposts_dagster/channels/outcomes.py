@@ -74,6 +74,7 @@ class LookUp:
     matches: tuple[Posted, ...] = ()
     repeat_until: datetime | None = None  # set only where the platform itself makes a repeat safe, up to then
     conflict: str | None = None  # something is there that only a person can judge
+    own_conflict: bool = False  # and it is this very post, changed or taken down, rather than one like it
 
 
 def safe_to_repeat() -> LookUp:

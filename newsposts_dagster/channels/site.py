@@ -4,6 +4,7 @@ import base64
 import hashlib
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
@@ -106,13 +107,14 @@ class Site(Labelled):
 
     def prepare(self, session: Session, post: Delivery) -> dict[str, Any]:
         """What is fixed here holds for the article's life, whatever becomes of the config."""
-        if post.handle:
-            return post.handle
+        return post.handle or self._handle(session, post) | {"after": self._clone(session.folder).known_tip()}
+
+    def _handle(self, session: Session, post: Delivery) -> dict[str, Any]:
         article, card = parse_article(post.draft.text), post.draft.card
         handle = {
             "path": f"{self.path}/{article.slug}.{EXTENSIONS[self.format]}",
             "url": self.url_of(article),
-            "after": self._clone(session.folder).known_tip(),
+            "after": None,
             "wording": self.wording.model_dump(),
         }
         if card and (image := load_image(session.db, card.upload)):
@@ -142,13 +144,27 @@ class Site(Labelled):
 
     def look_up(self, session: Session, post: Delivery) -> LookUp:
         def look(clone: Clone) -> LookUp:
-            if post.handle and site_page.is_live(_page(clone, post), post):
+            if not post.handle:
+                return self._find(session, clone, post)
+            if site_page.is_live(_page(clone, post), post):
                 return LookUp((_posted(post),))
-            if post.handle and clone.has_commit(_trailer(post), post.handle["after"]):
-                return LookUp(conflict=f"it was pushed, and {post.handle['path']} has since been moved or taken down")
+            if clone.has_commit(_trailer(post), post.handle["after"]):
+                return _taken_down(post.handle["path"])
             return safe_to_repeat()  # only one push can follow a given commit
 
         return self._clone(session.folder).up_to_date(look)
+
+    def _find(self, session: Session, clone: Clone, post: Delivery) -> LookUp:
+        """A page that a copy of the database pushed, or that was pushed since the backup, under whatever slug."""
+        for path in clone.files_saying(str(post.key), self.path):
+            page = read_page(clone.read(path) or b"")
+            if site_page.is_live(page, post):
+                article = replace(parse_article(post.draft.text), slug=str(page.get("slug") or Path(path).stem))
+                handle = self._handle(session, post) | {"path": path, "url": self.url_of(article)}
+                return LookUp((Posted(str(post.key), handle["url"], handle=handle),))
+            if site_page.is_own(page, post):
+                return _taken_down(path)
+        return safe_to_repeat()
 
     def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
         page = self._clone(session.folder).up_to_date(lambda clone: _page(clone, post))
@@ -208,6 +224,10 @@ def _page(clone: Clone, post: Delivery) -> Page:
         raise for_a_person("no file is known for this article")
     content = clone.read(post.handle["path"])
     return {} if content is None else read_page(content) or {"body": ""}
+
+
+def _taken_down(path: str) -> LookUp:
+    return LookUp(conflict=f"it was pushed, and {path} has since been moved or taken down", own_conflict=True)
 
 
 def _trailer(post: Delivery) -> str:

@@ -198,6 +198,14 @@ class Clone:
         found = self.files(path).get(path)
         return self.contents([found])[0] if found else None
 
+    def files_saying(self, words: str, folder: str) -> list[str]:
+        if not self.tip:
+            return []
+        done = self._run("grep", "-lzIF", "-e", words, self.tip, "--", folder)
+        if done.returncode > 1:  # 1 is no match
+            raise _Damaged(_refusal("grep", done.stderr))
+        return [found.partition(":")[2] for found in os.fsdecode(done.stdout).split("\0") if found]
+
     def has_commit(self, saying: str, since: str | None) -> bool:
         """Whether a commit after `since` has these words in its message."""
         if not self.tip:

@@ -4,6 +4,7 @@ import hashlib
 import html
 import logging
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, timedelta
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 from urllib.parse import quote
@@ -26,6 +27,7 @@ from newsposts_dagster.channels.outcomes import (
 )
 from newsposts_dagster.channels.provenance import Labelled, Wording, article_in, provenance_of
 from newsposts_dagster.channels.responses import describe
+from newsposts_dagster.channels.timeline import earliest
 from newsposts_dagster.channels.wordpress_api import Api, Json, blocked_by, code_of, refusal_of, saved
 from newsposts_dagster.channels.wordpress_article import article, keyed_slug, reads_as, wording
 from newsposts_dagster.core.clock import now, parse_time
@@ -95,11 +97,7 @@ class WordPress(Labelled):
         if "id" not in handle:
             filing = self._filing(session)
             draft = self._find_draft(session, post) or self._create_draft(session, post, filing)
-            if "author" in draft:
-                filing.setdefault("author", draft["author"])
-            handle = {"id": draft["id"], "modified": draft.get("modified_gmt"), "filing": filing}
-            handle["labels"] = self.wording.model_dump()
-            handle["wording"] = wording(self._fields(session, post))
+            handle = self._handle(session, post, draft, filing)
         if self.status == "publish":
             handle = handle | {"public": True}
         if "media" not in handle:
@@ -138,16 +136,21 @@ class WordPress(Labelled):
         return self._posted(session, post, updated, _wrong_date(post, updated) if "date_gmt" in fields else None)
 
     def look_up(self, session: Session, post: Delivery) -> LookUp:
-        if "id" in post.handle:
-            try:
-                found = self._unchanged(session, post, post.handle["id"], unsent=True)
-            except Blocked as blocked:
-                if blocked.outcome.then != "fail":
-                    raise
-                return LookUp(conflict=blocked.outcome.reason)
-            unnamed = post.draft.rules.article and found.get("slug", "").startswith(keyed_slug(post))
-            if self._is_delivered(session, post, found) and not unnamed:  # its slug and tags come with the send
-                return LookUp((self._posted(session, post, found),))
+        handle: Json = {}
+        if "id" not in post.handle:  # it may have been sent by a copy of the database, or since the backup
+            if not (earlier := self._find_draft(session, post, or_alike=True)):
+                return safe_to_repeat()
+            handle = self._handle(session, post, earlier, self._filing(session))
+            post = replace(post, handle=handle)
+        try:
+            found = self._unchanged(session, post, post.handle["id"], unsent=True)
+        except Blocked as blocked:
+            if blocked.outcome.then != "fail":
+                raise
+            return LookUp(conflict=blocked.outcome.reason, own_conflict=True)
+        unnamed = post.draft.rules.article and found.get("slug", "").startswith(keyed_slug(post))
+        if self._is_delivered(session, post, found) and not unnamed:  # its slug and tags come with the send
+            return LookUp((replace(self._posted(session, post, found), handle=handle),))
         return safe_to_repeat()  # the id guards for ever
 
     def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
@@ -225,12 +228,37 @@ class WordPress(Labelled):
                 return filing | {"categories": [category["id"]]}
         raise Blocked(NotWritten(f'the site has no category "{self.category}"; create it there', "hold"))
 
-    def _find_draft(self, session: Session, post: Delivery) -> Json | None:
-        """The draft of an earlier try, whatever has become of it: `send` judges that."""
-        slug = keyed_slug(post)
-        slugs = ",".join(slug + ending for ending in ("", "-2", "-3", "__trashed"))
-        found = self._api(session).find(session.wire, "posts", slug=slugs, status=EVERY_STATUS, context="edit")
-        ours = [draft for draft in found if draft.get("slug", slug).startswith(slug)]
+    def _handle(self, session: Session, post: Delivery, draft: Json, filing: Json) -> Json:
+        return {
+            "id": draft["id"],
+            "modified": draft.get("modified_gmt"),
+            "filing": ({"author": draft["author"]} if "author" in draft else {}) | filing,
+            "labels": self.wording.model_dump(),
+            "wording": wording(self._fields(session, post)),
+            **({"public": True} if self.status == "publish" else {}),
+        }
+
+    def _find_draft(self, session: Session, post: Delivery, *, or_alike: bool = False) -> Json | None:
+        """The draft of an earlier try, whatever has become of it: `send` judges that.
+
+        An article that was delivered has its own slug, and is known by its words. `or_alike` also takes a recent one
+        with only the same headline, since it may have been corrected, trashed, or approved by another editor.
+        """
+        keyed, written = keyed_slug(post), article_in(post.draft)
+        stems = [keyed, *([written.slug] if written else [])]
+        slugs = ",".join(stem + ending for stem in stems for ending in ("", "-2", "-3", "__trashed"))
+
+        def is_ours(found: Json) -> bool:
+            if found.get("slug", keyed).startswith(keyed):
+                return True
+            fields = self._fields(session, post)
+            if found.get("status") != "trash" and reads_as(found, fields):
+                return True
+            recent = (parse_time(found.get("modified_gmt")) or now()) >= earliest(post)
+            return or_alike and recent and reads_as({"title": found.get("title")}, {"title": fields["title"]})
+
+        listed = self._api(session).find(session.wire, "posts", slug=slugs, status=EVERY_STATUS, context="edit")
+        ours = filter(is_ours, listed)
         return min(ours, key=lambda draft: (draft.get("status") not in RELEASED, draft["id"]), default=None)
 
     def _create_draft(self, session: Session, post: Delivery, filing: Json) -> Json:

@@ -195,6 +195,8 @@ def _send_by_resend(resend: Resend, email: Email, timeout: timedelta) -> str:
         response, answer = _call_resend(resend, timeout, "POST", "/emails", email.key, body)
         if response.is_success and isinstance(answer.get("id"), str):
             return explain(answer["id"])
+        if answer.get("name") == "invalid_idempotent_request":  # it has sent this key's email, in other words
+            return email.key
         wait = (retry_after(response.headers.get("retry-after", "1"), at := now()) or at) - at
         if not (tries_left and answer.get("name") == "rate_limit_exceeded" and wait <= LONGEST_WAIT):
             break

@@ -5,6 +5,8 @@ from datetime import datetime
 
 from newsposts_dagster.channels.outcomes import LookUp
 from newsposts_dagster.core import copies
+from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.database import scalar
 from newsposts_dagster.publishing import ledger
 from newsposts_dagster.publishing.ledger import Post
 from newsposts_dagster.publishing.reconcile import keep_evidence, look_up, search
@@ -24,13 +26,21 @@ def already_posted(line: Line, post: Post) -> bool:
         return False
     since, expected = exposure
     seen = look_up(line, replace(post, first_sent_at=since))
-    if not (isinstance(seen, LookUp) and seen.matches):
+    if not isinstance(seen, LookUp):
         return False
-    with line.db.transaction():
-        keep_evidence(line.db, post, seen)
-        ledger.adopt(line.db, post.id, seen.matches[0])
+    db, gone = line.db, "SELECT is_gone(%s, %s)"  # a search can lag behind a deletion
+    seen = replace(seen, matches=tuple(match for match in seen.matches if not scalar(db, gone, [post.id, match.id])))
+    if not (seen.matches or (seen.own_conflict and post.attempt == 0)):
+        return False
+    with db.transaction():
+        keep_evidence(db, post, seen)
+        if seen.matches:
+            ledger.adopt(db, post.id, seen.matches[0])
+        else:
+            doubt = {"doubted": True, "first_sent_at": since, "sent_at": now(), "attempt_deadline": now()}
+            ledger.hand_over(db, post, "needs_person", f"it was sent before: {seen.conflict}", **doubt)
         if not expected:
-            copies.hold(line.db, "unknown_post", f"post {post.name} was live already, though it never sent it")
+            copies.hold(db, "unknown_post", f"post {post.name} was on the platform before it had sent it")
     return True
 
 

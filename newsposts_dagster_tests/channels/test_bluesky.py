@@ -1,4 +1,4 @@
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from uuid import UUID
 
 import pytest
@@ -63,7 +63,7 @@ def test_both_limits_apply(text, problem):
 
 
 def test_the_record_key_is_a_tid():
-    assert record_key(datetime(2027, 1, 1, tzinfo=UTC), UUID(int=7)) == "3n5yvd5cc222b"
+    assert [record_key(UUID(int=number)) for number in (7, 2**128 - 1)] == ["222222222222b", "2zzzzzzzzzzzz"]
 
 
 def test_a_post_carries_its_card_and_language(room, sky):

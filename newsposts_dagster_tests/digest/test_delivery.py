@@ -5,12 +5,14 @@ from datetime import timedelta
 
 import pytest
 
-from newsposts_dagster.core.errors import Outage
+from newsposts_dagster.core import copies
+from newsposts_dagster.core.errors import Outage, Refused
 from newsposts_dagster.reports.digest import delivery
 from newsposts_dagster.reports.digest.delivery import deliver, is_due
 from newsposts_dagster_tests.digest.conftest import READERS
 from newsposts_dagster_tests.fakes.server import answer, drop_after, drop_before
 from newsposts_dagster_tests.fakes.slack import CHANNEL, WRITES
+from newsposts_dagster_tests.lost_work import forgotten, restart
 
 
 def states(room):
@@ -162,3 +164,42 @@ def test_a_recipient_who_is_put_off_holds_up_nobody_else(room, days, smtp):
     smtp.full.clear()
     days.job()
     assert sorted(smtp.recipients) == READERS
+
+
+def test_a_digest_that_was_due_before_a_restore_goes_only_on_request(room, days, smtp):
+    days.news("Budget passes", days_ago=1)
+    with forgotten(room):
+        days.job()
+    room.sql("SELECT after_restore()")
+    assert "may or may not have reached" in days.job().summary
+    assert (smtp.recipients, states(room), len(room.alerts)) == (READERS, ["uncertain"] * 2, 2)
+    assert deliver(room.db, room.config, days.yesterday, resend=True).sent == 2
+
+
+def test_a_digest_that_slack_has_already_is_sent_to_nobody(room, days, smtp, slack):
+    room.configure(digest={"to": READERS, "slack": CHANNEL})
+    days.news("Budget passes", days_ago=1)
+    with forgotten(room):
+        days.job()
+    restart(room)
+    days.job()
+    assert (smtp.recipients, len(slack.messages), states(room)) == (READERS, 1, ["uncertain", "uncertain", "sent"])
+
+
+def test_the_mail_service_stops_the_digest_of_a_copy(room, days, resend):
+    days.news("Budget passes", days_ago=1)
+    with forgotten(room):
+        days.job()
+    days.news("Found late", days_ago=1)
+    days.job()
+    assert (len(resend.inbox), states(room)) == (2, ["sent"] * 2)
+
+
+def test_a_held_database_keeps_its_digest_until_it_is_released(room, days, smtp):
+    days.news("Budget passes", days_ago=1)
+    copies.hold(room.db, "elsewhere", "it was moved")
+    assert ("held" in days.job().summary, is_due(room.db, room.config)) == (True, None)
+    with pytest.raises(Refused, match="held"):
+        deliver(room.db, room.config, days.yesterday)
+    copies.release_moved(room.store, room.db)
+    assert (is_due(room.db, room.config), smtp.recipients, days.job().sent) == (days.yesterday, [], 2)

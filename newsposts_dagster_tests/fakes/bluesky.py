@@ -15,6 +15,7 @@ LOGIN = "/xrpc/com.atproto.server.createSession"
 REFRESH = "/xrpc/com.atproto.server.refreshSession"
 PUT = "/xrpc/com.atproto.repo.putRecord"
 GET = "/xrpc/com.atproto.repo.getRecord"
+LIST = "/xrpc/com.atproto.repo.listRecords"
 UPLOAD = "/xrpc/com.atproto.repo.uploadBlob"
 COUNTS = "/xrpc/app.bsky.feed.getPosts"
 COLLECTION = "app.bsky.feed.post"
@@ -84,7 +85,7 @@ class FakeBluesky(FakePlatform):
             del self.records[post_id]
 
     def guard(self, request):
-        if request.path in (LOGIN, GET):
+        if request.path in (LOGIN, GET, LIST):
             return None
         if not request.bearer:
             return error("AuthMissing", "Authentication Required", 401)
@@ -152,6 +153,15 @@ class FakeBluesky(FakePlatform):
         if (uri := self._uri(request.query)) not in self.records:
             return error("RecordNotFound", f"Could not locate record: {uri}")
         return {"uri": uri, "value": self.records[uri]}
+
+    @route("GET", LIST)
+    def list_records(self, request):
+        if (limit := int(request.query.get("limit", 50))) > 100:
+            return error("InvalidRequest", "Error: limit can not be greater than 100")
+        folder, before = self._uri(request.query | {"rkey": ""}), request.query.get("cursor", "~")
+        uris = sorted((uri for uri in self.records if folder < uri < folder + before), reverse=True)[:limit]
+        cursor = {"cursor": uris[-1].removeprefix(folder)} if uris else {}
+        return {"records": [{"uri": uri, "value": self.records[uri]} for uri in uris], **cursor}
 
     @route("POST", "/xrpc/com.atproto.repo.deleteRecord")
     def delete(self, request):

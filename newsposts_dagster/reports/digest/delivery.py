@@ -1,17 +1,17 @@
 """Sends a day's digest to each recipient once. Doubt is committed before a request leaves, and it sticks."""
 
-import uuid
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, datetime
 from typing import Any
 
 from psycopg.types.json import Jsonb
 
+from newsposts_dagster.core import copies
 from newsposts_dagster.core.alerts import raise_alert
 from newsposts_dagster.core.clock import CLOCK_SKEW, now
 from newsposts_dagster.core.database import Db, scalar
-from newsposts_dagster.core.errors import Outage
+from newsposts_dagster.core.errors import Outage, Refused
 from newsposts_dagster.core.mail import KEY_LIFE, Email, MailError, repeat_scope, send_email
 from newsposts_dagster.core.mail_settings import EmailSettings
 from newsposts_dagster.core.slack import Slack, SlackError, ts_of
@@ -19,9 +19,11 @@ from newsposts_dagster.core.text import count
 from newsposts_dagster.reports.digest import layout
 from newsposts_dagster.reports.digest.assembly import assemble
 from newsposts_dagster.reports.digest.content import Digest
-from newsposts_dagster.reports.digest.days import DAY, day_due, due_at
+from newsposts_dagster.reports.digest.days import DAY, bounds, day_due, due_at
 from newsposts_dagster.reports.digest.settings import DigestSettings
 from newsposts_dagster.reports.digest.summaries import working_on
+
+HELD = "No digest is sent while the database is held; see newsposts status."
 
 
 @dataclass
@@ -37,11 +39,13 @@ class Delivered:
 def is_due(db: Db, settings: DigestSettings) -> date | None:
     """The day whose digest should go out now, if it has not."""
     day = day_due(settings, now())
-    return None if scalar(db, "SELECT settled_at FROM digests WHERE day = %s", [day]) else day
+    return None if scalar(db, "SELECT settled_at FROM digests WHERE day = %s", [day]) or copies.is_held(db) else day
 
 
 def deliver_if_due(db: Db, settings: DigestSettings, day: date) -> Delivered:
     """Stores the digest, and sends it only between its own `send_at` and the next day's."""
+    if copies.is_held(db):
+        return Delivered(notes=[HELD])
     with working_on(db, day):
         digest, due = assemble(db, settings, day), day_due(settings, now())
         sealed = scalar(db, "SELECT sealed_at FROM digests WHERE day = %s", [day])
@@ -77,6 +81,8 @@ def deliver(db: Db, settings: DigestSettings, day: date, *, resend: bool = False
 
     With `resend`, a person has chosen to risk a second copy for those who may have had it.
     """
+    if copies.is_held(db):
+        raise Refused(HELD)
     with working_on(db, day):
         digest, rules = assemble(db, settings, day), settings.digest_rules
         if not (rules.to or rules.slack):
@@ -84,6 +90,7 @@ def deliver(db: Db, settings: DigestSettings, day: date, *, resend: bool = False
         if not (digest.entries or digest.bad_sources):
             return Delivered(notes=[f"There is nothing to tell about {day}, so no digest was sent."])
         round_, outages = _Round(db, digest, repeat_scope(settings.email) if settings.email else None, resend), []
+        _doubt_unknown_sends(db, settings, day)
         for recipient, to in rules.recipients.items():
             assert settings.email
             try:
@@ -103,6 +110,47 @@ def deliver(db: Db, settings: DigestSettings, day: date, *, resend: bool = False
         return round_.done
 
 
+def _marker(db: Db, day: date, channel: str) -> dict[str, Any]:
+    key = copies.derived_key(db, "digest", day.isoformat(), channel)
+    return {"event_type": "digest_sent", "event_payload": {"key": key.hex}}
+
+
+def _find(slack: Slack, channel: str, marker: dict[str, Any], since: datetime) -> str | None:
+    """Finding it settles a doubt; not finding it proves nothing."""
+    with suppress(SlackError):
+        for seen in slack.history(channel, ts_of(since - CLOCK_SKEW)):
+            if seen.get("metadata") == marker:
+                return str(seen["ts"])
+    return None
+
+
+def _doubt_unknown_sends(db: Db, settings: DigestSettings, day: date) -> None:
+    """Whoever has not had it may have, if it was due before a restore, or if Slack has one that is not on record."""
+    rules, (began, _) = settings.digest_rules, bounds(settings, day)
+    [last] = db.execute("SELECT restored_at, down_until FROM install, last_use")
+    marker, found = _marker(db, day, rules.slack or ""), None
+    if rules.slack and settings.slack and last.down_until and last.down_until > began:
+        on_record = """SELECT true FROM digest_deliveries
+                       WHERE (day, route, recipient) = (%s, 'slack', %s) AND state IN ('sent', 'uncertain')"""
+        if not scalar(db, on_record, [day, rules.slack]):
+            found = _find(Slack(settings.slack), rules.slack, marker, began)
+    if found:
+        until, why = now(), "a copy or a later state of this database has sent it to Slack"
+    elif last.restored_at and last.restored_at >= due_at(settings, day):
+        until, why = last.restored_at, "it was due before the restore"
+    else:
+        return
+    everyone = [("email", recipient) for recipient in rules.recipients] + [("slack", rules.slack)] * bool(rules.slack)
+    db.cursor().executemany(
+        """INSERT INTO digest_deliveries AS d (day, route, recipient, message, state, error, tried_at)
+           VALUES (%s, %s, %s, %s, 'uncertain', %s, %s)
+           ON CONFLICT (day, route, recipient) DO UPDATE
+           SET state = excluded.state, message = excluded.message, error = excluded.error, repeat_scope = NULL
+           WHERE d.state IN ('unsent', 'refused') AND d.tried_at < %s""",
+        [(day, *each, Jsonb({"metadata": marker}), why, began, until) for each in everyone],
+    )
+
+
 class _Round:
     """One run's attempt to reach everyone."""
 
@@ -118,6 +166,10 @@ class _Round:
         digest = self.digest
         text, html = layout.as_text(digest), layout.as_html(digest)
         email = Email(sender=settings.sender, to=to, subject=layout.subject(digest), text=text, html=html)
+        tried = "SELECT true FROM digest_deliveries WHERE (day, route, recipient) = (%s, 'email', %s)"
+        if not scalar(self.db, tried, [self.day, recipient]):  # so that the mail service knows another copy's email
+            key = copies.derived_key(self.db, "digest", self.day.isoformat(), recipient)
+            email = email.model_copy(update={"key": key.hex})
         row, first = self._claim("email", recipient, email.model_dump(), self.scope)
         if not (first or self._repeat_is_safe(row)):
             return
@@ -130,8 +182,7 @@ class _Round:
                 raise
 
     def post(self, slack: Slack, channel: str) -> None:
-        marker = {"event_type": "digest_sent", "event_payload": {"key": uuid.uuid4().hex}}
-        message = {"blocks": layout.as_slack_blocks(self.digest), "metadata": marker}
+        message = {"blocks": layout.as_slack_blocks(self.digest), "metadata": _marker(self.db, self.day, channel)}
         row, first = self._claim("slack", channel, message, None)
         if first:
             try:
@@ -141,11 +192,9 @@ class _Round:
                 self._record(row, "uncertain" if error.maybe_written else "unsent", error=str(error))
                 if not error.maybe_written:
                     raise
-        if row.state == "uncertain":
-            with suppress(SlackError):  # finding it settles the doubt; not finding it proves nothing
-                for seen in slack.history(channel, ts_of(row.tried_at - CLOCK_SKEW)):
-                    if seen.get("metadata") == row.message["metadata"]:
-                        return self._sent(row, seen.get("ts"))
+        if row.state == "uncertain" and (ts := _find(slack, channel, row.message["metadata"], row.tried_at)):
+            self._record(row, "sent", remote_id=ts)
+            self.done.sent += first
         return None
 
     def finish(self) -> None:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from newsposts_dagster.core import copies
 from newsposts_dagster.core.alerts import clear_alert, raise_alert
 from newsposts_dagster.core.clock import backoff, now
 from newsposts_dagster.core.database import Db, Store, advisory_lock
@@ -22,6 +23,8 @@ def mail_reviews(store: Store, db: Db, settings: ReviewSettings, *, patient: boo
     """Returns how many reviews this was the first asking of. Raises `Outage` if the mail service failed."""
     if not settings.mailed_editors:
         clear_alert(db, ALERT)
+        return 0
+    if copies.is_held(db):
         return 0
     with advisory_lock(db, "review emails", LOCK_WAIT if patient else 0) as held:
         return _Round(store, db, settings).run(patient) if held else 0
