@@ -116,6 +116,7 @@ BEGIN
     -- Commands typed in Slack since the backup have been carried out already.
     UPDATE slack_channels SET read_to = now();
     DELETE FROM slack_notes;
+    DELETE FROM desk_sessions;  -- some may have been signed out since
     UPDATE alerts SET sent_at = coalesce(sent_at, now()), clear_sent_at = cleared_at;
     PERFORM start_afresh_here();
 END $$;

@@ -131,6 +131,8 @@ class Site(Labelled):
             there, folder, slug = _page(clone, post), path.rpartition("/")[0], page["slug"]
             if site_page.is_live(there, post):
                 return None
+            if elsewhere := self._find(session, clone, post).matches:
+                raise for_a_person(f"this article is on the site already, as {elsewhere[0].handle['path']}")
             taken = clone.files(path, f"{folder}/{slug}") or slug in titles_by_slug(clone, folder)
             if taken and not site_page.is_own(there, post):
                 raise for_a_person(f'the site already has a page "{slug}"; correct the slug, then send it again')

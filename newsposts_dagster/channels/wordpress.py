@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 from pydantic import Field
 
 from newsposts_dagster.channels.article import Article
+from newsposts_dagster.channels.article_markup import inert
 from newsposts_dagster.channels.base import Delivery, Session, Takes
 from newsposts_dagster.channels.outcomes import (
     Blocked,
@@ -293,7 +294,7 @@ class WordPress(Labelled):
         name = slug + image.extension
         headers = {"Content-Type": image.media_type, "Content-Disposition": f'attachment; filename="{name}"'}
         response = api.request(
-            session.wire, "POST", "media", image.content, headers, slug=slug, alt_text=draft.card.alt
+            session.wire, "POST", "media", image.content, headers, slug=slug, alt_text=inert(draft.card.alt)
         )
         if uploaded := saved(response):
             return int(uploaded["id"])

@@ -74,10 +74,10 @@ def restore(home: Home, db: Db, file: Path) -> Path | None:
         raise Refused(f"{file} is not a backup made by newsposts backup; nothing was changed")
     kept = None
     with tempfile.NamedTemporaryFile(dir=home.store.folder, suffix=".sql") as script:
-        script.write(b"DROP SCHEMA public CASCADE;\n")
+        script.write(b"SET client_min_messages = error; DROP SCHEMA public CASCADE;\n")
         script.writelines(_statements(file))
         script.write(b"RESET ALL; SET search_path = public; SET client_encoding = 'UTF8'; SET TIME ZONE 'UTC';\n")
-        script.write(b"SET client_min_messages = warning;\n")
+        script.write(b"SET client_min_messages = error;\n")
         script.writelines(_migrations(db))
         script.write(b"SELECT after_restore();\n")
         script.flush()

@@ -20,6 +20,7 @@ from newsposts_dagster.core.database import Store, migrate
 from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.core.files import read_up_to, write_whole
 from newsposts_dagster.core.text import explain
+from newsposts_dagster.runtime.editor_access import load_running_config
 from newsposts_dagster.runtime.postgres import client_programs, embedded_postgres
 
 HOME = "NEWSPOSTS_HOME"
@@ -134,5 +135,7 @@ def home_from_environment() -> Home:
     path = Path(os.environ.get(HOME, ".")).resolve()
     folder = Path(os.environ.get(CONFIG_FOLDER, path))
     return Home(
-        path, load_config(folder), Store(os.environ[DATABASE_URL], path / "data", variables(folder).get(SECRET_KEY))
+        path,
+        load_running_config(folder),
+        Store(os.environ[DATABASE_URL], path / "data", variables(folder).get(SECRET_KEY)),
     )

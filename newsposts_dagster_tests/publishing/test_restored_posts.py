@@ -23,7 +23,7 @@ from newsposts_dagster_tests.newsroom import EDITOR
 def platform(request, room):
     kind, _, form = request.param.partition(" ")
     with PLATFORMS[kind]() as fake:
-        room.configure(channels={"out": fake.settings | ({"format": form} if form else {})})
+        room.configure(channels={"out": fake.settings | ({"format": form, "include_link": False} if form else {})})
         yield fake
 
 
@@ -90,6 +90,7 @@ def test_a_post_that_was_resent_after_the_backup_is_in_doubt(room, platform, sta
     with forgotten(room):
         resend(room, item)
     restore(room)
+    room.let_requests_land()
     sends = len(platform.calls(*platform.publishing))
     assert resend(room, item).doubted
     assert (room.states, len(platform.calls(*platform.publishing))) == (["published"], sends)
