@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -47,13 +47,18 @@ def database_errors_explained() -> Iterator[None]:
 
 @contextmanager
 def opened(path: Path | None = None, *, tell_of_hold: bool = True) -> Iterator[tuple["Home", "Db"]]:
+    import psycopg
+
     from newsposts_dagster.core.copies import why_held
     from newsposts_dagster.runtime.home import open_home
 
     with database_errors_explained(), open_home(path or home_path()) as home, home.store.connect() as db:
-        if tell_of_hold and (why := why_held(db)):
-            say(why, sys.stderr)
+        if (before := why_held(db)) and tell_of_hold:
+            say(before, sys.stderr)
         yield home, db
+        with suppress(psycopg.Error):  # the command's own work is done
+            if (after := why_held(db)) and after != before and tell_of_hold:
+                say(after, sys.stderr)
 
 
 def item_hash(db: "Db", given: str) -> str:

@@ -39,7 +39,7 @@ def already_posted(line: Line, post: Post) -> bool:
         else:
             doubt = {"doubted": True, "first_sent_at": since, "sent_at": now(), "attempt_deadline": now()}
             ledger.hand_over(db, post, "needs_person", f"it was sent before: {seen.conflict}", **doubt)
-        if not expected:
+        if not expected and post.attempt == 0:  # an attempt of its own can have left a draft that counts as sent
             copies.hold(db, "unknown_post", f"post {post.name} was on the platform before it had sent it")
     return True
 

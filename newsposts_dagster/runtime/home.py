@@ -103,6 +103,11 @@ def data_folder(home: Path) -> Path:
     return data
 
 
+def _check_if_reachable(store: Store) -> None:
+    with suppress(psycopg.Error, OSError), store.connect() as db:
+        copies.check(store, db)
+
+
 @contextmanager
 def open_store(path: Path, given: Mapping[str, str]) -> Iterator[Store]:
     """Reach or start the database that these variables name, migrate it, and hold it if it may be a copy."""
@@ -117,8 +122,7 @@ def open_store(path: Path, given: Mapping[str, str]) -> Iterator[Store]:
         try:
             yield store
         finally:  # so that a snapshot which was taken meanwhile is an earlier state
-            with suppress(psycopg.Error, OSError), store.connect() as db:
-                copies.check(store, db)
+            _check_if_reachable(store)
 
 
 @contextmanager
@@ -134,8 +138,6 @@ def home_from_environment() -> Home:
         raise BadUsage(f"{DATABASE_URL} is not set; start Dagster with newsposts up, or newsposts exec -- dagster dev")
     path = Path(os.environ.get(HOME, ".")).resolve()
     folder = Path(os.environ.get(CONFIG_FOLDER, path))
-    return Home(
-        path,
-        load_running_config(folder),
-        Store(os.environ[DATABASE_URL], path / "data", variables(folder).get(SECRET_KEY)),
-    )
+    store = Store(os.environ[DATABASE_URL], path / "data", variables(folder).get(SECRET_KEY))
+    _check_if_reachable(store)  # in someone else's Dagster, no command of ours may have run first
+    return Home(path, load_running_config(folder), store)

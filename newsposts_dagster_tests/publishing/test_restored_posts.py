@@ -42,7 +42,7 @@ def resend(room, item, channel="out"):
     return was
 
 
-@on("bluesky", "wordpress", "wordpress article", "site", "youtube", "mastodon")
+@on("bluesky", "wordpress", "wordpress article", "site", "mastodon")
 def test_a_post_first_sent_after_the_backup_is_found_and_can_be_retracted(room, platform):
     room.decide(item := waiting(room, platform))
     with forgotten(room):

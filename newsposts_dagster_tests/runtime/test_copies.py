@@ -12,9 +12,11 @@ from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.publishing.dispatcher import channels_with_work
 from newsposts_dagster.publishing.holds import set_paused
 from newsposts_dagster.review.decide import time_out
+from newsposts_dagster.review.email.sending import mail_reviews
 from newsposts_dagster.runtime.backup import backup, restore
-from newsposts_dagster.runtime.home import Home, open_store
+from newsposts_dagster.runtime.home import Home, home_from_environment, open_store
 from newsposts_dagster.runtime.postgres import client_programs
+from newsposts_dagster_tests.fakes.mail import FakeResend
 from newsposts_dagster_tests.lost_work import forgotten
 from newsposts_dagster_tests.newsroom import EDITOR_ID
 
@@ -71,6 +73,26 @@ def test_files_that_were_replaced_are_told_from_files_that_were_touched(room, em
 def test_another_machine_may_share_an_outside_database(room, tmp_path):
     for folder in (room.store.folder, tmp_path, tmp_path / "no/such/folder", room.store.folder):
         assert not copies.check(replace(room.store, folder=folder), room.db)
+
+
+def test_a_dagster_that_newsposts_did_not_start_notices_an_earlier_state(room, monkeypatch):
+    assert held_for(room) is None
+    room.sql("UPDATE last_use SET uses = 0")
+    for name in ("NEWSPOSTS_HOME", "NEWSPOSTS_DATABASE_URL"):
+        monkeypatch.setenv(name, room.env[name])
+    home_from_environment()
+    assert "has used a later state" in copies.why_held(room.db)
+
+
+def test_no_review_is_mailed_until_the_hold_ends(room, embedded):
+    with FakeResend() as resend:
+        editors = [{"name": "desk", "email": "desk@news.example", "email_reviews": True}]
+        room.configure(email=resend.settings(), editors=editors, public_url="http://127.0.0.1:9")
+        room.story()
+        move(room)
+        assert (held_for(room), mail_reviews(room.store, room.db, room.config), resend.inbox) == ("elsewhere", 0, [])
+        copies.release_moved(room.store, room.db)
+        assert (mail_reviews(room.store, room.db, room.config), len(resend.inbox)) == (1, 1)
 
 
 def test_a_dump_that_is_loaded_by_hand_is_held(room, tmp_path):
