@@ -8,7 +8,7 @@ features:
   slash_commands:
     - command: /newsposts
       description: Pause, resume, submit a link or reopen a story
-      usage_hint: pause [CHANNEL] | resume [CHANNEL] | submit LINK | reopen ITEM | signin
+      usage_hint: status | pause [CHANNEL] | resume [CHANNEL] | submit LINK | reopen ITEM | signin
       should_escape: false
 oauth_config:
   scopes:

@@ -154,8 +154,24 @@ ALTER TABLE reviews
     ADD card_timed_at timestamptz,                -- when those were last compared with the timetable
     ADD card_retimed_at timestamptz;              -- when they were last found to have moved
 CREATE INDEX reviews_retimed ON reviews (card_retimed_at) WHERE card_retimed_at IS NOT NULL;
--- The time on an earlier card is not known. It was the approval's, until the post had other news.
-UPDATE reviews r SET card_due = posts.due
-FROM (SELECT item_hash, jsonb_object_agg(channel, wanted_at) AS due FROM publish_log WHERE state = 'scheduled'
-      GROUP BY item_hash) AS posts
-WHERE r.item_hash = posts.item_hash AND r.card = 'sent' AND r.closed_as = 'decided';
+
+-- A time that an editor chose outlasts the post's redraft, so that taking a correction cannot break an embargo.
+CREATE OR REPLACE FUNCTION given_time(item text, channel text) RETURNS timestamptz LANGUAGE sql STABLE AS $$
+    SELECT coalesce(
+        (SELECT wanted_at FROM publish_log p
+         WHERE p.item_hash = item AND p.channel = given_time.channel AND state = 'dropped' AND chosen AND wanted_at > now()),
+        (SELECT coalesce(plan -> 'times' ->> channel, plan ->> 'at')::timestamptz FROM clips WHERE item_hash = item))
+$$;
+
+CREATE OR REPLACE FUNCTION take_given_time() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+    given timestamptz := given_time(NEW.item_hash, NEW.channel);
+BEGIN
+    IF given >= now() - interval '5 minutes' THEN
+        NEW.chosen := true;
+        NEW.wanted_at := greatest(given, now());
+        NEW.due_at := NEW.wanted_at;
+        NEW.fresh_from := greatest(NEW.fresh_from, NEW.wanted_at);
+    END IF;
+    RETURN NEW;
+END $$;

@@ -109,6 +109,22 @@ def later_sighting(entry: Sighting, item: Item, known: Known, policy: Policy) ->
     item.seen.append(entry)
 
 
+def possible_rewrite(entry: Sighting, item: Item, known: Known, policy: Policy) -> None:
+    """The entry has the item's link or GUID, and so little else that it became a story of its own.
+
+    It may still be the item, rewritten. That is too little to merge them, and enough to hold what has not been sent.
+    """
+    own = item.seen_by(entry.source)
+    if not (item.drafted and own) or entry.shares_link or entry.unresolved or not policy.is_feed(entry.source):
+        return
+    same_date = entry.published_at is not None and entry.published_at == own[-1].published_at
+    same_link = entry.link == own[-1].link and entry.source not in known.sharing
+    if same_date or (same_link and item.status != "published"):
+        known.reworded.setdefault(item.item_hash, item.wording)
+        known.changed.add(item.item_hash)
+        _note_correction(entry, item, own, known, policy)
+
+
 def _state(i: Item) -> tuple[object, ...]:
     return i.fresh_from, i.link, i.title, i.summary, i.source, i.status, i.reason, i.source_update
 

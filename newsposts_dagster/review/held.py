@@ -3,15 +3,19 @@
 from typing import Literal
 
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.review.access import Access, Actor, acting
 from newsposts_dagster.review.correct import retract
-from newsposts_dagster.review.revise import request_draft
+from newsposts_dagster.review.draft_request import request_draft
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.review.source_change import SourceChange, load_changes
 
 Choice = Literal["send", "redraft", "drop"]
+
+
+def is_held(db: Db, item_hash: str) -> bool:
+    return bool(scalar(db, "SELECT true FROM held_for_source WHERE item_hash = %s LIMIT 1", [item_hash]))
 
 
 def settle_change(

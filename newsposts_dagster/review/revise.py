@@ -16,6 +16,8 @@ from newsposts_dagster.core.settings import suggest
 from newsposts_dagster.core.text import one_line
 from newsposts_dagster.review.access import Access, Actor, acting
 from newsposts_dagster.review.asking import start_clock
+from newsposts_dagster.review.draft_request import request_draft
+from newsposts_dagster.review.held import is_held, settle_change
 from newsposts_dagster.review.settings import ReviewSettings
 
 
@@ -52,7 +54,11 @@ def retitle(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, titl
 
 
 def redraft(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, note: str | None) -> None:
+    """An open draft, or the approved posts that a change at their source holds."""
     with acting(db, settings, actor, "redraft", item_hash) as access:
+        if access.item.closed_as and is_held(db, item_hash):
+            settle_change(db, settings, actor, item_hash, "redraft", seen=None, note=note)
+            return
         access.require_open()
         _require_fresh(settings, access)
         request_draft(db, access, note)
@@ -133,16 +139,3 @@ def _replace(
     if settings.slack is None:  # otherwise it starts when the new card is sent
         start_clock(db, settings, [revision_id])
     return revision_id
-
-
-def request_draft(db: Db, access: Access, note: str | None) -> None:
-    item_hash = access.item.item_hash
-    db.execute(
-        """UPDATE items SET status = 'new', reason = %s, draft_failures = 0, failed_at = NULL, leased_by = NULL
-           WHERE item_hash = %s""",
-        [f"{access.editor} asked for a new draft", item_hash],
-    )
-    db.execute("SELECT close_review(%s, 'replaced')", [item_hash])
-    db.execute(
-        "INSERT INTO draft_requests (item_hash, editor, note) VALUES (%s, %s, %s)", [item_hash, access.editor, note]
-    )

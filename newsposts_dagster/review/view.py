@@ -96,7 +96,7 @@ class Review:
             if self.closed_as is None and (post.doubted or post.state not in ("expired", "dropped"))
         )
         changed = (
-            f"Since this draft, its source has changed the {part} to: {text}"
+            f"Since this draft, its source has changed the {'headline' if part == 'title' else part} to: {text}"
             for part, text in (self.source_update or {}).items()
             if self.closed_as is None and (part == "link" or (part == "title" and not self.source_change))
         )

@@ -9,6 +9,7 @@ from newsposts_dagster.publishing.holds import set_paused
 from newsposts_dagster.publishing.resolve import resolve
 from newsposts_dagster.reports.trail import find_item
 from newsposts_dagster.review.slack.door import Controls
+from newsposts_dagster.runtime.problems import known_problems
 
 
 def controls(config: Config) -> Controls:
@@ -16,6 +17,7 @@ def controls(config: Config) -> Controls:
         find_item=lambda db, given: str(find_item(db, given).item_hash),
         set_paused=lambda db, channel, paused, editor: set_paused(db, config, channel, paused, by=editor),
         resolve=lambda db, editor, item_hash, channel, how: resolve(db, config, editor, item_hash, channel, how),
+        problems=lambda db: [problem.summary for problem in known_problems(db, config)],
         submit=partial(_submit, config),
     )
 

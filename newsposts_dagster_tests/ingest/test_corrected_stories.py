@@ -10,5 +10,5 @@ def test_the_run_the_status_the_card_and_the_digest_all_have_the_correction(room
     for command in ("run", "status"):
         assert 'retitled it "Bridge shut"' in room.cli(command).stdout
     [card] = load_reviews(room.db, [item.revision_id])
-    assert card.flags() == ["Since this draft, its source has changed the title to: Bridge shut"]
+    assert card.flags() == ["Since this draft, its source has changed the headline from “Brige shut” to “Bridge shut”"]
     assert Days(room).titles() == ["Bridge shut"]

@@ -162,6 +162,16 @@ def test_cards_follow_the_times_that_pacing_gives(room, slack):
     assert len(slack.called["chat.update"]) == updates
 
 
+def test_a_card_that_said_paused_gets_its_time_on_resuming(room, slack):
+    set_paused(room.db, room.config, "box", True)
+    room.decide(room.story(), send_at=now() + timedelta(hours=2))
+    tick(room)
+    assert "paused" in slack.shown(slack.cards[0])
+    set_paused(room.db, room.config, "box", False)
+    tick(room)
+    assert f"scheduled for {room.config.local(room.posts[0].due_at)}" in slack.shown(slack.cards[0])
+
+
 def test_a_queue_that_moves_updates_its_soonest_cards_at_a_bounded_rate(room, slack, monkeypatch):
     monkeypatch.setattr(times, "PER_MINUTE", 2)
     for number, wait in enumerate((timedelta(days=3), *(timedelta(minutes=m) for m in (30, 20, 10)))):

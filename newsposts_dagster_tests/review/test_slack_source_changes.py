@@ -24,6 +24,9 @@ def test_the_card_shows_the_change_and_only_an_editors_reply_sends_it(room, slac
     slack.say(EDITOR_ID, "send this to the night desk?", held)
     tick(room)
     assert room.publish() == {"box": 0} and "does not release" in slack.answers(held)[-1]
+    asked = slack.say(EDITOR_ID, "status")
+    tick(room)
+    assert REVERSED in slack.answers(asked)[0]
     slack.say(EDITOR_ID, "Send it anyway.", held)
     tick(room)
     assert room.publish() == {"box": 1} and "Held" not in slack.shown(held)

@@ -8,10 +8,11 @@ import pytest
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.publishing import ledger
+from newsposts_dagster.publishing.dispatcher import channels_with_work
 from newsposts_dagster.review.access import Actor
 from newsposts_dagster.review.correct import correct, reschedule
 from newsposts_dagster.review.held import settle_change
-from newsposts_dagster.review.revise import edit
+from newsposts_dagster.review.revise import edit, redraft
 from newsposts_dagster.review.source_change import held_changes
 from newsposts_dagster_tests.fakes.server import drop_after, drop_before
 from newsposts_dagster_tests.fakes.site import FakeSite
@@ -42,7 +43,7 @@ def holds(room):
 def test_a_reversed_headline_holds_the_post_until_an_editor_sends_it(room):
     item = room.approved()
     reword(room, REVERSED)
-    assert sent(room) == []
+    assert channels_with_work(room.db, room.config) == sent(room) == []
     [alert] = room.alerts
     assert FIRST in alert and REVERSED in alert and "source has changed" in room.posts[0].error
     with pytest.raises(Refused, match="not an editor"):
@@ -110,6 +111,35 @@ def test_a_redraft_replaces_only_what_has_not_left(room):
     room.poll()
     room.decide(item, send_at=now())
     assert (sent(room), holds(room)) == ([FIRST, REVERSED], [])
+
+
+def test_a_redraft_keeps_the_time_that_was_chosen(room):
+    item, embargo = room.story(), now() + timedelta(days=3)
+    room.decide(item, send_at=embargo)
+    reword(room, REVERSED)
+    redraft(room.db, room.config, EDITOR, item, None)
+    room.poll()
+    room.decide(item)
+    assert sent(room) == [] and [(post.state, post.due_at) for post in room.posts] == [("scheduled", embargo)]
+    assert room.sql("SELECT fresh_from FROM publish_log") == [(embargo,)]
+
+
+def test_a_rewrite_that_becomes_a_story_of_its_own_holds_the_first_one(room, site):
+    room.approved()
+    site.feeds["news"][0].guid = "made from the new title"
+    reword(room, "Harbour closure extended", "No ship may leave.")
+    assert sent(room) == [] and "Harbour closure extended" in holds(room)[0]
+
+
+def test_status_lists_a_hold_and_the_command_line_answers_the_change_that_it_showed(room):
+    item = room.approved()
+    for title in (REVERSED, THIRD):
+        reword(room, title)
+    assert f"newsposts changed {item[:8]}" in room.cli("status").stdout
+    assert "not been shown" in room.cli("changed", item, "--send", "--as", "desk", status=1).stderr
+    assert THIRD in room.cli("changed").stdout
+    room.cli("changed", item, "--send", "--as", "desk")
+    assert sent(room) == [FIRST]
 
 
 def test_a_worker_that_read_the_post_before_the_change_cannot_send_it(room):

@@ -203,7 +203,7 @@ class Interaction:
 
         def run() -> str:
             said = obey(self.door, self.controls, command)
-            if command.verb != "help":
+            if command.verb not in ("help", "status"):
                 queue_note(self.door.db, self.channel, None, said)
             return said
 

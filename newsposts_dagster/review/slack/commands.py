@@ -10,7 +10,7 @@ from newsposts_dagster.channels.outcomes import Posted
 from newsposts_dagster.channels.revisions import load_revision
 from newsposts_dagster.core.clock import now, spell
 from newsposts_dagster.core.errors import Refused
-from newsposts_dagster.core.text import one_line
+from newsposts_dagster.core.text import one_line, shorten
 from newsposts_dagster.review.slack.door import Controls, Door, Settlement
 from newsposts_dagster.review.slack.typed import as_typed, unfenced
 
@@ -22,6 +22,7 @@ USAGE = {
     "drop": "drop, for the same",
     "pause": "pause, or pause CHANNEL",
     "resume": "resume, or resume CHANNEL",
+    "status": "status",
     "submit": "submit LINK",
     "reopen": "reopen ITEM, where ITEM is the story's link or the code on its card",
     "resolve": "resolve ITEM CHANNEL, then: posted ID, resend or drop",
@@ -38,6 +39,7 @@ HELP = "\n".join(
         "For a link to the desk that only you can see: /newsposts signin",
     ]
 )
+MOST_PROBLEMS = 9  # of 300 characters, which is what one message holds
 RESUME_WITHIN = timedelta(minutes=15)  # an older wish to resume may be from before the pause that is in force
 
 _COMMAND = re.compile(
@@ -52,6 +54,7 @@ _ARGUMENTS = {
     "reopen": r"(\s+(<[^>]+>|\S+)|[.!]+)?",
     "resolve": r"\s+[0-9a-f]{4,64}\b.*",
     "help": r"[.!?]*",
+    "status": r"[.!?]*",
     "send": r"(\s+it)?(\s+anyway)?[.!]*",
     "drop": r"(\s+it)?[.!]*",
 }
@@ -127,6 +130,8 @@ def obey(door: Door, controls: Controls, command: Command, card: Any = None) -> 
         words = as_typed(command.rest.lstrip(".!")).split()
         if verb == "help":
             return HELP
+        if verb == "status":
+            return _listed_problems(controls.problems(db))
         if verb in ("pause", "resume"):
             if verb == "resume" and now() - command.at > RESUME_WITHIN:
                 raise Refused(f"that was written {spell(now() - command.at)} ago; write it again if it still holds")
@@ -146,6 +151,13 @@ def obey(door: Door, controls: Controls, command: Command, card: Any = None) -> 
     if verb == "reopen":
         return door.reopen(item_hash)
     return door.settle(controls, item_hash, _channel(words[1], door.settings.channels), how, command.at, warned=warned)
+
+
+def _listed_problems(problems: list[str]) -> str:
+    lines = [f"• {shorten(problem.splitlines()[0], 300)}" for problem in problems[:MOST_PROBLEMS]]
+    if len(problems) > MOST_PROBLEMS:
+        lines.append(f"and {len(problems) - MOST_PROBLEMS} more on the desk's Health page")
+    return "\n".join(lines) or "Nothing is stuck or broken."
 
 
 def _settlement(command: Command, words: list[str]) -> tuple[Settlement, bool]:

@@ -13,7 +13,7 @@ from newsposts_dagster.review import revise
 from newsposts_dagster.review.access import Access, Actor, TooLate, acting, editor_name, log_refusal
 from newsposts_dagster.review.correct import retract
 from newsposts_dagster.review.decide import decide, time_out
-from newsposts_dagster.review.held import Choice, settle_change
+from newsposts_dagster.review.held import Choice, is_held, settle_change
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.review.slack.evidence import CAN_DUPLICATE
 
@@ -29,6 +29,7 @@ class Controls:
     find_item: Callable[[Db, str], str]
     set_paused: Callable[[Db, str | None, bool, str], str]  # channel, paused, editor; returns what now stands
     resolve: Callable[[Db, str, str, str, Settlement], object]  # editor, item, channel
+    problems: Callable[[Db], list[str]]
     submit: Callable[[Db, str, str], str]  # editor, link; returns what to tell the editor
 
 
@@ -118,9 +119,7 @@ class Door:
 
     def is_held(self, card: Any) -> bool:
         """Whether this card is an approved one, with posts that a change at their source holds."""
-        query = """SELECT true FROM held_for_source JOIN reviews USING (item_hash)
-                   WHERE revision_id = %s AND closed_as = 'decided' LIMIT 1"""
-        return bool(scalar(self.db, query, [card.revision_id]))
+        return card.closed_as == "decided" and is_held(self.db, card.item_hash)
 
     def reopen(self, item_hash: str, *, waive_age: bool = True) -> str:
         drafted = revise.reopen_once(self.db, self.settings, self.actor, item_hash, waive_age=waive_age)

@@ -16,13 +16,15 @@ LEEWAY = 0.05  # of the wait beyond that, by which a time that is shown as "abou
 OPEN_CARDS_EVERY = timedelta(minutes=2)
 OPEN_CARDS_PER_PASS = 3  # each one books its channels' whole queues
 
+# The card's time is out, or it has none and the post no longer has a reason to wait.
 _MOVED = """
 SELECT r.revision_id FROM publish_log p
-JOIN reviews r ON r.item_hash = p.item_hash AND r.card = 'sent' AND r.news <= r.news_shown AND r.card_due ? p.channel
+JOIN reviews r ON r.item_hash = p.item_hash AND r.closed_as = 'decided' AND r.card = 'sent' AND r.news <= r.news_shown
 CROSS JOIN LATERAL (SELECT (r.card_due ->> p.channel)::timestamptz AS shown) AS card
-WHERE p.state = 'scheduled' AND greatest(p.due_at, shown) > now()
-  AND date_trunc('minute', p.due_at) <> date_trunc('minute', shown)
-  AND greatest(p.due_at - shown, shown - p.due_at) > (least(p.due_at, shown) - now() - %(exact)s) * %(leeway)s
+WHERE p.state = 'scheduled' AND greatest(p.due_at, shown) > now() AND CASE
+    WHEN shown IS NULL THEN (SELECT error IS NULL FROM posts WHERE id = p.id)
+    ELSE date_trunc('minute', p.due_at) <> date_trunc('minute', shown)
+     AND greatest(p.due_at - shown, shown - p.due_at) > (least(p.due_at, shown) - now() - %(exact)s) * %(leeway)s END
 GROUP BY r.revision_id ORDER BY min(least(p.due_at, shown)) LIMIT %(most)s
 """
 
