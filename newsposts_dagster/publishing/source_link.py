@@ -1,4 +1,4 @@
-"""Holds a post whose story has been taken down."""
+"""Holds a post whose story has been taken down. `sql/024_source_changes.sql` holds one whose story has changed."""
 
 import asyncio
 from datetime import timedelta
@@ -6,7 +6,7 @@ from datetime import timedelta
 from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.core.alerts import raise_alert
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.publishing.ledger import Post, move
 
 GONE = "held: its source link has gone"
@@ -38,6 +38,12 @@ def hold_if_gone(db: Db, settings: ChannelSettings, post: Post) -> bool:
         message = f"Story {post.item_hash[:8]} is held: {item.link} answers {status}. {advice}"
         raise_alert(db, f"link gone {post.item_hash}", message, notice=True)
     return True
+
+
+def post_is_held(db: Db, settings: ChannelSettings, post: Post) -> bool:
+    """For the safe repeat of a post in doubt, which is not planned as a first send is."""
+    changed = scalar(db, "SELECT source_changed FROM publish_log WHERE id = %s", [post.id])
+    return changed or hold_if_gone(db, settings, post)
 
 
 def ask_again_now(db: Db) -> None:
