@@ -20,8 +20,9 @@ ENV PATH=/opt/newsposts/bin:$PATH NEWSPOSTS_HOME=/newsposts HF_HOME=/newsposts/d
 USER 1000
 WORKDIR /newsposts
 VOLUME /newsposts/data
+# This fails only when the pipeline has stalled, never for something that an editor must settle.
 HEALTHCHECK --start-period=3m --timeout=15s \
     CMD ["python", "-c", "import urllib.request as web; web.build_opener(web.ProxyHandler({})).open('http://127.0.0.1:3001/healthz')"]
 ENTRYPOINT ["tini", "--", "newsposts"]
-# Dagster's UI has no sign-in, so it stays on the container's loopback unless you add `--host 0.0.0.0`.
+# Dagster's UI stays on the container's loopback unless you add `--host 0.0.0.0`.
 CMD ["up", "--desk-host", "0.0.0.0"]

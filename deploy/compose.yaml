@@ -19,7 +19,7 @@ services:
     <<: *newsposts
     command: [up, --host, 0.0.0.0, --desk-host, 0.0.0.0]
     ports:
-      - 127.0.0.1:3000:3000  # Dagster's UI has no sign-in: never publish it on another address
+      - 127.0.0.1:3000:3000  # Dagster's UI: its link is in `docker compose logs up`
       - 127.0.0.1:3001:3001
     volumes: ["./home:/newsposts", "data:/newsposts/data"]
 

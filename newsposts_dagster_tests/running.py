@@ -28,6 +28,13 @@ def alive(processes):
     return found
 
 
+def listeners(process):
+    try:
+        return [each for each in process.net_connections("tcp") if each.status == psutil.CONN_LISTEN]
+    except psutil.NoSuchProcess:  # a run that has just ended
+        return []
+
+
 class Up:
     def __init__(self, env, log, *arguments):
         self.port, self.desk_port = free_ports(2)
@@ -61,6 +68,10 @@ class Up:
         return re.search(r"\S+/signin\?\S+", self.output)[0]
 
     @property
+    def dagster_link(self):
+        return re.search(r"Dagster +(http\S+)", self.output)[1]
+
+    @property
     def family(self):
         return psutil.Process(self.process.pid).children(recursive=True)
 
@@ -75,7 +86,8 @@ class Up:
         self.process.wait()
 
     def graphql(self, query):
-        reply = httpx.post(f"{self.url}/graphql", json={"query": query}, timeout=60).json()
+        headers = {"Authorization": f"Bearer {self.dagster_link.partition('token=')[2] or 'none'}"}
+        reply = httpx.post(f"{self.url}/graphql", json={"query": query}, headers=headers, timeout=60).json()
         assert "errors" not in reply, json.dumps(reply)
         return reply["data"]
 

@@ -17,7 +17,7 @@ OUTAGE_SECONDS = 30
 PARTS = {
     "code server": "runtime.code_server",
     "daemon": "dagster-daemon",
-    "webserver": "dagster_webserver",
+    "webserver": "newsposts_dagster.cli.dagster_ui",
     "keeper": "keeper.py",
 }
 

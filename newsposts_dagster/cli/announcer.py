@@ -41,7 +41,7 @@ class Announcer:
         say()
         for editor, link in self._links.items():
             say(f"  Desk     {link}" + ("" if self._demo else f"  (signs in {editor})"))
-        say(f"  Dagster  {self._dagster}/locations/newsposts/asset-groups/newsposts\n")
+        say(f"  Dagster  {self._dagster}\n")
         say("Polling now. Ctrl-C stops everything.")
         if self._demo and _has_screen():
             # In a thread, since some browsers return only when they are closed.

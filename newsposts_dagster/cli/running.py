@@ -27,7 +27,7 @@ def up(
     desk_port: Annotated[int, typer.Option(min=1, max=65535, help="For the editors' desk.")] = 3001,
     host: Annotated[
         IPv4Address,
-        typer.Option(parser=IPv4Address, metavar="IP", help="For Dagster's UI, which has no sign-in."),
+        typer.Option(parser=IPv4Address, metavar="IP", help="For Dagster's UI."),
     ] = LOOPBACK,
     desk_host: Annotated[
         IPv4Address | None, typer.Option(parser=IPv4Address, metavar="IP", help="In place of desk.listen.")
@@ -56,7 +56,7 @@ def up(
         if demo:
             stack.enter_context(demo_site(path))
         home, db = stack.enter_context(opened(path))
-        supervisor = Supervisor(home, host, port)
+        supervisor = Supervisor(home, host, port, sign_in=not demo)
 
         def current_home() -> Home:
             return replace(home, config=supervisor.watch.config)
@@ -64,7 +64,7 @@ def up(
         desk = stack.enter_context(serve_desk(current_home, desk_port, supervisor.url, desk_host))
         stack.enter_context(listen_to_slack(current_home))
         stack.enter_context(watch_problems(current_home))
-        announcer = Announcer(db, home, supervisor.url, desk, demo=demo)
+        announcer = Announcer(db, home, supervisor.link, desk, demo=demo)
         supervisor.run(announcer.ready, lambda db: announcer.tick(db, supervisor.watch.config))
 
 

@@ -30,6 +30,7 @@ from newsposts_dagster.runtime.children import Children
 from newsposts_dagster.runtime.config_watch import ConfigWatch
 from newsposts_dagster.runtime.home import CONFIG_FOLDER, DAGSTER_UI, Home
 from newsposts_dagster.runtime.paths import socket_folder, try_lock
+from newsposts_dagster.runtime.ui_token import ui_token
 
 log = logging.getLogger(__name__)
 
@@ -59,10 +60,11 @@ def _shape(config: Config) -> object:
 
 
 class Supervisor:
-    def __init__(self, home: Home, host: IPv4Address, port: int) -> None:
+    def __init__(self, home: Home, host: IPv4Address, port: int, *, sign_in: bool = True) -> None:
         self.home, self.host, self.port = home, host, port
         self._address = "127.0.0.1" if host.is_unspecified else str(host), port
         self.url = f"http://{self._address[0]}:{port}"
+        self._token = ui_token(home.store.folder) if sign_in else None
         self.watch = ConfigWatch(home)
         self.stopping = threading.Event()
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -77,6 +79,12 @@ class Supervisor:
         write_whole(self._workspace, json.dumps({"load_from": [location]}).encode())
         self._started: dict[str, float] = {}
         self._shape, self._reshape_by = _shape(home.config), 0.0
+
+    @property
+    def link(self) -> str:
+        """Signs in whoever opens it, and shows the lineage."""
+        lineage = f"{self.url}/locations/{own_tables.LOCATION}/asset-groups/newsposts"
+        return f"{lineage}?token={self._token}" if self._token else lineage
 
     def run(self, on_ready: Callable[[], None], on_tick: Callable[[Db], None]) -> None:
         """Until a signal arrives."""
@@ -180,7 +188,10 @@ class Supervisor:
                 "--log-level",
                 "warning",
             ],
-            "webserver": [*python, "dagster_webserver", *workspace, "-h", str(self.host), "-p", str(self.port)],
+            "webserver": [
+                *(*python, "newsposts_dagster.cli.dagster_ui", self._workspace, str(self.host), str(self.port)),
+                *(() if self._token else ("--no-sign-in",)),
+            ],
         }
         self.children.stop(name)
         self.children.start(name, commands[name])

@@ -1,5 +1,7 @@
 """What a data engineer sees, in a real browser."""
 
+from urllib.parse import quote
+
 from playwright.sync_api import expect
 
 from newsposts_dagster_tests.fakes.model import COMPLETIONS
@@ -17,7 +19,11 @@ def test_lineage_a_backfill_and_a_failed_check(room, site, model, mastodon, page
         eventually(lambda: up.partitions("drafts")["numFailed"])
         room.sql("UPDATE run_failures SET failed_at = now() + interval '1 hour'")  # keeps the recovery sensor out of it
         hour = room.item("Council approves 12 buses").partition_key
+        # A link from an alert asks for a sign-in, and then leads where it pointed.
         page.goto(f"{up.url}/assets/drafts?view=partitions&partition={hour}")
+        screenshot("sign-in")
+        page.get_by_label("paste the token").fill((room.path / "data/dagster.token").read_text())
+        page.get_by_role("button", name="Sign in").click()
         expect(page.get_by_text("Failed (1)")).to_be_visible()
         screenshot("partition-failed")
 
@@ -41,7 +47,10 @@ def test_lineage_a_backfill_and_a_failed_check(room, site, model, mastodon, page
 
         room.decide(item)
         up.await_output("Published to toots")
-        page.goto(f"{up.url}/locations/newsposts/asset-groups/newsposts")
+        page.context.clear_cookies()
+        answered = []
+        page.on("websocket", lambda socket: socket.on("framereceived", lambda frame: answered.append(frame)))
+        page.goto(up.dagster_link)
         for asset in (
             "raw_feed_items",
             "claimed_items",
@@ -55,3 +64,12 @@ def test_lineage_a_backfill_and_a_failed_check(room, site, model, mastodon, page
         page.get_by_text("Hide navigation").click()
         page.wait_for_timeout(3000)
         screenshot("lineage")
+        assert answered and "token" not in page.url
+
+        # Another site's page gets nothing done, though this browser is signed in.
+        stop = quote('mutation {stopRunningSchedule(id: "x") {__typename}}')
+        other = f'<a href="{up.url}/graphql?query={stop}">Go</a>'
+        page.route("**/other", lambda route: route.fulfill(body=other, content_type="text/html"))
+        page.goto(f"{site.url}/other")
+        page.get_by_role("link").click()
+        expect(page.get_by_text("came from another site")).to_be_visible()

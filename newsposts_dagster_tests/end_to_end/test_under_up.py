@@ -4,12 +4,15 @@ import re
 import subprocess
 
 import httpx
+import psutil
 
 from newsposts_dagster_tests.fakes.mastodon import CREATE
 from newsposts_dagster_tests.fakes.model import COMPLETIONS
 from newsposts_dagster_tests.fakes.server import answer, drop_after
 from newsposts_dagster_tests.newsroom import EDITOR_ID, NEWSPOSTS, environment, eventually, newsposts
-from newsposts_dagster_tests.running import Up, alive
+from newsposts_dagster_tests.running import Up, alive, listeners
+
+OTHER_SITE = {"Origin": "https://other.example"}
 
 
 def test_only_approved_posts_go_out_and_each_goes_once(room, site, model, slack, mastodon, tmp_path):
@@ -43,6 +46,9 @@ def test_only_approved_posts_go_out_and_each_goes_once(room, site, model, slack,
         eventually(lambda: mastodon.statuses[0]["url"] in slack.shown(slack.card(approve.title)))
 
         assert httpx.get(f"{up.desk_url}/healthz").text == "ok\n"
+        listening = (c for p in [psutil.Process(up.process.pid), *alive(up.family)] for c in listeners(p))
+        assert {connection.laddr.port for connection in listening} == {up.port, up.desk_port}
+        assert httpx.post(f"{up.url}/graphql", json={"query": "{version}"}).status_code == 401
 
         # A replay of the feed, by two runs at once beside the daemon, changes nothing.
         calls = len(model.prompts)
@@ -51,8 +57,16 @@ def test_only_approved_posts_go_out_and_each_goes_once(room, site, model, slack,
         runs = [subprocess.Popen([*NEWSPOSTS, "run"], env=room.env) for _ in range(2)]
         assert [run.wait() for run in runs] == [0, 0]
 
+        # The sensor that delivers alerts is switched off, and Slack is told all the same.
+        where = 'repositoryLocationName: "newsposts", repositoryName: "__repository__", sensorName: "decisions_sensor"'
+        found = up.graphql(f"{{sensorOrError(sensorSelector: {{{where}}}) {{... on Sensor {{id}}}}}}")
+        up.graphql(f'mutation {{stopSensor(id: "{found["sensorOrError"]["id"]}") {{__typename}}}}')
+        eventually(lambda: "decisions_sensor is stopped, so approved posts do not go out" in slack.alerts[-1])
+        monitored = httpx.get(f"{up.desk_url}/healthz")
+        assert (monitored.status_code, monitored.text) == (503, "decisions_sensor is stopped\n")
+
     assert mastodon.texts == [f"Just in: Port reopens {approve.link}", edited]
-    assert (len(model.prompts), len(slack.cards), len(slack.alerts)) == (calls, 6, 2)
+    assert (len(model.prompts), len(slack.cards), len(slack.alerts)) == (calls, 6, 3)
     assert [room.statuses[title] for title in titles] == [
         "published",
         "published",
@@ -105,6 +119,8 @@ def test_the_demo_needs_nothing_and_publishes_what_is_approved(tmp_path):
         command = re.search(r"Puffins.*\n.*?(--home .* --as you)", up.output)[1]
         newsposts(*command.split())
         up.await_output("Published to toots: Puffins")
+        asked = [httpx.post(f"{up.url}/graphql", json={"query": "{version}"}, headers=h) for h in ({}, OTHER_SITE)]
+        assert [reply.status_code for reply in asked] == [200, 403]
 
         with httpx.Client(base_url=up.desk_url, follow_redirects=True) as editor:
             assert editor.get("/outbox/toots/").status_code == 401
