@@ -26,7 +26,7 @@ from newsposts_dagster.desk.pages import Onward, Page, Visit, root_of
 from newsposts_dagster.desk.sessions import Sessions
 from newsposts_dagster.desk.templating import STATIC, templates
 from newsposts_dagster.runtime.home import Home
-from newsposts_dagster.runtime.pulse import stalls
+from newsposts_dagster.runtime.problems import anonymous_health
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ class Desk:
         routes = [
             Mount("/static", StaticFiles(directory=STATIC)),
             Route("/signin", self._sign_in),
-            Route("/healthz", self._pulse),
+            Route("/healthz", self._health),
             file_route(lambda: self._current_home().store),
             self._route("POST", "/signout", self._sign_out),
             *(self._route(*route) for route in all_routes()),
@@ -110,9 +110,8 @@ class Desk:
             self._sessions.set_news(response, None)
         return response
 
-    def _pulse(self, request: Request) -> Response:
-        found = stalls(self._current_home())
-        return PlainTextResponse("\n".join(found or ["ok"]) + "\n", 503 if found else 200)
+    def _health(self, request: Request) -> Response:
+        return PlainTextResponse(*anonymous_health(self._current_home()))
 
     def _sign_in(self, request: Request) -> Response:
         config = self._current_home().config

@@ -12,7 +12,6 @@ A page runs in a thread, on its own connection, and only for a signed-in editor.
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -20,12 +19,12 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from newsposts_dagster.config import Config
 from newsposts_dagster.core.clock import now, parse_chosen_time
-from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.text import explain
+from newsposts_dagster.desk.banners import Banners, banners
 from newsposts_dagster.desk.templating import templates
 from newsposts_dagster.review.access import Actor
-from newsposts_dagster.runtime.config_watch import CONFIG_ALERT
 from newsposts_dagster.runtime.home import Home
 
 Page = Callable[..., Response]
@@ -84,12 +83,8 @@ class Visit:
     def actor(self) -> Actor:
         return Actor("desk", self.editor)
 
-    @cached_property
-    def config_fault(self) -> str | None:
-        fault: str | None = scalar(
-            self.db, "SELECT message FROM alerts WHERE cause = %s AND cleared_at IS NULL", [CONFIG_ALERT]
-        )
-        return fault
+    def banners(self) -> Banners:
+        return banners(self.db, self.config)
 
     def number(self, field: str) -> int | None:
         """A version that the form carries, if it does."""

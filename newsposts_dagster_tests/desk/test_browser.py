@@ -79,6 +79,7 @@ def test_every_page_is_sound_with_hostile_text(
     expect(page.locator("mark").first).to_have_text("20")
     expect(page.get_by_text("Possible duplicate")).to_be_visible()
     assert page.locator(".link-card img").evaluate("image => image.naturalWidth") == 120
+    page.locator(".draft").first.scroll_into_view_if_needed()
     expect(page.get_by_role("button", name="Approve", exact=True)).to_be_in_viewport()
     paths = {"queue": "/", "review": f"/story/{waiting}", "story": f"/story/{posted}"}
     for name, path in (paths | {"schedule": "/schedule", "stories": "/stories"}).items():

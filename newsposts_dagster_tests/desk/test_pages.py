@@ -8,6 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from newsposts_dagster.core import copies
+from newsposts_dagster.core.alerts import raise_alert
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.desk import schedule, search
 from newsposts_dagster.desk.marking import changes, marked
@@ -226,6 +228,16 @@ def test_resume_all_leaves_another_editors_pause_and_names_them(room, desk):
     assert "Resume all" in desk.post("/schedule/pause", {"action": "pause"}).text
     page = desk.post("/schedule/pause", {"action": "resume"}).text
     assert "except box (paused by night)" in page and re.findall('"pill .*?>(.*?)<', page) == ["paused by night", "on"]
+
+
+def test_every_page_tells_of_a_held_database_and_of_the_worst_problem(room, desk):
+    item = room.story()
+    raise_alert(room.db, "model", "The model has no credit.")
+    copies.hold(room.db, "earlier_state", "it has gone back in time")
+    for page in (desk.get("/").text, desk.get("/schedule").text, decide(desk, item, "approve").text):
+        assert "held as a possible copy" in page and "The model has no credit." in page
+        assert "newsposts release" not in page
+    assert room.posts == []
 
 
 def change_source(room, title):
