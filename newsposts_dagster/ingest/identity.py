@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from newsposts_dagster.ingest.effects import OWN_SITE, Policy, first_sighting, later_sighting
+from newsposts_dagster.ingest.effects import OWN_SITE, Policy, first_sighting, later_sighting, possible_rewrite
 from newsposts_dagster.ingest.known import Item, Known, Sighting
 from newsposts_dagster.rules.identity import RESEMBLING, extended, overlap, respelled, same_site, similar, words_of
 from newsposts_dagster.rules.links import hash_of
@@ -85,6 +85,7 @@ def _place(entry: Sighting, known: Known, policy: Policy) -> None:
         item = _create(entry, hash_of(identity), known, policy)
         if found.earlier:
             known.flags.append((item.item_hash, found.earlier.item_hash, found.reason))
+            possible_rewrite(entry, found.earlier, known, policy)
 
     if named and named.unresolved and not item.unresolved:
         named.reason = f"an aggregator's link, resolved later: the story is {item.item_hash[:8]}"

@@ -1,5 +1,6 @@
 """An unsent post whose source changes its meaning is held until an editor answers."""
 
+import re
 from datetime import timedelta
 
 import psycopg
@@ -7,6 +8,7 @@ import pytest
 
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.ingest import effects
 from newsposts_dagster.publishing import ledger
 from newsposts_dagster.publishing.dispatcher import channels_with_work
 from newsposts_dagster.review.access import Actor
@@ -164,6 +166,23 @@ def test_the_safe_repeat_of_a_post_in_doubt_is_held_too(room, mastodon, choice, 
     assert holds(room) == []
     room.publish()
     assert len(mastodon.statuses) == live
+
+
+def test_nor_is_it_repeated_once_its_page_has_gone(room, site, mastodon):
+    room.approved()
+    mastodon.inject("POST", "/api/v1/statuses", drop_before)
+    room.publish()
+    site.pages.clear()
+    room.let_requests_land()
+    room.publish()
+    assert (room.states, len(mastodon.statuses)) == (["uncertain"], 0) and "has gone" in room.posts[0].error
+
+
+def test_an_aggregators_changing_points_are_no_change(room, site, monkeypatch):
+    monkeypatch.setattr(effects, "_AGGREGATOR_FEED", re.compile(re.escape(site.url)))
+    room.approved(summary="Points: 10")
+    reword(room, summary="Points: 99")
+    assert len(sent(room)) == 1 and room.sql("SELECT count(*) FROM entries") == [(1,)]
 
 
 def test_a_held_post_in_doubt_is_still_looked_for(room, mastodon):
