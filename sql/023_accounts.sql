@@ -69,12 +69,17 @@ ALTER TABLE channels
     ADD added_at       timestamptz,  -- when it was first seen in the config
     ADD left_at        timestamptz,  -- since when it has been missing
     ADD renamed_to     text;
-INSERT INTO channels (name, configured_for)
-SELECT DISTINCT ON (d.key) d.key, d.value ->> 'destination' FROM revisions r, jsonb_each(r.content) d
-WHERE r.id IN (SELECT revision_id FROM reviews WHERE closed_at IS NULL
-               UNION SELECT revision_id FROM publish_log WHERE unfinished(state))
-ORDER BY d.key, r.id DESC
-ON CONFLICT (name) DO UPDATE SET configured_for = excluded.configured_for;
+
+-- A channel may have drafts before anything else has recorded it.
+CREATE FUNCTION note_drafted_channels() RETURNS void LANGUAGE sql AS $$
+    INSERT INTO channels AS c (name, configured_for)
+    SELECT DISTINCT ON (d.key) d.key, d.value ->> 'destination' FROM revisions r, jsonb_each(r.content) d
+    WHERE r.id IN (SELECT revision_id FROM reviews WHERE closed_at IS NULL
+                   UNION SELECT revision_id FROM publish_log WHERE unfinished(state))
+    ORDER BY d.key, r.id DESC
+    ON CONFLICT (name) DO UPDATE SET configured_for = excluded.configured_for WHERE c.configured_for IS NULL
+$$;
+SELECT note_drafted_channels();
 INSERT INTO channels (name, configured_for) SELECT channel, destination FROM credentials
 ON CONFLICT (name) DO UPDATE SET configured_for = excluded.configured_for;
 UPDATE channels SET added_at = 'epoch', configured_for = coalesce(destination, configured_for);

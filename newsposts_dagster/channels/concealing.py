@@ -45,7 +45,7 @@ def mask_addresses(channel: Channel) -> None:
 
 
 def _is_third_party(channel: Channel) -> bool:
-    return not type(channel).__module__.startswith("newsposts_dagster.")
+    return type(channel).__module__.partition(".")[0] != "newsposts_dagster"
 
 
 def _own_texts(channel: Channel) -> list[str]:

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 from newsposts_dagster.channels.article import article_faults, markup_in, parse_article
 from newsposts_dagster.channels.base import Channel
+from newsposts_dagster.channels.concealing import is_same, shown, shown_destination
 from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.media import Media
@@ -88,8 +89,9 @@ class Draft(BaseModel):
 
     def problems_on(self, channel: Channel) -> list[str]:
         """Why this cannot go to the channel as it is set up now."""
-        if channel.destination != self.destination:
-            return [f"it was drafted for {self.destination}, and the channel now names {channel.destination}"]
+        if not is_same(channel.destination, self.destination):
+            was = shown(channel, self.destination)
+            return [f"it was drafted for {was}, and the channel now names {shown_destination(channel)}"]
         if channel.audience != self.audience:
             return [f"it was drafted as {self.audience}, and the channel now posts as {channel.audience}"]
         if holds_secret(f"{self.text} {self.link}"):
@@ -123,7 +125,7 @@ def make_draft(
         link=link,
         card=card,
         media=media,
-        destination=channel.destination,
+        destination=shown_destination(channel),
         audience=channel.audience,
         rules=rules,
         rules_version=rules.version,

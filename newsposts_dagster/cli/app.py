@@ -15,6 +15,7 @@ from newsposts_dagster.cli import (
     inspecting,
     posts,
     preview,
+    rename,
     report,
     review,
     running,
@@ -46,4 +47,5 @@ for part in (
     app.add_typer(part.app)
 app.add_typer(review.app, name="review", no_args_is_help=True)
 app.add_typer(clips.app, name="batch", no_args_is_help=True)
+app.add_typer(rename.app, name="rename", no_args_is_help=True)
 app.add_typer(trying.app, name="try", no_args_is_help=True)

@@ -1,6 +1,6 @@
 """`posts`, `resolve`, `correct`, `retract`, `reschedule`, `pause` and `resume`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -21,10 +21,20 @@ from newsposts_dagster.cli.session import (
 from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.text import one_line, shorten
 
+if TYPE_CHECKING:
+    from newsposts_dagster.core.database import Db
+    from newsposts_dagster.runtime.home import Home
+
 app = typer.Typer()
 
 OneOrAll = Annotated[str | None, typer.Argument(metavar="[CHANNEL]", help="Default: every channel.")]
 Signed = Annotated[str | None, typer.Option("--as", metavar="EDITOR", help="Who does it, for other editors to see.")]
+
+
+def _catch_up(home: "Home", db: "Db") -> None:
+    from newsposts_dagster.publishing.renaming import catch_up
+
+    catch_up(home.store, db, home.config)
 
 
 @app.command()
@@ -63,6 +73,7 @@ def resolve(
     if sum((bool(posted), resend, drop)) != 1:
         raise BadUsage("give exactly one of --posted ID, --resend and --drop")
     with opened() as (home, db):
+        _catch_up(home, db)
         action = Posted(one_line(posted)) if posted else None
         post = settle(db, home.config, editor, item_hash(db, item), channel, action or ("resend" if resend else "drop"))
     say(f"Post {post.name} is {'recorded as published' if posted else 'scheduled again' if resend else 'dropped'}.")
@@ -72,13 +83,22 @@ def resolve(
 
 @app.command()
 def correct(
-    item: Item, channel: str, editor: Editor, text: Annotated[str, typer.Option(help="The whole post, link included.")]
+    item: Item,
+    channel: str,
+    editor: Editor,
+    text: Annotated[str, typer.Option(help="The whole post, link included.")],
+    revision: Annotated[int | None, typer.Option(help="The revision that your text starts from.")] = None,
 ) -> None:
     """Change a post's text, live or scheduled. It needs no second approval."""
     from newsposts_dagster.review import correct as posts
 
     with opened() as (home, db):
-        receipt = posts.correct(db, home.config, actor(editor), item_hash(db, item), channel, text)
+        _catch_up(home, db)
+        try:
+            receipt = posts.correct(db, home.config, actor(editor), item_hash(db, item), channel, text, revision)
+        except posts.CorrectedMeanwhile as late:
+            step = f"Start from that, and add --revision {late.latest.revision_id}"
+            raise Refused(f"{late}:\n\n{late.latest.text}\n\n{step}") from None
     say(receipt.message)
     for remark in receipt.remarks:
         say(f"! {remark}")
@@ -90,6 +110,7 @@ def retract(item: Item, editor: Editor, channel: OneOrAll = None) -> None:
     from newsposts_dagster.review import correct as posts
 
     with opened() as (home, db):
+        _catch_up(home, db)
         receipts = posts.retract(db, home.config, actor(editor), item_hash(db, item), channel)
     for receipt in receipts:
         if not receipt.refused:
@@ -109,6 +130,7 @@ def reschedule(
     from newsposts_dagster.review import correct as posts
 
     with opened() as (home, db):
+        _catch_up(home, db)
         time = chosen_time(at, home.config)
         say(posts.reschedule(db, home.config, actor(editor), item_hash(db, item), channel, time).message)
 
@@ -117,6 +139,8 @@ def _set_paused(channel: str | None, paused: bool, editor: str | None) -> None:
     from newsposts_dagster.publishing.holds import set_paused
 
     with opened() as (home, db):
+        if not paused:  # nothing may delay a pause
+            _catch_up(home, db)
         if editor:
             home.config.require_editor(editor)
         say(set_paused(db, home.config, channel, paused, editor))

@@ -109,7 +109,7 @@ def _compare(db: Db, post: Post, live: LivePost | None) -> str | None:
         # Only an editor brings a changed post back to `published` without correcting it.
         if live and (live.as_approved or ledger.change_reported_at(db, post)):
             return None
-        return ledger.mark_drifted(db, post, live=live is not None, why=live and live.hidden)
+        return ledger.mark_drifted(db, post, live=live is not None, why=live.hidden if live else None)
 
 
 def _compare_retracted(db: Db, post: Post, live: LivePost | None) -> str | None:

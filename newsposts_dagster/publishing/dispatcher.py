@@ -1,21 +1,27 @@
-"""The one dispatcher: it owns timing and every write to a platform, a channel at a time under that channel's lock."""
+"""The one dispatcher: it owns timing and every write to a platform, under the locks of the channel and its account."""
 
 import logging
-from collections.abc import Collection
-from contextlib import closing
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 
+from newsposts_dagster.channels.accounts import served_by, stand_ins
 from newsposts_dagster.channels.outcomes import Blocked
 from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.channels.timetable import is_paused
 from newsposts_dagster.core import copies
 from newsposts_dagster.core.database import Db, Store, advisory_lock, is_locked, scalar
 from newsposts_dagster.core.wire import Wire
-from newsposts_dagster.publishing import holds, ledger, requests
+from newsposts_dagster.publishing import absence, arrivals, holds, requests
 from newsposts_dagster.publishing.changes import Changes
 from newsposts_dagster.publishing.credentials import open_session
 from newsposts_dagster.publishing.ledger import Post
+from newsposts_dagster.publishing.locks import LOCK_WAIT, account_lock, channel_lock
 from newsposts_dagster.publishing.look_first import already_posted
 from newsposts_dagster.publishing.reconcile import doubt_orphans, posts_to_look_up, reconcile
+from newsposts_dagster.publishing.renaming import follow_config
 from newsposts_dagster.publishing.schedule import due_in_turn, expire_stale, plan
 from newsposts_dagster.publishing.sending import Line, send, sign_in
 from newsposts_dagster.publishing.side_by_side import side_by_side
@@ -23,24 +29,21 @@ from newsposts_dagster.publishing.source_link import ask_again_now
 
 log = logging.getLogger(__name__)
 
-LOCK_WAIT = 5
-
-
-def _lock(name: str) -> str:
-    return f"channel {name}"
-
 
 def tidy(db: Db, settings: ChannelSettings) -> None:
-    """The moves that need no platform: stale posts expire, and those of a removed channel go to a person."""
+    """The moves that need no platform: stale posts expire, and those of a channel leave and return with it."""
+    arrivals.note_config(db, settings)
+    absence.carry_on(db, settings.channels)
     expire_stale(db, settings)
-    left = "state IN ('scheduled', 'sending', 'uncertain') AND channel <> ALL(%s::text[])"
-    for name in {post.channel for post in ledger.select_posts(db, left, [list(settings.channels)])}:
-        with advisory_lock(db, _lock(name), wait=0) as held:
+    edits = arrivals.edits(db, settings)
+    awaited = [*edits.renamed, *edits.undecided]
+    for name in set(absence.with_waiting_posts(db, settings)).difference(awaited):
+        with advisory_lock(db, channel_lock(name), wait=0) as held:
             if held:
                 doubt_orphans(db, name)
-                for post in ledger.select_posts(db, "channel = %s AND state IN ('scheduled', 'uncertain')", [name]):
-                    ledger.hand_over(db, post, "needs_person", f'channel "{name}" is no longer in the config')
-    requests.give_up_outside(db, list(settings.channels))
+                absence.set_aside(db, name)
+    absence.keep_alerts(db)
+    requests.give_up_outside(db, [*settings.channels, *awaited, *stand_ins(db, settings.channels)])
 
 
 def _work(db: Db, settings: ChannelSettings, name: str, *, eager: bool) -> tuple[list[Post], bool]:
@@ -50,7 +53,7 @@ def _work(db: Db, settings: ChannelSettings, name: str, *, eager: bool) -> tuple
     if held:
         return [], False
     channel = settings.channels[name]
-    changing = bool(requests.due(db, name, channel, eager=eager))
+    changing = any(requests.due(db, each, channel, eager=eager) for each in served_by(db, settings.channels, name))
     return posts_to_look_up(db, name, channel, eager=eager), sending or changing
 
 
@@ -63,15 +66,19 @@ def channels_with_work(db: Db, settings: ChannelSettings) -> list[str]:
                UNION ALL
                SELECT p.channel, p.state FROM post_requests q JOIN publish_log p ON p.id = q.post_id
                WHERE q.state IN ('waiting', 'verifying')) AS unfinished
-           GROUP BY channel ORDER BY channel"""
+           GROUP BY channel"""
     )
-    return [
-        row.channel
-        for row in open_states.fetchall()
-        if row.channel in settings.channels
-        and not is_locked(db, _lock(row.channel))
-        and (row.sending or any(_work(db, settings, row.channel, eager=False)))
-    ]
+    sending, edits = dict(open_states.fetchall()), arrivals.edits(db, settings)
+    unfinished = {*sending, *(here for gone, here in stand_ins(db, settings.channels).items() if gone in sending)}
+
+    def has_work(name: str) -> bool:
+        if edits.involve(name) and not holds.is_held(db, name, eager=False):
+            return True
+        if name not in unfinished or is_locked(db, channel_lock(name)) or is_locked(db, account_lock(db, name)):
+            return False
+        return sending.get(name) or any(_work(db, settings, name, eager=False))
+
+    return sorted(filter(has_work, settings.channels))
 
 
 def dispatch(store: Store, settings: ChannelSettings, names: Collection[str], *, eager: bool = False) -> dict[str, int]:
@@ -84,46 +91,83 @@ def dispatch(store: Store, settings: ChannelSettings, names: Collection[str], *,
             return dict.fromkeys(names, 0)
         if eager:
             ask_again_now(db)
-    return side_by_side(lambda name: _dispatch_channel(store, settings, name, eager), names)
+        arrivals.note_config(db, settings)
+        newcomers = set(filter(arrivals.edits(db, settings).involve, names))
+    return side_by_side(_Pass(store, settings, eager, newcomers, threading.Barrier(len(newcomers) or 1)).serve, names)
 
 
-def _dispatch_channel(store: Store, settings: ChannelSettings, name: str, eager: bool) -> int:
-    channel = settings.channels[name]
-    with store.connect() as db, advisory_lock(db, _lock(name), LOCK_WAIT) as held:
-        if not held:
-            log.info('Another worker is sending to "%s"', name)
-            return 0
-        began = scalar(db, "SELECT now()")
-        doubt_orphans(db, name)
-        doubted, due = _work(db, settings, name, eager=eager)
-        if doubted or due:
-            with closing(Wire(channel.timeout)) as wire:
-                try:
-                    line = Line(
-                        store, settings, channel, sign_in(channel, open_session(store, db, name, channel, wire))
-                    )
-                    changes = Changes(line, began, eager)
-                    changes.carry_out()
-                    for post in doubted:
-                        reconcile(line, post)
-                        changes.carry_out()
-                    _send_due(line, changes)
-                except Blocked as blocked:
-                    holds.hold(db, name, blocked.outcome)
-                    log.warning('Channel "%s" is held: %s', name, blocked)
-                else:
-                    holds.release(db, name)
-        query = """SELECT count(DISTINCT p.id) FROM publish_log p JOIN publish_attempts a ON a.post_id = p.id
-                   WHERE p.channel = %(name)s AND p.changed_at >= %(began)s AND p.state = 'published'
-                     AND a.at >= %(began)s AND a.event IN ('posted', 'found')"""
-        return int(scalar(db, query, {"name": name, "began": began}))
+@dataclass(frozen=True)
+class _Pass:
+    """What the threads of one dispatch share."""
+
+    store: Store
+    settings: ChannelSettings
+    eager: bool
+    newcomers: set[str]
+    identified: threading.Barrier  # they may be on one account, so each waits until all have been asked
+    turns: dict[str, threading.Lock] = field(default_factory=dict)  # by account
+
+    def serve(self, name: str) -> int:
+        if name in self.newcomers:
+            try:
+                with self.store.connect() as db:
+                    follow_config(self.store, db, self.settings, name, eager=self.eager)
+            finally:
+                self.identified.wait()
+        with self.store.connect() as db, advisory_lock(db, channel_lock(name), LOCK_WAIT) as held:
+            if not held:
+                log.info('Another worker is sending to "%s"', name)
+                return 0
+            began = scalar(db, "SELECT now()")
+            doubt_orphans(db, name)
+            doubted, due = _work(db, self.settings, name, eager=self.eager)
+            if doubted or due:
+                self._visit(db, name, doubted, began)
+            query = """SELECT count(DISTINCT p.id) FROM publish_log p JOIN publish_attempts a ON a.post_id = p.id
+                       WHERE p.channel = %(name)s AND p.changed_at >= %(began)s AND p.state = 'published'
+                         AND a.at >= %(began)s AND a.event IN ('posted', 'found')"""
+            return int(scalar(db, query, {"name": name, "began": began}))
+
+    def _visit(self, db: Db, name: str, doubted: list[Post], began: datetime) -> None:
+        channel = self.settings.channels[name]
+        with closing(Wire(channel.timeout)) as wire:
+            try:
+                session = sign_in(channel, open_session(self.store, db, name, channel, wire))
+                with self._account(db, name) as held:
+                    if held:
+                        _carry_out(Line(self.store, self.settings, channel, session), doubted, began, self.eager)
+            except Blocked as blocked:
+                holds.hold(db, name, blocked.outcome)
+                log.warning('Channel "%s" is held: %s', name, blocked)
+            else:
+                holds.release(db, name)
+
+    @contextmanager
+    def _account(self, db: Db, name: str) -> Iterator[bool]:
+        """Channels of this pass take their turn however long it takes. Another worker is waited for only briefly."""
+        lock = account_lock(db, name)
+        with self.turns.setdefault(lock, threading.Lock()), advisory_lock(db, lock, LOCK_WAIT) as held:
+            yield held and not holds.is_held(db, name, eager=True)
 
 
-def _send_due(line: Line, changes: Changes) -> None:
+def _carry_out(line: Line, doubted: list[Post], began: datetime, eager: bool) -> None:
     db, name = line.db, line.session.name
+    served = [
+        Changes(replace(line, session=replace(line.session, name=each)), began, eager)
+        for each in served_by(db, line.settings.channels, name)
+    ]
+
+    def make_changes() -> None:
+        for changes in served:
+            changes.carry_out()
+
+    make_changes()
+    for post in doubted:
+        reconcile(line, post)
+        make_changes()
     for post in due_in_turn(db, line.settings, name):
         if is_paused(db, name) or copies.is_held(db):
             return
         if not already_posted(line, post):
             send(line, post)
-        changes.carry_out()  # a retraction does not wait behind a long queue
+        make_changes()  # a retraction does not wait behind a long queue

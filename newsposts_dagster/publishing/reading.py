@@ -9,6 +9,7 @@ from typing import Literal
 
 from newsposts_dagster.channels.base import Channel, Session
 from newsposts_dagster.channels.outcomes import Blocked, LivePost, NotWritten
+from newsposts_dagster.core import copies
 from newsposts_dagster.core.database import Store
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.core.wire import Wire
@@ -34,6 +35,8 @@ class ReadBack:
 def visiting(store: Store, name: str, channel: Channel) -> Iterator[Session]:
     """Raises `Blocked` if the account cannot be used now."""
     with store.connect() as db, closing(Wire(channel.timeout)) as wire:
+        if copies.is_held(db):
+            raise Blocked(NotWritten("the database is held as a possible copy", "wait"))
         if holds.is_held(db, name, eager=True):
             raise Blocked(NotWritten("the platform has asked for a wait", "wait"))
         yield sign_in(channel, open_session(store, db, name, channel, wire))

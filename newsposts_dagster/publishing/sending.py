@@ -21,6 +21,7 @@ from newsposts_dagster.core.wire import NotSent
 from newsposts_dagster.publishing import ledger, pins
 from newsposts_dagster.publishing.article_link import hold_for_article
 from newsposts_dagster.publishing.ledger import Post
+from newsposts_dagster.publishing.repeats import stop_if_repeat, stop_repeats_of
 from newsposts_dagster.publishing.verdicts import after_refusal
 from newsposts_dagster.publishing.waiting import come_back, keep_progress, must_make_way
 
@@ -76,7 +77,7 @@ def send(line: Line, post: Post, repeat_until: datetime | None = None) -> None:
     if problems := delivery.draft.problems_on(channel):
         ledger.hand_over(db, post, "needs_person", f"it no longer fits the channel: {'; '.join(problems)}")
         return
-    if hold_for_article(db, line.settings, post, delivery.draft.link):
+    if stop_if_repeat(db, line.settings, post) or hold_for_article(db, line.settings, post, delivery.draft.link):
         return
     if (prepared := _prepare(line, post, delivery)) is None:
         return
@@ -94,6 +95,7 @@ def send(line: Line, post: Post, repeat_until: datetime | None = None) -> None:
     _record_surely(line, sending, outcome, repeating=post.state == "uncertain")
     if isinstance(outcome, NotWritten) and outcome.then in ("hold", "wait"):
         raise Blocked(outcome)
+    stop_repeats_of(db, line.settings, sending)
 
 
 def _prepare(line: Line, post: Post, delivery: Delivery) -> tuple[Post, dict[str, Any] | NotWritten] | None:

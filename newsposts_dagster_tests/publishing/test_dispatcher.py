@@ -10,7 +10,7 @@ from newsposts_dagster.publishing.holds import set_paused
 from newsposts_dagster.publishing.resolve import resolve
 from newsposts_dagster.review.revise import reopen
 from newsposts_dagster_tests.fakes.mastodon import CREATE, FakeMastodon
-from newsposts_dagster_tests.fakes.server import answer
+from newsposts_dagster_tests.fakes.server import answer, drop_before
 from newsposts_dagster_tests.newsroom import EDITOR, eventually
 
 
@@ -152,11 +152,11 @@ def test_a_post_is_not_sent_to_a_destination_that_its_editor_never_saw(room, mas
     assert (room.states, mastodon.texts) == (["needs_person"], [])
 
 
-def test_a_removed_channels_posts_go_to_a_person_and_a_new_channel_gets_none(room):
+def test_a_removed_channels_posts_go_to_a_person_and_a_new_channel_gets_none(room, mastodon):
     room.approved()
-    room.configure(channels={"renamed": {"kind": "outbox"}})
+    room.configure(channels={"box": {"kind": "outbox"}})
     room.publish()
-    assert [(post.channel, post.state) for post in room.posts] == [("box", "needs_person")]
+    assert [(post.channel, post.state) for post in room.posts] == [("toots", "needs_person")]
 
 
 def test_text_is_checked_again_at_send_time_and_never_cut(room, mastodon):
@@ -172,3 +172,27 @@ def test_a_post_approved_as_private_does_not_go_out_as_public(room, mastodon):
     room.configure(channels={"toots": mastodon.settings})
     room.publish()
     assert (room.states, mastodon.texts) == (["needs_person"], [])
+
+
+@pytest.mark.parametrize("late_reply", [drop_before, answer(422, {"error": "Validation failed"})])
+def test_a_worker_frozen_in_one_attempt_cannot_settle_the_next(room, mastodon, late_reply):
+    wakes, ends = threading.Event(), threading.Event()
+    mastodon.inject("POST", CREATE, lambda work: wakes.wait(30) and late_reply(work))
+    mastodon.inject("POST", CREATE, lambda work: ends.wait(30) and work())
+    room.approved()
+    with ThreadPoolExecutor(2) as pool:
+        frozen = pool.submit(room.publish)
+        eventually(lambda: mastodon.calls("POST", CREATE))
+        room.sql(
+            """SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
+               WHERE datname = current_database() AND pid <> pg_backend_pid()"""
+        )
+        room.let_requests_land()
+        pool.submit(room.publish)
+        eventually(lambda: len(mastodon.calls("POST", CREATE)) == 2)
+        wakes.set()
+        frozen.exception()
+        during = room.sql("SELECT state, attempt FROM publish_log")
+        ends.set()
+    assert (during, room.states, len(mastodon.texts)) == ([("sending", 2)], ["published"], 1)
+    assert room.sql("SELECT 1 FROM publish_attempts WHERE attempt = 1 AND event IN ('unknown', 'not_written') OFFSET 1")
