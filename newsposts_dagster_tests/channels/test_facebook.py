@@ -4,9 +4,10 @@ from datetime import timedelta
 import pytest
 
 from newsposts_dagster.channels.facebook import Facebook
-from newsposts_dagster.channels.outcomes import Blocked
+from newsposts_dagster.channels.outcomes import Blocked, Posted
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.publishing.audit import audit
+from newsposts_dagster.publishing.resolve import resolve
 from newsposts_dagster_tests.channels.wired import LINK, verdict, wired
 from newsposts_dagster_tests.fakes.facebook import AS_USER, CREATE, EMBED, ONE_POST, READ_USERS, FakeFacebook, error
 from newsposts_dagster_tests.fakes.server import answer, answer_after, drop_after
@@ -134,6 +135,10 @@ def test_a_post_that_the_public_cannot_see_goes_to_a_person(room, facebook, repl
     assert (room.states, len(facebook.posts)) == (["needs_person"], 1)
     assert ["Development mode" in alert for alert in room.alerts] == [True]
     assert not any(request.bearer for request in facebook.calls("GET", EMBED))
+    facebook.app_is_live = True
+    resolve(room.db, room.config, "desk", room.posts[0].item_hash, "page", Posted(*facebook.posts))
+    audit(room.store, room.config)
+    assert (room.states, room.alerts) == (["published"], [])
 
 
 def test_a_check_that_got_no_answer_is_made_again_and_so_is_one_at_the_audit(room, facebook):
