@@ -139,12 +139,14 @@ class Mastodon(Channel):
         _answer(response, dict)
 
     def retract(self, session: Session, post: Delivery, post_id: str) -> None:
-        response = self._request(session, "DELETE", _path(post_id))
-        if _is_missing(response):
-            return
-        if response.status_code in (404, 405, 501) and self._request(session, "GET", _path(post_id)).is_success:
-            raise for_a_person("this server cannot delete a post through its API")
-        _answer(response, dict)
+        delete = partial(self._request, session, "DELETE", _path(post_id))
+        # A proxy's passing fault would not spare a read between two deletions.
+        if _has_no_route(response := delete()) and self._request(session, "GET", _path(post_id)).is_success:
+            response = delete()
+            if _has_no_route(response):
+                raise for_a_person("this server cannot delete a post through its API")
+        if not _is_missing(response):
+            _answer(response, dict)
 
     def warnings(self, session: Session) -> list[str]:
         found, instance = [], self._instance(session)
@@ -206,6 +208,10 @@ def _answer(response: "Response", shape: type) -> Any:
 def _is_missing(response: "Response") -> bool:
     """A proxy's own 404 page says nothing about the post."""
     return response.status_code in (404, 410) and isinstance(body_of(response), dict)
+
+
+def _has_no_route(response: "Response") -> bool:
+    return response.status_code in (404, 405, 501) and not _is_missing(response)
 
 
 def _token_refused(response: "Response") -> NotWritten:
