@@ -21,7 +21,8 @@ run_coordinator:
   config:
     dequeue_interval_seconds: 1
     max_concurrent_runs: 16
-    # Backfills take one slot, and polls one for each of `poll_runs`. That leaves the rest to publishing.
+    # Backfills take one slot, polls one for each of `poll_runs`, and slow drafts up to three.
+    # That leaves the rest to publishing.
     tag_concurrency_limits:
       - {key: newsposts/share, value: {applyLimitPerUniqueValue: true}, limit: 1}
       - {key: dagster/backfill, limit: 1}

@@ -5,7 +5,8 @@ ALTER TABLE install ADD run_tag_seed uuid NOT NULL DEFAULT gen_random_uuid();
 CREATE TABLE automation (
     only_row        boolean PRIMARY KEY DEFAULT true CHECK (only_row),
     started_at      timestamptz NOT NULL DEFAULT now(),  -- silence is counted from here at the earliest
-    key_fingerprint text                                 -- of the secret key that `up` started with
+    key_fingerprint text,                                -- of the secret key that `up` started with
+    checked_at      timestamptz                          -- when a run last gave the no_problems checks a result
 );
 
 -- Our sensors and schedules, as they report themselves, in whichever Dagster they run.

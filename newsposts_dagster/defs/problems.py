@@ -7,7 +7,7 @@ import dagster as dg
 
 from newsposts_dagster.config import Config
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.defs.jobs import ALL_PROBLEMS
 from newsposts_dagster.defs.posts import KEYS
 from newsposts_dagster.defs.reporting import check_result, check_specs
@@ -52,9 +52,9 @@ def problems_sensor(context: dg.SensorEvaluationContext, newsroom: Newsroom) -> 
     home = newsroom.home
     with newsroom.tick("problems_sensor") as db:
         announce(db, home)
-        found = evaluations(db, home.config)
-    # With the date in it, the latest result is never old enough to be pruned.
-    state = hashlib.sha256(repr((now().date(), found)).encode()).hexdigest()[:16]
+        found, checked_at = evaluations(db, home.config), scalar(db, "SELECT checked_at FROM automation")
+    # Again after a run, which may have seen another list, and daily, so that the latest result is never pruned.
+    state = hashlib.sha256(repr((found, checked_at, now().date())).encode()).hexdigest()[:16]
     if state == context.cursor:
         return dg.SensorResult(skip_reason="The list of problems has not changed.", cursor=state)
     return dg.SensorResult(asset_events=list(found), cursor=state)
@@ -66,10 +66,11 @@ def problems_sensor(context: dg.SensorEvaluationContext, newsroom: Newsroom) -> 
 def no_problems(context: dg.AssetCheckExecutionContext, newsroom: Newsroom) -> Iterator[dg.AssetCheckResult]:
     with newsroom.home.store.connect() as db:
         problems = known_problems(db, newsroom.home.config)
+        for key, result in _results(problems):
+            if dg.AssetCheckKey(key, CHECK) in context.selected_asset_check_keys:
+                yield result
+        db.execute("UPDATE automation SET checked_at = now()")
         record_success(db, CHECK, None)
-    for key, result in _results(problems):
-        if dg.AssetCheckKey(key, CHECK) in context.selected_asset_check_keys:
-            yield result
 
 
 def definitions() -> dg.Definitions:

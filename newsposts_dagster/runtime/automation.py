@@ -38,21 +38,17 @@ AUTOMATIONS = {
     "upkeep_schedule": Automation("nothing is pruned", _DAY),
 }
 
-_ANY_TICK = "SELECT FROM automation_ticks WHERE ticked_at > now() - %(silence)s"
+SENSORS = [name for name in AUTOMATIONS if name.endswith("_sensor")]
 
 
 def record_tick(db: Db, name: str) -> None:
-    """The first tick after downtime gives the others a fresh start."""
-    params = {"name": name, "silence": SENSOR_SILENCE}
+    """The first sensor to tick after downtime gives the others a fresh start."""
+    if name in SENSORS and not sensors_tick(db):
+        db.execute("INSERT INTO automation DEFAULT VALUES ON CONFLICT (only_row) DO UPDATE SET started_at = now()")
     db.execute(
-        f"""INSERT INTO automation (started_at) SELECT now() WHERE NOT EXISTS ({_ANY_TICK})
-            ON CONFLICT (only_row) DO UPDATE SET started_at = now()""",
-        params,
-    )
-    db.execute(
-        """INSERT INTO automation_ticks (name, ticked_at) VALUES (%(name)s, now())
+        """INSERT INTO automation_ticks (name, ticked_at) VALUES (%s, now())
            ON CONFLICT (name) DO UPDATE SET ticked_at = now()""",
-        params,
+        [name],
     )
 
 
@@ -82,9 +78,8 @@ def expect_none(db: Db) -> None:
 
 
 def sensors_tick(db: Db) -> bool:
-    query = f"SELECT EXISTS ({_ANY_TICK} AND name = ANY(%(sensors)s))"
-    sensors = [name for name in AUTOMATIONS if name.endswith("_sensor")]
-    return bool(scalar(db, query, {"silence": SENSOR_SILENCE, "sensors": sensors}))
+    query = "SELECT true FROM automation_ticks WHERE name = ANY(%s) AND ticked_at > now() - %s LIMIT 1"
+    return bool(scalar(db, query, [SENSORS, SENSOR_SILENCE]))
 
 
 def has_settled(db: Db) -> bool:
