@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from datetime import timedelta
 
 from newsposts_dagster.channels.pauses import pause_of_all, pauses
+from newsposts_dagster.core import copies
 from newsposts_dagster.core.alerts import QUEUE_FULL
 from newsposts_dagster.core.clock import now, spell
 from newsposts_dagster.core.database import Db, scalar
@@ -30,18 +31,20 @@ STUCK = {
     "not asked": (Code.NOT_ASKED, "has reached no editor", "Run newsposts doctor to test Slack and mail."),
     "not timed out": (Code.NOT_TIMED_OUT, "is still open past its deadline", RUNNING),
 }
-# By the first word of an alert's cause. The rest of the cause is the subject.
-_ALERTS = {
-    "channel": Code.CHANNEL_FAULT,
-    "audit": Code.CHANNEL_FAULT,
-    "source": Code.SOURCE_FAULT,
-    "sources": Code.SOURCE_FAULT,
+_BY_CAUSE = {QUEUE_FULL: Code.QUEUE_FULL, copies.ALERT: Code.DATABASE_HELD}
+# By the first word of an alert's cause. The rest of the cause begins with the subject.
+_BY_KIND = {
+    **dict.fromkeys(("channel", "audit", "warning", "left"), Code.CHANNEL_FAULT),
+    **dict.fromkeys(("source", "sources"), Code.SOURCE_FAULT),
 }
+# The posts of a channel that has left the config share one alert.
+_STUCK_ROWS = """health_stuck s WHERE NOT EXISTS (
+    SELECT FROM publish_log p WHERE left_as IS NOT NULL AND (p.item_hash, p.channel) = (s.item_hash, s.channel))"""
 
 
 def list_problems(db: Db, sources: Collection[str], channels: Collection[str]) -> list[Problem]:
     """The worst first. `sources` and `channels` name those in the config: one that was removed is no problem."""
-    alerts = list(_alerts(db))
+    alerts = list(_alerts(db, channels))
     return worst_first(
         [
             *observed_problems(db),
@@ -68,7 +71,7 @@ def _because(reason: str | None) -> str:
     return f": {reason}" if reason else "."
 
 
-def _alerts(db: Db) -> Iterator[Problem]:
+def _alerts(db: Db, channels: Collection[str]) -> Iterator[Problem]:
     """A post that is left for a person is listed from its row, since a restore raises no alerts."""
     rows = db.execute(
         """SELECT cause, message, raised_at FROM alerts WHERE cleared_at IS NULL AND NOT notice
@@ -80,10 +83,13 @@ def _alerts(db: Db) -> Iterator[Problem]:
         kind, _, subject = row.cause.partition(" ")
         if kind == "step" and row.raised_at < now() - PATIENCE:
             yield Problem(Code.STEP_KEEPS_FAILING, subject, row.message)
-        elif code := _ALERTS.get(kind):
-            yield Problem(code, subject, row.message, channel=subject if code is Code.CHANNEL_FAULT else None)
+        elif (code := _BY_KIND.get(kind)) is Code.CHANNEL_FAULT:
+            channel = max((name for name in channels if f"{subject} ".startswith(f"{name} ")), key=len, default=subject)
+            yield Problem(code, channel, row.message, channel=channel)
+        elif code:
+            yield Problem(code, subject, row.message)
         elif kind != ECHO:
-            yield Problem(Code.QUEUE_FULL if row.cause == QUEUE_FULL else Code.ALERT, row.cause, row.message)
+            yield Problem(_BY_CAUSE.get(row.cause, Code.ALERT), row.cause, row.message)
 
 
 def _changes(db: Db) -> Iterator[Problem]:
@@ -106,12 +112,12 @@ def _changes(db: Db) -> Iterator[Problem]:
 
 
 def _stuck(db: Db) -> Iterator[Problem]:
-    groups = db.execute("SELECT problem, channel, count(*) AS cases FROM health_stuck GROUP BY 1, 2 ORDER BY 1, 2")
+    groups = db.execute(f"SELECT problem, channel, count(*) AS cases FROM {_STUCK_ROWS} GROUP BY 1, 2 ORDER BY 1, 2")
     for group in groups.fetchall():
         (code, words, step), channel = STUCK[group.problem], group.channel
         oldest = db.execute(
-            """SELECT item_hash, title, reason FROM health_stuck
-               WHERE problem = %s AND channel IS NOT DISTINCT FROM %s ORDER BY since LIMIT %s""",
+            f"""SELECT item_hash, title, reason FROM {_STUCK_ROWS}
+                AND problem = %s AND channel IS NOT DISTINCT FROM %s ORDER BY since LIMIT %s""",
             [group.problem, channel, LISTED],
         )
         for row in oldest:

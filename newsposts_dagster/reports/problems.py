@@ -20,6 +20,7 @@ class Code(Enum):
     POLLS_OVERDUE = Severity.STALLED, "polls are overdue"
     STEP_KEEPS_FAILING = Severity.STALLED, "a step keeps failing"
 
+    DATABASE_HELD = Severity.BROKEN, "the database is held as a possible copy"
     RETRACTION_FAILED = Severity.BROKEN, "a retraction failed"
     CORRECTION_FAILED = Severity.BROKEN, "a correction or repair failed"
     POST_NEEDS_PERSON = Severity.BROKEN, "a post needs a person"

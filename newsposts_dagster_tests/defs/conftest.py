@@ -21,11 +21,18 @@ def defs(home):
     return importlib.import_module("newsposts_dagster.definitions").defs
 
 
-@pytest.fixture
-def instance():
-    """Someone else's Dagster, with its tables elsewhere."""
-    with dg.DagsterInstance.ephemeral() as instance:
+@pytest.fixture(scope="session")
+def their_dagster(tmp_path_factory):
+    """Someone else's instance, with its tables elsewhere."""
+    with dg.DagsterInstance.local_temp(str(tmp_path_factory.mktemp("dagster"))) as instance:
         yield instance
+
+
+@pytest.fixture
+def instance(their_dagster):
+    yield their_dagster
+    for run_id in their_dagster.get_run_ids():
+        their_dagster.delete_run(run_id)
 
 
 @pytest.fixture

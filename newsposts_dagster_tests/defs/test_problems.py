@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 
 from newsposts_dagster.channels.outcomes import NotWritten
 from newsposts_dagster.cli.app import app
+from newsposts_dagster.core import copies
 from newsposts_dagster.core.alerts import QUEUE_FULL, raise_alert
 from newsposts_dagster.core.secret_key import fingerprint
 from newsposts_dagster.publishing.credentials import StoredTokens
@@ -74,8 +75,9 @@ def faults(room):
         (Code.CHANNEL_FAULT, lambda: hold(db, "box", NotWritten("the token was refused", "hold")), "token was refused"),
         (Code.CHANNEL_WAITING, lambda: hold(db, "box", NotWritten("too many requests", "wait")), "too many requests"),
         (Code.PAUSED, lambda: set_paused(db, room.config, "box", True, "night"), "paused by night"),
-        (Code.SOURCE_FAULT, lambda: raise_alert(db, "source news", 'Source "news" has moved'), "has moved"),
+        (Code.DATABASE_HELD, lambda: raise_alert(db, copies.ALERT, "It is held as a copy"), "held as a copy"),
         (Code.POLL_FAILED, sql("UPDATE sources SET outcome = 'failed', error = 'HTTP 500'"), "HTTP 500"),
+        (Code.SOURCE_FAULT, lambda: raise_alert(db, "source news", 'Source "news" has moved'), "has moved"),
         (Code.QUEUE_FULL, lambda: raise_alert(db, QUEUE_FULL, "Twenty stories wait"), "Twenty stories wait"),
         (Code.ALERT, lambda: raise_alert(db, "anything new", "Something unforeseen"), "Something unforeseen"),
         (Code.POST_NEEDS_PERSON, post("needs_person"), "a person"),
@@ -107,7 +109,7 @@ def test_every_surface_shows_each_kind_of_problem(room, home, desk, tick):  # no
         dagster_is_running(room)
         plant()
         monitor, listed = desk.get("/healthz"), json.loads(command("status", "--json"))["problems"]
-        problem = next(each for each in listed if each["code"] == code.name.lower())
+        problem = {each["code"]: each for each in listed}[code.name.lower()]
         assert code.anonymous(problem["subject"]) in monitor.text
         assert not any(name in monitor.text for name in ("Port", "Budget", "box", "news\n", "night"))
         assert monitor.status_code == (503 if any(each["severity"] == "stalled" for each in listed) else 200)
@@ -140,6 +142,18 @@ def test_slack_hears_once_of_a_stopped_sensor_and_lists_the_rest_when_asked(room
     read_slack(room)
     assert "Cleared: decisions_sensor" in slack.alerts[-1]
     assert "paused by night" in slack.answers(asked)[0]
+
+
+def test_many_stuck_posts_are_counted_and_not_all_listed(room, home, monkeypatch):
+    monkeypatch.setattr("newsposts_dagster.reports.problem_list.LISTED", 1)
+    for title in ("Port reopens", "Budget passes", "Comet seen"):
+        room.approved(title)
+    room.tamper(f"UPDATE publish_log SET due_at = {AGO} + id * interval '1 minute'")
+    assert [problem.summary for problem in current_problems(room.db, home)] == [
+        'The post “Port reopens” on "box" is overdue.',
+        'Each of 2 more posts on "box" is overdue.',
+    ]
+    assert "3 posts overdue" in command("report", "fixes")
 
 
 def test_a_home_that_only_cron_runs_misses_no_sensor(room, home):
