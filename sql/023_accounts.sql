@@ -16,19 +16,25 @@ CREATE FUNCTION concealed(value text) RETURNS text IMMUTABLE STRICT
                 ELSE 'hidden:' || left(encode(sha256(convert_to(value, 'UTF8')), 'hex'), 16) END;
 
 -- Wherever an account or a destination is kept or quoted, but in revisions. The caller lets publish_attempts be changed.
-CREATE FUNCTION conceal(secret text) RETURNS void LANGUAGE sql AS $$
+CREATE FUNCTION conceal(secret text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    -- A short one may also be an ordinary word, so it counts only where a message names the account.
+    wording text := CASE WHEN length(secret) >= 12 THEN '%s' ELSE '(account %s)' END;
+    clear text := format(wording, secret);
+    hidden text := format(wording, concealed(secret));
+BEGIN
     UPDATE channels SET destination = concealed(secret) WHERE destination = secret;
     UPDATE channels SET account = concealed(secret) WHERE account = secret;
-    UPDATE channels SET held = replace(held, secret, concealed(secret)) WHERE strpos(held, secret) > 0;
     UPDATE credentials SET destination = concealed(secret) WHERE destination = secret;
-    UPDATE alerts SET message = replace(message, secret, concealed(secret)) WHERE strpos(message, secret) > 0;
-    UPDATE publish_log SET error = replace(error, secret, concealed(secret)) WHERE strpos(error, secret) > 0;
-    UPDATE publish_attempts SET detail = replace(detail, secret, concealed(secret)) WHERE strpos(detail, secret) > 0;
-    UPDATE post_requests SET error = replace(error, secret, concealed(secret)) WHERE strpos(error, secret) > 0;
-    UPDATE post_reads SET result = replace(result, secret, concealed(secret)) WHERE strpos(result, secret) > 0;
-    UPDATE items SET reason = replace(reason, secret, concealed(secret))
-    WHERE item_hash IN (SELECT item_hash FROM publish_log) AND strpos(reason, secret) > 0
-$$;
+    UPDATE channels SET held = replace(held, clear, hidden) WHERE strpos(held, clear) > 0;
+    UPDATE alerts SET message = replace(message, clear, hidden) WHERE strpos(message, clear) > 0;
+    UPDATE publish_log SET error = replace(error, clear, hidden) WHERE strpos(error, clear) > 0;
+    UPDATE publish_attempts SET detail = replace(detail, clear, hidden) WHERE strpos(detail, clear) > 0;
+    UPDATE post_requests SET error = replace(error, clear, hidden) WHERE strpos(error, clear) > 0;
+    UPDATE post_reads SET result = replace(result, clear, hidden) WHERE strpos(result, clear) > 0;
+    UPDATE items SET reason = replace(reason, clear, hidden)
+    WHERE item_hash IN (SELECT item_hash FROM publish_log) AND strpos(reason, clear) > 0;
+END $$;
 
 -- A third-party channel may have given its webhook's address as its account.
 DO $$

@@ -5,7 +5,10 @@ import json
 import pytest
 
 from newsposts_dagster.channels.base import Channel
+from newsposts_dagster.channels.concealing import concealed
 from newsposts_dagster.channels.outcomes import LookUp, Posted, Unknown
+from newsposts_dagster.core.bundled import bundled
+from newsposts_dagster.core.database import migrate
 from newsposts_dagster.publishing.doctor import examine_channels
 from newsposts_dagster_tests.channels.written import drafted
 from newsposts_dagster_tests.fakes.server import FakeServer, Response, answer, drop_before, route
@@ -102,6 +105,19 @@ def test_an_address_that_was_stored_in_the_clear_is_concealed_and_stays_pinned(r
     pin = room.sql("SELECT account_key FROM channels")
     room.publish()
     assert (found(room), room.states, room.sql("SELECT account_key FROM channels")) == ({}, ["published"], pin)
+
+
+def test_an_upgrade_conceals_a_third_partys_account(room):
+    room.sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    room.sql("CREATE TABLE newsposts_migrations (name text PRIMARY KEY, at timestamptz DEFAULT now())")
+    for path in sorted(bundled("sql").glob("*.sql"))[:20]:
+        room.db.execute(path.read_bytes())
+        room.sql("INSERT INTO newsposts_migrations (name) VALUES (%s)", path.name)
+    url = f"https://hooks.example/{planted('old')}"
+    room.sql("INSERT INTO channels (name, destination, account, held) VALUES ('hook', 'own:Hook', %s, %s)", url, url)
+    migrate(room.db)
+    assert leaks(stored(room.db, room.store.folder)) == {}
+    assert room.sql("SELECT account FROM channels") == [(concealed(url),)]
 
 
 def test_a_server_that_comes_from_a_variable_is_concealed_and_stays_pinned(room, mastodon, monkeypatch):

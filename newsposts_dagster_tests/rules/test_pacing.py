@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
+from newsposts_dagster.rules import pacing
 from newsposts_dagster.rules.pacing import Pacing, Timetable, Wish, next_send_time
 
 BERLIN = ZoneInfo("Europe/Berlin")  # in 2027 its clocks go forward on 28 March and back on 31 October
@@ -101,3 +102,18 @@ def test_any_timetable_keeps_its_rules(rules, now, minutes):
     assert max(Counter(time.date() for time in local).values(), default=0) <= (rules.max_per_day or 10)
     assert not rules.quiet_hours or all(7 <= time.hour < 22 for time in local)
     assert not rules.slots or len(set(times)) == len(times)
+    taken = []
+    for wish, time in sorted(zip(wishes, times, strict=True), key=lambda pair: pair[0].wanted_at):
+        assert time == next_send_time(rules, BERLIN, sorted(taken), wish.wanted_at + rules.delay)
+        taken.append(time)
+
+
+@pytest.mark.parametrize(
+    "rules", [{"min_gap": "5m", "quiet_hours": "22:00-07:00"}, {"max_per_day": 3}, {"slots": ["08:30", "17:00"]}]
+)
+def test_each_post_of_a_long_queue_takes_only_a_few_steps(rules, monkeypatch):
+    steps, step, rules = [], pacing._step, Pacing(**rules)
+    monkeypatch.setattr(pacing, "_step", lambda *given: steps.append(given) or step(*given))
+    noon = at("01-04 12:00")
+    Timetable(rules, BERLIN, noon).book([Wish(noon + timedelta(seconds=second), NEVER) for second in range(300)])
+    assert len(steps) < 300 * 8
