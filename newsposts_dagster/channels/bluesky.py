@@ -2,8 +2,8 @@
 
 import hashlib
 import logging
-from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field
@@ -29,7 +29,7 @@ from newsposts_dagster.channels.outcomes import (
     safe_to_repeat,
 )
 from newsposts_dagster.channels.responses import counts, describe, dig, epoch_time, fields_of, rate_limited, unreadable
-from newsposts_dagster.channels.timeline import MOST_PAGES, Sighting, search_timeline
+from newsposts_dagster.channels.timeline import Paging, Rows, Sighting, paged, search_timeline
 from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.images import load_image
 from newsposts_dagster.core.settings import Name, Secret, ServiceUrl
@@ -116,8 +116,11 @@ class Bluesky(Channel):
                 return LookUp((_posted(session, rkey),))
             conflict = f"{_posted(session, rkey).id} exists, but is not the record that was sent"
             return LookUp(conflict=conflict, own_conflict=True)
-        if not post.handle and (seen := search_timeline(post, self._pages(session, post))).matches:
-            return seen  # sent after the backup by an earlier release, whose keys were times
+        if not post.handle:  # an earlier release, whose keys were times, may have sent it since the backup
+            pages = paged(partial(self._records, session))
+            seen = search_timeline(post, ([_sighting(session, post, record) for record in page] for page in pages))
+            if seen.matches:
+                return seen
         return safe_to_repeat()  # the key guards for ever
 
     def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
@@ -150,24 +153,14 @@ class Bluesky(Channel):
             raise unreadable(response)
         return value
 
-    def _pages(self, session: Session, post: Delivery) -> Iterator[list[Sighting]]:
-        """The account's records, highest key first."""
-        query: dict[str, Any] = {"repo": session.account, "collection": COLLECTION, "limit": 100}
-        for _ in range(MOST_PAGES):
-            _require_ok(response := self._request(session, "GET", "com.atproto.repo.listRecords", params=query))
-            if not isinstance(records := fields_of(response).get("records"), list):
-                raise unreadable(response)
-            yield [
-                Sighting(
-                    replace(_posted(session, _key_of(record["uri"])), at=parse_time(dig(record, "value", "createdAt"))),
-                    same=dig(record, "value", "text") == post.draft.text,
-                )
-                for record in records
-            ]
-            if not records or fields_of(response).get("cursor") in (None, query.get("cursor")):
-                return
-            query["cursor"] = fields_of(response)["cursor"]
-        raise Blocked(NotWritten(f"the account has more than {MOST_PAGES} pages of later posts", "retry"))
+    def _records(self, session: Session, paging: Paging) -> tuple[Rows, Paging | None]:
+        """A page of the account's posts, highest key first."""
+        query = {"repo": session.account, "collection": COLLECTION, "limit": 100, **paging}
+        _require_ok(response := self._request(session, "GET", "com.atproto.repo.listRecords", params=query))
+        if not isinstance(records := fields_of(response).get("records"), list):
+            raise unreadable(response)
+        cursor = records and fields_of(response).get("cursor")
+        return [record["value"] | {"id": record["uri"]} for record in records], {"cursor": cursor} if cursor else None
 
     def _upload_thumb(self, session: Session, post: Delivery) -> Record | None:
         image = post.draft.card and post.draft.card.image and load_image(session.db, post.draft.card.image)
@@ -249,6 +242,11 @@ def _posted(session: Session, rkey: str) -> Posted:
     return Posted(
         f"at://{session.account}/{COLLECTION}/{rkey}", f"https://bsky.app/profile/{session.account}/post/{rkey}"
     )
+
+
+def _sighting(session: Session, post: Delivery, record: Record) -> Sighting:
+    posted = replace(_posted(session, _key_of(record["id"])), at=parse_time(record.get("createdAt")))
+    return Sighting(posted, record.get("text") == post.draft.text)
 
 
 def _token_refused(response: "Response") -> bool:

@@ -18,6 +18,7 @@ from newsposts_dagster.publishing.credentials import StoredTokens
 from newsposts_dagster_tests.channels.carded import approve_with_card, call, diagnoses, look_again
 from newsposts_dagster_tests.fakes.bluesky import COLLECTION, GET, LOGIN, PUT, REFRESH, UPLOAD
 from newsposts_dagster_tests.fakes.server import answer, answer_after, drop_after, drop_before
+from newsposts_dagster_tests.lost_work import forgotten
 from newsposts_dagster_tests.real_servers.harness import Proxy, free_port, serving
 
 pytestmark = pytest.mark.real_servers
@@ -196,3 +197,18 @@ def test_the_command_line_adopts_a_post_whose_reply_was_lost(room, sky):
     room.cli("run")
     room.cli("run")
     assert [(post["state"], post["platform_post_id"]) for post in room.json("posts")] == [("published", *sky.records)]
+
+
+@pytest.mark.parametrize("sent_by", ["a copy", "an earlier release"])
+def test_a_post_that_the_database_has_forgotten_is_adopted(room, sky, sent_by):
+    room.approved()
+    if sent_by == "a copy":
+        with forgotten(room):
+            room.publish()
+    else:
+        record = {"$type": COLLECTION, "text": room.posts[0].final_text, "createdAt": f"{now():%Y-%m-%dT%H:%M:%SZ}"}
+        sky.owner("repo.createRecord", repo=sky.did, collection=COLLECTION, record=record)
+        room.sql("SELECT after_restore()")
+    room.publish()
+    room.publish()
+    assert [(post.state, post.platform_post_id) for post in room.posts] == [("published", *sky.records)]
