@@ -117,6 +117,9 @@ BEGIN
     UPDATE slack_channels SET read_to = now();
     DELETE FROM slack_notes;
     DELETE FROM desk_sessions;  -- some may have been signed out since
+    DELETE FROM automation;  -- what ran the backup's home says nothing about this one
+    DELETE FROM automation_ticks;
+    DELETE FROM observed_problems;
     UPDATE alerts SET sent_at = coalesce(sent_at, now()), clear_sent_at = cleared_at;
     PERFORM start_afresh_here();
 END $$;

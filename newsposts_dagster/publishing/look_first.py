@@ -1,63 +1,103 @@
 """Looks on the platform before sending a post that may be there already."""
 
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from newsposts_dagster.channels.outcomes import LookUp
+from newsposts_dagster.channels.outcomes import LookUp, NotWritten
 from newsposts_dagster.core import copies
-from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.database import scalar
+from newsposts_dagster.core.clock import backoff, now
+from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.core.text import explain
 from newsposts_dagster.publishing import ledger
 from newsposts_dagster.publishing.ledger import Post
 from newsposts_dagster.publishing.reconcile import keep_evidence, look_up, search
 from newsposts_dagster.publishing.sending import Line
+from newsposts_dagster.publishing.verdicts import FAILED_LOOKS
 
 HEAD_OF_QUEUE = 5  # another copy would have sent these first, so the rest of a long queue needs no look
 
 
 def already_posted(line: Line, post: Post) -> bool:
-    """Adopts the post if it is found. A search that fails stops nothing, since some tokens cannot read."""
-    if post.doubted:  # an editor's resend
+    """Whether not to send it now. One that is found is adopted.
+
+    A search that fails holds up only a story from before a restore. After mere downtime there is no sign of a copy.
+    """
+    db = line.db
+    restored = bool(scalar(db, "SELECT may_predate_restore(%s)", [post.item_hash]))
+    if post.doubted:  # an editor's resend, who has accepted the risk
         seen = search(line, post)
-        if found := isinstance(seen, LookUp) and seen.matches:
-            ledger.adopt(line.db, post.id, found[0])
-        return bool(found)
-    if (exposure := _exposure(line, post)) is None:
+        if isinstance(seen, NotWritten):
+            return restored and _is_passing(seen) and _look_again(db, post, seen)
+        if seen.matches:
+            ledger.adopt(db, post.id, seen.matches[0])
+        return bool(seen.matches)
+    if (since := _exposed_since(line, post, restored=restored)) is None:
         return False
-    since, expected = exposure
     seen = look_up(line, replace(post, first_sent_at=since))
-    if not isinstance(seen, LookUp):
+    if isinstance(seen, LookUp):
+        return _accept_sighting(db, post, seen, since, expected=restored)
+    if not (restored and _is_passing(seen)):
         return False
-    db, gone = line.db, "SELECT is_gone(%s, %s)"  # a search can lag behind a deletion
+    keep_evidence(db, post, seen)
+    if not _look_again(db, post, seen):
+        _hand_over(db, post, since, f"it may have been posted before the restore, and the search fails: {seen.reason}")
+    return True
+
+
+def _is_passing(failure: NotWritten) -> bool:
+    """Unlike that of a token which may not read."""
+    return failure.then in ("retry", "wait")
+
+
+def _look_again(db: Db, post: Post, failure: NotWritten) -> bool:
+    """False once it has had all its looks."""
+    looks = post.looks + 1 if post.retry_at else 1
+    if looks >= FAILED_LOOKS:
+        return False
+    error = explain(f"it waits until the platform can be searched for it: {failure.reason}")
+    ledger.move(
+        db, post, looks=looks, retry_at=failure.until or now() + backoff(looks, timedelta(seconds=10)), error=error
+    )
+    return True
+
+
+def _accept_sighting(db: Db, post: Post, seen: LookUp, since: datetime, *, expected: bool) -> bool:
+    gone = "SELECT is_gone(%s, %s)"  # a search can lag behind a deletion
     seen = replace(seen, matches=tuple(match for match in seen.matches if not scalar(db, gone, [post.id, match.id])))
-    if not (seen.matches or (seen.own_conflict and post.attempt == 0)):
+    untried = post.attempt == 0  # otherwise what is there may be left from an attempt of its own
+    if not (seen.matches or (seen.own_conflict and untried)):
         return False
     with db.transaction():
         keep_evidence(db, post, seen)
         if seen.matches:
             ledger.adopt(db, post.id, seen.matches[0])
         else:
-            doubt = {"doubted": True, "first_sent_at": since, "sent_at": now(), "attempt_deadline": now()}
-            ledger.hand_over(db, post, "needs_person", f"it was sent before: {seen.conflict}", **doubt)
-        if not expected and post.attempt == 0:  # an attempt of its own can have left a draft that counts as sent
+            _hand_over(db, post, since, f"it was sent before: {seen.conflict}")
+        if untried and not expected:
             copies.hold(db, "unknown_post", f"post {post.name} was on the platform before it had sent it")
     return True
 
 
-def _exposure(line: Line, post: Post) -> tuple[datetime, bool] | None:
-    """Since when another copy could have sent it, and whether a restore explains that. None if none could."""
+def _hand_over(db: Db, post: Post, since: datetime, reason: str) -> None:
+    doubt = {"doubted": True, "first_sent_at": since, "sent_at": now(), "attempt_deadline": now()}
+    ledger.hand_over(db, post, "needs_person", reason, **doubt)
+
+
+def _exposed_since(line: Line, post: Post, *, restored: bool) -> datetime | None:
+    """Since when another copy could have sent it. None if none could."""
     row = line.db.execute(
         """SELECT greatest(least(i.published_at, i.first_seen_at), (SELECT min(at) FROM newsposts_migrations)) AS known,
-                  u.down_from, may_predate_restore(i.item_hash) AS restored
+                  u.down_from
            FROM publish_log p JOIN items i USING (item_hash) JOIN decisions d ON d.id = p.decision_id, last_use u
-           WHERE p.id = %(id)s
-             AND (least(i.published_at, i.first_seen_at) < u.down_until OR may_predate_restore(i.item_hash))
-             AND (d.decided_at > u.down_until OR NOT EXISTS (
-                 SELECT FROM publish_log WHERE channel = p.channel AND sent_at > u.down_until OFFSET %(head)s - 1))""",
-        {"id": post.id, "head": HEAD_OF_QUEUE},
+           WHERE p.id = %(id)s AND (%(restored)s OR least(i.published_at, i.first_seen_at) < u.down_until AND (
+               d.decided_at > u.down_until OR NOT EXISTS (
+                   SELECT FROM publish_log WHERE channel = p.channel AND sent_at > u.down_until
+                   OFFSET %(head)s - 1)))""",
+        {"id": post.id, "restored": restored, "head": HEAD_OF_QUEUE},
     ).fetchone()
     if row is None:
         return None
     # Where each post that is returned costs money, the search keeps to the downtime, which should hold none.
-    narrow = line.channel.reads_cost_money and row.down_from and not row.restored
-    return (max(row.known, row.down_from) if narrow else row.known), row.restored
+    narrow = line.channel.reads_cost_money and row.down_from and not restored
+    since: datetime = max(row.known, row.down_from) if narrow else row.known
+    return since

@@ -9,6 +9,7 @@ from psycopg.types.json import Jsonb
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.outcomes import LookUp, NotWritten, Posted
 from newsposts_dagster.channels.timetable import is_paused
+from newsposts_dagster.core import copies
 from newsposts_dagster.core.clock import backoff, now
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.text import explain
@@ -16,6 +17,7 @@ from newsposts_dagster.publishing import ledger
 from newsposts_dagster.publishing.ledger import Post
 from newsposts_dagster.publishing.schedule import is_stale
 from newsposts_dagster.publishing.sending import Line, harmless, send
+from newsposts_dagster.publishing.source_link import post_is_held
 from newsposts_dagster.publishing.verdicts import AskPerson, LookAgain, Repeat, after_look_up
 
 log = logging.getLogger(__name__)
@@ -94,5 +96,5 @@ def reconcile(line: Line, post: Post) -> None:
         case Repeat():
             # The pause is set first, so that a repeat which cannot begin is not tried on every tick.
             ledger.move(db, post, retry_at=began + backoff(post.attempt))
-            if not is_paused(db, post.channel):
+            if not (is_paused(db, post.channel) or copies.is_held(db) or post_is_held(db, line.settings, post)):
                 send(line, post, verdict.until)

@@ -11,6 +11,8 @@ from newsposts_dagster.publishing.holds import set_paused
 from newsposts_dagster.publishing.resolve import resolve
 from newsposts_dagster.review.access import Actor
 from newsposts_dagster.review.correct import reschedule, retract
+from newsposts_dagster.review.revise import reopen
+from newsposts_dagster_tests.channels.clipped import come_back
 from newsposts_dagster_tests.channels.test_contract import waiting
 from newsposts_dagster_tests.channels.written import drafted
 from newsposts_dagster_tests.fakes.platforms import PLATFORMS
@@ -42,7 +44,7 @@ def resend(room, item, channel="out"):
     return was
 
 
-@on("bluesky", "wordpress", "wordpress article", "site", "mastodon")
+@on("bluesky", "wordpress", "wordpress article", "site", "youtube", "mastodon")
 def test_a_post_first_sent_after_the_backup_is_found_and_can_be_retracted(room, platform):
     room.decide(item := waiting(room, platform))
     with forgotten(room):
@@ -176,3 +178,22 @@ def test_a_post_that_was_found_gone_can_be_sent_again_after_a_restart(room, plat
     restart(room)
     resend(room, item)
     assert (room.states, len(platform.live), room.alerts) == (["published"], 1, [])
+
+
+@on("mastodon")
+@pytest.mark.parametrize(("failures", "state"), [(1, "published"), (5, "needs_person")])
+def test_a_story_from_before_a_restore_waits_for_a_search_that_works(room, platform, failures, state):
+    platform.honours_keys = False
+    item = room.story()
+    with forgotten(room):
+        room.decide(item)
+        room.publish()
+    restore(room)
+    reopen(room.db, room.config, EDITOR, item)
+    room.poll()
+    room.decide(item)
+    for _ in range(failures):
+        platform.inject(*platform.searching, answer(503))
+    for _ in range(max(failures, 2)):
+        come_back(room)
+    assert (room.states, len(platform.live), copies.is_held(room.db)) == ([state], 1, False)
