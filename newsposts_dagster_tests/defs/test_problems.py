@@ -60,7 +60,7 @@ def faults(room):
 
     step = f"INSERT INTO alerts (cause, message, raised_at) VALUES ('step drafts', 'The model is down', {AGO})"
     repair = "INSERT INTO post_requests (post_id, kind, state) SELECT id, 'complete', 'failed' FROM publish_log"
-    review = f"UPDATE reviews SET deadline = {AGO}"
+    unasked = ("UPDATE reviews SET deadline = NULL, asked_at = NULL", f"UPDATE revisions SET created_at = {AGO}")
     return [
         (Code.SENSORS_SILENT, silent("%"), "sensors are not running"),
         (Code.AUTOMATION_STOPPED, lambda: record_stopped(db, ["decisions_sensor"]), "decisions_sensor is stopped"),
@@ -85,8 +85,8 @@ def faults(room):
         (Code.POST_OVERDUE, post("scheduled"), "overdue"),
         (Code.DRAFT_FAILED, item("status = 'failed'"), "draft"),
         (Code.NOT_DRAFTED, item(f"status = 'new', compared_at = NULL, first_seen_at = {AGO}"), "not drafted"),
-        (Code.NOT_TIMED_OUT, sql(review), "deadline"),
-        (Code.NOT_ASKED, sql(f"{review}, asked_at = NULL"), "no editor"),
+        (Code.NOT_TIMED_OUT, sql(f"UPDATE reviews SET deadline = {AGO}"), "deadline"),
+        (Code.NOT_ASKED, sql(*unasked), "no editor"),
         (Code.FILE_EXPOSED, lambda: (room.path / ".env").chmod(0o644), ".env holds secrets"),
         (Code.SECRET_KEY, (room.store.folder / "secret.key").unlink, "secret.key"),
     ]
