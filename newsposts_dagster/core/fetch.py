@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from types import TracebackType
-from typing import Self
+from typing import IO, Self
 
 import aiohttp
 from aiohttp.abc import ResolveResult
@@ -122,10 +122,12 @@ class Fetcher:
         body: bool = True,
         post: Mapping[str, str] | bytes | None = None,
         follow: bool = True,
+        into: IO[bytes] | None = None,
     ) -> Page:
         """Follow redirects within one time limit. `own_host` is the configured source's, which may be private.
 
         With `post`, a form or raw bytes, it is a POST, and a redirect is not followed.
+        With `into`, the body is written there and not kept.
         """
         try:
             async with asyncio.timeout(timeout) as limit:
@@ -144,7 +146,7 @@ class Fetcher:
                         ) as response:
                             status, location = response.status, response.headers.get("Location")
                             if not (follow and post is None and status in _REDIRECTS and location):
-                                content = await self._read(response, max_bytes, limit) if body else b""
+                                content = await self._read(response, max_bytes, limit, into) if body else b""
                                 moved = bool(hops) and all(hop in _PERMANENT for hop in hops)
                                 return Page(str(target.with_user(None)), status, response.headers, content, moved)
                     finally:
@@ -161,12 +163,15 @@ class Fetcher:
             raise FetchError(explain(error)) from None
         raise FetchError(f"more than {MAX_REDIRECTS} redirects")
 
-    async def _read(self, response: aiohttp.ClientResponse, most: int, limit: asyncio.Timeout) -> bytes:
+    async def _read(
+        self, response: aiohttp.ClientResponse, most: int, limit: asyncio.Timeout, into: IO[bytes] | None
+    ) -> bytes:
         chunks, size, share = list[bytes](), 0, _share.get()
+        keep = into.write if into else chunks.append
         if (response.content_length or 0) <= most:
             # The chunks are already decompressed, so a bomb is counted at its true size.
             while (chunk := await response.content.readany()) and (size := size + len(chunk)) <= most:
-                chunks.append(chunk)
+                keep(chunk)
                 if share:
                     await share.grow(len(chunk), limit)
             if size <= most:

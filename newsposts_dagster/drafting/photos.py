@@ -14,11 +14,12 @@ from newsposts_dagster.channels.draft import LinkCard
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.fetch import Fetcher, FetchError
 from newsposts_dagster.core.images import Image
+from newsposts_dagster.core.pictures import fit_image
 from newsposts_dagster.core.text import explain, one_line, shorten
 from newsposts_dagster.core.wire import Wire, WireError
+from newsposts_dagster.drafting.image_download import downloaded_image
 from newsposts_dagster.drafting.settings import DraftingSettings, Photos
 from newsposts_dagster.drafting.story import PreparedCard, Story
-from newsposts_dagster.drafting.thumbnail import LARGEST_DOWNLOAD, fit_image
 from newsposts_dagster.rules.links import absolute, with_parameters
 
 TIMEOUT = timedelta(seconds=8)
@@ -73,12 +74,12 @@ class _Library:
 
 
 def _download(settings: DraftingSettings, url: str, own_host: str | None) -> Image:
-    async def fetch() -> bytes:
-        async with Fetcher(settings.trusted_hosts) as fetcher:
-            return (await fetcher.get(url, own_host=own_host, max_bytes=LARGEST_DOWNLOAD)).require_ok().body
+    async def fetch() -> Image:
+        async with Fetcher(settings.trusted_hosts) as fetcher, downloaded_image(fetcher, url, own_host) as file:
+            # Small enough for every channel, since a post that links to the article shows it too.
+            return fit_image(file, min(channel.largest_image for channel in settings.channels.values()))
 
-    # Small enough for every channel, since a post that links to the article shows it too.
-    return fit_image(asyncio.run(fetch()), min(channel.largest_image for channel in settings.channels.values()))
+    return asyncio.run(fetch())
 
 
 def _plain(words: str, limit: int) -> str:

@@ -1,22 +1,20 @@
 """Fetches a story's page and image, and makes its link cards. Nothing that goes wrong here stops a draft."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from functools import cache, partial
+from typing import IO
 
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.draft import LinkCard
 from newsposts_dagster.channels.wordpress import WordPress
 from newsposts_dagster.core.errors import Refused
-from newsposts_dagster.core.fetch import LARGEST_PAGE, Fetcher, FetchError, Page
+from newsposts_dagster.core.fetch import LARGEST_PAGE, Fetcher, FetchError
+from newsposts_dagster.core.pictures import fit_image
 from newsposts_dagster.core.text import explain, shorten
+from newsposts_dagster.drafting.image_download import downloaded_image
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.source_page import parse_source_page
 from newsposts_dagster.drafting.story import PreparedCard, SourcePage, Story
-from newsposts_dagster.drafting.thumbnail import LARGEST_DOWNLOAD, fit_image
-
-_Get = Callable[..., Awaitable[Page]]
 
 
 def read_story(settings: DraftingSettings, story: Story) -> Story:
@@ -24,22 +22,17 @@ def read_story(settings: DraftingSettings, story: Story) -> Story:
 
     async def read() -> Story:
         async with Fetcher(settings.trusted_hosts) as fetcher:
-            get = partial(_get, fetcher, story.own_host)
-            article = await _article(get, story)
+            article = await _article(fetcher, story)
             article = replace(article, text=shorten(article.text, settings.article_length))
             titled = replace(story, article=article, title=story.title or article.title or article.heading)
-            return replace(titled, cards=await _cards(get, titled))
+            return replace(titled, cards=await _cards(fetcher, titled))
 
     return asyncio.run(read())
 
 
-async def _get(fetcher: Fetcher, own_host: str | None, url: str, max_bytes: int) -> Page:
-    return (await fetcher.get(url, own_host=own_host, max_bytes=max_bytes)).require_ok()
-
-
-async def _article(get: _Get, story: Story) -> SourcePage:
+async def _article(fetcher: Fetcher, story: Story) -> SourcePage:
     try:
-        page = await get(story.link, LARGEST_PAGE)
+        page = (await fetcher.get(story.link, own_host=story.own_host, max_bytes=LARGEST_PAGE)).require_ok()
         if not page.is_html:
             return SourcePage(problem="the page is not HTML")
         return parse_source_page(page.body, page.url, f"{story.title} {story.summary}")
@@ -52,7 +45,7 @@ def _needs_card(channel: Channel) -> bool:
     return channel.shows_card and (channel.include_link or isinstance(channel, WordPress))
 
 
-async def _cards(get: _Get, story: Story) -> dict[str, PreparedCard]:
+async def _cards(fetcher: Fetcher, story: Story) -> dict[str, PreparedCard]:
     limits = {name: channel.largest_image for name, channel in story.post_channels.items() if _needs_card(channel)}
     if not limits:
         return {}
@@ -67,18 +60,18 @@ async def _cards(get: _Get, story: Story) -> dict[str, PreparedCard]:
 
     if not article.image_url:
         return dict.fromkeys(limits, without_image(article.problem or "the page names none"))
-    try:
-        content = (await get(article.image_url, LARGEST_DOWNLOAD)).body
-    except FetchError as error:
-        return dict.fromkeys(limits, without_image(error))
 
-    @cache
-    def within(most_bytes: int) -> PreparedCard:
+    def within(file: IO[bytes], most_bytes: int) -> PreparedCard:
         try:
-            image = fit_image(content, most_bytes)
-        except Exception as error:  # as above; `Refused` says why in an editor's words
-            return without_image(error if isinstance(error, Refused) else "it could not be decoded")
+            image = fit_image(file, most_bytes)
+        except Refused as error:
+            return without_image(error)
         shown = {"image": image.digest, "image_url": article.image_url, "alt": article.image_alt}
         return PreparedCard(plain.model_copy(update=shown), image)
 
-    return {name: within(limit) for name, limit in limits.items()}
+    try:
+        async with downloaded_image(fetcher, article.image_url, story.own_host) as file:
+            cards = {limit: within(file, limit) for limit in set(limits.values())}
+    except (FetchError, OSError) as error:
+        return dict.fromkeys(limits, without_image(error))
+    return {name: cards[limit] for name, limit in limits.items()}

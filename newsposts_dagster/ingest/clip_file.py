@@ -9,7 +9,8 @@ from pathlib import Path
 from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.media import Media
-from newsposts_dagster.core.text import explain, one_line
+from newsposts_dagster.core.pictures import upright_size
+from newsposts_dagster.core.text import one_line
 
 _SIGNATURES = {
     rb"\xff\xd8\xff": "image/jpeg",
@@ -38,17 +39,12 @@ class ClipFile:
 
 
 def _shape(path: Path) -> dict[str, int]:
-    from PIL import Image, ImageOps
-
     try:
-        with Image.open(path, formats=["JPEG"]) as image:
-            sides = image.size
-            image.draft(None, (1, 1))  # it is decoded small, to find damage and which way is up
-            upright = ImageOps.exif_transpose(image)
-            turned = upright.size != image.size
-    except (OSError, Image.DecompressionBombError) as error:
-        raise Refused(f"{path} is not a usable JPEG image: {explain(error)}") from None
-    return dict(zip(("height", "width") if turned else ("width", "height"), sides, strict=True))
+        with path.open("rb") as file:
+            width, height = upright_size(file)
+    except Refused as error:
+        raise Refused(f"{path} is not a usable JPEG image: {error}") from None
+    return {"width": width, "height": height}
 
 
 def inspect_file(db: Db, path: Path) -> ClipFile:

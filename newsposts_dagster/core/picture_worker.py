@@ -1,0 +1,148 @@
+"""Decodes one image from standard input, as a process of its own with bounded memory and time. See `pictures.py`.
+
+It is run as a script, and imports nothing of newsposts, so that it starts quickly and small.
+"""
+
+import io
+import resource
+import sys
+import warnings
+from contextlib import suppress
+from typing import BinaryIO
+
+from PIL import ExifTags, Image, ImageOps
+
+MOST_MEMORY = 215_000_000  # bytes
+MOST_SECONDS = 5  # of processor time
+MOST_JPEG_PIXELS = 40_000_000  # a JPEG is decoded at a fraction of its size, and most other formats whole
+MOST_PIXELS = 26_000_000
+MOST_SCANS = 500  # of a progressive JPEG, each a pass over all its pixels; a photo has about ten
+LONGEST_SIDES = (2000, 1200, 800, 400)
+STRIP_ROWS = 64
+
+_READABLE = ("JPEG", "PNG", "GIF", "AVIF")
+_TAKEN_EVERYWHERE = {"JPEG": "image/jpeg", "PNG": "image/png"}
+_NOT_AN_IMAGE = "it is not a whole JPEG, PNG, WebP, GIF or AVIF image"
+
+
+class Unusable(Exception):
+    """The message says why, in an editor's words."""
+
+
+def fit(file: BinaryIO, most_bytes: int) -> tuple[str, bytes]:
+    """The media type and the content: as it is if every platform would take it, else a JPEG."""
+    start, size = file.read(12), file.seek(0, io.SEEK_END)
+    file.seek(0)
+    if start[:4] + start[8:] == b"RIFFWEBP":
+        picture = _scaled_webp(file.read())
+    else:
+        with Image.open(file, formats=_READABLE) as opened:
+            sides, media_type = opened.size, _TAKEN_EVERYWHERE.get(opened.format or "")
+            _require_pixels(sides, MOST_JPEG_PIXELS if opened.format in ("JPEG", "MPO") else MOST_PIXELS)
+            scale = min(1, LONGEST_SIDES[0] / max(sides))
+            _decode(opened, file, (max(1, int(sides[0] * scale)), max(1, int(sides[1] * scale))))
+            if media_type and size <= most_bytes and scale == 1:
+                file.seek(0)
+                return media_type, file.read()
+            picture = _flattened(opened)
+            picture.getexif()[ExifTags.Base.Orientation] = _orientation(opened)
+    ImageOps.exif_transpose(picture, in_place=True)
+    for side in LONGEST_SIDES:
+        picture.thumbnail((side, side))
+        picture.save(packed := io.BytesIO(), "JPEG", quality=82)
+        if packed.tell() <= most_bytes:
+            return "image/jpeg", packed.getvalue()
+    raise Unusable(f"it cannot be shrunk to {most_bytes:,} bytes")
+
+
+def upright_size(file: BinaryIO) -> tuple[int, int]:
+    """Of a JPEG, which is decoded small to find damage."""
+    with Image.open(file, formats=["JPEG"]) as opened:
+        width, height = opened.size
+        _decode(opened, file, (1, 1))
+        return (height, width) if _orientation(opened) in (5, 6, 7, 8) else (width, height)
+
+
+def _orientation(opened: Image.Image) -> int:
+    return found if (found := opened.getexif().get(ExifTags.Base.Orientation)) in range(1, 9) else 1
+
+
+def _require_pixels(sides: tuple[int, int], most: int) -> None:
+    if sides[0] * sides[1] > most:
+        raise Unusable(f"it has more than {most // 10**6} megapixels")
+
+
+def _decode(opened: Image.Image, file: BinaryIO, at_least: tuple[int, int]) -> None:
+    if opened.info.get("progressive"):
+        file.seek(0)
+        if sum(piece.count(b"\xff\xda") for piece in iter(lambda: file.read(1 << 20), b"")) > MOST_SCANS:
+            raise Unusable(f"it has more than {MOST_SCANS} scans")
+    large = max(opened.size) > LONGEST_SIDES[0]
+    opened.draft(None, at_least)
+    try:
+        opened.load()
+    except (OSError, RuntimeError):
+        if large:  # a decoder reports a lack of memory as it does damage
+            raise Unusable(f"it is damaged, or needs more than {MOST_MEMORY // 10**6} MB to decode") from None
+        raise
+
+
+def _flattened(opened: Image.Image) -> Image.Image:
+    """On white, and under twice the longest side. It goes strip by strip, so there is never a second full copy."""
+    factor = max(1, max(opened.size) // LONGEST_SIDES[0])
+    flat = Image.new("RGB", (-(-opened.width // factor), -(-opened.height // factor)), "white")
+    for top in range(0, opened.height, STRIP_ROWS * factor):
+        strip = opened.crop((0, top, opened.width, min(opened.height, top + STRIP_ROWS * factor)))
+        strip = strip.convert("RGBA").reduce(factor)
+        flat.paste(strip, (0, top // factor), strip)
+    return flat
+
+
+def _scaled_webp(content: bytes) -> Image.Image:
+    """Pillow holds three full copies of a WebP, whereas libvips scales it while it decodes."""
+    import pyvips
+
+    pyvips.cache_set_max(0)
+    try:
+        header = pyvips.Image.webpload_buffer(content)
+        _require_pixels((header.width, header.height), MOST_PIXELS)
+        del header  # it reserves room for the full size
+        small = pyvips.Image.thumbnail_buffer(content, LONGEST_SIDES[0], size="down", fail_on="truncated")
+        small = small.flatten(background=255) if small.hasalpha() else small
+        return Image.frombytes("RGB", (small.width, small.height), bytes(small.write_to_memory()))
+    except pyvips.Error:
+        raise Unusable(_NOT_AN_IMAGE) from None
+
+
+def _limit(kind: int, most: int) -> None:
+    with suppress(ValueError, OSError):  # a lower limit is in force already, or the system has none of this kind
+        resource.setrlimit(kind, (most, most))
+
+
+def main(job: str, most_bytes: str = "0") -> tuple[str, bytes]:
+    _limit(resource.RLIMIT_DATA, MOST_MEMORY)
+    _limit(resource.RLIMIT_CPU, MOST_SECONDS)
+    _limit(resource.RLIMIT_CORE, 0)
+    warnings.simplefilter("ignore")
+    with suppress(ImportError):
+        from PIL import AvifImagePlugin
+
+        AvifImagePlugin.DEFAULT_MAX_THREADS = 1  # each thread's stack counts towards the limit
+    try:
+        if job == "size":
+            return "{} {}".format(*upright_size(sys.stdin.buffer)), b""
+        return fit(sys.stdin.buffer, int(most_bytes))
+    except Unusable as error:
+        reason = str(error)
+    except Image.DecompressionBombError:
+        reason = "it has far too many megapixels"
+    except MemoryError:
+        reason = f"it needs more than {MOST_MEMORY // 10**6} MB to decode"
+    except (OSError, ValueError, SyntaxError, RuntimeError):  # Pillow's decoders raise all of these
+        reason = "it is damaged" if job == "size" else _NOT_AN_IMAGE
+    return "refused", reason.encode()
+
+
+if __name__ == "__main__":
+    answer, body = main(*sys.argv[1:])
+    sys.stdout.buffer.write(f"{answer}\n".encode() + body)
