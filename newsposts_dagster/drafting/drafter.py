@@ -1,8 +1,9 @@
 """Drafts stories side by side: read the page, ask the model, and fall back to the headline. It stores nothing."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, as_completed
-from dataclasses import replace
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from newsposts_dagster.channels.draft import HEADLINE, HUMAN
@@ -18,39 +19,71 @@ from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import UNREAD, Drafted, NoArticle, Story, without_article
 
 PAGES_AT_ONCE = 8
+SLOW_PAGE = 3  # seconds, after which the stories behind it go first
+SLOW_DRAFT = 15  # seconds, after which another story starts beside the few that could be afforded
+
+
+@dataclass(frozen=True, eq=False)
+class _Job:
+    drafted: Drafted
+    future: Future[None]
+    began: float = field(default_factory=time.monotonic)
+
+    def has_taken(self, seconds: float) -> bool:
+        return time.monotonic() - self.began > seconds
 
 
 def draft_stories(
-    settings: DraftingSettings, stories: Iterable[Story], affordable: Callable[[], int | None] = lambda: None
+    settings: DraftingSettings,
+    stories: Iterable[Story],
+    admit: Callable[[Story], bool],
+    affordable: Callable[[], int | None] = lambda: None,
 ) -> Iterator[tuple[Drafted, BaseException | None]]:
-    """Each story as it finishes, with the error that stopped it.
+    """Each story as it finishes, with the error that stopped it. They start in order, but none waits for a slow one.
 
-    The next story is taken only when the caller has dealt with a finished one, so the caller can stop the spending.
+    `admit` sees each story once its page is read and the caller has dealt with those that have finished, so the
+    caller can stop the spending.
     """
     writer = (Model(settings.model), Prompt.load(settings)) if settings.model else None
     at_once = settings.model.concurrency if settings.model else PAGES_AT_ONCE
 
-    def work(drafted: Drafted) -> None:
+    def read(drafted: Drafted) -> None:
+        if drafted.story.article is UNREAD and not drafted.story.clip:
+            drafted.story = read_story(settings, drafted.story)
+
+    def write(drafted: Drafted) -> None:
         if drafted.story.clip:
             _complete(drafted, draft_captions(writer, drafted))
             return
-        if drafted.story.article is UNREAD:
-            drafted.story = read_story(settings, drafted.story)
         drafted.no_article |= drafted.story.no_article
         if drafted.story.article_channels:
             write_articles(settings, writer, drafted)
         link_posts(settings, drafted)
         _complete(drafted, draft_with_model(*writer, drafted) if writer and drafted.story.post_channels else {})
 
-    waiting, running = map(Drafted, stories), dict[Future[None], Drafted]()
-    with ThreadPoolExecutor(at_once) as pool:
+    def has_room() -> bool:
+        stalled = any(job.has_taken(SLOW_DRAFT) for job in writing)
+        return len(writing) < min(at_once, (affordable() or at_once) + stalled)
+
+    waiting, reading, writing = map(Drafted, stories), list[_Job](), list[_Job]()
+    with ThreadPoolExecutor(PAGES_AT_ONCE + at_once) as pool:
         while True:
-            free = max(0, min(at_once, affordable() or at_once) - len(running))
-            running |= {pool.submit(work, drafted): drafted for drafted in islice(waiting, free)}
-            if not running:
+            reading += [_Job(each, pool.submit(read, each)) for each in islice(waiting, PAGES_AT_ONCE - len(reading))]
+            if not (reading or writing):
                 return
-            finished = next(as_completed(running))
-            yield running.pop(finished), finished.exception()
+            running = {job.future for job in (*reading, *writing) if not job.future.done()}
+            in_turn = next((job for job in reading if job.future not in running or not job.has_taken(SLOW_PAGE)), None)
+            if finished := next((job for job in writing if job.future not in running), None):
+                writing.remove(finished)
+                yield finished.drafted, finished.future.exception()
+            elif in_turn and in_turn.future not in running and has_room():
+                reading.remove(in_turn)
+                if error := in_turn.future.exception():
+                    yield in_turn.drafted, error
+                elif admit(in_turn.drafted.story):
+                    writing.append(_Job(in_turn.drafted, pool.submit(write, in_turn.drafted)))
+            else:
+                wait(running, timeout=0.5, return_when=FIRST_COMPLETED)
 
 
 def _complete(drafted: Drafted, reasons: dict[str, str]) -> None:

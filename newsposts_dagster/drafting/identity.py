@@ -1,15 +1,11 @@
 """What a story's page, and the way that it arrived, add to its identity before it is drafted."""
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
 from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.core.item_keys import claim_keys, holder, in_turn
-from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import Story
 from newsposts_dagster.rules.identity import link_key, same_site, similar
 from newsposts_dagster.rules.links import canonical_url
@@ -24,25 +20,14 @@ def submitted_host(db: Db, item: Any) -> str | None:
     return host if typed and urlsplit(typed).hostname == host else None
 
 
-def distinct_stories(db: Db, settings: DraftingSettings, stories: Sequence[Story], lease: str) -> Iterator[Story]:
-    """Each story with its page read, less those whose page shows them to be another item. No model is asked first."""
-    from newsposts_dagster.drafting.drafter import PAGES_AT_ONCE
-    from newsposts_dagster.drafting.reading import read_story
-
-    def read(story: Story) -> Story:
-        with suppress(Exception):  # the drafter reads it again, and records the failure
-            return read_story(settings, story)
-        return story
-
-    yield from (story for story in stories if story.clip)  # it has no page
-    with ThreadPoolExecutor(PAGES_AT_ONCE) as pool:
-        for story in pool.map(read, [story for story in stories if not story.clip]):
-            own, named = canonical_url(story.link), canonical_url(story.article.canonical_url or story.link)
-            # A careless template names the home page on every story.
-            if named != own and same_site(own, named) and named.count("/") + named.count("?") > 2:
-                in_turn(db, partial(_take_alias, db, story, named))
-            if scalar(db, "SELECT leased_by FROM items WHERE item_hash = %s", [story.item_hash]) == lease:
-                yield story
+def is_distinct(db: Db, story: Story, lease: str) -> bool:
+    """Whether a story is still this worker's to draft, now that its page may have shown it to be another item."""
+    if not story.clip:  # which has no page
+        own, named = canonical_url(story.link), canonical_url(story.article.canonical_url or story.link)
+        # A careless template names the home page on every story.
+        if named != own and same_site(own, named) and named.count("/") + named.count("?") > 2:
+            in_turn(db, partial(_take_alias, db, story, named))
+    return bool(scalar(db, "SELECT leased_by FROM items WHERE item_hash = %s", [story.item_hash]) == lease)
 
 
 def _take_alias(db: Db, story: Story, named: str) -> None:

@@ -1,6 +1,6 @@
 """Drafts stories again with today's prompt, to compare with what is stored. Only the spend is recorded."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
@@ -97,14 +97,12 @@ def variants(settings: DraftingSettings, models: Sequence[str]) -> dict[str, Dra
 def add_trials(db: Db, settings: DraftingSettings, name: str, previews: Sequence[Preview]) -> None:
     by_hash = {preview.story.item_hash: preview for preview in previews}
 
-    def within_budget() -> Iterator[Story]:
-        for preview in previews:
-            if pause := reason_to_wait(db, settings):
-                preview.trials[name] = Trial(Drafted(preview.story), str(pause))
-            else:
-                yield preview.story
+    def within_budget(story: Story) -> bool:
+        if pause := reason_to_wait(db, settings):
+            by_hash[story.item_hash].trials[name] = Trial(Drafted(story), str(pause))
+        return not pause
 
-    for drafted, error in draft_stories(settings, within_budget()):
+    for drafted, error in draft_stories(settings, [preview.story for preview in previews], within_budget):
         record_calls(db, drafted.replies, "preview")
         preview = by_hash[drafted.story.item_hash]
         preview.story = drafted.story  # with its page, which the next model need not fetch

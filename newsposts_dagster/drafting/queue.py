@@ -4,11 +4,12 @@ from datetime import timedelta, tzinfo
 from typing import Any, NamedTuple
 
 from newsposts_dagster.core.clock import now, spell
+from newsposts_dagster.core.crashes import MOST_TRIES
 from newsposts_dagster.core.database import IN_RUN, Db, Run, lock_transaction, scalar
 from newsposts_dagster.core.text import count
-from newsposts_dagster.rules.workload import ReviewRules
+from newsposts_dagster.rules.workload import CLEARLY_BETTER, ReviewRules
 
-MOST_FAILURES = 3
+MOST_FAILURES = MOST_TRIES
 SHARED_LEASE = 8  # items that a run takes at a time, when others want some too
 
 # A lease lasts as long as its worker holds the advisory lock that it names.
@@ -17,6 +18,10 @@ _REQUESTED = "EXISTS (SELECT FROM draft_requests q WHERE q.item_hash = items.ite
 _WAITING = f"status IN ('new', 'failed') AND draft_failures < {MOST_FAILURES} AND NOT {_LEASED}"
 _LATER = "waiting for a later poll"  # how the reason starts; no run is launched for such a story
 _PUT_OFF = f"coalesce(starts_with(reason, '{_LATER}'), false)"
+_OPEN = f"in_flight(status) AND (status = 'pending_approval' OR {_LEASED})"
+_SCORE = "(SELECT score FROM scores s WHERE s.item_hash = items.item_hash) AS score"
+_IN_LINE = f"""{_WAITING} AND {IN_RUN} AND (compared_at IS NOT NULL OR status = 'failed')
+               AND (%(live)s OR NOT {_PUT_OFF}) AND item_hash <> ALL(%(tried)s::text[])"""
 _LEFT = f"status = 'new' AND {_WAITING} AND {IN_RUN} AND compared_at IS NOT NULL"
 
 
@@ -26,17 +31,58 @@ class Room(NamedTuple):
 
 
 def room(db: Db, rules: ReviewRules, zone: tzinfo) -> Room:
+    in_queue = Room(rules.max_open - open_cards(db), f"room in the review queue (review.max_open is {rules.max_open})")
+    turns = _turns(db, rules, zone)
+    return turns if turns and turns.stories <= max(0, in_queue.stories) else in_queue
+
+
+def open_cards(db: Db) -> int:
+    """With those that are being drafted."""
+    return int(scalar(db, f"SELECT count(*) FROM items WHERE {_OPEN}"))
+
+
+def _turns(db: Db, rules: ReviewRules, zone: tzinfo) -> Room | None:
+    """The limits that hold however good a story is."""
     if not rules.is_open(zone, now()):
         return Room(0, "the review hours to begin")
-    [taken] = db.execute(
-        f"""SELECT count(*) AS open, count(*) FILTER (WHERE status <> 'pending_approval') AS leased FROM items
-            WHERE in_flight(status) AND (status = 'pending_approval' OR {_LEASED})"""
-    )
-    rooms = [Room(rules.max_open - taken.open, f"room in the review queue (review.max_open is {rules.max_open})")]
-    if quota := rules.quota(zone, now()):
-        today = scalar(db, "SELECT count(*) FROM revisions WHERE created_at >= %s AND NOT asked_for(id)", [quota.since])
-        rooms.append(Room(quota.stories - today - taken.leased, f"a turn (review.max_per_day is {rules.max_per_day})"))
-    return min(rooms)
+    if (quota := rules.quota(zone, now())) is None:
+        return None
+    today = scalar(db, "SELECT count(*) FROM revisions WHERE created_at >= %s AND NOT asked_for(id)", [quota.since])
+    leased = scalar(db, f"SELECT count(*) FROM items WHERE {_OPEN} AND status <> 'pending_approval'")
+    return Room(quota.stories - today - leased, f"a turn (review.max_per_day is {rules.max_per_day})")
+
+
+def _going_ahead(db: Db, run: Run, rules: ReviewRules, zone: tzinfo, tried: list[str]) -> list[str]:
+    """Those that are clearly better than what fills the queue, and than any story that they may repeat."""
+    turns = _turns(db, rules, zone)
+    if (most := min(rules.max_extra, turns.stories) if turns else rules.max_extra) <= 0:
+        return []
+    waiting = db.execute(
+        f"""SELECT * FROM (SELECT item_hash, duplicate_of, {_SCORE} FROM items
+                           WHERE {_IN_LINE} AND NOT {_REQUESTED} OFFSET 0) AS waiting  -- so each is scored once
+            WHERE duplicate_of IS NULL
+               OR score >= %(better)s * (SELECT s.score FROM scores s WHERE s.item_hash = waiting.duplicate_of)
+            ORDER BY score DESC LIMIT %(most)s""",
+        {**run.params, "tried": tried, "most": most, "better": CLEARLY_BETTER},
+    ).fetchall()
+    cards = db.execute(
+        f"""SELECT {_SCORE}, EXISTS (SELECT FROM draft_requests q WHERE q.item_hash = items.item_hash) AS asked_for
+            FROM items WHERE {_OPEN}"""
+    ).fetchall()
+    if len(cards) < rules.max_open:  # one has just been decided
+        return []
+    scores, asked_for = [card.score for card in cards], sum(card.asked_for for card in cards)
+    return [story.item_hash for story in waiting[: rules.going_ahead(scores, asked_for, [s.score for s in waiting])]]
+
+
+def next_in_line(db: Db, most: int) -> list[Any]:
+    """The first stories that wait for room. Each row's `total` counts them all."""
+    return db.execute(
+        f"""SELECT item_hash, title, {_SCORE}, count(*) OVER () AS total FROM items
+            WHERE status = 'new' AND {_WAITING} AND compared_at IS NOT NULL AND NOT {_PUT_OFF} AND NOT {_REQUESTED}
+            ORDER BY duplicate_of IS NOT NULL, score DESC, item_hash LIMIT %s""",
+        [most],
+    ).fetchall()
 
 
 def drafting_wanted(db: Db, rules: ReviewRules, zone: tzinfo) -> bool:
@@ -58,7 +104,8 @@ def retire_stale(db: Db, run: Run, max_age: timedelta) -> int:
         f"""UPDATE items SET status = 'stale', reason = concat(%(reason)s::text, ' (', reason, ')')
             WHERE item_hash IN (
                 SELECT item_hash FROM items
-                WHERE {_WAITING} AND {IN_RUN} AND fresh_from < now() - %(max_age)s FOR NO KEY UPDATE SKIP LOCKED)""",
+                WHERE status IN ('new', 'failed') AND NOT {_LEASED} AND {IN_RUN} AND fresh_from < now() - %(max_age)s
+                FOR NO KEY UPDATE SKIP LOCKED)""",
         {**run.params, "max_age": max_age, "reason": f"passed max_age ({spell(max_age)}) before it was drafted"},
     ).rowcount
 
@@ -66,33 +113,35 @@ def retire_stale(db: Db, run: Run, max_age: timedelta) -> int:
 def lease_items(
     db: Db, run: Run, lease: str, rules: ReviewRules, zone: tzinfo, tried: list[str], only_requested: bool = False
 ) -> list[Any]:
-    """Reserve room in the review queue, best first. What an editor asked for goes ahead even when it is full."""
+    """Reserve room in the review queue, best first.
+
+    When it is full, what an editor asked for still goes ahead, and so does a story that is clearly better.
+    """
     with db.transaction():
         lock_transaction(db, "review room")
         free = 0 if only_requested else room(db, rules, zone).stories
+        ahead = [] if only_requested or free > 0 else _going_ahead(db, run, rules, zone, tried)
         if run.shares > 1:
             free = min(free, SHARED_LEASE)
         return db.execute(
             f"""WITH waiting AS (
                     SELECT item_hash, {_REQUESTED} AS requested, status, duplicate_of,
                            (SELECT score FROM scores s WHERE %(room)s > 0 AND s.item_hash = items.item_hash)
-                    FROM items
-                    WHERE {_WAITING} AND {IN_RUN} AND (compared_at IS NOT NULL OR status = 'failed')
-                      AND (%(live)s OR NOT {_PUT_OFF}) AND item_hash <> ALL(%(tried)s::text[])),
+                    FROM items WHERE {_IN_LINE}),
                 ranked AS (
                     SELECT item_hash, requested, row_number() OVER (
                         ORDER BY requested DESC, status = 'failed', duplicate_of IS NOT NULL, score DESC) AS place
                     FROM waiting),
                 leased AS (
                     UPDATE items SET leased_by = %(lease)s FROM ranked
-                    WHERE items.item_hash = ranked.item_hash AND (requested OR place <= %(room)s)
-                      AND status IN ('new', 'failed')
+                    WHERE items.item_hash = ranked.item_hash AND status IN ('new', 'failed')
+                      AND (requested OR place <= %(room)s OR items.item_hash = ANY(%(ahead)s::text[]))
                     RETURNING items.*, place, requested)
                 SELECT *,
                        (SELECT note FROM draft_requests q WHERE q.item_hash = leased.item_hash
                         AND q.revision_id IS NULL ORDER BY id DESC LIMIT 1) AS note
                 FROM leased ORDER BY place""",
-            {**run.params, "lease": lease, "room": free, "tried": tried},
+            {**run.params, "lease": lease, "room": free, "ahead": ahead, "tried": tried},
         ).fetchall()
 
 

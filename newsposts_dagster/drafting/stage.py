@@ -4,20 +4,23 @@ import logging
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 from newsposts_dagster.channels.clip import load_clip
 from newsposts_dagster.channels.feeding import channels_of
 from newsposts_dagster.channels.revisions import add_revision, taken_channels
+from newsposts_dagster.core.crashes import CrashGuard
 from newsposts_dagster.core.database import Db, Run, advisory_lock, scalar
 from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.core.images import store_image
-from newsposts_dagster.core.model import record_calls
+from newsposts_dagster.core.model import Model, record_calls, recorder
 from newsposts_dagster.core.model_failures import Paused, Unavailable
 from newsposts_dagster.core.text import count, explain
 from newsposts_dagster.drafting import pause, queue
+from newsposts_dagster.drafting.backlog import report_backlog
 from newsposts_dagster.drafting.commissioning import Commissioner, NotYet, is_overtaken
-from newsposts_dagster.drafting.identity import distinct_stories, submitted_host
+from newsposts_dagster.drafting.identity import is_distinct, submitted_host
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import Drafted, NoArticle, Story, without_article
 from newsposts_dagster.rules.identity import NO_CHANNEL
@@ -66,20 +69,20 @@ class DraftingResult:
 def draft_items(db: Db, settings: DraftingSettings, run: Run, rules: ReviewRules) -> DraftingResult:
     result = DraftingResult(stale=queue.retire_stale(db, run, settings.max_age), has_channels=bool(settings.channels))
     lease, tried = f"drafting {uuid.uuid4()}", list[str]()
-    commissioner = Commissioner(db, settings)
+    commissioner, guard = Commissioner(db, settings), CrashGuard(db, "draft")
     with advisory_lock(db, lease, wait=0):
         # An item that is filtered or fails gives its room to the next, unless the model is down.
         while not (result.outages or result.paused) and (
             items := queue.lease_items(db, run, lease, rules, settings.zone, tried, commissioner.can_take_no_more)
         ):
             tried += [item.item_hash for item in items]
-            stories = list(_stories(db, settings, commissioner, items, result))
-            # After a pause, one story finds out whether it is over.
-            first = 1 if pause.recorded_pause(db) and not result.drafted else 0
-            for batch in (stories[:first], stories[first:]):
-                result.paused = result.paused or (pause.reason_to_wait(db, settings) if batch else None)
-                if batch and not result.paused:
-                    _draft_all(db, settings, run, lease, batch, result)
+            for group in guard.groups(items, lambda item: item.item_hash):
+                result.paused = result.paused or pause.reason_to_wait(db, settings)
+                if not result.paused:
+                    with guard.holding([item.item_hash for item in group]):
+                        if stories := list(_stories(db, settings, commissioner, group, result)):
+                            failed_before = {item.item_hash for item in group if item.failed_at}
+                            _draft_all(db, settings, run, lease, stories, failed_before, result)
         db.execute("UPDATE items SET leased_by = NULL WHERE leased_by = %s", [lease])
     if result.paused:
         log.warning("Drafting is paused: %s", result.paused)
@@ -93,6 +96,8 @@ def draft_items(db: Db, settings: DraftingSettings, run: Run, rules: ReviewRules
     if commissioner.can_take_no_more and not result.paused:
         queue.put_off(db, run, settings.articles.per_poll)
     result.waiting, result.next_poll = queue.mark_waiting(db, run, reason)
+    if run.live:
+        report_backlog(db, rules, settings.zone)
     return result
 
 
@@ -136,21 +141,29 @@ def _story(db: Db, settings: DraftingSettings, item: Any) -> Story | None:
 
 
 def _draft_all(
-    db: Db, settings: DraftingSettings, run: Run, lease: str, stories: list[Story], result: DraftingResult
+    db: Db,
+    settings: DraftingSettings,
+    run: Run,
+    lease: str,
+    stories: list[Story],
+    failed_before: set[str],
+    result: DraftingResult,
 ) -> None:
     from newsposts_dagster.drafting.drafter import draft_stories  # heavy, and a quiet poll has no use for it
 
-    def until_paused() -> Iterator[Story]:
-        for story in distinct_stories(db, settings, stories, lease):
-            result.paused = result.paused or pause.reason_to_wait(db, settings)
-            if result.paused:
-                return
-            yield story
+    def admit(story: Story) -> bool:
+        result.paused = result.paused or pause.reason_to_wait(db, settings)
+        return not result.paused and is_distinct(db, story, lease)
+
+    def affordable() -> int | None:
+        if not (result.answered or result.failed) and pause.recorded_pause(db):
+            return 1  # it finds out whether the pause is over
+        return pause.stories_affordable(db, settings)
 
     log.info("Drafting %s", count(len(stories), "story", "stories"))
     failed: list[tuple[Story, BaseException]] = []
     model_works = False
-    for drafted, error in draft_stories(settings, until_paused(), lambda: pause.stories_affordable(db, settings)):
+    for drafted, error in draft_stories(settings, takewhile(lambda _: not result.paused, stories), admit, affordable):
         story = drafted.story
         if error is None:
             model_works = True
@@ -166,10 +179,24 @@ def _draft_all(
             _pass_over(db, lease, story, str(error), result)
         else:
             failed.append((story, error))
-    result.failed += len(failed)
+            result.failed += 1
+    if not model_works and any(story.item_hash in failed_before and _may_be_its_fault(e) for story, e in failed):
+        model_works = _answers_without_a_story(db, settings)
     for story, error in failed:
         if _fail(db, story, error, model_works):
             result.outages.append(explain(error))
+
+
+def _may_be_its_fault(error: BaseException) -> bool:
+    """A refused key or a rate limit never is."""
+    return isinstance(error, Outage) and not isinstance(error, Unavailable)
+
+
+def _answers_without_a_story(db: Db, settings: DraftingSettings) -> bool:
+    try:
+        return bool(settings.model and Model(settings.model).probe(recorder(db, "probe")))
+    except Outage:
+        return False
 
 
 def _save(db: Db, run: Run, lease: str, story: Story, drafted: Drafted) -> bool:
@@ -201,10 +228,10 @@ def _save(db: Db, run: Run, lease: str, story: Story, drafted: Drafted) -> bool:
 def _fail(db: Db, story: Story, error: BaseException, model_works: bool) -> bool:
     """Record the failure, and say whether it counts as an outage.
 
-    A model that gives no answer is the item's fault only if it answers for other items: now, or all through the
-    time since this one last failed, which the bounded attempts then confirm. A refused key or a rate limit never is.
+    A model that gives no answer is the item's fault only if it answers other requests: now, or all through the
+    time since this one last failed, which the bounded attempts then confirm.
     """
-    outage, suspect = isinstance(error, Outage), not isinstance(error, Unavailable)
+    outage, suspect = isinstance(error, Outage), _may_be_its_fault(error)
     own_fault = not outage or (suspect and model_works)
     failures = scalar(
         db,

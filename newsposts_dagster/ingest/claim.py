@@ -2,17 +2,20 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import partial
 
 from psycopg.rows import args_row
 from psycopg.types.json import Jsonb
 
 from newsposts_dagster.core.alerts import raise_alert
+from newsposts_dagster.core.crashes import CrashGuard
 from newsposts_dagster.core.database import IN_RUN, Db, Run, scalar
 from newsposts_dagster.core.item_keys import claim_keys, holders, in_turn
 from newsposts_dagster.ingest.effects import Policy
 from newsposts_dagster.ingest.identity import decide, mark_shared_links
 from newsposts_dagster.ingest.known import Item, Known, Sighting
 from newsposts_dagster.ingest.rewordings import record_version
+from newsposts_dagster.ingest.set_aside import set_entry_aside
 from newsposts_dagster.ingest.settings import IngestSettings
 
 BATCH = 5000
@@ -22,9 +25,11 @@ def claim_entries(db: Db, settings: IngestSettings, run: Run) -> Counter[str]:
     """The items claimed or released, counted by status."""
     sources, claimed = settings.named_sources, Counter[str]()
 
-    def claim_batch() -> list[str] | None:
-        if not (entries := _unclaimed(db, run)):
-            return None
+    def claim_batch(ids: Sequence[str]) -> list[str]:
+        db.execute(_BY_INDEX)
+        cursor = db.cursor(row_factory=args_row(Sighting), binary=True)
+        if not (entries := cursor.execute(_STILL_UNCLAIMED, [" ".join(ids)], prepare=False).fetchall()):
+            return []
         policy = Policy(sources, settings.max_age, scalar(db, "SELECT now()"))
         sharing = mark_shared_links(entries, policy)
         db.execute("INSERT INTO link_sharing_sources SELECT unnest(%s::text[]) ON CONFLICT DO NOTHING", [list(sharing)])
@@ -33,24 +38,27 @@ def claim_entries(db: Db, settings: IngestSettings, run: Run) -> Counter[str]:
         _store(db, entries, known, run)
         return [known.items[each].status for each in known.released.union(i.item_hash for i in known.new_items)]
 
-    while (statuses := in_turn(db, claim_batch)) is not None:
-        claimed.update(statuses)
+    guard = CrashGuard(db, "claim", set_entry_aside)
+    while batch := _unclaimed(db, run):
+        for ids in guard.groups(batch, str):
+            with guard.holding(ids):
+                claimed.update(in_turn(db, partial(claim_batch, ids)))
     return claimed
 
 
-def _unclaimed(db: Db, run: Run) -> list[Sighting]:
-    """The next batch, which ends with a whole document."""
-    # Statistics never show the entries that have just come, and without this each batch sorts them all.
-    db.execute("SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off")
-    cursor, most = db.cursor(row_factory=args_row(Sighting), binary=True), BATCH
-    while len(entries := cursor.execute(_UNCLAIMED, {**run.params, "most": most}).fetchall()) == most:
-        last = entries[-1].source, entries[-1].seen_at
-        while entries and (entries[-1].source, entries[-1].seen_at) == last:
-            entries.pop()
-        if entries:
-            break
-        most *= 4
-    return entries
+def _unclaimed(db: Db, run: Run) -> list[str]:
+    """The ids of the next batch, which ends with a whole document."""
+    with db.transaction():
+        db.execute(_BY_INDEX)
+        cursor, most = db.cursor(binary=True), BATCH
+        while len(entries := cursor.execute(_UNCLAIMED, {**run.params, "most": most}).fetchall()) == most:
+            last = entries[-1].source, entries[-1].seen_at
+            while entries and (entries[-1].source, entries[-1].seen_at) == last:
+                entries.pop()
+            if entries:
+                break
+            most *= 4
+    return [str(entry.id) for entry in entries]
 
 
 def _load(db: Db, entries: Sequence[Sighting]) -> Known:
@@ -110,9 +118,14 @@ _HELD = "SELECT true FROM held_for_source WHERE item_hash = %s LIMIT 1"
 _SIGHTING = """id, source, guid, link, canonical_url, title, summary, published_at, seen_at, baseline, unresolved,
                shares_link, passed, item_hash, keyed_as"""
 
-_UNCLAIMED = f"""
-SELECT {_SIGHTING} FROM entries WHERE item_hash IS NULL AND {IN_RUN}
-ORDER BY id LIMIT %(most)s FOR NO KEY UPDATE NOWAIT
+# Statistics never show the entries that have just come, and without this each batch sorts them all.
+_BY_INDEX = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off"
+
+_UNCLAIMED = f"SELECT id, source, seen_at FROM entries WHERE item_hash IS NULL AND {IN_RUN} ORDER BY id LIMIT %(most)s"
+
+_STILL_UNCLAIMED = f"""
+SELECT {_SIGHTING} FROM entries WHERE item_hash IS NULL AND id = ANY(string_to_array(%s, ' ')::bigint[])
+ORDER BY id FOR NO KEY UPDATE NOWAIT
 """
 
 _ITEMS = """

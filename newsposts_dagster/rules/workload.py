@@ -1,5 +1,6 @@
 """When editors are asked, how much, and for how long."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
 
@@ -7,6 +8,8 @@ from pydantic import Field
 
 from newsposts_dagster.core.settings import Duration, Settings
 from newsposts_dagster.rules.hours import Spans, on_the_clock, open_stretches
+
+CLEARLY_BETTER = 1.5  # times another story's score: a second outlet is enough, or being seven hours newer
 
 
 @dataclass(frozen=True)
@@ -19,12 +22,30 @@ class Quota:
 
 class ReviewRules(Settings):
     timeout: Duration = Field(timedelta(hours=4), description="From when the editor is asked; only `hours` count.")
-    max_open: int = Field(25, ge=1, description="Nothing is drafted while this many stories wait for an editor.")
+    max_open: int = Field(25, ge=1, description="While this many wait for an editor, other stories wait undrafted.")
+    max_extra: int = Field(10, ge=0, description="The most cards past `max_open`, for clearly better stories.")
     max_per_day: int | None = Field(None, ge=1, description="Spreads this many stories over each day's review hours.")
     hours: Spans = Field([], description="Such as `Mon-Fri 08:00-18:00`. Outside them nothing is drafted or asked.")
 
     def is_open(self, zone: tzinfo, at: datetime) -> bool:
         return next(open_stretches(self.hours, zone, at))[0] <= at
+
+    def going_ahead(self, cards: Sequence[float], asked_for: int, waiting: Sequence[float]) -> int:
+        """How many of the waiting stories, best first, get a card though the queue is full. All are given as scores.
+
+        The bar rises from the weakest card that `max_open` has room for to the best card, so that good stories cannot
+        use up the places that a great one will need. The cards that editors `asked_for` take no extra place.
+        """
+        ranked = sorted(cards, reverse=True)
+        for taken, score in enumerate(waiting):
+            over = max(0, len(ranked) - asked_for - self.max_open)
+            if over >= self.max_extra:
+                return taken
+            to_beat = round((self.max_open - 1) * (1 - over / max(1, self.max_extra - 1)))
+            if score < CLEARLY_BETTER * ranked[to_beat]:
+                return taken
+            ranked = sorted([*ranked, score], reverse=True)
+        return len(waiting)
 
     def deadline(self, zone: tzinfo, asked_at: datetime, grace: timedelta = timedelta(0)) -> datetime:
         stretches, left = open_stretches(self.hours, zone, asked_at), self.timeout + grace

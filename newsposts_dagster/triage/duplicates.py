@@ -1,9 +1,11 @@
 """Groups items into events, and flags those that repeat one. A flag informs the editor and drops nothing."""
 
 import logging
+import sys
 from dataclasses import dataclass
 from typing import Any
 
+from newsposts_dagster.core.crashes import CrashGuard
 from newsposts_dagster.core.database import IN_RUN, Db, Run, advisory_lock, scalar
 from newsposts_dagster.core.text import count
 from newsposts_dagster.triage.fold import fold, release_orphans
@@ -47,6 +49,12 @@ def model_problem(db: Db) -> str | None:
     return problem
 
 
+def release_sentence_model() -> None:
+    """For a process that has compared its stories and goes on. One that had none imports nothing for this."""
+    if encoder := sys.modules.get("newsposts_dagster.triage.encoder"):
+        encoder.unload_encoder()
+
+
 def _waiting(db: Db, run: Run, most: int) -> list[Any]:
     return db.execute(
         f"""SELECT item_hash, title, summary, fresh_from FROM items
@@ -66,27 +74,34 @@ def _compare_all(db: Db, settings: TriageSettings, run: Run, result: Flagging) -
     encoder, problem = load_encoder(rules)
     if problem:
         log.warning("Warning: %s", problem)
+
+    def compare_batch(items: list[Any]) -> None:
+        stories = [read_story(encoder, i.item_hash, i.fresh_from, i.title, i.summary) for i in items]
+        recent = Recent(db, stories, rules.sentence_model)
+        matches = compare(stories, rules, recent.window, recent.stories, judge.review)
+        flags = {story.id: match for story, match in zip(stories, matches, strict=True) if match and match.flagged}
+        # Drafting takes an item once `compared_at` is set, so a fold must commit with it.
+        with db.transaction():
+            remember(db, stories, rules.sentence_model, problem)
+            db.cursor().executemany(
+                """UPDATE items SET compared_at = now(), event = %s, duplicate_of = %s, duplicate_reason = %s
+                   WHERE item_hash = %s""",
+                [
+                    (s.event, *((m.earlier.id, m.reason) if (m := flags.get(s.id)) else (None, None)), s.id)
+                    for s in sorted(stories, key=lambda story: story.id)
+                ],
+            )
+            for item_hash, match in flags.items():
+                if rules.fold and not match.close:
+                    result.folded += fold(db, settings, item_hash, [member.id for member in match.members])
+        result.compared += len(stories)
+        result.flagged += len(flags)
+
     # One run compares at a time: two reports of an event, in two parallel runs, must see each other.
     with advisory_lock(db, "compare stories", LOCK_WAIT) as held:
-        while held and (items := _waiting(db, run, BATCH)):
-            stories = [read_story(encoder, i.item_hash, i.fresh_from, i.title, i.summary) for i in items]
-            recent = Recent(db, stories, rules.sentence_model)
-            matches = compare(stories, rules, recent.window, recent.stories, judge.review)
-            flags = {story.id: match for story, match in zip(stories, matches, strict=True) if match and match.flagged}
-            # Drafting takes an item once `compared_at` is set, so a fold must commit with it.
-            with db.transaction():
-                remember(db, stories, rules.sentence_model, problem)
-                db.cursor().executemany(
-                    """UPDATE items SET compared_at = now(), event = %s, duplicate_of = %s, duplicate_reason = %s
-                       WHERE item_hash = %s""",
-                    [
-                        (s.event, *((m.earlier.id, m.reason) if (m := flags.get(s.id)) else (None, None)), s.id)
-                        for s in sorted(stories, key=lambda story: story.id)
-                    ],
-                )
-                for item_hash, match in flags.items():
-                    if rules.fold and not match.close:
-                        result.folded += fold(db, settings, item_hash, [member.id for member in match.members])
-            result.compared += len(stories)
-            result.flagged += len(flags)
+        guard = CrashGuard(db, "compare")
+        while held and (waiting := _waiting(db, run, BATCH)):
+            for items in guard.groups(waiting, lambda item: item.item_hash):
+                with guard.holding([item.item_hash for item in items]):
+                    compare_batch(items)
     result.unjudged = judge.unjudged

@@ -1,5 +1,6 @@
 """The sentence model: found in a folder, in the Hugging Face cache or on the hub, and loaded once a process."""
 
+import ctypes
 import functools
 import os
 import threading
@@ -81,6 +82,12 @@ def load_encoder(settings: DuplicateSettings) -> tuple[Encoder | None, str | Non
             f'cannot load the sentence model "{settings.sentence_model}", so only words were compared: '
             f"{explain(error, 200)}; check duplicates.sentence_model"
         )
+
+
+def unload_encoder() -> None:
+    _load.cache_clear()
+    with suppress(AttributeError):  # only glibc has it, and otherwise keeps what is freed
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 @functools.cache

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from newsposts_dagster.core.crashes import CrashGuard
 from newsposts_dagster.core.database import IN_RUN, Db, Run, advisory_lock
 from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.core.model import Model, RequestRejected, closed_object, recorder, require_budget
@@ -46,6 +47,7 @@ def judge_relevance(db: Db, settings: TriageSettings, run: Run) -> Judged:
     if not (settings.relevance and settings.model):
         return result
     with advisory_lock(db, "judge relevance", LOCK_WAIT):  # so that two runs do not pay for the same stories
+        guard = CrashGuard(db, "relevance")
         items = db.execute(
             f"""SELECT item_hash, title, summary FROM items i
                WHERE status = 'new' AND compared_at IS NULL AND {IN_RUN}
@@ -58,9 +60,11 @@ def judge_relevance(db: Db, settings: TriageSettings, run: Run) -> Judged:
             return result
         model = Model(settings.model.only(settings.relevance.model) if settings.relevance.model else settings.model)
         try:
-            for start in range(0, len(items), PER_CALL):
-                require_budget(db, settings)
-                _judge(db, model, settings.relevance, items[start : start + PER_CALL], result)
+            for group in guard.groups(items, lambda item: item.item_hash):
+                for start in range(0, len(group), PER_CALL):
+                    require_budget(db, settings)
+                    with guard.holding([item.item_hash for item in group[start : start + PER_CALL]]):
+                        _judge(db, model, settings.relevance, group[start : start + PER_CALL], result)
         except Outage as error:
             result.problem = explain(error)
     return result

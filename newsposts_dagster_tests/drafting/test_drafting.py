@@ -100,7 +100,7 @@ def test_an_outage_leaves_items_failed_until_the_model_is_back(room, model, site
     site.publish("Port reopens")
     for _ in range(4):
         assert room.poll().outages
-    assert (room.statuses, len(model.prompts)) == ({"Port reopens": "failed"}, 4)
+    assert (room.statuses, sum("Port" in str(each) for each in model.prompts)) == ({"Port reopens": "failed"}, 4)
     model.heal()
     room.draft(Run("backfill", room.item("Port reopens").partition_key, live=False))
     assert only_draft(room).drafter == "test/first"
