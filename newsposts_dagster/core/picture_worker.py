@@ -64,7 +64,8 @@ def upright_size(file: BinaryIO) -> tuple[int, int]:
 
 
 def _orientation(opened: Image.Image) -> int:
-    return found if (found := opened.getexif().get(ExifTags.Base.Orientation)) in range(1, 9) else 1
+    found = opened.getexif().get(ExifTags.Base.Orientation)
+    return next((known for known in range(1, 9) if known == found), 1)
 
 
 def _require_pixels(sides: tuple[int, int], most: int) -> None:
