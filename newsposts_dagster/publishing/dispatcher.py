@@ -14,7 +14,7 @@ from newsposts_dagster.channels.timetable import is_paused
 from newsposts_dagster.core import copies
 from newsposts_dagster.core.database import Db, Store, advisory_lock, is_locked, scalar
 from newsposts_dagster.core.wire import Wire
-from newsposts_dagster.publishing import absence, arrivals, holds, requests
+from newsposts_dagster.publishing import absence, arrivals, holds, pins, requests
 from newsposts_dagster.publishing.changes import Changes
 from newsposts_dagster.publishing.credentials import open_session
 from newsposts_dagster.publishing.ledger import Post
@@ -47,14 +47,14 @@ def tidy(db: Db, settings: ChannelSettings) -> None:
 
 
 def _work(db: Db, settings: ChannelSettings, name: str, *, eager: bool) -> tuple[list[Post], bool]:
-    """The posts to look up, and whether there is anything to send or change."""
+    """The posts to look up, and whether there is any other reason to sign in."""
     held = holds.is_held(db, name, eager=eager)
     sending = bool(plan(db, settings, name, stopped=held or is_paused(db, name)))
     if held:
         return [], False
     channel = settings.channels[name]
     changing = any(requests.due(db, each, channel, eager=eager) for each in served_by(db, settings.channels, name))
-    return posts_to_look_up(db, name, channel, eager=eager), sending or changing
+    return posts_to_look_up(db, name, channel, eager=eager), sending or changing or pins.awaits_pin(db, name, channel)
 
 
 def channels_with_work(db: Db, settings: ChannelSettings) -> list[str]:

@@ -4,8 +4,15 @@ from newsposts_dagster.channels.accounts import on_same_account
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.concealing import is_same, shown, shown_destination
 from newsposts_dagster.channels.outcomes import Blocked, NotWritten
-from newsposts_dagster.core.database import Db, lock_transaction
+from newsposts_dagster.core.database import Db, lock_transaction, scalar
 from newsposts_dagster.publishing.holds import copy_pause
+
+
+def awaits_pin(db: Db, name: str, channel: Channel) -> bool:
+    """Whether posts wait for an account that is not known yet, and that an edit of the config could swap unseen."""
+    query = """SELECT NOT EXISTS (SELECT FROM channels WHERE name = %(name)s AND account_key IS NOT NULL)
+                      AND EXISTS (SELECT FROM publish_log WHERE channel = %(name)s AND state = 'scheduled')"""
+    return channel.names_account and bool(scalar(db, query, {"name": name}))
 
 
 def require_pin(db: Db, name: str, channel: Channel, account: str | None = None) -> None:

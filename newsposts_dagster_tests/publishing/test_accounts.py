@@ -216,10 +216,17 @@ def test_a_removed_names_live_post_is_reached_through_its_accounts_other_name(ro
     assert (room.states, mastodon.texts) == (["retracted"], [])
 
 
-@pytest.mark.parametrize("first_contact", ["doctor", "connect"])
+@pytest.mark.parametrize("first_contact", ["doctor", "connect", "run"])
 def test_a_token_swapped_before_the_first_send_holds_the_channel(room, x, first_contact):
-    sign_in(room, x) if first_contact == "connect" else examine_channels(room.store, room.config)
+    if first_contact == "connect":
+        sign_in(room, x)
+    elif first_contact == "doctor":
+        examine_channels(room.store, room.config)
     room.approved()
+    if first_contact == "run":
+        set_paused(room.db, room.config, None, True)
+        room.publish()
+        set_paused(room.db, room.config, None, False)
     x.account = "666"
     room.publish()
     assert (room.states, x.live, "first used with" in room.posts[0].error) == (["scheduled"], {}, True)
