@@ -9,7 +9,6 @@ from newsposts_dagster.channels.provenance import verifiable
 from newsposts_dagster.channels.revisions import Revision
 from newsposts_dagster.channels.timetable import NO_SLOT
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.database import scalar
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.images import load_image
 from newsposts_dagster.core.text import one_line, shorten
@@ -17,6 +16,7 @@ from newsposts_dagster.desk.pages import Pages, Visit
 from newsposts_dagster.desk.previews import edits_in, preview, shown_revision
 from newsposts_dagster.desk.story import show_story
 from newsposts_dagster.desk.waiting import Sheet, open_sheet, waiting
+from newsposts_dagster.drafting.backlog import backlog
 from newsposts_dagster.reports.trail import find_item
 from newsposts_dagster.review.access import acting
 from newsposts_dagster.review.amend import edit_and_approve
@@ -52,7 +52,7 @@ def _show(visit: Visit, sheet: Sheet | None, stories: list[Any], error: str | No
         place=place,
         held=held_changes(visit.db),
         following=next(iter(hashes[place + 1 :]), ""),
-        undrafted=scalar(visit.db, "SELECT count(*) FROM (SELECT FROM items WHERE status = 'new' LIMIT 1000) AS n"),
+        backlog=backlog(visit.db),
         error=error,
     )
 

@@ -240,6 +240,17 @@ def test_every_page_tells_of_a_held_database_and_of_the_worst_problem(room, desk
     assert room.posts == []
 
 
+def test_a_full_queue_names_what_waits_and_one_can_be_drafted_now(room, desk):
+    room.configure(review={"max_open": 1})
+    room.story()
+    behind = room.story("Library lends tools", age=timedelta(hours=3))
+    assert re.search(r"1 more</a> to be drafted.*Library lends tools", desk.get("/").text, re.DOTALL)
+    assert ">Draft it now<" in desk.get(f"/story/{behind}").text
+    desk.post(f"/story/{behind}/reopen")
+    room.poll()
+    assert room.item(behind).status == "pending_approval"
+
+
 def change_source(room, title):
     room.site.feeds["news"][0].title = title
     room.poll()
