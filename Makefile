@@ -19,6 +19,7 @@ benchmark: install
 	.venv/bin/python -m benchmarks.interfaces
 	.venv/bin/python -m benchmarks.latency
 	.venv/bin/python -m benchmarks.dispatch
+	.venv/bin/python -m benchmarks.queues
 
 campaign: install
 	.venv/bin/python -m benchmarks.campaign $(ARGS)

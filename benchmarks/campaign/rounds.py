@@ -6,18 +6,18 @@ import random
 import tempfile
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
 
-import psycopg
-
-from benchmarks.campaign.audit import MUST_BE_ZERO, audit
-from benchmarks.campaign.faults import LAG, SETTLE, TIMEOUT, Crew, plague
+from benchmarks.campaign.audit import BREACHES, Witness, audit, story_number, with_file
+from benchmarks.campaign.editor import EMBARGOED, Editor, account_of
+from benchmarks.campaign.faults import plague
+from benchmarks.campaign.incidents import SCRIPTS, Operator
+from benchmarks.campaign.installation import Installation
+from benchmarks.campaign.timing import LAG, PATIENCE, SETTLE, TIMEOUT
 from newsposts_dagster.core.database import Db, migrate, scalar
 from newsposts_dagster.core.media import CHUNK
-from newsposts_dagster.publishing.dispatcher import dispatch
 from newsposts_dagster.runtime.postgres import embedded_postgres
 from newsposts_dagster_tests.channels.clipped import drafted_clips, offer, serving_files
 from newsposts_dagster_tests.channels.written import poll_with_articles
@@ -26,16 +26,24 @@ from newsposts_dagster_tests.fakes.platforms import PLATFORMS
 from newsposts_dagster_tests.fakes.site import FakeSite
 from newsposts_dagster_tests.newsroom import Newsroom
 
-T = TypeVar("T")
+STALLED = 40  # seconds without progress, after which a round ends and what is left counts as lost
+MISHAP_EVERY = 2.0
+LAST_STEP_AT = 0.6  # of the posts
 
-LONGEST_ROUND = 240
-MISHAP_EVERY = 1.5
+_ROWS = """SELECT p.*, EXISTS (SELECT FROM publish_attempts a, publish_attempts b
+                               WHERE a.post_id = p.id AND b.post_id = p.id AND a.event = 'unknown'
+                                 AND b.event = 'sending' AND b.attempt > a.attempt) AS repeated,
+                  EXISTS (SELECT FROM post_actions a WHERE a.post_id = p.id AND action IN ('resend', 'posted')) AS resent,
+                  (SELECT string_agg(concat_ws(' ', to_char(at, 'MI:SS'), event, detail), ', ' ORDER BY id)
+                   FROM publish_attempts WHERE post_id = p.id) AS trail
+           FROM publish_log p"""
 
 
 @dataclass
 class Results:
     kinds: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     faults: Counter[str] = field(default_factory=Counter)
+    trails: list[str] = field(default_factory=list)  # what the ledger says of each post that went wrong
 
     @property
     def total(self) -> Counter[str]:
@@ -43,7 +51,7 @@ class Results:
 
     @property
     def breaches(self) -> dict[str, int]:
-        return {column: self.total[column] for column in MUST_BE_ZERO if self.total[column]}
+        return {column: self.total[column] for column in BREACHES if self.total[column]}
 
 
 @contextlib.contextmanager
@@ -54,16 +62,9 @@ def scratch_room() -> Iterator[Newsroom]:
         yield room
 
 
-def _with_file(text: str, digest: str | None) -> str:
-    return f"{text} {digest}" if digest else text
-
-
-def plant(
-    room: Newsroom, fakes: Mapping[str, FakePlatform], stories: int, unapproved: int = 0
-) -> dict[str, dict[str, str]]:
-    """By channel and story number, the approved text and file. Other stories are rejected, or left waiting."""
-    titles = [f"Story number {number} (R&D) café" for number in range(stories + unapproved)]
-    room.configure(first_poll=len(titles), review={"max_open": len(titles)})
+def _draft(room: Newsroom, fakes: Mapping[str, FakePlatform], stories: int) -> None:
+    titles = [f"Story number {number} (R&D) café" for number in range(stories)]
+    room.configure(first_poll=len(titles), review={"max_open": 2 * len(titles)})
     for_clips = tuple(name for name, fake in fakes.items() if fake.takes_clips)
     if len(for_clips) < len(fakes):
         for title in titles:
@@ -72,88 +73,130 @@ def plant(
     if for_clips:
         sizes = itertools.cycle([CHUNK + 1000, *[1000] * 9])  # some go in several pieces
         drafted_clips(room, [offer(room, title, next(sizes), title, only=for_clips) for title in titles])
-    approved: dict[str, dict[str, str]] = {name: {} for name in fakes}
-    for item in room.sql("SELECT item_hash, title FROM items ORDER BY title"):
-        if (number := titles.index(item.title)) < stories:
-            for name, draft in room.decide(item.item_hash).approved.items():
-                approved[name][str(number)] = _with_file(draft.text, draft.media and draft.media.digest)
-        elif number % 2:
-            room.decide(item.item_hash, "rejected")
-    return approved
 
 
-def _surely(room: Newsroom, ask: Callable[[Db], T]) -> T:
-    for _ in range(600):
-        with contextlib.suppress(psycopg.OperationalError), room.store.connect() as db:
-            return ask(db)
-        time.sleep(0.1)
-    raise RuntimeError("the database did not come back")
+def plant(room: Newsroom, fakes: Mapping[str, FakePlatform], stories: int) -> None:
+    """This many approved posts for each channel."""
+    _draft(room, fakes, stories)
+    for item in room.sql("SELECT item_hash FROM items ORDER BY title"):
+        room.decide(item.item_hash)
 
 
 def _hurry(db: Db) -> int:
     """Cut the waits between tries short, and count the posts still to settle. Deadlines and `settle` stay real."""
     soon = "now() + interval '0.5 s'"
+    next_try = f"greatest({soon}, CASE state WHEN 'needs_person' THEN attempt_deadline + interval '{PATIENCE} s' END)"
     db.execute(
-        f"""UPDATE publish_log SET retry_at = {soon} WHERE id IN (
-                SELECT id FROM publish_log WHERE state IN ('scheduled', 'uncertain') AND retry_at > {soon}
+        f"""UPDATE publish_log SET retry_at = {next_try} WHERE id IN (
+                SELECT id FROM publish_log WHERE unfinished(state) AND retry_at > {next_try}
                 FOR NO KEY UPDATE SKIP LOCKED)"""
     )
-    db.execute(f"UPDATE channels SET held_until = {soon} WHERE held_until > {soon}")
-    return scalar(db, "SELECT count(*) FROM publish_log WHERE state IN ('scheduled', 'sending', 'uncertain')")
-
-
-def _with_a_person(db: Db) -> list[Any]:
-    return db.execute("SELECT id FROM publish_log WHERE state = 'needs_person'").fetchall()
-
-
-def _deliver(room: Newsroom, rng: random.Random, sabotage: str | None, tally: Counter[str]) -> None:
-    crew = Crew(room.path, room.store, room.path.parent, sabotage, tally)
-    mishaps = itertools.cycle(
-        (crew.kill, crew.freeze, crew.kill, crew.crash_database, crew.kill, crew.freeze, crew.kill)
+    db.execute(
+        f"""UPDATE channels SET held_until = {soon} WHERE name IN (
+                SELECT name FROM channels WHERE held_until > {soon} FOR NO KEY UPDATE SKIP LOCKED)"""
     )
-    deadline, at_start = time.monotonic() + LONGEST_ROUND, _surely(room, _hurry)
-    try:
-        while time.monotonic() < deadline:
-            time.sleep(rng.uniform(0.5, 1.5) * MISHAP_EVERY)
-            awake, left = crew.tend(), _surely(room, _hurry)
-            if awake and not left:
-                break
-            if at_start / 10 < left < at_start:
-                next(mishaps)(rng)
-        time.sleep(TIMEOUT + LAG)  # for a woken worker, or a late commit, to do its worst
-    finally:
-        crew.dismiss()
+    return scalar(db, f"SELECT count(*) FROM publish_log WHERE unfinished(state) AND NOT ({EMBARGOED})")
+
+
+@dataclass
+class _Round:
+    operator: Operator
+    editor: Editor
+    witnesses: Collection[Witness]
+    rng: random.Random
+    tally: Counter[str]
+    held_for_nothing: int = 0
+
+    def __post_init__(self) -> None:
+        self._mishaps = itertools.cycle(("kill -9", "worker frozen", "database restart", "kill -9", "worker frozen"))
+        self._next_mishap = time.monotonic() + MISHAP_EVERY
+
+    def _mishap(self) -> None:
+        main, name = self.operator.main, next(self._mishaps)
+        if name == "database restart":
+            main.crash_database()
+        elif not (main.crew.kill if name == "kill -9" else main.crew.freeze)(main.crew.anyone(self.rng)):
+            return
+        self.tally[name] += 1
+        self._next_mishap = time.monotonic() + self.rng.uniform(0.5, 1.5) * MISHAP_EVERY
+
+    def deliver(self, until: float = float("inf")) -> None:
+        """Until this many posts are public, or nothing is left to settle."""
+        progress, since = None, time.monotonic()
+        while (public := sum(len(each.public_at) for each in self.witnesses)) < until:
+            main = self.operator.main
+            awake = all([crew.tend() for crew in self.operator.crews()])  # noqa: C419 (each must be tended)
+            if main.ask(lambda db: scalar(db, "SELECT database_held()")):
+                self.held_for_nothing += 1
+                self.operator.release()
+            main.ask(lambda db, main=main: self.editor.settle(db, main.config))
+            left = main.ask(_hurry)
+            tried = main.ask(lambda db: scalar(db, "SELECT sum(attempt) FROM publish_log"))
+            if (public, left, tried) != progress:
+                progress, since = (public, left, tried), time.monotonic()
+                if left > public / 10 and since > self._next_mishap:
+                    self._mishap()
+            if (awake and not left) or time.monotonic() > since + STALLED:
+                return
+            time.sleep(0.25)
 
 
 def play_round(
     results: Results,
     seed: int,
+    script: str,
     *,
     stories: int,
     accounts: int,
     rate: float,
-    sabotage: str | None = None,
     kinds: Iterable[str] = PLATFORMS,
 ) -> None:
-    with scratch_room() as room, contextlib.ExitStack() as stack:
+    with contextlib.ExitStack() as stack:
+        folder, rng = Path(stack.enter_context(tempfile.TemporaryDirectory())), random.Random(seed)
         fakes = {f"{kind}-{n}": stack.enter_context(PLATFORMS[kind]()) for kind in kinds for n in range(accounts)}
-        stack.enter_context(serving_files(room))
         timing = {"timeout": f"{TIMEOUT}s", "settle": f"{SETTLE}s"}
-        room.configure(channels={name: fake.settings | timing for name, fake in fakes.items()})
-        approved = plant(room, fakes, stories, unapproved=max(2, stories // 10))
+        channels = {name: fake.settings | timing for name, fake in fakes.items()}
+        (folder / "home").mkdir()
+        operator = Operator(Installation(folder / "home"), channels, editor := Editor(stories, rng))
+        stack.callback(operator.close)
+        store = operator.main.open().store
+        room = Newsroom(folder / "files", store.url, stack.enter_context(FakeSite()))
+        room.path, room.store = operator.main.path, store
+        stack.enter_context(serving_files(room))
+        room.configure(channels=channels)
+        _draft(room, fakes, stories + max(2, stories // 10))
+        editor.decide_most(room.db, room.config)
+        room.db.close()
+
+        witnesses = {name: Witness(fake) for name, fake in fakes.items()}
         for name, fake in fakes.items():
-            plague(fake, random.Random(f"{seed} {name}"), rate, results.faults)
-        _deliver(room, random.Random(seed), sabotage, results.faults)
-        asked = {row.id for row in _surely(room, _with_a_person)}
-        for fake in fakes.values():
-            fake.fault_for = lambda request: None
-        dispatch(room.store, room.config, room.config.channels, eager=True)  # the later look-up that these would get
-        query = """SELECT p.*, EXISTS (SELECT FROM publish_attempts a, publish_attempts b
-                                       WHERE a.post_id = p.id AND b.post_id = p.id AND a.event = 'unknown'
-                                         AND b.event = 'sending' AND b.attempt > a.attempt) AS repeated
-                   FROM publish_log p"""
-        rows = _surely(room, lambda db: db.execute(query).fetchall())
+            plague(fake, random.Random(f"{seed} {name}"), rate, results.faults, operator.crews)
+        played = _Round(operator, editor, witnesses.values(), rng, results.faults)
+        operator.main.work()
+        for place, step in enumerate(steps := SCRIPTS[script], 1):
+            played.deliver(until=stories * len(fakes) * LAST_STEP_AT * place / len(steps))
+            step(operator)
+            room.store = operator.main.store  # from which the desk serves files
+            results.faults[step.__name__.replace("_", " ")] += 1
+        operator.approve_the_rest()
+        played.deliver()
+        operator.main.ask(lambda db: editor.lift_embargoes(db, operator.main.config))
+        played.deliver()
+        time.sleep(TIMEOUT + LAG)  # for a woken worker, or a late commit, to do its worst
+        rows = operator.main.ask(lambda db: db.execute(_ROWS).fetchall())
+        operator.close()
+
         for name, fake in fakes.items():
-            own = [row for row in rows if row.channel == name]
-            live = {id: _with_file(text, fake.takes_clips and fake.digest_of(id)) for id, text in fake.live.items()}
-            results.kinds[name.rpartition("-")[0]].update(audit(live, approved[name], own, asked))
+            own, approved = [row for row in rows if account_of(row.channel) == name], editor.approved[name]
+            live = {id: with_file(text, fake.takes_clips and fake.digest_of(id)) for id, text in fake.live.items()}
+            counts = results.kinds[name.rpartition("-")[0]]
+            counts.update(audit(live, approved, own, {row.id for row in own if row.resent}))
+            counts["early"] += witnesses[name].early(editor.not_before)
+            counts["lost"] += len(approved.keys() - set(map(story_number, live.values())))
+            copies = Counter(map(story_number, live.values()))
+            results.trails += [
+                f"{script} round {seed}, {row.channel}, story {story_number(row.final_text)}: {row.state}; {row.trail}"
+                for row in own
+                if row.state != "published" or copies[story_number(row.final_text)] != 1
+            ]
+        counts["held for nothing"] += played.held_for_nothing

@@ -59,7 +59,7 @@ def holds_secret(text: str) -> bool:
 class AddressSecrets:
     """The private values in a URL from the config."""
 
-    certain: frozenset[str] = frozenset()  # its password, a parameter named as a token, a value from a secret variable
+    certain: frozenset[str] = frozenset()  # its password, a parameter named as a token, a token from a variable
     likely: frozenset[str] = frozenset()  # those, and any part that is written as a token is
 
     def __bool__(self) -> bool:
@@ -81,6 +81,7 @@ def secrets_in(url: str) -> AddressSecrets:
     opaque = set(filter(_OPAQUE.fullmatch, map(unquote, values)))
     # Some sites call a search term `key`.
     certain = {value for name, value in named if name != "key=" or value in opaque}
+    certain |= {value for value in opaque if any(value in unquote(given) for given in _from_variables.copy())}
     certain |= {secret for secret in _known.copy() if len(secret) >= SHORTEST_IN_PROSE and secret in url} | {
         unquote(parts.password or "")
     }

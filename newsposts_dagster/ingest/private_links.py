@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from urllib.parse import unquote, unquote_plus, urlsplit, urlunsplit
+from urllib.parse import quote, unquote, unquote_plus, urlsplit, urlunsplit
 
 from psycopg.types.json import Jsonb
 
@@ -20,12 +20,25 @@ def public_link(link: str, secrets: AddressSecrets) -> str:
     parts = urlsplit(link)
 
     def kept(pairs: str) -> str:
-        return "&".join(pair for pair in pairs.split("&") if not _carries(pair, secrets))
+        cleaned = (_with_public_target(pair, secrets) for pair in pairs.split("&"))
+        return "&".join(pair for pair in cleaned if not _carries(pair, secrets))
 
     path = "/".join(part for part in parts.path.split("/") if not secrets.is_in(unquote(part)))
     public = parts._replace(path=path, query=kept(parts.query), fragment=kept(parts.fragment))
     public = public._replace(netloc=parts.netloc.rpartition("@")[2])
     return link if public == parts else urlunsplit(public)
+
+
+def _with_public_target(pair: str, secrets: AddressSecrets) -> str:
+    """A redirect's parameter holds the story's own address, so it is cleaned rather than dropped."""
+    name, _, value = pair.partition("=")
+    if not (target := unquote(value)).startswith(("http://", "https://")):
+        return pair
+    try:
+        public = public_link(target, secrets)
+    except ValueError:  # it only looks like a link
+        return pair
+    return pair if public == target else f"{name}={quote(public, safe='')}"
 
 
 def _carries(pair: str, secrets: AddressSecrets) -> bool:

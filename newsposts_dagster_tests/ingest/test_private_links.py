@@ -16,6 +16,11 @@ FEED, PAGE = "https://paid.example/feed", "https://paid.example/chips"
         ("?token=gift-for-a-reader", "/gift-for-a-reader/full", "/full"),
         ("?token=gift-for-a-reader", "#access_token=gift-for-a-reader", ""),
         ("?token=gift-for-a-reader", "?next=%2Fread%3Ftoken%3Dgift-for-a-reader&p=2", "?p=2"),
+        (
+            "?token=gift-for-a-reader",
+            "?to=https%3A%2F%2Fa.example%2F7%3Ftoken%3Dgift-for-a-reader",
+            "?to=https%3A%2F%2Fa.example%2F7",
+        ),
         ("?u=9f86d081884c7d65", "?reader=9f86d081884c7d65", ""),
         ("/private/3f2b8c1e-77aa-4c1d-9e0b-1a2b3c4d5e6f", "?k=3f2b8c1e-77aa-4c1d-9e0b-1a2b3c4d5e6f", ""),
         # What only says which feed it is stays.
@@ -54,6 +59,19 @@ def test_a_subscribers_token_is_neither_posted_nor_stored(room, site, mastodon, 
     assert (post.endswith(page), token in post) == (True, False)
     assert not submit(room.db, room.config, f"{page}?t={token}", "desk", trusted=True).queued
     assert token not in stored(room)
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_a_token_from_a_variable_of_any_name_leaves_a_links_path(room, site, mastodon, monkeypatch, whole):
+    token = f"5c1e7d0a93b24f6{whole:d}"
+    monkeypatch.setenv("PAID", f"{site.feed_url()}?u={token}" if whole else token)
+    room.configure(sources=["${PAID}" if whole else site.feed_url() + "?u=${PAID}"])
+    story = site.publish("Chips are dearer")
+    page, story.link = story.link, story.link.replace(site.url, f"{site.url}/{token}")
+    room.poll()
+    room.decide(room.item("Chips are dearer").item_hash)
+    room.publish()
+    assert mastodon.texts[0].endswith(page)
 
 
 def test_links_that_were_stored_with_a_token_are_cleaned_and_stay_one_story(room, site, mastodon):

@@ -54,6 +54,9 @@ def test_a_correction_starts_from_the_latest_one_or_is_refused(room, fate):
     for actor, seen in ((EDITOR, None), (EDITOR, approved), (NIGHT, approved)):
         with pytest.raises(CorrectedMeanwhile, match="corrected by night") as refusal:
             correct(room.db, room.config, actor, item, "box", f"Undone {link}", seen)
+    if fate == "waiting":
+        said = room.cli("correct", item, "box", "--text", f"Undone {link}", "--as", "desk", status=1).stderr
+        assert f"First {link}" in said and f"--revision {refusal.value.latest.revision_id}" in said
     assert refusal.value.latest.text == f"First {link}"
     correct(room.db, room.config, EDITOR, item, "box", f"Second {link}", refusal.value.latest.revision_id)
     correct(room.db, room.config, EDITOR, item, "box", f"Third {link}")

@@ -265,7 +265,7 @@ OTHERS = [
         ("in C0ALERTS: .*Port reopens", "post published"),
         through="token api_url",
     ),
-    Case("review", "max_open: 1", Scene.stories, ("Port reopens: pending", "Rail deal agreed: new")),
+    Case("review", "max_open: 1, max_extra: 0", Scene.stories, ("Port reopens: pending", "Rail deal agreed: new")),
     Case("review", "max_per_day: 1", Scene.stories, ("Port reopens: pending", "Rail deal agreed: new")),
     Case("review", f"hours: '{_hours(3, 4)}'", Scene.stories, "Port reopens: new", "pending"),
     Case("duplicates", "threshold: 0.9", Scene.repeated, "forcing closure: pending", "flagged"),

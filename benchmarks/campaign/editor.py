@@ -1,0 +1,96 @@
+"""The campaign's editor, who goes only by what newsposts shows, and never looks at a platform."""
+
+import contextlib
+import random
+from collections import defaultdict
+from datetime import datetime, timedelta
+
+from benchmarks.campaign.audit import story_number, with_file
+from benchmarks.campaign.timing import PATIENCE
+from newsposts_dagster.channels.outcomes import Posted
+from newsposts_dagster.config import Config
+from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.publishing.resolve import resolve
+from newsposts_dagster.review.correct import reschedule
+from newsposts_dagster.review.decide import decide
+from newsposts_dagster.review.passes import ask_editors
+from newsposts_dagster.review.revise import reopen
+from newsposts_dagster_tests.newsroom import EDITOR
+
+EMBARGO = timedelta(hours=6)
+EMBARGOED = "state = 'scheduled' AND wanted_at > now() + interval '1 hour'"
+
+_SAFE_TO_RESEND = """
+SELECT item_hash, channel FROM publish_log p
+WHERE state = 'failed' OR state = 'needs_person' AND platform_post_id IS NULL AND EXISTS (
+    SELECT FROM publish_attempts a WHERE a.post_id = p.id AND event = 'looked' AND detail = 'not found'
+                                     AND a.at > p.attempt_deadline + make_interval(secs => %s))"""
+
+_NAMED_BY_THE_EVIDENCE = r"""
+SELECT DISTINCT item_hash, channel, substring(detail FROM '^video (\S+) has its words') AS id
+FROM publish_log p JOIN publish_attempts a ON a.post_id = p.id
+WHERE state = 'needs_person' AND p.platform_post_id IS NULL AND detail LIKE 'video % has its words%'"""
+
+
+class Editor:
+    """Of every ten stories, one is embargoed, one gets a time soon, and one is approved late."""
+
+    def __init__(self, stories: int, rng: random.Random) -> None:
+        self._stories, self._rng = stories, rng
+        self.approved: dict[str, dict[str, str]] = defaultdict(dict)  # by account and story number, the text and file
+        self.not_before: dict[str, datetime] = {}  # by story number
+
+    def _undecided(self, db: Db) -> list[tuple[int, str, str]]:
+        items = db.execute(
+            "SELECT item_hash, title, status FROM items WHERE status IN ('pending_approval', 'filtered')"
+        )
+        return sorted((int(story_number(item.title)), item.item_hash, item.status) for item in items)
+
+    def _approve(self, db: Db, config: Config, number: int, item: str, send_at: datetime | None = None) -> None:
+        for name, draft in decide(db, config, EDITOR, item, "approved", send_at=send_at).approved.items():
+            self.approved[account_of(name)].setdefault(
+                str(number), with_file(draft.text, draft.media and draft.media.digest)
+            )
+
+    def decide_most(self, db: Db, config: Config) -> None:
+        """Stories past the number to approve are rejected, or left waiting."""
+        for number, item, _ in self._undecided(db):
+            waits = {3: timedelta(seconds=self._rng.uniform(2, self._stories / 2)), 7: EMBARGO}
+            if number >= self._stories:
+                if number % 2:
+                    decide(db, config, EDITOR, item, "rejected")
+            elif wait := waits.get(number % 10):
+                self.not_before[str(number)] = now() + wait
+                self._approve(db, config, number, item, self.not_before[str(number)])
+            elif number % 10 != 5:
+                self._approve(db, config, number, item)
+
+    def approve_the_rest(self, db: Db, config: Config) -> None:
+        """After a restore, this approves again what may have been posted since the backup."""
+        for number, item, status in self._undecided(db):
+            if number < self._stories:
+                if status == "filtered":
+                    reopen(db, config, EDITOR, item)
+                    ask_editors(db, config)
+                self._approve(db, config, number, item, now())
+
+    def settle(self, db: Db, config: Config) -> None:
+        """Accept what the evidence names. Resend what failed, or was searched for in vain long after its request."""
+        for post in db.execute(_NAMED_BY_THE_EVIDENCE).fetchall():
+            with contextlib.suppress(Refused):
+                resolve(db, config, "desk", post.item_hash, post.channel, Posted(post.id))
+        for post in db.execute(_SAFE_TO_RESEND, [PATIENCE]).fetchall():
+            with contextlib.suppress(Refused):  # it has turned up meanwhile, or its channel is away
+                resolve(db, config, "desk", post.item_hash, post.channel, "resend")
+
+    def lift_embargoes(self, db: Db, config: Config) -> None:
+        self.not_before = {number: min(time, now()) for number, time in self.not_before.items()}
+        for post in db.execute(f"SELECT item_hash, channel FROM publish_log WHERE {EMBARGOED}").fetchall():
+            reschedule(db, config, EDITOR, post.item_hash, post.channel, now())
+
+
+def account_of(channel: str) -> str:
+    """A channel's first name, which a rename only adds to."""
+    return channel.partition("_")[0]

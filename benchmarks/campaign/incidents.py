@@ -1,0 +1,131 @@
+"""What an operator does to an installation while it is delivering."""
+
+import contextlib
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import psycopg
+
+from benchmarks.campaign.crew import Crew
+from benchmarks.campaign.editor import Editor
+from benchmarks.campaign.installation import Installation
+from newsposts_dagster.core import copies
+from newsposts_dagster.core.database import scalar
+from newsposts_dagster.core.errors import Outage, Refused
+from newsposts_dagster.publishing.holds import set_paused
+from newsposts_dagster.publishing.renaming import rename_channel
+from newsposts_dagster.runtime.backup import backup, restore
+
+UNNOTICED = 2.0  # seconds for which workers run before the operator answers a hold
+
+_HAND_EDIT = """
+INSERT INTO publish_log (item_hash, channel, decision_id, revision_id, digest, final_text,
+                         fresh_from, wanted_at, due_at)
+SELECT d.item_hash, draft.key, d.id, d.revision_id, d.digest, draft.value ->> 'text', now(), now(), now()
+FROM decisions d JOIN revisions r ON r.id = d.revision_id, jsonb_each(r.content) draft WHERE d.verdict = 'rejected'"""
+
+
+class Operator:
+    def __init__(self, main: Installation, channels: dict[str, Any], editor: Editor) -> None:
+        self.main, self.channels, self._editor = main, channels, editor
+        self._folder: Path = main.path.parent
+        self._other: Installation | None = None
+
+    def crews(self) -> list[Crew]:
+        return [crew for each in (self.main, self._other) if (crew := each and each.crew)]
+
+    def close(self) -> None:
+        for each in filter(None, (self.main, self._other)):
+            each.close()
+
+    def approve_the_rest(self) -> None:
+        self.main.ask(lambda db: self._editor.approve_the_rest(db, self.main.config))
+
+    def _resume(self) -> None:
+        """Once the workers have followed any rename that the database had not heard of."""
+        strangers = "SELECT true FROM publish_log WHERE channel <> ALL(%s::text[]) LIMIT 1"
+        for _ in range(100):
+            if not self.main.ask(lambda db: scalar(db, strangers, [list(self.channels)])):
+                break
+            time.sleep(0.1)
+        self.main.ask(lambda db: set_paused(db, self.main.config, None, False))
+        self.approve_the_rest()
+
+    def release(self, how: Callable[..., None] = copies.release_restored) -> None:
+        with contextlib.suppress(Refused):  # it was not held, and the audit will show what came of that
+            self.main.ask(lambda db: how(self.main.store, db))
+        self._resume()
+
+    def hand_edit(self) -> None:
+        """A script tries to schedule the rejected stories in SQL."""
+        with contextlib.suppress(psycopg.IntegrityError):
+            self.main.ask(lambda db: db.execute(_HAND_EDIT))
+
+    def rename(self) -> None:
+        """Every channel gets a new name in the config. The command is run for every other one."""
+        old, self.channels = list(self.channels), {f"{name}_2": keys for name, keys in self.channels.items()}
+        self.main.set_channels(self.channels)
+        for name in old[::2]:
+            with contextlib.suppress(Outage):  # it is being sent to, so the workers will carry it over
+                rename_channel(self.main.store, self.main.config, name, f"{name}_2")
+
+    def channels_away(self) -> None:
+        """Half of them leave the config, and return."""
+        self.main.set_channels(dict(list(self.channels.items())[::2]))
+        time.sleep(UNNOTICED)
+        self.main.set_channels(self.channels)
+
+    def backup(self) -> None:
+        backup(self.main.home, self._folder / "backup")
+        self.approve_the_rest()
+
+    def restore(self) -> None:
+        self.main.rest()
+        self.main.ask(lambda db: restore(self.main.home, db, self._folder / "backup"))
+        self.main.work()
+        self._resume()
+
+    def snapshot(self) -> None:
+        self.main.copy_to(self._folder / "snapshot")
+        self.main.open().work()
+        self.approve_the_rest()
+
+    def snapshot_put_back(self) -> None:
+        self.main.close()
+        shutil.rmtree(self.main.path)
+        Installation(self._folder / "snapshot").copy_to(self.main.path)
+        self.main.open().work()
+        time.sleep(UNNOTICED)
+        self.release()
+
+    def copy_started(self) -> None:
+        """Both run."""
+        self._other = self.main.copy_to(self._folder / "copy").open().work(2)
+        self.main.open().work()
+
+    def copy_takes_over(self) -> None:
+        """The original is lost, and the copy is behind it."""
+        assert self._other
+        self.main.close()
+        self.main, self._other = self._other, None
+        self.main.rest()
+        self.main.work()
+        self.release()
+
+    def move(self) -> None:
+        self.main = self.main.copy_to(self._folder / "moved").open().work()
+        time.sleep(UNNOTICED)
+        self.release(copies.release_moved)
+
+
+# Rounds take these in turn. The steps come at even shares of the round's posts.
+SCRIPTS: dict[str, tuple[Callable[[Operator], None], ...]] = {
+    "restore": (Operator.copy_started, Operator.backup, Operator.rename, Operator.restore),
+    "move": (Operator.hand_edit, Operator.channels_away, Operator.move, Operator.rename),
+    "snapshot": (Operator.rename, Operator.snapshot, Operator.channels_away, Operator.snapshot_put_back),
+    "takeover": (Operator.copy_started, Operator.approve_the_rest, Operator.hand_edit, Operator.copy_takes_over),
+    "plain": (),
+}
