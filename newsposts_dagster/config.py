@@ -34,7 +34,7 @@ class DeskSettings(Settings):
 class Config(IngestSettings, UpkeepSettings, TriageSettings, DraftingSettings, ReviewSettings, DigestSettings):
     desk: DeskSettings = Field(default_factory=DeskSettings, description="The editors' web desk.")
     dagster_url: BaseUrl | None = Field(
-        None, description="Where alerts link to a run. Default: the UI that `up` starts."
+        None, description="Where others reach Dagster's UI. Alerts link there. Default: where `up` starts it."
     )
 
     @model_validator(mode="after")
