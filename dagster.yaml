@@ -1,17 +1,17 @@
 # The Dagster instance, which newsposts writes into data/dagster. Each top-level key of a dagster.yaml in the home
 # replaces the one here, and `null` removes it.
 run_storage:
-  module: newsposts_dagster.runtime.storage
+  module: newsposts_dagster.runtime.dagster.storage
   class: Runs
   config: {postgres_url: {env: NEWSPOSTS_DAGSTER_URL}}
 
 event_log_storage:
-  module: newsposts_dagster.runtime.storage
+  module: newsposts_dagster.runtime.dagster.storage
   class: Events
   config: {postgres_url: {env: NEWSPOSTS_DAGSTER_URL}}
 
 schedule_storage:
-  module: newsposts_dagster.runtime.storage
+  module: newsposts_dagster.runtime.dagster.storage
   class: Ticks
   config: {postgres_url: {env: NEWSPOSTS_DAGSTER_URL}}
 

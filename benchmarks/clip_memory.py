@@ -15,8 +15,8 @@ from urllib.parse import urlsplit
 from benchmarks.campaign.rounds import scratch_room
 from newsposts_dagster.config import load_config
 from newsposts_dagster.core.database import Store
-from newsposts_dagster.desk.server import serve_desk
-from newsposts_dagster.ingest.clips import Offer, submit_clips
+from newsposts_dagster.doors.desk.server import serve_desk
+from newsposts_dagster.ingest.manual.clips import Offer, submit_clips
 from newsposts_dagster.publishing.dispatcher import dispatch
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster_tests.channels.clipped import MP4

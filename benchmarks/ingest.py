@@ -21,7 +21,7 @@ from benchmarks.measuring import Cost, cpu, measured, postgres_of, print_heading
 from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import Run, scalar
 from newsposts_dagster.core.startup import collect_garbage_seldom
-from newsposts_dagster.ingest.claim import claim_entries
+from newsposts_dagster.ingest.identity.claim import claim_entries
 from newsposts_dagster.ingest.poll import poll
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster_tests.newsroom import environment

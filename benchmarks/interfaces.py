@@ -29,11 +29,11 @@ from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.core.signin import signin_link
 from newsposts_dagster.core.startup import collect_garbage_seldom
-from newsposts_dagster.desk.server import serve_desk
+from newsposts_dagster.doors.desk.server import serve_desk
+from newsposts_dagster.runtime.dagster.instance import DEFINITIONS, open_instance
+from newsposts_dagster.runtime.dagster.one_pass import _QUIET
+from newsposts_dagster.runtime.dagster.run_tags import POLL_TAG
 from newsposts_dagster.runtime.home import Home, open_home
-from newsposts_dagster.runtime.instance import DEFINITIONS, open_instance
-from newsposts_dagster.runtime.one_pass import _QUIET
-from newsposts_dagster.runtime.run_tags import POLL_TAG
 from newsposts_dagster_tests.fakes.model import FakeModel
 from newsposts_dagster_tests.fakes.site import FakeSite
 from newsposts_dagster_tests.fakes.slack import FakeSlack

@@ -10,13 +10,13 @@ import httpx
 from psycopg.types.json import Jsonb
 
 from benchmarks.measuring import Cost, measured, postgres_of, print_heading, print_row, scratch_home
-from newsposts_dagster.channels.draft import HUMAN, make_draft
+from newsposts_dagster.actions.access import Actor
+from newsposts_dagster.actions.decide import decide
+from newsposts_dagster.content.draft import HUMAN, make_draft
 from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.core.signin import signin_link
-from newsposts_dagster.desk.server import serve_desk
+from newsposts_dagster.doors.desk.server import serve_desk
 from newsposts_dagster.publishing.dispatcher import channels_with_work, dispatch, tidy
-from newsposts_dagster.review.access import Actor
-from newsposts_dagster.review.decide import decide
 from newsposts_dagster.runtime.home import Home
 
 SIZES = (200, 2000, 20000)

@@ -19,7 +19,7 @@ import numpy as np
 
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Run, Store, migrate
-from newsposts_dagster.runtime.postgres import embedded_postgres
+from newsposts_dagster.runtime.postgres.server import embedded_postgres
 from newsposts_dagster.triage.duplicates import flag_duplicates
 from newsposts_dagster.triage.encoder import load_encoder, read_story
 from newsposts_dagster.triage.scorer import compare

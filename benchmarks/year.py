@@ -15,9 +15,9 @@ from benchmarks.soak.world import HEARTBEAT, QuietUp, World
 from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import scalar
 from newsposts_dagster.ingest.poll import KEEP_OUTCOMES
-from newsposts_dagster.reports.retention import prune
-from newsposts_dagster.runtime.history import prune_history
+from newsposts_dagster.runtime.dagster.history import prune_history
 from newsposts_dagster.runtime.home import open_home
+from newsposts_dagster.runtime.upkeep.retention import prune
 from newsposts_dagster.triage.recent import WINDOW
 from newsposts_dagster_tests.fakes.bluesky import FakeBluesky
 from newsposts_dagster_tests.fakes.model import COMPLETIONS

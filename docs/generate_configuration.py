@@ -25,9 +25,9 @@ Every key of `newsposts.yaml`. `sources`, `editors` and `channels` are enough. `
 home's `.env`; inside `{ }` or `[ ]`, put quotes around it. Durations are written `30s`, `90m`, `4h` or `3d`. An address
 that credentials are sent to must be https, unless it is a private one.
 
-A value is read as it is written, so `language: no` is Norwegian and `20:30` a time. One that cannot be what was meant is
-refused with its line, and `newsposts doctor` names settings that have no effect. The file may hold 2 MB and 60,000 keys and
-values, counting all that each alias repeats.
+A value is read as it is written, so `language: no` is Norwegian and `20:30` a time. One that cannot be what was meant
+is refused with its line, and `newsposts doctor` names settings that have no effect. The file may hold 2 MB and 60,000
+keys and values, counting all that each alias repeats.
 
 This page is written by `python docs/generate_configuration.py`.
 """

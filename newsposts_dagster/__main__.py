@@ -1,3 +1,3 @@
-from newsposts_dagster.cli import main
+from newsposts_dagster.doors.cli import main
 
 main()

@@ -13,11 +13,11 @@ from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.core.files import read_up_to
 from newsposts_dagster.core.settings import BaseUrl, Settings, invalid, suggest
 from newsposts_dagster.core.yaml_file import read_yaml
+from newsposts_dagster.digest.settings import DigestSettings
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.ingest.settings import IngestSettings
-from newsposts_dagster.reports.digest.settings import DigestSettings
-from newsposts_dagster.reports.retention import UpkeepSettings
 from newsposts_dagster.review.settings import ReviewSettings
+from newsposts_dagster.runtime.upkeep.retention import UpkeepSettings
 from newsposts_dagster.triage.settings import TriageSettings
 
 CONFIG_FILE = "newsposts.yaml"

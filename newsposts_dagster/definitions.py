@@ -3,11 +3,11 @@
 import dagster as dg
 
 from newsposts_dagster.defs import (
-    aftercare,
     decisions,
     digest,
     health,
     ingest,
+    metrics_and_audit,
     posts,
     problems,
     recovery,
@@ -34,7 +34,7 @@ defs = dg.Definitions.merge(
         executor=dg.in_process_executor if in_own_instance() else None,
     ),
     posts.definitions(),
-    aftercare.definitions(),
+    metrics_and_audit.definitions(),
     digest.definitions(),
     health.definitions(),
     problems.definitions(),

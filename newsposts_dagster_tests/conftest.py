@@ -8,13 +8,15 @@ import psycopg
 import pytest
 from hypothesis import settings
 
+from newsposts_dagster.core import database as database_module
 from newsposts_dagster.core.database import Store, migrate
-from newsposts_dagster.runtime.postgres import embedded_postgres
+from newsposts_dagster.runtime.postgres.server import embedded_postgres
 from newsposts_dagster_tests.fakes.mastodon import FakeMastodon
 from newsposts_dagster_tests.fakes.model import FakeModel
 from newsposts_dagster_tests.fakes.site import FakeSite
 from newsposts_dagster_tests.fakes.slack import FakeSlack
 from newsposts_dagster_tests.fakes.x import FakeX
+from newsposts_dagster_tests.row_types import checked_row_factory
 
 pytest.register_assert_rewrite("newsposts_dagster_tests.newsroom")
 
@@ -22,6 +24,7 @@ from newsposts_dagster_tests.newsroom import Newsroom  # noqa: E402
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
+database_module.row_factory = checked_row_factory
 
 
 def _database(server, name):

@@ -11,19 +11,19 @@ from pathlib import Path
 import pytest
 import yaml
 
+from newsposts_dagster.actions.access import Actor
+from newsposts_dagster.actions.decide import decide
 from newsposts_dagster.config import load_config
 from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import Run, Store
 from newsposts_dagster.drafting.stage import draft_items
-from newsposts_dagster.ingest.claim import claim_entries
+from newsposts_dagster.ingest.identity.claim import claim_entries
 from newsposts_dagster.ingest.poll import poll
 from newsposts_dagster.publishing.dispatcher import dispatch, tidy
-from newsposts_dagster.review.access import Actor
-from newsposts_dagster.review.decide import decide
 from newsposts_dagster.review.passes import ask_editors, collect_decisions, tell_editors
 from newsposts_dagster.triage.duplicates import flag_duplicates
 from newsposts_dagster.triage.relevance import judge_relevance
-from newsposts_dagster.triage.standing import update_standing
+from newsposts_dagster.triage.source_weights import update_standing
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 NEWSPOSTS = [sys.executable, "-m", "newsposts_dagster"]

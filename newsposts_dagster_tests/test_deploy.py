@@ -7,8 +7,8 @@ import httpx
 import typer
 import yaml
 
-from newsposts_dagster.cli.app import app
-from newsposts_dagster.desk.server import serve_desk
+from newsposts_dagster.doors.cli.app import app
+from newsposts_dagster.doors.desk.server import serve_desk
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster_tests.newsroom import REPOSITORY
 

@@ -7,12 +7,12 @@ from datetime import timedelta
 
 import pytest
 
-from newsposts_dagster.channels.revisions import load_revision
+from newsposts_dagster.actions.access import Actor
 from newsposts_dagster.config import load_config
 from newsposts_dagster.core.bounded_yaml import load_yaml
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.review.access import Actor
-from newsposts_dagster.runtime.unused_settings import examine_settings
+from newsposts_dagster.runtime.health.unused_settings import examine_settings
+from newsposts_dagster.store.revisions import load_revision
 from newsposts_dagster_tests.channels.clipped import come_back, drafted_clips, offer, serving_files
 from newsposts_dagster_tests.digest.conftest import Days, sound_reply
 from newsposts_dagster_tests.drafting.articles import SUMMARY, TITLE, answer

@@ -7,16 +7,16 @@ from datetime import datetime, timedelta
 
 from benchmarks.campaign.audit import story_number, with_file
 from benchmarks.campaign.timing import PATIENCE
+from newsposts_dagster.actions.correct import reschedule
+from newsposts_dagster.actions.decide import decide
+from newsposts_dagster.actions.resolve import resolve
+from newsposts_dagster.actions.revise import reopen
 from newsposts_dagster.channels.outcomes import Posted
 from newsposts_dagster.config import Config
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Refused
-from newsposts_dagster.publishing.resolve import resolve
-from newsposts_dagster.review.correct import reschedule
-from newsposts_dagster.review.decide import decide
 from newsposts_dagster.review.passes import ask_editors
-from newsposts_dagster.review.revise import reopen
 from newsposts_dagster_tests.newsroom import EDITOR
 
 EMBARGO = timedelta(hours=6)

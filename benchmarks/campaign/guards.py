@@ -60,18 +60,18 @@ _NO_DOUBT = "CREATE OR REPLACE FUNCTION after_restore() RETURNS void LANGUAGE sq
 _FORGET = "def follow_config(*arguments, **options): pass\nrename_channel = follow_config"
 
 GUARDS = {
-    "no-retry": _in_package("duplicates", "plain", "core/wire", _RETRY, rate=0.5),
+    "no-retry": _in_package("duplicates", "plain", "clients/http/wire", _RETRY, rate=0.5),
     "unknown-outcome": _in_package("duplicates", "plain", "publishing/sending", _HOPE, rate=0.5),
     "dead-sender": _in_package("duplicates", "plain", "publishing/reconcile", _REQUEUE, rate=0.5),
     "look-up": _in_package("duplicates", "plain", "publishing/reconcile", "def look_up(*arguments): return LookUp(())"),
-    "copy-hold": _in_package("duplicates", "takeover", "core/copies", _NO_HOLD),
+    "copy-hold": _in_package("duplicates", "takeover", "store/copies", _NO_HOLD),
     "restore-doubt": Guard("duplicates", "restore", _MIGRATION, _NO_DOUBT),
     "look-first": _in_package(
         "duplicates", "restore", "publishing/look_first", "def already_posted(*arguments): return False"
     ),
     "approval": Guard("unapproved", "move", _MIGRATION, "DROP TRIGGER require_approval ON publish_log;"),
-    "chosen-time": _in_package("early", "restore", "publishing/resolve", "now()", "max(post.wanted_at, now())"),
-    "channel-return": _in_package("lost", "move", "publishing/absence", "def carry_on(*arguments): pass"),
+    "chosen-time": _in_package("early", "restore", "actions/resolve", "now()", "max(post.wanted_at, now())"),
+    "channel-return": _in_package("lost", "move", "publishing/removed_channels", "def carry_on(*arguments): pass"),
     "rename": _in_package("lost", "move", "publishing/renaming", _FORGET),
 }
 

@@ -16,9 +16,9 @@ from benchmarks.campaign.faults import plague
 from benchmarks.campaign.incidents import SCRIPTS, Operator
 from benchmarks.campaign.installation import Installation
 from benchmarks.campaign.timing import LAG, PATIENCE, SETTLE, TIMEOUT
+from newsposts_dagster.content.media import CHUNK
 from newsposts_dagster.core.database import Db, migrate, scalar
-from newsposts_dagster.core.media import CHUNK
-from newsposts_dagster.runtime.postgres import embedded_postgres
+from newsposts_dagster.runtime.postgres.server import embedded_postgres
 from newsposts_dagster_tests.channels.clipped import drafted_clips, offer, serving_files
 from newsposts_dagster_tests.channels.written import poll_with_articles
 from newsposts_dagster_tests.fakes.platform import FakePlatform
@@ -33,7 +33,8 @@ LAST_STEP_AT = 0.6  # of the posts
 _ROWS = """SELECT p.*, EXISTS (SELECT FROM publish_attempts a, publish_attempts b
                                WHERE a.post_id = p.id AND b.post_id = p.id AND a.event = 'unknown'
                                  AND b.event = 'sending' AND b.attempt > a.attempt) AS repeated,
-                  EXISTS (SELECT FROM post_actions a WHERE a.post_id = p.id AND action IN ('resend', 'posted')) AS resent,
+                  EXISTS (SELECT FROM post_actions a
+                          WHERE a.post_id = p.id AND action IN ('resend', 'posted')) AS resent,
                   (SELECT string_agg(concat_ws(' ', to_char(at, 'MI:SS'), event, detail), ', ' ORDER BY id)
                    FROM publish_attempts WHERE post_id = p.id) AS trail
            FROM publish_log p"""

@@ -17,7 +17,7 @@ OUTAGE_SECONDS = 30
 PARTS = {
     "code server": "runtime.code_server",
     "daemon": "dagster-daemon",
-    "webserver": "newsposts_dagster.cli.dagster_ui",
+    "webserver": "newsposts_dagster.doors.dagster_ui.server",
     "keeper": "keeper.py",
 }
 

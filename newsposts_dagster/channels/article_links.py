@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from newsposts_dagster.channels.article import Article, parse_article
 from newsposts_dagster.channels.base import Channel
+from newsposts_dagster.content.article import Article, parse_article
 from newsposts_dagster.core.settings import invalid, suggest
 from newsposts_dagster.rules.links import canonical_url, with_parameters
 
 if TYPE_CHECKING:
-    from newsposts_dagster.channels.draft import Draft
+    from newsposts_dagster.content.draft import Draft
 
 
 def same_page(link: str, other: str) -> bool:

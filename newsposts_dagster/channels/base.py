@@ -12,14 +12,14 @@ from uuid import UUID
 from pydantic import BeforeValidator, Field, field_validator
 
 from newsposts_dagster.channels.outcomes import LivePost, LookUp, Outcome
+from newsposts_dagster.clients.http.wire import Wire
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.settings import Duration, Language, Period, Prose, Words, as_switch, invalid
-from newsposts_dagster.core.wire import Wire
 from newsposts_dagster.rules.pacing import Pacing
 
 if TYPE_CHECKING:
-    from newsposts_dagster.channels.article import Article
-    from newsposts_dagster.channels.draft import Draft
+    from newsposts_dagster.content.article import Article
+    from newsposts_dagster.content.draft import Draft
 
 
 MOST_HASHTAGS = 100

@@ -7,16 +7,16 @@ from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.core.settings import suggest
 
 KINDS = {
-    "bluesky": "newsposts_dagster.channels.bluesky:Bluesky",
-    "facebook": "newsposts_dagster.channels.facebook:Facebook",
-    "linkedin": "newsposts_dagster.channels.linkedin:LinkedIn",
-    "instagram": "newsposts_dagster.channels.instagram:Instagram",
-    "site": "newsposts_dagster.channels.site:Site",
-    "youtube": "newsposts_dagster.channels.youtube:YouTube",
-    "wordpress": "newsposts_dagster.channels.wordpress:WordPress",
-    "x": "newsposts_dagster.channels.x:X",
-    "mastodon": "newsposts_dagster.channels.mastodon:Mastodon",
-    "outbox": "newsposts_dagster.channels.outbox:Outbox",
+    "bluesky": "newsposts_dagster.channels.platforms.bluesky.channel:Bluesky",
+    "facebook": "newsposts_dagster.channels.platforms.facebook.channel:Facebook",
+    "linkedin": "newsposts_dagster.channels.platforms.linkedin.channel:LinkedIn",
+    "instagram": "newsposts_dagster.channels.platforms.instagram:Instagram",
+    "site": "newsposts_dagster.channels.platforms.site.channel:Site",
+    "youtube": "newsposts_dagster.channels.platforms.youtube.channel:YouTube",
+    "wordpress": "newsposts_dagster.channels.platforms.wordpress.channel:WordPress",
+    "x": "newsposts_dagster.channels.platforms.x.channel:X",
+    "mastodon": "newsposts_dagster.channels.platforms.mastodon:Mastodon",
+    "outbox": "newsposts_dagster.channels.platforms.outbox.channel:Outbox",
 }
 
 

@@ -8,7 +8,7 @@ from pydantic import Field, PlainValidator, model_validator
 from newsposts_dagster.channels.article_links import require_addresses
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.kinds import KINDS, channel_class
-from newsposts_dagster.channels.text_rules import TextRules
+from newsposts_dagster.content.text_rules import TextRules
 from newsposts_dagster.core.settings import General, invalid
 from newsposts_dagster.rules.identity import SUBMITTED
 

@@ -3,20 +3,46 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, is_dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, get_origin
 
 import psycopg
-from psycopg.rows import namedtuple_row
+from psycopg.abc import Params, Query
+from psycopg.rows import RowFactory, class_row, namedtuple_row, scalar_row, tuple_row
 
 from newsposts_dagster.core.bundled import bundled
 from newsposts_dagster.core.errors import Refused
 
-Db = psycopg.Connection[Any]
+Row = TypeVar("Row")
 
 OLDEST_POSTGRES = 15
 IN_RUN = "(%(live)s OR partition_key = %(partition)s)"  # the rows that a `Run` takes, given its `params`
+
+
+class Db(psycopg.Connection[object]):
+    """A connection whose queries name the type of their rows. `execute` is for statements that return none.
+
+    A shape is a dataclass or NamedTuple whose fields are the columns, `tuple[str, int]`, or the type of a lone column.
+    """
+
+    def all(self, shape: type[Row], query: Query, params: Params | None = None) -> list[Row]:
+        return self.cursor(row_factory=row_factory(shape)).execute(query, params).fetchall()
+
+    def first(self, shape: type[Row], query: Query, params: Params | None = None) -> Row | None:
+        """None if there is no row, or if a lone column is NULL."""
+        return self.cursor(row_factory=row_factory(shape)).execute(query, params).fetchone()
+
+    def one(self, shape: type[Row], query: Query, params: Params | None = None) -> Row:
+        """For a query that always gives exactly one row."""
+        (row,) = self.all(shape, query, params)
+        return row
+
+
+def row_factory(shape: type[Any]) -> RowFactory[Any]:
+    if is_dataclass(shape) or hasattr(shape, "_fields"):
+        return class_row(shape)
+    return tuple_row if get_origin(shape) is tuple else scalar_row
 
 
 @dataclass(frozen=True)
@@ -29,8 +55,8 @@ class Store:
     embedded: bool = False  # the database's own files are in `folder`
 
     def connect(self) -> Db:
-        """Each statement commits alone unless it is inside `db.transaction()`. Rows are named tuples."""
-        db = psycopg.connect(self.url, autocommit=True, row_factory=namedtuple_row, connect_timeout=10)
+        """Each statement commits alone unless it is inside `db.transaction()`."""
+        db = Db.connect(self.url, autocommit=True, row_factory=namedtuple_row, connect_timeout=10)
         # The keepalives free the locks of a machine that vanished without closing its connections.
         db.execute(
             """SET TIME ZONE 'UTC'; SET jit = off;
@@ -63,8 +89,7 @@ class Run:
 
 
 def scalar(db: Db, query: str, params: Any = None) -> Any:
-    row = db.execute(query, params).fetchone()
-    return None if row is None else row[0]
+    return db.first(object, query, params)
 
 
 @contextmanager
@@ -90,7 +115,7 @@ def lock_transaction(db: Db, name: str) -> None:
 
 
 def is_locked(db: Db, name: str) -> bool:
-    return not scalar(db, "SELECT pg_try_advisory_xact_lock_shared(hashtextextended(%s, 0))", [name])
+    return not db.one(bool, "SELECT pg_try_advisory_xact_lock_shared(hashtextextended(%s, 0))", [name])
 
 
 def migration_files() -> dict[str, Path]:
@@ -107,10 +132,10 @@ def migrate(db: Db) -> None:
     files = migration_files()
     with db.transaction():
         lock_transaction(db, "migrate")
-        if not scalar(db, "SELECT to_regclass('newsposts_migrations')"):
+        if not db.first(str, "SELECT to_regclass('newsposts_migrations')::text"):
             db.execute("CREATE TABLE newsposts_migrations (name text PRIMARY KEY, at timestamptz DEFAULT now())")
             db.execute("CREATE SCHEMA IF NOT EXISTS dagster")
-        applied = {row.name for row in db.execute("SELECT name FROM newsposts_migrations")}
+        applied = set(db.all(str, "SELECT name FROM newsposts_migrations"))
         if unknown := applied - files.keys():
             raise Refused(f"the database was written by a newer newsposts (it has {min(unknown)}); upgrade newsposts")
         for name, path in files.items():

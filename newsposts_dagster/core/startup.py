@@ -2,7 +2,7 @@
 
 import gc
 
-POLL_IMPORTS = ("newsposts_dagster.core.fetch", "fastfeedparser")  # heavy, and needed by every live poll
+POLL_IMPORTS = ("newsposts_dagster.clients.http.fetch", "fastfeedparser")  # heavy, and needed by every live poll
 
 
 def collect_garbage_seldom() -> None:

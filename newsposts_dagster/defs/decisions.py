@@ -12,11 +12,11 @@ from newsposts_dagster.defs.posts import KEYS, publish_request
 from newsposts_dagster.defs.reporting import Results, materialised
 from newsposts_dagster.defs.resources import GROUP, Newsroom
 from newsposts_dagster.defs.tables import DECISIONS
+from newsposts_dagster.doors.slack.controls import controls
 from newsposts_dagster.publishing.dispatcher import tidy
-from newsposts_dagster.reports.runs import record_success
 from newsposts_dagster.review.passes import review_pass
-from newsposts_dagster.runtime.run_tags import HOME_TAG, home_tag
-from newsposts_dagster.runtime.slack_controls import controls
+from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, home_tag
+from newsposts_dagster.store.runs import record_success
 
 
 def _latest(db: Db) -> int:

@@ -8,13 +8,13 @@ from newsposts_dagster.core.text import count
 from newsposts_dagster.defs.jobs import asset_job, request, unfinished_runs
 from newsposts_dagster.defs.reporting import Results, Table, check_specs, materialised
 from newsposts_dagster.defs.resources import GROUP, HOURLY, Newsroom
-from newsposts_dagster.reports import runs
-from newsposts_dagster.reports.digest.checks import check_deliveries, check_summaries
-from newsposts_dagster.reports.digest.days import day_of
-from newsposts_dagster.reports.digest.delivery import deliver_if_due, is_due
-from newsposts_dagster.reports.digest.summaries import summarise_day
-from newsposts_dagster.runtime.current_home import current_home
+from newsposts_dagster.digest.checks import check_deliveries, check_summaries
+from newsposts_dagster.digest.days import day_of
+from newsposts_dagster.digest.delivery import deliver_if_due, is_due
+from newsposts_dagster.digest.summaries import summarise_day
+from newsposts_dagster.runtime.dagster.current_home import current_home
 from newsposts_dagster.runtime.digest_sorter import DigestSorter
+from newsposts_dagster.store import runs
 
 _CONFIG = current_home().config
 DAILY = dg.DailyPartitionsDefinition(

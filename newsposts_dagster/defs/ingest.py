@@ -6,14 +6,14 @@ from newsposts_dagster.core.text import count
 from newsposts_dagster.defs.reporting import Results, check_specs, materialised
 from newsposts_dagster.defs.resources import GROUP, HOURLY, Newsroom
 from newsposts_dagster.defs.tables import ENTRIES, FLAGS, ITEMS
-from newsposts_dagster.ingest.claim import claim_entries
+from newsposts_dagster.ingest.identity.claim import claim_entries
 from newsposts_dagster.ingest.poll import Poll, poll
 from newsposts_dagster.reports.checks import Offender, check_claims
-from newsposts_dagster.reports.runs import was_polled
-from newsposts_dagster.runtime.run_tags import POLL_TAG
+from newsposts_dagster.runtime.dagster.run_tags import POLL_TAG
+from newsposts_dagster.store.runs import was_polled
 from newsposts_dagster.triage.duplicates import flag_duplicates, model_problem
 from newsposts_dagster.triage.relevance import judge_relevance
-from newsposts_dagster.triage.standing import update_standing
+from newsposts_dagster.triage.source_weights import update_standing
 
 
 @dg.asset(

@@ -7,8 +7,8 @@ import dagster as dg
 
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.defs.resources import Newsroom, post_keys
-from newsposts_dagster.runtime.instance import UNFINISHED, own_runs
-from newsposts_dagster.runtime.run_tags import HOME_TAG, home_tag
+from newsposts_dagster.runtime.dagster.instance import UNFINISHED, own_runs
+from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, home_tag
 
 PRIORITY_TAG = "dagster/priority"
 BACKFILL_TAG = "dagster/backfill"

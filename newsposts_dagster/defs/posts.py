@@ -10,10 +10,10 @@ from newsposts_dagster.defs.resources import GROUP, Newsroom, post_keys
 from newsposts_dagster.defs.tables import POSTS
 from newsposts_dagster.publishing.dispatcher import channels_with_work, dispatch, tidy
 from newsposts_dagster.reports.checks import check_posts
-from newsposts_dagster.reports.runs import is_backing_off
 from newsposts_dagster.reports.status import unsent_summary
-from newsposts_dagster.runtime.current_home import current_home
+from newsposts_dagster.runtime.dagster.current_home import current_home
 from newsposts_dagster.runtime.home import Home
+from newsposts_dagster.store.runs import is_backing_off
 
 SENSOR_TAG = "dagster/sensor_name"
 

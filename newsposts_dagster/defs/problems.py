@@ -14,9 +14,9 @@ from newsposts_dagster.defs.reporting import check_result, check_specs
 from newsposts_dagster.defs.resources import Newsroom
 from newsposts_dagster.reports.checks import Offender
 from newsposts_dagster.reports.problems import Code, Problem
-from newsposts_dagster.reports.runs import record_success
-from newsposts_dagster.runtime.problems import announce, known_problems
-from newsposts_dagster.runtime.run_tags import HOME_TAG, home_tag
+from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, home_tag
+from newsposts_dagster.runtime.health.monitor import announce, known_problems
+from newsposts_dagster.store.runs import record_success
 
 CHECK = ALL_PROBLEMS.name
 EVERYTHING = ALL_PROBLEMS.asset_key

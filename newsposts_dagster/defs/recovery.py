@@ -12,9 +12,9 @@ from newsposts_dagster.defs.jobs import POLL, PRIORITY_TAG, request, unfinished_
 from newsposts_dagster.defs.resources import HOURLY, Newsroom, in_own_instance
 from newsposts_dagster.drafting.queue import MOST_FAILURES, drafting_wanted
 from newsposts_dagster.ingest.poll import any_source_due
-from newsposts_dagster.reports import runs
-from newsposts_dagster.runtime.instance import fail_abandoned_runs, is_live_poll, own_runs
-from newsposts_dagster.runtime.run_tags import JOBS, POLL_TAG, SHARE_TAG
+from newsposts_dagster.runtime.dagster.instance import fail_abandoned_runs, is_live_poll, own_runs
+from newsposts_dagster.runtime.dagster.run_tags import JOBS, POLL_TAG, SHARE_TAG
+from newsposts_dagster.store import runs
 
 BUSY = dg.SkipReason("A poll is under way.")
 LIVE_PRIORITY = "5"  # ahead of a backfill's queue, and behind publishing

@@ -19,12 +19,12 @@ from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import Db, Run, advisory_lock, scalar
 from newsposts_dagster.core.errors import NewspostsError
 from newsposts_dagster.core.text import explain
-from newsposts_dagster.reports import runs
-from newsposts_dagster.runtime.automation import record_tick
-from newsposts_dagster.runtime.current_home import current_home
+from newsposts_dagster.runtime.dagster.automation import record_tick
+from newsposts_dagster.runtime.dagster.current_home import current_home
+from newsposts_dagster.runtime.dagster.instance import life_lock
+from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, JOBS, POLL_TAG, SHARE_TAG, home_tag
 from newsposts_dagster.runtime.home import DAGSTER_UI, Home
-from newsposts_dagster.runtime.instance import life_lock
-from newsposts_dagster.runtime.run_tags import HOME_TAG, JOBS, POLL_TAG, SHARE_TAG, home_tag
+from newsposts_dagster.store import runs
 
 warnings.simplefilter("ignore", dg.PreviewWarning)  # partitioned checks; the Dagster version is pinned
 

@@ -13,9 +13,9 @@ from newsposts_dagster.defs.tables import DRAFTS, REVIEWS
 from newsposts_dagster.drafting.queue import MOST_FAILURES
 from newsposts_dagster.drafting.stage import draft_items
 from newsposts_dagster.reports.checks import check_drafts
-from newsposts_dagster.reports.heartbeat import beat
-from newsposts_dagster.review.meanwhile import asking_meanwhile
+from newsposts_dagster.review.ask_while_drafting import asking_meanwhile
 from newsposts_dagster.review.passes import ask_editors
+from newsposts_dagster.runtime.health.heartbeat import beat
 from newsposts_dagster.triage.duplicates import release_sentence_model
 
 

@@ -5,10 +5,10 @@ import dagster as dg
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.defs.jobs import daily_schedule
 from newsposts_dagster.defs.resources import Newsroom
-from newsposts_dagster.reports.retention import prune
-from newsposts_dagster.reports.runs import record_success
-from newsposts_dagster.runtime.history import prune_as_guest, prune_history
-from newsposts_dagster.runtime.own_tables import holds_run
+from newsposts_dagster.runtime.dagster.history import prune_as_guest, prune_history
+from newsposts_dagster.runtime.dagster.tables import holds_run
+from newsposts_dagster.runtime.upkeep.retention import prune
+from newsposts_dagster.store.runs import record_success
 
 
 @dg.op(name="prune")

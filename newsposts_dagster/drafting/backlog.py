@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from datetime import tzinfo
 from typing import Any
 
-from newsposts_dagster.core.alerts import QUEUE_FULL, raise_alert, withdraw_alert
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, lock_transaction, scalar
 from newsposts_dagster.core.text import count, shorten
 from newsposts_dagster.drafting import queue
 from newsposts_dagster.rules.workload import CLEARLY_BETTER, ReviewRules
+from newsposts_dagster.store.alerts import QUEUE_FULL, raise_alert, withdraw_alert
 
 NAMED = 3
 

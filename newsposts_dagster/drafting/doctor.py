@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from datetime import timedelta
 
+from newsposts_dagster.clients.model.calls import Endpoint, Model, ModelSettings
 from newsposts_dagster.core.diagnosis import Diagnosis
 from newsposts_dagster.core.errors import BadUsage, Outage
-from newsposts_dagster.core.model import Endpoint, Model, ModelSettings
 from newsposts_dagster.drafting.prompt import Prompt
 from newsposts_dagster.drafting.settings import DraftingSettings
 
@@ -52,7 +52,7 @@ def _examine(label: str, route: ModelSettings) -> Diagnosis:
 
 
 def _is_unlisted(route: ModelSettings) -> bool:
-    from newsposts_dagster.core.model_client import connect
+    from newsposts_dagster.clients.model.sdk import connect
 
     key = route.api_key[0].get_secret_value() if route.api_key else "none"
     names = connect(route.base_url, key).model_names(LIST_TIMEOUT)

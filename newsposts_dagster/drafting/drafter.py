@@ -6,15 +6,15 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from newsposts_dagster.channels.draft import HEADLINE, HUMAN
+from newsposts_dagster.clients.model.calls import Model
+from newsposts_dagster.content.draft import HEADLINE, HUMAN
 from newsposts_dagster.core.errors import Refused
-from newsposts_dagster.core.model import Model
-from newsposts_dagster.drafting.article_drafter import link_posts, write_articles
+from newsposts_dagster.drafting.articles.drafter import link_posts, write_articles
 from newsposts_dagster.drafting.captions import draft_captions
 from newsposts_dagster.drafting.headline import headline_draft
+from newsposts_dagster.drafting.link_previews import read_story
 from newsposts_dagster.drafting.model_drafter import draft_with_model
 from newsposts_dagster.drafting.prompt import Prompt
-from newsposts_dagster.drafting.reading import read_story
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import UNREAD, Drafted, NoArticle, Story, without_article
 

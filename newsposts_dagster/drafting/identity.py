@@ -5,10 +5,10 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from newsposts_dagster.core.database import Db, scalar
-from newsposts_dagster.core.item_keys import claim_keys, holder, in_turn
 from newsposts_dagster.drafting.story import Story
 from newsposts_dagster.rules.identity import link_key, same_site, similar
 from newsposts_dagster.rules.links import canonical_url
+from newsposts_dagster.store.item_keys import claim_keys, holder, in_turn
 
 WHY = "one's page names the other's link as canonical"
 

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import IO
 
-from newsposts_dagster.core.fetch import Fetcher
+from newsposts_dagster.clients.http.fetch import Fetcher
 
 LARGEST_DOWNLOAD = 15_000_000  # bytes
 

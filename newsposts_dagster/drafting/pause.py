@@ -2,11 +2,11 @@
 
 from datetime import timedelta
 
-from newsposts_dagster.core.alerts import clear_alert, raise_alert
+from newsposts_dagster.clients.model.calls import WithModel, require_budget, spent_today, start_of_day
+from newsposts_dagster.clients.model.failures import Paused
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, scalar
-from newsposts_dagster.core.model import WithModel, require_budget, spent_today, start_of_day
-from newsposts_dagster.core.model_failures import Paused
+from newsposts_dagster.store.alerts import clear_alert, raise_alert
 
 LOOK_AGAIN = timedelta(minutes=10)  # for credit, which may come back at any time
 

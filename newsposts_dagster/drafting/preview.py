@@ -6,20 +6,20 @@ from datetime import timedelta
 from typing import Any
 from urllib.parse import urlsplit
 
-from newsposts_dagster.channels.feeding import feeding_sources
-from newsposts_dagster.channels.revisions import Revision, load_revisions
+from newsposts_dagster.clients.model.calls import record_calls
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import BadUsage, Refused
-from newsposts_dagster.core.item_keys import holder
-from newsposts_dagster.core.model import record_calls
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.drafting.drafter import draft_stories
+from newsposts_dagster.drafting.link_previews import read_story
 from newsposts_dagster.drafting.pause import reason_to_wait
-from newsposts_dagster.drafting.reading import read_story
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import Drafted, SourcePage, Story
 from newsposts_dagster.rules.identity import SUBMITTED, link_keys
 from newsposts_dagster.rules.links import absolute, canonical_url, clean_link, hash_of
+from newsposts_dagster.store.item_keys import holder
+from newsposts_dagster.store.revisions import Revision, load_revisions
+from newsposts_dagster.store.routing import feeding_sources
 
 _ITEMS = """
     SELECT *,

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from newsposts_dagster.channels.text_rules import TextRules
+from newsposts_dagster.clients.model.calls import Message, closed_object
+from newsposts_dagster.content.text_rules import TextRules
 from newsposts_dagster.core.decoding import decode
 from newsposts_dagster.core.errors import BadUsage
-from newsposts_dagster.core.model import Message, closed_object
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import Story
 

@@ -4,10 +4,10 @@ from datetime import timedelta, tzinfo
 from typing import Any, NamedTuple
 
 from newsposts_dagster.core.clock import now, spell
-from newsposts_dagster.core.crashes import MOST_TRIES
 from newsposts_dagster.core.database import IN_RUN, Db, Run, lock_transaction, scalar
 from newsposts_dagster.core.text import count
 from newsposts_dagster.rules.workload import CLEARLY_BETTER, ReviewRules
+from newsposts_dagster.store.crashes import MOST_TRIES
 
 MOST_FAILURES = MOST_TRIES
 SHARED_LEASE = 8  # items that a run takes at a time, when others want some too

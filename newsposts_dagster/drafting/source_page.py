@@ -4,7 +4,7 @@ import re
 import warnings
 from typing import Any
 
-from newsposts_dagster.core.fetch import LARGEST_PAGE
+from newsposts_dagster.clients.http.fetch import LARGEST_PAGE
 from newsposts_dagster.core.text import one_line, shorten
 from newsposts_dagster.drafting.story import SourcePage
 from newsposts_dagster.rules.links import absolute

@@ -7,24 +7,24 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any
 
-from newsposts_dagster.channels.clip import load_clip
-from newsposts_dagster.channels.feeding import channels_of
-from newsposts_dagster.channels.revisions import add_revision, taken_channels
-from newsposts_dagster.core.crashes import CrashGuard
+from newsposts_dagster.clients.model.calls import Model, record_calls, recorder
+from newsposts_dagster.clients.model.failures import Paused, Unavailable
+from newsposts_dagster.content.clip import load_clip
+from newsposts_dagster.content.images import store_image
 from newsposts_dagster.core.database import Db, Run, advisory_lock, scalar
 from newsposts_dagster.core.errors import Outage
-from newsposts_dagster.core.images import store_image
-from newsposts_dagster.core.model import Model, record_calls, recorder
-from newsposts_dagster.core.model_failures import Paused, Unavailable
 from newsposts_dagster.core.text import count, explain
 from newsposts_dagster.drafting import pause, queue
+from newsposts_dagster.drafting.articles.selection import Commissioner, NotYet, is_overtaken
 from newsposts_dagster.drafting.backlog import report_backlog
-from newsposts_dagster.drafting.commissioning import Commissioner, NotYet, is_overtaken
 from newsposts_dagster.drafting.identity import is_distinct, submitted_host
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import Drafted, NoArticle, Story, without_article
 from newsposts_dagster.rules.identity import NO_CHANNEL
 from newsposts_dagster.rules.workload import ReviewRules
+from newsposts_dagster.store.crashes import CrashGuard
+from newsposts_dagster.store.revisions import add_revision, taken_channels
+from newsposts_dagster.store.routing import channels_of
 
 log = logging.getLogger(__name__)
 

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from newsposts_dagster.channels.base import Channel
-from newsposts_dagster.channels.clip import Clip
-from newsposts_dagster.channels.draft import Draft, LinkCard
+from newsposts_dagster.clients.model.calls import Reply
+from newsposts_dagster.content.clip import Clip
+from newsposts_dagster.content.draft import Draft, LinkCard
+from newsposts_dagster.content.images import Image
 from newsposts_dagster.core.errors import Refused
-from newsposts_dagster.core.images import Image
-from newsposts_dagster.core.model import Reply
 from newsposts_dagster.rules.links import with_parameters
 
 if TYPE_CHECKING:
-    from newsposts_dagster.drafting.shelf import Shelf
+    from newsposts_dagster.drafting.articles.existing_titles import Shelf
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,10 @@
 
 from newsposts_dagster.core.diagnosis import Diagnosis
 from newsposts_dagster.core.text import count
+from newsposts_dagster.ingest.feeds.wrapper_health import with_wrappers_tried
 from newsposts_dagster.ingest.reader import read_sources
 from newsposts_dagster.ingest.settings import IngestSettings
 from newsposts_dagster.ingest.sources.base import PROBLEMS, Reading, Source
-from newsposts_dagster.ingest.wrapper_health import with_wrappers_tried
 
 
 def _diagnose(source: Source, reading: Reading) -> Diagnosis:

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-from newsposts_dagster.core.alerts import clear_alert, raise_alert
 from newsposts_dagster.core.clock import spell
 from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.core.text import count
 from newsposts_dagster.ingest.settings import IngestSettings
+from newsposts_dagster.store.alerts import clear_alert, raise_alert
 
 MOST_FAILURES = 3  # in a row
 MOST_ALERTS = 5  # more sources than this in trouble at once share an alert: the fault is most likely at this end

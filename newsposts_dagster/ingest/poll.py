@@ -18,17 +18,17 @@ from newsposts_dagster.core.database import Db, Run, advisory_lock
 from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.core.text import count, explain
 from newsposts_dagster.ingest import health
-from newsposts_dagster.ingest.baseline import first_poll_picks
+from newsposts_dagster.ingest.entry_storage import Document, add_entries
+from newsposts_dagster.ingest.feeds.private_links import clean_stored_links
+from newsposts_dagster.ingest.feeds.resolve_wrappers import resolve_entries
+from newsposts_dagster.ingest.feeds.wrapper_health import fail_stuck_sources
 from newsposts_dagster.ingest.filters import filter_reason
-from newsposts_dagster.ingest.private_links import clean_stored_links
+from newsposts_dagster.ingest.identity.baseline import first_poll_picks
+from newsposts_dagster.ingest.identity.rewordings import add_rewordings
 from newsposts_dagster.ingest.reader import Polled, read_sources
 from newsposts_dagster.ingest.rename import first_names, follow_renames
-from newsposts_dagster.ingest.rewordings import add_rewordings
 from newsposts_dagster.ingest.settings import IngestSettings
-from newsposts_dagster.ingest.sightings import Document, add_entries
 from newsposts_dagster.ingest.sources.base import PROBLEMS, Reading, Source
-from newsposts_dagster.ingest.unresolved import resolve_entries
-from newsposts_dagster.ingest.wrapper_health import fail_stuck_sources
 
 log = logging.getLogger(__name__)
 

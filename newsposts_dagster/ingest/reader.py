@@ -7,13 +7,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from newsposts_dagster.core.text import explain
-from newsposts_dagster.ingest.private_links import public_entry
+from newsposts_dagster.ingest.feeds.private_links import public_entry
+from newsposts_dagster.ingest.feeds.wrappers import unwrapped
 from newsposts_dagster.ingest.settings import IngestSettings
 from newsposts_dagster.ingest.sources.base import Cursor, Reading, Source
-from newsposts_dagster.ingest.wrappers import unwrapped
 
 if TYPE_CHECKING:
-    from newsposts_dagster.core.fetch import Fetcher
+    from newsposts_dagster.clients.http.fetch import Fetcher
 
 CONCURRENCY = 128
 BATCH = 2000  # entries and sources
@@ -41,7 +41,7 @@ def read_sources(
     take: Callable[[Sequence[Polled]], None],
 ) -> None:
     """Hand the readings to `take` in batches, one batch at a time."""
-    from newsposts_dagster.core.fetch import Fetcher
+    from newsposts_dagster.clients.http.fetch import Fetcher
 
     waiting, batch, size, handing_over = iter(sources), list[Polled](), 0, asyncio.Lock()
 

@@ -5,10 +5,10 @@ from collections.abc import Collection, Mapping
 
 from newsposts_dagster.core.database import Db, advisory_lock
 from newsposts_dagster.core.errors import Outage, Refused
-from newsposts_dagster.core.item_keys import in_turn
 from newsposts_dagster.core.settings import suggest
 from newsposts_dagster.ingest.settings import IngestSettings
 from newsposts_dagster.ingest.sources.base import Source
+from newsposts_dagster.store.item_keys import in_turn
 
 POLL_WAIT = 120
 

@@ -4,14 +4,14 @@ import re
 from datetime import timedelta
 from urllib.parse import unquote, urlsplit
 
-from newsposts_dagster.channels.article import parse_article
 from newsposts_dagster.channels.article_links import leads_to, same_page
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.settings import ChannelSettings
+from newsposts_dagster.content.article import parse_article
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, scalar
-from newsposts_dagster.publishing.ledger import Post, hand_over, move, retraction_stands, select_posts
 from newsposts_dagster.publishing.source_link import NO_ARTICLE_YET, status_of
+from newsposts_dagster.store.posts import Post, hand_over, move, retraction_stands, select_posts
 
 ASK_AGAIN = timedelta(minutes=1)
 

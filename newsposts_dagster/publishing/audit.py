@@ -5,18 +5,18 @@ import re
 from datetime import timedelta
 from functools import partial
 
-from newsposts_dagster.channels.accounts import served_by
 from newsposts_dagster.channels.base import Channel, Session
 from newsposts_dagster.channels.outcomes import Blocked, LivePost, NotWritten
 from newsposts_dagster.channels.settings import ChannelSettings
-from newsposts_dagster.core.alerts import clear_alert, raise_alert
 from newsposts_dagster.core.database import Db, Store, scalar
 from newsposts_dagster.core.text import explain
-from newsposts_dagster.publishing import ledger
-from newsposts_dagster.publishing.ledger import Post
-from newsposts_dagster.publishing.reading import ReadBack, read_back, visiting
+from newsposts_dagster.publishing.read_back import ReadBack, read_back, visiting
 from newsposts_dagster.publishing.sending import harmless
-from newsposts_dagster.publishing.side_by_side import side_by_side
+from newsposts_dagster.publishing.threads import side_by_side
+from newsposts_dagster.store import posts as ledger
+from newsposts_dagster.store.accounts import served_by
+from newsposts_dagster.store.alerts import clear_alert, raise_alert
+from newsposts_dagster.store.posts import Post
 
 RECENT = timedelta(days=7)
 POSTS_PER_RUN = 100  # for each channel; reads share the account's rate limit with sending

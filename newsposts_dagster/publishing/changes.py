@@ -9,15 +9,15 @@ from typing import TypeVar
 
 from newsposts_dagster.channels.base import Delivery
 from newsposts_dagster.channels.outcomes import Blocked, LivePost, NotWritten, Posted
-from newsposts_dagster.channels.revisions import load_revision
 from newsposts_dagster.core.clock import backoff, now
 from newsposts_dagster.core.database import scalar
 from newsposts_dagster.core.text import explain
-from newsposts_dagster.publishing import ledger, requests
-from newsposts_dagster.publishing.ledger import Post
 from newsposts_dagster.publishing.reconcile import KEEP_LOOKING, search
-from newsposts_dagster.publishing.requests import Request
 from newsposts_dagster.publishing.sending import Line, harmless
+from newsposts_dagster.store import posts, requests
+from newsposts_dagster.store.posts import Post
+from newsposts_dagster.store.requests import Request
+from newsposts_dagster.store.revisions import load_revision
 
 log = logging.getLogger(__name__)
 
@@ -54,12 +54,12 @@ def _try(line: Line, request: Request) -> None:
     db, tries = line.db, request.tries + 1
     if not requests.update(db, request, tries=tries, retry_at=now() + backoff(tries)):
         return
-    [post] = ledger.select_posts(db, "id = %s", [request.post_id])
+    [post] = posts.select_posts(db, "id = %s", [request.post_id])
     try:
         {"correct": _correct, "retract": _retract, "complete": _complete}[request.kind](line, request, post)
     except Blocked as blocked:
         why = blocked.outcome
-        ledger.note(db, post, "not_changed", f"{request.kind}: {why.reason}")
+        posts.note(db, post, "not_changed", f"{request.kind}: {why.reason}")
         log.warning("Could not %s %s: %s", request.kind, post.name, explain(why.reason))
         if why.then == "wait":
             requests.update(db, request, tries=request.tries, retry_at=None)
@@ -104,21 +104,21 @@ def _correct(line: Line, request: Request, post: Post) -> None:
     draft = load_revision(db, revision_id).drafts[post.channel]
     _require("; ".join(draft.problems_on(channel)))
     _require_untouched(line, request, post)
-    _write(line, request, partial(channel.correct, line.session, ledger.delivery(db, post), post_id, draft))
+    _write(line, request, partial(channel.correct, line.session, posts.delivery(db, post), post_id, draft))
     with db.transaction():
-        if ledger.locked(db, post.id).state != "retracted":
+        if posts.locked(db, post.id).state != "retracted":
             db.execute("SELECT take_correction(%s)", [request.id])
-        ledger.note(db, post, "corrected", f"revision {revision_id}", post_id)
+        posts.note(db, post, "corrected", f"revision {revision_id}", post_id)
         if post.state == "needs_person":  # it had drifted, and now reads as approved again
-            ledger.adopt(db, post.id, Posted(post_id))
+            posts.adopt(db, post.id, Posted(post_id))
         requests.update(db, request, state="done", error=None)
     log.info("Corrected %s", post.name)
 
 
 def _require_untouched(line: Line, request: Request, post: Post) -> None:
     """An edit made by hand is replaced only by an editor who asks after it has been reported."""
-    db, channel, delivery = line.db, line.channel, ledger.delivery(line.db, post)
-    reported = ledger.change_reported_at(db, post)
+    db, channel, delivery = line.db, line.channel, posts.delivery(line.db, post)
+    reported = posts.change_reported_at(db, post)
     if channel.cannot_read or (reported and reported < request.requested_at):
         return
     may_have_landed = db.execute(
@@ -136,28 +136,28 @@ def _require_untouched(line: Line, request: Request, post: Post) -> None:
     if live is None and post.published_at and now() < post.published_at + channel.settle:
         return  # too new for its absence to mean anything
     with db.transaction():
-        if ledger.retraction_stands(db, current := ledger.locked(db, post.id)):
+        if posts.retraction_stands(db, current := posts.locked(db, post.id)):
             raise Blocked(NotWritten("it was withdrawn", "retry"))
-        drift = ledger.mark_drifted(db, current, live=live is not None, why=live.hidden if live else None)
+        drift = posts.mark_drifted(db, current, live=live is not None, why=live.hidden if live else None)
     _require(drift)
 
 
 def _complete(line: Line, request: Request, post: Post) -> None:
     db, channel = line.db, line.channel
-    about = line.session, ledger.delivery(db, post), str(post.platform_post_id)
+    about = line.session, posts.delivery(db, post), str(post.platform_post_id)
     _write(line, request, partial(channel.complete, *about))
     live = LivePost(as_approved=True) if channel.cannot_read else _must(harmless(partial(channel.read, *about)))
     with db.transaction():
         requests.update(db, request, state="done", error=None)
         if live is None or live.hidden:
-            ledger.mark_drifted(db, post, live=live is not None, why=live.hidden if live else None)
+            posts.mark_drifted(db, post, live=live is not None, why=live.hidden if live else None)
         else:
-            ledger.note(db, post, "completed")
+            posts.note(db, post, "completed")
 
 
 def _retract(line: Line, request: Request, post: Post) -> None:
     """Delete what is there, and come back after `settle`, until a visit finds nothing."""
-    db, channel, delivery = line.db, line.channel, ledger.delivery(line.db, post)
+    db, channel, delivery = line.db, line.channel, posts.delivery(line.db, post)
     verifying, known = request.state == "verifying", post.platform_post_id
     found: dict[str, Posted] = {}
     live = _is_live(line, delivery, known) if known and verifying else None
@@ -171,22 +171,22 @@ def _retract(line: Line, request: Request, post: Post) -> None:
             # A search can lag behind a deletion, so only a direct read counts for the known post.
             found |= {match.id: match for match in seen.matches if match.id != known}
             _require(None if found or known else seen.conflict)
-            delivery = ledger.delivery(db, *ledger.select_posts(db, "id = %s", [post.id]))  # with any handle found
+            delivery = posts.delivery(db, *posts.select_posts(db, "id = %s", [post.id]))  # with any handle found
     if not found:
         _found_nothing(line, request, post)
         return
     first, *copies = found.values()
     if channel.cannot_retract and not known:
-        ledger.adopt(db, post.id, first)
+        posts.adopt(db, post.id, first)
     _require(channel.cannot_retract)
     for each in (*copies, first):
         if each is first and not known:
-            ledger.adopt(db, post.id, first)  # before it is deleted, so that a crash cannot lose its id
+            posts.adopt(db, post.id, first)  # before it is deleted, so that a crash cannot lose its id
             request = replace(request, state="waiting")
         _write(line, request, partial(channel.retract, line.session, delivery, each.id))
-        ledger.note(db, post, "deleted", each.url or post.url, each.id)
+        posts.note(db, post, "deleted", each.url or post.url, each.id)
     with db.transaction():
-        ledger.mark_retracted(db, post.id)
+        posts.mark_retracted(db, post.id)
         again = now() + channel.settle
         if not (verifying and known):
             requests.update(db, request, state="verifying", error=None, tries=0, lands_by=again, retry_at=again)
@@ -211,12 +211,12 @@ def _found_nothing(line: Line, request: Request, post: Post) -> None:
     """For a post that was never seen this is no proof, so the looking goes on, less and less often."""
     db, age = line.db, now() - request.requested_at
     with db.transaction():
-        current = ledger.locked(db, post.id)
-        if current.platform_post_id != post.platform_post_id or not ledger.retraction_stands(db, post):
+        current = posts.locked(db, post.id)
+        if current.platform_post_id != post.platform_post_id or not posts.retraction_stands(db, post):
             return  # a late success, which the next try deletes, or an editor's resend
         if post.platform_post_id is None:
             if current.state == "uncertain":
-                ledger.move(db, current, state="needs_person")
+                posts.move(db, current, state="needs_person")
             db.execute("SELECT drop_retracted(%s)", [request.id])
         if post.platform_post_id or (request.state == "verifying" and age > KEEP_LOOKING):
             requests.update(db, request, state="done", error=None)

@@ -9,14 +9,14 @@ from dataclasses import dataclass, field, replace
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from newsposts_dagster.channels.base import Tokens, Vault
-from newsposts_dagster.channels.concealing import shown, shown_destination
-from newsposts_dagster.channels.oauth import OAuthChannel
 from newsposts_dagster.channels.outcomes import Blocked, NotWritten
+from newsposts_dagster.channels.private_accounts import shown, shown_destination
+from newsposts_dagster.channels.toolkit.oauth import OAuthChannel
+from newsposts_dagster.clients.http.wire import Wire
 from newsposts_dagster.core.database import Db, Store
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.secrets import remember
 from newsposts_dagster.core.text import explain
-from newsposts_dagster.core.wire import Wire
 from newsposts_dagster.publishing.credentials import StoredTokens, open_session
 from newsposts_dagster.publishing.pins import pin, require_pin
 from newsposts_dagster.publishing.sending import harmless

@@ -9,12 +9,12 @@ import psycopg
 from cryptography.fernet import Fernet, InvalidToken
 
 from newsposts_dagster.channels.base import Channel, Session, Tokens
-from newsposts_dagster.channels.concealing import mask_addresses, shown_destination
 from newsposts_dagster.channels.outcomes import Blocked, NotWritten
+from newsposts_dagster.channels.private_accounts import mask_addresses, shown_destination
+from newsposts_dagster.clients.http.wire import Wire
 from newsposts_dagster.core import secrets
 from newsposts_dagster.core.database import Db, Store, advisory_lock, scalar
 from newsposts_dagster.core.secret_key import cipher
-from newsposts_dagster.core.wire import Wire
 
 LOCK_WAIT = 60
 RECONNECTS = 30

@@ -7,42 +7,42 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from newsposts_dagster.channels.accounts import served_by, stand_ins
 from newsposts_dagster.channels.outcomes import Blocked
 from newsposts_dagster.channels.settings import ChannelSettings
-from newsposts_dagster.channels.timetable import is_paused
-from newsposts_dagster.core import copies
+from newsposts_dagster.clients.http.wire import Wire
 from newsposts_dagster.core.database import Db, Store, advisory_lock, is_locked, scalar
-from newsposts_dagster.core.wire import Wire
-from newsposts_dagster.publishing import absence, arrivals, holds, pins, requests
+from newsposts_dagster.publishing import config_changes, holds, pins, removed_channels
 from newsposts_dagster.publishing.changes import Changes
 from newsposts_dagster.publishing.credentials import open_session
-from newsposts_dagster.publishing.ledger import Post
 from newsposts_dagster.publishing.locks import LOCK_WAIT, account_lock, channel_lock
 from newsposts_dagster.publishing.look_first import already_posted
 from newsposts_dagster.publishing.reconcile import doubt_orphans, posts_to_look_up, reconcile
 from newsposts_dagster.publishing.renaming import follow_config
 from newsposts_dagster.publishing.schedule import due_in_turn, expire_stale, plan
 from newsposts_dagster.publishing.sending import Line, send, sign_in
-from newsposts_dagster.publishing.side_by_side import side_by_side
 from newsposts_dagster.publishing.source_link import ask_again_now
+from newsposts_dagster.publishing.threads import side_by_side
+from newsposts_dagster.store import copies, requests
+from newsposts_dagster.store.accounts import served_by, stand_ins
+from newsposts_dagster.store.posts import Post
+from newsposts_dagster.store.timetable import is_paused
 
 log = logging.getLogger(__name__)
 
 
 def tidy(db: Db, settings: ChannelSettings) -> None:
     """The moves that need no platform: stale posts expire, and those of a channel leave and return with it."""
-    arrivals.note_config(db, settings)
-    absence.carry_on(db, settings.channels)
+    config_changes.note_config(db, settings)
+    removed_channels.carry_on(db, settings.channels)
     expire_stale(db, settings)
-    edits = arrivals.edits(db, settings)
+    edits = config_changes.edits(db, settings)
     awaited = [*edits.renamed, *edits.undecided]
-    for name in set(absence.with_waiting_posts(db, settings)).difference(awaited):
+    for name in set(removed_channels.with_waiting_posts(db, settings)).difference(awaited):
         with advisory_lock(db, channel_lock(name), wait=0) as held:
             if held:
                 doubt_orphans(db, name)
-                absence.set_aside(db, name)
-    absence.keep_alerts(db)
+                removed_channels.set_aside(db, name)
+    removed_channels.keep_alerts(db)
     requests.give_up_outside(db, [*settings.channels, *awaited, *stand_ins(db, settings.channels)])
 
 
@@ -68,7 +68,7 @@ def channels_with_work(db: Db, settings: ChannelSettings) -> list[str]:
                WHERE q.state IN ('waiting', 'verifying')) AS unfinished
            GROUP BY channel"""
     )
-    sending, edits = dict(open_states.fetchall()), arrivals.edits(db, settings)
+    sending, edits = dict(open_states.fetchall()), config_changes.edits(db, settings)
     unfinished = {*sending, *(here for gone, here in stand_ins(db, settings.channels).items() if gone in sending)}
 
     def has_work(name: str) -> bool:
@@ -91,8 +91,8 @@ def dispatch(store: Store, settings: ChannelSettings, names: Collection[str], *,
             return dict.fromkeys(names, 0)
         if eager:
             ask_again_now(db)
-        arrivals.note_config(db, settings)
-        newcomers = set(filter(arrivals.edits(db, settings).involve, names))
+        config_changes.note_config(db, settings)
+        newcomers = set(filter(config_changes.edits(db, settings).involve, names))
     return side_by_side(_Pass(store, settings, eager, newcomers, threading.Barrier(len(newcomers) or 1)).serve, names)
 
 

@@ -2,18 +2,18 @@
 
 from contextlib import closing
 
-from newsposts_dagster.channels.accounts import shared_accounts
 from newsposts_dagster.channels.base import Channel
-from newsposts_dagster.channels.concealing import shown, shown_destination
 from newsposts_dagster.channels.outcomes import NotWritten
+from newsposts_dagster.channels.private_accounts import shown, shown_destination
 from newsposts_dagster.channels.settings import ChannelSettings
+from newsposts_dagster.clients.http.wire import Wire
 from newsposts_dagster.core.database import Store
 from newsposts_dagster.core.diagnosis import Diagnosis
 from newsposts_dagster.core.text import explain
-from newsposts_dagster.core.wire import Wire
 from newsposts_dagster.publishing.credentials import open_session
 from newsposts_dagster.publishing.sending import harmless, sign_in
-from newsposts_dagster.publishing.side_by_side import side_by_side
+from newsposts_dagster.publishing.threads import side_by_side
+from newsposts_dagster.store.accounts import shared_accounts
 
 SHARING = "share one account, and so its pacing and pause; a text that both would post goes out once"
 

@@ -3,17 +3,17 @@
 from collections.abc import Collection
 from datetime import timedelta
 
-from newsposts_dagster.channels.accounts import on_same_account
 from newsposts_dagster.channels.outcomes import NotWritten
-from newsposts_dagster.channels.pauses import Pause, pause_of_all, pauses
 from newsposts_dagster.channels.settings import ChannelSettings
-from newsposts_dagster.core import copies
-from newsposts_dagster.core.alerts import clear_alert, raise_alert
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.settings import suggest
 from newsposts_dagster.core.text import explain
+from newsposts_dagster.store import copies
+from newsposts_dagster.store.accounts import on_same_account
+from newsposts_dagster.store.alerts import clear_alert, raise_alert
+from newsposts_dagster.store.pauses import Pause, pause_of_all, pauses
 
 RETRY_UNREACHABLE = timedelta(minutes=1)
 RETRY_BROKEN = timedelta(minutes=5)

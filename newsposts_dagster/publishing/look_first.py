@@ -4,15 +4,14 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from newsposts_dagster.channels.outcomes import LookUp, NotWritten
-from newsposts_dagster.core import copies
 from newsposts_dagster.core.clock import backoff, now
 from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.core.text import explain
-from newsposts_dagster.publishing import ledger
-from newsposts_dagster.publishing.ledger import Post
 from newsposts_dagster.publishing.reconcile import keep_evidence, look_up, search
 from newsposts_dagster.publishing.sending import Line
 from newsposts_dagster.publishing.verdicts import FAILED_LOOKS
+from newsposts_dagster.store import copies, posts
+from newsposts_dagster.store.posts import Post
 
 HEAD_OF_QUEUE = 5  # another copy would have sent these first, so the rest of a long queue needs no look
 
@@ -29,7 +28,7 @@ def already_posted(line: Line, post: Post) -> bool:
         if isinstance(seen, NotWritten):
             return restored and _is_passing(seen) and _look_again(db, post, seen)
         if seen.matches:
-            ledger.adopt(db, post.id, seen.matches[0])
+            posts.adopt(db, post.id, seen.matches[0])
         return bool(seen.matches)
     if (since := _exposed_since(line, post, restored=restored)) is None:
         return False
@@ -55,7 +54,7 @@ def _look_again(db: Db, post: Post, failure: NotWritten) -> bool:
     if looks >= FAILED_LOOKS:
         return False
     error = explain(f"it waits until the platform can be searched for it: {failure.reason}")
-    ledger.move(
+    posts.move(
         db, post, looks=looks, retry_at=failure.until or now() + backoff(looks, timedelta(seconds=10)), error=error
     )
     return True
@@ -70,7 +69,7 @@ def _accept_sighting(db: Db, post: Post, seen: LookUp, since: datetime, *, expec
     with db.transaction():
         keep_evidence(db, post, seen)
         if seen.matches:
-            ledger.adopt(db, post.id, seen.matches[0])
+            posts.adopt(db, post.id, seen.matches[0])
         else:
             _hand_over(db, post, since, f"it was sent before: {seen.conflict}")
         if untried and not expected:
@@ -80,7 +79,7 @@ def _accept_sighting(db: Db, post: Post, seen: LookUp, since: datetime, *, expec
 
 def _hand_over(db: Db, post: Post, since: datetime, reason: str) -> None:
     doubt = {"doubted": True, "first_sent_at": since, "sent_at": now(), "attempt_deadline": now()}
-    ledger.hand_over(db, post, "needs_person", reason, **doubt)
+    posts.hand_over(db, post, "needs_person", reason, **doubt)
 
 
 def _exposed_since(line: Line, post: Post, *, restored: bool) -> datetime | None:

@@ -8,9 +8,9 @@ from newsposts_dagster.channels.outcomes import Blocked
 from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.core.database import Db, Store
 from newsposts_dagster.core.text import explain
-from newsposts_dagster.publishing.ledger import Post, select_posts
-from newsposts_dagster.publishing.reading import ReadBack, read_back, visiting
-from newsposts_dagster.publishing.side_by_side import side_by_side
+from newsposts_dagster.publishing.read_back import ReadBack, read_back, visiting
+from newsposts_dagster.publishing.threads import side_by_side
+from newsposts_dagster.store.posts import Post, select_posts
 
 AGES = [timedelta(hours=hours) for hours in (1, 6, 24, 3 * 24, 7 * 24, 30 * 24)]
 LAST_CHANCE = AGES[-1] + timedelta(days=2)

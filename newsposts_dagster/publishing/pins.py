@@ -1,11 +1,11 @@
 """Ties a channel to the destination and account of its first contact."""
 
-from newsposts_dagster.channels.accounts import on_same_account
 from newsposts_dagster.channels.base import Channel
-from newsposts_dagster.channels.concealing import is_same, shown, shown_destination
 from newsposts_dagster.channels.outcomes import Blocked, NotWritten
+from newsposts_dagster.channels.private_accounts import is_same, shown, shown_destination
 from newsposts_dagster.core.database import Db, lock_transaction, scalar
 from newsposts_dagster.publishing.holds import copy_pause
+from newsposts_dagster.store.accounts import on_same_account
 
 
 def awaits_pin(db: Db, name: str, channel: Channel) -> bool:

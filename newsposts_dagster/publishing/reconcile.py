@@ -8,17 +8,16 @@ from psycopg.types.json import Jsonb
 
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.outcomes import LookUp, NotWritten, Posted
-from newsposts_dagster.channels.timetable import is_paused
-from newsposts_dagster.core import copies
 from newsposts_dagster.core.clock import backoff, now
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.text import explain
-from newsposts_dagster.publishing import ledger
-from newsposts_dagster.publishing.ledger import Post
 from newsposts_dagster.publishing.schedule import is_stale
 from newsposts_dagster.publishing.sending import Line, harmless, send
 from newsposts_dagster.publishing.source_link import post_is_held
 from newsposts_dagster.publishing.verdicts import AskPerson, LookAgain, Repeat, after_look_up
+from newsposts_dagster.store import copies, posts
+from newsposts_dagster.store.posts import Post
+from newsposts_dagster.store.timetable import is_paused
 
 log = logging.getLogger(__name__)
 
@@ -28,16 +27,16 @@ PAID_HASTE = timedelta(hours=1)
 
 def doubt_orphans(db: Db, name: str) -> None:
     """The caller holds the channel's lock, so whoever was sending these has gone."""
-    for post in ledger.select_posts(db, "channel = %s AND state = 'sending'", [name]):
+    for post in posts.select_posts(db, "channel = %s AND state = 'sending'", [name]):
         with db.transaction():
-            if ledger.move(db, post, state="uncertain", error="outcome unknown: the worker stopped while sending"):
-                ledger.note(db, post, "unknown", "the worker stopped while sending")
+            if posts.move(db, post, state="uncertain", error="outcome unknown: the worker stopped while sending"):
+                posts.note(db, post, "unknown", "the worker stopped while sending")
 
 
 def posts_to_look_up(db: Db, name: str, channel: Channel, *, eager: bool) -> list[Post]:
     """Where reads cost money, even an eager caller soon keeps to the backoff of a post that waits for a person."""
     eager_for = PAID_HASTE if channel.reads_cost_money else KEEP_LOOKING
-    return ledger.select_posts(
+    return posts.select_posts(
         db,
         """channel = %s
            AND (%s AND (state = 'uncertain' OR sent_at > now() - %s) OR retry_at IS NULL OR retry_at <= now())
@@ -53,23 +52,23 @@ def posts_to_look_up(db: Db, name: str, channel: Channel, *, eager: bool) -> lis
 
 def look_up(line: Line, post: Post) -> LookUp | NotWritten:
     """A post that another row owns is no match, whatever its text."""
-    seen = harmless(lambda: line.channel.look_up(line.session, ledger.delivery(line.db, post)))
+    seen = harmless(lambda: line.channel.look_up(line.session, posts.delivery(line.db, post)))
     if isinstance(seen, NotWritten):
         return seen
-    others = ledger.owned_by_others(line.db, post, [match.id for match in seen.matches])
+    others = posts.owned_by_others(line.db, post, [match.id for match in seen.matches])
     return replace(seen, matches=tuple(match for match in seen.matches if match.id not in others))
 
 
 def keep_evidence(db: Db, post: Post, seen: LookUp | NotWritten) -> None:
     if isinstance(seen, NotWritten):
-        ledger.note(db, post, "looked", f"could not search: {seen.reason}")
+        posts.note(db, post, "looked", f"could not search: {seen.reason}")
         return
     for match in seen.matches:
-        ledger.note(db, post, "found", match.url, match.id)
+        posts.note(db, post, "found", match.url, match.id)
         if match.handle:  # what the row has already is never changed
             db.execute("UPDATE publish_log SET handle = %s || handle WHERE id = %s", [Jsonb(match.handle), post.id])
     if not seen.matches:
-        ledger.note(db, post, "looked", seen.conflict or "not found")
+        posts.note(db, post, "looked", seen.conflict or "not found")
 
 
 def search(line: Line, post: Post) -> LookUp | NotWritten:
@@ -85,16 +84,16 @@ def reconcile(line: Line, post: Post) -> None:
     later = began + backoff(post.looks + 1, timedelta(minutes=1), timedelta(hours=6))
     match verdict:
         case Posted():
-            ledger.adopt(db, post.id, verdict)
+            posts.adopt(db, post.id, verdict)
             log.info("Found %s on the platform: %s", post.name, verdict.url or verdict.id)
         case _ if post.state == "needs_person":
-            ledger.move(db, post, looks=post.looks + 1, retry_at=later)
+            posts.move(db, post, looks=post.looks + 1, retry_at=later)
         case LookAgain():
-            ledger.move(db, post, looks=post.looks + 1, retry_at=verdict.at, error=explain(verdict.reason))
+            posts.move(db, post, looks=post.looks + 1, retry_at=verdict.at, error=explain(verdict.reason))
         case AskPerson():
-            ledger.hand_over(db, post, "needs_person", verdict.reason, retry_at=later)
+            posts.hand_over(db, post, "needs_person", verdict.reason, retry_at=later)
         case Repeat():
             # The pause is set first, so that a repeat which cannot begin is not tried on every tick.
-            ledger.move(db, post, retry_at=began + backoff(post.attempt))
+            posts.move(db, post, retry_at=began + backoff(post.attempt))
             if not (is_paused(db, post.channel) or copies.is_held(db) or post_is_held(db, line.settings, post)):
                 send(line, post, verdict.until)

@@ -4,21 +4,21 @@ import logging
 from contextlib import ExitStack, closing, suppress
 
 from newsposts_dagster.channels.base import Channel
-from newsposts_dagster.channels.concealing import shown, shown_destination
 from newsposts_dagster.channels.outcomes import Blocked
+from newsposts_dagster.channels.private_accounts import shown, shown_destination
 from newsposts_dagster.channels.settings import ChannelSettings
-from newsposts_dagster.core.alerts import raise_alert
+from newsposts_dagster.clients.http.wire import Wire
 from newsposts_dagster.core.database import Db, Store, advisory_lock, scalar
 from newsposts_dagster.core.errors import Outage, Refused
 from newsposts_dagster.core.settings import suggest
 from newsposts_dagster.core.text import count
-from newsposts_dagster.core.wire import Wire
-from newsposts_dagster.publishing import absence, arrivals, holds
-from newsposts_dagster.publishing.arrivals import Known, has_own_account
+from newsposts_dagster.publishing import config_changes, holds, removed_channels
+from newsposts_dagster.publishing.config_changes import Known, has_own_account
 from newsposts_dagster.publishing.credentials import open_session, tokens_lock
 from newsposts_dagster.publishing.locks import LOCK_WAIT, channel_lock
-from newsposts_dagster.publishing.rewriting import relabel, rewriting
 from newsposts_dagster.publishing.sending import sign_in
+from newsposts_dagster.store.alerts import raise_alert
+from newsposts_dagster.store.channel_history import relabel, rewriting
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +31,8 @@ def rename_channel(store: Store, settings: ChannelSettings, old: str, new: str) 
         raise Refused(f'"{old}" is still a channel; take it out of the config, so that only "{new}" is left')
     channel = settings.channels[new]
     with store.connect() as db:
-        arrivals.note_config(db, settings)
-        if old not in (known := arrivals.known_channels(db)):
+        config_changes.note_config(db, settings)
+        if old not in (known := config_changes.known_channels(db)):
             raise Refused(
                 f'no channel was ever called "{old}"; {suggest(old, known.keys() - settings.channels.keys())}'
             )
@@ -41,13 +41,13 @@ def rename_channel(store: Store, settings: ChannelSettings, old: str, new: str) 
         if known[old].account_key and channel.names_account and not known[new].account_key:
             with suppress(Blocked):  # it then takes the old name's pin, and is held if its account is another
                 _identify(store, db, new, channel)
-        _require_same_account(channel, known[old], arrivals.known_channels(db)[new])
+        _require_same_account(channel, known[old], config_changes.known_channels(db)[new])
         return _carry_over(store, db, channel, old, new)
 
 
 def follow_config(store: Store, db: Db, settings: ChannelSettings, name: str, *, eager: bool) -> None:
     """If this channel may be another under a new name, find out, and carry that one's history over."""
-    channel, edits = settings.channels[name], arrivals.edits(db, settings)
+    channel, edits = settings.channels[name], config_changes.edits(db, settings)
     if name in edits.to_identify and not holds.is_held(db, name, eager=eager):
         try:
             _identify(store, db, name, channel)
@@ -55,7 +55,7 @@ def follow_config(store: Store, db: Db, settings: ChannelSettings, name: str, *,
             holds.hold(db, name, blocked.outcome)
         else:
             holds.release(db, name)
-            edits = arrivals.edits(db, settings)
+            edits = config_changes.edits(db, settings)
     for old in (old for old, new in edits.renamed.items() if new == name):
         try:
             news = _carry_over(store, db, channel, old, name)
@@ -67,11 +67,11 @@ def follow_config(store: Store, db: Db, settings: ChannelSettings, name: str, *,
 
 def catch_up(store: Store, db: Db, settings: ChannelSettings) -> None:
     """For a command that names a channel, which may be the first thing to run after an edit of the config."""
-    arrivals.note_config(db, settings)
-    edits = arrivals.edits(db, settings)
+    config_changes.note_config(db, settings)
+    edits = config_changes.edits(db, settings)
     for name in filter(edits.involve, settings.channels if edits.renamed or edits.undecided else ()):
         follow_config(store, db, settings, name, eager=True)
-    absence.carry_on(db, settings.channels)
+    removed_channels.carry_on(db, settings.channels)
 
 
 def _identify(store: Store, db: Db, name: str, channel: Channel) -> None:
@@ -97,15 +97,15 @@ def _carry_over(store: Store, db: Db, channel: Channel, old: str, new: str) -> s
             if not held.enter_context(advisory_lock(db, lock, LOCK_WAIT)):
                 raise Outage(f'channel "{old}" is being sent to, so its history was not carried over; try again')
         wire = held.enter_context(closing(Wire(channel.timeout)))
-        left_at = arrivals.known_channels(db)[old].left_at
+        left_at = config_changes.known_channels(db)[old].left_at
         with rewriting(db):
             stayed = relabel(db, old, new)
             _move_state(db, old, new)
             channel.renamed(open_session(store, db, new, channel, wire), old)
             if left_at:
-                absence.retry_requests(db, new, left_at)
-        absence.carry_on(db, [new])
-    absence.keep_alerts(db)
+                removed_channels.retry_requests(db, new, left_at)
+        removed_channels.carry_on(db, [new])
+    removed_channels.keep_alerts(db)
     posts = scalar(db, "SELECT count(*) FROM publish_log WHERE channel = %s", [new])
     kept = f" What was drafted under both names keeps them ({count(stayed, 'item')})." if stayed else ""
     return f'Channel "{old}" is now "{new}", with its history ({count(posts, "post")}).{kept}'

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from newsposts_dagster.channels.settings import ChannelSettings
-from newsposts_dagster.channels.timetable import PLAN_HOLDS, WAITING, Queue, earlier_channels, is_paused
-from newsposts_dagster.core.alerts import raise_alert
 from newsposts_dagster.core.clock import now, spell
 from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.core.text import count
-from newsposts_dagster.publishing.ledger import Post, hand_over, move, select_posts
 from newsposts_dagster.publishing.source_link import hold_if_gone
+from newsposts_dagster.store.alerts import raise_alert
+from newsposts_dagster.store.posts import Post, hand_over, move, select_posts
+from newsposts_dagster.store.timetable import PLAN_HOLDS, WAITING, Queue, earlier_channels, is_paused
 
 DRIFT = timedelta(seconds=30)  # posts behind an overdue one move with the clock, which is not worth a write
 

@@ -12,18 +12,19 @@ import psycopg
 from newsposts_dagster.channels.base import Channel, Delivery, Session
 from newsposts_dagster.channels.outcomes import Blocked, NotReady, NotWritten, Outcome, Posted, Unknown
 from newsposts_dagster.channels.settings import ChannelSettings
-from newsposts_dagster.channels.timetable import is_paused
+from newsposts_dagster.clients.http.wire import NotSent
+from newsposts_dagster.content.media_links import sign_link
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, Store
-from newsposts_dagster.core.media_links import sign_link
 from newsposts_dagster.core.text import explain
-from newsposts_dagster.core.wire import NotSent
-from newsposts_dagster.publishing import ledger, pins
+from newsposts_dagster.publishing import pins
 from newsposts_dagster.publishing.article_link import hold_for_article
-from newsposts_dagster.publishing.ledger import Post
-from newsposts_dagster.publishing.repeats import stop_if_repeat, stop_repeats_of
+from newsposts_dagster.publishing.shared_accounts import stop_if_repeat, stop_repeats_of
+from newsposts_dagster.publishing.uploads import come_back, keep_progress, must_make_way
 from newsposts_dagster.publishing.verdicts import after_refusal
-from newsposts_dagster.publishing.waiting import come_back, keep_progress, must_make_way
+from newsposts_dagster.store import posts
+from newsposts_dagster.store.posts import Post
+from newsposts_dagster.store.timetable import is_paused
 
 log = logging.getLogger(__name__)
 
@@ -73,9 +74,9 @@ def sign_in(channel: Channel, session: Session) -> Session:
 def send(line: Line, post: Post, repeat_until: datetime | None = None) -> None:
     """Raises `Blocked` when the whole channel must stop. `repeat_until` bounds the repeat of a post in doubt."""
     db, channel = line.db, line.channel
-    delivery = ledger.delivery(db, post)
+    delivery = posts.delivery(db, post)
     if problems := delivery.draft.problems_on(channel):
-        ledger.hand_over(db, post, "needs_person", f"it no longer fits the channel: {'; '.join(problems)}")
+        posts.hand_over(db, post, "needs_person", f"it no longer fits the channel: {'; '.join(problems)}")
         return
     if stop_if_repeat(db, line.settings, post) or hold_for_article(db, line.settings, post, delivery.draft.link):
         return
@@ -84,7 +85,7 @@ def send(line: Line, post: Post, repeat_until: datetime | None = None) -> None:
     post, handle = prepared
     if isinstance(handle, NotWritten) and handle.then in ("hold", "wait"):
         raise Blocked(handle)
-    sending = ledger.begin_attempt(db, post, post.handle if isinstance(handle, NotWritten) else handle, channel.timeout)
+    sending = posts.begin_attempt(db, post, post.handle if isinstance(handle, NotWritten) else handle, channel.timeout)
     if sending is None:
         return
     if isinstance(handle, NotWritten):
@@ -146,24 +147,24 @@ def _record_surely(line: Line, post: Post, outcome: Outcome, *, repeating: bool)
 
 
 def _record(db: Db, post: Post, outcome: Outcome, repeating: bool) -> None:
-    if isinstance(outcome, Posted) and ledger.owned_by_others(db, post, [outcome.id]):
+    if isinstance(outcome, Posted) and posts.owned_by_others(db, post, [outcome.id]):
         outcome = Unknown(f"the platform answered with {outcome.id}, which is the post of another story")
     with db.transaction():
         match outcome:
             case Posted():
-                ledger.note(db, post, "posted", outcome.url, outcome.id)
-                ledger.adopt(db, post.id, outcome, sent_at=now())
+                posts.note(db, post, "posted", outcome.url, outcome.id)
+                posts.adopt(db, post.id, outcome, sent_at=now())
                 log.info("Published %s: %s", post.name, outcome.url or outcome.id)
             case Unknown():
-                ledger.note(db, post, "unknown", outcome.reason)
-                ledger.move(db, post, state="uncertain", error=explain(f"outcome unknown: {outcome.reason}"))
+                posts.note(db, post, "unknown", outcome.reason)
+                posts.move(db, post, state="uncertain", error=explain(f"outcome unknown: {outcome.reason}"))
                 log.warning("Outcome of %s is unknown: %s", post.name, explain(outcome.reason))
             case NotWritten():
-                ledger.note(db, post, "not_written", outcome.reason)
+                posts.note(db, post, "not_written", outcome.reason)
                 then = after_refusal(post, outcome, repeating=repeating, at=now())
                 if then.state == "failed":
-                    ledger.hand_over(db, post, "failed", outcome.reason, failures=then.failures)
+                    posts.hand_over(db, post, "failed", outcome.reason, failures=then.failures)
                 else:
                     error = explain(outcome.reason)
-                    ledger.move(db, post, state=then.state, failures=then.failures, retry_at=then.retry_at, error=error)
+                    posts.move(db, post, state=then.state, failures=then.failures, retry_at=then.retry_at, error=error)
                 log.warning("Did not send %s: %s", post.name, explain(outcome.reason))

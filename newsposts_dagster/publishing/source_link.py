@@ -4,10 +4,10 @@ import asyncio
 from datetime import timedelta
 
 from newsposts_dagster.channels.settings import ChannelSettings
-from newsposts_dagster.core.alerts import raise_alert
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, scalar
-from newsposts_dagster.publishing.ledger import Post, move
+from newsposts_dagster.store.alerts import raise_alert
+from newsposts_dagster.store.posts import Post, move
 
 GONE = "held: its source link has gone"
 NO_ARTICLE_YET = "waiting for the article that it links to"
@@ -16,7 +16,7 @@ TIMEOUT = 4
 
 
 def status_of(url: str, settings: ChannelSettings, own_host: str | None) -> int | None:
-    from newsposts_dagster.core.fetch import Fetcher, FetchError
+    from newsposts_dagster.clients.http.fetch import Fetcher, FetchError
 
     async def ask() -> int:
         async with Fetcher(settings.trusted_hosts) as fetcher:

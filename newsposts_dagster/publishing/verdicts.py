@@ -6,7 +6,7 @@ from typing import Literal
 
 from newsposts_dagster.channels.outcomes import LookUp, NotWritten, Posted
 from newsposts_dagster.core.clock import backoff
-from newsposts_dagster.publishing.ledger import Post
+from newsposts_dagster.store.posts import Post
 
 MOST_FAILURES = 5  # sends proven not written, before the post fails
 MOST_REPEATS = 5  # attempts of a post in doubt, before it goes to a person

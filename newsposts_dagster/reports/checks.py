@@ -8,7 +8,7 @@ from typing import Any
 from psycopg.rows import tuple_row
 from pydantic import ValidationError
 
-from newsposts_dagster.channels.draft import Draft
+from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.core.database import IN_RUN, Db, Run
 
 RECENT = timedelta(days=1)

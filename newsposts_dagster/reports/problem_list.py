@@ -3,13 +3,13 @@
 from collections.abc import Collection, Iterator
 from datetime import timedelta
 
-from newsposts_dagster.channels.pauses import pause_of_all, pauses
-from newsposts_dagster.core import copies
-from newsposts_dagster.core.alerts import QUEUE_FULL
 from newsposts_dagster.core.clock import now, spell
 from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.core.text import count, one_line, shorten
 from newsposts_dagster.reports.problems import Code, Problem, worst_first
+from newsposts_dagster.store import copies
+from newsposts_dagster.store.alerts import QUEUE_FULL
+from newsposts_dagster.store.pauses import pause_of_all, pauses
 
 ECHO = "observed"  # begins the cause of an alert that only takes an observed problem to Slack
 PATIENCE = timedelta(minutes=15)  # before a failing step, or a source that is due, is a stall

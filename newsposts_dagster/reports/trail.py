@@ -5,9 +5,9 @@ from typing import Any
 
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Refused
-from newsposts_dagster.core.item_keys import holder
 from newsposts_dagster.rules.identity import link_keys
 from newsposts_dagster.rules.links import absolute, canonical_url
+from newsposts_dagster.store.item_keys import holder
 
 
 def find_item(db: Db, given: str) -> Any:

@@ -4,21 +4,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from newsposts_dagster.core import copies
-from newsposts_dagster.core.alerts import clear_alert, raise_alert, retire_old_news
+from newsposts_dagster.actions.decide import time_out
+from newsposts_dagster.clients.slack.api import HISTORY, Slack, SlackError
 from newsposts_dagster.core.database import Db, Store, advisory_lock, scalar
 from newsposts_dagster.core.errors import Outage
-from newsposts_dagster.core.slack import HISTORY, Slack, SlackError
+from newsposts_dagster.doors.slack.inbox import read_channel
+from newsposts_dagster.doors.slack.requests import Controls
 from newsposts_dagster.review.asking import retire_unasked, start_clock
-from newsposts_dagster.review.decide import time_out
 from newsposts_dagster.review.email.sending import mail_reviews
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.review.slack.alerts import deliver_alerts
 from newsposts_dagster.review.slack.cards import refresh_cards, send_cards
-from newsposts_dagster.review.slack.door import Controls
-from newsposts_dagster.review.slack.inbox import read_channel
 from newsposts_dagster.review.slack.notes import deliver_notes
 from newsposts_dagster.review.slack.reminders import queue_reminder
+from newsposts_dagster.store import copies
+from newsposts_dagster.store.alerts import clear_alert, raise_alert, retire_old_news
 
 LOCK_WAIT = 60
 

@@ -5,10 +5,10 @@ from datetime import datetime, timedelta
 from pydantic import Field, model_validator
 
 from newsposts_dagster.channels.settings import ChannelSettings
+from newsposts_dagster.clients.mail.settings import WithEmail, mailbox
+from newsposts_dagster.clients.slack.api import SlackSettings
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.mail_settings import WithEmail, mailbox
 from newsposts_dagster.core.settings import Editor, invalid
-from newsposts_dagster.core.slack import SlackSettings
 from newsposts_dagster.rules.workload import ReviewRules
 
 

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from newsposts_dagster.channels.draft import Draft
-from newsposts_dagster.channels.pauses import pauses
-from newsposts_dagster.channels.provenance import verifiable
-from newsposts_dagster.channels.revisions import load_revisions
-from newsposts_dagster.channels.timetable import NO_SLOT, openings
+from newsposts_dagster.content.draft import Draft
+from newsposts_dagster.content.media import Media
+from newsposts_dagster.content.provenance import verifiable
 from newsposts_dagster.core.clock import now, spell
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.core.media import Media
 from newsposts_dagster.review.lapse import Lapse, Silence, silences
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.review.source_change import SourceChange, load_changes
+from newsposts_dagster.store.pauses import pauses
+from newsposts_dagster.store.revisions import load_revisions
+from newsposts_dagster.store.timetable import NO_SLOT, openings
 
 
 def describe_draft(draft: Draft) -> str:

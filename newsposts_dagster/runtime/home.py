@@ -13,15 +13,16 @@ import yaml
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from newsposts_dagster.config import Config, load_config, variables
-from newsposts_dagster.core import copies, secrets
+from newsposts_dagster.core import secrets
 from newsposts_dagster.core.bounded_yaml import MAX_BYTES, TooLarge, load_yaml
 from newsposts_dagster.core.bundled import bundled
 from newsposts_dagster.core.database import Store, migrate
 from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.core.files import read_up_to, write_whole
 from newsposts_dagster.core.text import explain
-from newsposts_dagster.runtime.editor_access import load_running_config
-from newsposts_dagster.runtime.postgres import client_programs, embedded_postgres
+from newsposts_dagster.runtime.postgres.server import client_programs, embedded_postgres
+from newsposts_dagster.runtime.up.editor_access import load_running_config
+from newsposts_dagster.store import copies
 
 HOME = "NEWSPOSTS_HOME"
 DATABASE_URL = "NEWSPOSTS_DATABASE_URL"

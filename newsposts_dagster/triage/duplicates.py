@@ -5,9 +5,9 @@ import sys
 from dataclasses import dataclass
 from typing import Any
 
-from newsposts_dagster.core.crashes import CrashGuard
 from newsposts_dagster.core.database import IN_RUN, Db, Run, advisory_lock, scalar
 from newsposts_dagster.core.text import count
+from newsposts_dagster.store.crashes import CrashGuard
 from newsposts_dagster.triage.fold import fold, release_orphans
 from newsposts_dagster.triage.settings import TriageSettings
 

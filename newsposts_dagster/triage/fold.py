@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from newsposts_dagster.channels.feeding import feeding_sources
 from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.core.database import Db
+from newsposts_dagster.store.routing import feeding_sources
 
 # It has a card, or is in line for one. A rejected or timed-out story takes no repeats: nobody looks at its card again.
 _HAS_CARD = "host.status IN ('new', 'pending_approval', 'approved', 'published')"

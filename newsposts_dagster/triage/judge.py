@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from newsposts_dagster.clients.model.calls import Model, RequestRejected, closed_object, recorder, require_budget
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Outage
-from newsposts_dagster.core.model import Model, RequestRejected, closed_object, recorder, require_budget
 from newsposts_dagster.core.text import explain, one_line, shorten
 from newsposts_dagster.triage.scorer import Match
 from newsposts_dagster.triage.settings import TriageSettings

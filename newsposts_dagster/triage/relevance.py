@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from newsposts_dagster.core.crashes import CrashGuard
+from newsposts_dagster.clients.model.calls import Model, RequestRejected, closed_object, recorder, require_budget
 from newsposts_dagster.core.database import IN_RUN, Db, Run, advisory_lock
 from newsposts_dagster.core.errors import Outage
-from newsposts_dagster.core.model import Model, RequestRejected, closed_object, recorder, require_budget
 from newsposts_dagster.core.text import explain, one_line, shorten
+from newsposts_dagster.store.crashes import CrashGuard
 from newsposts_dagster.triage.settings import Relevance, TriageSettings
 
 PER_CALL = 60

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import PIL.Image
 
-from newsposts_dagster.channels.draft import LinkCard
-from newsposts_dagster.channels.revisions import add_revision, load_revision
-from newsposts_dagster.core.images import Image, store_image
-from newsposts_dagster.core.wire import Wire
-from newsposts_dagster.publishing import ledger
+from newsposts_dagster.clients.http.wire import Wire
+from newsposts_dagster.content.draft import LinkCard
+from newsposts_dagster.content.images import Image, store_image
 from newsposts_dagster.publishing.credentials import open_session
 from newsposts_dagster.publishing.doctor import examine_channels
+from newsposts_dagster.store import posts
+from newsposts_dagster.store.revisions import add_revision, load_revision
 
 
 def picture(colour):
@@ -36,8 +36,8 @@ def approve_with_card(room, text="Ships are moving. {link}", title="Port reopens
 
 def call(room, method, text=None):
     """`read`, `correct`, `retract` or `complete`, on the newest post."""
-    post = ledger.select_posts(room.db, "true ORDER BY id")[-1]
-    channel, delivery = room.config.channels[post.channel], ledger.delivery(room.db, post)
+    post = posts.select_posts(room.db, "true ORDER BY id")[-1]
+    channel, delivery = room.config.channels[post.channel], posts.delivery(room.db, post)
     corrected = [delivery.draft.model_copy(update={"text": text})] if text else []
     with closing(Wire(channel.timeout)) as wire:
         session = open_session(room.store, room.db, post.channel, channel, wire)

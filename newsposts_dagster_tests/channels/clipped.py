@@ -9,9 +9,9 @@ from contextlib import contextmanager
 import uvicorn
 from starlette.applications import Starlette
 
-from newsposts_dagster.channels.clip import Plan
-from newsposts_dagster.desk.files import file_route
-from newsposts_dagster.ingest.clips import Offer, submit_clips
+from newsposts_dagster.content.clip import Plan
+from newsposts_dagster.doors.desk.files import file_route
+from newsposts_dagster.ingest.manual.clips import Offer, submit_clips
 from newsposts_dagster_tests.fakes.site import picture
 
 MP4 = b"\0\0\0\x18ftypisom\0\0\2\0isommp41"

@@ -6,13 +6,13 @@ from datetime import timedelta
 
 import pytest
 
-from newsposts_dagster.channels.draft import make_draft
+from newsposts_dagster.actions.revise import edit
+from newsposts_dagster.clients.http.wire import Wire
+from newsposts_dagster.content.draft import make_draft
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.wire import Wire
-from newsposts_dagster.publishing import ledger
 from newsposts_dagster.publishing.credentials import open_session
 from newsposts_dagster.publishing.doctor import examine_channels
-from newsposts_dagster.review.revise import edit
+from newsposts_dagster.store import posts
 from newsposts_dagster_tests.channels.clipped import drafted_clips, offer, serving_files
 from newsposts_dagster_tests.channels.written import drafted
 from newsposts_dagster_tests.fakes.platforms import PLATFORMS
@@ -60,14 +60,14 @@ def published(room, platform):
     """The channel, and the arguments of its calls about a live post."""
     approve_awkward(room, platform)
     room.publish()
-    channel, [post] = room.config.channels["out"], ledger.select_posts(room.db, "true")
+    channel, [post] = room.config.channels["out"], posts.select_posts(room.db, "true")
     with closing(Wire(channel.timeout)) as wire:
         session = open_session(room.store, room.db, "out", channel, wire)
         yield (
             channel,
             (
                 replace(session, account=channel.identify(session)),
-                ledger.delivery(room.db, post),
+                posts.delivery(room.db, post),
                 post.platform_post_id,
             ),
         )

@@ -3,11 +3,11 @@ from datetime import timedelta
 
 import pytest
 
-from newsposts_dagster.channels.facebook import Facebook
+from newsposts_dagster.actions.resolve import resolve
 from newsposts_dagster.channels.outcomes import Blocked, Posted
+from newsposts_dagster.channels.platforms.facebook.channel import Facebook
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.publishing.audit import audit
-from newsposts_dagster.publishing.resolve import resolve
 from newsposts_dagster_tests.channels.wired import LINK, verdict, wired
 from newsposts_dagster_tests.fakes.facebook import AS_USER, CREATE, EMBED, ONE_POST, READ_USERS, FakeFacebook, error
 from newsposts_dagster_tests.fakes.server import answer, answer_after, drop_after

@@ -6,13 +6,13 @@ import PIL.ExifTags
 import PIL.Image
 import pytest
 
-from newsposts_dagster.channels.instagram import Instagram
-from newsposts_dagster.core import media_links
+from newsposts_dagster.actions.correct import retract
+from newsposts_dagster.actions.resolve import resolve
+from newsposts_dagster.channels.platforms.instagram import Instagram
+from newsposts_dagster.content import media_links
+from newsposts_dagster.content.media import CHUNK
 from newsposts_dagster.core.errors import BadUsage, Refused
-from newsposts_dagster.core.media import CHUNK
-from newsposts_dagster.ingest.clips import submit_clips
-from newsposts_dagster.publishing.resolve import resolve
-from newsposts_dagster.review.correct import retract
+from newsposts_dagster.ingest.manual.clips import submit_clips
 from newsposts_dagster_tests.channels.clipped import JPEG, MP4, approved_clip, come_back, offer, serving_files
 from newsposts_dagster_tests.fakes.graph import error, missing
 from newsposts_dagster_tests.fakes.instagram import ACCOUNT, CONTAINER, DELETING, MEDIA, PUBLISH, FakeInstagram

@@ -4,13 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from newsposts_dagster.channels.draft import LinkCard
-from newsposts_dagster.channels.linkedin import LinkedIn
-from newsposts_dagster.channels.linkedin_text import escape, readable
+from newsposts_dagster.actions.revise import edit
 from newsposts_dagster.channels.outcomes import Blocked
+from newsposts_dagster.channels.platforms.linkedin.channel import LinkedIn
+from newsposts_dagster.channels.platforms.linkedin.markup import escape, readable
+from newsposts_dagster.content.draft import LinkCard
+from newsposts_dagster.content.images import Image, store_image
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.images import Image, store_image
-from newsposts_dagster.review.revise import edit
 from newsposts_dagster_tests.channels.wired import LINK, verdict, wired
 from newsposts_dagster_tests.fakes.linkedin import MEMBER, POSTS, UNTIL_RESERVED, FakeLinkedIn
 from newsposts_dagster_tests.fakes.server import answer, drop_after, drop_before

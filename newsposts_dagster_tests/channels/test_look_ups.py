@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from newsposts_dagster.channels.outcomes import Blocked, Unknown
-from newsposts_dagster.publishing import ledger
+from newsposts_dagster.store import posts
 from newsposts_dagster_tests.channels.clipped import approved_clip, serving_files
 from newsposts_dagster_tests.channels.wired import wired
 from newsposts_dagster_tests.fakes.platforms import PLATFORMS
@@ -57,8 +57,8 @@ def test_a_clip_is_found_without_its_handle(room, kind):
     with PLATFORMS[kind]() as fake, files, wired(room, fake.settings) as line:
         approved_clip(room)
         room.publish()
-        [post] = ledger.select_posts(room.db, "true")
-        bare = replace(ledger.delivery(room.db, post), handle={})
+        [post] = posts.select_posts(room.db, "true")
+        bare = replace(posts.delivery(room.db, post), handle={})
         if kind == "youtube":
             video = fake.videos[post.platform_post_id]
             for number in range(60):

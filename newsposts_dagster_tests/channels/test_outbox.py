@@ -1,6 +1,6 @@
 from lxml import etree, html
 
-from newsposts_dagster.review.revise import edit
+from newsposts_dagster.actions.revise import edit
 from newsposts_dagster_tests.newsroom import EDITOR
 
 

@@ -8,17 +8,17 @@ from datetime import timedelta
 
 import pytest
 
-from newsposts_dagster.channels.article import Citation
-from newsposts_dagster.channels.draft import LinkCard
-from newsposts_dagster.channels.site import Site
-from newsposts_dagster.channels.site_git import Clone
+from newsposts_dagster.actions.correct import correct, retract
+from newsposts_dagster.channels.platforms.site.channel import Site
+from newsposts_dagster.channels.platforms.site.git import Clone
 from newsposts_dagster.config import load_config
+from newsposts_dagster.content.article import Citation
+from newsposts_dagster.content.draft import LinkCard
+from newsposts_dagster.content.images import store_image
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Store
 from newsposts_dagster.core.errors import BadUsage, Refused
-from newsposts_dagster.core.images import store_image
 from newsposts_dagster.publishing.dispatcher import dispatch
-from newsposts_dagster.review.correct import correct, retract
 from newsposts_dagster_tests.channels.carded import call, look_again, picture
 from newsposts_dagster_tests.channels.written import drafted
 from newsposts_dagster_tests.fakes.git_host import OLD_PAGE, FakeGitHost, git

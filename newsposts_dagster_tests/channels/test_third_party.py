@@ -5,8 +5,8 @@ import json
 import pytest
 
 from newsposts_dagster.channels.base import Channel
-from newsposts_dagster.channels.concealing import concealed
 from newsposts_dagster.channels.outcomes import LookUp, Posted, Unknown
+from newsposts_dagster.channels.private_accounts import concealed
 from newsposts_dagster.core.bundled import bundled
 from newsposts_dagster.core.database import migrate
 from newsposts_dagster.publishing.doctor import examine_channels

@@ -2,12 +2,12 @@ from datetime import timedelta
 
 import pytest
 
+from newsposts_dagster.actions.access import Actor
+from newsposts_dagster.actions.correct import correct, reschedule
+from newsposts_dagster.actions.erase import erase_editor
 from newsposts_dagster.channels.outcomes import Blocked, LivePost
-from newsposts_dagster.channels.wordpress import WordPress
+from newsposts_dagster.channels.platforms.wordpress.channel import WordPress
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.review.access import Actor
-from newsposts_dagster.review.correct import correct, reschedule
-from newsposts_dagster.review.erase import erase_editor
 from newsposts_dagster_tests.channels.carded import approve_with_card, call, diagnoses, look_again
 from newsposts_dagster_tests.channels.test_site import stock_photo
 from newsposts_dagster_tests.channels.written import drafted

@@ -2,14 +2,14 @@ from datetime import timedelta
 
 import pytest
 
-from newsposts_dagster.channels import youtube_upload
-from newsposts_dagster.channels.youtube import YouTube
+from newsposts_dagster.actions.resolve import resolve
+from newsposts_dagster.channels.platforms.youtube import upload as youtube_upload
+from newsposts_dagster.channels.platforms.youtube.channel import YouTube
+from newsposts_dagster.content.media import CHUNK, Media
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.media import CHUNK, Media
 from newsposts_dagster.publishing import sending
 from newsposts_dagster.publishing.dispatcher import channels_with_work
 from newsposts_dagster.publishing.holds import set_paused
-from newsposts_dagster.publishing.resolve import resolve
 from newsposts_dagster_tests.channels.clipped import approved_clip, come_back
 from newsposts_dagster_tests.fakes.server import answer, answer_after, drop_after, drop_before
 from newsposts_dagster_tests.fakes.youtube import UPLOAD, VIDEOS, FakeYouTube, error

@@ -5,9 +5,9 @@ from dataclasses import replace
 from uuid import uuid4
 
 from newsposts_dagster.channels.base import Delivery
-from newsposts_dagster.channels.draft import make_draft
+from newsposts_dagster.clients.http.wire import Wire
+from newsposts_dagster.content.draft import make_draft
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.wire import Wire
 from newsposts_dagster.publishing.credentials import open_session
 
 LINK = "https://news.example/2027/port-reopens?a=1&copy=2"

@@ -2,10 +2,10 @@
 
 import re
 
-from newsposts_dagster.channels.article import Article
-from newsposts_dagster.channels.draft import make_draft
-from newsposts_dagster.channels.revisions import add_revision, load_revision
+from newsposts_dagster.content.article import Article
+from newsposts_dagster.content.draft import make_draft
 from newsposts_dagster.review.passes import ask_editors
+from newsposts_dagster.store.revisions import add_revision, load_revision
 
 UNREACHED_SITE = {"kind": "site", "repo": "/never/reached.git"}
 

@@ -1,8 +1,8 @@
 import pytest
 
-from newsposts_dagster.channels.outbox import Outbox
-from newsposts_dagster.ingest.clip_sheet import read_clip_sheet
-from newsposts_dagster.ingest.clips import submit_clips
+from newsposts_dagster.channels.platforms.outbox.channel import Outbox
+from newsposts_dagster.ingest.manual.clip_sheet import read_clip_sheet
+from newsposts_dagster.ingest.manual.clips import submit_clips
 from newsposts_dagster.review.passes import ask_editors
 from newsposts_dagster_tests.channels.clipped import JPEG, MP4
 

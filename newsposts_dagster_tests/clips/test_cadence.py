@@ -5,11 +5,11 @@ from datetime import datetime, timedelta
 import pytest
 import yaml
 
-from newsposts_dagster.channels import timetable
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.publishing.holds import set_paused
 from newsposts_dagster.publishing.schedule import plan
 from newsposts_dagster.review.view import load_reviews
+from newsposts_dagster.store import timetable
 from newsposts_dagster_tests.newsroom import REPOSITORY
 
 

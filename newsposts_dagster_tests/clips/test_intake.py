@@ -4,19 +4,19 @@ from datetime import timedelta
 import psycopg
 import pytest
 
-from newsposts_dagster.channels.clip import batch_items
-from newsposts_dagster.channels.revisions import load_revision
+from newsposts_dagster.actions import correct, revise
+from newsposts_dagster.actions.decide import time_out
+from newsposts_dagster.content.clip import batch_items
+from newsposts_dagster.content.media import read_media
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import Refused
-from newsposts_dagster.core.media import read_media
-from newsposts_dagster.ingest.clips import Offer, submit_clips
+from newsposts_dagster.ingest.manual.clips import Offer, submit_clips
 from newsposts_dagster.publishing.dispatcher import tidy
 from newsposts_dagster.reports.checks import check_claims, check_drafts
-from newsposts_dagster.reports.retention import prune
-from newsposts_dagster.review import correct, revise
-from newsposts_dagster.review.decide import time_out
-from newsposts_dagster.review.email.letters import review_letter
+from newsposts_dagster.review.email.messages import review_letter
 from newsposts_dagster.review.view import load_reviews
+from newsposts_dagster.runtime.upkeep.retention import prune
+from newsposts_dagster.store.revisions import load_revision
 from newsposts_dagster_tests.channels.clipped import MP4
 from newsposts_dagster_tests.newsroom import EDITOR
 

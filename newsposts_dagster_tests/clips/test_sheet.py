@@ -4,8 +4,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from newsposts_dagster.core.errors import Refused
-from newsposts_dagster.ingest.clip_sheet import read_clip_sheet
-from newsposts_dagster.ingest.sheet_time import parse_sheet_time
+from newsposts_dagster.ingest.manual.clip_sheet import read_clip_sheet
+from newsposts_dagster.ingest.manual.sheet_time import parse_sheet_time
 
 BERLIN = ZoneInfo("Europe/Berlin")
 MARCH = datetime(2027, 3, 14, 18, 30, tzinfo=BERLIN)

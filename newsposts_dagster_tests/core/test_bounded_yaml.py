@@ -1,11 +1,11 @@
 import pytest
 import yaml
 
-from newsposts_dagster.channels.site_files import read_page
+from newsposts_dagster.channels.platforms.site.files import read_page
 from newsposts_dagster.config import load_config
 from newsposts_dagster.core.bounded_yaml import TooLarge, load_yaml
 from newsposts_dagster.core.errors import BadUsage, Refused
-from newsposts_dagster.drafting.manuscript import read_manuscript
+from newsposts_dagster.drafting.articles.markdown_file import read_manuscript
 from newsposts_dagster.runtime.home import Home
 
 

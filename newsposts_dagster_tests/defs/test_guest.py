@@ -14,10 +14,10 @@ from dagster._core.remote_origin import (
 from dagster._core.scheduler.instigation import InstigatorState, InstigatorStatus, InstigatorType, TickData, TickStatus
 
 from newsposts_dagster.core.clock import now, partition_of
-from newsposts_dagster.runtime import own_tables
-from newsposts_dagster.runtime.automation import AUTOMATIONS
-from newsposts_dagster.runtime.history import prune_history
-from newsposts_dagster.runtime.run_tags import HOME_TAG, JOBS, POLL_TAG, SHARE_TAG, home_tag
+from newsposts_dagster.runtime.dagster import tables
+from newsposts_dagster.runtime.dagster.automation import AUTOMATIONS
+from newsposts_dagster.runtime.dagster.history import prune_history
+from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, JOBS, POLL_TAG, SHARE_TAG, home_tag
 
 STATUS = dg.DagsterRunStatus
 LIVE = {POLL_TAG: "due", SHARE_TAG: "1/1"}
@@ -134,10 +134,10 @@ def test_in_our_own_tables_another_locations_runs_ticks_and_events_stay(room, ho
 
         sensor = add_sensor("newsposts", InstigatorStatus.RUNNING, TickStatus.SKIPPED)
         add_sensor("theirs", InstigatorStatus.STOPPED, TickStatus.SKIPPED, TickStatus.STARTED)
-        assert (own_tables.stopped_automations(room.db), own_tables.code_server_hangs(room.db)) == ([], False)
+        assert (tables.stopped_automations(room.db), tables.code_server_hangs(room.db)) == ([], False)
         room.sql("UPDATE dagster.job_ticks SET selector_id = %s WHERE status = 'STARTED'", sensor.selector_id)
         instance.update_instigator_state(sensor.with_status(InstigatorStatus.STOPPED))
-        assert (own_tables.stopped_automations(room.db), own_tables.code_server_hangs(room.db)) == (
+        assert (tables.stopped_automations(room.db), tables.code_server_hangs(room.db)) == (
             ["decisions_sensor"],
             True,
         )
@@ -147,7 +147,7 @@ def test_in_our_own_tables_another_locations_runs_ticks_and_events_stay(room, ho
                 "INSERT INTO dagster.daemon_heartbeats (daemon_type, timestamp) VALUES ('SENSOR', now() - %s::interval)"
             )
             room.sql(beat, age)
-            assert own_tables.daemon_hangs(room.db) == hangs
+            assert tables.daemon_hangs(room.db) == hangs
 
         prune_history(room.db, timedelta(days=30), now() + timedelta(days=31))
         assert set(instance.get_run_ids()) == theirs
@@ -158,7 +158,7 @@ def test_in_our_own_tables_another_locations_runs_ticks_and_events_stay(room, ho
 
 
 def test_up_reads_no_table_of_dagsters_once_a_home_keeps_them_elsewhere(room, home):
-    assert own_tables.uses_own_tables(home)
+    assert tables.uses_own_tables(home)
     (room.path / "dagster.yaml").write_text("run_storage: null")
     home.environment()
-    assert not own_tables.uses_own_tables(home)
+    assert not tables.uses_own_tables(home)

@@ -4,10 +4,10 @@ from datetime import timedelta
 import pytest
 
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.reports.digest.assembly import assemble
-from newsposts_dagster.reports.digest.days import day_of
-from newsposts_dagster.reports.digest.delivery import deliver_if_due
-from newsposts_dagster.reports.digest.summaries import summarise_day
+from newsposts_dagster.digest.assembly import assemble
+from newsposts_dagster.digest.days import day_of
+from newsposts_dagster.digest.delivery import deliver_if_due
+from newsposts_dagster.digest.summaries import summarise_day
 from newsposts_dagster.runtime.digest_sorter import DigestSorter
 from newsposts_dagster_tests.fakes.mail import FakeResend, SmtpServer
 

@@ -5,10 +5,10 @@ from datetime import timedelta
 
 import pytest
 
-from newsposts_dagster.core import copies
 from newsposts_dagster.core.errors import Outage, Refused
-from newsposts_dagster.reports.digest import delivery
-from newsposts_dagster.reports.digest.delivery import deliver, is_due
+from newsposts_dagster.digest import delivery
+from newsposts_dagster.digest.delivery import deliver, is_due
+from newsposts_dagster.store import copies
 from newsposts_dagster_tests.digest.conftest import READERS
 from newsposts_dagster_tests.fakes.server import answer, drop_after, drop_before
 from newsposts_dagster_tests.fakes.slack import CHANNEL, WRITES

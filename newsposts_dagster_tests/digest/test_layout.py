@@ -3,7 +3,7 @@
 import json
 from datetime import timedelta
 
-from newsposts_dagster.reports.digest.delivery import deliver
+from newsposts_dagster.digest.delivery import deliver
 from newsposts_dagster_tests.digest.conftest import READERS
 from newsposts_dagster_tests.fakes.server import answer
 from newsposts_dagster_tests.fakes.slack import CHANNEL

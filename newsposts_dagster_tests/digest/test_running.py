@@ -8,7 +8,7 @@ import pytest
 
 from newsposts_dagster.config import load_config
 from newsposts_dagster.core.errors import BadUsage
-from newsposts_dagster.runtime.supervisor import _shape
+from newsposts_dagster.runtime.up.supervisor import _shape
 from newsposts_dagster_tests.digest.conftest import READERS
 from newsposts_dagster_tests.fakes.model import COMPLETIONS
 from newsposts_dagster_tests.fakes.server import answer
@@ -20,7 +20,7 @@ STEPS = """if True:
     from newsposts_dagster.definitions import defs
     from newsposts_dagster.defs.digest import digest_schedule
     from newsposts_dagster.defs.resources import current_home
-    from newsposts_dagster.runtime.one_pass import _QUIET
+    from newsposts_dagster.runtime.dagster.one_pass import _QUIET
     instance, seen = dg.DagsterInstance.get(), []
     for sql in sys.argv[2:]:
         with dg.build_schedule_context(instance, None, defs.resources, defs.get_repository_def()) as context:

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from newsposts_dagster.config import Config
 from newsposts_dagster.core.errors import Outage, Refused
-from newsposts_dagster.ingest.history import import_links
-from newsposts_dagster.reports.digest.assembly import assemble
-from newsposts_dagster.reports.digest.days import DAY, bounds, day_due, day_of, due_at
-from newsposts_dagster.reports.digest.layout import as_html, as_text
+from newsposts_dagster.digest.assembly import assemble
+from newsposts_dagster.digest.days import DAY, bounds, day_due, day_of, due_at
+from newsposts_dagster.digest.layout import as_html, as_text
+from newsposts_dagster.ingest.manual.import_links import import_links
 from newsposts_dagster_tests.fakes.model import COMPLETIONS
 from newsposts_dagster_tests.fakes.server import answer
 
@@ -188,7 +188,7 @@ def test_each_moment_has_one_day_and_one_digest_due_across_clock_changes(zone, s
 
 
 def test_only_the_best_of_a_large_baseline_are_compared(room, days, monkeypatch):
-    monkeypatch.setattr("newsposts_dagster.reports.digest.choosing.MOST_COMPARED", 2)
+    monkeypatch.setattr("newsposts_dagster.digest.choosing.MOST_COMPARED", 2)
     room.configure(first_poll=0)
     days.news("Budget passes", "Mayor resigns", "Ferry strike ends")
     digest = days.build()

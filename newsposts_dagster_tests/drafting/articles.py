@@ -3,8 +3,8 @@
 import json
 import subprocess
 
-from newsposts_dagster.channels.article import parse_article
-from newsposts_dagster.channels.revisions import load_revision
+from newsposts_dagster.content.article import parse_article
+from newsposts_dagster.store.revisions import load_revision
 
 TITLE = "Port of Dover reopens after storm"
 SUMMARY = "Ferries are sailing again after 3 days of high winds. The harbour master said that no ship was damaged."

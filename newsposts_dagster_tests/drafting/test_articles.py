@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from newsposts_dagster.channels.article import Article, parse_article
-from newsposts_dagster.channels.wordpress import WordPress
+from newsposts_dagster.actions.revise import edit, redraft, reopen
+from newsposts_dagster.channels.platforms.wordpress.channel import WordPress
+from newsposts_dagster.content.article import Article, parse_article
 from newsposts_dagster.drafting import preview
+from newsposts_dagster.drafting.articles.existing_titles import slug_of
 from newsposts_dagster.drafting.queue import drafting_wanted
-from newsposts_dagster.drafting.shelf import slug_of
 from newsposts_dagster.reports.checks import check_drafts
-from newsposts_dagster.review.revise import edit, redraft, reopen
 from newsposts_dagster_tests.drafting.articles import (
     BOX,
     OTHERS,

@@ -4,11 +4,11 @@ from contextlib import suppress
 
 import pytest
 
-from newsposts_dagster.core.crashes import CrashGuard
+from newsposts_dagster.actions.revise import reopen
 from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.drafting import stage
-from newsposts_dagster.ingest import claim
-from newsposts_dagster.review.revise import reopen
+from newsposts_dagster.ingest.identity import claim
+from newsposts_dagster.store.crashes import CrashGuard
 from newsposts_dagster.triage import encoder, relevance
 from newsposts_dagster_tests.newsroom import EDITOR
 

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from newsposts_dagster.core.model import PROBE
+from newsposts_dagster.clients.model.calls import PROBE
 from newsposts_dagster.drafting.prompt import PASSAGES
+from newsposts_dagster.rules.links_and_mentions import find_pointers
 from newsposts_dagster.rules.passages import is_in_source
-from newsposts_dagster.rules.pointers import find_pointers
 from newsposts_dagster_tests.drafting.test_drafting import only_draft
 from newsposts_dagster_tests.fakes.model import FakeModel, error
 

@@ -4,9 +4,9 @@ import shutil
 import pytest
 from typer.testing import CliRunner
 
-from newsposts_dagster.cli.app import app
+from newsposts_dagster.actions.revise import edit
 from newsposts_dagster.core.errors import BadUsage, Refused
-from newsposts_dagster.review.revise import edit
+from newsposts_dagster.doors.cli.app import app
 from newsposts_dagster.review.view import open_reviews
 from newsposts_dagster.runtime.home import CONFIG_FOLDER, DATABASE_URL, HOME
 from newsposts_dagster_tests.newsroom import EDITOR

@@ -5,8 +5,8 @@ import threading
 import PIL.Image
 import pytest
 
-from newsposts_dagster.channels.outbox import Outbox
-from newsposts_dagster.core.images import load_image
+from newsposts_dagster.channels.platforms.outbox.channel import Outbox
+from newsposts_dagster.content.images import load_image
 from newsposts_dagster.drafting.source_page import parse_source_page
 from newsposts_dagster.review.view import open_reviews
 from newsposts_dagster_tests.fakes.server import Response

@@ -1,11 +1,11 @@
 import pytest
 
-from newsposts_dagster.channels.article import Article, Citation
+from newsposts_dagster.actions.revise import redraft
+from newsposts_dagster.content.article import Article, Citation
 from newsposts_dagster.core.errors import BadUsage, Refused
-from newsposts_dagster.drafting.manuscript import read_manuscript
-from newsposts_dagster.drafting.submit_article import submit_article
+from newsposts_dagster.drafting.articles.markdown_file import read_manuscript
+from newsposts_dagster.drafting.articles.submit import submit_article
 from newsposts_dagster.reports.checks import check_claims, check_drafts
-from newsposts_dagster.review.revise import redraft
 from newsposts_dagster_tests.drafting.articles import BOX, add_site, article_of, drafts_of
 from newsposts_dagster_tests.newsroom import EDITOR
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from newsposts_dagster.channels.article import Article
+from newsposts_dagster.content.article import Article
 from newsposts_dagster_tests.fakes.platform import FakePlatform
 from newsposts_dagster_tests.fakes.server import Response, answer, route
 

@@ -4,13 +4,13 @@ from datetime import timedelta
 
 import pytest
 
+from newsposts_dagster.actions.revise import reopen
 from newsposts_dagster.core.errors import BadUsage, Refused
-from newsposts_dagster.ingest import link_file
-from newsposts_dagster.ingest.history import import_links
-from newsposts_dagster.ingest.link_file import LinkFile, read_link_file
-from newsposts_dagster.ingest.submit import submit
-from newsposts_dagster.ingest.table import read_table
-from newsposts_dagster.review.revise import reopen
+from newsposts_dagster.ingest.manual import link_file
+from newsposts_dagster.ingest.manual.import_links import import_links
+from newsposts_dagster.ingest.manual.link_file import LinkFile, read_link_file
+from newsposts_dagster.ingest.manual.submit import submit
+from newsposts_dagster.ingest.manual.table import read_table
 from newsposts_dagster.review.view import load_reviews
 from newsposts_dagster_tests.fakes.server import Response
 from newsposts_dagster_tests.fakes.site import FakeSite

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from newsposts_dagster.ingest.feed_parser import NotAFeed, parse_feed
+from newsposts_dagster.ingest.feeds.parser import NotAFeed, parse_feed
 
 
 def rss(*items, declaration=""):

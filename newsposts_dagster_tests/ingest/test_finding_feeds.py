@@ -5,7 +5,7 @@ import pytest
 
 from newsposts_dagster.config import load_config
 from newsposts_dagster.core.errors import Refused
-from newsposts_dagster.ingest.opml import Subscription, read_opml
+from newsposts_dagster.ingest.feeds.opml import Subscription, read_opml
 from newsposts_dagster_tests.newsroom import newsposts
 
 HOME = """<!DOCTYPE html><html><head>

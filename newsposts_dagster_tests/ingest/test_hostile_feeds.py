@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from newsposts_dagster_tests.core.test_fetch import trickle
+from newsposts_dagster_tests.clients.test_fetch import trickle
 from newsposts_dagster_tests.fakes.server import Response
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads the child's peak memory from /proc")

@@ -6,14 +6,14 @@ from datetime import timedelta
 
 import pytest
 
+from newsposts_dagster.actions.revise import redraft, reopen
 from newsposts_dagster.core.errors import Refused
-from newsposts_dagster.ingest import claim
 from newsposts_dagster.ingest.filters import filter_reason
-from newsposts_dagster.ingest.history import import_links
+from newsposts_dagster.ingest.identity import claim
+from newsposts_dagster.ingest.manual.import_links import import_links
 from newsposts_dagster.ingest.poll import poll
 from newsposts_dagster.reports.checks import check_claims
 from newsposts_dagster.reports.trail import find_item
-from newsposts_dagster.review.revise import redraft, reopen
 from newsposts_dagster.rules.links import canonical_url
 from newsposts_dagster_tests.fakes.googlenews import FakeGoogleNews
 from newsposts_dagster_tests.newsroom import EDITOR

@@ -5,8 +5,8 @@ from datetime import timedelta
 
 import pytest
 
-from newsposts_dagster.ingest import effects, identity
-from newsposts_dagster.ingest.feed_parser import NotAFeed, parse_feed
+from newsposts_dagster.ingest.feeds.parser import NotAFeed, parse_feed
+from newsposts_dagster.ingest.identity import item_updates, matching
 from newsposts_dagster_tests.fakes.site import FakeSite
 from newsposts_dagster_tests.ingest.test_identity import take
 
@@ -95,11 +95,11 @@ def test_a_story_listed_many_times_is_compared_with_few_of_its_sightings(room, s
 
     def counted(entry, story, *rest):
         held.append(len(story.seen))
-        effects.later_sighting(entry, story, *rest)
+        item_updates.later_sighting(entry, story, *rest)
 
-    monkeypatch.setattr(identity, "later_sighting", counted)
+    monkeypatch.setattr(matching, "later_sighting", counted)
     site.pages["/news.xml"] = rss(*(item(inside=f"<link>{site.url}/a</link><guid>{n}</guid>") for n in range(60)))
-    assert (take(room), max(held)) == ({"new": 1}, effects.MOST_SIGHTINGS)
+    assert (take(room), max(held)) == ({"new": 1}, item_updates.MOST_SIGHTINGS)
 
 
 def test_a_wrapper_of_any_form_is_never_offered(room, site):

@@ -1,8 +1,8 @@
 import pytest
 
 from newsposts_dagster.core.secrets import secrets_in
-from newsposts_dagster.ingest.private_links import public_link
-from newsposts_dagster.ingest.submit import submit
+from newsposts_dagster.ingest.feeds.private_links import public_link
+from newsposts_dagster.ingest.manual.submit import submit
 
 FEED, PAGE = "https://paid.example/feed", "https://paid.example/chips"
 

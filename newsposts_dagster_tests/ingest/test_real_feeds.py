@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from newsposts_dagster.ingest.feed_parser import parse_feed
+from newsposts_dagster.ingest.feeds.parser import parse_feed
 from newsposts_dagster_tests.newsroom import shared_data
 
 FEEDS = shared_data("feeds")

@@ -9,8 +9,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from pydantic import ValidationError
 
+from newsposts_dagster.clients.http.fetch import Fetcher
 from newsposts_dagster.core.clock import next_quota_day, now
-from newsposts_dagster.core.fetch import Fetcher
 from newsposts_dagster.ingest.settings import IngestSettings
 from newsposts_dagster.ingest.sources import api
 from newsposts_dagster_tests.fakes.news_apis import (

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from newsposts_dagster.core import fetch
-from newsposts_dagster.ingest import unresolved
+from newsposts_dagster.clients.http import fetch
 from newsposts_dagster.ingest.doctor import examine_sources
 from newsposts_dagster.ingest.entry import make_entry
-from newsposts_dagster.ingest.wrappers import unwrapped
+from newsposts_dagster.ingest.feeds import resolve_wrappers
+from newsposts_dagster.ingest.feeds.wrappers import unwrapped
 from newsposts_dagster_tests.fakes.googlenews import FakeGoogleNews, article_id
 from newsposts_dagster_tests.fakes.server import Response, answer, stall
 
@@ -115,7 +115,7 @@ def test_asking_stops_when_blocked(room, google, block):
         google.publish(f"Story {number}", f"{STORY}/{number}")
     google.inject("GET", "/rss/articles/.*", block, None)
     room.ingest()
-    assert len(google.questions) <= unresolved.AT_ONCE
+    assert len(google.questions) <= resolve_wrappers.AT_ONCE
     assert len(waiting(room)) == 20
     google.heal()
     room.ingest()
@@ -133,7 +133,7 @@ def test_a_blocks_retry_after_covers_later_wrappers(room, google):
 
 def test_resolving_ends_with_the_polls_time(room, google, monkeypatch):
     monkeypatch.setattr(fetch, "TIMEOUT", 0.5)
-    monkeypatch.setattr(unresolved, "LEAST_TIME", 0.5)
+    monkeypatch.setattr(resolve_wrappers, "LEAST_TIME", 0.5)
     google.publish("Bridge shut", STORY)
     google.inject("POST", ".*", stall(6))
     began = time.monotonic()
@@ -192,7 +192,7 @@ def test_a_source_whose_wrappers_cannot_be_resolved_is_not_healthy(room, google,
 
 
 def test_wrappers_that_no_poll_reaches_are_a_failure_too(room, google, monkeypatch):
-    monkeypatch.setattr(unresolved, "MOST_HOSTS", 0)
+    monkeypatch.setattr(resolve_wrappers, "MOST_HOSTS", 0)
     google.publish("Bridge shut", STORY)
     assert [bool(room.ingest().problems) for _ in range(3)] == [False, False, True]
     assert "runs out of time" in room.alerts[0]

@@ -4,7 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from newsposts_dagster.channels.pauses import pauses
+from newsposts_dagster.actions.correct import correct, retract
+from newsposts_dagster.actions.resolve import resolve
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.publishing.audit import audit
@@ -12,8 +13,7 @@ from newsposts_dagster.publishing.dispatcher import channels_with_work, tidy
 from newsposts_dagster.publishing.doctor import examine_channels
 from newsposts_dagster.publishing.holds import set_paused
 from newsposts_dagster.publishing.renaming import rename_channel
-from newsposts_dagster.publishing.resolve import resolve
-from newsposts_dagster.review.correct import correct, retract
+from newsposts_dagster.store.pauses import pauses
 from newsposts_dagster_tests.fakes.mastodon import CREATE
 from newsposts_dagster_tests.fakes.server import answer
 from newsposts_dagster_tests.newsroom import EDITOR

@@ -3,10 +3,10 @@
 import httpx
 import pytest
 
+from newsposts_dagster.actions.correct import correct, retract
+from newsposts_dagster.actions.edit_and_approve import BadTexts, edit_and_approve
+from newsposts_dagster.actions.revise import edit
 from newsposts_dagster.core.errors import BadUsage
-from newsposts_dagster.review.amend import BadTexts, edit_and_approve
-from newsposts_dagster.review.correct import correct, retract
-from newsposts_dagster.review.revise import edit
 from newsposts_dagster_tests.channels.written import drafted
 from newsposts_dagster_tests.fakes.git_host import FakeGitHost
 from newsposts_dagster_tests.fakes.wordpress import POSTS, FakeWordPress

@@ -5,15 +5,15 @@ from itertools import pairwise
 
 import pytest
 
-from newsposts_dagster.channels.mastodon import Mastodon
+from newsposts_dagster.actions.resolve import resolve
+from newsposts_dagster.actions.revise import reopen
 from newsposts_dagster.channels.outcomes import Posted
+from newsposts_dagster.channels.platforms.mastodon import Mastodon
 from newsposts_dagster.core.database import advisory_lock
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.publishing import audit as auditing
 from newsposts_dagster.publishing.metrics import collect_metrics
-from newsposts_dagster.publishing.resolve import resolve
 from newsposts_dagster.reports.checks import check_posts
-from newsposts_dagster.review.revise import reopen
 from newsposts_dagster_tests.fakes.mastodon import STATUS
 from newsposts_dagster_tests.fakes.server import answer
 from newsposts_dagster_tests.newsroom import EDITOR

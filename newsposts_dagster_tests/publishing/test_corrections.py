@@ -6,19 +6,19 @@ from datetime import timedelta
 
 import pytest
 
-from newsposts_dagster.channels.mastodon import Mastodon
+from newsposts_dagster.actions import correct as editor
+from newsposts_dagster.actions.access import Actor
+from newsposts_dagster.actions.resolve import resolve
+from newsposts_dagster.actions.revise import reopen
 from newsposts_dagster.channels.outcomes import Posted
+from newsposts_dagster.channels.platforms.mastodon import Mastodon
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.publishing.dispatcher import channels_with_work, dispatch
 from newsposts_dagster.publishing.holds import set_paused
-from newsposts_dagster.publishing.resolve import resolve
 from newsposts_dagster.reports.checks import check_posts
 from newsposts_dagster.reports.status import status
 from newsposts_dagster.reports.trail import trail
-from newsposts_dagster.review import correct as editor
-from newsposts_dagster.review.access import Actor
-from newsposts_dagster.review.revise import reopen
 from newsposts_dagster_tests.fakes.mastodon import CREATE, STATUS, TIMELINE
 from newsposts_dagster_tests.fakes.server import Response, answer, drop_after, drop_before
 from newsposts_dagster_tests.newsroom import EDITOR, eventually

@@ -4,11 +4,11 @@ from datetime import timedelta
 
 import pytest
 
+from newsposts_dagster.actions.resolve import resolve
+from newsposts_dagster.actions.revise import reopen
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.publishing.dispatcher import channels_with_work, dispatch
 from newsposts_dagster.publishing.holds import set_paused
-from newsposts_dagster.publishing.resolve import resolve
-from newsposts_dagster.review.revise import reopen
 from newsposts_dagster_tests.fakes.mastodon import CREATE, FakeMastodon
 from newsposts_dagster_tests.fakes.server import answer, drop_before
 from newsposts_dagster_tests.newsroom import EDITOR, eventually

@@ -4,12 +4,12 @@ from datetime import timedelta
 
 import pytest
 
-from newsposts_dagster.channels import timetable
-from newsposts_dagster.channels.timetable import openings
+from newsposts_dagster.actions.correct import retract
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.publishing.dispatcher import channels_with_work
-from newsposts_dagster.review.correct import retract
 from newsposts_dagster.rules.pacing import Timetable
+from newsposts_dagster.store import timetable
+from newsposts_dagster.store.timetable import openings
 from newsposts_dagster_tests.newsroom import EDITOR
 
 

@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 
+from newsposts_dagster.actions.resolve import resolve
 from newsposts_dagster.channels.outcomes import Posted
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.publishing.dispatcher import dispatch
-from newsposts_dagster.publishing.resolve import resolve
 from newsposts_dagster_tests.fakes.mastodon import CREATE, TIMELINE
 from newsposts_dagster_tests.fakes.server import answer, answer_after, drop_after, drop_before, land_late, stall
 from newsposts_dagster_tests.newsroom import NEWSPOSTS, eventually

@@ -4,14 +4,13 @@ from datetime import timedelta
 
 import pytest
 
-from newsposts_dagster.core import copies
+from newsposts_dagster.actions.access import Actor
+from newsposts_dagster.actions.correct import reschedule, retract
+from newsposts_dagster.actions.resolve import resolve
+from newsposts_dagster.actions.revise import reopen
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.publishing import ledger
 from newsposts_dagster.publishing.holds import set_paused
-from newsposts_dagster.publishing.resolve import resolve
-from newsposts_dagster.review.access import Actor
-from newsposts_dagster.review.correct import reschedule, retract
-from newsposts_dagster.review.revise import reopen
+from newsposts_dagster.store import copies, posts
 from newsposts_dagster_tests.channels.clipped import come_back
 from newsposts_dagster_tests.channels.test_contract import waiting
 from newsposts_dagster_tests.channels.written import drafted
@@ -87,7 +86,7 @@ def test_a_post_that_was_resent_after_the_backup_is_in_doubt(room, platform, sta
     room.publish()
     if state == "gone":
         platform.delete_by_hand(room.posts[0].platform_post_id)
-        ledger.mark_drifted(room.db, *ledger.select_posts(room.db, "true"), live=False)
+        posts.mark_drifted(room.db, *posts.select_posts(room.db, "true"), live=False)
     assert room.states == ["failed" if state == "failed" else "needs_person"]
     with forgotten(room):
         resend(room, item)
@@ -174,7 +173,7 @@ def test_a_post_that_was_found_gone_can_be_sent_again_after_a_restart(room, plat
     item = room.approved()
     room.publish()
     platform.delete_by_hand(room.posts[0].platform_post_id)
-    ledger.mark_drifted(room.db, *ledger.select_posts(room.db, "true"), live=False)
+    posts.mark_drifted(room.db, *posts.select_posts(room.db, "true"), live=False)
     restart(room)
     resend(room, item)
     assert (room.states, len(platform.live), room.alerts) == (["published"], 1, [])

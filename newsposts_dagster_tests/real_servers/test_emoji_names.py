@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from newsposts_dagster.review.slack.emoji import TABLE
-from newsposts_dagster.review.slack.typed import as_typed
+from newsposts_dagster.doors.slack.emoji import TABLE
+from newsposts_dagster.doors.slack.typed_text import as_typed
 from newsposts_dagster_tests.real_servers.harness import npm_package
 
 pytestmark = pytest.mark.real_servers

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from newsposts_dagster.channels.article import Citation
-from newsposts_dagster.review.correct import correct, retract
+from newsposts_dagster.actions.correct import correct, retract
+from newsposts_dagster.content.article import Citation
 from newsposts_dagster_tests.channels.test_site import stock_photo
 from newsposts_dagster_tests.channels.written import drafted
 from newsposts_dagster_tests.fakes.git_host import FakeGitHost, git

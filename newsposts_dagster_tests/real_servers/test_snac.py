@@ -7,10 +7,10 @@ import subprocess
 
 import pytest
 
+from newsposts_dagster.actions.correct import correct, retract
+from newsposts_dagster.actions.revise import edit
 from newsposts_dagster.publishing.audit import audit
 from newsposts_dagster.publishing.doctor import examine_channel
-from newsposts_dagster.review.correct import correct, retract
-from newsposts_dagster.review.revise import edit
 from newsposts_dagster_tests.fakes.mastodon import CREATE
 from newsposts_dagster_tests.fakes.server import drop_after, drop_before
 from newsposts_dagster_tests.newsroom import EDITOR

@@ -12,10 +12,10 @@ from pathlib import Path
 import httpx
 import pytest
 
+from newsposts_dagster.actions.correct import correct
 from newsposts_dagster.channels.outcomes import Blocked, LivePost
-from newsposts_dagster.channels.wordpress import EVERY_STATUS
+from newsposts_dagster.channels.platforms.wordpress.channel import EVERY_STATUS
 from newsposts_dagster.core.clock import parse_time
-from newsposts_dagster.review.correct import correct
 from newsposts_dagster_tests.channels.carded import approve_with_card, call, diagnoses, look_again
 from newsposts_dagster_tests.channels.test_site import stock_photo
 from newsposts_dagster_tests.channels.written import drafted

@@ -1,7 +1,7 @@
 """Situations that the Slack tests share."""
 
+from newsposts_dagster.doors.slack.controls import controls
 from newsposts_dagster.review.passes import review_pass
-from newsposts_dagster.runtime.slack_controls import controls
 from newsposts_dagster_tests.fakes.server import drop_before
 
 NIGHT, STRANGER = "U0NIGHT", "U0STRANGER"

@@ -9,15 +9,15 @@ import httpx
 import lxml.html
 import pytest
 
+from newsposts_dagster.actions.revise import edit
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import BadUsage, Outage, Refused
 from newsposts_dagster.core.signin import link_tokens
-from newsposts_dagster.desk.server import serve_desk
+from newsposts_dagster.doors.desk.server import serve_desk
 from newsposts_dagster.review.email import sending
 from newsposts_dagster.review.email.sending import mail_reviews
 from newsposts_dagster.review.email.signin import mail_signin_link
 from newsposts_dagster.review.passes import ask_editors, collect_decisions
-from newsposts_dagster.review.revise import edit
 from newsposts_dagster.review.view import open_reviews
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster_tests.drafting.articles import add_site

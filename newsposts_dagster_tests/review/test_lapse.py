@@ -5,13 +5,13 @@ from datetime import timedelta
 import psycopg
 import pytest
 
+from newsposts_dagster.actions.access import Actor
+from newsposts_dagster.actions.revise import edit, redraft, reopen
 from newsposts_dagster.channels.kinds import KINDS, channel_class
-from newsposts_dagster.channels.provenance import provenance_of
+from newsposts_dagster.content.provenance import provenance_of
 from newsposts_dagster.core.errors import BadUsage, Outage, Refused
-from newsposts_dagster.review.access import Actor
+from newsposts_dagster.doors.slack import inbox
 from newsposts_dagster.review.passes import collect_decisions
-from newsposts_dagster.review.revise import edit, redraft, reopen
-from newsposts_dagster.review.slack import inbox
 from newsposts_dagster.review.view import open_reviews
 from newsposts_dagster_tests.channels.clipped import drafted_clips, offer
 from newsposts_dagster_tests.channels.written import UNREACHED_SITE as SITE

@@ -2,11 +2,11 @@ from datetime import timedelta
 
 import pytest
 
-from newsposts_dagster.core.alerts import clear_alert, raise_alert
+from newsposts_dagster.actions.revise import edit, reopen
 from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.review.passes import review_pass
-from newsposts_dagster.review.revise import edit, reopen
 from newsposts_dagster.review.slack import once
+from newsposts_dagster.store.alerts import clear_alert, raise_alert
 from newsposts_dagster_tests.fakes.server import answer, answer_after, drop_after, drop_before
 from newsposts_dagster_tests.fakes.slack import WRITES, FakeSlack
 from newsposts_dagster_tests.newsroom import EDITOR, EDITOR_ID

@@ -5,10 +5,9 @@ from datetime import timedelta
 
 import pytest
 
+from newsposts_dagster.actions.revise import edit
 from newsposts_dagster.core.signin import link_tokens
-from newsposts_dagster.review.revise import edit
-from newsposts_dagster.review.slack import line
-from newsposts_dagster.runtime import slack_listener
+from newsposts_dagster.doors.slack import listener, socket
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster_tests.channels.written import UNREACHED_SITE, drafted
 from newsposts_dagster_tests.fakes.server import answer
@@ -33,11 +32,11 @@ def soon(condition):
 
 @pytest.fixture(autouse=True)
 def listening(room, slack, monkeypatch):
-    monkeypatch.setattr(slack_listener, "TICK", 0.02)
-    monkeypatch.setattr(slack_listener, "FIRST_RETRY", timedelta(seconds=0.02))
-    monkeypatch.setattr(line, "PING_SECONDS", 0.5)
+    monkeypatch.setattr(listener, "TICK", 0.02)
+    monkeypatch.setattr(listener, "FIRST_RETRY", timedelta(seconds=0.02))
+    monkeypatch.setattr(socket, "PING_SECONDS", 0.5)
     room.configure(slack=slack.settings | {"app_token": slack.app_token})
-    with slack_listener.listen_to_slack(lambda: Home(room.path, room.config, room.store)):
+    with listener.listen_to_slack(lambda: Home(room.path, room.config, room.store)):
         soon(lambda: slack.sockets)
         yield
 
@@ -175,7 +174,7 @@ def test_a_card_whose_thread_is_incomplete_cannot_be_approved(room, slack):
 
 
 def test_a_click_that_cannot_commit_in_time_is_refused_in_time(room, slack, monkeypatch):
-    monkeypatch.setattr(slack_listener, "LOCK_TIMEOUT", "100ms")
+    monkeypatch.setattr(listener, "LOCK_TIMEOUT", "100ms")
     card = card_for(room, slack)
     with room.db.transaction():
         room.sql("SELECT 1 FROM items FOR UPDATE")
@@ -234,7 +233,7 @@ def test_the_slash_command_pauses_and_resumes_and_tells_the_channel(room, slack)
 
 
 def test_a_drop_is_noticed_without_waiting_for_pings(room, slack, monkeypatch):
-    monkeypatch.setattr(line.Line, "_monitor_current_session", lambda self: None)
+    monkeypatch.setattr(socket.Line, "_monitor_current_session", lambda self: None)
     for change in ({"alerts": None}, None):
         [old] = slack.sockets
         room.configure(slack=room.written["slack"] | change) if change else slack.drop_sockets()

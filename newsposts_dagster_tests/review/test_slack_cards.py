@@ -4,16 +4,16 @@ from datetime import timedelta
 
 import pytest
 
-from newsposts_dagster.channels.draft import LinkCard
-from newsposts_dagster.channels.revisions import add_revision, load_revision
-from newsposts_dagster.core.alerts import raise_alert
+from newsposts_dagster.content.draft import LinkCard
+from newsposts_dagster.content.images import Image, store_image
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import Outage
-from newsposts_dagster.core.images import Image, store_image
 from newsposts_dagster.publishing.holds import set_paused
 from newsposts_dagster.review.passes import tell_editors
-from newsposts_dagster.review.slack import cards, once, times
+from newsposts_dagster.review.slack import card_times, cards, once
 from newsposts_dagster.review.slack.doctor import examine_slack
+from newsposts_dagster.store.alerts import raise_alert
+from newsposts_dagster.store.revisions import add_revision, load_revision
 from newsposts_dagster_tests.fakes.server import answer, drop_after, drop_before
 from newsposts_dagster_tests.fakes.site import picture
 from newsposts_dagster_tests.fakes.slack_blocks import nodes, texts
@@ -173,7 +173,7 @@ def test_a_card_that_said_paused_gets_its_time_on_resuming(room, slack):
 
 
 def test_a_queue_that_moves_updates_its_soonest_cards_at_a_bounded_rate(room, slack, monkeypatch):
-    monkeypatch.setattr(times, "PER_MINUTE", 2)
+    monkeypatch.setattr(card_times, "PER_MINUTE", 2)
     for number, wait in enumerate((timedelta(days=3), *(timedelta(minutes=m) for m in (30, 20, 10)))):
         room.decide(room.story(f"Story {number}"), send_at=now() + wait)
     tick(room)

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from newsposts_dagster.channels.timetable import is_paused
 from newsposts_dagster.core.errors import Outage, Refused
+from newsposts_dagster.doors.slack.typed_text import as_typed
 from newsposts_dagster.publishing.holds import set_paused
-from newsposts_dagster.review.slack.typed import as_typed
+from newsposts_dagster.store.timetable import is_paused
 from newsposts_dagster.triage.duplicates import flag_duplicates
 from newsposts_dagster_tests.fakes.server import answer
 from newsposts_dagster_tests.fakes.slack import WRITES, rewritten

@@ -6,16 +6,16 @@ from dataclasses import replace
 
 import pytest
 
-from newsposts_dagster.core import copies
+from newsposts_dagster.actions.decide import time_out
 from newsposts_dagster.core.database import migration_files
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.publishing.dispatcher import channels_with_work
 from newsposts_dagster.publishing.holds import set_paused
-from newsposts_dagster.review.decide import time_out
 from newsposts_dagster.review.email.sending import mail_reviews
-from newsposts_dagster.runtime.backup import backup, restore
 from newsposts_dagster.runtime.home import Home, home_from_environment, open_store
-from newsposts_dagster.runtime.postgres import client_programs
+from newsposts_dagster.runtime.postgres.server import client_programs
+from newsposts_dagster.runtime.upkeep.backup import backup, restore
+from newsposts_dagster.store import copies
 from newsposts_dagster_tests.fakes.mail import FakeResend
 from newsposts_dagster_tests.lost_work import forgotten
 from newsposts_dagster_tests.newsroom import EDITOR_ID
@@ -174,7 +174,9 @@ def test_a_backup_whose_migration_fails_changes_nothing(room, tmp_path, monkeypa
     backup(home, tmp_path / "saved")
     room.story("Kept")
     (broken := tmp_path / "999_broken.sql").write_text("SELECT 1 / 0")
-    monkeypatch.setattr("newsposts_dagster.runtime.backup.migration_files", lambda: files | {broken.name: broken})
+    monkeypatch.setattr(
+        "newsposts_dagster.runtime.upkeep.backup.migration_files", lambda: files | {broken.name: broken}
+    )
     with pytest.raises(Refused, match=r"nothing was changed.*division by zero"):
         restore(home, room.db, tmp_path / "saved")
     assert room.statuses == {"Kept": "pending_approval"}

@@ -10,7 +10,7 @@ import pytest
 from newsposts_dagster.core import database
 from newsposts_dagster.core.database import migrate
 from newsposts_dagster.core.errors import Refused
-from newsposts_dagster.runtime.postgres import embedded_postgres
+from newsposts_dagster.runtime.postgres.server import embedded_postgres
 from newsposts_dagster_tests.newsroom import REPOSITORY, eventually, newsposts
 from newsposts_dagster_tests.running import alive
 
@@ -32,7 +32,7 @@ def test_commands_at_once_share_one_server_and_leave_none(tmp_path):
 def test_the_server_stops_when_its_last_user_is_killed(tmp_path):
     script = """if True:
         import pathlib, sys
-        from newsposts_dagster.runtime.postgres import embedded_postgres
+        from newsposts_dagster.runtime.postgres.server import embedded_postgres
         with embedded_postgres(pathlib.Path(sys.argv[1])):
             print(flush=True)
             input()"""

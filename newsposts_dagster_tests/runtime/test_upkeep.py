@@ -5,20 +5,20 @@ import dagster as dg
 import psycopg
 import pytest
 
-from newsposts_dagster.core.alerts import clear_alert, raise_alert
+from newsposts_dagster.actions.revise import reopen
+from newsposts_dagster.content.images import Image, store_image
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import BadUsage, Refused
-from newsposts_dagster.core.images import Image, store_image
-from newsposts_dagster.ingest.submit import submit
+from newsposts_dagster.ingest.manual.submit import submit
 from newsposts_dagster.publishing.holds import set_paused
-from newsposts_dagster.reports.retention import prune
 from newsposts_dagster.reports.status import status
-from newsposts_dagster.review.revise import reopen
 from newsposts_dagster.review.view import open_reviews
-from newsposts_dagster.runtime.backup import backup, restore
-from newsposts_dagster.runtime.history import prune_history
+from newsposts_dagster.runtime.dagster.history import prune_history
+from newsposts_dagster.runtime.dagster.instance import POLL_TAG, open_instance
 from newsposts_dagster.runtime.home import Home
-from newsposts_dagster.runtime.instance import POLL_TAG, open_instance
+from newsposts_dagster.runtime.upkeep.backup import backup, restore
+from newsposts_dagster.runtime.upkeep.retention import prune
+from newsposts_dagster.store.alerts import clear_alert, raise_alert
 from newsposts_dagster_tests.fakes.server import answer
 from newsposts_dagster_tests.newsroom import EDITOR, EDITOR_ID
 

@@ -8,23 +8,23 @@ from urllib.parse import unquote
 
 import httpx
 
-from newsposts_dagster.core.alerts import raise_alert
+from newsposts_dagster.actions.correct import correct, retract
+from newsposts_dagster.clients.mail.send import examine_email
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.mail import examine_email
-from newsposts_dagster.desk.server import serve_desk
-from newsposts_dagster.drafting.manuscript import read_manuscript
-from newsposts_dagster.drafting.submit_article import submit_article
+from newsposts_dagster.doors.desk.server import serve_desk
+from newsposts_dagster.drafting.articles.markdown_file import read_manuscript
+from newsposts_dagster.drafting.articles.submit import submit_article
 from newsposts_dagster.ingest.poll import poll
 from newsposts_dagster.publishing.audit import audit
 from newsposts_dagster.publishing.connect import connect
 from newsposts_dagster.publishing.metrics import collect_metrics
-from newsposts_dagster.reports.retention import prune
-from newsposts_dagster.review.correct import correct, retract
 from newsposts_dagster.runtime.home import Home
+from newsposts_dagster.runtime.upkeep.retention import prune
+from newsposts_dagster.store.alerts import raise_alert
 from newsposts_dagster_tests.channels.clipped import approved_clip, come_back, serving_files
 from newsposts_dagster_tests.channels.written import drafted
-from newsposts_dagster_tests.desk.conftest import DAGSTER, ServedDesk
 from newsposts_dagster_tests.digest.conftest import Days, sound_reply
+from newsposts_dagster_tests.doors.desk.conftest import DAGSTER, ServedDesk
 from newsposts_dagster_tests.drafting.articles import SUMMARY, TITLE, answer
 from newsposts_dagster_tests.fakes.git_host import git
 from newsposts_dagster_tests.fakes.googlenews import FakeGoogleNews

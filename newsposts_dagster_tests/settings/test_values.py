@@ -6,7 +6,7 @@ import pytest
 
 from newsposts_dagster.config import load_config
 from newsposts_dagster.core.errors import BadUsage
-from newsposts_dagster.runtime.unused_settings import examine_settings
+from newsposts_dagster.runtime.health.unused_settings import examine_settings
 
 ENV = "TWO=2\nNO=no\nEMPTY=\nTOOT_TOKEN=s3cret-t0ken\n"
 MASTODON = "kind: mastodon\n    url: https://social.example\n    token: ${TOOT_TOKEN}"

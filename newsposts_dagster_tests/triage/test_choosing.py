@@ -2,12 +2,12 @@
 
 from datetime import timedelta
 
+from newsposts_dagster.actions.revise import reopen
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.drafting.queue import drafting_wanted
 from newsposts_dagster.reports.score import explain_score
 from newsposts_dagster.review.passes import ask_editors
-from newsposts_dagster.review.revise import reopen
-from newsposts_dagster.triage.standing import update_standing
+from newsposts_dagster.triage.source_weights import update_standing
 from newsposts_dagster_tests.fakes.model import COMPLETIONS
 from newsposts_dagster_tests.fakes.server import answer
 from newsposts_dagster_tests.newsroom import EDITOR

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 from huggingface_hub import hf_hub_download
 
+from newsposts_dagster.actions.revise import reopen
 from newsposts_dagster.core.database import Run
 from newsposts_dagster.core.errors import BadUsage
-from newsposts_dagster.ingest.claim import claim_entries
+from newsposts_dagster.ingest.identity.claim import claim_entries
 from newsposts_dagster.ingest.poll import poll
-from newsposts_dagster.review.revise import reopen
 from newsposts_dagster.triage import duplicates
 from newsposts_dagster.triage.duplicates import flag_duplicates, model_problem
 from newsposts_dagster_tests.fakes.model import error

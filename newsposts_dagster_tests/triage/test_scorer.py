@@ -107,7 +107,7 @@ def test_every_outlet_on_a_big_story_is_flagged(rules):
 
 
 def test_the_demo_flags_only_its_bridge_story(rules):
-    stories = json.loads((REPOSITORY / "newsposts_dagster/runtime/samples/stories.json").read_text())
+    stories = json.loads((REPOSITORY / "newsposts_dagster/runtime/up/samples/stories.json").read_text())
     for paragraphs in (1, 3):
         texts = [(story["title"], " ".join(story["paragraphs"][:paragraphs])) for story in stories]
         assert repeats(rules, texts) == [None, None, None, 0, None]

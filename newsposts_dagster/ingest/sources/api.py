@@ -12,7 +12,7 @@ from urllib.parse import urlencode, urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WrapValidator
 
-from newsposts_dagster.channels.responses import dig
+from newsposts_dagster.channels.toolkit.responses import dig
 from newsposts_dagster.core.clock import now, retry_after
 from newsposts_dagster.core.settings import Secret, ServiceUrl
 from newsposts_dagster.core.text import count, explain, one_line, shorten
@@ -20,7 +20,7 @@ from newsposts_dagster.ingest.entry import Entry
 from newsposts_dagster.ingest.sources.base import Cursor, Reading, Source, SourceOutcome
 
 if TYPE_CHECKING:
-    from newsposts_dagster.core.fetch import Fetcher, Page
+    from newsposts_dagster.clients.http.fetch import Fetcher, Page
 
 MAX_BYTES = 10_000_000
 PAGING_SECONDS = 10  # after this long no further page is asked for, so a slow service cannot hold up the poll
@@ -196,7 +196,7 @@ class Visit:
     async def get(
         self, url: str, headers: Mapping[str, str] | None = None, post: Mapping[str, str] | bytes | None = None
     ) -> "Page":
-        from newsposts_dagster.core.fetch import FetchError
+        from newsposts_dagster.clients.http.fetch import FetchError
 
         sent = self.headers | dict(headers or {})
         if isinstance(post, bytes):

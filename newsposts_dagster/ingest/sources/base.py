@@ -15,7 +15,7 @@ from newsposts_dagster.core.settings import Name, Period, Settings, Words
 from newsposts_dagster.ingest.entry import Entry
 
 if TYPE_CHECKING:
-    from newsposts_dagster.core.fetch import Fetcher
+    from newsposts_dagster.clients.http.fetch import Fetcher
 
 Cursor = dict[str, Any]
 SourceOutcome = Literal["new", "unchanged", "empty", "throttled", "unauthorised", "failed"]

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, RootModel
 
-from newsposts_dagster.channels.responses import dig
+from newsposts_dagster.channels.toolkit.responses import dig
 from newsposts_dagster.core.settings import Duration
 from newsposts_dagster.ingest.entry import Entry, make_entry
 from newsposts_dagster.ingest.sources import api

@@ -14,13 +14,13 @@ from newsposts_dagster.core.clock import now, retry_after
 from newsposts_dagster.core.secrets import MASK, redact, remember
 from newsposts_dagster.core.settings import WebUrl
 from newsposts_dagster.core.text import count, explain
-from newsposts_dagster.ingest.discovery import find_feed, parse_page
-from newsposts_dagster.ingest.feed_parser import NotAFeed, WebPage
+from newsposts_dagster.ingest.feeds.discovery import find_feed, parse_page
+from newsposts_dagster.ingest.feeds.parser import NotAFeed, WebPage
+from newsposts_dagster.ingest.feeds.wrappers import relinked
 from newsposts_dagster.ingest.sources.base import Cursor, Reading, Source
-from newsposts_dagster.ingest.wrappers import relinked
 
 if TYPE_CHECKING:
-    from newsposts_dagster.core.fetch import Fetcher, Page
+    from newsposts_dagster.clients.http.fetch import Fetcher, Page
 
 RETRY_PAUSE = 0.3
 ASK_IF_BACK = timedelta(days=1)
@@ -59,7 +59,7 @@ async def read_feed(fetcher: "Fetcher", url: str, cursor: Cursor, *, discover: b
 
     The cursor's `url` is where the feed moved to, or was found. Only the configured host may be private.
     """
-    from newsposts_dagster.core.fetch import FetchError
+    from newsposts_dagster.clients.http.fetch import FetchError
 
     try:
         reading = await _read(fetcher, url, cursor, discover and "body" not in cursor)
@@ -99,7 +99,7 @@ async def _read(fetcher: "Fetcher", url: str, cursor: Cursor, discover: bool) ->
 
 async def _get(fetcher: "Fetcher", url: str, own_host: str | None, headers: dict[str, str]) -> "Page":
     """Asks once more after a broken connection or a gateway's error. Anything else waits for the next poll."""
-    from newsposts_dagster.core.fetch import TIMEOUT, Dropped
+    from newsposts_dagster.clients.http.fetch import TIMEOUT, Dropped
 
     try:
         page = await fetcher.get(url, own_host=own_host, headers=headers)

@@ -17,7 +17,7 @@ from newsposts_dagster.ingest.sources import api
 from newsposts_dagster.ingest.sources.api import Maybe, Text, Time
 
 if TYPE_CHECKING:
-    from newsposts_dagster.core.fetch import Page
+    from newsposts_dagster.clients.http.fetch import Page
 
 SITE = "https://github.com"
 DAYS = {"daily": 1, "weekly": 7, "monthly": 30}

@@ -7,12 +7,12 @@ from urllib.parse import urlencode
 from pydantic import BeforeValidator, Field, StringConstraints
 
 from newsposts_dagster.core.settings import Language, ServiceUrl
+from newsposts_dagster.ingest.feeds.wrappers import from_google
 from newsposts_dagster.ingest.sources.base import Cursor, Reading, Source
 from newsposts_dagster.ingest.sources.feed import read_feed
-from newsposts_dagster.ingest.wrappers import from_google
 
 if TYPE_CHECKING:
-    from newsposts_dagster.core.fetch import Fetcher
+    from newsposts_dagster.clients.http.fetch import Fetcher
 
 
 class GoogleNews(Source):

@@ -11,7 +11,7 @@ from newsposts_dagster.ingest.sources.base import Cursor, Reading
 from newsposts_dagster.ingest.sources.feed import read_feed
 
 if TYPE_CHECKING:
-    from newsposts_dagster.core.fetch import Fetcher
+    from newsposts_dagster.clients.http.fetch import Fetcher
 
 
 class Medium(api.Service):

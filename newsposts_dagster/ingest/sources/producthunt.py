@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import AliasPath, Field, model_validator
 
-from newsposts_dagster.channels.responses import dig
+from newsposts_dagster.channels.toolkit.responses import dig
 from newsposts_dagster.core.clock import now, retry_after
 from newsposts_dagster.core.settings import Duration, Secret, invalid
 from newsposts_dagster.ingest.entry import Entry, make_entry
@@ -15,7 +15,7 @@ from newsposts_dagster.ingest.sources import api
 from newsposts_dagster.ingest.sources.api import Maybe, Text, Time
 
 if TYPE_CHECKING:
-    from newsposts_dagster.core.fetch import Page
+    from newsposts_dagster.clients.http.fetch import Page
 
 WINDOW = timedelta(days=1)
 _FIELDS = (

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, AliasPath, Field
 
-from newsposts_dagster.channels.responses import dig
+from newsposts_dagster.channels.toolkit.responses import dig
 from newsposts_dagster.core.secrets import remember
 from newsposts_dagster.core.settings import Secret
 from newsposts_dagster.ingest.entry import Entry, make_entry
@@ -14,7 +14,7 @@ from newsposts_dagster.ingest.sources import api
 from newsposts_dagster.ingest.sources.api import Maybe, Text, Time
 
 if TYPE_CHECKING:
-    from newsposts_dagster.core.fetch import Page
+    from newsposts_dagster.clients.http.fetch import Page
 
 SITE = "https://www.reddit.com"
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import AliasPath, Field, model_validator
 
-from newsposts_dagster.channels.responses import dig
+from newsposts_dagster.channels.toolkit.responses import dig
 from newsposts_dagster.core.clock import next_quota_day, now, parse_time
 from newsposts_dagster.core.settings import Secret, invalid
 from newsposts_dagster.ingest.entry import Entry, make_entry
@@ -17,7 +17,7 @@ from newsposts_dagster.ingest.sources.base import PROBLEMS, Cursor, Reading
 from newsposts_dagster.ingest.sources.feed import read_feed
 
 if TYPE_CHECKING:
-    from newsposts_dagster.core.fetch import Fetcher, Page
+    from newsposts_dagster.clients.http.fetch import Fetcher, Page
 
 SITE = "https://www.youtube.com"
 WINDOW = timedelta(days=1)

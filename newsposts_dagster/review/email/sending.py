@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from newsposts_dagster.core import copies
-from newsposts_dagster.core.alerts import clear_alert, raise_alert
+from newsposts_dagster.clients.mail.send import KEY_LIFE, Email, MailError, repeat_scope, send_email
 from newsposts_dagster.core.clock import backoff, now
 from newsposts_dagster.core.database import Db, Store, advisory_lock
 from newsposts_dagster.core.errors import Outage
-from newsposts_dagster.core.mail import KEY_LIFE, Email, MailError, repeat_scope, send_email
 from newsposts_dagster.core.signin import Seal
 from newsposts_dagster.review.asking import start_clock
-from newsposts_dagster.review.email.letters import review_letter
+from newsposts_dagster.review.email.messages import review_letter
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.review.view import load_reviews
+from newsposts_dagster.store import copies
+from newsposts_dagster.store.alerts import clear_alert, raise_alert
 
 ALERT = "review email"
 LOCK_WAIT = 60

@@ -1,10 +1,10 @@
 """Sends an editor their sign-in link."""
 
+from newsposts_dagster.clients.mail.send import send_email
+from newsposts_dagster.clients.mail.settings import mailbox
 from newsposts_dagster.core.database import Db, Store
 from newsposts_dagster.core.errors import Refused
-from newsposts_dagster.core.mail import send_email
-from newsposts_dagster.core.mail_settings import mailbox
-from newsposts_dagster.review.email.letters import signin_letter
+from newsposts_dagster.review.email.messages import signin_letter
 from newsposts_dagster.review.settings import ReviewSettings
 
 

@@ -3,14 +3,14 @@
 import re
 from typing import Any
 
-from newsposts_dagster.core.alerts import QUEUE_FULL
+from newsposts_dagster.clients.slack.api import Slack, SlackError
+from newsposts_dagster.clients.slack.blocks import Block, actions
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.core.slack import Slack, SlackError
-from newsposts_dagster.core.slack_blocks import Block, actions
 from newsposts_dagster.core.text import shorten
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.review.slack.evidence import STUCK, evidence, how_to_settle, load_post, settle_button
 from newsposts_dagster.review.slack.once import post_once
+from newsposts_dagster.store.alerts import QUEUE_FULL
 
 
 def _about_a_post(db: Db, settings: ReviewSettings, slack: Slack, cause: str) -> list[Block] | None:

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from newsposts_dagster.core.database import Db, scalar
-from newsposts_dagster.core.slack_blocks import (
+from newsposts_dagster.clients.slack.blocks import (
     HEAVIEST_MESSAGE,
     Block,
     actions,
@@ -15,14 +14,15 @@ from newsposts_dagster.core.slack_blocks import (
     weight,
     words,
 )
+from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.core.text import count, shorten
-from newsposts_dagster.review.card_stamps import stamped
 from newsposts_dagster.review.settings import ReviewSettings
+from newsposts_dagster.review.slack.card_pages import pages
+from newsposts_dagster.review.slack.card_times import shows_time, when
+from newsposts_dagster.review.slack.card_versions import stamped
 from newsposts_dagster.review.slack.evidence import STUCK, settle_button
 from newsposts_dagster.review.slack.images import image_blocks
 from newsposts_dagster.review.slack.notes import in_slack_words
-from newsposts_dagster.review.slack.pages import pages
-from newsposts_dagster.review.slack.times import shows_time, when
 from newsposts_dagster.review.view import Review
 
 # Characters of each flag or error, lines of each, and extra buttons. The first that fits is used.

@@ -6,19 +6,19 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
-from newsposts_dagster.core.alerts import raise_alert
+from newsposts_dagster.clients.slack.api import Slack, SlackError, escape, time_of, ts_of
 from newsposts_dagster.core.clock import CLOCK_SKEW, now
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.core.slack import Slack, SlackError, escape, time_of, ts_of
+from newsposts_dagster.doors.slack.reactions import reactions_on, refuse_early_ticks
 from newsposts_dagster.review.asking import start_clock
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.review.slack import once
 from newsposts_dagster.review.slack.blocks import Card, lay_out
+from newsposts_dagster.review.slack.card_pages import pages
+from newsposts_dagster.review.slack.card_times import notice_moved_times, record_times
 from newsposts_dagster.review.slack.images import upload_images
-from newsposts_dagster.review.slack.pages import pages
-from newsposts_dagster.review.slack.reactions import reactions_on, refuse_early_ticks
-from newsposts_dagster.review.slack.times import notice_moved_times, record_times
 from newsposts_dagster.review.view import Review, load_reviews
+from newsposts_dagster.store.alerts import raise_alert
 
 PER_TICK = 5  # cards sent by a caller that cannot wait
 UPDATES_PER_PASS = 50  # all that Slack allows in a minute

@@ -1,7 +1,7 @@
 """Whether Slack is ready for review."""
 
+from newsposts_dagster.clients.slack.api import Slack, SlackError
 from newsposts_dagster.core.diagnosis import Diagnosis
-from newsposts_dagster.core.slack import Slack, SlackError
 from newsposts_dagster.review.settings import ReviewSettings
 
 

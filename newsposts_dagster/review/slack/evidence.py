@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from newsposts_dagster.clients.slack.blocks import Block, button, line, rich, verbatim, words
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.core.slack_blocks import Block, button, line, rich, verbatim, words
 from newsposts_dagster.core.text import shorten
 from newsposts_dagster.review.settings import ReviewSettings
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from psycopg.types.json import Jsonb
 
+from newsposts_dagster.clients.slack.api import Slack, SlackError
+from newsposts_dagster.clients.slack.blocks import LONGEST_URL, Block, line, plain, rich, words
+from newsposts_dagster.content.images import load_image
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.core.images import load_image
-from newsposts_dagster.core.slack import Slack, SlackError
-from newsposts_dagster.core.slack_blocks import LONGEST_URL, Block, line, plain, rich, words
 from newsposts_dagster.core.text import shorten
 from newsposts_dagster.review.view import Review
 

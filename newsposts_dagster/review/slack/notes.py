@@ -6,11 +6,11 @@ from datetime import datetime, timedelta
 
 from psycopg.types.json import Jsonb
 
+from newsposts_dagster.clients.slack.api import Slack, SlackError
+from newsposts_dagster.clients.slack.blocks import LONGEST_TEXT, Block, line, rich, words
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.secrets import redact
-from newsposts_dagster.core.slack import Slack, SlackError
-from newsposts_dagster.core.slack_blocks import LONGEST_TEXT, Block, line, rich, words
 from newsposts_dagster.core.text import printable, shorten
 from newsposts_dagster.review.slack.once import post_once
 

@@ -4,9 +4,9 @@ import time
 from datetime import timedelta
 from typing import Any
 
+from newsposts_dagster.clients.slack.api import Slack, SlackError, ts_of
 from newsposts_dagster.core.clock import CLOCK_SKEW, now
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.core.slack import Slack, SlackError, ts_of
 
 CARD, NOTE = "review_requested", "newsposts_note"
 LANDING = timedelta(seconds=10)  # how long after its failure a request might still post the message

@@ -2,9 +2,9 @@
 
 from datetime import timedelta
 
+from newsposts_dagster.clients.slack.blocks import line, link, rich, words
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.core.slack_blocks import line, link, rich, words
 from newsposts_dagster.core.text import count, shorten
 from newsposts_dagster.review.lapse import silences
 from newsposts_dagster.review.settings import ReviewSettings

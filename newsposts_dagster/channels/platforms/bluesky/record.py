@@ -1,0 +1,78 @@
+"""A draft as the record that Bluesky stores."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+from uuid import UUID
+
+import regex
+
+from newsposts_dagster.rules.links import find_links
+
+if TYPE_CHECKING:
+    from newsposts_dagster.content.draft import Draft
+
+COLLECTION = "app.bsky.feed.post"
+LONGEST_TAG = 64  # graphemes
+
+Record = dict[str, Any]
+
+_DIGITS = "234567abcdefghijklmnopqrstuvwxyz"
+_TAG = regex.compile(r"(?<!\S)[#＃](\w*\p{L}\w*)")
+_LANGUAGE = regex.compile(r"[a-z]{2,3}(-[A-Za-z0-9]{2,8})*")
+
+
+def graphemes(text: str) -> int:
+    return len(regex.findall(r"\X", text))
+
+
+def record_key(key: UUID) -> str:
+    """A TID, the only kind of key that a post may have. Every copy of the database must arrive at the same one, so
+    it is 60 bits of the post's key, which read as a time before 2006. Apps take a post's time from `createdAt`."""
+    number = key.int & (1 << 60) - 1
+    return "".join(_DIGITS[number >> shift & 31] for shift in range(60, -1, -5))
+
+
+def facets(text: str, link: str) -> list[Record]:
+    """Links and tags, by UTF-8 offset. There are no mention facets, so `@name` stays text and notifies nobody."""
+    spans = []
+    for start, end in find_links(text):
+        if text.startswith(link, start):  # the story's own link may end in punctuation
+            end = max(end, start + len(link))
+        spans.append((start, end, "link", {"uri": text[start:end]}))
+    spans += [(*tag.span(), "tag", {"tag": tag[1]}) for tag in _TAG.finditer(text) if graphemes(tag[1]) <= LONGEST_TAG]
+    return [
+        {
+            "index": {"byteStart": len(text[:start].encode()), "byteEnd": len(text[:end].encode())},
+            "features": [{"$type": f"app.bsky.richtext.facet#{kind}", **feature}],
+        }
+        for start, end, kind, feature in sorted(spans, key=lambda span: span[0])
+    ]
+
+
+def make_record(draft: "Draft", at: datetime, thumb: Record | None) -> Record:
+    created = at.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    record: Record = {"$type": COLLECTION, "text": draft.text, "createdAt": created}
+    if found := facets(draft.text, draft.link):
+        record["facets"] = found
+    primary, dash, rest = (draft.rules.language or "").replace("_", "-").partition("-")
+    if _LANGUAGE.fullmatch(language := primary.lower() + dash + rest):  # a malformed tag gets the whole post refused
+        record["langs"] = [language]
+    if card := draft.card:
+        external = {"uri": draft.link, "title": card.title, "description": card.description}
+        record["embed"] = {
+            "$type": "app.bsky.embed.external",
+            "external": external | ({"thumb": thumb} if thumb else {}),
+        }
+    return record
+
+
+def without_thumb(record: Record) -> Record:
+    if "thumb" not in (external := record.get("embed", {}).get("external", {})):
+        return record
+    kept = {name: value for name, value in external.items() if name != "thumb"}
+    return record | {"embed": record["embed"] | {"external": kept}}
+
+
+def says_the_same(one: Record, other: Record) -> bool:
+    """Another copy of the database would have written its own time."""
+    return without_thumb(one) | {"createdAt": None} == without_thumb(other) | {"createdAt": None}

@@ -1,0 +1,117 @@
+"""The outbox: posts go to a local Atom feed and a page with share links. It needs no account."""
+
+import functools
+import shutil
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from pydantic import Field, field_validator
+
+from newsposts_dagster.channels.base import Channel, Delivery, Session
+from newsposts_dagster.channels.kinds import channel_class
+from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, safe_to_repeat
+from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.database import scalar
+from newsposts_dagster.core.files import write_whole
+from newsposts_dagster.core.settings import Duration
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+    from newsposts_dagster.content.draft import Draft
+
+POSTS_SHOWN = 200
+
+
+@functools.cache
+def _templates() -> "Environment":
+    from jinja2 import Environment, PackageLoader
+
+    return Environment(loader=PackageLoader("newsposts_dagster.channels.platforms.outbox"), autoescape=True)
+
+
+def outbox_folder(data: Path) -> Path:
+    return data / "outbox"
+
+
+class Outbox(Channel):
+    like: str | None = Field(None, description="The kind whose text rules apply.")
+    min_gap: Duration = timedelta(0)
+    settle: Duration = timedelta(0)
+    metrics: bool | None = Field(False, description="An outbox has no engagement to collect.")
+
+    limit: ClassVar[int] = 5000
+    limit_varies: ClassVar[bool] = True
+    cannot_correct: ClassVar[str | None] = None
+    cannot_retract: ClassVar[str | None] = None
+    cannot_read: ClassVar[str | None] = None
+
+    @field_validator("like")
+    @classmethod
+    def _known_kind(cls, kind: str) -> str:
+        if channel_class(kind).faults("News"):
+            raise ValueError(f"an outbox takes short posts, and {kind} takes none")
+        return kind
+
+    @property
+    def text_kind(self) -> str:
+        return self.like or self.kind
+
+    @property
+    def names_account(self) -> bool:
+        return False
+
+    def renamed(self, session: Session, old: str) -> None:
+        session.db.execute("UPDATE outbox_posts SET channel = %s WHERE channel = %s", [session.name, old])
+        session.db.execute("UPDATE channels SET account = name WHERE name = %s AND account IS NOT NULL", [session.name])
+        shutil.rmtree(was := outbox_folder(session.folder) / old, ignore_errors=True)
+        session.db.execute(
+            "UPDATE publish_log SET url = replace(url, %s, %s) WHERE channel = %s",
+            [(was / "index.html").as_uri(), _write_pages(session).as_uri(), session.name],
+        )
+
+    def identify(self, session: Session) -> str:
+        return session.name
+
+    def send(self, session: Session, post: Delivery) -> Outcome:
+        session.db.execute(
+            "INSERT INTO outbox_posts (key, channel, text, link) VALUES (%s, %s, %s, %s) ON CONFLICT DO NOTHING",
+            [post.key, session.name, post.draft.text, post.draft.link],
+        )
+        return _show(session, post)
+
+    def look_up(self, session: Session, post: Delivery) -> LookUp:
+        if scalar(session.db, "SELECT true FROM outbox_posts WHERE key = %s", [post.key]):
+            return LookUp((_show(session, post),))
+        return safe_to_repeat()  # the key is the table's primary key
+
+    def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
+        text = scalar(session.db, "SELECT text FROM outbox_posts WHERE key = %s", [post.key])
+        return None if text is None else LivePost(text == post.draft.text)
+
+    def correct(self, session: Session, post: Delivery, post_id: str, corrected: "Draft") -> None:
+        query = "UPDATE outbox_posts SET text = %s, edited_at = now() WHERE key = %s"
+        if not session.db.execute(query, [corrected.text, post.key]).rowcount:
+            raise Blocked(NotWritten("the post is no longer in the outbox", "fail"))
+        _show(session, post)
+
+    def retract(self, session: Session, post: Delivery, post_id: str) -> None:
+        session.db.execute("DELETE FROM outbox_posts WHERE key = %s", [post.key])
+        _show(session, post)
+
+
+def _show(session: Session, post: Delivery) -> Posted:
+    return Posted(str(post.key), f"{_write_pages(session).as_uri()}#{post.key}")
+
+
+def _write_pages(session: Session) -> Path:
+    """Write the feed and the page afresh from the database."""
+    folder = outbox_folder(session.folder) / session.name
+    posts = session.db.execute(
+        "SELECT * FROM outbox_posts WHERE channel = %s ORDER BY posted_at DESC LIMIT %s", [session.name, POSTS_SHOWN]
+    ).fetchall()
+    for name in ("feed.xml", "index.html"):
+        page = _templates().get_template(name).render(channel=session.name, posts=posts, updated=now())
+        write_whole(folder / name, page.encode())
+    return folder / "index.html"

@@ -1,0 +1,211 @@
+"""X, through API v2."""
+
+import html
+import re
+from datetime import timedelta
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from pydantic import Field
+
+from newsposts_dagster.channels.base import Delivery, Session
+from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, Unknown
+from newsposts_dagster.channels.platforms.x import length
+from newsposts_dagster.channels.toolkit.oauth import OAuthChannel
+from newsposts_dagster.channels.toolkit.responses import (
+    counts,
+    describe,
+    dig,
+    epoch_time,
+    fields_of,
+    rate_limited,
+    unreadable,
+)
+from newsposts_dagster.channels.toolkit.timeline_search import (
+    Paging,
+    Rows,
+    Sighting,
+    earliest,
+    paged,
+    plain,
+    search_timeline,
+)
+from newsposts_dagster.core.clock import now, parse_time
+from newsposts_dagster.core.settings import ServiceUrl, WebUrl
+
+if TYPE_CHECKING:
+    from httpx import Response
+
+TIME = "%Y-%m-%dT%H:%M:%SZ"
+DAILY_LIMITS = ("x-user-limit-24hour", "x-app-limit-24hour")
+
+_SHORT_LINK = re.compile(r"https?://t\.co/\w+", re.ASCII)
+_LINK = re.compile(r"https?://\S+")
+_LINK_DRESSING = re.compile(r"https?://|/(?!\S)")  # X gives a bare domain a scheme, and may end it with a slash
+
+
+class X(OAuthChannel):
+    api_url: ServiceUrl = Field("https://api.x.com", description="The API's address.")
+    sign_in_url: ServiceUrl = Field("https://x.com", description="Where `connect` sends the browser.")
+    redirect_url: WebUrl = Field("http://127.0.0.1:8976/callback", description="As registered with your app.")
+    fields_parameter: Literal["tweet.fields", "post.fields"] = Field(
+        "tweet.fields", description="X's guides use the first name and its OpenAPI file the second."
+    )
+
+    limit: ClassVar[int] = 280
+    unit: ClassVar[str] = "weighted characters"
+    cannot_correct: ClassVar[str | None] = "X gives an edited post a new id; retract the post, or reply to it on X"
+    cannot_retract: ClassVar[str | None] = None
+    cannot_read: ClassVar[str | None] = None
+    reads_cost_money: ClassVar[bool] = True
+    uses_pkce: ClassVar[bool] = True
+
+    @classmethod
+    def length(cls, text: str) -> int:
+        return length.weight(text)
+
+    @classmethod
+    def faults(cls, text: str) -> list[str]:
+        tags = length.cashtags(text)
+        return [f"has {len(tags)} cashtags ({', '.join(tags)}), and X allows one"] if len(tags) > 1 else []
+
+    @classmethod
+    def mentions(cls, text: str) -> list[str]:
+        return length.mentions(text)
+
+    @property
+    def destination(self) -> str:
+        return f"x {self.api_url.lower()}"
+
+    @property
+    def scopes(self) -> list[str]:
+        return ["tweet.read", "tweet.write", "users.read", "offline.access"]
+
+    @property
+    def sign_in_advice(self) -> str:
+        return "X's code lasts 30 seconds from when you approve, so an address has to be pasted at once."
+
+    @property
+    def consent_page(self) -> str:
+        return f"{self.sign_in_url}/i/oauth2/authorize"
+
+    def _ask_for_tokens(self, session: Session, form: dict[str, str]) -> "Response":
+        app = self._app
+        basic = (app["client_id"], app.pop("client_secret")) if self.client_secret else None
+        return session.wire.request("POST", f"{self.api_url}/2/oauth2/token", data=form | app, auth=basic)
+
+    def identify(self, session: Session) -> str:
+        return str(self._ask(session, "GET", "2/users/me")["data"]["id"])
+
+    def send(self, session: Session, post: Delivery) -> Outcome:
+        tokens = self._stored(session)
+        response = self._request(session, tokens, "POST", "2/tweets", json={"text": post.draft.text})
+        if response.status_code == 401:
+            return self._after_401(session, tokens, response)
+        if response.status_code == 400:
+            return NotWritten(describe(response), "fail")
+        if response.is_success and dig(created := fields_of(response), "data", "id"):
+            return _posted(created["data"])
+        # Any other 403 is looked up: "duplicate content" means that the post is probably there.
+        return _stoppage(response) or Unknown(describe(response))
+
+    def look_up(self, session: Session, post: Delivery) -> LookUp:
+        pages = paged(partial(self._timeline, session, post))
+        return search_timeline(post, ([_sighting(tweet, post.draft.text) for tweet in page] for page in pages))
+
+    def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
+        query = {"ids": post_id, self.fields_parameter: "entities,public_metrics"}
+        reply = self._ask(session, "GET", "2/tweets", params=query)
+        if not (tweet := dig(reply, "data", 0)):
+            error = dig(reply, "errors", 0) or {}
+            if "resource-not-found" in error.get("type", "") or error.get("title") == "Not Found Error":
+                return None
+            raise Blocked(NotWritten(f"X does not show the post: {error.get('detail', 'it gave no reason')}", "retry"))
+        figures = tweet.get("public_metrics") or {}
+        seen = _sighting(tweet, post.draft.text)
+        engagement = counts(
+            likes=figures.get("like_count"),
+            reposts=figures.get("retweet_count", figures.get("repost_count")),
+            replies=figures.get("reply_count"),
+            quotes=figures.get("quote_count"),
+            views=figures.get("impression_count"),
+        )
+        return LivePost(seen.same or seen.doubt is not None, engagement)
+
+    def retract(self, session: Session, post: Delivery, post_id: str) -> None:
+        response = self._call(session, "DELETE", f"2/tweets/{post_id}")
+        if response.status_code != 404:
+            deleted = dig(self._accepted(session, response), "data", "deleted")
+            if not deleted and self.read(session, post, post_id):
+                raise unreadable(response)
+
+    def warnings(self, session: Session) -> list[str]:
+        found = self._expiry_warnings(session, self._signed_in_until(session))
+        # X charges for each post that it returns, so this asks for a span that holds next to none.
+        query = {"max_results": 5, "start_time": (now() - timedelta(seconds=15)).strftime(TIME)}
+        response = self._call(session, "GET", f"2/users/{session.account}/tweets", params=query)
+        if unpaid := _unpaid(response):
+            found.append(unpaid)
+        elif response.status_code in (401, 403):
+            found.append("its timeline cannot be read, so a lost reply goes to a person; grant tweet.read, users.read")
+        return found
+
+    def _timeline(self, session: Session, post: Delivery, paging: Paging) -> tuple[Rows, Paging | None]:
+        query = {
+            "start_time": earliest(post).strftime(TIME),
+            "max_results": "100",
+            self.fields_parameter: "created_at,entities",
+        }
+        reply = self._ask(session, "GET", f"2/users/{session.account}/tweets", params=query | paging)
+        if not reply.get("data") and reply.get("errors"):
+            raise Blocked(NotWritten(f"X hides the timeline: {dig(reply, 'errors', 0, 'detail')}", "retry"))
+        following = dig(reply, "meta", "next_token")
+        return reply.get("data") or [], {"pagination_token": following} if following else None
+
+    def _ask(self, session: Session, method: str, path: str, **options: Any) -> dict[str, Any]:
+        return self._accepted(session, self._call(session, method, path, **options))
+
+    def _accepted(self, session: Session, response: "Response") -> dict[str, Any]:
+        if stoppage := _stoppage(response):
+            raise Blocked(stoppage)
+        if response.status_code in (401, 403):
+            raise Blocked(self._token_refused(session, response))
+        if response.status_code != 200 or not (reply := fields_of(response)):
+            raise unreadable(response)
+        return reply
+
+
+def _unpaid(response: "Response") -> str | None:
+    if response.status_code == 402:
+        return f"the app is out of credit ({describe(response)}); add some in X's developer console"
+    if response.status_code == 403 and str(fields_of(response).get("type")).endswith("spend-cap-reached"):
+        return (
+            "the app has reached its spend cap; raise it in X's developer console, or wait for the next billing cycle"
+        )
+    return None
+
+
+def _stoppage(response: "Response") -> NotWritten | None:
+    if unpaid := _unpaid(response):
+        return NotWritten(unpaid, "hold")
+    if response.status_code != 429:
+        return None
+    spent = [name for name in DAILY_LIMITS if response.headers.get(f"{name}-remaining") == "0"]
+    resets = (epoch_time(response.headers.get(f"{name}-reset")) for name in ("x-rate-limit", *spent))
+    return rate_limited(response, max(filter(None, resets), default=None))
+
+
+def _posted(tweet: dict[str, Any]) -> Posted:
+    return Posted(str(tweet["id"]), f"https://x.com/i/status/{tweet['id']}", parse_time(tweet.get("created_at")))
+
+
+def _sighting(tweet: dict[str, Any], text: str) -> Sighting:
+    targets = {link.get("url"): link.get("expanded_url") for link in dig(tweet, "entities", "urls") or ()}
+    shown = html.unescape(tweet.get("text") or "")
+    for short in sorted(filter(None, targets), key=len, reverse=True):
+        shown = shown.replace(short, targets[short] or short)
+    if plain(_LINK_DRESSING.sub("", shown)) == plain(_LINK_DRESSING.sub("", text)):
+        return Sighting(_posted(tweet), True)
+    alike = _SHORT_LINK.search(shown) and plain(_LINK.sub("", shown)) == plain(_LINK.sub("", text))
+    doubt = f"post {tweet['id']} has the same words, but X does not say where its link leads"
+    return Sighting(_posted(tweet), False, doubt if alike else None)

@@ -1,0 +1,47 @@
+"""YouTube's resumable upload. The server says how much it has, so any failure is mended by asking."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from newsposts_dagster.channels.outcomes import Blocked
+from newsposts_dagster.channels.toolkit.responses import unreadable
+from newsposts_dagster.channels.toolkit.uploads import STEP, Staging
+from newsposts_dagster.clients.http.wire import WireError
+from newsposts_dagster.content.media import CHUNK, Media, stream_media
+from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.database import Db
+
+if TYPE_CHECKING:
+    from httpx import Response
+
+INCOMPLETE = 308
+
+
+def _received(response: "Response") -> int:
+    return int(response.headers.get("range", "").removeprefix("bytes=0-") or -1) + 1
+
+
+def resume(db: Db, media: Media, staging: Staging, put: Callable[..., "Response"]) -> "Response":
+    """The answer that ended the upload, for better or worse. Raises `NotReady` while there is more to send."""
+    response = put(headers={"Content-Range": f"bytes */{media.size}"})
+    first, stop_at = None, now() + STEP
+    while response.status_code == INCOMPLETE:
+        start = _received(response)
+        first = start if first is None else first
+        if start > first and now() > stop_at:
+            raise staging.uploading(start, media.size)
+        end = min(start + CHUNK, media.size)
+        headers = {
+            "Content-Range": f"bytes {start}-{end - 1}/{media.size}",
+            "Content-Length": str(end - start),
+            "Content-Type": media.media_type,
+        }
+        try:
+            response = put(headers=headers, content=stream_media(db, media.digest, start, end))
+            if response.is_server_error or (response.status_code == INCOMPLETE and _received(response) <= start):
+                raise unreadable(response)
+        except (WireError, Blocked):
+            if start == first:
+                raise
+            raise staging.uploading(start, media.size, broken=True) from None  # it got further, so no try is spent
+    return response

@@ -1,0 +1,1 @@
+"""HTTP: a guarded fetcher for strangers' URLs, and single requests to platforms."""

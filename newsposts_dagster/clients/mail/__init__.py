@@ -1,0 +1,1 @@
+"""Email, by SMTP or Resend."""

@@ -1,0 +1,294 @@
+"""One structured call to an OpenAI-compatible server, failing over in order, and the record of what calls cost."""
+
+import itertools
+import json
+import logging
+import re
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+from pydantic import BeforeValidator, Field
+
+from newsposts_dagster.clients.model.failures import Failure, Paused, classify, outage_from, reasons
+from newsposts_dagster.core.clock import now, retry_after
+from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.core.settings import General, Name, Period, Secret, ServiceUrl, Settings, Words
+from newsposts_dagster.core.text import explain
+
+if TYPE_CHECKING:
+    from newsposts_dagster.clients.model.sdk import Client
+
+log = logging.getLogger(__name__)
+
+DEFAULT_MODEL = "anthropic/claude-sonnet-5.6"
+LONGEST_WAIT = timedelta(seconds=10)  # a Retry-After up to this is waited out inside the call
+
+Message = dict[str, str]
+CapField = Literal["max_tokens", "max_completion_tokens"]
+Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+PROBE: list[Message] = [{"role": "user", "content": 'This is a test. Answer with JSON, such as {"ok": "yes"}.'}]
+
+
+class Price(Settings):
+    input: Dollars = Field(description="US dollars for a million tokens of prompt.")
+    output: Dollars = Field(description="US dollars for a million tokens of reply.")
+
+
+class Endpoint(Settings):
+    base_url: ServiceUrl = Field(description="An OpenAI-compatible server.")
+    api_key: Annotated[list[Secret], BeforeValidator(lambda keys: keys if isinstance(keys, list) else [keys])] = Field(
+        [], description="A key, or a list of keys to try in order."
+    )
+    name: Name = Field(description="The model's name there.")
+    fallbacks: Words = Field([], description="Models to try, in order, when the one before gives no answer.")
+    max_tokens_field: CapField | None = Field(
+        None, description="The name under which the cap is sent. Default: the one that the server takes."
+    )
+    price: Price | None = Field(None, description="Gives a cost to calls for which the server reports none.")
+
+
+class ModelSettings(Endpoint):
+    base_url: ServiceUrl = Field("https://ai-gateway.vercel.sh/v1", description="Any OpenAI-compatible server.")
+    name: Name = Field(DEFAULT_MODEL, description="The model's name there.")
+    endpoints: list[Endpoint] = Field([], description="Other servers to try, in order. Each has its own keys.")
+    timeout: Period = Field(timedelta(minutes=2), description="For one call of `max_tokens`, from start to end.")
+    concurrency: int = Field(8, ge=1, le=64, description="Calls in flight at once.")
+    max_tokens: int = Field(8000, ge=16, description="Cap on a reply, hidden reasoning included.")
+    max_usd_per_day: Dollars | None = Field(None, description="Drafting pauses for the day once calls cost this much.")
+
+    def only(self, name: str) -> "ModelSettings":
+        """This model on the first server, with nothing to stand in for it."""
+        return self.model_copy(update={"name": name, "fallbacks": [], "endpoints": []})
+
+
+class WithModel(General):
+    model: ModelSettings | None = Field(None, description="Leave it out to use the headline drafter.")
+
+    @property
+    def other_models(self) -> list[str]:
+        """Those that a stage's own settings name, on the first server."""
+        return []
+
+
+class RequestRejected(Exception):
+    """This one request was refused by a model that takes others. Asking again will not help."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    model: str
+    content: str
+    ending: Literal["complete", "cut_off", "declined"]
+    prompt_tokens: int | None
+    completion_tokens: int | None
+    cost_usd: float | None
+
+    def json(self) -> dict[str, Any] | None:
+        """The reply's JSON object, even if a host that ignored the schema wrapped it in a fence or in prose."""
+        text = self.content.rpartition("</think>")[2]
+        for opening in itertools.islice(re.finditer(r'\{\s*["}]', text), 10):
+            try:
+                return dict(json.JSONDecoder(strict=False).raw_decode(text, opening.start())[0])
+            except (ValueError, RecursionError):
+                continue
+        return None
+
+
+Record = Callable[[Reply], object]  # is given every answer that may have been billed, used or not
+
+
+@dataclass
+class _Route:
+    """One model, with one key, on one server."""
+
+    endpoint: Endpoint
+    client: "Client"
+    model: str
+    cap_field: CapField
+    failure: Failure | None = None  # the last one
+
+    def barred_by(self) -> Failure | None:
+        last = self.failure
+        return last if last and (last.kind == "no_credit" or (last.retry_at and last.retry_at > now())) else None
+
+
+@dataclass(frozen=True)
+class _Request:
+    messages: Sequence[Message]
+    response_format: dict[str, Any]
+    max_tokens: int
+    timeout: timedelta
+    record: Record
+
+
+class Model:
+    """Make one for each run: it remembers which routes have no credit or asked for a wait. Threads may share it."""
+
+    def __init__(self, settings: ModelSettings) -> None:
+        from newsposts_dagster.clients.model.sdk import connect
+
+        self.settings = settings
+        self._routes = []
+        for endpoint in (settings, *settings.endpoints):
+            keys = [key.get_secret_value() for key in endpoint.api_key] or ["none"]
+            clients = [connect(endpoint.base_url, key) for key in keys]
+            names, field = (endpoint.name, *endpoint.fallbacks), _cap_field(endpoint)
+            self._routes += [_Route(endpoint, client, name, field) for name in names for client in clients]
+
+    def ask(
+        self, messages: Sequence[Message], schema: dict[str, Any], name: str, record: Record, *, room: int = 1
+    ) -> Reply:
+        """The first answer from the routes in turn. Raises `Outage` if none comes, or `RequestRejected`.
+
+        `room` multiplies the token cap and the timeout.
+        """
+        shape = {"type": "json_schema", "json_schema": {"name": name, "strict": True, "schema": schema}}
+        request = _Request(messages, shape, self.settings.max_tokens * room, self.settings.timeout * room, record)
+        try:
+            return self._first_answer(request)
+        except Paused as pause:
+            if pause.until is None or pause.until - now() > LONGEST_WAIT:
+                raise
+            time.sleep(max(0, (pause.until - now()).total_seconds()))
+        return self._first_answer(request)
+
+    def probe(self, record: Record) -> Reply:
+        """The answer to a request that holds no story. Raises `Outage` if none comes."""
+        return self.ask(PROBE, closed_object({"ok": {"type": "string"}}), "check", record)
+
+    def _first_answer(self, request: _Request) -> Reply:
+        failures: list[Failure] = []
+        for route in self._routes:
+            outcome = route.barred_by() or _call(route, request)
+            if isinstance(outcome, Failure) and outcome.kind == "rejected":
+                outcome = _whose_fault(outcome, route, request)
+            if isinstance(outcome, Reply):
+                if failures:
+                    log.warning("%s answered in place of others (%s)", outcome.model, reasons(failures))
+                return outcome
+            route.failure = route.barred_by() or outcome
+            failures.append(outcome)
+        raise outage_from(failures) or RequestRejected(reasons(failures))
+
+
+def _cap_field(endpoint: Endpoint) -> CapField:
+    at_openai = f".{urlsplit(endpoint.base_url).hostname}".endswith(".api.openai.com")
+    return endpoint.max_tokens_field or ("max_completion_tokens" if at_openai else "max_tokens")
+
+
+def _whose_fault(refusal: Failure, route: _Route, request: _Request) -> Failure:
+    """A refusal is the story's only if the same request is answered without the story.
+
+    The status cannot tell: Anthropic sends 400 for lack of credit, Gemini for a bad key, and OpenRouter sends 403
+    both for a barred key and for one story's moderation.
+    """
+    probed = refusal if request.messages is PROBE else _call(route, replace(request, messages=PROBE))
+    if isinstance(probed, Reply):
+        return refusal
+    return replace(probed, kind="denied") if probed.kind == "rejected" else probed
+
+
+def _call(route: _Route, request: _Request) -> Reply | Failure:
+    import openai
+
+    field = route.cap_field
+    sent = {"model": route.model, "messages": request.messages, "response_format": request.response_format}
+    try:
+        return _outcome(route.client.complete({**sent, field: request.max_tokens}, request.timeout), route, request)
+    except openai.APIStatusError as error:
+        misnamed = (error.code, error.param) == ("unsupported_parameter", "max_tokens")  # OpenAI behind a proxy
+        if misnamed and field == "max_tokens" and route.endpoint.max_tokens_field is None:
+            route.cap_field = "max_completion_tokens"
+            return _call(route, request)
+        retry_at = retry_after(error.response.headers.get("Retry-After"), now())
+        return classify(route.model, error.status_code, error.body, retry_at)
+    except (openai.APIError, OSError) as error:
+        return Failure("transient", f"{route.model}: {explain(error)}")
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return Failure("transient", f"{route.model}: the answer was not a chat completion")
+
+
+def _outcome(body: dict[str, Any], route: _Route, request: _Request) -> Reply | Failure:
+    """A server that has already sent its 200 reports a later error in the body."""
+    if body.get("error") and not body.get("choices"):
+        return classify(route.model, 200, body["error"], None)
+    choice, reply = body["choices"][0], _read(body, route)
+    failed = choice.get("finish_reason") == "error"
+    if not failed or reply.cost_usd:
+        request.record(reply)
+    return classify(route.model, 200, choice.get("error") or body.get("error"), None) if failed else reply
+
+
+def _read(body: dict[str, Any], route: _Route) -> Reply:
+    choice, usage = body["choices"][0], body.get("usage") or {}
+    message, finish = choice.get("message") or {}, choice.get("finish_reason")
+    if not (message or finish):
+        raise ValueError("an empty choice")
+    declined = message.get("refusal") or finish == "content_filter"
+    gateway = (message.get("provider_metadata") or body.get("providerMetadata") or {}).get("gateway") or {}
+    counts = (str(usage.get(part)) for part in ("prompt_tokens", "completion_tokens"))
+    read, written = (int(number) if re.fullmatch(r"\d{1,9}", number) else None for number in counts)
+    priced = None
+    if (price := route.endpoint.price) and read is not None and written is not None:
+        priced = (read * price.input + written * price.output) / 1e6
+    if usage.get("is_byok") is True:  # the provider bills the user's own key, and `cost` is only the gateway's fee
+        upstream = _dollars((usage.get("cost_details") or {}).get("upstream_inference_cost"), priced)
+        cost = None if upstream is None else upstream + (_dollars(usage.get("cost"), gateway.get("cost")) or 0)
+    else:
+        cost = _dollars(usage.get("cost"), gateway.get("cost"), priced)
+    named = str(body.get("model") or route.model)  # llama.cpp gives its file's path, and a site would publish that
+    return Reply(
+        model=explain(route.model if named.startswith("/") else named, 200),
+        content=str(message.get("refusal") or message.get("content") or ""),
+        ending="declined" if declined else "complete" if finish == "stop" else "cut_off",
+        prompt_tokens=read,
+        completion_tokens=written,
+        cost_usd=cost,
+    )
+
+
+def _dollars(*given: object) -> float | None:
+    """The first that is an amount, as a number or as text."""
+    return next((float(text) for text in map(str, given) if re.fullmatch(r"\d+(\.\d+)?(e-\d+)?", text)), None)
+
+
+def record_calls(
+    db: Db, replies: Sequence[Reply], purpose: str, item_hash: str | None = None, revision_id: int | None = None
+) -> None:
+    db.cursor().executemany(
+        """INSERT INTO model_calls (item_hash, revision_id, purpose, model, prompt_tokens, completion_tokens, cost_usd)
+           VALUES (%s, %s, %s, %s, %s, %s, %s)""",
+        [(item_hash, revision_id, purpose, r.model, r.prompt_tokens, r.completion_tokens, r.cost_usd) for r in replies],
+    )
+
+
+def recorder(db: Db, purpose: str, item_hash: str | None = None) -> Record:
+    return lambda reply: record_calls(db, [reply], purpose, item_hash)
+
+
+def start_of_day(settings: General) -> datetime:
+    return now().astimezone(settings.zone).replace(hour=0, minute=0, second=0, microsecond=0)
+
+
+def spent_today(db: Db, settings: General) -> float:
+    query = "SELECT coalesce(sum(cost_usd), 0) FROM model_calls WHERE called_at >= %s"
+    return float(scalar(db, query, [start_of_day(settings)]))
+
+
+def require_budget(db: Db, settings: WithModel) -> None:
+    """Raises `Paused`, an `Outage`, once today's calls, of every purpose, have cost `max_usd_per_day`."""
+    if settings.model is None or (cap := settings.model.max_usd_per_day) is None:
+        return
+    if spent_today(db, settings) >= cap:
+        message = f"today's model calls have reached model.max_usd_per_day (${cap:g}); raise it, or wait for midnight"
+        raise Paused(message, "cap", start_of_day(settings) + timedelta(days=1))
+
+
+def closed_object(properties: Mapping[str, Any]) -> dict[str, Any]:
+    """The schema of an object with exactly these keys, as strict structured output demands."""
+    return {"type": "object", "additionalProperties": False, "required": list(properties), "properties": properties}

@@ -1,0 +1,54 @@
+"""Verifies a stranger's image, and shrinks it to what a platform takes.
+
+A few bytes can ask a decoder for gigabytes or for minutes, or crash it. So images are decoded one at a time, each in
+a process of its own with limits, and never in a run's.
+"""
+
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+from typing import IO
+
+from newsposts_dagster.content.images import Image
+from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.text import explain
+
+TIMEOUT = 60  # seconds; the worker limits its own processor time to far less
+
+_WORKER = Path(__file__).with_name("picture_worker.py")
+_ONE_THREAD = {"VIPS_CONCURRENCY": "1", "MALLOC_ARENA_MAX": "1"}
+_decoding = threading.Lock()
+
+
+def fit_image(file: IO[bytes], most_bytes: int) -> Image:
+    """The image as it is if every platform would take it, else as a JPEG. Raises `Refused`."""
+    media_type, content = _ask_worker(file, "fit", str(most_bytes))
+    return Image(content, media_type)
+
+
+def upright_size(file: IO[bytes]) -> tuple[int, int]:
+    """A whole JPEG's width and height, as it is shown. Raises `Refused`."""
+    width, height = _ask_worker(file, "size")[0].split()
+    return int(width), int(height)
+
+
+def _ask_worker(file: IO[bytes], *job: str) -> tuple[str, bytes]:
+    file.flush()
+    os.lseek(file.fileno(), 0, os.SEEK_SET)  # `file.seek` may move only within its buffer
+    command, env = [sys.executable, "-P", str(_WORKER), *job], os.environ | _ONE_THREAD
+    try:
+        with _decoding:
+            done = subprocess.run(command, stdin=file, capture_output=True, env=env, timeout=TIMEOUT)
+    except subprocess.TimeoutExpired:
+        raise Refused("it takes too long to decode") from None
+    if done.returncode < 0:
+        raise Refused("it takes too much time or memory to decode")
+    if done.returncode:
+        last_words = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise Refused(f"it could not be decoded ({explain(last_words, 120)})")
+    answer, _, body = done.stdout.partition(b"\n")
+    if answer == b"refused":
+        raise Refused(body.decode())
+    return answer.decode(), body

@@ -1,0 +1,39 @@
+"""Signed links, at which a platform fetches one approved post's file for a few hours."""
+
+import hmac
+from datetime import timedelta
+
+from newsposts_dagster.content.media import Media, is_stored
+from newsposts_dagster.core import secrets
+from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.database import Db, Store, scalar
+from newsposts_dagster.core.secret_key import derive_key
+
+LINK_LASTS = timedelta(hours=6)
+PATH = "/files"
+
+
+def _signature(store: Store, db: Db, claim: str) -> str:
+    return hmac.digest(derive_key(store, db, "media links"), claim.encode(), "sha256").hex()
+
+
+def sign_link(store: Store, db: Db, public_url: str, post_id: int, digest: str) -> str:
+    claim = f"{post_id}-{digest}-{int((now() + LINK_LASTS).timestamp())}"
+    secrets.remember(signature := _signature(store, db, claim))
+    return f"{public_url.rstrip('/')}{PATH}/{claim}?signature={signature}"
+
+
+def linked_file(store: Store, db: Db, claim: str, signature: str) -> Media | None:
+    """None unless the link is genuine and current, and its post is still meant to be public."""
+    if not hmac.compare_digest(signature.encode(), _signature(store, db, claim).encode()):
+        return None
+    post_id, digest, expires = claim.split("-")
+    found = scalar(
+        db,
+        """SELECT r.content -> p.channel -> 'media' FROM publish_log p JOIN revisions r ON r.id = p.revision_id
+           WHERE p.id = %s AND p.state IN ('scheduled', 'sending', 'uncertain', 'published')
+             AND NOT retraction_stands(p.id)""",
+        [int(post_id)],
+    )
+    current = found and found["digest"] == digest and now().timestamp() < int(expires)
+    return Media.model_validate(found) if current and is_stored(db, digest) else None

@@ -1,0 +1,51 @@
+"""The list of commands."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from newsposts_dagster.doors.cli import (
+    changed,
+    clips,
+    connect,
+    digest,
+    posts,
+    preview,
+    rename,
+    report,
+    review,
+    run,
+    setup,
+    signin,
+    sources,
+    status,
+    submit,
+    try_rules,
+    upkeep,
+)
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def choose_home(
+    home: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The home folder. Default: NEWSPOSTS_HOME, or this folder.")
+    ] = None,
+) -> None:
+    """Watches news sources, drafts a post per channel, has an editor approve it, and publishes it exactly once."""
+    if home:
+        os.environ["NEWSPOSTS_HOME"] = str(home)
+
+
+for part in (
+    *(setup, run, status, sources, submit, preview, posts, changed),
+    *(connect, signin, report, digest, upkeep),
+):
+    app.add_typer(part.app)
+app.add_typer(review.app, name="review", no_args_is_help=True)
+app.add_typer(clips.app, name="batch", no_args_is_help=True)
+app.add_typer(rename.app, name="rename", no_args_is_help=True)
+app.add_typer(try_rules.app, name="try", no_args_is_help=True)

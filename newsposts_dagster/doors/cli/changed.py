@@ -1,0 +1,66 @@
+"""`changed`: the approved posts that are held because their source has changed."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from newsposts_dagster.core.errors import BadUsage
+from newsposts_dagster.doors.cli.output import print_json, say
+from newsposts_dagster.doors.cli.session import AsJson, actor, item_hash, opened
+
+if TYPE_CHECKING:
+    from newsposts_dagster.actions.source_changes import Choice
+    from newsposts_dagster.core.database import Db
+
+app = typer.Typer()
+
+FIRST_CHANGE = 1  # whoever answers knows of a change, so while there has been only one it need not be listed first
+
+
+@app.command()
+def changed(
+    item: Annotated[str | None, typer.Argument(metavar="[ITEM]", help="Default: list every held story.")] = None,
+    send: Annotated[bool, typer.Option("--send", help="Send its posts as they were approved.")] = False,
+    redraft: Annotated[bool, typer.Option("--redraft", help="Draft them again from the new words.")] = False,
+    drop: Annotated[bool, typer.Option("--drop", help="Give them up.")] = False,
+    editor: Annotated[str | None, typer.Option("--as", metavar="EDITOR", help="The editor who answers.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show the posts that are held because their source has changed, or send, redraft or drop one story's."""
+    from newsposts_dagster.actions.source_changes import settle_change
+    from newsposts_dagster.review.source_change import printed_version
+
+    flags: dict[Choice, bool] = {"send": send, "redraft": redraft, "drop": drop}
+    choices = [choice for choice, given in flags.items() if given]
+    if (choices or editor) and not (len(choices) == 1 and item and editor):
+        raise BadUsage("to answer, give ITEM, one of --send, --redraft and --drop, and --as EDITOR")
+    with opened() as (home, db):
+        story = item and item_hash(db, item)
+        if not (story and editor):
+            _list(db, story, as_json)
+            return
+        printed = printed_version(db, story)
+        seen = FIRST_CHANGE if printed is None else printed
+        said = settle_change(db, home.config, actor(editor), story, choices[0], seen=seen)
+    if as_json:
+        print_json({"item_hash": story, "message": said})
+    else:
+        say(said)
+
+
+def _list(db: "Db", story: str | None, as_json: bool) -> None:
+    from newsposts_dagster.review.source_change import held_changes, mark_change_printed
+
+    changes = [change for change in held_changes(db) if story in (None, change.item_hash)]
+    for change in changes:
+        mark_change_printed(db, change)
+    if as_json:
+        print_json([asdict(change) for change in changes])
+        return
+    for change in changes:
+        say(f"{change.item_hash[:8]}  {change.title}  (held on {', '.join(change.held)})")
+        for line in change.lines():
+            say(f"  ! {line}")
+    how = "Answer with: newsposts changed ITEM (--send | --redraft | --drop) --as EDITOR"
+    say(how if changes else "No post is held for a change at its source.")

@@ -1,0 +1,218 @@
+"""`review`: the command line's door to a decision."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from newsposts_dagster.core.errors import BadUsage, Refused
+from newsposts_dagster.core.text import count
+from newsposts_dagster.doors.cli.output import print_json, print_table, say
+from newsposts_dagster.doors.cli.session import AsJson, Editor, Item, actor, chosen_time, item_hash, opened
+
+if TYPE_CHECKING:
+    from newsposts_dagster.config import Config
+    from newsposts_dagster.core.database import Db
+    from newsposts_dagster.review.view import Review
+
+app = typer.Typer(help="Read, approve, edit or reject drafts.")
+
+
+def _as_json(review: "Review") -> dict[str, Any]:
+    drafts = {
+        name: {"text": d.text, "drafter": d.drafter, "findings": [f.message for f in d.findings], "notes": d.notes}
+        for name, d in review.drafts.items()
+    }
+    fields = ("item_hash", "title", "link", "deadline", "duplicate_of", "revision_id")
+    return {field: getattr(review, field) for field in fields} | {"drafts": drafts}
+
+
+def show_review(db: "Db", config: "Config", revision_id: int) -> None:
+    from newsposts_dagster.review.source_change import mark_change_printed
+    from newsposts_dagster.review.view import card_name, card_words, describe_draft, load_reviews
+
+    [review] = load_reviews(db, [revision_id])
+    say(f"{review.title}\n{review.subject}\n{review.source} · item {review.item_hash[:8]} · revision {revision_id}")
+    for flag in review.flags():
+        say(f"! {flag}")
+    mark_change_printed(db, review.source_change)
+    timing = review.timing(db, config)
+    for name, draft in review.drafts.items():
+        about = filter(None, (name, describe_draft(draft), timing.get(name)))
+        say(f"\n--- {' · '.join(about)}\n{draft.text}")
+        if words := card_words(draft):
+            say(f"{card_name(draft)}: {words}")
+        for remark in draft.remarks:
+            say(f"! {remark}")
+    say(f"\n{review.standing(config)}")
+    for post in review.posts:
+        say(f"{post.channel}: {post.state}, {post.error or post.url or config.local(post.due_at)}")
+
+
+@app.command("list")
+def list_waiting(as_json: AsJson = False) -> None:
+    """List the drafts that wait for a decision."""
+    from newsposts_dagster.actions.last_shown import mark_printed
+    from newsposts_dagster.review.view import open_reviews
+
+    with opened() as (home, db):
+        reviews = open_reviews(db)
+        mark_printed(db, [review.revision_id for review in reviews if as_json])
+    if as_json:
+        print_json([_as_json(review) for review in reviews])
+        return
+    rows = []
+    for review in reviews:
+        remarks = len({remark for draft in review.drafts.values() for remark in draft.remarks})
+        flags = [
+            *(["possible duplicate"] if review.duplicate else []),
+            *(["source changed"] if review.source_change else []),
+            *(["publishes itself"] if review.lapse(home.config) else []),
+            *([count(remarks, "remark")] if remarks else []),
+        ]
+        deadline = review.deadline and home.config.local(review.deadline)
+        rows.append((review.item_hash[:8], review.title, deadline, ", ".join(flags)))
+    print_table(["item", "title", "decide by", ""], rows, "Nothing is waiting for a decision.")
+    if rows:
+        say("\nNext: newsposts review show ITEM, then newsposts review approve ITEM --as EDITOR")
+
+
+@app.command()
+def show(item: Item) -> None:
+    """Show a story's exact text for each channel."""
+    from newsposts_dagster.actions.last_shown import mark_printed
+    from newsposts_dagster.reports.trail import find_item
+
+    with opened() as (home, db):
+        found = find_item(db, item)
+        if found.revision_id is None:
+            raise Refused(f"{found.item_hash[:8]} has no draft: it is {found.status} ({found.reason})")
+        show_review(db, home.config, found.revision_id)
+        mark_printed(db, [found.revision_id])
+
+
+@app.command()
+def approve(
+    item: Item,
+    editor: Editor,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="CHANNEL", help="Approve just this; repeat for more.")
+    ] = None,
+    at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="now, 18:30, 2027-03-01T09:00 or 90m from now.")
+    ] = None,
+    revision: Annotated[int | None, typer.Option(help="Refuse if the draft has changed since this revision.")] = None,
+    verified: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FIELD", help="A field of the article that you checked; repeat for more."),
+    ] = None,
+) -> None:
+    """Approve a story's drafts. They go out with the next run, or at once under up."""
+    from newsposts_dagster.actions.decide import decide
+    from newsposts_dagster.actions.last_shown import taken_as_seen
+    from newsposts_dagster.publishing.schedule import expire_stale, plan
+    from newsposts_dagster.review.source_change import printed_version
+
+    with opened() as (home, db):
+        config = home.config
+        options: dict[str, Any] = {"only": only or (), "send_at": chosen_time(at, config) if at else None}
+        found = item_hash(db, item)
+        seen = taken_as_seen(db, found, editor) if revision is None else revision
+        decision = decide(
+            db,
+            config,
+            actor(editor),
+            found,
+            "approved",
+            revision_id=seen,
+            verified=verified or (),
+            source_seen=printed_version(db, found),
+            **options,
+        )
+        expire_stale(db, config)
+        for name in decision.approved.keys() & config.channels.keys():
+            plan(db, config, name)
+        show_review(db, config, decision.revision_id)
+
+
+@app.command()
+def reject(item: Item, editor: Editor, reason: Annotated[str | None, typer.Option(metavar="TEXT")] = None) -> None:
+    """Reject a story."""
+    from newsposts_dagster.actions.decide import decide
+
+    with opened() as (home, db):
+        decision = decide(db, home.config, actor(editor), item_hash(db, item), "rejected", note=reason)
+        show_review(db, home.config, decision.revision_id)
+
+
+@app.command()
+def edit(
+    item: Item, channel: str, editor: Editor, text: Annotated[str, typer.Option(help="The whole post, link included.")]
+) -> None:
+    """Replace one channel's text. The new revision waits for approval."""
+    from newsposts_dagster.actions import revise
+
+    with opened() as (home, db):
+        show_review(
+            db,
+            home.config,
+            revise.edit(db, home.config, actor(editor), item_hash(db, item), {channel: text}),
+        )
+
+
+@app.command()
+def retitle(item: Item, editor: Editor, title: Annotated[str, typer.Option(metavar="TEXT")]) -> None:
+    """Replace a clip's title. The new revision waits for approval."""
+    from newsposts_dagster.actions import revise
+
+    with opened() as (home, db):
+        revision_id = revise.retitle(db, home.config, actor(editor), item_hash(db, item), title)
+        show_review(db, home.config, revision_id)
+
+
+@app.command()
+def redraft(
+    editor: Editor,
+    item: Annotated[str | None, typer.Argument(metavar="[ITEM]")] = None,
+    pending: Annotated[bool, typer.Option("--pending", help="Every story that waits for a decision.")] = False,
+    note: Annotated[str | None, typer.Option(metavar="TEXT", help="What the model should do differently.")] = None,
+) -> None:
+    """Ask for new drafts. The present ones can no longer be approved."""
+    from newsposts_dagster.actions import revise
+    from newsposts_dagster.review.view import open_reviews
+
+    if pending == bool(item):
+        raise BadUsage("give either ITEM or --pending")
+    with opened() as (home, db):
+        home.config.require_editor(editor)
+        hashes = [item_hash(db, item)] if item else [review.item_hash for review in open_reviews(db)]
+        for each in hashes:
+            revise.redraft(db, home.config, actor(editor), each, note)
+    say(f"{count(len(hashes), 'story', 'stories')} will be drafted again by the next run, or at once under up.")
+
+
+@app.command()
+def reopen(item: Item, editor: Editor) -> None:
+    """Give any unposted story a fresh card, whatever its age."""
+    from newsposts_dagster.actions import revise
+
+    with opened() as (home, db):
+        if revision_id := revise.reopen(db, home.config, actor(editor), item_hash(db, item)):
+            show_review(db, home.config, revision_id)
+        else:
+            say("It will be drafted by the next run, or at once under up.")
+
+
+@app.command()
+def provenance(item: Item, as_json: AsJson = False) -> None:
+    """Show who drafted, edited and reviewed each of a story's posts, and the label that follows from it."""
+    from newsposts_dagster.content.provenance import provenance_by_channel
+
+    with opened() as (home, db):
+        found = item_hash(db, item)
+        if not (records := provenance_by_channel(db, found)):
+            raise Refused(f"{found[:8]} has no approved post; see newsposts why {found[:8]}")
+    if as_json:
+        print_json({name: record.record for name, record in records.items()})
+        return
+    for name, record in records.items():
+        say("\n  ".join([f"{name}: {record.label}", *record.account(home.config.local)]))

@@ -1,0 +1,110 @@
+"""`up`, `run` and `exec`."""
+
+import os
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack
+from dataclasses import asdict, replace
+from ipaddress import IPv4Address
+from typing import Annotated
+
+import typer
+
+from newsposts_dagster.core.errors import BadUsage
+from newsposts_dagster.doors.cli.output import print_json, say, show_progress
+from newsposts_dagster.doors.cli.session import AsJson, home_path, opened
+
+app = typer.Typer()
+
+LOOPBACK = IPv4Address("127.0.0.1")
+
+
+@app.command()
+def up(
+    demo: Annotated[bool, typer.Option("--demo", help="Use a home of its own, with sample stories.")] = False,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="For Dagster's UI.")] = 3000,
+    desk_port: Annotated[int, typer.Option(min=1, max=65535, help="For the editors' desk.")] = 3001,
+    host: Annotated[
+        IPv4Address,
+        typer.Option(parser=IPv4Address, metavar="IP", help="For Dagster's UI."),
+    ] = LOOPBACK,
+    desk_host: Annotated[
+        IPv4Address | None, typer.Option(parser=IPv4Address, metavar="IP", help="In place of desk.listen.")
+    ] = None,
+) -> None:
+    """Run everything until Ctrl-C, polling at once."""
+    from newsposts_dagster.config import load_config
+    from newsposts_dagster.doors.cli.up_output import Announcer
+    from newsposts_dagster.doors.desk.server import serve_desk
+    from newsposts_dagster.doors.slack.listener import listen_to_slack
+    from newsposts_dagster.runtime.health.monitor import watch_problems
+    from newsposts_dagster.runtime.home import DATABASE_URL, Home, data_folder
+    from newsposts_dagster.runtime.up.demo import DEMO_FOLDER, demo_site
+    from newsposts_dagster.runtime.up.supervisor import Supervisor, only_up
+
+    show_progress()
+    path = home_path() / DEMO_FOLDER if demo else home_path()
+    if demo:
+        path.mkdir(parents=True, exist_ok=True)
+        os.environ.pop(DATABASE_URL, None)  # sample stories never go into a real database
+    else:
+        load_config(path)
+    with ExitStack() as stack:
+        stack.enter_context(only_up(data_folder(path)))
+        say("Starting Postgres and Dagster…")
+        if demo:
+            stack.enter_context(demo_site(path))
+        home, db = stack.enter_context(opened(path))
+        supervisor = Supervisor(home, host, port, sign_in=not demo)
+
+        def current_home() -> Home:
+            return replace(home, config=supervisor.watch.config)
+
+        desk = stack.enter_context(serve_desk(current_home, desk_port, supervisor.url, desk_host))
+        stack.enter_context(listen_to_slack(current_home))
+        stack.enter_context(watch_problems(current_home))
+        announcer = Announcer(db, home, supervisor.link, desk, demo=demo)
+        supervisor.run(announcer.ready, lambda db: announcer.tick(db, supervisor.watch.config))
+
+
+@app.command()
+def run(as_json: AsJson = False) -> None:
+    """Make one pass now: poll, draft, ask, collect decisions, and publish what is due."""
+    show_progress()
+    with opened() as (home, _):
+        from newsposts_dagster.runtime.dagster.one_pass import run_once
+
+        done = run_once(home)
+    for note in done.notes:
+        say(note, sys.stderr if as_json else sys.stdout)
+    for failure in done.failures:
+        say(failure, sys.stderr)
+    if as_json:
+        print_json({"stages": [asdict(stage) for stage in done.stages]})
+    raise typer.Exit(bool(done.failures))
+
+
+@app.command()
+def worker(runs: Annotated[int, typer.Option(min=1, help="How many runs it takes at once.")] = 4) -> None:
+    """Take runs from Celery until Ctrl-C, for a `newsposts up` on another machine."""
+    from newsposts_dagster.runtime.dagster.celery_worker import require_shared_state, work
+
+    require_shared_state(home_path())
+    with opened() as (home, db):
+        db.close()  # each run is a fork of this process
+        work(home, runs)
+
+
+@app.command("exec", context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
+def execute(command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")]) -> None:
+    """Run dagster, psql or anything else with this home's database and Dagster instance."""
+    with opened() as (home, _):
+        signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the command; Postgres stays until that ends
+        try:
+            child = subprocess.Popen(command, env=os.environ | home.environment())
+        except OSError as error:
+            raise BadUsage(f'cannot run "{command[0]}": {error.strerror}') from None
+        signal.signal(signal.SIGTERM, lambda *_: child.terminate())
+        status = child.wait()
+    raise typer.Exit(status if status >= 0 else 128 - status)

@@ -1,0 +1,81 @@
+"""What commands share: their options, and the open home."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from newsposts_dagster.core.clock import now, parse_chosen_time
+from newsposts_dagster.core.errors import BadUsage, Outage
+from newsposts_dagster.core.text import explain
+from newsposts_dagster.doors.cli.output import say
+
+if TYPE_CHECKING:
+    from newsposts_dagster.actions.access import Actor
+    from newsposts_dagster.config import Config
+    from newsposts_dagster.core.database import Db
+    from newsposts_dagster.runtime.home import Home
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
+Item = Annotated[str, typer.Argument(metavar="ITEM", help="An item's hash, or a unique prefix of it.")]
+Editor = Annotated[str, typer.Option("--as", metavar="EDITOR", help="The editor's name in the config.")]
+Limit = Annotated[
+    int | None, typer.Option(min=1, max=10**9, help="How many of the newest. Default: 50, or all with --json.")
+]
+
+ROWS_SHOWN = 50
+
+
+def home_path() -> Path:
+    return Path(os.environ.get("NEWSPOSTS_HOME") or ".").expanduser().resolve()
+
+
+@contextmanager
+def database_errors_explained() -> Iterator[None]:
+    import psycopg
+
+    try:
+        yield
+    except (psycopg.OperationalError, psycopg.errors.InsufficientPrivilege) as error:
+        raise Outage(f"cannot use the database: {explain(error)}") from None
+
+
+@contextmanager
+def opened(path: Path | None = None, *, tell_of_hold: bool = True) -> Iterator[tuple["Home", "Db"]]:
+    import psycopg
+
+    from newsposts_dagster.runtime.home import open_home
+    from newsposts_dagster.store.copies import why_held
+
+    with database_errors_explained(), open_home(path or home_path()) as home, home.store.connect() as db:
+        if (before := why_held(db)) and tell_of_hold:
+            say(before, sys.stderr)
+        yield home, db
+        with suppress(psycopg.Error):  # the command's own work is done
+            if (after := why_held(db)) and after != before and tell_of_hold:
+                say(after, sys.stderr)
+
+
+def item_hash(db: "Db", given: str) -> str:
+    from newsposts_dagster.reports.trail import find_item
+
+    return str(find_item(db, given).item_hash)
+
+
+def actor(editor: str) -> "Actor":
+    from newsposts_dagster.actions.access import Actor
+
+    return Actor("command line", editor)
+
+
+def chosen_time(given: str, config: "Config") -> datetime:
+    """The value of `--at`."""
+    try:
+        return parse_chosen_time(given, config.zone, now())
+    except ValueError as error:
+        raise BadUsage(f"--at: {error}") from None

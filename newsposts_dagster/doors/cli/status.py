@@ -1,0 +1,86 @@
+"""`status`, `items` and `why`."""
+
+from typing import Annotated
+
+import typer
+
+from newsposts_dagster.core.errors import BadUsage
+from newsposts_dagster.doors.cli.output import print_json, print_table, say
+from newsposts_dagster.doors.cli.session import ROWS_SHOWN, AsJson, Limit, opened
+
+app = typer.Typer()
+
+
+@app.command()
+def status(as_json: AsJson = False) -> None:
+    """Show what is waiting, stuck or broken."""
+    from newsposts_dagster.core.clock import now, spell
+    from newsposts_dagster.reports.status import status as read_status
+    from newsposts_dagster.runtime.health.monitor import observe
+    from newsposts_dagster.store.accounts import shared_accounts
+    from newsposts_dagster.store.alerts import NEWS_FOR, notices_since
+
+    with opened() as (home, db):
+        observe(db, home)
+        found = read_status(db, home.config.named_sources, home.config.channels)
+        shared = shared_accounts(db, home.config.channels)
+        notices = notices_since(db, now() - NEWS_FOR)
+    if as_json:
+        counts = {"last_poll": found.last_poll, "items": found.items, "posts": found.posts}
+        listed = [problem.as_json() for problem in found.listed]
+        print_json({**counts, "problems": listed, "notices": notices, "shared_accounts": shared})
+        return
+    say(
+        f"Last poll: {spell(now() - found.last_poll)} ago" if found.last_poll else "Last poll: never; run newsposts run"
+    )
+    for label, numbers in (("Stories", found.items), ("Posts", found.posts)):
+        say(f"{label}: {', '.join(f'{number} {state}' for state, number in numbers.items()) or 'none waiting'}")
+    for names in shared:
+        say(f"Channels {' and '.join(names)} share one account, and so its pacing and its pause.")
+    for problem in found.problems or ["Nothing is stuck or broken."]:
+        say(f"\n{problem}")
+    if notices:
+        say("\nIn the last day:")
+    for notice in notices:
+        say(f"  {notice}")
+
+
+@app.command()
+def items(
+    as_json: AsJson = False,
+    limit: Limit = None,
+    status: Annotated[str | None, typer.Option(help="Only items with this status.")] = None,
+) -> None:
+    """List every story seen, with its status and the reason for it."""
+    from newsposts_dagster.core.database import scalar
+    from newsposts_dagster.core.settings import suggest
+    from newsposts_dagster.reports.status import list_items
+
+    with opened() as (_, db):
+        known = scalar(db, "SELECT enum_range(NULL::item_status)::text[]")
+        if status not in (None, *known):
+            raise BadUsage(f'there is no status "{status}"; {suggest(str(status), known)}')
+        rows = list_items(db, limit or (None if as_json else ROWS_SHOWN), status)
+    if as_json:
+        print_json([row._asdict() for row in rows])
+        return
+    cells = ((row.item_hash[:8], row.status, row.title, row.source, row.reason) for row in rows)
+    print_table(["item", "status", "title", "source", "reason"], cells, "No items.")
+    if not limit and len(rows) == ROWS_SHOWN:
+        say(f"These are the newest {ROWS_SHOWN}; use --limit for more.")
+
+
+@app.command()
+def why(item: Annotated[str, typer.Argument(metavar="ITEM_OR_URL")]) -> None:
+    """Show one story's whole trail, from its source to its posts."""
+    from newsposts_dagster.content.clip import load_clip
+    from newsposts_dagster.reports.score import explain_score
+    from newsposts_dagster.reports.trail import find_item, trail
+
+    with opened() as (home, db):
+        found = find_item(db, item)
+        steps, score = trail(db, found.item_hash), explain_score(db, found.item_hash)
+        clip = load_clip(db, found.item_hash)
+    say(f"{found.title}\n{clip.media.summary if clip else found.link}\n{found.item_hash}\n")
+    say(f"{found.status}{f': {found.reason}' if found.reason else ''}\n{score}\n")
+    print_table(["when", "what", ""], ((home.config.local(step.at), step.step, step.detail) for step in steps), "")

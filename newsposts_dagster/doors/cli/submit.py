@@ -1,0 +1,96 @@
+"""`submit` and `import`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from newsposts_dagster.core.errors import BadUsage
+from newsposts_dagster.core.text import count
+from newsposts_dagster.doors.cli import clips
+from newsposts_dagster.doors.cli.output import say
+from newsposts_dagster.doors.cli.session import opened
+
+app = typer.Typer()
+
+
+@app.command()
+def submit(
+    url: Annotated[str | None, typer.Argument(metavar="[URL]", help="The story's page.")] = None,
+    article: Annotated[
+        Path | None, typer.Option(metavar="FILE.md", help="An article that a person wrote, in Markdown.")
+    ] = None,
+    editor: Annotated[
+        str | None, typer.Option("--as", metavar="EDITOR", help="Who submits it: an editor's name in the config.")
+    ] = None,
+    video: Annotated[Path | None, typer.Option(metavar="FILE", help="A clip: a video, or a JPEG image.")] = None,
+    title: Annotated[str, typer.Option(metavar="TEXT", help="The clip's title.")] = "",
+    key: Annotated[str, typer.Option("--key", metavar="KEY", help="Your name for the clip. Default: its hash.")] = "",
+    caption: Annotated[str, typer.Option(metavar="TEXT", help="The clip's caption. Default: it is drafted.")] = "",
+    description: Annotated[str, typer.Option(metavar="TEXT", help="What the clip shows, to draft from.")] = "",
+    at: Annotated[str, typer.Option(metavar="TIME", help="When the clip goes out, once approved.")] = "",
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="CHANNEL", help="Send the clip just here; repeat for more.")
+    ] = None,
+    batch: Annotated[Path | None, typer.Option("--clips", metavar="FILE.csv", help="A batch of clips.")] = None,
+) -> None:
+    """Add a story, an article or clips by hand. Each waits for approval like any other."""
+    if sum(given is not None for given in (url, article, video, batch)) != 1:
+        raise BadUsage("give one of a story's URL, --article FILE.md, --video FILE and --clips FILE.csv")
+    if not video and any((title, key, caption, description, at, only)):
+        raise BadUsage("--title, --key, --caption, --description, --at and --only go with --video")
+    if editor is not None and (video or batch):
+        raise BadUsage("--as goes with a story's URL or --article")
+    if video:
+        clips.submit_one(video, title, key, caption, description, at, only or [])
+    elif batch:
+        clips.submit_batch(batch)
+    elif article:
+        _submit_article(article, editor)
+    else:
+        _submit_story(url or "", editor)
+
+
+def _submit_article(file: Path, editor: str | None) -> None:
+    from newsposts_dagster.drafting.articles.markdown_file import read_manuscript
+    from newsposts_dagster.drafting.articles.submit import submit_article
+
+    if editor is None:
+        raise BadUsage("--article needs --as EDITOR, since the record names who submitted it")
+    manuscript = read_manuscript(file)
+    with opened() as (home, db):
+        say(submit_article(db, home.config, manuscript, editor))
+
+
+def _submit_story(url: str, editor: str | None) -> None:
+    from newsposts_dagster.ingest.manual.submit import submit as submit_story
+
+    with opened() as (home, db):
+        if editor is not None:
+            home.config.require_editor(editor)
+        if not home.config.channels:
+            raise BadUsage("newsposts.yaml has no channels, so nothing could be drafted; add one first")
+        say(submit_story(db, home.config, url, by=editor or "the command line", trusted=True).message)
+
+
+@app.command("import")
+def import_(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A list of links, or a CSV, of up to 50 MB.")],
+) -> None:
+    """Mark links as already posted by another tool, so that none is offered again."""
+    from newsposts_dagster.ingest.feeds.private_links import without_any_secret
+    from newsposts_dagster.ingest.manual.import_links import import_links
+    from newsposts_dagster.ingest.manual.link_file import read_link_file
+
+    found = read_link_file(file)
+    with opened() as (home, db):
+        paid = [source for source in home.config.sources if source.secrets.certain]
+        stories = import_links(db, [without_any_secret(link, paid) for link in found.links], file.name)
+    say(f"Marked {count(stories['marked'], 'story', 'stories')} as already posted.")
+    if stories["withdrawn"]:
+        say(f"Withdrew {stories['withdrawn']:,} of them from the queue, review or the schedule.")
+    if stories["held"]:
+        say(f"Held {count(stories['held'], 'approved post')} of other stories at those links; see newsposts posts.")
+    if stories["known"]:
+        say(f"Left {stories['known']:,} unchanged: imported before, or posted from here.")
+    say(f"{count(found.without_link, 'row')} had no link.")

@@ -1,0 +1,69 @@
+"""`try duplicates`."""
+
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.doors.cli.output import print_json, print_table, say
+from newsposts_dagster.doors.cli.session import AsJson
+
+app = typer.Typer()
+
+
+@app.command()
+def duplicates(
+    file: Annotated[Path, typer.Argument(help="JSON Lines of id, time, title and summary, oldest first.")],
+    age: Annotated[bool, typer.Option(help="Count the time between two stories against a flag.")] = True,
+    sentence_model: Annotated[
+        str | None, typer.Option(metavar="NAME_OR_FOLDER", help="Another sentence model, or `off`.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Flag each story that repeats an event from the 14 days before it."""
+    from pydantic import BaseModel
+
+    from newsposts_dagster.doors.cli.json_lines import read_json_lines
+    from newsposts_dagster.triage.encoder import load_encoder, read_story
+    from newsposts_dagster.triage.scorer import compare
+    from newsposts_dagster.triage.settings import DuplicateSettings
+
+    class Row(BaseModel):
+        id: str | int
+        time: datetime
+        title: str
+        summary: str | None = None
+
+    rows: dict[str, Row] = {}
+    for row in read_json_lines(file, Row):
+        if rows.setdefault(str(row.id), row) is not row:
+            raise Refused(f'{file}: two rows have the id "{row.id}"')
+    chosen = {"sentence_model": sentence_model or None, "age_penalty": None if age else 0}
+    settings = DuplicateSettings.model_validate(chosen)
+    encoder, problem = load_encoder(settings) if rows else (None, None)
+    if problem:
+        say(f"Warning: {problem}", sys.stderr)
+    stories = [
+        read_story(encoder, key, row.time.replace(tzinfo=row.time.tzinfo or UTC), row.title, row.summary or "")
+        for key, row in rows.items()
+    ]
+    flags = {s.id: m for s, m in zip(stories, compare(stories, settings), strict=True) if m and m.flagged}
+    if as_json:
+        unflagged = {"duplicate_of": None, "reason": None}
+        print_json(
+            [
+                {"id": rows[story.id].id, "event": rows[story.event].id}
+                | (
+                    {"duplicate_of": rows[m.earlier.id].id, "reason": m.reason}
+                    if (m := flags.get(story.id))
+                    else unflagged
+                )
+                for story in stories
+            ]
+        )
+    else:
+        lines = ((key, rows[key].title, m.earlier.id, m.earlier.text.title, m.reason) for key, m in flags.items())
+        print_table(["id", "title", "repeats", "its title", "why"], lines, "No story repeats an earlier one.")

@@ -1,0 +1,79 @@
+"""What `up` prints: where to click, then each story, post and alert as it happens."""
+
+import os
+import shlex
+import shutil
+import sys
+import threading
+import webbrowser
+from pathlib import Path
+
+from newsposts_dagster.config import Config
+from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.core.signin import signin_link
+from newsposts_dagster.doors.cli.output import say
+from newsposts_dagster.doors.desk.address import desk_url
+from newsposts_dagster.review.view import load_reviews
+from newsposts_dagster.runtime.home import Home
+
+
+def _command(home: Path) -> str:
+    """How to call newsposts on this home from another terminal."""
+    program = "newsposts" if shutil.which("newsposts") else str(Path(sys.executable).with_name("newsposts"))
+    return shlex.join([program, "--home", str(home)])
+
+
+def _has_screen() -> bool:
+    """Without a display, `webbrowser` would start a text browser in this terminal."""
+    at_a_mac = sys.platform == "darwin" and "SSH_CONNECTION" not in os.environ
+    return sys.stdout.isatty() and bool(at_a_mac or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+
+
+class Announcer:
+    def __init__(self, db: Db, home: Home, dagster: str, desk: str, *, demo: bool) -> None:
+        self._dagster, self._desk, self._command = dagster, desk, _command(home.path)
+        self._demo = demo
+        self._links = {e.name: signin_link(home.store, db, desk_url(home), e.name) for e in home.config.editors}
+        self._revision = self._alert = 0
+        self._attempt = scalar(db, "SELECT coalesce(max(id), 0) FROM publish_attempts")
+
+    def ready(self) -> None:
+        say()
+        for editor, link in self._links.items():
+            say(f"  Desk     {link}" + ("" if self._demo else f"  (signs in {editor})"))
+        say(f"  Dagster  {self._dagster}\n")
+        say("Polling now. Ctrl-C stops everything.")
+        if self._demo and _has_screen():
+            # In a thread, since some browsers return only when they are closed.
+            threading.Thread(target=webbrowser.open, args=[*self._links.values()][:1], daemon=True).start()
+
+    def tick(self, db: Db, config: Config) -> None:
+        waiting = db.execute(
+            "SELECT revision_id FROM reviews WHERE closed_at IS NULL AND revision_id > %s", [self._revision]
+        )
+        if ids := [row.revision_id for row in waiting]:
+            self._revision = max(ids)
+            for review in load_reviews(db, ids):
+                say(f"\nTo review: {review.title}" + (" (possible duplicate)" if review.duplicate else ""))
+                if review.lapse(config):
+                    say(f"  {review.standing(config)}")
+                if config.editors and not config.slack:
+                    name = shlex.quote(config.editors[0].name)
+                    say(f"  at the desk, or: {self._command} review approve {review.item_hash[:8]} --as {name}")
+        for post in db.execute(
+            """SELECT a.id, p.channel, p.url, i.title
+               FROM publish_attempts a JOIN publish_log p ON p.id = a.post_id JOIN items i USING (item_hash)
+               WHERE a.id > %s AND a.event IN ('posted', 'found') AND p.state = 'published' ORDER BY a.id""",
+            [self._attempt],
+        ):
+            self._attempt = post.id
+            url = post.url if (post.url or "").startswith("http") else f"{self._desk}/outbox/{post.channel}/"
+            say(f"\nPublished to {post.channel}: {post.title}\n  {url}")
+        # Each side of the OR is spelled as its partial index is.
+        for alert in db.execute(
+            """SELECT * FROM alerts WHERE id > %s AND cleared_at IS NULL
+               AND (NOT notice OR notice AND raised_at > now() - interval '1 minute') ORDER BY id""",
+            [self._alert],
+        ):
+            self._alert = alert.id
+            say(f"\n{alert.message}")

@@ -1,0 +1,1 @@
+"""Dagster's UI under `up`, behind a sign-in."""

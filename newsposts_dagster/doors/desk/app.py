@@ -1,0 +1,150 @@
+"""The web application: it signs editors in, and runs each page for one of them."""
+
+import hmac
+import importlib
+import logging
+import pkgutil
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+import psycopg
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp
+
+from newsposts_dagster.core.errors import NewspostsError
+from newsposts_dagster.core.text import explain, printable
+from newsposts_dagster.doors.desk.files import file_route
+from newsposts_dagster.doors.desk.forms import read_form
+from newsposts_dagster.doors.desk.guard import Guard
+from newsposts_dagster.doors.desk.pages import Onward, Page, Visit, root_of
+from newsposts_dagster.doors.desk.sessions import Sessions
+from newsposts_dagster.doors.desk.templating import STATIC, templates
+from newsposts_dagster.runtime.health.monitor import anonymous_health
+from newsposts_dagster.runtime.home import Home
+
+log = logging.getLogger(__name__)
+
+DATABASE_AWAY = "The database is away", "The desk cannot reach its database. Try again in a moment."
+
+
+def all_routes() -> Iterator[tuple[str, str, Page]]:
+    for found in pkgutil.iter_modules([str(Path(__file__).parent)]):
+        if pages := getattr(importlib.import_module(f"{__package__}.{found.name}"), "pages", None):
+            yield from pages.routes
+
+
+class Desk:
+    def __init__(self, current_home: Callable[[], Home], dagster_url: str) -> None:
+        self._current_home, self._dagster_url = current_home, dagster_url
+        self._sessions = Sessions(current_home().store)
+
+    def app(self) -> ASGIApp:
+        routes = [
+            Mount("/static", StaticFiles(directory=STATIC)),
+            Route("/signin", self._sign_in),
+            Route("/healthz", self._health),
+            file_route(lambda: self._current_home().store),
+            self._route("POST", "/signout", self._sign_out),
+            *(self._route(*route) for route in all_routes()),
+        ]
+        return Guard(Starlette(routes=routes, exception_handlers={HTTPException: self._no_page}), self._current_home)
+
+    def _route(self, method: str, path: str, page: Page) -> Route:
+        async def endpoint(request: Request) -> Response:
+            if method == "POST" and not await run_in_threadpool(self._may_be_signed_in, request):
+                return self._signed_out()  # before any of the body is read
+            form = await read_form(request) if method == "POST" else {}
+            return await run_in_threadpool(self._visit, page, request, form)
+
+        return Route(path, endpoint, methods=[method])
+
+    def _may_be_signed_in(self, request: Request) -> bool:
+        """While the database is away a good cookie is enough to be told so, and to be given back what was typed."""
+        try:
+            return self._sessions.of(request, self._current_home().config) is not None
+        except psycopg.OperationalError:
+            return True
+
+    def _signed_out(self) -> Response:
+        return self._notice(401, "Sign in to the desk")
+
+    def _visit(self, page: Page, request: Request, form: dict[str, str]) -> Response:
+        home = self._current_home()
+        if not (session := self._sessions.claimed(request, home.config)):
+            return self._signed_out()
+        if request.method == "POST" and not hmac.compare_digest(form.get("csrf", "").encode(), session.csrf.encode()):
+            return self._notice(403, "Nothing was changed", "That page is from an earlier sign-in. Reload it.", form)
+        news = self._sessions.news(request) if request.method == "GET" else None
+        try:
+            with home.store.connect() as db:  # a new one each time, so a restart of Postgres leaves nothing stale
+                if not self._sessions.is_open(db, session):
+                    return self._signed_out()
+                visit = Visit(
+                    *(home, db, session.editor, session.csrf, session.id, home.config.dagster_url or self._dagster_url),
+                    *(request.method, request.url.path),
+                    {key: printable(value) for key, value in request.query_params.items()},
+                    form,
+                    news,
+                    request.headers,
+                )
+                try:
+                    response = page(visit, **{key: printable(value) for key, value in request.path_params.items()})
+                except NewspostsError as error:
+                    status = 409 if request.method == "POST" else 404
+                    heading = "Nothing was changed" if request.method == "POST" else "Not found"
+                    response = visit.render("notice.html", status, heading=heading, detail=str(error), form=form)
+        except psycopg.OperationalError:
+            return self._notice(503, *DATABASE_AWAY, form)
+        except Exception as error:
+            log.error("The desk failed at %s: %s", explain(request.url.path), explain(repr(error)))
+            return self._notice(500, "Something went wrong", "The cause is in the output of newsposts up.", form)
+        if isinstance(response, Onward):
+            self._sessions.set_news(response, response.news or news)
+        elif news and isinstance(response, HTMLResponse):
+            self._sessions.set_news(response, None)
+        return response
+
+    def _health(self, request: Request) -> Response:
+        return PlainTextResponse(*anonymous_health(self._current_home()))
+
+    def _sign_in(self, request: Request) -> Response:
+        config = self._current_home().config
+        response: Response
+        if link := self._sessions.read_link(request.query_params.get("token", ""), config):
+            editor, path = link
+            response = RedirectResponse(f"{root_of(config)}/{path.lstrip('/')}", 303)
+            try:
+                self._sessions.start(request, response, config, editor)
+            except psycopg.OperationalError:
+                response = self._notice(503, *DATABASE_AWAY)
+        else:
+            response = self._notice(401, "This link has expired, or is not valid")
+        response.headers["Referrer-Policy"] = "no-referrer"
+        return response
+
+    def _sign_out(self, visit: Visit) -> Response:
+        response = RedirectResponse(f"{root_of(visit.config)}/", 303)
+        self._sessions.end(visit.db, visit.session_id, response)
+        return response
+
+    def _no_page(self, request: Request, error: Exception) -> Response:
+        assert isinstance(error, HTTPException)
+        if not self._may_be_signed_in(request):
+            return self._signed_out()
+        return self._notice(error.status_code, error.detail.capitalize(), "The desk cannot answer that request.")
+
+    def _notice(
+        self, status: int, heading: str, detail: str | None = None, form: Mapping[str, str] | None = None
+    ) -> Response:
+        """A page that needs neither an editor nor the database. Without `detail`, it says how to sign in."""
+        config = self._current_home().config
+        values = {"heading": heading, "detail": detail, "form": form or {}, "visit": None, "root": root_of(config)}
+        slack_signin = bool(config.public_url and config.slack and config.slack.app_token)
+        page = templates().get_template("notice.html").render(values, slack_signin=slack_signin)
+        return HTMLResponse(page, status)

@@ -1,0 +1,29 @@
+"""What the top of every page says of the list of problems."""
+
+from dataclasses import dataclass
+
+from newsposts_dagster.config import Config
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.reports.problems import Code, Problem, Severity
+from newsposts_dagster.runtime.health.monitor import known_problems
+from newsposts_dagster.runtime.up.config_watch import CONFIG_ALERT
+from newsposts_dagster.store import copies
+
+
+@dataclass(frozen=True)
+class Banners:
+    in_full: list[str]  # these change what the desk will do
+    others: list[Problem]  # worst first; Health lists them, with the warnings
+
+
+def banners(db: Db, config: Config) -> Banners:
+    found = Banners([], [])
+    for problem in known_problems(db, config):
+        if (problem.code, problem.subject) == (Code.ALERT, CONFIG_ALERT):
+            found.in_full.append(problem.summary)
+        elif (problem.code, problem.subject) == (Code.ALERT, copies.ALERT):
+            news = problem.summary.partition("\n")[0]  # the rest is for the command line
+            found.in_full.append(f"{news} Whoever runs newsposts can release it.")
+        elif problem.severity is not Severity.WARNING:
+            found.others.append(problem)
+    return found

@@ -1,0 +1,80 @@
+"""One channel's text as the desk shows it, stored or half typed, judged by the channel's own rules."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from newsposts_dagster.channels.article_links import following
+from newsposts_dagster.config import Config
+from newsposts_dagster.content.article import Article
+from newsposts_dagster.content.article_markup import parsed
+from newsposts_dagster.content.draft import Draft, edited_draft
+from newsposts_dagster.content.provenance import article_in
+from newsposts_dagster.content.text_rules import TextRules
+from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.doors.desk.highlights import Piece, marked, marked_again
+from newsposts_dagster.doors.desk.pages import Visit
+from newsposts_dagster.store.revisions import Revision, load_revisions
+
+
+@dataclass(frozen=True)
+class Preview:
+    channel: str
+    draft: Draft
+    text: str
+    length: int
+    rules: TextRules
+    problem: str | None
+    changed: bool = False
+
+    @property
+    def pieces(self) -> list[Piece]:
+        return marked(self.text, self.draft.findings if self.text == self.draft.text else ())
+
+    @property
+    def article(self) -> Article | None:
+        """As it is stored, or as it was typed if that is valid."""
+        return article_in(self.draft)
+
+    @property
+    def blocks(self) -> list[Any]:
+        return parsed(self.article.body) if self.article else []
+
+    def pieces_of(self, part: str) -> list[Piece]:
+        return marked_again(part, self.draft.text, self.draft.findings)
+
+
+def is_changed(typed: str, draft: Draft) -> bool:
+    return typed != draft.text.replace("\r\n", "\n")
+
+
+def edits_in(form: Mapping[str, str], revision: Revision) -> dict[str, str]:
+    typed = {name: form[f"text:{name}"] for name in revision.drafts if f"text:{name}" in form}
+    return {name: text for name, text in typed.items() if is_changed(text, revision.drafts[name])}
+
+
+def preview(config: Config, revision: Revision, name: str, edits: Mapping[str, str]) -> Preview:
+    """`edits` holds the other channels' typed text too, since an article's slug is in the link of its posts."""
+    draft = following(config.channels, revision.drafts, edits).get(name, revision.drafts[name])
+    channel, typed = config.channels.get(name), edits.get(name)
+    if typed is None or not is_changed(typed, draft):
+        problem = "; ".join(draft.problems_on(channel)) if channel else "this channel is no longer in the config"
+        return Preview(name, draft, draft.text, draft.rules.length(draft.text), draft.rules, problem or None)
+    rules = TextRules.of(channel) if channel else draft.rules
+    try:
+        if not channel:
+            raise Refused("this channel is no longer in the config")
+        draft = edited_draft(channel, draft, typed, revision.source_text)
+    except Refused as refusal:
+        draft = draft.model_copy(update={"findings": (), "notes": (), "edited": True})
+        return Preview(name, draft, typed, rules.length(typed), rules, str(refusal), changed=True)
+    return Preview(name, draft, typed, rules.length(typed), rules, None, changed=True)
+
+
+def shown_revision(visit: Visit, item_hash: str) -> Revision:
+    """The revision that the editor's form was made from."""
+    given = visit.number("revision")
+    for revision in load_revisions(visit.db, [given] if given else []).values():
+        if revision.item_hash == item_hash:
+            return revision
+    raise Refused("the form names no draft of this story; reload the page")

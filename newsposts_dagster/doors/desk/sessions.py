@@ -1,0 +1,100 @@
+"""Who is signed in: a sealed cookie, which every request checks against its row and against the config."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+from urllib.parse import urlsplit
+
+from starlette.requests import HTTPConnection
+from starlette.responses import Response
+
+from newsposts_dagster.config import Config
+from newsposts_dagster.core.database import Db, Store, scalar
+from newsposts_dagster.core.signin import Seal, link_tokens
+from newsposts_dagster.core.text import shorten
+from newsposts_dagster.doors.desk.guard import host_of
+
+SESSION_LIFETIME = timedelta(days=14)
+NEWS_LIFETIME = timedelta(minutes=1)
+LONGEST_NEWS = 600  # a cookie holds 4,096 bytes
+
+
+@dataclass(frozen=True)
+class Session:
+    editor: str
+    csrf: str
+    id: str
+
+
+def _is_editor(config: Config, name: str) -> bool:
+    return any(editor.name == name for editor in config.editors)
+
+
+class Sessions:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        with store.connect() as db:
+            self._links = link_tokens(store, db)
+            self._sessions, self._news = Seal(store, db, "desk sign-in"), Seal(store, db, "desk news")
+        # Cookies ignore ports, so two homes on one machine need different names.
+        self._cookie = f"newsposts_{hashlib.sha256(bytes(store.folder)).hexdigest()[:8]}"
+        self._news_cookie = f"{self._cookie}_news"
+
+    def read_link(self, token: str, config: Config) -> tuple[str, str] | None:
+        """The editor, and the path to open."""
+        editor, path = self._links.read(token) or ("", "")
+        return (editor, path) if _is_editor(config, editor) else None
+
+    def claimed(self, request: HTTPConnection, config: Config) -> Session | None:
+        """What the cookie says, which needs no database. It may have been signed out since."""
+        editor, csrf, session_id = self._sessions.read(request.cookies.get(self._cookie, "")) or ("", "", "")
+        return Session(editor, csrf, session_id) if _is_editor(config, editor) else None
+
+    @staticmethod
+    def is_open(db: Db, session: Session) -> bool:
+        return bool(scalar(db, "SELECT true FROM desk_sessions WHERE id = %s", [session.id]))
+
+    def of(self, request: HTTPConnection, config: Config) -> Session | None:
+        if not (session := self.claimed(request, config)):
+            return None
+        with self._store.connect() as db:
+            return session if self.is_open(db, session) else None
+
+    def start(self, request: HTTPConnection, response: Response, config: Config, editor: str) -> None:
+        """A second link carries on the browser's session, so other tabs' forms still work, and one Sign out ends it."""
+        earlier = self.claimed(request, config)
+        with self._store.connect() as db:
+            db.execute("DELETE FROM desk_sessions WHERE expires_at < now()")
+            renew = "UPDATE desk_sessions SET expires_at = now() + %s WHERE id = %s AND editor = %s"
+            if earlier and db.execute(renew, [SESSION_LIFETIME, earlier.id, editor]).rowcount:
+                csrf, session_id = earlier.csrf, earlier.id
+            else:
+                db.execute("DELETE FROM desk_sessions WHERE id = %s", [earlier and earlier.id])
+                begin = "INSERT INTO desk_sessions (editor, expires_at) VALUES (%s, now() + %s) RETURNING id::text"
+                csrf, session_id = secrets.token_urlsafe(24), scalar(db, begin, [editor, SESSION_LIFETIME])
+        public = urlsplit(config.public_url or "")
+        response.set_cookie(
+            self._cookie,
+            self._sessions.make([editor, csrf, session_id], SESSION_LIFETIME),
+            max_age=int(SESSION_LIFETIME.total_seconds()),
+            httponly=True,
+            samesite="lax",  # a strict cookie is withheld after a click in an email
+            secure=public.scheme == "https"
+            and (host_of(request.headers) == public.hostname or request.headers.get("x-forwarded-proto") == "https"),
+        )
+
+    def end(self, db: Db, session_id: str, response: Response) -> None:
+        db.execute("DELETE FROM desk_sessions WHERE id = %s", [session_id])
+        response.delete_cookie(self._cookie)
+
+    def news(self, request: HTTPConnection) -> Any:
+        return self._news.read(request.cookies.get(self._news_cookie, ""))
+
+    def set_news(self, response: Response, news: Any) -> None:
+        if news:
+            token = self._news.make(news | {"text": shorten(news["text"], LONGEST_NEWS)}, NEWS_LIFETIME)
+            response.set_cookie(self._news_cookie, token, httponly=True, samesite="lax")
+        else:
+            response.delete_cookie(self._news_cookie)

@@ -1,0 +1,76 @@
+"""The templates, which escape everything, and their filters."""
+
+import functools
+import hashlib
+import re
+from datetime import datetime
+from pathlib import Path
+
+from jinja2 import Environment, pass_context
+from jinja2.runtime import Context
+
+from newsposts_dagster.core.clock import now, spell
+from newsposts_dagster.core.templates import load_templates
+from newsposts_dagster.core.text import count, shorten
+
+STATIC = Path(__file__).with_name("static")
+
+_TONES = {
+    **dict.fromkeys(("approved", "published", "posted", "found", "corrected"), "good"),
+    **dict.fromkeys(("new", "pending_approval", "scheduled", "sending"), "info"),
+    **dict.fromkeys(("uncertain", "unknown", "timed_out", "expired", "flagged", "refused"), "warn"),
+    **dict.fromkeys(("failed", "needs_person", "rejected", "retracted"), "bad"),
+}
+_COMMAND_HINT = re.compile(
+    r"(?:; (?:run|see|read the newer one with|to post it, run)|\. To [\w ]+:) newsposts .*| \(--at now\)"
+)
+
+
+@pass_context
+def local(context: Context, time: datetime, layout: str | None = None) -> str:
+    config = context["config"]
+    return str(time.astimezone(config.zone).strftime(layout) if layout else config.local(time))
+
+
+def relative(time: datetime) -> str:
+    """`48m ago`, or `in 3h 59m`."""
+    gap = abs(now() - time)
+    if gap.total_seconds() < 60:
+        return "just now" if time <= now() else "in under a minute"
+    words = " ".join(re.findall(r"\d+[dhm]", spell(gap)))
+    return f"{words} ago" if time < now() else f"in {words}"
+
+
+def web_link(url: str | None) -> str | None:
+    """Only these may become an `href`."""
+    return url if url and url.lower().startswith(("http://", "https://")) else None
+
+
+def without_commands(message: str) -> str:
+    """A stage's message, less its advice for the command line: the desk has a button for that."""
+    words = _COMMAND_HINT.sub("", message)
+    return words[:1].upper() + words[1:] if not re.match(r"[0-9a-f]{8}\b", words) else f"Story {words}"
+
+
+@functools.cache
+def static(name: str) -> str:
+    """A path that changes with the file, so browsers may keep it."""
+    return f"/static/{name}?v={hashlib.sha256((STATIC / name).read_bytes()).hexdigest()[:8]}"
+
+
+@functools.cache
+def templates() -> Environment:
+    environment = load_templates(
+        "newsposts_dagster.doors.desk",
+        local=local,
+        relative=relative,
+        spell=spell,
+        counted=count,
+        shorten=shorten,
+        web_link=web_link,
+        without_commands=without_commands,
+        tone=lambda state: _TONES.get(state, ""),
+        words=lambda name: str(name).replace("_", " "),
+    )
+    environment.globals["static"] = static
+    return environment

@@ -1,0 +1,1 @@
+"""What comes in from Slack: clicks, reactions and typed commands."""

@@ -1,0 +1,212 @@
+"""Reads the review channel. One read of its history covers every card; a thread is read only when it has changed."""
+
+import logging
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+import psycopg
+
+from newsposts_dagster.clients.slack.api import Slack, SlackError, time_of, ts_of
+from newsposts_dagster.core.clock import CLOCK_SKEW, now
+from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.text import explain
+from newsposts_dagster.doors.slack.commands import ABOUT_A_DRAFT, APPROVING, Command, obey, obey_about_draft, parse
+from newsposts_dagster.doors.slack.reactions import AGAIN, Reaction, apply_reaction, forget_removed, reactions_in
+from newsposts_dagster.doors.slack.requests import Controls, Door
+from newsposts_dagster.review.lapse import mark_read, mark_touched
+from newsposts_dagster.review.settings import ReviewSettings
+from newsposts_dagster.review.slack.card_versions import hold_if_ahead
+from newsposts_dagster.review.slack.notes import queue_note
+from newsposts_dagster.review.slack.once import marker_of
+
+log = logging.getLogger(__name__)
+
+Message = dict[str, Any]
+
+WATCH_CLOSED = timedelta(hours=24)  # for a late reaction, or a reply that reopens
+THREADS_PER_TICK = 4  # at a tick every 5 s, just inside Slack's 50 calls a minute
+
+_WATCHED = """
+SELECT r.*, ARRAY(SELECT ARRAY[verdict::text, member, by_editor::text] FROM slack_reactions s
+                  WHERE s.revision_id = r.revision_id) AS reacted
+FROM reviews r
+WHERE card = 'sent' AND card_channel = %s AND revision_id = ANY (ARRAY(
+    SELECT revision_id FROM reviews WHERE closed_at IS NULL
+    UNION ALL SELECT revision_id FROM reviews WHERE closed_at > now() - %s
+    UNION ALL SELECT v.revision_id FROM publish_log p JOIN reviews v USING (item_hash)
+              WHERE p.state = 'scheduled' AND v.closed_as = 'decided'))
+ORDER BY revision_id"""
+
+
+@dataclass(frozen=True)
+class _Typed:
+    message: Message
+    command: Command
+    card: Any = None
+
+
+@dataclass
+class _Story:
+    """What is new on the cards of one story."""
+
+    reactions: list[tuple[Any, Reaction]] = field(default_factory=list)
+    replies: list[_Typed] = field(default_factory=list)
+    threads: dict[str, str] = field(default_factory=dict)  # those that were read
+    unread: bool = False
+    found: set[int] = field(default_factory=set)  # the revisions whose card is still in the channel
+    touched: set[int] = field(default_factory=set)
+
+
+def thread_mark(message: Message) -> str | None:
+    """What changes with each reply. None if nobody but the app has replied."""
+    if not message.get("reply_count") or message.get("reply_users") == [message.get("user")]:
+        return None
+    return f"{message.get('latest_reply')} {message['reply_count']}"
+
+
+def _typed(messages: list[Message], card: Any = None) -> list[_Typed]:
+    found = []
+    for message in sorted(messages, key=lambda message: Decimal(message["ts"])):
+        by_a_person = message.get("user") and not message.get("bot_id")
+        if by_a_person and message.get("subtype") in (None, "thread_broadcast", "file_share"):
+            command = parse(message.get("text") or "", time_of(message["ts"]), in_thread=card is not None)
+            found += [_Typed(message, command, card)] if command else []
+    return found
+
+
+def read_channel(db: Db, settings: ReviewSettings, slack: Slack, controls: Controls | None, *, patient: bool) -> None:
+    """The caller holds the lock for this job. Without `controls`, only what is about a draft is obeyed."""
+    inbox, began = _Inbox(db, settings, slack, controls), now()
+    cards = db.execute(_WATCHED, [inbox.channel, WATCH_CLOSED]).fetchall()
+    read_to: datetime = scalar(db, "SELECT read_to FROM slack_channels WHERE channel = %s", [inbox.channel]) or began
+    since = ts_of(max(read_to, began - WATCH_CLOSED) - CLOCK_SKEW)
+    history = list(slack.history(inbox.channel, min([since, *(card.card_ts for card in cards)], key=Decimal)))
+    if hold_if_ahead(db, history):
+        return
+    stories = inbox.gather(cards, history[::-1], len(history) if patient else THREADS_PER_TICK)
+    for story in stories:
+        if story.reactions or story.threads:
+            inbox.apply(story)
+    if controls:
+        own = [m for m in history if Decimal(m["ts"]) >= Decimal(since) and m.get("thread_ts", m["ts"]) == m["ts"]]
+        for typed in _typed(own):
+            inbox.obey(typed)
+        db.execute(
+            """INSERT INTO slack_channels AS c VALUES (%s, %s) ON CONFLICT (channel) DO UPDATE
+               SET read_to = excluded.read_to WHERE c.read_to < excluded.read_to - interval '1 minute'""",
+            [inbox.channel, began],
+        )
+    found = {each for story in stories for each in story.found}
+    mark_touched(db, [c.revision_id for c in cards if c.revision_id not in found and c.deadline and c.deadline < began])
+    mark_read(db, [each for story in stories if not story.unread for each in story.found], began)
+
+
+@dataclass(frozen=True)
+class _Inbox:
+    db: Db
+    settings: ReviewSettings
+    slack: Slack
+    controls: Controls | None
+
+    @property
+    def channel(self) -> str:
+        return self.slack.settings.channel
+
+    def gather(self, cards: list[Any], history: list[Message], most_threads: int) -> list[_Story]:
+        by_ts, by_marker = {card.card_ts: card for card in cards}, {str(card.marker): card for card in cards}
+        query = "SELECT ts, read_at FROM slack_threads WHERE channel = %s AND ts = ANY(%s::text[])"
+        read = dict(self.db.execute(query, [self.channel, [m["ts"] for m in history if thread_mark(m)]]).fetchall())
+        stories = {card.item_hash: _Story() for card in cards}
+        seen: dict[int, set[Reaction]] = {card.revision_id: set() for card in cards}
+        editors = {editor.slack for editor in self.settings.editors}
+        for message in history:
+            if not (card := by_ts.get(message["ts"]) or by_marker.get(marker_of(message) or "")):
+                continue
+            story = stories[card.item_hash]
+            if message.get("subtype") != "tombstone":  # what is left of a deleted message that has a thread
+                story.found.add(card.revision_id)
+            seen[card.revision_id] |= reactions_in(self.slack, message)
+            if (mark := thread_mark(message)) and mark != read.get(message["ts"]):
+                most_threads -= 1
+                if most_threads < 0 or (replies := self._thread(message["ts"])) is None:
+                    story.unread = True
+                else:
+                    story.replies += _typed(replies, card)
+                    story.threads[message["ts"]] = mark
+                    if any(reply.get("user", "") in editors for reply in replies):
+                        story.touched.add(card.revision_id)
+        for card in cards:
+            forget_removed(self.db, card, seen[card.revision_id])
+            stories[card.item_hash].reactions += [
+                (card, (verdict, member))
+                for verdict, member in sorted(seen[card.revision_id])
+                if [verdict, member, str(member in editors).lower()] not in card.reacted
+            ]
+        return list(stories.values())
+
+    def _thread(self, ts: str) -> list[Message] | None:
+        try:
+            return self.slack.replies(self.channel, ts)
+        except SlackError as error:
+            if not error.about_one_message and error.code != "ratelimited":  # what has been read still counts
+                raise
+            return None
+
+    def apply(self, story: _Story) -> None:
+        """The most cautious first: ❌, then changes, then approvals, which wait while a reply is unread."""
+        with self.db.transaction():
+            for card, (verdict, member) in story.reactions:
+                if verdict == "rejected":
+                    apply_reaction(Door(self.db, self.settings, member), card, verdict)
+            if story.unread and any(typed.command.verb in APPROVING for typed in story.replies):
+                return
+            objection = None
+            for typed in sorted(story.replies, key=lambda typed: typed.command.verb in APPROVING):
+                if self.obey(typed, objection) and typed.command.verb in ABOUT_A_DRAFT:
+                    objection = "it came together with a reply that asked for something else"
+            for card, (verdict, member) in story.reactions:
+                if verdict == "approved" and (objection or not story.unread):
+                    door = Door(self.db, self.settings, member)
+                    apply_reaction(door, card, verdict, objection and f"{objection}. {AGAIN}")
+            mark_touched(self.db, story.touched)
+            self.db.cursor().executemany(
+                """INSERT INTO slack_threads VALUES (%s, %s, %s)
+                   ON CONFLICT (channel, ts) DO UPDATE SET read_at = excluded.read_at""",
+                [(self.channel, ts, mark) for ts, mark in story.threads.items()],
+            )
+
+    def obey(self, typed: _Typed, objection: str | None = None) -> bool:
+        """Whether it was an editor's, and had not been seen before."""
+        message = typed.message
+        door = Door(self.db, self.settings, message["user"])
+        with self.db.transaction():
+            query = "INSERT INTO slack_commands VALUES (%s, %s) ON CONFLICT DO NOTHING"
+            if not self.db.execute(query, [self.channel, message["ts"]]).rowcount:
+                return False
+            try:
+                with self.db.transaction():
+                    answer = self._answer(door, typed, objection)
+            except psycopg.OperationalError:
+                raise
+            except Exception as error:  # one message must not stop every later tick
+                log.exception("A command from Slack failed")
+                answer = f"Not done: {explain(error)}"
+            if answer:
+                queue_note(self.db, self.channel, message.get("thread_ts", message["ts"]), answer)
+        return door.is_editor
+
+    def _answer(self, door: Door, typed: _Typed, objection: str | None) -> str | None:
+        try:
+            if typed.command.verb == "only" and objection:
+                door.approve(typed.card, objection)
+            if typed.command.verb == "send" and objection:
+                with door.checked("send", typed.card.item_hash):
+                    raise Refused(objection)
+            if typed.command.verb in ABOUT_A_DRAFT:
+                return obey_about_draft(door, typed.card, typed.command)
+            return obey(door, self.controls, typed.command, typed.card) if self.controls else None
+        except Refused as refusal:
+            return f"Not done: {refusal}"

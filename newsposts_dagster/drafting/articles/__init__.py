@@ -1,0 +1,1 @@
+"""Articles for a site, by a model or by a person."""

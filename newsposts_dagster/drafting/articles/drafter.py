@@ -1,0 +1,193 @@
+"""Writes a story's article, before its posts, which may link to it. It stores nothing."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any
+
+from newsposts_dagster.clients.model.calls import Model
+from newsposts_dagster.content.article import Article, Citation, is_fit_tag, parse_article
+from newsposts_dagster.content.draft import HEADLINE, HUMAN, Draft, make_draft
+from newsposts_dagster.content.text_rules import TextRules
+from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.text import one_line, printable, shorten
+from newsposts_dagster.drafting.articles import prompt
+from newsposts_dagster.drafting.articles.existing_titles import Shelf, slug_of
+from newsposts_dagster.drafting.articles.lead_image import lead_card, plain_card
+from newsposts_dagster.drafting.headline import lead_sentence
+from newsposts_dagster.drafting.link_previews import read_story
+from newsposts_dagster.drafting.model_replies import DECLINED, Declined, Task, ask_for_drafts, passages_of, strings
+from newsposts_dagster.drafting.prompt import Prompt
+from newsposts_dagster.drafting.settings import DraftingSettings
+from newsposts_dagster.drafting.story import Commission, Drafted, PreparedCard, Story
+from newsposts_dagster.rules.links import find_links
+from newsposts_dagster.rules.links_and_mentions import find_pointers
+
+LONGEST_HEADLINE = 200
+
+_ESCAPED = re.compile(r"&#?\w+;|\\[.:/@-]")  # Markdown would show what the checks for links and facts had not read
+
+
+def write_articles(settings: DraftingSettings, writer: tuple[Model, Prompt] | None, drafted: Drafted) -> None:
+    """Each of the story's article channels ends up in `drafted.drafts`, or in `drafted.no_article`."""
+    story = drafted.story
+    commission = story.commission or Commission({name: Shelf() for name in story.article_channels})  # a preview
+    kept = {name: draft for name, draft in commission.previous.items() if draft.drafter == HUMAN}
+    reasons = dict.fromkeys(kept, "a person wrote it; edit it, or submit the file again")
+    written, queries = dict[str, Draft](), dict[str, str]()
+    if writer and (names := [name for name in story.article_channels if name not in kept]):
+        story = replace(story, others=[read_story(settings, other) for other in commission.others])
+        drafted.prompt_version, sharing = writer[1].version, defaultdict(list)
+        for name in names:
+            rules = TextRules.of(story.channels[name])
+            sharing[prompt.instructions(writer[1], name, rules, settings.articles.words)].append(name)
+        for told, group in sharing.items():
+            drafts, failures = ask_for_drafts(
+                writer[0], _task(story, commission, told, group, queries), drafted.replies
+            )
+            written, reasons = written | drafts, reasons | failures
+
+    cards, lead = dict(story.cards), cache(lambda article, query: lead_card(settings, article, query, story))
+    for name in story.article_channels:
+        previous, reason = commission.previous.get(name), reasons.get(name)
+        try:
+            if previous and reason:
+                notes = [f"the article was not revised: {reason}"]
+                drafted.drafts[name] = _remade(story, name, previous, previous.text, notes)
+                cards |= {name: PreparedCard(previous.card)} if previous.card else {}
+                continue
+            if reason and reason.startswith(DECLINED):
+                raise Refused(reason)
+            drafted.drafts[name] = _shelve(story, commission, name, written.get(name) or _brief(story, name, reason))
+        except Refused as error:
+            drafted.no_article[name] = str(error)
+            continue
+        if story.commission:  # a library counts each photo that is taken as used
+            article = parse_article(drafted.drafts[name].text)
+            cards[name] = lead(article, queries.get(article.headline, ""))
+    drafted.story = replace(story, cards=cards, others=story.others if drafted.drafts else ())
+
+
+def _task(story: Story, commission: Commission, told: str, names: list[str], queries: dict[str, str]) -> Task:
+    titles = [
+        title
+        for name in names
+        for title in commission.shelves[name].not_to_repeat(story.title, _own_slug(commission, name))
+    ]
+    revised = next(filter(None, map(partial(_previous, commission), names)), None)
+    messages = prompt.messages(told, story, list(dict.fromkeys(titles)), revised)
+
+    def draft_from(answer: dict[str, Any], model: str, name: str) -> Draft:
+        article = _article_from(answer, story, TextRules.of(story.channels[name]))
+        queries[article.headline] = _field(answer, "photo")
+        return _draft(story, name, article.text, drafter=model, passages=passages_of(answer))
+
+    return Task("article", names, messages, prompt.SCHEMA, prompt.repair_request, draft_from, room=2)
+
+
+def _previous(commission: Commission, name: str) -> Article | None:
+    return parse_article(commission.previous[name].text) if name in commission.previous else None
+
+
+def _own_slug(commission: Commission, name: str) -> str | None:
+    return previous.slug if (previous := _previous(commission, name)) else None
+
+
+def _field(answer: dict[str, Any], key: str) -> str:
+    return printable(text).strip() if isinstance(text := answer.get(key), str) else ""
+
+
+def _article_from(answer: dict[str, Any], story: Story, rules: TextRules) -> Article:
+    headline, standfirst, body = (_field(answer, key) for key in ("headline", "standfirst", "body"))
+    if (why := _field(answer, "decline")) and not (headline and body):  # some models write "no" there, and go on
+        raise Declined(why)
+    headline = one_line(headline).removeprefix("# ")
+    body = body.removeprefix(f"# {headline}\n").strip()
+    parts = {"headline": headline, "standfirst": standfirst, "body": body}
+    faults = [f'"{key}" is missing' for key, text in parts.items() if not any(map(str.isalnum, text))]
+    faults += [f'"{key}" holds a URL, and sources are added afterwards' for key in parts if find_links(parts[key])]
+    if escaped := _ESCAPED.search(body):
+        faults.append(f'"body" holds the escape {escaped[0]}; write the character itself')
+    if len(headline) > LONGEST_HEADLINE:
+        faults.append('"headline" is too long')
+    numbers = [str(number) for number in given] if isinstance(given := answer.get("sources"), list) else []
+    reports = {str(number): report for number, report in enumerate(story.reports, 1)}
+    if not numbers or not reports.keys() >= set(numbers):
+        faults.append(f'"sources" must list the reports that you used, by their numbers, from 1 to {len(reports)}')
+    if faults:
+        raise Refused("; ".join(faults))
+    cited = [
+        report for number, report in reports.items() if number in numbers or (rules.include_link and number == "1")
+    ]
+    slug = slug_of(_field(answer, "slug")) or slug_of(headline)
+    return Article(headline, one_line(standfirst), body, slug, _tags(answer.get("tags"), rules), _citations(cited))
+
+
+def _tags(given: object, rules: TextRules) -> tuple[str, ...]:
+    """Grounding does not read tags, so none may be a link or a mention."""
+    tags = (tag.strip(" #") for written in strings(given) for tag in written.split(","))
+    plain = [tag for tag in tags if tag and is_fit_tag(tag) and not any(find_pointers(tag, ""))]
+    most = prompt.MOST_TAGS if rules.max_hashtags is None else rules.max_hashtags
+    return tuple({tag.casefold(): tag for tag in (*plain[:most], *rules.hashtags)}.values())
+
+
+def _citations(reports: Sequence[Story]) -> tuple[Citation, ...]:
+    return tuple(dict.fromkeys(Citation(report.outlet, report.link) for report in reports))
+
+
+def _draft(story: Story, name: str, text: str, **about: Any) -> Draft:
+    return make_draft(story.channels[name], text, link=story.link, source_text=story.source_text, **about)
+
+
+def _remade(story: Story, name: str, draft: Draft, text: str, notes: Sequence[str]) -> Draft:
+    return _draft(story, name, text, drafter=draft.drafter, edited=draft.edited, passages=draft.passages, notes=notes)
+
+
+def _brief(story: Story, name: str, reason: str | None) -> Draft:
+    """It quotes one sentence of the source at most."""
+    if not story.title:
+        raise Refused("the story has no headline")
+    texts = (story.summary, story.article.description, story.text)
+    leads = (lead_sentence(story.title, text) for text in texts)
+    whole = (text for text in texts[:2] if not find_links(text))
+    lead = next(filter(None, (*leads, *whole)), story.title)
+    tags, slug = _tags([], TextRules.of(story.channels[name])), slug_of(story.title) or story.item_hash[:8]
+    article = Article(one_line(story.title), shorten(one_line(lead), 400), "", slug, tags, _citations([story]))
+    return _draft(story, name, article.text, drafter=HEADLINE, notes=[f"headline draft: {reason}"] if reason else [])
+
+
+def _shelve(story: Story, commission: Commission, name: str, draft: Draft) -> Draft:
+    """Probe the article's title and slug, and reserve them against the run's other stories."""
+    shelf, article, own = commission.shelves[name], parse_article(draft.text), _own_slug(commission, name)
+    notes = [shelf.problem] if shelf.problem else []
+    with shelf.lock:
+        if repeated := shelf.repeated(article.headline, own):
+            if not commission.may_resemble:
+                raise Refused(f'its headline would repeat "{repeated}"')
+            notes.append(f'the headline is like "{repeated}"')
+        slug = shelf.free_slug(article.slug, own)
+        shelf.add(slug, article.headline)
+    if slug != article.slug:
+        notes.append(f'the slug "{article.slug}" is taken, so this one is numbered')
+    return _remade(story, name, draft, replace(article, slug=slug).text, [*draft.notes, *notes]) if notes else draft
+
+
+def link_posts(settings: DraftingSettings, drafted: Drafted) -> None:
+    """Point each `link_to` channel, and its link card, at the article. Without one it links to the source."""
+    story = drafted.story
+    links, cards, articles = {}, dict(story.cards), {**story.standing_articles, **drafted.drafts}
+    for name, channel in story.post_channels.items():
+        if channel.link_to is None or (draft := articles.get(channel.link_to)) is None:
+            continue
+        article = parse_article(draft.text)
+        if url := settings.channels[channel.link_to].url_of(article):
+            links[name] = url
+            if name in cards:
+                lead = cards.get(channel.link_to) or PreparedCard(draft.card or plain_card(article))
+                cards[name] = PreparedCard(lead.card.model_copy(update=article.on_a_card), lead.image)
+                if lead.card.hotlink:
+                    note = "the link card has no image, since the article's photo may not be copied"
+                    cards[name] = PreparedCard(plain_card(article), notes=(note,))
+    drafted.story = replace(story, links=links, cards=cards)

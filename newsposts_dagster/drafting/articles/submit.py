@@ -1,0 +1,97 @@
+"""Adds an article that a person wrote. Its slug is its identity, so a changed file revises it."""
+
+from newsposts_dagster.content.draft import HUMAN, Draft, make_draft
+from newsposts_dagster.content.images import store_image
+from newsposts_dagster.core.clock import now, partition_of
+from newsposts_dagster.core.database import Db, lock_transaction
+from newsposts_dagster.core.errors import BadUsage, Refused
+from newsposts_dagster.drafting.articles.existing_titles import SHELVES, load_shelf, own_titles
+from newsposts_dagster.drafting.articles.lead_image import lead_card
+from newsposts_dagster.drafting.articles.markdown_file import Manuscript
+from newsposts_dagster.drafting.settings import DraftingSettings
+from newsposts_dagster.rules.identity import SUBMITTED
+from newsposts_dagster.rules.links import hash_of
+from newsposts_dagster.store.revisions import add_revision, taken_channels
+
+
+def submit_article(db: Db, settings: DraftingSettings, manuscript: Manuscript, editor: str) -> str:
+    """Open a review of it for every article channel, and say what happened."""
+    settings.require_editor(editor)
+    if not (names := [name for name, channel in settings.channels.items() if "article" in channel.takes]):
+        raise BadUsage("no channel takes articles; add a site channel, or `format: article` to a WordPress one")
+    article, address = manuscript.article, f"article:{manuscript.article.slug}"
+    item_hash, short = hash_of(address), hash_of(address)[:8]
+    if unchanged := _unchanged(db, item_hash, manuscript):
+        return unchanged
+    drafts = {name: _draft(db, settings, name, manuscript, item_hash) for name in names}
+    lead = lead_card(settings, article)
+    for name, draft in drafts.items():
+        drafts[name] = draft.model_copy(update={"card": lead.card, "notes": (*draft.notes, *lead.notes)})
+    params = {"item": item_hash, "address": address, "source": SUBMITTED, "partition": partition_of(now())}
+    with db.transaction():
+        lock_transaction(db, SHELVES)
+        db.execute("SELECT FROM items WHERE item_hash = %s FOR NO KEY UPDATE", [item_hash])
+        if unchanged := _unchanged(db, item_hash, manuscript):
+            return unchanged
+        for name in names:
+            if article.slug in own_titles(db, name, item_hash):
+                raise _slug_taken(name, article.slug)
+        for statement in _STORE:
+            db.execute(statement, params | {"title": article.headline, "summary": article.standfirst})
+        if lead.image:
+            store_image(db, lead.image)
+        add_revision(
+            db, item_hash, drafts, origin="draft", source_text=article.text, prompt_version=None, editor=editor
+        )
+    notes = "".join(f"\nNote: {note}" for note in dict.fromkeys(n for draft in drafts.values() for n in draft.notes))
+    return f"Added {short}: {article.headline}{notes}\nIt waits for approval; see newsposts review show {short}"
+
+
+def _unchanged(db: Db, item_hash: str, manuscript: Manuscript) -> str | None:
+    """What to say if this is the file that was last submitted. A changed one is refused once it is approved."""
+    last = db.execute(
+        """SELECT i.status, i.title, r.source_text FROM items i JOIN revisions r USING (item_hash)
+           WHERE item_hash = %s AND r.origin = 'draft' AND r.editor IS NOT NULL ORDER BY r.id DESC LIMIT 1""",
+        [item_hash],
+    ).fetchone()
+    short, article = item_hash[:8], manuscript.article
+    if last and last.source_text == article.text:
+        return f"Already known as {short}: {last.title}\nNothing changed. It is {last.status.replace('_', ' ')}."
+    if taken := taken_channels(db, item_hash):
+        raise Refused(
+            f'the slug "{article.slug}" belongs to {short}, which is approved already; '
+            f"change that with newsposts correct {short} {min(taken)}, or give this article another slug"
+        )
+    return None
+
+
+def _slug_taken(channel: str, slug: str) -> Refused:
+    return Refused(
+        f'"{channel}" already has an article with the slug "{slug}"; give another as `slug:` in front matter'
+    )
+
+
+def _draft(db: Db, settings: DraftingSettings, name: str, manuscript: Manuscript, item_hash: str) -> Draft:
+    article, shelf = manuscript.article, load_shelf(db, settings, name)
+    if article.slug in shelf.live or article.slug in own_titles(db, name, item_hash):
+        raise _slug_taken(name, article.slug)
+    repeated = shelf.repeated(article.headline, article.slug)
+    notes = [*manuscript.notes, *filter(None, (shelf.problem, repeated and f'the headline is like "{repeated}"'))]
+    try:
+        return make_draft(settings.channels[name], article.text, link="", source_text="", drafter=HUMAN, notes=notes)
+    except Refused as error:
+        raise Refused(f'the article does not suit "{name}": {error}') from None
+
+
+# It has no link, so it claims no key and is compared with no story.
+_STORE = (
+    """INSERT INTO items (item_hash, canonical_url, link, title, summary, source, first_seen_at, fresh_from,
+                          partition_key, run_id, status, compared_at)
+       VALUES (%(item)s, %(address)s, '', %(title)s, %(summary)s, %(source)s, now(), now(), %(partition)s, %(source)s,
+               'new', now())
+       ON CONFLICT (item_hash) DO UPDATE SET title = excluded.title, summary = excluded.summary, fresh_from = now()""",
+    """INSERT INTO entries (fingerprint, source, link, canonical_url, title, summary, baseline, partition_key,
+                            item_hash, shares_link)
+       VALUES (gen_random_uuid(), %(source)s, '', %(address)s, %(title)s, %(summary)s, false, %(partition)s, %(item)s,
+               true)""",
+)

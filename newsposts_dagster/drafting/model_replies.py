@@ -1,0 +1,91 @@
+"""Asks a model for drafts: one call, and one more if the reply has faults or findings."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from newsposts_dagster.clients.model.calls import Message, Model, Reply, RequestRejected
+from newsposts_dagster.content.draft import Draft
+from newsposts_dagster.core.errors import Outage, Refused
+from newsposts_dagster.core.text import explain, one_line, printable
+from newsposts_dagster.drafting.prompt import PASSAGES
+
+MOST_PASSAGES = 20
+DECLINED = "the model declined"  # how such a reason starts
+
+
+class Declined(Exception):
+    """The reply says why it holds no draft."""
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    channels: Collection[str]
+    messages: list[Message]
+    schema: dict[str, Any]
+    repair: Callable[[Mapping[str, str]], str]  # what to tell the model of each channel's fault
+    draft_from: Callable[[dict[str, Any], str, str], Draft]  # the answer, the model and the channel
+    room: int = 1  # multiplies the token cap
+
+
+def strings(given: object) -> list[str]:
+    lines = [one_line(each) for each in given if isinstance(each, str)] if isinstance(given, list) else []
+    return list(dict.fromkeys(filter(None, lines)))
+
+
+def passages_of(answer: dict[str, Any]) -> list[str]:
+    return strings(answer.get(PASSAGES))[:MOST_PASSAGES]
+
+
+def ask_for_drafts(model: Model, task: Task, replies: list[Reply]) -> tuple[dict[str, Draft], dict[str, str]]:
+    """The valid drafts, and why each other channel has none. Raises `Outage` only when there is no draft to keep."""
+    messages, room = task.messages, task.room
+    drafts, faults = dict[str, Draft](), dict.fromkeys(task.channels, "")
+
+    def for_the_rest(reason: str) -> tuple[dict[str, Draft], dict[str, str]]:
+        return drafts, {name: reason for name in task.channels if name not in drafts}
+
+    for _ in range(2):
+        try:
+            reply = model.ask(messages, task.schema, task.name, replies.append, room=room)
+            if reply.ending == "declined":
+                raise Declined(reply.content or "content filter")
+            faults = {name: fault for name in faults if (fault := _take(task, reply, drafts, name))}
+        except Declined as why:
+            return for_the_rest(f"{DECLINED} ({explain(why, 150)})")
+        except RequestRejected as error:
+            return for_the_rest(f"the model rejected the request ({error})")
+        except Outage as error:
+            if not drafts:
+                raise
+            return for_the_rest(f"the model's reply was invalid, and the retry failed: {error}")
+        if not faults:
+            break
+        if reply.ending == "cut_off":
+            room *= 2
+        else:
+            answered = {"role": "assistant", "content": printable(reply.content) or "{}"}
+            messages = [*messages, answered, {"role": "user", "content": task.repair(faults)}]
+    invalid = {name: fault for name, fault in faults.items() if name not in drafts}
+    return drafts, {name: f"the model's reply was invalid twice ({fault})" for name, fault in invalid.items()}
+
+
+def _take(task: Task, reply: Reply, drafts: dict[str, Draft], name: str) -> str:
+    """Keep this reply's draft if it is the channel's best so far, and say what is wrong with it."""
+    if reply.ending == "cut_off":
+        return "the reply was cut off"
+    if (answer := reply.json()) is None:
+        return "the reply is not a JSON object"
+    try:
+        draft = task.draft_from(answer, reply.model, name)
+    except Refused as fault:
+        return str(fault)
+    if name not in drafts or _improves(draft, drafts[name]):
+        drafts[name] = draft
+    return "; ".join(finding.message for finding in draft.findings)
+
+
+def _improves(new: Draft, old: Draft) -> bool:
+    only_hides_its_evidence = new.text == old.text and not new.passages
+    return len(new.findings) < len(old.findings) and not only_hides_its_evidence

@@ -1,0 +1,1 @@
+"""From a feed's bytes to entries with the publisher's own links."""

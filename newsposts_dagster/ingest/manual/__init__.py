@@ -1,0 +1,1 @@
+"""Stories, clips and posted links that a person adds."""

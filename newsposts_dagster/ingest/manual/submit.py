@@ -1,0 +1,105 @@
+"""Adds a story by hand. The command line, Slack and the desk are doors to `submit`."""
+
+import asyncio
+import warnings
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+from urllib.parse import urlsplit
+
+from newsposts_dagster.clients.http.fetch import LARGEST_PAGE, Fetcher, FetchError, PrivateAddress
+from newsposts_dagster.core.clock import now, partition_of
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.errors import BadUsage, Refused
+from newsposts_dagster.core.text import explain, one_line, shorten
+from newsposts_dagster.ingest.entry import MAX_SUMMARY, MAX_TITLE, Entry
+from newsposts_dagster.ingest.feeds.private_links import without_any_secret
+from newsposts_dagster.ingest.feeds.wrappers import Throttled, relinked, resolve, unwrapped
+from newsposts_dagster.ingest.manual.item import Submission, add_by_hand, queue_by_hand
+from newsposts_dagster.ingest.settings import IngestSettings
+from newsposts_dagster.rules.identity import SUBMITTED, link_key, link_keys, same_site
+from newsposts_dagster.rules.links import absolute, canonical_url, clean_link, hash_of
+from newsposts_dagster.store.item_keys import claim_keys, holder, holders, in_turn
+
+with warnings.catch_warnings(action="ignore"):  # its downloader, which is never used, asks for a SOCKS library
+    import trafilatura
+
+
+def submit(db: Db, settings: IngestSettings, url: str, by: str, *, trusted: bool = False) -> Submission:
+    """Queue a story for every channel. Only a `trusted` link, one typed on this machine, may have a private host."""
+    if (given := absolute(url)) is None:
+        raise BadUsage(f'"{explain(url, 100)}" is not a link; give the whole address, from http:// or https://')
+    typed = clean_link(without_any_secret(given, settings.sources))
+    keys = link_keys(typed, canonical_url(typed))
+    if (known := holder(db, keys)) and not (item := _item(db, known)).wanting and not item.unresolved:
+        return _submission(item, queued=False)
+    entry, problem = asyncio.run(_read(settings, typed, urlsplit(typed).hostname if trusted else None))
+
+    def store() -> Submission:
+        item_hash = holder(db, link_keys(entry.link, entry.canonical_url)) or holder(db, keys)
+        if item_hash and entry.link != typed and _item(db, item_hash).unresolved:
+            item_hash = None
+        params = {
+            "item": item_hash or hash_of(entry.canonical_url),
+            "canonical": entry.canonical_url,
+            "link": clean_link(entry.link),
+            "typed": typed,
+            "title": entry.title,
+            "summary": entry.summary,
+            "by": by,
+            "partition": partition_of(now()),
+        }
+        if item_hash is None:
+            add_by_hand(db, params)
+        wanted = {link_key(entry.canonical_url), keys[-1]}
+        claim_keys(db, dict.fromkeys(wanted - holders(db, wanted).keys(), params["item"]))
+        db.execute("SELECT FROM items WHERE item_hash = %(item)s FOR NO KEY UPDATE NOWAIT", params)
+        if queued := _item(db, params["item"]).wanting:
+            queue_by_hand(db, params, trusted=trusted)
+        return replace(_submission(_item(db, params["item"]), queued), problem=problem)
+
+    return in_turn(db, store)
+
+
+def _item(db: Db, item_hash: str) -> Any:
+    """`wanting` is whether submitting it changes anything: a draft, an import or a fold stands."""
+    query = """SELECT *, revision_id IS NULL AND imported_at IS NULL AND folded_into IS NULL AND NOT unresolved
+                         AND NOT EXISTS (SELECT FROM entries e WHERE e.item_hash = i.item_hash AND source = %s)
+                         AS wanting
+               FROM items i WHERE item_hash = %s"""
+    return db.execute(query, [SUBMITTED, item_hash]).fetchone()
+
+
+def _submission(item: Any, queued: bool) -> Submission:
+    return Submission(item.item_hash, item.title or item.link, item.status, item.reason, queued)
+
+
+async def _resolved(fetcher: Fetcher, wrapper: Entry, own_host: str | None) -> Entry:
+    with suppress(Throttled, FetchError):
+        if target := await resolve(fetcher, wrapper.link, own_host, None):
+            return relinked(wrapper, target)
+    raise Refused("that is an aggregator's link, and its target could not be found; submit the publisher's own link")
+
+
+async def _read(settings: IngestSettings, link: str, own_host: str | None) -> tuple[Entry, str | None]:
+    async with Fetcher(settings.trusted_hosts) as fetcher:
+        entry = unwrapped(Entry(link, canonical_url(link), "", "", None, None))
+        if entry.unresolved:
+            entry = await _resolved(fetcher, entry, own_host)
+        try:
+            page = (await fetcher.get(entry.link, own_host=own_host, max_bytes=LARGEST_PAGE)).require_ok()
+            if not page.is_html:
+                raise FetchError("it is not HTML")
+            about = trafilatura.extract_metadata(page.body, extensive=False)
+        except Exception as error:  # a parser can fail in any way on a stranger's page
+            if isinstance(error, PrivateAddress) and own_host is None:
+                raise Refused(str(error)) from None
+            return entry, explain(error, 150)
+    landed = canonical_url(page.url)
+    if not same_site(landed, entry.canonical_url):
+        # A short link leads to a page that names itself; a consent or sign-in wall does not.
+        if (named := absolute(about.url or "")) is None or canonical_url(named) != landed or landed.count("/") < 3:
+            return entry, f"it leads to {urlsplit(page.url).hostname}"
+        entry = replace(entry, link=page.url, canonical_url=landed)
+    title, summary = shorten(one_line(about.title or ""), MAX_TITLE), one_line(about.description or "")
+    return replace(entry, title=title, summary=shorten(summary, MAX_SUMMARY)), None if title else "it has no title"

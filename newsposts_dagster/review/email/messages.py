@@ -1,0 +1,72 @@
+"""Writes the emails, as HTML and as plain text. Outside text stays text in both."""
+
+import functools
+from dataclasses import replace
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+from newsposts_dagster.clients.mail.send import Email
+from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.database import Db, Store
+from newsposts_dagster.core.signin import LINK_LIFETIME, signin_link
+from newsposts_dagster.core.templates import load_templates
+from newsposts_dagster.core.text import one_line, shorten
+from newsposts_dagster.review.settings import ReviewSettings
+from newsposts_dagster.review.view import Review, card_name, card_words, describe_draft
+
+if TYPE_CHECKING:
+    import jinja2
+
+LONGEST_LINK_LIFE = timedelta(days=14)
+
+
+@functools.cache
+def _templates() -> "jinja2.Environment":
+    return load_templates(
+        "newsposts_dagster.review.email",
+        describe=describe_draft,
+        card_name=card_name,
+        card_words=card_words,
+        one_line=one_line,
+    )
+
+
+def _write(settings: ReviewSettings, name: str, to: str, subject: str, **values: Any) -> Email:
+    assert settings.email
+    text, html = (
+        _templates().get_template(f"{name}.{form}").render(values, subject=subject) for form in ("txt", "html")
+    )
+    return Email(sender=settings.email.sender, to=to, subject=subject, text=text, html=html)
+
+
+def _personal(
+    store: Store, db: Db, settings: ReviewSettings, editor: str, path: str, lifetime: timedelta
+) -> dict[str, str]:
+    assert settings.public_url
+    warning = (
+        f"This link signs you in to the desk as {editor} until {settings.local(now() + lifetime)}, "
+        "so do not forward this email."
+    )
+    return {"link": signin_link(store, db, settings.public_url, editor, path, lifetime), "warning": warning}
+
+
+def review_letter(store: Store, db: Db, settings: ReviewSettings, review: Review, editor: str) -> Email:
+    lapse = review.lapse(settings)
+    deadline = lapse.at if lapse else review.deadline or settings.deadline()
+    lifetime = min(max(LINK_LIFETIME, deadline - now() + timedelta(hours=1)), LONGEST_LINK_LIFE)
+    return _write(
+        settings,
+        "review",
+        settings.mailed_editors[editor],
+        f"Review: {shorten(one_line(review.title), 150)}",
+        review=review,
+        flags=review.flags("use its button at the desk"),
+        standing=replace(review, deadline=deadline).standing(settings),
+        timing=review.timing(db, settings),
+        **_personal(store, db, settings, editor, f"/story/{review.item_hash}", lifetime),
+    )
+
+
+def signin_letter(store: Store, db: Db, settings: ReviewSettings, editor: str, to: str) -> Email:
+    personal = _personal(store, db, settings, editor, "/", LINK_LIFETIME)
+    return _write(settings, "signin", to, "Sign in to the desk", **personal)

@@ -1,0 +1,73 @@
+"""Spreads all that would be public over a card and its thread. No text is cut."""
+
+from collections.abc import Iterator, Mapping
+
+from newsposts_dagster.clients.slack.blocks import HEAVIEST_MESSAGE, Block, line, rich, verbatim, weight, words
+from newsposts_dagster.core.text import shorten
+from newsposts_dagster.review.view import Review, card_name, card_words, describe_draft
+
+ON_THE_CARD = 8300  # less PER_CHANNEL for each; the rest is for the heading, the buttons and news of the posts
+PER_CHANNEL = 200
+MOST_BLOCKS = 40
+PIECE = 4000  # characters; one can weigh two
+LABELS_TOGETHER = 8
+LONGEST_TIMING = 60
+MOST_REMARKS = 20
+
+
+def _pieces(text: str) -> Iterator[str]:
+    while len(text) > PIECE:
+        end = max(text.rfind("\n", PIECE // 2, PIECE), 0) or text.rfind(" ", PIECE // 2, PIECE)
+        end = end + 1 if end > 0 else PIECE
+        yield text[:end]
+        text = text[end:]
+    yield text
+
+
+def _labelled(labels: list[Block], name: str, text: str) -> Iterator[Block]:
+    first, *rest = _pieces(text)
+    yield rich(*labels, verbatim(first))
+    for number, piece in enumerate(rest, 2):
+        yield rich(line(words(f"{shorten(name, 100)}, part {number} of {len(rest) + 1}", bold=True)), verbatim(piece))
+
+
+def _sections(review: Review, timing: Mapping[str, str]) -> Iterator[list[Block]]:
+    """Each text with its remarks. Channels with the same text share one copy of it."""
+    alike: dict[str, list[str]] = {}
+    for name, draft in review.drafts.items():
+        alike.setdefault(draft.text, []).append(name)
+    for text, everyone in alike.items():
+        for start in range(0, len(everyone), LABELS_TOGETHER):
+            names, labels = everyone[start : start + LABELS_TOGETHER], []
+            for name in names:
+                about = filter(None, (describe_draft(review.drafts[name]), timing.get(name, "")[:LONGEST_TIMING]))
+                labels.append(line(words(name, bold=True), words(f" · {' · '.join(about)}")))
+            remarks = list(dict.fromkeys(remark for name in names for remark in review.drafts[name].remarks))
+            if len(remarks) > MOST_REMARKS:
+                remarks[MOST_REMARKS:] = [f"and {len(remarks) - MOST_REMARKS} more"]
+            warnings = [rich(line(words(f"⚠ {shorten(remark, 400)}"))) for remark in remarks]
+            yield [*_labelled(labels, ", ".join(names), text), *warnings]
+    for name, text in dict.fromkeys((card_name(draft), card_words(draft)) for draft in review.drafts.values()):
+        if text:
+            yield list(_labelled([line(words(name, bold=True))], name, text))
+
+
+def pages(review: Review, timing: Mapping[str, str]) -> list[list[Block]]:
+    """The card's share, then each message of its thread. The split depends on the revision alone, so it never moves."""
+    room = ON_THE_CARD - PER_CHANNEL * len(review.drafts)
+    widest = _sections(review, dict.fromkeys(review.drafts, "x" * LONGEST_TIMING))
+    card: list[Block] = []
+    thread: list[list[Block]] = []
+    left = 0
+    for section, measured in zip(_sections(review, timing), widest, strict=True):
+        if weight(measured) <= room and len(card) + len(section) <= MOST_BLOCKS:
+            card += section
+            room -= weight(measured)
+            continue
+        for block, size in zip(section, map(weight, measured), strict=True):
+            if size >= left or len(thread[-1]) == MOST_BLOCKS:
+                thread.append([])
+                left = HEAVIEST_MESSAGE - 2
+            thread[-1].append(block)
+            left -= size + 1
+    return [card, *thread]

@@ -1,0 +1,1 @@
+"""All that leans on Dagster's instance and internals."""

@@ -1,0 +1,89 @@
+"""`newsposts run`: each Dagster job once, in this process."""
+
+import importlib
+import logging
+import os
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import dagster as dg
+
+from newsposts_dagster.core.clock import now, partition_of
+from newsposts_dagster.core.database import is_locked
+from newsposts_dagster.core.errors import Outage
+from newsposts_dagster.core.startup import POLL_IMPORTS
+from newsposts_dagster.digest.delivery import is_due
+from newsposts_dagster.review.passes import tell_editors
+from newsposts_dagster.runtime.dagster.automation import UP_LOCK, expect_none, has_settled, sensors_tick
+from newsposts_dagster.runtime.dagster.instance import DEFINITIONS, open_instance
+from newsposts_dagster.runtime.dagster.run_tags import POLL_TAG
+from newsposts_dagster.runtime.health.monitor import announce, observe
+from newsposts_dagster.runtime.home import Home
+from newsposts_dagster.store.alerts import notices_since
+
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    seconds: float
+    rows: int
+
+
+@dataclass
+class Pass:
+    stages: list[Stage] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+    def add(self, result: dg.ExecuteInProcessResult) -> None:
+        seconds = {e.step_key: e.step_success_data.duration_ms / 1000 for e in result.get_step_success_events()}
+        for event in result.get_asset_materialization_events():
+            made = event.step_materialization_data.materialization
+            facts = {name: value.value for name, value in made.metadata.items()}
+            name = made.asset_key.to_user_string()
+            self.stages.append(Stage(name, round(seconds.get(event.step_key, 0), 3), int(str(facts.get("rows", 0)))))
+            if facts.get("summary"):
+                self.notes.append(str(facts["summary"]))
+        for event in result.get_step_failure_events():
+            failure = event.step_failure_data
+            cause = failure.user_failure_data.description if failure.user_failure_data else failure.error_display_string
+            self.failures.append(f"{event.step_key} failed: {cause}")
+
+
+def run_once(home: Home) -> Pass:
+    """A job that fails does not stop the next: approved posts still go out while the model is down."""
+    os.environ.update(home.environment())
+    warnings.simplefilter("ignore", dg.PreviewWarning)
+    logging.getLogger("dagster").setLevel(logging.CRITICAL)
+    defs: dg.Definitions = importlib.import_module(DEFINITIONS).defs
+    for module in POLL_IMPORTS:  # so that a stage's seconds are its own work, as they are under `up`
+        importlib.import_module(module)
+    jobs = {job.name for job in defs.jobs or ()}
+    done, began = Pass(), now()
+    with home.store.connect() as db, open_instance(db) as instance:
+        if has_settled(db) and not sensors_tick(db) and not is_locked(db, UP_LOCK):
+            expect_none(db)  # a Dagster that is long gone
+        observe(db, home)
+        partitions = {"poll": partition_of(now()), "collect_decisions": None, "publish": None}
+        if "digest" in jobs and (day := is_due(db, home.config)):
+            partitions["digest"] = day.isoformat()
+        for name in filter(jobs.__contains__, partitions):
+            job, key, polls = defs.resolve_job_def(name), partitions[name], name == "poll"
+            if key and job.partitions_def and not job.partitions_def.has_partition_key(key):
+                continue  # a new home has no yesterday
+            result = job.execute_in_process(
+                run_config=_QUIET,
+                instance=instance,
+                partition_key=key,
+                tags={POLL_TAG: "all"} if polls else {},
+                raise_on_error=False,
+            )
+            done.add(result)
+        announce(db, home)
+        with suppress(Outage):  # the news stays queued, and the next pass reports a Slack that is still down
+            tell_editors(db, home.config)
+        done.notes += notices_since(db, began)
+    return done

@@ -1,0 +1,1 @@
+"""Looks for the problems that no table shows, and tells monitors."""

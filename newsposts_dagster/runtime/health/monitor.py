@@ -1,0 +1,121 @@
+"""Keeps the list of problems current: looks at what no table shows, and tells Slack."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+
+import psycopg
+
+from newsposts_dagster.config import Config
+from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.database import Db, lock_transaction, scalar
+from newsposts_dagster.core.errors import Outage
+from newsposts_dagster.core.text import explain
+from newsposts_dagster.ingest.poll import any_source_due
+from newsposts_dagster.reports.problem_list import ECHO, PATIENCE, RUNNING, list_problems, observed_problems
+from newsposts_dagster.reports.problems import Code, Problem, Severity, worst_first
+from newsposts_dagster.review.passes import tell_editors
+from newsposts_dagster.runtime.dagster.automation import automation_problems, has_settled, sensors_tick
+from newsposts_dagster.runtime.health.secret_files import file_problems
+from newsposts_dagster.runtime.home import Home
+from newsposts_dagster.store.alerts import clear_alert, raise_alert
+
+log = logging.getLogger(__name__)
+
+WATCH_SECONDS = 5
+GRACE = timedelta(seconds=30)  # a machine that wakes from sleep looks stalled for a moment
+_CERTAIN = (Code.AUTOMATION_STOPPED, Code.SECRET_KEY)
+
+
+def known_problems(db: Db, config: Config) -> list[Problem]:
+    """For a process that may be away from the home's files. It sees them as they were last observed."""
+    return list_problems(db, config.named_sources, config.channels)
+
+
+def current_problems(db: Db, home: Home) -> list[Problem]:
+    observe(db, home)
+    return known_problems(db, home.config)
+
+
+def observe(db: Db, home: Home) -> None:
+    found = [*automation_problems(db, home.config), *_overdue_polls(db, home.config), *file_problems(db, home)]
+    if set(found) == set(observed_problems(db)):
+        return
+    with db.transaction():
+        lock_transaction(db, "observed problems")
+        rows = db.execute("DELETE FROM observed_problems RETURNING code, subject, since")
+        began = {(row.code, row.subject): row.since for row in rows}
+        db.cursor().executemany(
+            "INSERT INTO observed_problems VALUES (%s, %s, %s, %s, coalesce(%s, now()))",
+            [(p.code.name, p.subject, p.summary, p.step, began.get((p.code.name, p.subject))) for p in found],
+        )
+
+
+def _overdue_polls(db: Db, config: Config) -> Iterator[Problem]:
+    # A source that has never been polled is due at any time, so a config that has just gained one is not a stall.
+    polled_lately = scalar(db, "SELECT max(polled_at) > now() - %s FROM sources", [PATIENCE])
+    if not polled_lately and has_settled(db) and any_source_due(db, config, now() - PATIENCE):
+        yield Problem(Code.POLLS_OVERDUE, "", "Polls are overdue, so no new story comes in.", RUNNING)
+
+
+def announce(db: Db, home: Home) -> None:
+    """Alert on what is observed. The other problems raise alerts of their own, or are an editor's doing."""
+    observe(db, home)
+    wanted = {
+        f"{ECHO} {row.code} {row.subject}": f"{row.summary}\n{row.step}"
+        for row in db.execute("SELECT * FROM observed_problems")
+        # An exposed file is not made known to a whole Slack channel.
+        if (code := Code[row.code]) is not Code.FILE_EXPOSED and (code in _CERTAIN or row.since < now() - GRACE)
+    }
+    query = "SELECT cause FROM alerts WHERE cleared_at IS NULL AND NOT notice AND starts_with(cause, %s)"
+    for cause in {row.cause for row in db.execute(query, [f"{ECHO} "])} - wanted.keys():
+        clear_alert(db, cause)
+    for cause, message in wanted.items():
+        raise_alert(db, cause, message)
+    # Alerts are delivered by `decisions_sensor`, which cannot say that it has stopped.
+    if any(p.code is Code.SENSORS_SILENT or p.subject == "decisions_sensor" for p in observed_problems(db)):
+        with suppress(Outage):
+            tell_editors(db, home.config, patient=False)
+
+
+@contextmanager
+def watch_problems(current_home: Callable[[], Home]) -> Iterator[None]:
+    """From a thread of `up`, which still works when all of Dagster has stopped."""
+    stopping = threading.Event()
+
+    def watch() -> None:
+        while not stopping.wait(WATCH_SECONDS):
+            try:
+                with (home := current_home()).store.connect() as db:
+                    announce(db, home)
+            except psycopg.OperationalError:
+                pass  # the supervisor says so
+            except Exception as error:
+                log.warning("Could not look for problems: %s", explain(error))
+
+    thread = threading.Thread(target=watch, name="problems", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        thread.join(WATCH_SECONDS)
+
+
+def anonymous_health(home: Home) -> tuple[str, int]:
+    """The text and status of /healthz. Only a stall fails it: no restart mends what needs an editor."""
+    try:
+        with home.store.connect() as db:
+            found = current_problems(db, home)
+            if not sensors_tick(db):  # a monitor also wants to know that `up` has not finished starting
+                found.append(Problem(Code.SENSORS_SILENT, "", ""))
+    except psycopg.Error:
+        found = [Problem(Code.DATABASE_AWAY, "", "")]
+    lines = dict.fromkeys(
+        ("" if problem.severity is Severity.STALLED else "needs attention: ") + problem.code.anonymous(problem.subject)
+        for problem in worst_first(found)
+    )
+    stalled = any(problem.severity is Severity.STALLED for problem in found)
+    return "".join(f"{line}\n" for line in (lines if stalled else ["ok", *lines])), 503 if stalled else 200

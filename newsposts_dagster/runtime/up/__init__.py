@@ -1,0 +1,1 @@
+"""`newsposts up`: its processes, its config watch and its demo."""

@@ -1,0 +1,1 @@
+"""Typed rows and named transitions, for the tables that the stages share."""

@@ -1,0 +1,130 @@
+"""Notices a database that is a copy, or has gone back in time, and holds it until a person says which it is.
+
+The hold changes nothing else, so a home that was only moved loses nothing by it.
+"""
+
+from datetime import timedelta
+from typing import Literal
+from uuid import UUID
+
+from newsposts_dagster.core.database import Db, Store, advisory_lock, scalar
+from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.store.alerts import raise_alert
+from newsposts_dagster.store.use_marker import UseMarker
+
+Evidence = Literal["elsewhere", "unknown_post", "earlier_state", "unknown_card"]
+
+ALERT = "database held"
+PROOFS: tuple[Evidence, ...] = ("earlier_state", "unknown_card")  # a move cannot explain these
+HEARTBEAT = timedelta(seconds=30)
+DOWNTIME = timedelta(minutes=2)  # without a heartbeat
+LOCK_WAIT = 10
+
+_IF_MOVED = "If it was only moved, and no other copy has run or will: newsposts release --moved. Nothing is lost."
+_IF_RESTORED = (
+    "If it is a copy or an earlier state, stop any other copy for good, then: newsposts release --restored. "
+    "That treats it as a restored backup."
+)
+
+
+def hold(db: Db, evidence: Evidence, seen: str) -> None:
+    """The first evidence stands, unless proof follows it."""
+    with db.transaction():
+        held_for = scalar(db, "SELECT held_for FROM last_use FOR UPDATE")
+        if held_for is None or (evidence in PROOFS and held_for not in PROOFS):
+            db.execute("UPDATE last_use SET held_at = coalesce(held_at, now()), held_for = %s", [evidence])
+            advice = [_IF_RESTORED] if evidence in PROOFS else [_IF_MOVED, _IF_RESTORED]
+            news = f"This database is held as a possible copy or earlier state: {seen}. Nothing is decided or sent."
+            raise_alert(db, ALERT, "\n".join([news, *advice]))
+
+
+def why_held(db: Db) -> str | None:
+    message: str | None = scalar(db, "SELECT message FROM alerts WHERE cause = %s AND cleared_at IS NULL", [ALERT])
+    return message
+
+
+def is_held(db: Db) -> bool:
+    """Asked before decisions are read and before anything is sent. Being asked is also the sign of life."""
+    [last] = db.execute(
+        """SELECT held_at, server <> server_identity() AS elsewhere, now() - alive_at AS silence,
+                  server_start <> pg_postmaster_start_time() AS restarted
+           FROM last_use"""
+    )
+    if last.held_at:
+        return True
+    if last.elsewhere:
+        hold(db, "elsewhere", "it was loaded from a dump, or is on another server than before")
+        return True
+    if last.silence is None or last.restarted or last.silence > HEARTBEAT:
+        db.execute(
+            """UPDATE last_use
+               SET down_from = CASE WHEN %(down)s THEN alive_at ELSE down_from END,
+                   down_until = CASE WHEN %(down)s THEN now() ELSE down_until END,
+                   server = server_identity(), server_start = pg_postmaster_start_time(), alive_at = now()
+               WHERE alive_at IS NULL OR server_start <> pg_postmaster_start_time() OR alive_at < now() - %(beat)s""",
+            {"down": last.silence is not None and (last.restarted or last.silence > DOWNTIME), "beat": HEARTBEAT},
+        )
+    return False
+
+
+def check(store: Store, db: Db) -> bool:
+    """As `is_held`, but first compare the database with the home's files, and count this use in both."""
+    with advisory_lock(db, "last use", LOCK_WAIT) as alone:
+        if not alone:  # whoever has the lock is making the same comparison
+            return is_held(db)
+        [last] = db.execute("SELECT install_id(), folder, uses FROM last_use")
+        marker = UseMarker.latest(store.folder, last.install_id)
+        folder = f"{store.folder.resolve()}\n{marker.identity}" if store.embedded else last.folder
+        if marker.uses > last.uses:
+            hold(db, "earlier_state", "this home has used a later state of it")
+        elif last.folder not in (None, folder):
+            was = last.folder.rpartition("\n")[0]
+            same_path = was == str(store.folder.resolve())
+            hold(db, "elsewhere", "its files were replaced by copies" if same_path else f"it was last used in {was}")
+        if is_held(db):
+            return True
+        # The database first, so that no crash leaves the marker ahead.
+        marker.advance(scalar(db, "UPDATE last_use SET uses = uses + 1, folder = %s RETURNING uses", [folder]))
+        return False
+
+
+def release_moved(store: Store, db: Db) -> None:
+    """This is the only copy, and it is up to date. Open reviews get back the time for which they were held."""
+    with db.transaction():
+        if _require_held(db) in PROOFS:
+            raise Refused(f"it was not only moved, so it stays held.\n{why_held(db)}")
+        db.execute(
+            """UPDATE reviews SET deadline = deadline + (now() - held_at), news = news + 1 FROM last_use
+               WHERE closed_at IS NULL AND deadline > held_at"""
+        )
+        db.execute("SELECT start_afresh_here()")
+    settle_here(store, db)
+
+
+def release_restored(store: Store, db: Db) -> None:
+    """Another copy, or a later state of this one, may have posted."""
+    with db.transaction():
+        _require_held(db)
+        db.execute("SELECT after_restore()")
+    settle_here(store, db)
+
+
+def _require_held(db: Db) -> str:
+    if (held_for := scalar(db, "SELECT held_for FROM last_use FOR UPDATE")) is None:
+        raise Refused("this database is not held, so nothing was changed; to end a pause, run newsposts resume")
+    return str(held_for)
+
+
+def settle_here(store: Store, db: Db) -> None:
+    """After a restore or a release: what the home's files say of other states no longer counts."""
+    with advisory_lock(db, "last use", LOCK_WAIT):
+        marker = UseMarker.latest(store.folder, scalar(db, "SELECT install_id()"))
+        marker.remove_others()
+        db.execute("UPDATE last_use SET uses = greatest(uses, %s)", [marker.uses])
+    check(store, db)
+
+
+def derived_key(db: Db, *words: str) -> UUID:
+    """The same in every copy of this database."""
+    key: UUID = scalar(db, "SELECT derived_key(VARIADIC %s::text[])", [list(words)])
+    return key

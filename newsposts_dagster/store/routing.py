@@ -1,0 +1,19 @@
+"""Which sources stand behind a story, and so which channels it is for."""
+
+from newsposts_dagster.channels.base import Channel
+from newsposts_dagster.channels.settings import ChannelSettings
+from newsposts_dagster.content.clip import load_clip
+from newsposts_dagster.core.database import Db
+
+
+def feeding_sources(db: Db, item_hash: str) -> list[str]:
+    """Those whose filters and baseline let it through; all of them if only an editor did."""
+    rows = db.execute("SELECT DISTINCT source, passed FROM entries WHERE item_hash = %s", [item_hash]).fetchall()
+    return [row.source for row in rows if row.passed] or [row.source for row in rows]
+
+
+def channels_of(db: Db, settings: ChannelSettings, item_hash: str) -> dict[str, Channel]:
+    """Where this story or clip belongs."""
+    if clip := load_clip(db, item_hash):
+        return clip.plan.channels(settings, clip.media.kind)
+    return settings.channels_for(feeding_sources(db, item_hash))

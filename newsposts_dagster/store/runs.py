@@ -1,0 +1,84 @@
+"""The record of runs: one compact row per poll, the failures, and which partitions to run again."""
+
+from datetime import timedelta
+
+from psycopg.types.json import Jsonb
+
+from newsposts_dagster.core.clock import backoff, now
+from newsposts_dagster.core.database import Db, Run, scalar
+from newsposts_dagster.store.alerts import clear_alert, raise_alert
+
+STUCK_AFTER = timedelta(minutes=5)
+
+
+def log_stage(db: Db, run: Run, stage: str, rows: int, seconds: float) -> None:
+    db.execute(
+        """INSERT INTO run_logs (run_id, partition_key, live, started_at, stages)
+           VALUES (%(run_id)s, %(partition)s, %(live)s, now() - make_interval(secs => %(seconds)s), %(stages)s)
+           ON CONFLICT (run_id) DO UPDATE SET finished_at = now(), stages = run_logs.stages || excluded.stages""",
+        {**run.params, "seconds": seconds, "stages": Jsonb({stage: {"rows": rows, "seconds": round(seconds, 3)}})},
+    )
+
+
+def was_polled(db: Db, partition: str) -> bool:
+    return bool(scalar(db, "SELECT true FROM run_logs WHERE partition_key = %s AND live LIMIT 1", [partition]))
+
+
+def record_failure(db: Db, *, run_id: str, run: Run | None, job: str, step: str, error: str, link: str) -> None:
+    """Once per run, with one alert per step however many runs fail there. `run` is None without partitions."""
+    with db.transaction():
+        if not db.execute(
+            "INSERT INTO run_failures (run_id, step, partition_key) VALUES (%s, %s, %s) ON CONFLICT DO NOTHING",
+            [run_id, step, run and run.partition],
+        ).rowcount:
+            return
+        if run:
+            db.execute(
+                """INSERT INTO run_logs (run_id, partition_key, live, error)
+                   VALUES (%(run_id)s, %(partition)s, %(live)s, %(error)s)
+                   ON CONFLICT (run_id) DO UPDATE SET finished_at = now(), error = excluded.error""",
+                {**run.params, "error": f"{step}: {error}"},
+            )
+        advice = "Nothing is lost: the work stays queued, and newsposts up tries it again."
+        raise_alert(db, f"step {step}", f"Job {job} failed at step {step}: {error}\n{advice}\n{link}")
+
+
+def record_success(db: Db, step: str, partition: str | None, *, live: bool = False) -> None:
+    """A live run takes the rows of every partition, so its success ends the alert even while older ones are red."""
+    recovered = db.execute(
+        """UPDATE run_failures SET recovered = true
+           WHERE NOT recovered AND step = %s AND partition_key IS NOT DISTINCT FROM %s""",
+        [step, partition],
+    ).rowcount
+    if live or (
+        recovered and not scalar(db, "SELECT true FROM run_failures WHERE NOT recovered AND step = %s", [step])
+    ):
+        clear_alert(db, f"step {step}")
+
+
+def is_backing_off(db: Db, *, step: str | None = None, partition: str | None = None) -> bool:
+    """Whether this step, or this partition, failed too lately to be tried again."""
+    [row] = db.execute(
+        """SELECT count(*) AS failures, max(failed_at) AS last FROM run_failures
+           WHERE NOT recovered AND (step = %s OR partition_key = %s)""",
+        [step, partition],
+    )
+    return bool(row.failures and now() < row.last + backoff(row.failures))
+
+
+def partitions_to_recover(db: Db, most_draft_failures: int) -> list[str]:
+    """Those whose run failed, and those with rows that no run has moved lately."""
+    rows = db.execute(
+        """SELECT partition_key FROM run_failures WHERE NOT recovered AND partition_key IS NOT NULL
+           UNION
+           SELECT partition_key FROM (
+               SELECT partition_key FROM entries WHERE item_hash IS NULL AND seen_at < now() - %(stuck)s
+               UNION
+               SELECT partition_key FROM items
+               WHERE status = 'failed' AND draft_failures < %(most)s AND failed_at < now() - %(stuck)s) AS stuck
+           WHERE NOT EXISTS (
+               SELECT FROM run_logs l WHERE l.partition_key = stuck.partition_key AND finished_at > now() - %(stuck)s)
+           ORDER BY 1 DESC""",
+        {"stuck": STUCK_AFTER, "most": most_draft_failures},
+    ).fetchall()
+    return [row.partition_key for row in rows if not is_backing_off(db, partition=row.partition_key)]

@@ -1,0 +1,39 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from newsposts_dagster.channels.platforms.mastodon import Mastodon
+from newsposts_dagster.channels.platforms.outbox.channel import Outbox
+from newsposts_dagster.drafting.headline import headline_draft
+from newsposts_dagster.drafting.story import Story
+
+LONG_LINK = "https://example.com/" + "a" * 100
+
+
+@pytest.mark.parametrize(
+    ("text", "length"),
+    [("x" * 476 + " " + LONG_LINK, 500), ("👩‍👩‍👧é", 2), ("@desk@social.example", 5), ("example.com", 11)],
+)
+def test_mastodon_counts_as_its_server_does(text, length):
+    assert Mastodon.length(text) == length
+
+
+def draft(title, summary="", **settings):
+    channel = Outbox(kind="outbox", like="mastodon", **settings)
+    return headline_draft(Story("hash", title, summary, LONG_LINK, {}), channel)
+
+
+def test_a_headline_draft_is_title_lead_hashtags_and_link():
+    text = draft("Port reopens", "Dr. Lee of the U.S. Navy agreed. More soon.", hashtags=["#ports"]).text
+    assert text == f"Port reopens\n\nDr. Lee of the U.S. Navy agreed. #ports {LONG_LINK}"
+
+
+def test_an_accidental_mention_is_noted():
+    assert draft("New @scope rule ships").notes == ("this would notify the account @scope",)
+
+
+@given(st.text("ab 語👩.", min_size=1, max_size=200).filter(str.strip), st.integers(26, 120))
+def test_a_headline_draft_always_fits_and_keeps_its_link(title, limit):
+    text = draft(title.strip(), "A lead sentence.", max_length=limit).text
+    assert Mastodon.length(text) <= limit
+    assert text.endswith(f" {LONG_LINK}")
