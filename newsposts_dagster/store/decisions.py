@@ -1,0 +1,77 @@
+"""The permanent record of who decided what: decisions, requests for a new draft, and refused attempts.
+
+Triggers on `decisions` close the review, set the item's status and write an approval's posts in the same statement.
+"""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Literal
+
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.text import explain
+
+Verdict = Literal["approved", "rejected"]
+
+
+def record_decision(
+    db: Db,
+    revision_id: int,
+    verdict: Verdict,
+    *,
+    editor: str,
+    door: str,
+    channels: Sequence[str] = (),
+    send_at: datetime | None = None,
+    note: str | None = None,
+    verified: Sequence[str] = (),
+    source_seen: int | None = None,
+) -> int:
+    """An editor's verdict. The caller holds the item's lock. Returns the decision's id."""
+    return db.one(
+        int,
+        """INSERT INTO decisions (revision_id, item_hash, digest, verdict, editor, door, channels, send_at, note,
+                                  verified, source_seen)
+           SELECT id, item_hash, digest, %s, %s, %s, %s, %s, %s, %s, %s FROM revisions WHERE id = %s RETURNING id""",
+        [verdict, editor, door, list(channels), send_at, note, list(verified), source_seen, revision_id],
+    )
+
+
+def record_silence(db: Db, revision_id: int, lapse_channels: Sequence[str]) -> bool:
+    """Nobody decided in time: it lapses on these channels or, with none, times out. False if it is closed already."""
+    inserted = db.execute(
+        """INSERT INTO decisions (revision_id, item_hash, digest, verdict, channels, door)
+           SELECT r.id, r.item_hash, r.digest, %s, %s, 'clock'
+           FROM revisions r JOIN reviews v ON v.revision_id = r.id WHERE r.id = %s AND v.closed_at IS NULL""",
+        ["lapse" if lapse_channels else "timed_out", list(lapse_channels), revision_id],
+    )
+    return bool(inserted.rowcount)
+
+
+def log_refusal(
+    db: Db,
+    *,
+    who: str,
+    door: str,
+    action: str,
+    code: str,
+    reason: str,
+    item_hash: str | None = None,
+    revision_id: int | None = None,
+) -> None:
+    db.execute(
+        """INSERT INTO refusals (item_hash, revision_id, who, door, action, code, reason)
+           VALUES (%s, %s, %s, %s, %s, %s, %s)""",
+        [item_hash, revision_id, explain(who), door, action, code, explain(reason, 1000)],
+    )
+
+
+def note_reaction(db: Db, revision_id: int, member: str, verdict: Verdict, by_editor: bool) -> bool:
+    """Remember a ✅ or ❌ on a Slack card, so that it takes effect once. False if it was known already."""
+    query = "INSERT INTO slack_reactions VALUES (%s, %s, %s, %s) ON CONFLICT DO NOTHING"
+    return bool(db.execute(query, [revision_id, member, verdict, by_editor]).rowcount)
+
+
+def forget_reaction(db: Db, revision_id: int, member: str, verdict: str) -> None:
+    """It was removed, so adding it again will count as new."""
+    query = "DELETE FROM slack_reactions WHERE revision_id = %s AND member = %s AND verdict = %s"
+    db.execute(query, [revision_id, member, verdict])
