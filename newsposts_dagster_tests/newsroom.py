@@ -13,6 +13,7 @@ import yaml
 
 from newsposts_dagster.actions.access import Actor
 from newsposts_dagster.actions.decide import decide
+from newsposts_dagster.actions.resolve import resolve
 from newsposts_dagster.config import load_config
 from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import Run, Store
@@ -148,6 +149,9 @@ class Newsroom:
 
     def decide(self, item_hash, verdict="approved", actor=EDITOR, **options):
         return decide(self.db, self.config, actor, item_hash, verdict, **options)
+
+    def resolve(self, item_hash, channel, how, actor=EDITOR):
+        return resolve(self.db, self.config, actor.who, item_hash, channel, how)
 
     def approved(self, *arguments, **options):
         item_hash = self.story(*arguments, **options)
