@@ -38,7 +38,7 @@ def _deliver(db: Db, settings: ReviewSettings, slack: Slack, alert: Any) -> bool
 
 def deliver_alerts(db: Db, settings: ReviewSettings, slack: Slack) -> None:
     waiting = db.execute(
-        "SELECT * FROM alerts WHERE sent_at IS NULL OR (cleared_at IS NOT NULL AND clear_sent_at IS NULL) ORDER BY id"
+        "SELECT * FROM alerts WHERE NOT withdrawn AND (sent_at IS NULL OR cleared_at IS NOT NULL AND clear_sent_at IS NULL) ORDER BY id"
     )
     for alert in waiting.fetchall():
         if _deliver(db, settings, slack, alert):
