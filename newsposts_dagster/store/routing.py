@@ -1,4 +1,4 @@
-"""Which sources stand behind a story, and so which channels it is for."""
+"""Which channels an item is for."""
 
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.settings import ChannelSettings
@@ -8,8 +8,8 @@ from newsposts_dagster.core.database import Db
 
 def feeding_sources(db: Db, item_hash: str) -> list[str]:
     """Those whose filters and baseline let it through; all of them if only an editor did."""
-    rows = db.execute("SELECT DISTINCT source, passed FROM entries WHERE item_hash = %s", [item_hash]).fetchall()
-    return [row.source for row in rows if row.passed] or [row.source for row in rows]
+    rows = db.all(tuple[str, bool], "SELECT DISTINCT source, passed FROM entries WHERE item_hash = %s", [item_hash])
+    return [source for source, passed in rows if passed] or [source for source, _ in rows]
 
 
 def channels_of(db: Db, settings: ChannelSettings, item_hash: str) -> dict[str, Channel]:

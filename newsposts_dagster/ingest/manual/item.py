@@ -40,17 +40,17 @@ def queue_by_hand(db: Db, params: Mapping[str, str], *, trusted: bool = False) -
 
 _ADD_ITEM = """
 INSERT INTO items (item_hash, canonical_url, link, title, summary, source, first_seen_at, fresh_from, partition_key,
-                   run_id, status)
+                   run_id, status, kind)
 VALUES (%(item)s, %(canonical)s, %(link)s, %(title)s, %(summary)s, %(source)s, now(), now(), %(partition)s, %(source)s,
-        'new')
+        'new', CASE %(link)s WHEN '' THEN 'clip' ELSE 'story' END)
 """
 
 # The entry keeps the link as typed: only that host can be trusted when the story is drafted.
 _QUEUE = (
     """INSERT INTO entries (fingerprint, source, link, canonical_url, title, summary, baseline, partition_key,
-                            item_hash, shares_link, trusted)
+                            item_hash, shares_link, trusted, by_hand)
        VALUES (gen_random_uuid(), %(source)s, %(typed)s, %(canonical)s, %(title)s, %(summary)s, false, %(partition)s,
-               %(item)s, strpos(%(typed)s, '#') > 0, %(trusted)s)""",
+               %(item)s, strpos(%(typed)s, '#') > 0, %(trusted)s, true)""",
     """UPDATE items SET status = 'new', reason = 'submitted by ' || %(by)s, fresh_from = now(), draft_failures = 0,
                         failed_at = NULL, leased_by = NULL
        WHERE item_hash = %(item)s""",
