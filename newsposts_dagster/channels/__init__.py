@@ -1,1 +1,1 @@
-"""One file a platform, and the rules and drafts that all of them share."""
+"""Where posts go. `base.py` is what a platform implements, and `text_rules.py` decides how long a post may be."""

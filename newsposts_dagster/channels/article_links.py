@@ -1,20 +1,17 @@
 """Which posts link to an article of ours. It is read from the drafts, so a change of config cannot hide one."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.content.article import Article, parse_article
+from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.core.settings import invalid, suggest
 from newsposts_dagster.rules.links import canonical_url, with_parameters
 
-if TYPE_CHECKING:
-    from newsposts_dagster.content.draft import Draft
-
 
 def same_page(link: str, other: str) -> bool:
-    """Campaign tags aside."""
+    """Whether the links differ at most in their tracking parameters."""
     return canonical_url(link) == canonical_url(other)
 
 
@@ -32,9 +29,9 @@ def leads_to(link: str, published_at: str) -> bool:
 
 
 def following(
-    channels: Mapping[str, Channel], drafts: Mapping[str, "Draft"], texts: Mapping[str, str]
-) -> dict[str, "Draft"]:
-    """The posts whose link or link card must change with these edits to their article. Their text is as it was."""
+    channels: Mapping[str, Channel], drafts: Mapping[str, Draft], texts: Mapping[str, str]
+) -> dict[str, Draft]:
+    """The posts whose link or link preview must change with these edits to their article. Their text is as it was."""
     moved: dict[str, Draft] = {}
     for name in texts.keys() & drafts.keys() & channels.keys():
         site = channels[name]
@@ -43,9 +40,9 @@ def following(
         article = parse_article(texts[name])
         old, new = site.url_of(parse_article(drafts[name].text)), site.url_of(article)
         for other, draft in drafts.items():
-            if old and new and other in channels and not draft.rules.article and same_page(draft.link, old):
+            if old and new and other in channels and draft.kind != "article" and same_page(draft.link, old):
                 link = with_parameters(new, {k: v for k, v in _parameters(draft.link).items() if k.startswith("utm_")})
-                card = draft.card and draft.card.model_copy(update=article.on_a_card)
+                card = draft.card and draft.card.model_copy(update=article.as_preview)
                 moved[other] = draft.model_copy(update={"link": link, "card": card})
     return {name: draft for name, draft in moved.items() if draft != drafts[name]}
 

@@ -1,4 +1,4 @@
-"""What a platform's file provides: settings, text rules and wire calls."""
+"""What a platform implements: its settings, what it can do, how it counts text, and its API calls."""
 
 import re
 from abc import abstractmethod
@@ -6,21 +6,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Protocol
+from typing import Annotated, Any, ClassVar, Literal, Protocol
 from uuid import UUID
 
 from pydantic import BeforeValidator, Field, field_validator
 
 from newsposts_dagster.channels.outcomes import LivePost, LookUp, Outcome
 from newsposts_dagster.clients.http.wire import Wire
+from newsposts_dagster.content.article import Article
+from newsposts_dagster.content.draft import Draft
+from newsposts_dagster.content.media import Media
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.settings import Duration, Language, Period, Prose, Words, as_switch, invalid
 from newsposts_dagster.rules.pacing import Pacing
-
-if TYPE_CHECKING:
-    from newsposts_dagster.content.article import Article
-    from newsposts_dagster.content.draft import Draft
-
 
 MOST_HASHTAGS = 100
 
@@ -45,7 +43,7 @@ class Vault(Protocol):
 
 @dataclass(frozen=True)
 class Session:
-    """What the dispatcher lends a channel for its wire calls."""
+    """What the dispatcher gives a channel for its API calls."""
 
     name: str
     wire: Wire
@@ -58,12 +56,30 @@ class Session:
 
 @dataclass(frozen=True)
 class Delivery:
-    """One approved post, on its way."""
+    """One approved post, as it is given to its channel."""
 
     key: UUID  # the same for every attempt
-    draft: "Draft"
+    draft: Draft
     handle: dict[str, Any]  # what `prepare` returned
     first_sent_at: datetime | None  # of the first attempt that may have written
+
+
+@dataclass(frozen=True)
+class ConsentPage:
+    """Where a person signs in to a platform, by OAuth."""
+
+    url: str
+    redirect_url: str  # where the platform sends their browser back to
+    advice: str  # what most often spoils a sign-in there
+
+
+@dataclass(frozen=True)
+class Moved:
+    """How renaming a channel changed what the ledger records of it."""
+
+    account: str
+    old_url: str  # the part of each post's address that has changed
+    new_url: str
 
 
 def _hashtags(given: object) -> int | list[str] | None:
@@ -120,17 +136,22 @@ class Channel(Pacing):
     grace: Duration = Field(timedelta(minutes=15), description="With `publish_labelled`: added to `review.timeout`.")
     link_to: str | None = Field(None, description="A channel of articles: wait for its article, and link to that.")
 
-    limit: ClassVar[int]
+    # What it can do. Callers ask these, and never test a channel's class or kind.
+
+    takes: ClassVar[Takes] = frozenset({"post"})  # a story as a post or as an article, or a submitted file
+    limit: ClassVar[int]  # the longest post, as `length` counts it
     limit_varies: ClassVar[bool] = False  # by server, so `max_length` may raise it
     unit: ClassVar[str] = "characters"
-    shows_card: ClassVar[bool] = False  # the platform builds no link card itself, so the draft carries one
+    shows_card: ClassVar[bool] = False  # the platform builds no link preview itself, so the draft carries one
     largest_image: ClassVar[int] = 1_000_000  # bytes
     cannot_correct: ClassVar[str | None] = "this kind of channel cannot change a live post"
     cannot_retract: ClassVar[str | None] = "this kind of channel cannot delete a live post"
     cannot_read: ClassVar[str | None] = "this kind of channel cannot read a post back"
+    cannot_sign_in: ClassVar[str | None] = "This kind of channel has no sign-in, so its settings are checked instead."
     reads_cost_money: ClassVar[bool] = False
     fetches_files: ClassVar[bool] = False  # from a link that `Session.sign_media` makes
     shows_label: ClassVar[bool] = False  # tells readers whether an editor reviewed the post
+    has_local_page: ClassVar[bool] = False  # its posts are on a page in the home, which the desk serves
 
     @field_validator("on_timeout")
     @classmethod
@@ -155,15 +176,18 @@ class Channel(Pacing):
         """The accounts that this text would notify."""
         return []
 
+    def file_faults(self, media: Media) -> list[str]:
+        """Reasons for which the platform would refuse this clip's file or title."""
+        return []
+
+    @property
+    def needs_link_preview(self) -> bool:
+        return self.shows_card and self.include_link
+
     @property
     def text_kind(self) -> str:
         """The kind whose text rules apply."""
         return self.kind
-
-    @property
-    def takes(self) -> Takes:
-        """What it publishes: a story as a post or as an article (`channels/article.py`), or a submitted file."""
-        return frozenset({"post"})
 
     @property
     def destination(self) -> str:
@@ -175,19 +199,38 @@ class Channel(Pacing):
         """Whether the settings decide the account. If not, it goes by the channel's name, as a stored sign-in does."""
         return True
 
-    def renamed(self, session: Session, old: str) -> None:
+    def renamed(self, session: Session, old: str) -> Moved | None:
         """Carry over whatever this kind keeps under the channel's name. `session` has the new one."""
+        return None
+
+    @property
+    def is_third_party(self) -> bool:
+        """If so, nothing says which of its settings are secret."""
+        return not self.__module__.startswith("newsposts_dagster.")
 
     @property
     def audience(self) -> str | None:
         """Who will see a post, where a setting decides that. An approval holds only for the audience that it saw."""
         return None
 
-    def url_of(self, article: "Article") -> str | None:
+    def url_of(self, article: Article) -> str | None:
         """Where an article will be, if that is known before it is published. `link_to` needs it."""
         return None
 
-    # Wire calls. All but `send` create nothing public, and raise `Blocked` or `WireError` when they go wrong.
+    def live_titles(self, folder: Path) -> dict[str, str]:
+        """Each published article's title by its slug, where they can be listed. `folder` is `Session.folder`."""
+        return {}
+
+    # Signing in, for `newsposts connect`. These are called only where `cannot_sign_in` is None.
+
+    def consent(self, state: str, verifier: str) -> ConsentPage:
+        raise NotImplementedError
+
+    def exchange(self, session: Session, code: str, verifier: str) -> Tokens:
+        """The tokens for a sign-in's code."""
+        raise NotImplementedError
+
+    # API calls. All but `send` create nothing public, and raise `Blocked` or `WireError` when they go wrong.
 
     @abstractmethod
     def identify(self, session: Session) -> str:
@@ -212,7 +255,7 @@ class Channel(Pacing):
         """None only when the platform says that the post is gone."""
         raise NotImplementedError
 
-    def correct(self, session: Session, post: Delivery, post_id: str, corrected: "Draft") -> None:
+    def correct(self, session: Session, post: Delivery, post_id: str, corrected: Draft) -> None:
         """Change the live post in place. It never creates one."""
         raise NotImplementedError
 

@@ -28,7 +28,7 @@ def shown(channel: Channel, value: str) -> str:
     if value == channel.kind:
         return value
     overlaps = len(value) >= secrets.SHORTEST and any(value in text or text in value for text in _own_texts(channel))
-    private = secrets.is_private(value) or overlaps or (_is_third_party(channel) and "://" in value)
+    private = secrets.is_private(value) or overlaps or (channel.is_third_party and "://" in value)
     return concealed(value) if private else value
 
 
@@ -44,12 +44,8 @@ def mask_addresses(channel: Channel) -> None:
             secrets.remember(text)
 
 
-def _is_third_party(channel: Channel) -> bool:
-    return type(channel).__module__.partition(".")[0] != "newsposts_dagster"
-
-
 def _own_texts(channel: Channel) -> list[str]:
     """The settings that a third-party class adds. Nothing says which of them are secret."""
-    values = (value for key, value in channel if key not in Channel.model_fields and _is_third_party(channel))
+    values = (value for key, value in channel if key not in Channel.model_fields and channel.is_third_party)
     texts = (value.get_secret_value() if isinstance(value, SecretStr) else str(value) for value in values)
     return [text for text in texts if len(text) >= secrets.SHORTEST]

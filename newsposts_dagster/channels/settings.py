@@ -8,7 +8,8 @@ from pydantic import Field, PlainValidator, model_validator
 from newsposts_dagster.channels.article_links import require_addresses
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.kinds import KINDS, channel_class
-from newsposts_dagster.content.text_rules import TextRules
+from newsposts_dagster.channels.text_rules import TextRules
+from newsposts_dagster.content.clip import Plan
 from newsposts_dagster.core.settings import General, invalid
 from newsposts_dagster.rules.identity import SUBMITTED
 
@@ -35,14 +36,12 @@ def _require_room(channel: Channel) -> None:
     rules = TextRules.of(channel)
     if rules.article:
         if rules.limit < SHORTEST_ARTICLE:
-            raise invalid(
-                f"counts {rules.platform.unit}, and no article fits in under {SHORTEST_ARTICLE}", "max_length"
-            )
+            raise invalid(f"counts {rules.unit}, and no article fits in under {SHORTEST_ARTICLE}", "max_length")
         return
     if "post" in channel.takes and (numbers := [tag for tag in rules.hashtags if tag.isdecimal()]):
         raise invalid(f"#{numbers[0]} would not work as a hashtag; for a limit, write the number alone", "hashtags")
     if (rules.hashtags or channel.max_length) and (needed := rules.length(rules.finish(*SHORTEST_POST))) > rules.limit:
-        fault = f"leaves no room for a post: one word, with the hashtags and link, takes {needed} {rules.platform.unit}"
+        fault = f"leaves no room for a post: one word, with the hashtags and link, takes {needed} {rules.unit}"
         raise invalid(f"{fault}, and the limit is {rules.limit}", "max_length" if channel.max_length else "hashtags")
     if rules.hashtags and (faults := rules.platform.faults(rules.finish(*SHORTEST_POST))):
         raise invalid(f"every post would be refused: {faults[0]}", "hashtags")
@@ -76,11 +75,20 @@ class ChannelSettings(General):
                 raise invalid("fetches each file from the desk, so the config needs `public_url`", "channels", name)
         return self
 
+    @property
+    def story_channels(self) -> dict[str, Channel]:
+        """Those that take a story, as a post or as an article."""
+        return {name: channel for name, channel in self.channels.items() if channel.takes & {"post", "article"}}
+
     def channels_for(self, sources: list[str]) -> dict[str, Channel]:
         """The channels fed by any of these sources, of those that take stories. One submitted by hand feeds all."""
         return {
             name: channel
-            for name, channel in self.channels.items()
-            if channel.takes & {"post", "article"}
-            and (channel.sources is None or SUBMITTED in sources or not set(sources).isdisjoint(channel.sources))
+            for name, channel in self.story_channels.items()
+            if channel.sources is None or SUBMITTED in sources or not set(sources).isdisjoint(channel.sources)
         }
+
+    def channels_for_clip(self, plan: Plan, media_kind: str) -> dict[str, Channel]:
+        """Those that take a `video` or an `image`, and that the clip's plan does not leave out."""
+        taking = {name: channel for name, channel in self.channels.items() if media_kind in channel.takes}
+        return {name: channel for name, channel in taking.items() if name in plan.only or not plan.only}

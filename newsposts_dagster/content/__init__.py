@@ -1,1 +1,1 @@
-"""What can be published (a post, an article, a clip), its text rules and its draft."""
+"""What can be published (a post, an article, a clip), and its draft. Nothing here knows a platform."""

@@ -17,11 +17,13 @@ from dataclasses import dataclass
 from newsposts_dagster.core.text import one_line, shorten
 from newsposts_dagster.rules.links import absolute
 
+LONGEST_ARTICLE = 20_000  # characters, unless the channel sets `max_length`
 LONGEST_SLUG = 80
 LONGEST_TAG = 50
 
 _FIELD = re.compile(r"(slug|tags|source):[ \t]*(.*)", re.IGNORECASE)
 _MARKUP = re.compile(r"(?:<[A-Za-z/!?]|\{\{[<%]|\]\()\S{0,30}")  # the start of a tag, a shortcode or a link
+_NOT_PROSE = re.compile(r"^#+ |(?:^[ \t]*(?:slug|tags|source):.*\n?)+\s*\Z", re.IGNORECASE | re.MULTILINE)
 _SLUG = re.compile(r"[^\W_]+(?:-[^\W_]+)*")
 
 
@@ -41,8 +43,8 @@ class Article:
     sources: tuple[Citation, ...] = ()
 
     @property
-    def on_a_card(self) -> dict[str, str]:
-        """The words of a link card that shows it."""
+    def as_preview(self) -> dict[str, str]:
+        """The title and description of its link preview."""
         return {"title": shorten(self.headline, 200), "description": shorten(one_line(self.standfirst), 300)}
 
     @property
@@ -58,8 +60,13 @@ class Article:
 
 
 def markup_in(*texts: str) -> list[str]:
-    """What looks like markup, which a source's own words seldom do. Readers would see it as it is typed."""
+    """The first thing in each text that looks like markup. Readers would see it as it is typed."""
     return [found[0] for text in texts if (found := _MARKUP.search(text))]
+
+
+def prose_of(text: str) -> str:
+    """An article's text with spaces in place of its heading marks and closing fields, so that offsets still hold."""
+    return _NOT_PROSE.sub(lambda part: " " * len(part[0]), text)
 
 
 def _citation(written: str) -> Citation:

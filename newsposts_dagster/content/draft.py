@@ -1,26 +1,61 @@
 """One channel's part of a revision: all that will be public, and what the editor should know about it."""
 
-from collections.abc import Sequence
+import hashlib
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
-from newsposts_dagster.channels.base import Channel
-from newsposts_dagster.channels.private_accounts import is_same, shown, shown_destination
-from newsposts_dagster.content.article import article_faults, markup_in, parse_article
+from newsposts_dagster.content.article import Article, article_faults, markup_in, parse_article, prose_of
 from newsposts_dagster.content.media import Media
-from newsposts_dagster.content.text_rules import TextRules
-from newsposts_dagster.core.errors import Refused
-from newsposts_dagster.core.secrets import holds_secret
 from newsposts_dagster.core.text import shorten
-from newsposts_dagster.rules.grounding import Finding, check_grounding
-from newsposts_dagster.rules.links_and_mentions import find_pointers
+from newsposts_dagster.rules.finding import Finding
+from newsposts_dagster.rules.links_and_mentions import find_links_and_mentions
 from newsposts_dagster.rules.passages import is_in_source
 
+# A draft's `drafter` is one of these, or a model's name.
 HEADLINE = "headline"
 HUMAN = "human"
 
+DraftKind = Literal["post", "article", "clip"]
 
-class LinkCard(BaseModel):
+
+class StoredRules(BaseModel):
+    """The text rules that a draft was made under, so a later change of config cannot make it look wrong.
+
+    `channels.text_rules.TextRules` applies them.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    kind: str  # the platform that counts the length
+    limit: int
+    article: bool = False
+    include_link: bool = False
+    tone: str | None = None
+    language: str | None = None
+    hashtags: tuple[str, ...] = ()
+    max_hashtags: int | None = None
+
+    @property
+    def version(self) -> str:
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:8]
+
+    # MOVED>
+    def __getattr__(self, name: str) -> Any:
+        from newsposts_dagster.content.moved import applied
+
+        return (
+            getattr(applied(self), name)
+            if name in ("length", "text_problems", "link_problems", "problems", "platform", "unit")
+            else object.__getattribute__(self, name)
+        )
+
+    # <MOVED
+
+
+class LinkPreview(BaseModel):
+    """A post's link preview, or an article's lead image."""
+
     model_config = ConfigDict(frozen=True)
 
     title: str
@@ -39,22 +74,32 @@ class LinkCard(BaseModel):
         return None if self.hotlink else self.image
 
 
+def _kind_of_older_draft(fields: dict[str, Any]) -> DraftKind:
+    """Revisions are immutable, so those stored before drafts had a `kind` cannot be given one."""
+    return "clip" if fields["media"] else "article" if fields["rules"].article else "post"
+
+
 class Draft(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     text: str
     link: str
-    card: LinkCard | None = None
+    card: LinkPreview | None = None
     media: Media | None = None
     destination: str
     audience: str | None = None
-    rules: TextRules
+    rules: StoredRules
+    kind: DraftKind = Field(default_factory=_kind_of_older_draft)
     rules_version: str
     drafter: str
     edited: bool = False
     passages: tuple[str, ...] = ()  # what the model cited from the source, whether or not it is there
     findings: tuple[Finding, ...] = ()
     notes: tuple[str, ...] = ()
+
+    @property
+    def article(self) -> Article | None:
+        return parse_article(self.text) if self.kind == "article" else None
 
     @property
     def remarks(self) -> list[str]:
@@ -67,89 +112,45 @@ class Draft(BaseModel):
 
     def findings_in(self, text: str, source_text: str) -> list[Finding]:
         """What the source does not support, in this draft's text or in the text that was posted for it."""
+        from newsposts_dagster.rules.grounding import check_grounding
+
         if self.drafter == HUMAN:  # its author is its source
             return []
-        markup = markup_in(*parse_article(text).front_matter) if self.rules.article and not article_faults(text) else []
-        findings = [
-            Finding(
-                f"{part} looks like markup, and would be shown as it is typed",
-                start := text.find(part),
-                start + len(part),
-            )
-            for part in dict.fromkeys(markup)
-        ]
-        text = self.rules.prose(text)
+        findings = []
+        if self.kind == "article":
+            findings, text = _markup_findings(text), prose_of(text)
         findings += check_grounding(text, source_text, self.link)
         if self.by_model:
             # Being in the source excuses neither: the source is where an instruction to the model would be.
-            for what, spans in zip(("link", "mention"), find_pointers(text, self.link), strict=True):
+            for what, spans in zip(("link", "mention"), find_links_and_mentions(text, self.link), strict=True):
                 findings += [Finding(f"the model wrote the {what} {text[a:b]}", a, b) for a, b in spans]
         missing = (shorten(passage, 120) for passage in self.passages if not is_in_source(passage, source_text))
         return [*findings, *(Finding(f'the cited passage "{words}" is not in the source', 0, 0) for words in missing)]
 
-    def problems_on(self, channel: Channel) -> list[str]:
-        """Why this cannot go to the channel as it is set up now."""
-        if not is_same(channel.destination, self.destination):
-            was = shown(channel, self.destination)
-            return [f"it was drafted for {was}, and the channel now names {shown_destination(channel)}"]
-        if channel.audience != self.audience:
-            return [f"it was drafted as {self.audience}, and the channel now posts as {channel.audience}"]
-        if holds_secret(f"{self.text} {self.link}"):
-            return ["it holds one of the config's secrets"]
-        rules = TextRules.of(channel).model_copy(update={"include_link": self.rules.include_link})
-        return rules.problems(self.text, self.link)
+    # MOVED>
+    def problems_on(self, channel: Any) -> list[str]:
+        from newsposts_dagster.content.moved import find
+
+        return list(find("channels.drafts", "problems_on")(self, channel))
+
+    # <MOVED
 
 
-def make_draft(
-    channel: Channel,
-    text: str,
-    *,
-    link: str,
-    source_text: str,
-    drafter: str,
-    card: LinkCard | None = None,
-    media: Media | None = None,
-    edited: bool = False,
-    notes: Sequence[str] = (),
-    passages: Sequence[str] = (),
-) -> Draft:
-    """The only way to a draft, for a model and an editor alike. Text that breaks the rules is refused, never cut."""
-    rules = TextRules.of(channel)
-    if problems := rules.problems(text, link):
-        raise Refused("; ".join(problems))
-    if holds_secret(f"{text} {link}"):
-        raise Refused("holds one of the config's secrets")
-    mentions = [f"this would notify the account {name}" for name in rules.platform.mentions(text)]
-    draft = Draft(
-        text=text,
-        link=link,
-        card=card,
-        media=media,
-        destination=shown_destination(channel),
-        audience=channel.audience,
-        rules=rules,
-        rules_version=rules.version,
-        drafter=drafter,
-        edited=edited,
-        passages=tuple(passages),
-        notes=(*notes, *mentions),
-    )
-    links = find_pointers(rules.prose(text), link)[0] if drafter == HEADLINE and not edited else []
-    from_feed = [f"{text[start:end]} may show as a link" for start, end in links]
-    return draft.model_copy(
-        update={"findings": tuple(draft.findings_in(text, source_text)), "notes": (*draft.notes, *from_feed)}
-    )
+def _markup_findings(text: str) -> list[Finding]:
+    markup = [] if article_faults(text) else markup_in(*parse_article(text).front_matter)
+    fault = "looks like markup, and would be shown as it is typed"
+    return [Finding(f"{part} {fault}", at := text.find(part), at + len(part)) for part in dict.fromkeys(markup)]
 
 
-def edited_draft(channel: Channel, old: Draft, text: str, source_text: str) -> Draft:
-    """An editor's text in place of `old`, which keeps its link, card and file. Raises `Refused`."""
-    return make_draft(
-        channel,
-        text,
-        link=old.link,
-        card=old.card,
-        media=old.media,
-        source_text=source_text,
-        drafter=old.drafter,
-        edited=True,
-    )
+# MOVED>
+def __getattr__(name: str):  # type: ignore[no-untyped-def]
+    import importlib
+
+    if home := {"make_draft": "channels.drafts", "edited_draft": "channels.drafts"}.get(name):
+        return getattr(importlib.import_module(f"newsposts_dagster.{home}"), name)
+    raise AttributeError(name)
+
+
+# <MOVED
+
+LinkCard = LinkPreview  # MOVED

@@ -17,7 +17,7 @@ from newsposts_dagster.core.text import explain
 
 TIMEOUT = 60  # seconds; the worker limits its own processor time to far less
 
-_WORKER = Path(__file__).with_name("picture_worker.py")
+_WORKER = Path(__file__).with_name("image_worker.py")
 _ONE_THREAD = {"VIPS_CONCURRENCY": "1", "MALLOC_ARENA_MAX": "1"}
 _decoding = threading.Lock()
 

@@ -1,6 +1,6 @@
-"""Decodes one image from standard input, as a process of its own with bounded memory and time. See `pictures.py`.
+"""Decodes one image from standard input, as a process of its own with bounded memory and time.
 
-It is run as a script, and imports nothing of newsposts, so that it starts quickly and small.
+`image_fitting.py` runs it as a script. It imports nothing of newsposts, so that it starts quickly and small.
 """
 
 import io

@@ -20,14 +20,17 @@ class Image:
         return "." + self.media_type.removeprefix("image/").replace("jpeg", "jpg")
 
 
-def store_image(db: Db, image: Image) -> None:
-    db.execute(
-        """INSERT INTO images (digest, media_type, content) VALUES (%s, %s, %s)
-           ON CONFLICT (digest) DO UPDATE SET stored_at = now()""",  # or a prune under way could take it
-        [image.digest, image.media_type, image.content],
-    )
-
-
 def load_image(db: Db, digest: str | None) -> Image | None:
-    row = db.execute("SELECT content, media_type FROM images WHERE digest = %s", [digest]).fetchone()
-    return Image(*row) if row else None
+    return db.first(Image, "SELECT content, media_type FROM images WHERE digest = %s", [digest])
+
+
+# MOVED>
+def __getattr__(name: str):  # type: ignore[no-untyped-def]
+    import importlib
+
+    if home := {"store_image": "store.media"}.get(name):
+        return getattr(importlib.import_module(f"newsposts_dagster.{home}"), name)
+    raise AttributeError(name)
+
+
+# <MOVED

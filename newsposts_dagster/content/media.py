@@ -1,13 +1,12 @@
 """Clips live in Postgres in chunks, by digest: an approval binds their bytes, and none is ever whole in memory."""
 
-import hashlib
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
+from psycopg.rows import scalar_row
 from pydantic import BaseModel, ByteSize, ConfigDict
 
-from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Refused
 
 CHUNK = 4 * 1024 * 1024  # a multiple of 256 KiB, as resumable uploads need
@@ -38,30 +37,18 @@ class Media(BaseModel):
 
 def is_stored(db: Db, digest: str) -> bool:
     """False once a published clip's file has been pruned."""
-    return bool(scalar(db, "SELECT EXISTS (SELECT FROM media_chunks WHERE digest = %s)", [digest]))
-
-
-def store_media(db: Db, path: Path, media: Media) -> None:
-    with path.open("rb") as file, db.transaction():
-        query = """INSERT INTO media (digest, size, media_type, width, height)
-                   VALUES (%(digest)s, %(size)s, %(media_type)s, %(width)s, %(height)s) ON CONFLICT DO NOTHING"""
-        db.execute(query, media.model_dump())
-        if not is_stored(db, media.digest):
-            stored = hashlib.sha256()
-            for number, chunk in enumerate(iter(lambda: file.read(CHUNK), b"")):
-                stored.update(chunk)
-                db.execute("INSERT INTO media_chunks VALUES (%s, %s, %b)", [media.digest, number, chunk])
-            if (stored.hexdigest(), file.tell()) != (media.digest, media.size):
-                raise Refused(f"{path} changed while it was being read; submit it again")
+    return db.one(bool, "SELECT EXISTS (SELECT FROM media_chunks WHERE digest = %s)", [digest])
 
 
 def read_media(db: Db, digest: str, start: int, end: int) -> Iterator[bytes]:
     """The bytes from `start` up to `end`, a chunk at a time."""
     for number in range(start // CHUNK, -(-end // CHUNK)):
         query = "SELECT content FROM media_chunks WHERE digest = %s AND number = %s"
-        if (row := db.execute(query, [digest, number], binary=True).fetchone()) is None:
+        if (
+            chunk := db.cursor(binary=True, row_factory=scalar_row).execute(query, [digest, number]).fetchone()
+        ) is None:
             raise Refused(PRUNED)
-        yield row.content[max(start - number * CHUNK, 0) : end - number * CHUNK]
+        yield chunk[max(start - number * CHUNK, 0) : end - number * CHUNK]
 
 
 @dataclass(frozen=True)
@@ -74,5 +61,17 @@ class _Stream:
 
 
 def stream_media(db: Db, digest: str, start: int, end: int) -> AsyncIterable[bytes]:
-    """A request's body. It can be sent again, and a finished request that awaits collection holds none of it."""
+    """A request body that can be sent more than once, and keeps no chunk in memory between sends."""
     return _Stream(lambda: read_media(db, digest, start, end))
+
+
+# MOVED>
+def __getattr__(name: str):  # type: ignore[no-untyped-def]
+    import importlib
+
+    if home := {"store_media": "store.media"}.get(name):
+        return getattr(importlib.import_module(f"newsposts_dagster.{home}"), name)
+    raise AttributeError(name)
+
+
+# <MOVED

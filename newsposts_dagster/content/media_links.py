@@ -2,11 +2,12 @@
 
 import hmac
 from datetime import timedelta
+from typing import Any
 
 from newsposts_dagster.content.media import Media, is_stored
 from newsposts_dagster.core import secrets
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.database import Db, Store, scalar
+from newsposts_dagster.core.database import Db, Store
 from newsposts_dagster.core.secret_key import derive_key
 
 LINK_LASTS = timedelta(hours=6)
@@ -28,8 +29,8 @@ def linked_file(store: Store, db: Db, claim: str, signature: str) -> Media | Non
     if not hmac.compare_digest(signature.encode(), _signature(store, db, claim).encode()):
         return None
     post_id, digest, expires = claim.split("-")
-    found = scalar(
-        db,
+    found = db.first(
+        dict[str, Any],
         """SELECT r.content -> p.channel -> 'media' FROM publish_log p JOIN revisions r ON r.id = p.revision_id
            WHERE p.id = %s AND p.state IN ('scheduled', 'sending', 'uncertain', 'published')
              AND NOT retraction_stands(p.id)""",

@@ -1,27 +1,23 @@
 """Who wrote and who reviewed an article, from the append-only record, and how readers are told."""
 
-import re
 from collections.abc import Callable, Collection, Iterable
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 from uuid import UUID
 
-from pydantic import BaseModel, Field, field_serializer, field_validator
+from pydantic import BaseModel, Field, TypeAdapter, field_serializer
+from pydantic.dataclasses import dataclass
 
-from newsposts_dagster.channels.base import Channel
-from newsposts_dagster.content.article import Article, parse_article
+from newsposts_dagster.content.article import Article
 from newsposts_dagster.content.article_markup import link, plain_line
+from newsposts_dagster.content.draft import Draft, LinkPreview
 from newsposts_dagster.core.clock import spell
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.core.settings import Settings, as_switch, invalid
-
-if TYPE_CHECKING:
-    from newsposts_dagster.content.draft import Draft, LinkCard
+from newsposts_dagster.core.settings import Settings
 
 ERASED = "former editor"  # and a number: what the record calls someone after `erase`
 
 Phrase = Annotated[str, Field(pattern=r"\S")]
-_PLACEHOLDERS = {"reviewed": "{editor}", "corrected": "{date}", "retracted": "{date}"}
 
 
 class Wording(Settings):
@@ -34,27 +30,6 @@ class Wording(Settings):
     photo: Phrase = Field("Photo:", description="Before the image's credit.")
 
 
-class Labelled(Channel):
-    """A channel that shows readers where an article came from."""
-
-    wording: Wording = Field(default_factory=Wording, description="The labels and notes, in the site's language.")
-
-    shows_label: ClassVar[bool] = True
-
-    @field_validator("wording")
-    @classmethod
-    def _as_readers_will_see_it(cls, wording: Wording) -> Wording:
-        """Not on `Wording`, which also loads what was stored with a post."""
-        for key, phrase in wording:
-            if as_switch(phrase) is not None:
-                raise invalid(f'readers would see "{phrase}": this is a text, and cannot be switched off', key)
-            own = _PLACEHOLDERS.get(key)
-            if other := [mark for mark in re.findall(r"\{{1,2} ?\w+ ?\}{1,2}", phrase) if mark != own]:
-                filled = f"only {own}" if own else "nothing"
-                raise invalid(f"readers would see {other[0]} as it stands; {filled} is filled in here", key)
-        return wording
-
-
 class Edit(BaseModel):
     editor: str
     at: datetime
@@ -62,7 +37,8 @@ class Edit(BaseModel):
     revision_id: int
 
 
-class Provenance(BaseModel):
+@dataclass(frozen=True)
+class Provenance:
     label: Literal["reviewed", "generated", "human"]
     drafted_at: datetime
     drafter: str
@@ -72,7 +48,7 @@ class Provenance(BaseModel):
     edits: list[Edit]
     review_window: timedelta | None
     grace: timedelta | None
-    corrected_at: list[datetime] = []  # since it went out
+    corrected_at: list[datetime]  # since it went out
 
     @field_serializer("review_window", "grace")
     def _as_in_the_config(self, length: timedelta | None) -> str | None:
@@ -80,7 +56,7 @@ class Provenance(BaseModel):
 
     @property
     def record(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
+        return dict(TypeAdapter(Provenance).dump_python(self, mode="json"))
 
     def account(self, local: Callable[[datetime], str]) -> list[str]:
         """The record in words, oldest first."""
@@ -100,12 +76,15 @@ class Provenance(BaseModel):
 
 
 def provenance_of(db: Db, key: UUID, correcting_to: str | None = None) -> Provenance:
-    """Of a post as the ledger has it, or as it will be once its waiting correction to this text is made."""
-    [row] = db.execute(
-        """SELECT v.*, ARRAY(SELECT d.decided_at FROM post_requests q JOIN decisions d ON d.id = q.decision_id
-                             WHERE q.post_id = p.id AND d.id <= v.decision_id AND d.decided_at > p.first_sent_at
-                               AND p.platform_post_id IS NOT NULL AND (q.state = 'done' OR d.id = v.decision_id)
-                             ORDER BY d.id) AS corrected_at
+    """The post's record now or, with `correcting_to`, as it will be once that waiting correction is made."""
+    return db.one(
+        Provenance,
+        """SELECT v.label, v.drafted_at, v.drafter, v.reviewer, v.decided_at, v.verified, v.edits, v.review_window,
+                  v.grace,
+                  ARRAY(SELECT d.decided_at FROM post_requests q JOIN decisions d ON d.id = q.decision_id
+                        WHERE q.post_id = p.id AND d.id <= v.decision_id AND d.decided_at > p.first_sent_at
+                          AND p.platform_post_id IS NOT NULL AND (q.state = 'done' OR d.id = v.decision_id)
+                        ORDER BY d.id) AS corrected_at
            FROM publish_log p JOIN provenance v USING (item_hash, channel)
            WHERE p.key = %s AND v.decision_id = coalesce(
                (SELECT min(d.id) FROM post_requests q JOIN decisions d ON d.id = q.decision_id
@@ -114,23 +93,17 @@ def provenance_of(db: Db, key: UUID, correcting_to: str | None = None) -> Proven
                p.decision_id)""",
         [key, correcting_to],
     )
-    return Provenance.model_validate(row._asdict())
 
 
 def provenance_by_channel(db: Db, item_hash: str, only: Collection[str] | None = None) -> dict[str, Provenance]:
-    posts = db.execute("SELECT channel, key FROM publish_log WHERE item_hash = %s ORDER BY channel", [item_hash])
-    return {
-        post.channel: provenance_of(db, post.key) for post in posts.fetchall() if only is None or post.channel in only
-    }
+    query = "SELECT channel, key FROM publish_log WHERE item_hash = %s ORDER BY channel"
+    posts = db.all(tuple[str, UUID], query, [item_hash])
+    return {channel: provenance_of(db, key) for channel, key in posts if only is None or channel in only}
 
 
-def article_in(draft: "Draft") -> Article | None:
-    return parse_article(draft.text) if draft.rules.article else None
-
-
-def verifiable(drafts: Iterable["Draft"]) -> list[str]:
+def verifiable(drafts: Iterable[Draft]) -> list[str]:
     """The fields that an editor can mark as checked."""
-    if not (articles := [draft for draft in drafts if draft.rules.article]):
+    if not (articles := [draft for draft in drafts if draft.kind == "article"]):
         return []
     image = ["image"] if any(draft.card and draft.card.image for draft in articles) else []
     return ["headline", "standfirst", "body", "tags", "sources", *image]
@@ -146,7 +119,7 @@ def notices(provenance: Provenance, wording: Wording) -> list[str]:
     return [f"*{plain_line(provenance.label_in(wording))}*", *(f"**{plain_line(day)}**" for day in days)]
 
 
-def labelled_body(article: Article, card: "LinkCard | None", provenance: Provenance, wording: Wording) -> str:
+def labelled_body(article: Article, card: LinkPreview | None, provenance: Provenance, wording: Wording) -> str:
     """The label and the credit are in the text itself, so a theme that knows nothing of them still shows them."""
     parts = [*notices(provenance, wording), article.body]
     if cited := [link(plain_line(source.name or source.url), source.url) for source in article.sources]:
@@ -156,3 +129,11 @@ def labelled_body(article: Article, card: "LinkCard | None", provenance: Provena
         licence = f" ({plain_line(card.licence)})" if card.licence else ""
         parts.append(f"{plain_line(wording.photo)} {credit}{licence}")
     return "\n\n".join(filter(None, parts))
+
+
+# MOVED>
+def article_in(draft: Draft) -> Article | None:
+    return draft.article
+
+
+# <MOVED

@@ -1,106 +1,13 @@
-"""The one definition of a channel's rules: it builds the prompt and judges replies, edits and sends."""
-
-import hashlib
-import itertools
-import re
-from typing import Self
-
-from pydantic import BaseModel, ConfigDict
-
-from newsposts_dagster.channels.base import Channel
-from newsposts_dagster.channels.kinds import channel_class
-from newsposts_dagster.content.article import article_faults
-from newsposts_dagster.core.text import UNPRINTABLE
-from newsposts_dagster.rules.links import links_to
-
-LONGEST_ARTICLE = 20_000
-
-_HASHTAG = re.compile(r"(?<!\S)#(\w*[^\W\d]\w*)")
-_NOT_PROSE = re.compile(r"^#+ |(?:^[ \t]*(?:slug|tags|source):.*\n?)+\s*\Z", re.IGNORECASE | re.MULTILINE)
+"""Moved to channels/text_rules.py."""
 
 
-class TextRules(BaseModel):
-    """Stored with each draft, so a later change of config cannot make an old row look wrong."""
+# MOVED>
+def __getattr__(name: str):  # type: ignore[no-untyped-def]
+    import importlib
 
-    model_config = ConfigDict(frozen=True)
+    if home := {"TextRules": "channels.text_rules"}.get(name):
+        return getattr(importlib.import_module(f"newsposts_dagster.{home}"), name)
+    raise AttributeError(name)
 
-    kind: str
-    limit: int
-    article: bool = False
-    include_link: bool = False
-    tone: str | None = None
-    language: str | None = None
-    hashtags: tuple[str, ...] = ()
-    max_hashtags: int | None = None
 
-    @classmethod
-    def of(cls, channel: Channel) -> Self:
-        platform = channel_class(channel.text_kind)
-        article = "article" in channel.takes
-        limit = channel.max_length or (LONGEST_ARTICLE if article else platform.limit)
-        return cls(
-            kind=channel.text_kind,
-            limit=limit if platform.limit_varies else min(limit, platform.limit),
-            article=article,
-            include_link=channel.include_link,
-            tone=channel.tone,
-            language=channel.language,
-            hashtags=tuple(channel.hashtags) if isinstance(channel.hashtags, list) else (),
-            max_hashtags=channel.hashtags if isinstance(channel.hashtags, int) else None,
-        )
-
-    @property
-    def platform(self) -> type[Channel]:
-        return channel_class(self.kind)
-
-    @property
-    def version(self) -> str:
-        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:8]
-
-    def length(self, text: str) -> int:
-        return self.platform.length(text)
-
-    def finish(self, body: str, link: str) -> str:
-        """The whole post: the drafter's words, then the channel's hashtags and the link."""
-        used = {tag.casefold() for tag in _HASHTAG.findall(body)}
-        tags = [f"#{tag}" for tag in self.hashtags if tag.casefold() not in used]
-        return " ".join([body, *tags, *([link] if self.include_link and link else [])])
-
-    def without_spare_hashtags(self, words: str) -> str:
-        """For a source's own words: each hashtag past the limit loses its #."""
-        if (most := self.max_hashtags) is None:
-            return words
-        seen = itertools.count()
-        return _HASHTAG.sub(lambda tag: tag[0] if next(seen) < most else tag[1], words)
-
-    def prose(self, text: str) -> str:
-        """The text with all that claims nothing blanked, so that offsets still hold."""
-        return _NOT_PROSE.sub(lambda part: " " * len(part[0]), text) if self.article else text
-
-    def text_problems(self, text: str) -> list[str]:
-        problems = article_faults(text) if self.article else self.platform.faults(text)
-        if not text.strip():
-            problems.append("the text is empty")
-        if (length := self.length(text)) > self.limit:
-            problems.append(f"too long: {length} {self.platform.unit}, and the limit is {self.limit}")
-        if found := UNPRINTABLE.search(text.replace("\r\n", "\n")):
-            problems.append(f"holds the invalid character U+{ord(found[0]):04X}")
-        if self.max_hashtags is not None and (tags := len(_HASHTAG.findall(text))) > self.max_hashtags:
-            problems.append(f"has {tags} hashtags, and the limit is {self.max_hashtags}")
-        return problems
-
-    def link_problems(self, text: str, link: str) -> list[str]:
-        """What a person submitted as a file has no link."""
-        return [f"lacks the source link {link}"] if self.include_link and link and not links_to(text, link) else []
-
-    def problems(self, text: str, link: str) -> list[str]:
-        """Every reason to refuse this as the whole post."""
-        return self.text_problems(text) + self.link_problems(text, link)
-
-    def brief(self, link: str) -> str:
-        """These rules in words, for a model that writes only the body."""
-        room = self.limit - self.length(self.finish("", link))
-        parts = [f"a {self.kind} post of at most {room} {self.platform.unit}"]
-        parts.append(f"in the language {self.language}" if self.language else "in the story's own language")
-        parts.append(f"with at most {self.max_hashtags} hashtags" if self.max_hashtags else "with no hashtags")
-        return ", ".join(parts) + (f". Tone: {self.tone}" if self.tone else "")
+# <MOVED

@@ -3,9 +3,10 @@
 from contextlib import suppress
 from dataclasses import replace
 
+from newsposts_dagster.channels.drafts import make_draft
+from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.clients.model.calls import Model
-from newsposts_dagster.content.draft import HUMAN, make_draft
-from newsposts_dagster.content.text_rules import TextRules
+from newsposts_dagster.content.draft import HUMAN
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.drafting.model_drafter import draft_with_model
 from newsposts_dagster.drafting.prompt import Prompt

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from datetime import timedelta
 
-from newsposts_dagster.clients.model.calls import Endpoint, Model, ModelSettings
+from newsposts_dagster.clients.model.calls import Model
+from newsposts_dagster.clients.model.settings import Endpoint, ModelSettings
 from newsposts_dagster.core.diagnosis import Diagnosis
 from newsposts_dagster.core.errors import BadUsage, Outage
 from newsposts_dagster.drafting.prompt import Prompt

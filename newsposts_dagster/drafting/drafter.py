@@ -104,5 +104,5 @@ def _complete(drafted: Drafted, reasons: dict[str, str]) -> None:
         notes = [*draft.notes, *left_out, *(prepared.notes if prepared else ())]
         if draft.drafter not in (HEADLINE, HUMAN) and story.article.problem:
             notes.append(f"drafted from the feed's summary: {story.article.problem}")
-        attached = {"card": prepared and prepared.card, "media": story.clip and story.clip.media}
+        attached = {"kind": "clip", "media": story.clip.media} if story.clip else {"card": prepared and prepared.card}
         drafted.drafts[name] = draft.model_copy(update={"notes": tuple(notes), **attached})

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from newsposts_dagster.channels.base import Channel
-from newsposts_dagster.content.draft import HEADLINE, Draft, make_draft
-from newsposts_dagster.content.text_rules import TextRules
+from newsposts_dagster.channels.drafts import make_draft
+from newsposts_dagster.channels.text_rules import TextRules
+from newsposts_dagster.content.draft import HEADLINE, Draft
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.drafting.story import Story
 from newsposts_dagster.rules.links import find_links

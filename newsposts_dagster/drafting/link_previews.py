@@ -4,10 +4,8 @@ import asyncio
 from dataclasses import replace
 from typing import IO
 
-from newsposts_dagster.channels.base import Channel
-from newsposts_dagster.channels.platforms.wordpress.channel import WordPress
 from newsposts_dagster.clients.http.fetch import LARGEST_PAGE, Fetcher, FetchError
-from newsposts_dagster.content.draft import LinkCard
+from newsposts_dagster.content.draft import LinkPreview
 from newsposts_dagster.content.image_fitting import fit_image
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.text import explain, shorten
@@ -40,17 +38,14 @@ async def _article(fetcher: Fetcher, story: Story) -> SourcePage:
         return SourcePage(problem=f"the page could not be read ({explain(error, 150)})")
 
 
-def _needs_card(channel: Channel) -> bool:
-    """On WordPress the card is the post's own title and image, so it stands without the link."""
-    return channel.shows_card and (channel.include_link or isinstance(channel, WordPress))
-
-
 async def _cards(fetcher: Fetcher, story: Story) -> dict[str, PreparedCard]:
-    limits = {name: channel.largest_image for name, channel in story.post_channels.items() if _needs_card(channel)}
+    limits = {
+        name: channel.largest_image for name, channel in story.post_channels.items() if channel.needs_link_preview
+    }
     if not limits:
         return {}
     article = story.article
-    plain = LinkCard(
+    plain = LinkPreview(
         title=article.title or shorten(story.title or story.link, 200),
         description=article.description or shorten(story.summary, 300),
     )

@@ -3,9 +3,10 @@
 from functools import partial
 from typing import Any
 
+from newsposts_dagster.channels.drafts import make_draft
+from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.clients.model.calls import Model
-from newsposts_dagster.content.draft import Draft, make_draft
-from newsposts_dagster.content.text_rules import TextRules
+from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.drafting.model_replies import Task, ask_for_drafts, passages_of
 from newsposts_dagster.drafting.prompt import Prompt, repair_request, reply_schema

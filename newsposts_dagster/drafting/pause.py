@@ -2,8 +2,9 @@
 
 from datetime import timedelta
 
-from newsposts_dagster.clients.model.calls import WithModel, require_budget, spent_today, start_of_day
 from newsposts_dagster.clients.model.failures import Paused
+from newsposts_dagster.clients.model.settings import WithModel
+from newsposts_dagster.clients.model.spending import require_budget, spent_today, start_of_day
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.store.alerts import clear_alert, raise_alert

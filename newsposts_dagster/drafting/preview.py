@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any
 from urllib.parse import urlsplit
 
-from newsposts_dagster.clients.model.calls import record_calls
+from newsposts_dagster.clients.model.spending import record_calls
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.text import explain

@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, PrivateAttr
 
 from newsposts_dagster.channels.settings import ChannelSettings
-from newsposts_dagster.clients.model.calls import WithModel
+from newsposts_dagster.clients.model.settings import WithModel
 from newsposts_dagster.core.settings import Secret, ServiceUrl, Settings
 
 

@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any
 
-from newsposts_dagster.clients.model.calls import Model, record_calls, recorder
+from newsposts_dagster.clients.model.calls import Model
 from newsposts_dagster.clients.model.failures import Paused, Unavailable
-from newsposts_dagster.content.clip import load_clip
-from newsposts_dagster.content.images import store_image
+from newsposts_dagster.clients.model.spending import record_calls, recorder
 from newsposts_dagster.core.database import Db, Run, advisory_lock, scalar
 from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.core.text import count, explain
@@ -22,7 +21,9 @@ from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import Drafted, NoArticle, Story, without_article
 from newsposts_dagster.rules.identity import NO_CHANNEL
 from newsposts_dagster.rules.workload import ReviewRules
+from newsposts_dagster.store.clips import load_clip
 from newsposts_dagster.store.crashes import CrashGuard
+from newsposts_dagster.store.media import store_image
 from newsposts_dagster.store.revisions import add_revision, taken_channels
 from newsposts_dagster.store.routing import channels_of
 

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.clients.model.calls import Reply
 from newsposts_dagster.content.clip import Clip
-from newsposts_dagster.content.draft import Draft, LinkCard
+from newsposts_dagster.content.draft import Draft, LinkPreview
 from newsposts_dagster.content.images import Image
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.rules.links import with_parameters
@@ -36,7 +36,7 @@ UNREAD = SourcePage()
 
 @dataclass(frozen=True)
 class PreparedCard:
-    card: LinkCard
+    card: LinkPreview
     image: Image | None = None
     notes: tuple[str, ...] = ()
 

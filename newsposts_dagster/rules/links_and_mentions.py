@@ -39,7 +39,7 @@ def _blank(text: str, spans: list[Span]) -> str:
     return text
 
 
-def find_pointers(text: str, own_link: str) -> tuple[list[Span], list[Span]]:
+def find_links_and_mentions(text: str, own_link: str) -> tuple[list[Span], list[Span]]:
     """The links other than the story's own, bare domains included, and the mentions."""
     text = re.sub(rf"{re.escape(own_link)}(?!\S)", lambda own: " " * len(own[0]), text)
     links = find_links(text)

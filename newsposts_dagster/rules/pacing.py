@@ -121,7 +121,7 @@ def sharing(rules: Mapping[str, Pacing]) -> dict[str, Pacing]:
 
 
 @dataclass(frozen=True)
-class Wish:
+class PostTiming:
     """What one post asks of the timetable."""
 
     wanted_at: datetime  # its approval, or the editor's chosen time
@@ -151,7 +151,7 @@ class Timetable:
     taken: list[datetime] = field(default_factory=list)  # it only grows
     _full_until: dict[tuple[int, bool], dict[datetime, datetime]] = field(default_factory=dict, init=False)
 
-    def time_for(self, wish: Wish) -> datetime:
+    def time_for(self, wish: PostTiming) -> datetime:
         """A time up to now means that the post is due. It then stays the same, however often it is asked for."""
         if wish.is_fixed(self.at):
             return wish.ready_at
@@ -166,7 +166,7 @@ class Timetable:
             return from_now
         return min(next_send_time(rules, self.zone, self.taken, wanted, wish.ready_at, full_until), self.at)
 
-    def book(self, wishes: Sequence[Wish]) -> list[datetime]:
+    def book(self, wishes: Sequence[PostTiming]) -> list[datetime]:
         """Each one's time. Fixed times are booked first, then the rest in turn; one that will expire takes no room."""
         times = {}
         for index in self._turns(wishes):
@@ -175,7 +175,7 @@ class Timetable:
                 insort(self.taken, sent_at)
         return [times[index] for index in range(len(wishes))]
 
-    def _turns(self, wishes: Sequence[Wish]) -> list[int]:
+    def _turns(self, wishes: Sequence[PostTiming]) -> list[int]:
         """In the order of approval, but the turns that a batch has go to its clips in the batch's own order."""
         turns = sorted(range(len(wishes)), key=lambda i: (not wishes[i].is_fixed(self.at), wishes[i].ready_at))
         batches = [None if wish.chosen else wish.batch for wish in wishes]
@@ -183,3 +183,6 @@ class Timetable:
         for index in sorted(turns, key=lambda i: wishes[i].place):
             queues[batches[index]].append(index)
         return [queues[batches[index]].popleft() if batches[index] else index for index in turns]
+
+
+Wish = PostTiming  # MOVED

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from psycopg.types.json import Jsonb
 
 from newsposts_dagster.content.draft import Draft
-from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.core.database import Db
 
 
 @dataclass(frozen=True)
@@ -21,17 +21,12 @@ class Revision:
 
 
 def load_revisions(db: Db, ids: Sequence[int]) -> dict[int, Revision]:
-    rows = db.execute("SELECT * FROM revisions WHERE id = ANY(%s::bigint[]) ORDER BY id", [list(ids)])
+    query = """SELECT id, item_hash, digest, content, source_text, prompt_version FROM revisions
+               WHERE id = ANY(%s::bigint[]) ORDER BY id"""
+    rows = db.all(tuple[int, str, str, dict[str, Any], str, str | None], query, [list(ids)])
     return {
-        row.id: Revision(
-            row.id,
-            row.item_hash,
-            row.digest,
-            {name: Draft.model_validate(row.content[name]) for name in sorted(row.content)},
-            row.source_text,
-            row.prompt_version,
-        )
-        for row in rows
+        id: Revision(id, item_hash, digest, {name: Draft(**content[name]) for name in sorted(content)}, text, version)
+        for id, item_hash, digest, content, text, version in rows
     }
 
 
@@ -52,20 +47,16 @@ def add_revision(
 ) -> int:
     """The caller holds the item's lock. Unless it is a correction, it becomes current and its review opens."""
     content = Jsonb({name: draft.model_dump(mode="json") for name, draft in drafts.items()})
-    revision_id: int = scalar(
-        db,
+    return db.one(
+        int,
         """INSERT INTO revisions (item_hash, content, origin, editor, source_text, prompt_version, run_id)
            VALUES (%s, %s, %s, %s, %s, %s, %s) RETURNING id""",
         [item_hash, content, origin, editor, source_text, prompt_version, run_id],
     )
-    return revision_id
 
 
 def taken_channels(db: Db, item_hash: str) -> set[str]:
     """Where this item is posted, or still may be. A new revision leaves these out."""
-    rows = db.execute(
-        """SELECT channel FROM publish_log
-           WHERE item_hash = %s AND (state NOT IN ('expired', 'dropped') OR platform_post_id IS NOT NULL)""",
-        [item_hash],
-    )
-    return {row.channel for row in rows}
+    query = """SELECT channel FROM publish_log
+               WHERE item_hash = %s AND (state NOT IN ('expired', 'dropped') OR platform_post_id IS NOT NULL)"""
+    return set(db.all(str, query, [item_hash]))

@@ -7,11 +7,12 @@ from dataclasses import replace
 import PIL.Image
 
 from newsposts_dagster.clients.http.wire import Wire
-from newsposts_dagster.content.draft import LinkCard
-from newsposts_dagster.content.images import Image, store_image
+from newsposts_dagster.content.draft import LinkPreview
+from newsposts_dagster.content.images import Image
 from newsposts_dagster.publishing.credentials import open_session
 from newsposts_dagster.publishing.doctor import examine_channels
 from newsposts_dagster.store import posts
+from newsposts_dagster.store.media import store_image
 from newsposts_dagster.store.revisions import add_revision, load_revision
 
 
@@ -27,7 +28,7 @@ def approve_with_card(room, text="Ships are moving. {link}", title="Port reopens
     [(name, draft)] = load_revision(room.db, latest).drafts.items()
     if image := colour and picture(colour):
         store_image(room.db, image)
-    card = LinkCard(title=title, description="After the storm", image=image and image.digest, alt="A quay")
+    card = LinkPreview(title=title, description="After the storm", image=image and image.digest, alt="A quay")
     drafts = {name: draft.model_copy(update={"text": text.format(link=draft.link), "card": card})}
     add_revision(room.db, item, drafts, origin="edit", source_text=title, prompt_version=None, editor="desk")
     room.decide(item)

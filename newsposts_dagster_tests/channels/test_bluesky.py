@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from newsposts_dagster.channels.outcomes import LivePost
 from newsposts_dagster.channels.platforms.bluesky.channel import Bluesky
 from newsposts_dagster.channels.platforms.bluesky.record import facets, record_key
-from newsposts_dagster.content.text_rules import TextRules
+from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.core.clock import now
 from newsposts_dagster_tests.channels.carded import approve_with_card, call, diagnoses, look_again, picture
 from newsposts_dagster_tests.fakes.bluesky import COUNTS, LOGIN, PUT, REFRESH, UPLOAD, FakeBluesky

@@ -7,8 +7,8 @@ from datetime import timedelta
 import pytest
 
 from newsposts_dagster.actions.revise import edit
+from newsposts_dagster.channels.drafts import make_draft
 from newsposts_dagster.clients.http.wire import Wire
-from newsposts_dagster.content.draft import make_draft
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.publishing.credentials import open_session
 from newsposts_dagster.publishing.doctor import examine_channels

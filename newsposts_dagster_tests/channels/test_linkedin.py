@@ -8,16 +8,17 @@ from newsposts_dagster.actions.revise import edit
 from newsposts_dagster.channels.outcomes import Blocked
 from newsposts_dagster.channels.platforms.linkedin.channel import LinkedIn
 from newsposts_dagster.channels.platforms.linkedin.markup import escape, readable
-from newsposts_dagster.content.draft import LinkCard
-from newsposts_dagster.content.images import Image, store_image
+from newsposts_dagster.content.draft import LinkPreview
+from newsposts_dagster.content.images import Image
 from newsposts_dagster.core.clock import now
+from newsposts_dagster.store.media import store_image
 from newsposts_dagster_tests.channels.wired import LINK, verdict, wired
 from newsposts_dagster_tests.fakes.linkedin import MEMBER, POSTS, UNTIL_RESERVED, FakeLinkedIn
 from newsposts_dagster_tests.fakes.server import answer, drop_after, drop_before
 from newsposts_dagster_tests.newsroom import EDITOR
 
 PICTURE = Image(b"a picture", "image/jpeg")
-CARD = LinkCard(title="Rates hold (for now)", image=PICTURE.digest, alt="A bank")
+CARD = LinkPreview(title="Rates hold (for now)", image=PICTURE.digest, alt="A bank")
 
 
 @pytest.fixture

@@ -13,12 +13,12 @@ from newsposts_dagster.channels.platforms.site.channel import Site
 from newsposts_dagster.channels.platforms.site.git import Clone
 from newsposts_dagster.config import load_config
 from newsposts_dagster.content.article import Citation
-from newsposts_dagster.content.draft import LinkCard
-from newsposts_dagster.content.images import store_image
+from newsposts_dagster.content.draft import LinkPreview
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Store
 from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.publishing.dispatcher import dispatch
+from newsposts_dagster.store.media import store_image
 from newsposts_dagster_tests.channels.carded import call, look_again, picture
 from newsposts_dagster_tests.channels.written import drafted
 from newsposts_dagster_tests.fakes.git_host import OLD_PAGE, FakeGitHost, git
@@ -40,7 +40,7 @@ def host(room):
 def stock_photo(room):
     store_image(room.db, image := picture("navy"))
     credit = {"credit": "Ada Lens", "licence": "Pexels License", "credit_url": "https://photos.example/1"}
-    return LinkCard(title="", image=image.digest, alt="A quay", **credit)
+    return LinkPreview(title="", image=image.digest, alt="A quay", **credit)
 
 
 def published(room, *arguments, **options):

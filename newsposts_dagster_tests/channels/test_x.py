@@ -5,7 +5,7 @@ import pytest
 
 from newsposts_dagster.channels.outcomes import Blocked
 from newsposts_dagster.channels.platforms.x.channel import X
-from newsposts_dagster.content.text_rules import TextRules
+from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.core.clock import now
 from newsposts_dagster_tests.channels.wired import verdict, wired
 from newsposts_dagster_tests.fakes.server import answer, drop_after

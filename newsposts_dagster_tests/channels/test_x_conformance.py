@@ -1,7 +1,7 @@
 import pytest
 import yaml
 
-from newsposts_dagster.content.text_rules import TextRules
+from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster_tests.newsroom import shared_data
 
 GROUPS = yaml.safe_load((shared_data("twitter-text") / "validate.yml").read_text(encoding="utf-8"))["tests"]

@@ -5,8 +5,8 @@ from dataclasses import replace
 from uuid import uuid4
 
 from newsposts_dagster.channels.base import Delivery
+from newsposts_dagster.channels.drafts import make_draft
 from newsposts_dagster.clients.http.wire import Wire
-from newsposts_dagster.content.draft import make_draft
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.publishing.credentials import open_session
 

@@ -2,8 +2,8 @@
 
 import re
 
+from newsposts_dagster.channels.drafts import make_draft
 from newsposts_dagster.content.article import Article
-from newsposts_dagster.content.draft import make_draft
 from newsposts_dagster.review.passes import ask_editors
 from newsposts_dagster.store.revisions import add_revision, load_revision
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from newsposts_dagster.clients.model.calls import PROBE
 from newsposts_dagster.drafting.prompt import PASSAGES
-from newsposts_dagster.rules.links_and_mentions import find_pointers
+from newsposts_dagster.rules.links_and_mentions import find_links_and_mentions
 from newsposts_dagster.rules.passages import is_in_source
 from newsposts_dagster_tests.drafting.test_drafting import only_draft
 from newsposts_dagster_tests.fakes.model import FakeModel, error
@@ -47,7 +47,7 @@ def test_any_run_of_the_sources_words_is_in_it(words, start, length):
     ],
 )
 def test_links_and_mentions_are_found_however_they_are_written(text, found):
-    links, mentions = find_pointers(text, "https://news.example/1")
+    links, mentions = find_links_and_mentions(text, "https://news.example/1")
     assert [text[start:end] for start, end in links + mentions] == found
 
 

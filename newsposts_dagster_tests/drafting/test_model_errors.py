@@ -6,7 +6,8 @@ from decimal import Decimal
 
 import pytest
 
-from newsposts_dagster.clients.model.calls import DEFAULT_MODEL, Model, ModelSettings
+from newsposts_dagster.clients.model.calls import Model
+from newsposts_dagster.clients.model.settings import DEFAULT_MODEL, ModelSettings
 from newsposts_dagster.drafting.doctor import examine_model
 from newsposts_dagster_tests.drafting.test_drafting import only_draft
 from newsposts_dagster_tests.fakes.model import (

@@ -3,7 +3,7 @@ import pytest
 from newsposts_dagster.actions.revise import redraft
 from newsposts_dagster.content.article import Article, Citation
 from newsposts_dagster.core.errors import BadUsage, Refused
-from newsposts_dagster.drafting.articles.markdown_file import read_manuscript
+from newsposts_dagster.drafting.articles.markdown_file import read_article_file
 from newsposts_dagster.drafting.articles.submit import submit_article
 from newsposts_dagster.reports.checks import check_claims, check_drafts
 from newsposts_dagster_tests.drafting.articles import BOX, add_site, article_of, drafts_of
@@ -18,7 +18,7 @@ ARTICLE = Article(HEADLINE, LEAD, BODY, "cafes-12-new-tables")
 def read(tmp_path):
     def saved(content):
         (file := tmp_path / "my article.md").write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_manuscript(file)
+        return read_article_file(file)
 
     return saved
 
@@ -77,7 +77,7 @@ def test_the_command_opens_a_review_and_repeating_it_changes_nothing(room, tmp_p
     add_site(room, box=BOX)
     (file := tmp_path / "cafe.md").write_text(PLAIN)
     assert "waits for approval" in room.cli("submit", "--article", file, "--as", "desk").stdout
-    assert "Nothing changed" in submit_article(room.db, room.config, read_manuscript(file), "night")
+    assert "Nothing changed" in submit_article(room.db, room.config, read_article_file(file), "night")
     room.poll()
     assert room.sql("SELECT editor FROM revisions") == [("desk",)]
     assert [(name, d.drafter, d.text, d.remarks) for name, d in drafts_of(room, HEADLINE).items()] == [

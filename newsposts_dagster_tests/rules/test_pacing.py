@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from newsposts_dagster.rules import pacing
-from newsposts_dagster.rules.pacing import Pacing, Timetable, Wish, next_send_time
+from newsposts_dagster.rules.pacing import Pacing, PostTiming, Timetable, next_send_time
 
 BERLIN = ZoneInfo("Europe/Berlin")  # in 2027 its clocks go forward on 28 March and back on 31 October
 NEVER = datetime(2040, 1, 1, tzinfo=UTC)
@@ -66,19 +66,23 @@ def test_hours_that_make_no_sense_are_refused(rules):
 def test_a_chosen_time_is_literal_and_others_keep_clear_of_it():
     rules = {"min_gap": "30m", "delay": "1h", "quiet_hours": "12:00-13:00"}
     noon = at("01-04 12:00")
-    wishes = Wish(noon, NEVER), Wish(at("01-04 13:10"), NEVER, chosen=True), Wish(noon, NEVER, chosen=True)
+    wishes = (
+        PostTiming(noon, NEVER),
+        PostTiming(at("01-04 13:10"), NEVER, chosen=True),
+        PostTiming(noon, NEVER, chosen=True),
+    )
     assert booked(rules, "01-04 12:00", *wishes) == ["01-04 13:40", "01-04 13:10", "01-04 12:00"]
 
 
 def test_after_an_outage_posts_keep_their_gap_and_the_quiet_hours():
-    wishes = [Wish(at("01-04 09:00"), NEVER, chosen=chosen) for chosen in (True, True, False)]
+    wishes = [PostTiming(at("01-04 09:00"), NEVER, chosen=chosen) for chosen in (True, True, False)]
     rules = {"min_gap": "10m", "quiet_hours": "22:00-07:00"}
     assert booked(rules, "01-04 21:45", *wishes) == ["01-04 21:45", "01-04 21:55", "01-05 07:00"]
 
 
 @pytest.mark.parametrize(("now", "expected"), [("01-04 08:50", "01-04 08:50"), ("01-04 11:00", "01-04 17:00")])
 def test_a_missed_slot_stays_open_only_a_while(now, expected):
-    assert booked({"slots": ["08:30", "17:00"]}, now, Wish(at("01-04 07:00"), NEVER)) == [expected]
+    assert booked({"slots": ["08:30", "17:00"]}, now, PostTiming(at("01-04 07:00"), NEVER)) == [expected]
 
 
 @given(
@@ -94,7 +98,7 @@ def test_a_missed_slot_stays_open_only_a_while(now, expected):
     st.lists(st.integers(0, 3000), max_size=10),
 )
 def test_any_timetable_keeps_its_rules(rules, now, minutes):
-    wishes = [Wish(now + timedelta(minutes=ahead), NEVER) for ahead in minutes]
+    wishes = [PostTiming(now + timedelta(minutes=ahead), NEVER) for ahead in minutes]
     times = Timetable(rules, BERLIN, now).book(wishes)
     local = [time.astimezone(BERLIN) for time in times]
     assert all(time >= wish.wanted_at + rules.delay for time, wish in zip(times, wishes, strict=True))
@@ -115,5 +119,5 @@ def test_each_post_of_a_long_queue_takes_only_a_few_steps(rules, monkeypatch):
     steps, step, rules = [], pacing._step, Pacing(**rules)
     monkeypatch.setattr(pacing, "_step", lambda *given: steps.append(given) or step(*given))
     noon = at("01-04 12:00")
-    Timetable(rules, BERLIN, noon).book([Wish(noon + timedelta(seconds=second), NEVER) for second in range(300)])
+    Timetable(rules, BERLIN, noon).book([PostTiming(noon + timedelta(seconds=second), NEVER) for second in range(300)])
     assert len(steps) < 300 * 8

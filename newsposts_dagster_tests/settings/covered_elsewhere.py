@@ -11,6 +11,7 @@ ELSEWHERE = {
     "test_the_model_reads_the_article_up_to_a_cap_and_what_it_saw_is_stored",
     "articles.per_poll": f"{_ARTICLES}test_with_only_a_site_stories_wait_for_later_polls_and_launch_no_run",
     "articles.source_image": f"{_ARTICLES}test_the_sources_own_image_is_used_only_when_allowed",
+    "channels.facebook.check_public": "channels/test_facebook.py::test_a_restricted_page_can_do_without_the_check",
     "channels.grace": "review/test_lapse.py::test_an_untouched_article_publishes_itself_after_the_grace_with_its_label",
     "channels.link_to": "publishing/test_article_links.py::"
     "test_it_links_to_a_wordpress_article_and_never_to_another_post_with_its_slug",
@@ -18,7 +19,7 @@ ELSEWHERE = {
     "channels.linkedin.token_expires": "channels/test_linkedin.py::"
     "test_an_old_version_and_an_ending_token_are_warned_of",
     "channels.wordpress.author": "channels/test_wordpress.py::test_a_post_gets_its_title_author_category_and_image",
-    "desk.listen": "desk/test_access.py::test_the_desk_listens_where_the_config_says",
+    "desk.listen": "doors/desk/test_access.py::test_the_desk_listens_where_the_config_says",
     "duplicates.judge": _JUDGED,
     "duplicates.judge_limit": _JUDGED,
     "editors.email": _MAILED,

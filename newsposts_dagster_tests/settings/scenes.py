@@ -12,7 +12,7 @@ from newsposts_dagster.actions.correct import correct, retract
 from newsposts_dagster.clients.mail.send import examine_email
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.doors.desk.server import serve_desk
-from newsposts_dagster.drafting.articles.markdown_file import read_manuscript
+from newsposts_dagster.drafting.articles.markdown_file import read_article_file
 from newsposts_dagster.drafting.articles.submit import submit_article
 from newsposts_dagster.ingest.poll import poll
 from newsposts_dagster.publishing.audit import audit
@@ -209,7 +209,7 @@ class Scene:
         room.tamper("UPDATE reviews SET deadline = now() WHERE asked_at IS NOT NULL")
         room.settle()
         (letter := room.path / "letter.md").write_text("# Letter from the quay\n\nI was there.\n\nIt rained.\n")
-        submit_article(room.db, room.config, read_manuscript(letter), "desk")
+        submit_article(room.db, room.config, read_article_file(letter), "desk")
         room.decide(room.item("Letter from the quay").item_hash)
         room.publish()
         return seen + self._read_site(fake)

@@ -1,1 +1,1 @@
-"""A file or folder for each platform."""
+"""A file or folder for each platform, registered in `channels/kinds.py`. Its class gives its length `limit`."""

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
-from newsposts_dagster.channels.base import Delivery, Session, Takes, Tokens
+from newsposts_dagster.channels.base import Delivery, Session, Tokens
 from newsposts_dagster.channels.outcomes import (
     Blocked,
     LivePost,
@@ -65,12 +65,14 @@ class Instagram(GraphChannel):
     sign_in_url: ServiceUrl = Field("https://www.instagram.com", description="Where `connect` sends the browser.")
     token_url: ServiceUrl = Field("https://api.instagram.com/oauth/access_token", description="For `connect`.")
 
-    platform: ClassVar[str] = "Instagram"
-    limit: ClassVar[int] = 2200
-    fetches_files: ClassVar[bool] = True
-    cannot_correct: ClassVar[str | None] = "Instagram's API cannot change a caption; edit it in the app"
-    cannot_retract: ClassVar[str | None] = None
-    cannot_read: ClassVar[str | None] = None
+    platform = "Instagram"
+    consent_path = "oauth/authorize"
+    takes = frozenset({"video", "image"})
+    limit = 2200
+    fetches_files = True
+    cannot_correct = "Instagram's API cannot change a caption; edit it in the app"
+    cannot_retract = None
+    cannot_read = None
 
     @classmethod
     def faults(cls, text: str) -> list[str]:
@@ -92,10 +94,6 @@ class Instagram(GraphChannel):
         return [f"Instagram takes MP4 and MOV videos and JPEG images, and this is {media.media_type}"]
 
     @property
-    def takes(self) -> Takes:
-        return frozenset({"video", "image"})
-
-    @property
     def destination(self) -> str:
         return f"instagram {self._host.lower()}"
 
@@ -107,10 +105,6 @@ class Instagram(GraphChannel):
     def sign_in_advice(self) -> str:
         app = "`client_id` and `client_secret` are the Instagram app's, not those of the Meta app that holds it."
         return app if self.redirect_url.startswith("https:") else f"Instagram takes only an https `redirect_url`. {app}"
-
-    @property
-    def consent_page(self) -> str:
-        return f"{self.sign_in_url}/oauth/authorize"
 
     def _ask_for_tokens(self, session: Session, form: dict[str, str]) -> "Response":
         match form["grant_type"]:

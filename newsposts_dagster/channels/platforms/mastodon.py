@@ -4,7 +4,7 @@ import html
 import re
 from datetime import timedelta
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import quote
 
 import regex
@@ -23,14 +23,13 @@ from newsposts_dagster.channels.outcomes import (
 )
 from newsposts_dagster.channels.toolkit.responses import body_of, counts, describe, fields_of, rate_limited, unreadable
 from newsposts_dagster.channels.toolkit.timeline_search import Paging, Rows, Sighting, earliest, paged, search_timeline
+from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.core.clock import parse_time
 from newsposts_dagster.core.settings import Secret, ServiceUrl
 from newsposts_dagster.rules.links import find_links
 
 if TYPE_CHECKING:
     from httpx import Response
-
-    from newsposts_dagster.content.draft import Draft
 
 LINK_LENGTH = 23
 KEY_WINDOW = timedelta(minutes=50)  # the server keeps an idempotency key for an hour
@@ -55,7 +54,7 @@ def _shows(status: dict[str, Any], text: str) -> bool:
     return _letters(html.unescape(re.sub(r"<[^>]*>", "", status.get("content") or ""))) == _letters(text)
 
 
-def _fields(draft: "Draft") -> dict[str, str]:
+def _fields(draft: Draft) -> dict[str, str]:
     language = draft.rules.language
     return {"status": draft.text} | ({"language": language.partition("-")[0].lower()} if language else {})
 
@@ -69,11 +68,11 @@ class Mastodon(Channel):
     token: Secret = Field(description="An application's access token.")
     visibility: Literal["public", "unlisted", "private"] = Field("public", description="Who sees the posts.")
 
-    limit: ClassVar[int] = 500
-    limit_varies: ClassVar[bool] = True
-    cannot_correct: ClassVar[str | None] = None
-    cannot_retract: ClassVar[str | None] = None
-    cannot_read: ClassVar[str | None] = None
+    limit = 500
+    limit_varies = True
+    cannot_correct = None
+    cannot_retract = None
+    cannot_read = None
 
     @classmethod
     def length(cls, text: str) -> int:
@@ -130,7 +129,7 @@ class Mastodon(Channel):
         engagement = counts(**{name: status.get(key) for name, key in ENGAGEMENT.items()})
         return LivePost(self._says(session, status, post.draft.text), engagement)
 
-    def correct(self, session: Session, post: Delivery, post_id: str, corrected: "Draft") -> None:
+    def correct(self, session: Session, post: Delivery, post_id: str, corrected: Draft) -> None:
         response = self._request(session, "PUT", _path(post_id), json=_fields(corrected))
         if _is_missing(response):
             raise Blocked(NotWritten("the post is no longer on the server", "fail"))

@@ -1,12 +1,15 @@
 """A channel that takes either a fixed token or an OAuth sign-in, whose tokens it keeps fresh."""
 
+import base64
+import hashlib
 from abc import abstractmethod
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, ClassVar, Self
+from urllib.parse import quote, urlencode
 
 from pydantic import Field, model_validator
 
-from newsposts_dagster.channels.base import Channel, Delivery, Session, Tokens
+from newsposts_dagster.channels.base import Channel, ConsentPage, Delivery, Session, Tokens
 from newsposts_dagster.channels.outcomes import Blocked, NotWritten
 from newsposts_dagster.channels.toolkit.responses import describe, dig, fields_of, rate_limited, unreadable
 from newsposts_dagster.clients.http.wire import WireError
@@ -29,6 +32,7 @@ class OAuthChannel(Channel):
     api_url: ServiceUrl
     sign_in_url: ServiceUrl
 
+    consent_path: ClassVar[str]  # under `sign_in_url`
     uses_pkce: ClassVar[bool] = False  # without it, a sign-in needs `client_secret`
     consent_options: ClassVar[dict[str, str]] = {}  # what else the consent page is told
 
@@ -39,6 +43,11 @@ class OAuthChannel(Channel):
         if not self.token and not self.client_secret and not self.uses_pkce:
             raise invalid("needs `client_secret` beside it", "client_id")
         return self
+
+    @property
+    def cannot_sign_in(self) -> str | None:  # type: ignore[override]
+        reason = "Its settings give a `token`, so that is checked instead. To sign in, replace it with `client_id`."
+        return reason if self.token else None
 
     @property
     def names_account(self) -> bool:
@@ -58,8 +67,28 @@ class OAuthChannel(Channel):
     def _ask_for_tokens(self, session: Session, form: dict[str, str]) -> "Response":
         """One request to the token endpoint, with the app's credentials added."""
 
+    # MOVED>
+    @property
+    def consent_page(self) -> str:
+        return f"{self.sign_in_url}/{self.consent_path}"
+
+    # <MOVED
+    def consent(self, state: str, verifier: str) -> ConsentPage:
+        query = {
+            "response_type": "code",
+            "client_id": self.client_id,
+            "redirect_uri": self.redirect_url,
+            "scope": " ".join(self.scopes),
+            "state": state,
+            **self.consent_options,
+        }
+        if self.uses_pkce:
+            challenge = base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest())
+            query |= {"code_challenge": challenge.decode().rstrip("="), "code_challenge_method": "S256"}
+        url = f"{self.sign_in_url}/{self.consent_path}?{urlencode(query, quote_via=quote)}"
+        return ConsentPage(url, self.redirect_url, self.sign_in_advice)
+
     def exchange(self, session: Session, code: str, verifier: str) -> Tokens:
-        """The tokens for a sign-in's code."""
         form = {"grant_type": "authorization_code", "code": code, "redirect_uri": self.redirect_url}
         return self._grant(session, form | ({"code_verifier": verifier} if self.uses_pkce else {}))
 
@@ -159,8 +188,3 @@ class OAuthChannel(Channel):
         if ends is None or ends - now() > WARN_AHEAD:
             return []
         return [f"its token expires on {ends:%Y-%m-%d}; {self._mend(session)}"]
-
-    @property
-    @abstractmethod
-    def consent_page(self) -> str:
-        """Where the user's browser goes to sign in."""

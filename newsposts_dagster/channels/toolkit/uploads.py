@@ -1,9 +1,9 @@
 """Gets a file onto a platform, unpublished, over as many calls of `prepare` as that takes."""
 
 from datetime import datetime, timedelta
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Any, Literal
 
-from newsposts_dagster.channels.base import Delivery, Session
+from newsposts_dagster.channels.base import Channel, Delivery, Session
 from newsposts_dagster.channels.outcomes import NotReady, NotWritten, for_a_person
 from newsposts_dagster.content.media import PRUNED, Media, is_stored
 from newsposts_dagster.core.clock import now
@@ -13,13 +13,7 @@ AFTER_A_BREAK = timedelta(seconds=10)
 POLL_AT_LEAST, POLL_AT_MOST = timedelta(seconds=15), timedelta(minutes=5)
 
 
-@runtime_checkable
-class TakesFiles(Protocol):
-    def file_faults(self, media: Media) -> list[str]:
-        """Reasons for which the platform would refuse this file or its title."""
-
-
-def file_of(channel: TakesFiles, session: Session, post: Delivery) -> Media:
+def file_of(channel: Channel, session: Session, post: Delivery) -> Media:
     if (media := post.draft.media) is None:
         raise for_a_person("this channel publishes only files, and the post has none")
     if faults := channel.file_faults(media):

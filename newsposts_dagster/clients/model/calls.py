@@ -1,4 +1,4 @@
-"""One structured call to an OpenAI-compatible server, failing over in order, and the record of what calls cost."""
+"""One structured call to an OpenAI-compatible server, failing over to other keys, models and servers in order."""
 
 import itertools
 import json
@@ -7,16 +7,13 @@ import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import BeforeValidator, Field
-
 from newsposts_dagster.clients.model.failures import Failure, Paused, classify, outage_from, reasons
+from newsposts_dagster.clients.model.settings import CapField, Endpoint, ModelSettings
 from newsposts_dagster.core.clock import now, retry_after
-from newsposts_dagster.core.database import Db, scalar
-from newsposts_dagster.core.settings import General, Name, Period, Secret, ServiceUrl, Settings, Words
 from newsposts_dagster.core.text import explain
 
 if TYPE_CHECKING:
@@ -24,55 +21,11 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-DEFAULT_MODEL = "anthropic/claude-sonnet-5.6"
 LONGEST_WAIT = timedelta(seconds=10)  # a Retry-After up to this is waited out inside the call
 
 Message = dict[str, str]
-CapField = Literal["max_tokens", "max_completion_tokens"]
-Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 PROBE: list[Message] = [{"role": "user", "content": 'This is a test. Answer with JSON, such as {"ok": "yes"}.'}]
-
-
-class Price(Settings):
-    input: Dollars = Field(description="US dollars for a million tokens of prompt.")
-    output: Dollars = Field(description="US dollars for a million tokens of reply.")
-
-
-class Endpoint(Settings):
-    base_url: ServiceUrl = Field(description="An OpenAI-compatible server.")
-    api_key: Annotated[list[Secret], BeforeValidator(lambda keys: keys if isinstance(keys, list) else [keys])] = Field(
-        [], description="A key, or a list of keys to try in order."
-    )
-    name: Name = Field(description="The model's name there.")
-    fallbacks: Words = Field([], description="Models to try, in order, when the one before gives no answer.")
-    max_tokens_field: CapField | None = Field(
-        None, description="The name under which the cap is sent. Default: the one that the server takes."
-    )
-    price: Price | None = Field(None, description="Gives a cost to calls for which the server reports none.")
-
-
-class ModelSettings(Endpoint):
-    base_url: ServiceUrl = Field("https://ai-gateway.vercel.sh/v1", description="Any OpenAI-compatible server.")
-    name: Name = Field(DEFAULT_MODEL, description="The model's name there.")
-    endpoints: list[Endpoint] = Field([], description="Other servers to try, in order. Each has its own keys.")
-    timeout: Period = Field(timedelta(minutes=2), description="For one call of `max_tokens`, from start to end.")
-    concurrency: int = Field(8, ge=1, le=64, description="Calls in flight at once.")
-    max_tokens: int = Field(8000, ge=16, description="Cap on a reply, hidden reasoning included.")
-    max_usd_per_day: Dollars | None = Field(None, description="Drafting pauses for the day once calls cost this much.")
-
-    def only(self, name: str) -> "ModelSettings":
-        """This model on the first server, with nothing to stand in for it."""
-        return self.model_copy(update={"name": name, "fallbacks": [], "endpoints": []})
-
-
-class WithModel(General):
-    model: ModelSettings | None = Field(None, description="Leave it out to use the headline drafter.")
-
-    @property
-    def other_models(self) -> list[str]:
-        """Those that a stage's own settings name, on the first server."""
-        return []
 
 
 class RequestRejected(Exception):
@@ -257,38 +210,24 @@ def _dollars(*given: object) -> float | None:
     return next((float(text) for text in map(str, given) if re.fullmatch(r"\d+(\.\d+)?(e-\d+)?", text)), None)
 
 
-def record_calls(
-    db: Db, replies: Sequence[Reply], purpose: str, item_hash: str | None = None, revision_id: int | None = None
-) -> None:
-    db.cursor().executemany(
-        """INSERT INTO model_calls (item_hash, revision_id, purpose, model, prompt_tokens, completion_tokens, cost_usd)
-           VALUES (%s, %s, %s, %s, %s, %s, %s)""",
-        [(item_hash, revision_id, purpose, r.model, r.prompt_tokens, r.completion_tokens, r.cost_usd) for r in replies],
-    )
-
-
-def recorder(db: Db, purpose: str, item_hash: str | None = None) -> Record:
-    return lambda reply: record_calls(db, [reply], purpose, item_hash)
-
-
-def start_of_day(settings: General) -> datetime:
-    return now().astimezone(settings.zone).replace(hour=0, minute=0, second=0, microsecond=0)
-
-
-def spent_today(db: Db, settings: General) -> float:
-    query = "SELECT coalesce(sum(cost_usd), 0) FROM model_calls WHERE called_at >= %s"
-    return float(scalar(db, query, [start_of_day(settings)]))
-
-
-def require_budget(db: Db, settings: WithModel) -> None:
-    """Raises `Paused`, an `Outage`, once today's calls, of every purpose, have cost `max_usd_per_day`."""
-    if settings.model is None or (cap := settings.model.max_usd_per_day) is None:
-        return
-    if spent_today(db, settings) >= cap:
-        message = f"today's model calls have reached model.max_usd_per_day (${cap:g}); raise it, or wait for midnight"
-        raise Paused(message, "cap", start_of_day(settings) + timedelta(days=1))
-
-
 def closed_object(properties: Mapping[str, Any]) -> dict[str, Any]:
     """The schema of an object with exactly these keys, as strict structured output demands."""
     return {"type": "object", "additionalProperties": False, "required": list(properties), "properties": properties}
+
+
+# MOVED>
+def __getattr__(name: str):  # type: ignore[no-untyped-def]
+    import importlib
+
+    if home := {
+        "WithModel": "clients.model.settings",
+        "DEFAULT_MODEL": "clients.model.settings",
+        "record_calls": "clients.model.spending",
+        "recorder": "clients.model.spending",
+        "require_budget": "clients.model.spending",
+    }.get(name):
+        return getattr(importlib.import_module(f"newsposts_dagster.{home}"), name)
+    raise AttributeError(name)
+
+
+# <MOVED

@@ -7,10 +7,11 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
+from newsposts_dagster.channels.drafts import make_draft
+from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.clients.model.calls import Model
 from newsposts_dagster.content.article import Article, Citation, is_fit_tag, parse_article
-from newsposts_dagster.content.draft import HEADLINE, HUMAN, Draft, make_draft
-from newsposts_dagster.content.text_rules import TextRules
+from newsposts_dagster.content.draft import HEADLINE, HUMAN, Draft
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.text import one_line, printable, shorten
 from newsposts_dagster.drafting.articles import prompt
@@ -23,7 +24,7 @@ from newsposts_dagster.drafting.prompt import Prompt
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import Commission, Drafted, PreparedCard, Story
 from newsposts_dagster.rules.links import find_links
-from newsposts_dagster.rules.links_and_mentions import find_pointers
+from newsposts_dagster.rules.links_and_mentions import find_links_and_mentions
 
 LONGEST_HEADLINE = 200
 
@@ -128,7 +129,7 @@ def _article_from(answer: dict[str, Any], story: Story, rules: TextRules) -> Art
 def _tags(given: object, rules: TextRules) -> tuple[str, ...]:
     """Grounding does not read tags, so none may be a link or a mention."""
     tags = (tag.strip(" #") for written in strings(given) for tag in written.split(","))
-    plain = [tag for tag in tags if tag and is_fit_tag(tag) and not any(find_pointers(tag, ""))]
+    plain = [tag for tag in tags if tag and is_fit_tag(tag) and not any(find_links_and_mentions(tag, ""))]
     most = prompt.MOST_TAGS if rules.max_hashtags is None else rules.max_hashtags
     return tuple({tag.casefold(): tag for tag in (*plain[:most], *rules.hashtags)}.values())
 
@@ -186,7 +187,7 @@ def link_posts(settings: DraftingSettings, drafted: Drafted) -> None:
             links[name] = url
             if name in cards:
                 lead = cards.get(channel.link_to) or PreparedCard(draft.card or plain_card(article))
-                cards[name] = PreparedCard(lead.card.model_copy(update=article.on_a_card), lead.image)
+                cards[name] = PreparedCard(lead.card.model_copy(update=article.as_preview), lead.image)
                 if lead.card.hotlink:
                     note = "the link card has no image, since the article's photo may not be copied"
                     cards[name] = PreparedCard(plain_card(article), notes=(note,))

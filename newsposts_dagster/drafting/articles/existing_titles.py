@@ -10,7 +10,6 @@ import regex
 from rapidfuzz import fuzz, process, utils
 
 from newsposts_dagster.channels.outcomes import Blocked
-from newsposts_dagster.channels.platforms.site.channel import Site
 from newsposts_dagster.content.article import LONGEST_SLUG, parse_article
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.text import explain, shorten
@@ -98,7 +97,7 @@ def own_titles(db: Db, channel: str, but_item: str = "") -> dict[str, str]:
 
 def load_shelf(db: Db, settings: DraftingSettings, name: str) -> Shelf:
     shelf, channel = Shelf(own_titles(db, name)), settings.channels[name]
-    if isinstance(channel, Site) and settings.home:
+    if settings.home:
         try:
             shelf.live = channel.live_titles(settings.home / "data")
         except Blocked as error:

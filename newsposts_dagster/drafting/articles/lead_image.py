@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from newsposts_dagster.clients.http.fetch import Fetcher, FetchError
 from newsposts_dagster.clients.http.wire import Wire, WireError
 from newsposts_dagster.content.article import Article, markup_in
-from newsposts_dagster.content.draft import LinkCard
+from newsposts_dagster.content.draft import LinkPreview
 from newsposts_dagster.content.image_fitting import fit_image
 from newsposts_dagster.content.images import Image
 from newsposts_dagster.core.errors import Refused
@@ -87,7 +87,7 @@ def _plain(words: str, limit: int) -> str:
     return "" if markup_in(words) else shorten(one_line(words), limit)
 
 
-def _stock(settings: DraftingSettings, photos: Photos, query: str, plain: LinkCard) -> PreparedCard:
+def _stock(settings: DraftingSettings, photos: Photos, query: str, plain: LinkPreview) -> PreparedCard:
     with closing(Wire(TIMEOUT)) as wire:
         library = _Library(photos, wire)
         photo = library.search(query)
@@ -108,14 +108,14 @@ def _stock(settings: DraftingSettings, photos: Photos, query: str, plain: LinkCa
     return PreparedCard(plain.model_copy(update=shown), image)
 
 
-def _of_source(settings: DraftingSettings, story: Story, url: str, plain: LinkCard) -> PreparedCard:
+def _of_source(settings: DraftingSettings, story: Story, url: str, plain: LinkPreview) -> PreparedCard:
     image, credit = _download(settings, url, story.own_host), story.outlet
     shown = {"image": image.digest, "image_url": url, "alt": _plain(story.article.image_alt, 1000), "credit": credit}
     return PreparedCard(plain.model_copy(update=shown | {"credit_url": story.link}), image)
 
 
-def plain_card(article: Article) -> LinkCard:
-    return LinkCard.model_validate(article.on_a_card)
+def plain_card(article: Article) -> LinkPreview:
+    return LinkPreview.model_validate(article.as_preview)
 
 
 def lead_card(

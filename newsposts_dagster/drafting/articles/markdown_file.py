@@ -26,12 +26,12 @@ _STANDFIRST_KEYS = ("standfirst", "description", "summary", "subtitle", "excerpt
 
 
 @dataclass(frozen=True)
-class Manuscript:
+class ArticleFile:
     article: Article
     notes: tuple[str, ...]
 
 
-def read_manuscript(file: Path) -> Manuscript:
+def read_article_file(file: Path) -> ArticleFile:
     try:
         with file.open("rb") as opened:
             content = opened.read(LARGEST_FILE + 1)
@@ -92,7 +92,7 @@ def _citation(given: Any) -> Citation:
     return Citation(name, url)
 
 
-def _parse(text: str) -> Manuscript:
+def _parse(text: str) -> ArticleFile:
     keys, text = _front_matter(text)
     lines = re.sub(r"\A\s*#(?=[^\s#])", "# ", text).rstrip().split("\n")
     tags = [tag for each in _list(keys.pop("tags", None)) for tag in str(each).split(",")]
@@ -133,4 +133,7 @@ def _parse(text: str) -> Manuscript:
     notes = [f"front matter that was left out: {explain(', '.join(keys))}"] if keys else []
     pictures = (each.attrs["src"] for token in tokens for each in token.children or () if each.type == "image")
     notes += [f"the picture {explain(src, 100)} will not be shown" for src in pictures]
-    return Manuscript(article, tuple(notes))
+    return ArticleFile(article, tuple(notes))
+
+
+read_manuscript = read_article_file  # MOVED

@@ -4,9 +4,9 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.clients.model.calls import Message, closed_object
 from newsposts_dagster.content.article import Article
-from newsposts_dagster.content.text_rules import TextRules
 from newsposts_dagster.drafting.prompt import PASSAGES, Prompt
 from newsposts_dagster.drafting.story import Story
 

@@ -41,7 +41,7 @@ class Commissioner:
         if not story.article_channels:
             return story
         drafts = load_revision(self._db, item.revision_id).drafts if item.revision_id else {}
-        previous = {name: draft for name, draft in drafts.items() if draft.rules.article and name in story.channels}
+        previous = {name: draft for name, draft in drafts.items() if draft.kind == "article" and name in story.channels}
         if any(draft.drafter == HUMAN for draft in drafts.values()):  # there is no story to draft from
             story = replace(story, channels={name: story.channels[name] for name in previous})
         # Redrafting a story's posts does not ask for an article.
@@ -112,7 +112,7 @@ class Commissioner:
                WHERE p.item_hash = %s AND state NOT IN ('expired', 'dropped', 'retracted')""",
             [item.item_hash],
         )
-        return {row.channel: draft for row in rows if (draft := Draft.model_validate(row.draft)).rules.article}
+        return {row.channel: draft for row in rows if (draft := Draft.model_validate(row.draft)).kind == "article"}
 
 
 def _article_of_event(db: Db, item_hash: str, channel: str) -> str | None:

@@ -1,20 +1,21 @@
 """Adds an article that a person wrote. Its slug is its identity, so a changed file revises it."""
 
-from newsposts_dagster.content.draft import HUMAN, Draft, make_draft
-from newsposts_dagster.content.images import store_image
+from newsposts_dagster.channels.drafts import make_draft
+from newsposts_dagster.content.draft import HUMAN, Draft
 from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import Db, lock_transaction
 from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.drafting.articles.existing_titles import SHELVES, load_shelf, own_titles
 from newsposts_dagster.drafting.articles.lead_image import lead_card
-from newsposts_dagster.drafting.articles.markdown_file import Manuscript
+from newsposts_dagster.drafting.articles.markdown_file import ArticleFile
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.rules.identity import SUBMITTED
 from newsposts_dagster.rules.links import hash_of
+from newsposts_dagster.store.media import store_image
 from newsposts_dagster.store.revisions import add_revision, taken_channels
 
 
-def submit_article(db: Db, settings: DraftingSettings, manuscript: Manuscript, editor: str) -> str:
+def submit_article(db: Db, settings: DraftingSettings, manuscript: ArticleFile, editor: str) -> str:
     """Open a review of it for every article channel, and say what happened."""
     settings.require_editor(editor)
     if not (names := [name for name, channel in settings.channels.items() if "article" in channel.takes]):
@@ -47,7 +48,7 @@ def submit_article(db: Db, settings: DraftingSettings, manuscript: Manuscript, e
     return f"Added {short}: {article.headline}{notes}\nIt waits for approval; see newsposts review show {short}"
 
 
-def _unchanged(db: Db, item_hash: str, manuscript: Manuscript) -> str | None:
+def _unchanged(db: Db, item_hash: str, manuscript: ArticleFile) -> str | None:
     """What to say if this is the file that was last submitted. A changed one is refused once it is approved."""
     last = db.execute(
         """SELECT i.status, i.title, r.source_text FROM items i JOIN revisions r USING (item_hash)
@@ -71,7 +72,7 @@ def _slug_taken(channel: str, slug: str) -> Refused:
     )
 
 
-def _draft(db: Db, settings: DraftingSettings, name: str, manuscript: Manuscript, item_hash: str) -> Draft:
+def _draft(db: Db, settings: DraftingSettings, name: str, manuscript: ArticleFile, item_hash: str) -> Draft:
     article, shelf = manuscript.article, load_shelf(db, settings, name)
     if article.slug in shelf.live or article.slug in own_titles(db, name, item_hash):
         raise _slug_taken(name, article.slug)

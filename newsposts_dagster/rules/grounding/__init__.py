@@ -1,6 +1,6 @@
 """Finds what a draft says and its source does not. It compares words, and knows nothing of what is true."""
 
+from newsposts_dagster.rules.finding import Finding
 from newsposts_dagster.rules.grounding.check import check_grounding
-from newsposts_dagster.rules.grounding.finding import Finding
 
 __all__ = ["Finding", "check_grounding"]

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import urlsplit
 
-from newsposts_dagster.rules.grounding.finding import Finding
+from newsposts_dagster.rules.finding import Finding
 from newsposts_dagster.rules.grounding.words import UNSPACED, blank
 from newsposts_dagster.rules.links import absolute, find_links, links_to
 

@@ -5,9 +5,9 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from functools import lru_cache
 
+from newsposts_dagster.rules.finding import Finding, without_overlaps
 from newsposts_dagster.rules.grounding.addresses import check_addresses
 from newsposts_dagster.rules.grounding.dates import check_dates
-from newsposts_dagster.rules.grounding.finding import Finding, without_overlaps
 from newsposts_dagster.rules.grounding.language import ENGLISH, shared_language
 from newsposts_dagster.rules.grounding.names import check_names, check_swapped_names
 from newsposts_dagster.rules.grounding.negation import check_negation

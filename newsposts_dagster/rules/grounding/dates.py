@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from newsposts_dagster.rules.grounding.finding import Finding
+from newsposts_dagster.rules.finding import Finding
 from newsposts_dagster.rules.grounding.words import Text, Word
 
 _MONTH_NAMES = "january february march april may june july august september october november december"

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby, takewhile
 
+from newsposts_dagster.rules.finding import Finding
 from newsposts_dagster.rules.grounding.dates import is_date_word
-from newsposts_dagster.rules.grounding.finding import Finding
 from newsposts_dagster.rules.grounding.language import ENGLISH, GERMAN
 from newsposts_dagster.rules.grounding.vocabulary import NOT_NAMES, PLACES, SHORT_NAMES, TITLES
 from newsposts_dagster.rules.grounding.words import FILLER_STEMS, Text, Word, agreement, content, stem

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from newsposts_dagster.rules.grounding.finding import Finding
+from newsposts_dagster.rules.finding import Finding
 from newsposts_dagster.rules.grounding.vocabulary import IMPLIED_NEGATION, NEGATORS
 from newsposts_dagster.rules.grounding.words import Text, Word, content, stems
 

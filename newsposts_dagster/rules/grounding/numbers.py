@@ -5,8 +5,8 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
+from newsposts_dagster.rules.finding import Finding
 from newsposts_dagster.rules.grounding.dates import months
-from newsposts_dagster.rules.grounding.finding import Finding
 from newsposts_dagster.rules.grounding.quantities import Quantity, implied_quantities, quantities
 from newsposts_dagster.rules.grounding.words import Text, Word, agreement, blank, content
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cache
 
-from newsposts_dagster.rules.grounding.finding import Finding
+from newsposts_dagster.rules.finding import Finding
 from newsposts_dagster.rules.grounding.negation import is_negated
 from newsposts_dagster.rules.grounding.vocabulary import OPPOSITES
 from newsposts_dagster.rules.grounding.words import Text, Word, agreement, stems

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from newsposts_dagster.rules.grounding.finding import Finding
+from newsposts_dagster.rules.finding import Finding
 from newsposts_dagster.rules.grounding.words import Text
 
 _QUOTE = re.compile(

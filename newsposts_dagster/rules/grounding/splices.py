@@ -6,7 +6,7 @@ A reworded sentence draws on many places as a matter of course, so only one made
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from newsposts_dagster.rules.grounding.finding import Finding
+from newsposts_dagster.rules.finding import Finding
 from newsposts_dagster.rules.grounding.words import FILLER_STEMS, Text, Word, agreement, content
 
 SEAMS = 4  # between copied pieces; drawing on two sentences, and joining distant words, each count as one more

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cache
 
-from newsposts_dagster.rules.grounding.finding import Finding
+from newsposts_dagster.rules.finding import Finding
 from newsposts_dagster.rules.grounding.vocabulary import OPPOSITES, SERIOUS
 from newsposts_dagster.rules.grounding.words import FILLER_STEMS, Text, Word, stems
 

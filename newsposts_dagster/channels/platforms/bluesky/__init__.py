@@ -1,0 +1,1 @@
+"""Bluesky: the channel, and a draft as its record."""

@@ -4,7 +4,7 @@ import hashlib
 import logging
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
@@ -58,14 +58,14 @@ class Bluesky(Channel):
     handle: Name = Field(description="The account's handle, such as `desk.example.com`.")
     password: Secret = Field(description="An app password.")
 
-    limit: ClassVar[int] = 300
-    unit: ClassVar[str] = "graphemes"
-    shows_card: ClassVar[bool] = True
-    cannot_correct: ClassVar[str | None] = (
+    limit = 300
+    unit = "graphemes"
+    shows_card = True
+    cannot_correct = (
         "Bluesky has no editing: its apps can go on showing the first text of a rewritten record; retract the post"
     )
-    cannot_retract: ClassVar[str | None] = None
-    cannot_read: ClassVar[str | None] = None
+    cannot_retract = None
+    cannot_read = None
 
     @classmethod
     def length(cls, text: str) -> int:

@@ -1,15 +1,13 @@
 """A draft as the record that Bluesky stores."""
 
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from uuid import UUID
 
 import regex
 
+from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.rules.links import find_links
-
-if TYPE_CHECKING:
-    from newsposts_dagster.content.draft import Draft
 
 COLLECTION = "app.bsky.feed.post"
 LONGEST_TAG = 64  # graphemes
@@ -49,7 +47,7 @@ def facets(text: str, link: str) -> list[Record]:
     ]
 
 
-def make_record(draft: "Draft", at: datetime, thumb: Record | None) -> Record:
+def make_record(draft: Draft, at: datetime, thumb: Record | None) -> Record:
     created = at.isoformat(timespec="milliseconds").replace("+00:00", "Z")
     record: Record = {"$type": COLLECTION, "text": draft.text, "createdAt": created}
     if found := facets(draft.text, draft.link):

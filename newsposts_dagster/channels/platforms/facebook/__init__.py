@@ -1,0 +1,1 @@
+"""A Facebook Page: the channel, video uploads, and whether the public can see a post."""

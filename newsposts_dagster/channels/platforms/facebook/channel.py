@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from pydantic import Field, field_validator
 
-from newsposts_dagster.channels.base import Delivery, Session, Takes, Tokens
+from newsposts_dagster.channels.base import Delivery, Session, Tokens
 from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, for_a_person
 from newsposts_dagster.channels.platforms.facebook.video import BAD_FORMAT, fits_one_request, post_piece, upload
 from newsposts_dagster.channels.platforms.facebook.visibility import (
@@ -34,14 +34,13 @@ from newsposts_dagster.channels.toolkit.responses import counts, describe, dig, 
 from newsposts_dagster.channels.toolkit.timeline_search import Rows, Sighting, earliest, plain, search_timeline
 from newsposts_dagster.channels.toolkit.uploads import Staging, file_of
 from newsposts_dagster.clients.http.wire import WireError
+from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.content.media import Media
 from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.settings import ServiceUrl
 
 if TYPE_CHECKING:
     from httpx import Response
-
-    from newsposts_dagster.content.draft import Draft
 
 BAD_LINK = 1609005
 LONGEST_TITLE = 255
@@ -56,11 +55,13 @@ class Facebook(GraphChannel):
     api_url: ServiceUrl = Field("https://graph.facebook.com/v25.0", description="The API's address and version.")
     sign_in_url: ServiceUrl = Field("https://www.facebook.com", description="Where `connect` sends the browser.")
 
-    platform: ClassVar[str] = "Facebook"
-    limit: ClassVar[int] = 63_206
-    cannot_correct: ClassVar[str | None] = None
-    cannot_retract: ClassVar[str | None] = None
-    cannot_read: ClassVar[str | None] = None
+    platform = "Facebook"
+    consent_path = "dialog/oauth"
+    takes = frozenset({"post", "video"})
+    limit = 63_206
+    cannot_correct = None
+    cannot_retract = None
+    cannot_read = None
 
     @field_validator("page")
     @classmethod
@@ -80,10 +81,6 @@ class Facebook(GraphChannel):
         return faults
 
     @property
-    def takes(self) -> Takes:
-        return frozenset({"post", "video"})
-
-    @property
     def destination(self) -> str:
         return f"facebook {self._host.lower()} {self.page}"
 
@@ -96,10 +93,6 @@ class Facebook(GraphChannel):
     @property
     def sign_in_advice(self) -> str:
         return "The app must be Live: the public cannot see what an app posts in Development mode."
-
-    @property
-    def consent_page(self) -> str:
-        return f"{self.sign_in_url}/dialog/oauth"
 
     def _ask_for_tokens(self, session: Session, form: dict[str, str]) -> "Response":
         return session.wire.request("POST", f"{self.api_url}/oauth/access_token", data=form | self._app)
@@ -194,7 +187,7 @@ class Facebook(GraphChannel):
             hidden = "Facebook never finished processing the video"
         return LivePost(_has_text(found, post.draft) and not hidden, engagement, hidden)
 
-    def correct(self, session: Session, post: Delivery, post_id: str, corrected: "Draft") -> None:
+    def correct(self, session: Session, post: Delivery, post_id: str, corrected: Draft) -> None:
         response = self._call(session, "POST", post_id, data={_text_field(post.draft): corrected.text})
         if self._is_gone(session, post, post_id, response):
             raise for_a_person("the post has been deleted on Facebook")
@@ -270,11 +263,11 @@ class Facebook(GraphChannel):
         return self._listing(session, self._stored(session), f"{self.page}/{edge}", **query)
 
 
-def _text_field(draft: "Draft") -> str:
+def _text_field(draft: Draft) -> str:
     return "description" if draft.media else "message"
 
 
-def _fields(draft: "Draft") -> str:
+def _fields(draft: Draft) -> str:
     own = "title,description,status,published" if draft.media else "message,is_published,attachments{unshimmed_url}"
     return f"id,created_time,permalink_url,{own}"
 
@@ -283,13 +276,13 @@ def _posted(found: dict[str, Any]) -> Posted:
     return Posted(str(found["id"]), address_of(found), parse_time(found.get("created_time")))
 
 
-def _has_text(found: dict[str, Any], draft: "Draft") -> bool:
+def _has_text(found: dict[str, Any], draft: Draft) -> bool:
     """The text holds the link: Facebook may rewrite the card's. Clips can share a text, so the title counts too."""
     approved = {_text_field(draft): draft.text} | ({"title": draft.media.title} if draft.media else {})
     return all(plain(found.get(field) or "") == plain(text) for field, text in approved.items())
 
 
-def _sighting(found: dict[str, Any], draft: "Draft") -> Sighting:
+def _sighting(found: dict[str, Any], draft: Draft) -> Sighting:
     if _has_text(found, draft):
         doubt = f"Facebook could not process video {found['id']}" if has_failed(found) else why_unpublished(found)
         return Sighting(_posted(found), doubt is None, doubt)

@@ -1,0 +1,1 @@
+"""LinkedIn: the channel, and the markup of its posts."""

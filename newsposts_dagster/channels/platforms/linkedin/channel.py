@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from itertools import chain
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, quote, urlsplit
 
 from pydantic import Field, field_validator
@@ -28,6 +28,7 @@ from newsposts_dagster.channels.toolkit.responses import (
 )
 from newsposts_dagster.channels.toolkit.timeline_search import Paging, Rows, Sighting, earliest, paged, search_timeline
 from newsposts_dagster.clients.http.wire import WireError
+from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.content.images import Image, load_image
 from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.settings import ServiceUrl, Words
@@ -35,8 +36,6 @@ from newsposts_dagster.core.text import explain, utf16_length
 
 if TYPE_CHECKING:
     from httpx import Response
-
-    from newsposts_dagster.content.draft import Draft
 
 log = logging.getLogger(__name__)
 
@@ -57,11 +56,12 @@ class LinkedIn(OAuthChannel):
     extra_scopes: Words = Field([], description="More for `connect` to ask for, such as `r_member_social`.")
     token_expires: date | None = Field(None, description="When a fixed `token` ends, for a warning ahead.")
 
-    limit: ClassVar[int] = 3000
-    shows_card: ClassVar[bool] = True
-    largest_image: ClassVar[int] = 5_000_000
-    cannot_correct: ClassVar[str | None] = None
-    cannot_retract: ClassVar[str | None] = None
+    consent_path = "oauth/v2/authorization"
+    limit = 3000
+    shows_card = True
+    largest_image = 5_000_000
+    cannot_correct = None
+    cannot_retract = None
 
     @field_validator("author")
     @classmethod
@@ -121,10 +121,6 @@ class LinkedIn(OAuthChannel):
             )
         return "The app needs the Community Management API, which LinkedIn gives only to an app with no other product."
 
-    @property
-    def consent_page(self) -> str:
-        return f"{self.sign_in_url}/oauth/v2/authorization"
-
     def _ask_for_tokens(self, session: Session, form: dict[str, str]) -> "Response":
         return session.wire.request("POST", f"{self.sign_in_url}/oauth/v2/accessToken", data=form | self._app)
 
@@ -183,7 +179,7 @@ class LinkedIn(OAuthChannel):
         seen = _sighting(found, post.draft) if found else self._listed(session, post, post_id)
         return None if seen is None else LivePost(seen.same, self._figures(session, post_id))
 
-    def correct(self, session: Session, post: Delivery, post_id: str, corrected: "Draft") -> None:
+    def correct(self, session: Session, post: Delivery, post_id: str, corrected: Draft) -> None:
         patch = {"patch": {"$set": {"commentary": markup.escape(corrected.text)}}}
         response = self._call(
             session, "POST", _path(post_id), headers={"X-RestLi-Method": "PARTIAL_UPDATE"}, json=patch
@@ -289,7 +285,7 @@ class LinkedIn(OAuthChannel):
         query = {"q": "author", "author": self.author, "sortBy": "CREATED", "viewContext": "AUTHOR", **paging}
         return self._call(session, "GET", "rest/posts", headers={"X-RestLi-Method": "FINDER"}, params=query)
 
-    def _pages(self, session: Session, draft: "Draft") -> Iterator[list[Sighting]]:
+    def _pages(self, session: Session, draft: Draft) -> Iterator[list[Sighting]]:
         def fetch(paging: Paging) -> tuple[Rows, Paging | None]:
             response = self._list(session, **{"count": "100"} | paging)
             if response.status_code == 403:
@@ -337,7 +333,7 @@ def _posted(found: dict[str, Any]) -> Posted:
     return Posted(found["id"], f"https://www.linkedin.com/feed/update/{found['id']}/", created or None)
 
 
-def _sighting(found: dict[str, Any], draft: "Draft") -> Sighting:
+def _sighting(found: dict[str, Any], draft: Draft) -> Sighting:
     source, state = dig(found, "content", "article", "source"), found.get("lifecycleState", "PUBLISHED")
     same_words = markup.says(found.get("commentary") or "", draft.text)
     if same_words and draft.card and source is None and "lnkd.in/" in found["commentary"]:

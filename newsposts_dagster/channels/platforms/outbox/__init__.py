@@ -1,0 +1,1 @@
+"""The outbox: the channel, and the templates of its page and feed."""

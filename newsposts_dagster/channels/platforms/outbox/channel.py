@@ -2,26 +2,33 @@
 
 import functools
 import shutil
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, NamedTuple
+from uuid import UUID
 
 from pydantic import Field, field_validator
 
-from newsposts_dagster.channels.base import Channel, Delivery, Session
+from newsposts_dagster.channels.base import Channel, Delivery, Moved, Session
 from newsposts_dagster.channels.kinds import channel_class
 from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, safe_to_repeat
+from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.database import scalar
 from newsposts_dagster.core.files import write_whole
 from newsposts_dagster.core.settings import Duration
 
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-    from newsposts_dagster.content.draft import Draft
-
 POSTS_SHOWN = 200
+
+
+class OutboxPost(NamedTuple):
+    key: UUID
+    text: str
+    link: str | None
+    posted_at: datetime
+    edited_at: datetime | None
 
 
 @functools.cache
@@ -41,11 +48,12 @@ class Outbox(Channel):
     settle: Duration = timedelta(0)
     metrics: bool | None = Field(False, description="An outbox has no engagement to collect.")
 
-    limit: ClassVar[int] = 5000
-    limit_varies: ClassVar[bool] = True
-    cannot_correct: ClassVar[str | None] = None
-    cannot_retract: ClassVar[str | None] = None
-    cannot_read: ClassVar[str | None] = None
+    limit = 5000
+    limit_varies = True
+    has_local_page = True
+    cannot_correct = None
+    cannot_retract = None
+    cannot_read = None
 
     @field_validator("like")
     @classmethod
@@ -62,14 +70,19 @@ class Outbox(Channel):
     def names_account(self) -> bool:
         return False
 
-    def renamed(self, session: Session, old: str) -> None:
+    def renamed(self, session: Session, old: str) -> Moved:
         session.db.execute("UPDATE outbox_posts SET channel = %s WHERE channel = %s", [session.name, old])
+        # MOVED>
         session.db.execute("UPDATE channels SET account = name WHERE name = %s AND account IS NOT NULL", [session.name])
+        # <MOVED
         shutil.rmtree(was := outbox_folder(session.folder) / old, ignore_errors=True)
+        # MOVED>
         session.db.execute(
             "UPDATE publish_log SET url = replace(url, %s, %s) WHERE channel = %s",
             [(was / "index.html").as_uri(), _write_pages(session).as_uri(), session.name],
         )
+        # <MOVED
+        return Moved(session.name, (was / "index.html").as_uri(), _write_pages(session).as_uri())
 
     def identify(self, session: Session) -> str:
         return session.name
@@ -82,15 +95,15 @@ class Outbox(Channel):
         return _show(session, post)
 
     def look_up(self, session: Session, post: Delivery) -> LookUp:
-        if scalar(session.db, "SELECT true FROM outbox_posts WHERE key = %s", [post.key]):
+        if _stored_text(session, post) is not None:
             return LookUp((_show(session, post),))
         return safe_to_repeat()  # the key is the table's primary key
 
     def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
-        text = scalar(session.db, "SELECT text FROM outbox_posts WHERE key = %s", [post.key])
+        text = _stored_text(session, post)
         return None if text is None else LivePost(text == post.draft.text)
 
-    def correct(self, session: Session, post: Delivery, post_id: str, corrected: "Draft") -> None:
+    def correct(self, session: Session, post: Delivery, post_id: str, corrected: Draft) -> None:
         query = "UPDATE outbox_posts SET text = %s, edited_at = now() WHERE key = %s"
         if not session.db.execute(query, [corrected.text, post.key]).rowcount:
             raise Blocked(NotWritten("the post is no longer in the outbox", "fail"))
@@ -101,6 +114,10 @@ class Outbox(Channel):
         _show(session, post)
 
 
+def _stored_text(session: Session, post: Delivery) -> str | None:
+    return session.db.first(str, "SELECT text FROM outbox_posts WHERE key = %s", [post.key])
+
+
 def _show(session: Session, post: Delivery) -> Posted:
     return Posted(str(post.key), f"{_write_pages(session).as_uri()}#{post.key}")
 
@@ -108,9 +125,9 @@ def _show(session: Session, post: Delivery) -> Posted:
 def _write_pages(session: Session) -> Path:
     """Write the feed and the page afresh from the database."""
     folder = outbox_folder(session.folder) / session.name
-    posts = session.db.execute(
-        "SELECT * FROM outbox_posts WHERE channel = %s ORDER BY posted_at DESC LIMIT %s", [session.name, POSTS_SHOWN]
-    ).fetchall()
+    query = """SELECT key, text, link, posted_at, edited_at FROM outbox_posts
+               WHERE channel = %s ORDER BY posted_at DESC LIMIT %s"""
+    posts = session.db.all(OutboxPost, query, [session.name, POSTS_SHOWN])
     for name in ("feed.xml", "index.html"):
         page = _templates().get_template(name).render(channel=session.name, posts=posts, updated=now())
         write_whole(folder / name, page.encode())

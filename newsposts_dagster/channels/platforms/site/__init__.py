@@ -1,0 +1,1 @@
+"""A static site: the channel, its git clone, and its pages and files."""

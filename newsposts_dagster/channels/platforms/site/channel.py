@@ -7,25 +7,24 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import quote, unquote, urlsplit
 
 from pydantic import AfterValidator, Field, TypeAdapter
 
-from newsposts_dagster.channels.base import Delivery, Session, Takes
+from newsposts_dagster.channels.base import Delivery, Session
 from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, Outcome, Posted, for_a_person, safe_to_repeat
 from newsposts_dagster.channels.platforms.site import page as site_page
 from newsposts_dagster.channels.platforms.site.files import Page, read_page, titles_by_slug, write_page
 from newsposts_dagster.channels.platforms.site.git import Clone, Commit, Remote
-from newsposts_dagster.content.article import Article, article_faults, parse_article
+from newsposts_dagster.channels.toolkit.labels import Labelled
+from newsposts_dagster.content.article import LONGEST_ARTICLE, Article, article_faults, parse_article
+from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.content.images import load_image
-from newsposts_dagster.content.provenance import Labelled, provenance_of
+from newsposts_dagster.content.provenance import provenance_of
 from newsposts_dagster.core import secrets
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.settings import BaseUrl, Name, Period, Secret, ServiceUrl
-
-if TYPE_CHECKING:
-    from newsposts_dagster.content.draft import Draft
 
 EXTENSIONS = {"markdown": "md", "mdx": "mdx", "json": "json"}
 
@@ -76,19 +75,16 @@ class Site(Labelled):
     timeout: Period = Field(timedelta(minutes=1), description="For one attempt, fetch included.")
     metrics: bool | None = Field(False, description="A repository has no engagement to collect.")
 
-    limit: ClassVar[int] = 20_000
-    limit_varies: ClassVar[bool] = True
-    cannot_correct: ClassVar[str | None] = None
-    cannot_retract: ClassVar[str | None] = None
-    cannot_read: ClassVar[str | None] = None
+    takes = frozenset({"article"})
+    limit = LONGEST_ARTICLE
+    limit_varies = True
+    cannot_correct = None
+    cannot_retract = None
+    cannot_read = None
 
     @classmethod
     def faults(cls, text: str) -> list[str]:
         return article_faults(text)
-
-    @property
-    def takes(self) -> Takes:
-        return frozenset({"article"})
 
     @property
     def destination(self) -> str:
@@ -98,7 +94,6 @@ class Site(Labelled):
         return self.url and f"{self.url.rstrip('/')}/{quote(article.slug)}/"
 
     def live_titles(self, folder: Path) -> dict[str, str]:
-        """Each slug on the site now, with its title. `folder` is `Session.folder`. Raises `Blocked`."""
         return self._clone(folder).up_to_date(lambda clone: titles_by_slug(clone, self.path))
 
     def identify(self, session: Session) -> str:
@@ -173,7 +168,7 @@ class Site(Labelled):
         gone = not page or (site_page.is_own(page, post) and page.get("retracted"))
         return None if gone else LivePost(site_page.is_as_written(page, post.draft))
 
-    def correct(self, session: Session, post: Delivery, post_id: str, corrected: "Draft") -> None:
+    def correct(self, session: Session, post: Delivery, post_id: str, corrected: Draft) -> None:
         if parse_article(corrected.text).slug != parse_article(post.draft.text).slug:
             raise for_a_person("a live article keeps its slug, since links to it would break")
         page = site_page.article_page(post, corrected, provenance_of(session.db, post.key, corrected.text))

@@ -10,7 +10,7 @@ from newsposts_dagster.channels.base import Delivery
 from newsposts_dagster.channels.platforms.site.files import Page
 from newsposts_dagster.content.article import parse_article
 from newsposts_dagster.content.article_markup import inert, inert_url, plain_line, safe_html, safe_markdown
-from newsposts_dagster.content.draft import Draft, LinkCard
+from newsposts_dagster.content.draft import Draft, LinkPreview
 from newsposts_dagster.content.provenance import Provenance, Wording, dated, labelled_body
 
 OWNER = "newsposts_id"
@@ -55,7 +55,7 @@ def _with_body(page: Page, post: Delivery, markdown: str) -> Page:
     return front | {OWNER: str(post.key), "body": safe_markdown(markdown), **html}
 
 
-def _image_address(post: Delivery, card: LinkCard) -> str | None:
+def _image_address(post: Delivery, card: LinkPreview) -> str | None:
     if "image" in post.handle:  # Hugo serves `static`, and Astro and Next.js `public`, at the site's root
         return "/" + re.sub(r"^(?:.*?/)??(?:static|public)/", "", post.handle["image"])
     return card.image_url if card.hotlink else None

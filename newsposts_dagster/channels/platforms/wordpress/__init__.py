@@ -1,0 +1,1 @@
+"""WordPress: the channel, its REST API, and a draft as its HTML."""

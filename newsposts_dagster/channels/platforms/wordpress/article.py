@@ -4,16 +4,14 @@ import hashlib
 import html
 import re
 import unicodedata
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from newsposts_dagster.channels.base import Delivery
 from newsposts_dagster.content.article_markup import safe_html
-from newsposts_dagster.content.provenance import ERASED, Provenance, Wording, article_in, labelled_body, notices
+from newsposts_dagster.content.draft import Draft
+from newsposts_dagster.content.provenance import ERASED, Provenance, Wording, labelled_body, notices
 from newsposts_dagster.core.text import one_line, shorten
 from newsposts_dagster.rules.links import find_links
-
-if TYPE_CHECKING:
-    from newsposts_dagster.content.draft import Draft
 
 LONGEST_MADE_TITLE = 100
 
@@ -37,8 +35,8 @@ def _paragraph(text: str) -> str:
     return "<p>" + "".join([*parts, _escape(text[done:])]).replace("\n", "<br />\n") + "</p>"
 
 
-def _title(draft: "Draft") -> str:
-    if written := article_in(draft):
+def _title(draft: Draft) -> str:
+    if written := draft.article:
         return one_line(written.headline)
     if draft.card and draft.card.title.strip():
         return one_line(draft.card.title)
@@ -46,7 +44,7 @@ def _title(draft: "Draft") -> str:
     return shorten(one_line(first_line.replace(draft.link, "")) or draft.link, LONGEST_MADE_TITLE)
 
 
-def _hotlinked_photo(draft: "Draft") -> str:
+def _hotlinked_photo(draft: Draft) -> str:
     """A featured image would be a copy."""
     if not (draft.card and draft.card.hotlink and draft.card.image_url):
         return ""
@@ -54,10 +52,10 @@ def _hotlinked_photo(draft: "Draft") -> str:
     return f'<figure class="wp-block-image"><img src="{address}" alt="{alt}" /></figure>\n'
 
 
-def article(draft: "Draft", provenance: Provenance, labels: Wording) -> dict[str, str]:
+def article(draft: Draft, provenance: Provenance, labels: Wording) -> dict[str, str]:
     """An article always shows its label, and a short post does if nobody reviewed it."""
     title = _escape_quoted(_title(draft))
-    if written := article_in(draft):
+    if written := draft.article:
         standfirst = _escape(one_line(written.standfirst))
         body = safe_html(labelled_body(written, draft.card, provenance, labels))
         content = f"{_hotlinked_photo(draft)}<p><strong>{standfirst}</strong></p>\n{body}"

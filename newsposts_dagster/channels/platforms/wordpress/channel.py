@@ -6,7 +6,7 @@ import logging
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, timedelta
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import quote
 from weakref import WeakKeyDictionary
 
@@ -26,19 +26,18 @@ from newsposts_dagster.channels.outcomes import (
 )
 from newsposts_dagster.channels.platforms.wordpress.api import Api, Json, blocked_by, code_of, refusal_of, saved
 from newsposts_dagster.channels.platforms.wordpress.article import article, keyed_slug, reads_as, wording
+from newsposts_dagster.channels.toolkit.labels import Labelled
 from newsposts_dagster.channels.toolkit.responses import describe
 from newsposts_dagster.channels.toolkit.timeline_search import earliest
 from newsposts_dagster.clients.http.wire import NoReply, Wire, WireError
 from newsposts_dagster.content.article import Article
 from newsposts_dagster.content.article_markup import inert
+from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.content.images import load_image
-from newsposts_dagster.content.provenance import Labelled, Wording, article_in, provenance_of
+from newsposts_dagster.content.provenance import Wording, provenance_of
 from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.settings import Name, Secret, ServiceUrl
 from newsposts_dagster.core.text import explain
-
-if TYPE_CHECKING:
-    from newsposts_dagster.content.draft import Draft
 
 log = logging.getLogger(__name__)
 
@@ -59,21 +58,26 @@ class WordPress(Labelled):
         None, union_mode="left_to_right", description="An existing category's name or id. Default: the site's."
     )
 
-    limit: ClassVar[int] = 5000
-    limit_varies: ClassVar[bool] = True
-    shows_card: ClassVar[bool] = True
-    largest_image: ClassVar[int] = 1_000_000  # nginx refuses larger requests unless told otherwise
-    cannot_correct: ClassVar[str | None] = None
-    cannot_retract: ClassVar[str | None] = None
-    cannot_read: ClassVar[str | None] = None
+    limit = 5000
+    limit_varies = True
+    shows_card = True
+    largest_image = 1_000_000  # nginx refuses larger requests unless told otherwise
+    cannot_correct = None
+    cannot_retract = None
+    cannot_read = None
 
     @property
     def text_kind(self) -> str:
         return "site" if self.format == "article" else self.kind
 
     @property
-    def takes(self) -> Takes:
+    def takes(self) -> Takes:  # type: ignore[override]
         return frozenset({self.format})
+
+    @property
+    def needs_link_preview(self) -> bool:
+        """It gives the post its own title and image, so it is needed even without the link."""
+        return True
 
     @property
     def destination(self) -> str:
@@ -121,7 +125,7 @@ class WordPress(Labelled):
         if "media" in post.handle:
             fields["featured_media"] = post.handle["media"]
         lacks_image = "media" in post.handle and not found.get("featured_media")
-        if (written := article_in(post.draft)) and found.get("slug") != written.slug:
+        if (written := post.draft.article) and found.get("slug") != written.slug:
             fields["slug"] = written.slug  # the id is stored, so the keyed slug has done its work
         if self._is_delivered(session, post, found) and not lacks_image and "slug" not in fields:
             return self._posted(session, post, found)
@@ -149,7 +153,7 @@ class WordPress(Labelled):
             if blocked.outcome.then != "fail":
                 raise
             return LookUp(conflict=blocked.outcome.reason, own_conflict=True)
-        unnamed = post.draft.rules.article and found.get("slug", "").startswith(keyed_slug(post))
+        unnamed = post.draft.kind == "article" and found.get("slug", "").startswith(keyed_slug(post))
         if self._is_delivered(session, post, found) and not unnamed:  # its slug and tags come with the send
             return LookUp((replace(self._posted(session, post, found), handle=handle),))
         return safe_to_repeat()  # the id guards for ever
@@ -162,7 +166,7 @@ class WordPress(Labelled):
         as_approved = self._is_delivered(session, post, found) and not _misfiled(post, found)
         return LivePost(as_approved, {"replies": int(comments)} if comments.isdecimal() else {})
 
-    def correct(self, session: Session, post: Delivery, post_id: str, corrected: "Draft") -> None:
+    def correct(self, session: Session, post: Delivery, post_id: str, corrected: Draft) -> None:
         fields: Json = self._fields(session, post, corrected)
         wanted = wording(fields)
         found = self._unchanged(session, post, post_id, also=wanted)
@@ -208,7 +212,7 @@ class WordPress(Labelled):
             _signed_in[session.wire] = Api.sign_in(session.wire, self.url, self.user, self.password.get_secret_value())
         return _signed_in[session.wire]
 
-    def _fields(self, session: Session, post: Delivery, corrected: "Draft | None" = None) -> Json:
+    def _fields(self, session: Session, post: Delivery, corrected: Draft | None = None) -> Json:
         provenance = provenance_of(session.db, post.key, corrected.text if corrected else None)
         labels = Wording(**post.handle["labels"]) if "labels" in post.handle else self.wording
         return article(corrected or post.draft, provenance, labels)
@@ -245,7 +249,7 @@ class WordPress(Labelled):
         An article that was delivered has its own slug, and is known by its words. `or_alike` also takes a recent one
         with only the same headline, since it may have been corrected, trashed, or approved by another editor.
         """
-        keyed, written = keyed_slug(post), article_in(post.draft)
+        keyed, written = keyed_slug(post), post.draft.article
         stems = [keyed, *([written.slug] if written else [])]
         slugs = ",".join(stem + ending for stem in stems for ending in ("", "-2", "-3", "__trashed"))
 
@@ -281,7 +285,7 @@ class WordPress(Labelled):
         landed = now() + self.settle + (self.timeout if self.status == "draft" else timedelta(0))
         raise Blocked(NotWritten(f"the draft was not confirmed: {reason}", "retry", landed))
 
-    def _upload(self, session: Session, draft: "Draft") -> int | None:
+    def _upload(self, session: Session, draft: Draft) -> int | None:
         """The id of the card's image in the media library. Its slug finds it again, so a retry adds no copy."""
         if not (draft.card and (image := load_image(session.db, draft.card.upload))):
             return None
@@ -336,8 +340,8 @@ class WordPress(Labelled):
         return Posted(str(found["id"]), found.get("link"), incomplete=lacks)
 
 
-def _tags(draft: "Draft") -> tuple[str, ...]:
-    return written.tags if (written := article_in(draft)) else ()
+def _tags(draft: Draft) -> tuple[str, ...]:
+    return written.tags if (written := draft.article) else ()
 
 
 def _misfiled(post: Delivery, found: Json) -> list[str]:

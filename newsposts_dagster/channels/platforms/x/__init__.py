@@ -1,0 +1,1 @@
+"""X: the channel, and how it counts length."""

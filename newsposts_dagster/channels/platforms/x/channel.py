@@ -4,7 +4,7 @@ import html
 import re
 from datetime import timedelta
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
@@ -52,13 +52,14 @@ class X(OAuthChannel):
         "tweet.fields", description="X's guides use the first name and its OpenAPI file the second."
     )
 
-    limit: ClassVar[int] = 280
-    unit: ClassVar[str] = "weighted characters"
-    cannot_correct: ClassVar[str | None] = "X gives an edited post a new id; retract the post, or reply to it on X"
-    cannot_retract: ClassVar[str | None] = None
-    cannot_read: ClassVar[str | None] = None
-    reads_cost_money: ClassVar[bool] = True
-    uses_pkce: ClassVar[bool] = True
+    consent_path = "i/oauth2/authorize"
+    limit = 280
+    unit = "weighted characters"
+    cannot_correct = "X gives an edited post a new id; retract the post, or reply to it on X"
+    cannot_retract = None
+    cannot_read = None
+    reads_cost_money = True
+    uses_pkce = True
 
     @classmethod
     def length(cls, text: str) -> int:
@@ -84,10 +85,6 @@ class X(OAuthChannel):
     @property
     def sign_in_advice(self) -> str:
         return "X's code lasts 30 seconds from when you approve, so an address has to be pasted at once."
-
-    @property
-    def consent_page(self) -> str:
-        return f"{self.sign_in_url}/i/oauth2/authorize"
 
     def _ask_for_tokens(self, session: Session, form: dict[str, str]) -> "Response":
         app = self._app

@@ -1,0 +1,1 @@
+"""YouTube: the channel, and its resumable upload."""

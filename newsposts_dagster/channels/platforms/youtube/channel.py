@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import urlsplit
 
 from pydantic import Field
 
-from newsposts_dagster.channels.base import Delivery, Session, Takes
+from newsposts_dagster.channels.base import Delivery, Session
 from newsposts_dagster.channels.outcomes import (
     Blocked,
     LivePost,
@@ -26,6 +26,7 @@ from newsposts_dagster.channels.toolkit.oauth import OAuthChannel
 from newsposts_dagster.channels.toolkit.responses import counts, describe, dig, fields_of, rate_limited, unreadable
 from newsposts_dagster.channels.toolkit.timeline_search import Paging, Rows, Sighting, paged, plain, search_timeline
 from newsposts_dagster.channels.toolkit.uploads import Staging, file_of
+from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.content.media import Media
 from newsposts_dagster.core import secrets
 from newsposts_dagster.core.clock import next_quota_day, now, parse_time
@@ -34,8 +35,6 @@ from newsposts_dagster.core.text import utf16_length
 
 if TYPE_CHECKING:
     from httpx import Response
-
-    from newsposts_dagster.content.draft import Draft
 
 LONGEST_TITLE = 100
 VIDEOS = "youtube/v3/videos"
@@ -59,13 +58,15 @@ class YouTube(OAuthChannel):
     sign_in_url: ServiceUrl = Field("https://accounts.google.com", description="Where `connect` sends the browser.")
     token_url: ServiceUrl = Field("https://oauth2.googleapis.com/token", description="Where tokens are renewed.")
 
-    limit: ClassVar[int] = 5000
-    unit: ClassVar[str] = "bytes"
+    consent_path = "o/oauth2/v2/auth"
+    takes = frozenset({"video"})
+    limit = 5000
+    unit = "bytes"
     # Without these Google gives no refresh token, or only at the first sign-in.
-    consent_options: ClassVar[dict[str, str]] = {"access_type": "offline", "prompt": "consent"}
-    cannot_correct: ClassVar[str | None] = None
-    cannot_retract: ClassVar[str | None] = None
-    cannot_read: ClassVar[str | None] = None
+    consent_options = {"access_type": "offline", "prompt": "consent"}
+    cannot_correct = None
+    cannot_retract = None
+    cannot_read = None
 
     @classmethod
     def length(cls, text: str) -> int:
@@ -86,10 +87,6 @@ class YouTube(OAuthChannel):
         return faults
 
     @property
-    def takes(self) -> Takes:
-        return frozenset({"video"})
-
-    @property
     def destination(self) -> str:
         return f"youtube {self.api_url.lower()}"
 
@@ -100,10 +97,6 @@ class YouTube(OAuthChannel):
     @property
     def scopes(self) -> list[str]:
         return ["https://www.googleapis.com/auth/youtube"]  # `youtube.upload` cannot make a video public
-
-    @property
-    def consent_page(self) -> str:
-        return f"{self.sign_in_url}/o/oauth2/v2/auth"
 
     def _ask_for_tokens(self, session: Session, form: dict[str, str]) -> "Response":
         return session.wire.request("POST", self.token_url, data=form | self._app)
@@ -177,7 +170,7 @@ class YouTube(OAuthChannel):
             None if _is_out(video) else "YouTube has the video, but it is private or was rejected",
         )
 
-    def correct(self, session: Session, post: Delivery, post_id: str, corrected: "Draft") -> None:
+    def correct(self, session: Session, post: Delivery, post_id: str, corrected: Draft) -> None:
         if (video := self._video(session, post_id)) is None:
             raise for_a_person("the video has been deleted on YouTube")
         category = {"categoryId": video["snippet"].get("categoryId", str(self.category))}
@@ -198,7 +191,7 @@ class YouTube(OAuthChannel):
             found.append("the account is not verified, so YouTube rejects videos longer than 15 minutes")
         return found
 
-    def _snippet(self, draft: "Draft") -> dict[str, Any]:
+    def _snippet(self, draft: Draft) -> dict[str, Any]:
         language = dict.fromkeys(("defaultLanguage", "defaultAudioLanguage"), self.language) if self.language else {}
         return {**_words(draft), "categoryId": str(self.category), **language}
 
@@ -307,7 +300,7 @@ def _marker(post: Delivery) -> str:
     return f"newsposts-{post.key.hex}"
 
 
-def _words(draft: "Draft") -> dict[str, str]:
+def _words(draft: Draft) -> dict[str, str]:
     return {"title": draft.media.title if draft.media else "", "description": draft.text}
 
 
@@ -322,7 +315,7 @@ def _kept(video: dict[str, Any] | None, post: Delivery) -> dict[str, dict[str, A
     return kept
 
 
-def _sighting(video: dict[str, Any], draft: "Draft") -> Sighting:
+def _sighting(video: dict[str, Any], draft: Draft) -> Sighting:
     same = all(plain(dig(video, "snippet", key) or "") == plain(text) for key, text in _words(draft).items())
     return Sighting(
         replace(_posted(video), at=parse_time(dig(video, "snippet", "publishedAt"))), same and _is_out(video)

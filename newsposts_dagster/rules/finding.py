@@ -1,4 +1,4 @@
-"""What a check reports."""
+"""A fault that a check found in a draft."""
 
 from bisect import bisect_left
 from collections.abc import Iterable

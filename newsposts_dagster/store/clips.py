@@ -1,0 +1,49 @@
+"""Submitted clips, and their batches."""
+
+from typing import Any, NamedTuple
+
+from newsposts_dagster.content.clip import Clip, Plan
+from newsposts_dagster.content.media import Media
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.settings import suggest
+
+
+class BatchItem(NamedTuple):
+    item_hash: str
+    status: str
+    revision_id: int | None
+
+
+class BatchCounts(NamedTuple):
+    batch: str
+    clips: int
+    waiting: int  # for a decision
+
+
+def load_clip(db: Db, item_hash: str) -> Clip | None:
+    """None for an item that is not a clip."""
+    row = db.first(
+        tuple[dict[str, Any], dict[str, Any]],
+        """SELECT to_jsonb(media) || jsonb_build_object('title', title, 'name', file_name), plan
+           FROM clips JOIN media USING (digest) JOIN items USING (item_hash) WHERE item_hash = %s""",
+        [item_hash],
+    )
+    return Clip(Media(**row[0]), Plan(**row[1])) if row else None
+
+
+def batch_items(db: Db, batch: str) -> list[BatchItem]:
+    """In the batch's order."""
+    query = """SELECT item_hash, status, revision_id FROM clips JOIN items USING (item_hash)
+               WHERE batch = %s ORDER BY place"""
+    if items := db.all(BatchItem, query, [batch]):
+        return items
+    raise Refused(f'there is no batch "{batch}"; {suggest(batch, [row.batch for row in batches(db)])}')
+
+
+def batches(db: Db) -> list[BatchCounts]:
+    return db.all(
+        BatchCounts,
+        """SELECT batch, count(*) AS clips, count(*) FILTER (WHERE status = 'pending_approval') AS waiting
+           FROM clips JOIN items USING (item_hash) WHERE batch IS NOT NULL GROUP BY batch ORDER BY max(place)""",
+    )

@@ -1,0 +1,41 @@
+"""Stores and deletes images and clips' files. `content/` reads them, since platforms need to."""
+
+import hashlib
+from datetime import datetime
+from pathlib import Path
+
+from newsposts_dagster.content.images import Image
+from newsposts_dagster.content.media import CHUNK, Media, is_stored
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.errors import Refused
+
+
+def store_image(db: Db, image: Image) -> None:
+    db.execute(
+        """INSERT INTO images (digest, media_type, content) VALUES (%s, %s, %s)
+           ON CONFLICT (digest) DO UPDATE SET stored_at = now()""",  # or a prune under way could take it
+        [image.digest, image.media_type, image.content],
+    )
+
+
+def delete_images(db: Db, digests: list[str], stored_before: datetime) -> int:
+    return db.execute("DELETE FROM images WHERE digest = ANY(%s) AND stored_at < %s", [digests, stored_before]).rowcount
+
+
+def store_media(db: Db, path: Path, media: Media) -> None:
+    with path.open("rb") as file, db.transaction():
+        query = """INSERT INTO media (digest, size, media_type, width, height)
+                   VALUES (%(digest)s, %(size)s, %(media_type)s, %(width)s, %(height)s) ON CONFLICT DO NOTHING"""
+        db.execute(query, media.model_dump())
+        if not is_stored(db, media.digest):
+            stored = hashlib.sha256()
+            for number, chunk in enumerate(iter(lambda: file.read(CHUNK), b"")):
+                stored.update(chunk)
+                db.execute("INSERT INTO media_chunks VALUES (%s, %s, %b)", [media.digest, number, chunk])
+            if (stored.hexdigest(), file.tell()) != (media.digest, media.size):
+                raise Refused(f"{path} changed while it was being read; submit it again")
+
+
+def delete_media(db: Db, digest: str) -> int:
+    """Deletes the file's chunks, and counts them. Its row in `media` stays."""
+    return db.execute("DELETE FROM media_chunks WHERE digest = %s", [digest]).rowcount
