@@ -98,7 +98,7 @@ def test_an_address_that_was_stored_in_the_clear_is_concealed_and_stays_pinned(r
     room.sql(
         "INSERT INTO channels (name, destination, account) VALUES ('hook', %s, %s)", f"hook {url}", planted("first")
     )
-    room.sql("INSERT INTO alerts (cause, message) VALUES ('old', %s)", f"it was first used with hook {url}")
+    room.sql("INSERT INTO alerts (code, subject, message) VALUES ('channel_held', 'old', %s)", f"it was first used with hook {url}")
     room.tamper(
         "UPDATE revisions SET content = jsonb_set(content, '{hook,destination}', to_jsonb(%s::text))", f"hook {url}"
     )
