@@ -1,4 +1,4 @@
--- A database that is a copy, or has gone back in time, does not know of every post. See core/copies.py.
+-- A database that is a copy, or has gone back in time, does not know of every post. See store/copies.py.
 
 -- The same in every copy and backup of a database, and in no unrelated one: when it was created, in microseconds.
 CREATE FUNCTION install_id() RETURNS text LANGUAGE sql STABLE AS $$
@@ -91,8 +91,8 @@ BEGIN
     RETURN (SELECT key FROM publish_log WHERE id = post);
 END $$;
 
--- A backup does not know about later posts. This runs in the transaction that restores one, or that accepts a copy.
-CREATE OR REPLACE FUNCTION after_restore() RETURNS void LANGUAGE plpgsql AS $$
+-- A backup does not know about later posts. Each part of what follows from that is a function, for its tables' owner.
+CREATE FUNCTION posts_after_restore() RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     doubt text := 'restored from a backup, so it may have been posted since';
 BEGIN
@@ -108,19 +108,31 @@ BEGIN
         first_sent_at = coalesce(first_sent_at, least(wanted_at, changed_at)),
         sent_at = now(), attempt_deadline = greatest(attempt_deadline, now())
     WHERE unfinished(state) AND (platform_post_id IS NULL OR is_gone(id, platform_post_id));
+END $$;
+
+CREATE FUNCTION items_after_restore() RETURNS void LANGUAGE sql AS $$
+    UPDATE items SET status = 'filtered', reason = possibly_posted(), leased_by = NULL WHERE in_flight(status);
+    UPDATE sources SET caught_up_at = NULL
+$$;
+
+CREATE FUNCTION messages_after_restore() RETURNS void LANGUAGE sql AS $$
+    UPDATE slack_channels SET read_to = now();  -- commands typed in Slack since the backup have been carried out already
+    DELETE FROM slack_notes;
+    UPDATE alerts SET sent_at = coalesce(sent_at, now()), clear_sent_at = cleared_at
+$$;
+
+-- Runs in the transaction that restores a backup, or that accepts a copy.
+CREATE OR REPLACE FUNCTION after_restore() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM posts_after_restore();
     UPDATE install SET paused = true, paused_by = 'a restore', paused_at = now(), restored_at = now();
     PERFORM close_review(item_hash, 'stale') FROM reviews WHERE closed_at IS NULL;
-    UPDATE items SET status = 'filtered', reason = possibly_posted(), leased_by = NULL
-    WHERE in_flight(status);
-    UPDATE sources SET caught_up_at = NULL;
-    -- Commands typed in Slack since the backup have been carried out already.
-    UPDATE slack_channels SET read_to = now();
-    DELETE FROM slack_notes;
+    PERFORM items_after_restore();
+    PERFORM messages_after_restore();
     DELETE FROM desk_sessions;  -- some may have been signed out since
     DELETE FROM automation;  -- what ran the backup's home says nothing about this one
     DELETE FROM automation_ticks;
     DELETE FROM observed_problems;
-    UPDATE alerts SET sent_at = coalesce(sent_at, now()), clear_sent_at = cleared_at;
     PERFORM start_afresh_here();
 END $$;
 
