@@ -11,13 +11,13 @@ from pydantic import Field, IPvAnyAddress, model_validator
 from newsposts_dagster.core.decoding import decode
 from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.core.files import read_up_to
-from newsposts_dagster.core.settings import BaseUrl, Settings, invalid, suggest
+from newsposts_dagster.core.settings import BaseUrl, Settings, WebUrl, invalid, suggest
 from newsposts_dagster.core.yaml_file import read_yaml
 from newsposts_dagster.digest.settings import DigestSettings
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.ingest.settings import IngestSettings
 from newsposts_dagster.review.settings import ReviewSettings
-from newsposts_dagster.runtime.upkeep.retention import UpkeepSettings
+from newsposts_dagster.store.retention import RetentionSettings
 from newsposts_dagster.triage.settings import TriageSettings
 
 CONFIG_FILE = "newsposts.yaml"
@@ -31,7 +31,8 @@ class DeskSettings(Settings):
     )
 
 
-class Config(IngestSettings, UpkeepSettings, TriageSettings, DraftingSettings, ReviewSettings, DigestSettings):
+class Config(IngestSettings, RetentionSettings, TriageSettings, DraftingSettings, ReviewSettings, DigestSettings):
+    heartbeat_url: WebUrl | None = Field(None, description="Requested after each poll that succeeds, for a monitor.")
     desk: DeskSettings = Field(default_factory=DeskSettings, description="The editors' web desk.")
     dagster_url: BaseUrl | None = Field(
         None, description="Where others reach Dagster's UI. Alerts link there. Default: where `up` starts it."
@@ -50,7 +51,7 @@ class Config(IngestSettings, UpkeepSettings, TriageSettings, DraftingSettings, R
 
 
 def variables(folder: Path) -> dict[str, str]:
-    """The environment, over the folder's `.env`."""
+    """The variables of the folder's `.env`, overridden by the environment."""
     path = folder / ENV_FILE
     content = read_up_to(path, LARGEST_ENV_FILE) if path.is_file() else b""
     if len(content) > LARGEST_ENV_FILE:

@@ -2,19 +2,7 @@
 
 import dagster as dg
 
-from newsposts_dagster.defs import (
-    decisions,
-    digest,
-    health,
-    ingest,
-    metrics_and_audit,
-    posts,
-    problems,
-    recovery,
-    review,
-    review_email,
-    upkeep,
-)
+from newsposts_dagster.defs import decisions, digest, health, ingest, metrics_and_audit, posts, problems, recovery, review, upkeep
 from newsposts_dagster.defs.jobs import COLLECT_DECISIONS, POLL
 from newsposts_dagster.defs.resources import Newsroom, in_own_instance
 
@@ -27,7 +15,7 @@ defs = dg.Definitions.merge(
             decisions.decisions_sensor,
             recovery.recovery_sensor,
             recovery.failure_sensor,
-            review_email.review_email_sensor,
+            review.review_email_sensor,
         ],
         resources={"newsroom": Newsroom()},
         # For backfills. It would also apply to any definitions that these are merged with.

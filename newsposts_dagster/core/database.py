@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, get_origin
 
 import psycopg
+from psycopg import sql
 from psycopg.abc import Params, Query
 from psycopg.rows import RowFactory, class_row, namedtuple_row, scalar_row, tuple_row
 
@@ -65,7 +66,7 @@ class Store:
         return db
 
     def when_back(self, write: Callable[[Db], None], tries: int) -> None:
-        """For what must not be lost with a connection: try it on a new one, once a second."""
+        """For a write that must outlast a lost connection: tries it on a new one, once a second."""
         for _ in range(tries):
             with suppress(psycopg.OperationalError), self.connect() as db:
                 write(db)
@@ -84,7 +85,7 @@ class Run:
     shares: int = 1
 
     @property
-    def params(self) -> dict[str, Any]:
+    def params(self) -> dict[str, object]:
         return {"run_id": self.id, "partition": self.partition, "live": self.live}
 
 
@@ -94,7 +95,7 @@ def scalar(db: Db, query: str, params: Any = None) -> Any:
 
 @contextmanager
 def advisory_lock(db: Db, name: str, wait: float, *, shared: bool = False) -> Iterator[bool]:
-    """Whether the lock was had within `wait` seconds. It ends with the block, or with the connection."""
+    """Whether the lock was acquired within `wait` seconds. It ends with the block, or with the connection."""
     mode = "_shared" if shared else ""
     try:
         with db.transaction():
@@ -124,7 +125,7 @@ def migration_files() -> dict[str, Path]:
 
 
 def migrate(db: Db) -> None:
-    """Apply the files of `sql/` that this database lacks, all or none."""
+    """Applies the files of `sql/` that this database lacks, all or none."""
     if db.info.server_version < OLDEST_POSTGRES * 10000:
         raise Refused(f"the database is Postgres {db.info.server_version // 10000}; use {OLDEST_POSTGRES} or later")
     if (encoding := db.info.parameter_status("server_encoding")) != "UTF8":
@@ -145,3 +146,19 @@ def migrate(db: Db) -> None:
                 except psycopg.errors.DuplicateTable as error:
                     raise Refused(f"{error.diag.message_primary}; give newsposts a database to itself") from None
                 db.execute("INSERT INTO newsposts_migrations (name) VALUES (%s)", [name])
+
+
+def migration_script(db: Db) -> Iterator[bytes]:
+    """The same as `migrate`, as a psql script, so that a restore can migrate in its own transaction."""
+    files = migration_files()
+    known = sql.Literal(list(files)).as_string(db)
+    yield f"""DO $$ BEGIN
+        IF EXISTS (SELECT FROM newsposts_migrations WHERE name <> ALL({known}::text[])) THEN
+            RAISE 'the backup was written by a newer newsposts; upgrade newsposts';
+        END IF;
+    END $$;\n""".encode()
+    for name, path in files.items():
+        quoted = sql.Literal(name).as_string(db)
+        yield f"SELECT {quoted} NOT IN (SELECT name FROM newsposts_migrations) AS lacks \\gset\n\\if :lacks\n".encode()
+        yield path.read_bytes()
+        yield f"\n;INSERT INTO newsposts_migrations (name) VALUES ({quoted});\n\\endif\n".encode()

@@ -7,18 +7,15 @@ import dagster as dg
 
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.defs.resources import Newsroom, post_keys
-from newsposts_dagster.runtime.dagster.instance import UNFINISHED, own_runs
-from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, home_tag
+from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, PRIORITY_TAG, home_tag
 
-PRIORITY_TAG = "dagster/priority"
-BACKFILL_TAG = "dagster/backfill"
 ALL_PROBLEMS = dg.AssetCheckKey(dg.AssetKey("health_report"), "no_problems")
 
 
 def asset_job(
     name: str, *assets: dg.AssetKey | str, description: str, priority: int = 0, checks: Sequence[dg.AssetCheckKey] = ()
 ) -> Any:
-    """One process a run, whatever the instance's habit: it is five times quicker, and holds the run's lock."""
+    """Always in one process, whatever the default executor: that is five times quicker, and holds the run's lock."""
     return dg.define_asset_job(
         name,
         dg.AssetSelection.assets(*assets) | dg.AssetSelection.checks(*checks),
@@ -59,12 +56,6 @@ AUDIT = asset_job(
 def request(db: Db, tags: Mapping[str, str] | None = None, **options: Any) -> dg.RunRequest:
     """Tagged, so that the run is known to be this home's while it is still queued."""
     return dg.RunRequest(tags={HOME_TAG: home_tag(db), **(tags or {})}, **options)
-
-
-def unfinished_runs(instance: dg.DagsterInstance, db: Db, job: str) -> list[dg.DagsterRun]:
-    """This home's, without those of a backfill: it may take hours, and nothing of today waits for it."""
-    runs = (record.dagster_run for record in own_runs(instance, db, UNFINISHED, job_name=job))
-    return [run for run in runs if BACKFILL_TAG not in run.tags]
 
 
 def daily_schedule(name: str, job: Any, cron: str, description: str) -> dg.ScheduleDefinition:

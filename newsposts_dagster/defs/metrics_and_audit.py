@@ -1,66 +1,41 @@
-"""What watches published posts: their engagement, and the daily audit."""
+"""The assets that read published posts back: their engagement, and the daily audit."""
 
 import dagster as dg
 
 from newsposts_dagster.core.text import count
-from newsposts_dagster.defs.jobs import AUDIT, COLLECT_METRICS, daily_schedule, request, unfinished_runs
+from newsposts_dagster.defs.jobs import AUDIT, COLLECT_METRICS, daily_schedule, request
+from newsposts_dagster.runtime.dagster.instance import unfinished_runs
+from newsposts_dagster.reports.asset_tables import AUDITED, METRICS
 from newsposts_dagster.defs.posts import KEYS
-from newsposts_dagster.defs.reporting import Results, Table, materialised
-from newsposts_dagster.defs.resources import GROUP, Newsroom
+from newsposts_dagster.defs.reporting import Results
+from newsposts_dagster.defs.resources import Newsroom, stage_asset
 from newsposts_dagster.publishing.audit import audit
-from newsposts_dagster.publishing.metrics import FIGURES, channels_to_measure, collect_metrics
+from newsposts_dagster.publishing.metrics import channels_to_measure, collect_metrics
 from newsposts_dagster.publishing.read_back import ReadBack
 
-_POST = {
-    "item_hash": "text: The story; any unique prefix works in `newsposts why`",
-    "channel": "text: The channel's name in the config",
-    "url": "text: The live post",
-}
-METRICS = Table(
-    "post_metrics",
-    "post_metrics LEFT JOIN publish_log ON id = post_id",
-    "collected_at DESC",
-    {
-        **_POST,
-        "collected_at": "timestamptz: When it was read",
-        **dict.fromkeys(FIGURES, "bigint: The total so far; null where the platform does not say"),
-    },
-)
-AUDITED = Table(
-    "post_reads",
-    "post_reads LEFT JOIN publish_log ON id = post_id WHERE purpose = 'audit'",
-    "tried_at DESC",
-    {
-        **_POST,
-        "state": "post_state: Its state in the ledger",
-        "result": "text: `as approved`, `changed`, `gone`, or why it could not be read",
-        "tried_at": "timestamptz: When it was last audited",
-    },
-)
 
-
-def _report(table: dict[str, object], readings: dict[str, ReadBack]) -> dg.MaterializeResult[None]:
+def _summarise(readings: dict[str, ReadBack]) -> tuple[int, str]:
     lines = []
     for name, each in readings.items():
-        news = [f"read {count(each.read, 'post')}", *each.findings[:10], each.problem]
-        lines.append(f"{name}: {'; '.join(filter(None, news))}.")
-    return materialised(table, rows=sum(each.read for each in readings.values()), summary=" ".join(lines))
+        parts = [f"read {count(each.read, 'post')}", *each.findings[:10], each.problem]
+        lines.append(f"{name}: {'; '.join(filter(None, parts))}.")
+    return sum(each.read for each in readings.values()), " ".join(lines)
 
 
-@dg.asset(deps=list(KEYS.values()), kinds={"postgres"}, group_name=GROUP, metadata=METRICS.definition)
+@stage_asset(METRICS, deps=list(KEYS.values()))
 def post_metrics(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
     """Each post's engagement, read 1 hour, 6 hours, and 1, 3, 7 and 30 days after it went out."""
     with newsroom.stage(context) as stage:
         readings = collect_metrics(stage.home.store, stage.config)
-        yield _report(METRICS.report(stage.db, {}), readings)
+        yield stage.result(METRICS, *_summarise(readings))
 
 
-@dg.asset(deps=list(KEYS.values()), kinds={"postgres"}, group_name=GROUP, metadata=AUDITED.definition)
+@stage_asset(AUDITED, deps=list(KEYS.values()))
 def post_audit(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
     """The last week's posts as the platforms have them. One that is gone or changed goes to a person."""
     with newsroom.stage(context) as stage:
         readings = audit(stage.home.store, stage.config)
-        yield _report(AUDITED.report(stage.db, {}), readings)
+        yield stage.result(AUDITED, *_summarise(readings))
 
 
 @dg.schedule(cron_schedule="7-59/15 * * * *", job=COLLECT_METRICS, default_status=dg.DefaultScheduleStatus.RUNNING)

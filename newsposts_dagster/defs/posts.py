@@ -3,19 +3,18 @@
 import dagster as dg
 
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.core.text import count
-from newsposts_dagster.defs.jobs import PUBLISH, request, unfinished_runs
-from newsposts_dagster.defs.reporting import Results, check_specs, materialised
+from newsposts_dagster.defs.jobs import PUBLISH, request
+from newsposts_dagster.runtime.dagster.instance import unfinished_runs
+from newsposts_dagster.runtime.dagster.run_tags import SENSOR_TAG
+from newsposts_dagster.defs.reporting import Results, check_specs, materialised, table_preview, table_schema
 from newsposts_dagster.defs.resources import GROUP, Newsroom, post_keys
-from newsposts_dagster.defs.tables import POSTS
+from newsposts_dagster.reports.asset_tables import POSTS
 from newsposts_dagster.publishing.dispatcher import channels_with_work, dispatch, tidy
 from newsposts_dagster.reports.checks import check_posts
-from newsposts_dagster.reports.status import unsent_summary
+from newsposts_dagster.reports.run_summaries import channel_summary
 from newsposts_dagster.runtime.dagster.current_home import current_home
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster.store.runs import is_backing_off
-
-SENSOR_TAG = "dagster/sensor_name"
 
 KEYS = post_keys()
 
@@ -26,7 +25,7 @@ def publish_request(instance: dg.DagsterInstance, db: Db, home: Home) -> list[dg
     if not wanted or is_backing_off(db, step="posts"):
         return []
     for run in unfinished_runs(instance, db, PUBLISH.name):
-        if run.status != dg.DagsterRunStatus.STARTED:  # once it has started, the channel's lock tells
+        if run.status != dg.DagsterRunStatus.STARTED:  # a started run holds the channel's lock instead
             wanted -= set(run.asset_selection or KEYS.values())
     return [request(db, job_name=PUBLISH.name, asset_selection=sorted(wanted))] if wanted else []
 
@@ -39,19 +38,10 @@ def _posts(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
         published = dispatch(stage.home.store, config, names, eager=SENSOR_TAG not in context.run.tags)
         selected = context.selected_asset_check_keys
         for name, rows in published.items():
-            news = [f"published {count(rows, 'post')}"] if rows else []
-            news += unsent_summary(db, name)
-            yield materialised(
-                POSTS.report(db, {"channel": name}),
-                asset=KEYS[name],
-                rows=rows,
-                summary=f"{name}: {'; '.join(news)}." if news else "",
-                offenders={
-                    check: found
-                    for check, found in check_posts(db, name).items()
-                    if dg.AssetCheckKey(KEYS[name], check) in selected
-                },
-            )
+            checked = check_posts(db, name).items()
+            offenders = {check: found for check, found in checked if dg.AssetCheckKey(KEYS[name], check) in selected}
+            summary = channel_summary(db, name, rows)
+            yield materialised(table_preview(db, POSTS, name), rows, summary, offenders, KEYS[name])
 
 
 def definitions() -> dg.Definitions:
@@ -65,7 +55,7 @@ def definitions() -> dg.Definitions:
             description=f"The ledger of channel {name}: each approved post, sent once, with its state and link.",
             kinds={channels[name].kind if channels[name].kind.isalnum() else "python", "postgres"},
             group_name=GROUP,
-            metadata=POSTS.definition,
+            metadata=table_schema(POSTS),
         )
         for name, key in KEYS.items()
     ]

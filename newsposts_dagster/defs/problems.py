@@ -7,12 +7,13 @@ import dagster as dg
 
 from newsposts_dagster.config import Config
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.core.database import Db
 from newsposts_dagster.defs.jobs import ALL_PROBLEMS
 from newsposts_dagster.defs.posts import KEYS
 from newsposts_dagster.defs.reporting import check_result, check_specs
 from newsposts_dagster.defs.resources import Newsroom
-from newsposts_dagster.reports.checks import Offender
+from newsposts_dagster.core.diagnosis import Offender
+from newsposts_dagster.runtime.health.automation import last_check_run, record_check_run
 from newsposts_dagster.reports.problems import Code, Problem
 from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, home_tag
 from newsposts_dagster.runtime.health.monitor import announce, known_problems
@@ -52,7 +53,7 @@ def problems_sensor(context: dg.SensorEvaluationContext, newsroom: Newsroom) -> 
     home = newsroom.home
     with newsroom.tick("problems_sensor") as db:
         announce(db, home)
-        found, checked_at = evaluations(db, home.config), scalar(db, "SELECT checked_at FROM automation")
+        found, checked_at = evaluations(db, home.config), last_check_run(db)
     # Again after a run, which may have seen another list, and daily, so that the latest result is never pruned.
     state = hashlib.sha256(repr((found, checked_at, now().date())).encode()).hexdigest()[:16]
     if state == context.cursor:
@@ -69,7 +70,7 @@ def no_problems(context: dg.AssetCheckExecutionContext, newsroom: Newsroom) -> I
         for key, result in _results(problems):
             if dg.AssetCheckKey(key, CHECK) in context.selected_asset_check_keys:
                 yield result
-        db.execute("UPDATE automation SET checked_at = now()")
+        record_check_run(db)
         record_success(db, CHECK, None)
 
 

@@ -6,20 +6,20 @@ import dagster as dg
 
 from newsposts_dagster.config import Config
 from newsposts_dagster.core.clock import now, parse_time, partition_of
-from newsposts_dagster.core.database import Db, Run, scalar
-from newsposts_dagster.core.text import count, explain
-from newsposts_dagster.defs.jobs import POLL, PRIORITY_TAG, request, unfinished_runs
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.text import count
+from newsposts_dagster.defs.jobs import POLL, request
 from newsposts_dagster.defs.resources import HOURLY, Newsroom, in_own_instance
 from newsposts_dagster.drafting.queue import MOST_FAILURES, drafting_wanted
 from newsposts_dagster.ingest.poll import any_source_due
-from newsposts_dagster.runtime.dagster.instance import fail_abandoned_runs, is_live_poll, own_runs
-from newsposts_dagster.runtime.dagster.run_tags import JOBS, POLL_TAG, SHARE_TAG
+from newsposts_dagster.runtime.dagster.instance import fail_abandoned_runs, is_live_poll, own_runs, record_dead_run, unfinished_runs
+from newsposts_dagster.runtime.dagster.run_tags import JOBS, POLL_TAG, PRIORITY_TAG, SHARE_TAG
 from newsposts_dagster.store import runs
 
 BUSY = dg.SkipReason("A poll is under way.")
 LIVE_PRIORITY = "5"  # ahead of a backfill's queue, and behind publishing
-MOST_LINGERING = 3  # polls that only wait for the model, and so hold up no other
-LINGERING_AFTER = timedelta(seconds=10)
+MOST_DRAFTING = 3  # polls that only wait for the model, and so hold up no other
+DRAFTING_AFTER = timedelta(seconds=10)  # since its last stage ended, a poll counts as one of those
 FAILURE_OVERLAP = timedelta(minutes=5)  # Dagster's database has a clock of its own
 
 Requests = list[dg.RunRequest] | dg.SkipReason
@@ -28,9 +28,8 @@ Requests = list[dg.RunRequest] | dg.SkipReason
 def _live_poll(instance: dg.DagsterInstance, db: Db, config: Config, sources: str) -> Requests:
     """Only another live poll holds one up. Runs of older hours fetch nothing, and lease the rows that they take."""
     live = [run for run in unfinished_runs(instance, db, POLL.name) if is_live_poll(run)]
-    query = """SELECT count(*) FROM run_logs
-               WHERE run_id = ANY(%s::text[]) AND stages ? 'near_duplicate_flags' AND finished_at < now() - %s"""
-    if len(live) > min(scalar(db, query, [[run.run_id for run in live], LINGERING_AFTER]), MOST_LINGERING):
+    drafting = runs.count_past_stage(db, [run.run_id for run in live], "near_duplicate_flags", DRAFTING_AFTER)
+    if len(live) > min(drafting, MOST_DRAFTING):
         return BUSY
     hour, shares, taken = partition_of(now()), config.poll_runs, {run.tags.get(SHARE_TAG) for run in live}
     requests = []
@@ -61,7 +60,7 @@ def recovery_sensor(context: dg.SensorEvaluationContext, newsroom: Newsroom) -> 
         started = (record.dagster_run for record in own_runs(instance, db, [dg.DagsterRunStatus.STARTED]))
         # Under a host's executor, a backfill holds no lock between its steps.
         fail_abandoned_runs(instance, db, (run for run in started if run.job_name in JOBS or in_own_instance()))
-        asked = scalar(db, "SELECT poll_wanted FROM install")
+        asked = runs.is_poll_wanted(db)
         too_often_for_cron = any(config.interval(source) < timedelta(minutes=1) for source in config.sources)
         waiting = drafting_wanted(db, config.review, config.zone) or (too_often_for_cron and any_source_due(db, config))
         # Only hours: the digest's days have a schedule of their own.
@@ -71,7 +70,7 @@ def recovery_sensor(context: dg.SensorEvaluationContext, newsroom: Newsroom) -> 
             return dg.SkipReason("Nothing is stuck.")
         if asked:
             if (requests := _live_poll(instance, db, config, "all")) is not BUSY:
-                db.execute("UPDATE install SET poll_wanted = false")
+                runs.set_poll_wanted(db, False)
             return requests
         # Older partitions go first: each needs one run, whereas there may always be a reason for a live one.
         older = [key for key in broken if key != hour and HOURLY.has_partition_key(key)]
@@ -85,28 +84,12 @@ def recovery_sensor(context: dg.SensorEvaluationContext, newsroom: Newsroom) -> 
 # Not a `run_failure_sensor`: that takes every run of its code location, and writes into the log of each.
 @dg.sensor(minimum_interval_seconds=15, default_status=dg.DefaultSensorStatus.RUNNING)
 def failure_sensor(context: dg.SensorEvaluationContext, newsroom: Newsroom) -> dg.SensorResult:
-    """Alerts on a run that died without a word. A stage that fails raises its own alert."""
+    """Alerts on a run that died before it could record why. A stage that fails raises its own alert."""
     at, died = now(), 0
     since = (parse_time(context.cursor) or at) - FAILURE_OVERLAP
     with newsroom.tick("failure_sensor") as db:
         for record in own_runs(context.instance, db, [dg.DagsterRunStatus.FAILURE], updated_after=since):
-            if not scalar(db, "SELECT true FROM run_failures WHERE run_id = %s", [record.dagster_run.run_id]):
-                _record_death(context.instance, db, newsroom, record.dagster_run)
+            if not runs.has_failure(db, (run := record.dagster_run).run_id):
+                record_dead_run(context.instance, db, run, newsroom.run_link(run.run_id))
                 died += 1
-    return dg.SensorResult(skip_reason=f"{count(died, 'run')} died without a word.", cursor=at.isoformat())
-
-
-def _record_death(instance: dg.DagsterInstance, db: Db, newsroom: Newsroom, run: dg.DagsterRun) -> None:
-    key, stats = run.tags.get("dagster/partition"), instance.get_run_step_stats(run.run_id)
-    unfinished = (stat.step_key for stat in stats if stat.status is None or stat.status.value != "SUCCESS")
-    ends = instance.get_records_for_run(run.run_id, of_type=dg.DagsterEventType.RUN_FAILURE).records
-    events = (record.event_log_entry.dagster_event for record in ends)
-    runs.record_failure(
-        db,
-        run_id=run.run_id,
-        run=Run(run.run_id, key, is_live_poll(run)) if key else None,
-        job=run.job_name,
-        step=next(unfinished, JOBS.get(run.job_name, JOBS["poll"])),
-        error=explain(next((event.message for event in events if event), "no reason was recorded")),
-        link=newsroom.run_link(run.run_id),
-    )
+    return dg.SensorResult(skip_reason=f"{count(died, 'run')} died and recorded no reason.", cursor=at.isoformat())

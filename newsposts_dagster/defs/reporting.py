@@ -8,9 +8,10 @@ from typing import Any
 
 import dagster as dg
 
-from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.text import count, one_line, shorten
-from newsposts_dagster.reports.checks import Offender, Offenders
+from newsposts_dagster.core.diagnosis import Offender, Offenders
+from newsposts_dagster.reports.asset_tables import AssetTable
 
 Results = Iterator[dg.MaterializeResult[None]]
 
@@ -39,26 +40,14 @@ def markdown_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> 
     return dg.MetadataValue.md("\n".join(lines) if rows else "No rows.")
 
 
-@dataclass(frozen=True)
-class Table:
-    """The rows that an asset stands for."""
+def table_schema(table: AssetTable) -> dict[str, object]:
+    columns = [dg.TableColumn(name, *about.partition(": ")[::2]) for name, about in table.columns.items()]
+    return {"dagster/table_name": table.name, "dagster/column_schema": dg.TableSchema(columns)}
 
-    name: str
-    rows: str  # SQL from FROM on
-    order: str
-    columns: Mapping[str, str]  # name: "type: description"
 
-    @property
-    def definition(self) -> dict[str, Any]:
-        columns = [dg.TableColumn(name, *about.partition(": ")[::2]) for name, about in self.columns.items()]
-        return {"dagster/table_name": self.name, "dagster/column_schema": dg.TableSchema(columns)}
-
-    def report(self, db: Db, params: Mapping[str, Any]) -> dict[str, Any]:
-        query = f"SELECT {', '.join(self.columns)} FROM {self.rows} ORDER BY {self.order} LIMIT {PREVIEW_ROWS}"
-        return {
-            "dagster/row_count": scalar(db, f"SELECT count(*) FROM {self.rows}", params),
-            "preview": markdown_table(list(self.columns), db.execute(query, params).fetchall()),
-        }
+def table_preview(db: Db, table: AssetTable, key: str | None = None) -> dict[str, Any]:
+    rows = table.preview(db, key, PREVIEW_ROWS)
+    return {"dagster/row_count": table.count(db, key), "preview": markdown_table(list(table.columns), rows)}
 
 
 @dataclass(frozen=True)
@@ -95,7 +84,7 @@ def check_specs(
 def check_result(name: str, offenders: list[Offender], asset: dg.AssetKey | None) -> dg.AssetCheckResult:
     shown = offenders[:OFFENDERS_SHOWN]
     first = "; ".join(f"{offender.row}: {offender.problem}" for offender in offenders[:3])
-    table = markdown_table(["row", "problem"], [(offender.row, offender.problem) for offender in shown])
+    table = markdown_table(["row", "problem"], shown)
     return dg.AssetCheckResult(
         asset_key=asset,
         check_name=name,
@@ -107,17 +96,11 @@ def check_result(name: str, offenders: list[Offender], asset: dg.AssetKey | None
 
 
 def materialised(
-    table: Mapping[str, Any],
-    *,
-    rows: int,
-    summary: str,
-    offenders: Offenders | None = None,
-    asset: dg.AssetKey | None = None,
-    **facts: Any,
+    table: Mapping[str, Any], rows: int, summary: str, offenders: Offenders | None = None, asset: dg.AssetKey | None = None
 ) -> dg.MaterializeResult[None]:
     """`rows` is what this run did; the table's row count is what the partition holds."""
     return dg.MaterializeResult(
         asset_key=asset,
-        metadata={"summary": summary, "rows": rows, **facts, **table},
+        metadata={"summary": summary, "rows": rows, **table},
         check_results=[check_result(name, found, asset) for name, found in (offenders or {}).items()],
     )

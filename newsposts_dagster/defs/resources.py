@@ -1,27 +1,30 @@
-"""The home as a Dagster resource, and the frame around every stage."""
+"""The home as a Dagster resource, and what every asset, sensor and schedule does around its own work."""
 
 import functools
 import os
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import dagster as dg
 
 from newsposts_dagster.channels.settings import asset_name
 from newsposts_dagster.config import Config
 from newsposts_dagster.core.clock import now, partition_of
-from newsposts_dagster.core.database import Db, Run, advisory_lock, scalar
+from newsposts_dagster.core.database import Db, Run, advisory_lock
+from newsposts_dagster.core.diagnosis import Offenders
+from newsposts_dagster.defs.reporting import check_specs, materialised, table_preview, table_schema
+from newsposts_dagster.reports.asset_tables import AssetTable
 from newsposts_dagster.core.errors import NewspostsError
 from newsposts_dagster.core.text import explain
-from newsposts_dagster.runtime.dagster.automation import record_tick
+from newsposts_dagster.runtime.health.automation import record_tick
 from newsposts_dagster.runtime.dagster.current_home import current_home
-from newsposts_dagster.runtime.dagster.instance import life_lock
+from newsposts_dagster.runtime.dagster.instance import run_lock
 from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, JOBS, POLL_TAG, SHARE_TAG, home_tag
 from newsposts_dagster.runtime.home import DAGSTER_UI, Home
 from newsposts_dagster.store import runs
@@ -33,7 +36,7 @@ def _first_hour() -> datetime:
     home = current_home()
     if (since := home.config.since) is None:
         with home.store.connect() as db:
-            since = scalar(db, "SELECT since FROM install")
+            since = runs.first_run_day(db)
     return datetime.combine(min(since, now().date()), datetime.min.time())
 
 
@@ -43,6 +46,20 @@ _ASSETS = (
 )
 GROUP = "newsposts"
 HOURLY = dg.HourlyPartitionsDefinition(start_date=_first_hour(), end_offset=1)
+
+
+def stage_asset(
+    table: AssetTable, *kinds: str, partitions: dg.PartitionsDefinition[str] | None = None, checks: Sequence[str] = (), **options: Any
+) -> Callable[[Callable[..., object]], dg.AssetsDefinition]:
+    """`dg.asset`, with the group, the table's schema and the named checks."""
+    return lambda function: dg.asset(
+        partitions_def=partitions,
+        kinds={*kinds, "postgres"},
+        group_name=GROUP,
+        metadata=table_schema(table),
+        check_specs=check_specs(function.__name__, *checks, partitions=partitions),
+        **options,
+    )(function)
 
 
 def in_own_instance() -> bool:
@@ -58,7 +75,7 @@ def own_assets() -> set[dg.AssetKey]:
 
 
 def _all_ours(run: dg.DagsterRun) -> bool:
-    """Where these definitions are merged with others, one run can hold assets of both. That is the host's run."""
+    """Where these definitions are merged with others, a run that holds assets of both is not ours."""
     if run.job_name in JOBS:
         return True
     selected = {*(run.asset_selection or ()), *(check.asset_key for check in run.asset_check_selection or ())}
@@ -67,6 +84,8 @@ def _all_ours(run: dg.DagsterRun) -> bool:
 
 @dataclass
 class Stage:
+    """What an asset needs to call its stage function, and to report on it."""
+
     context: dg.AssetExecutionContext
     home: Home
     db: Db
@@ -85,6 +104,11 @@ class Stage:
         share, shares = map(int, run.tags.get(SHARE_TAG, "1/1").split()[0].split("/"))
         return Run(run.run_id, key, live, share - 1, shares)
 
+    def result(self, table: AssetTable, rows: int, summary: str, offenders: Offenders | None = None) -> dg.MaterializeResult[None]:
+        self.rows = rows
+        key = self.context.partition_key if self.context.has_partition_key else None
+        return materialised(table_preview(self.db, table, key), rows, summary, offenders)
+
 
 class Newsroom(dg.ConfigurableResource):  # type: ignore[type-arg]
     """The config and the Postgres database of the home that NEWSPOSTS_HOME names."""
@@ -94,14 +118,14 @@ class Newsroom(dg.ConfigurableResource):  # type: ignore[type-arg]
         if context.run is None:  # a sensor or a schedule
             yield self
             return
-        with self.home.store.connect() as db, advisory_lock(db, life_lock(context.run.run_id), wait=10):
+        with self.home.store.connect() as db, advisory_lock(db, run_lock(context.run.run_id), wait=10):
             if context.instance and context.run.tags.get(HOME_TAG) != (tag := home_tag(db)) and _all_ours(context.run):
                 context.instance.add_run_tags(context.run.run_id, {HOME_TAG: tag})  # launched by hand, or a backfill
             yield self
 
     @contextmanager
     def tick(self, name: str) -> Iterator[Db]:
-        """The frame around every sensor and schedule. One that fails is as good as stopped, so it records nothing."""
+        """Connects for a sensor or schedule, and records its tick. A failed tick is not recorded: it counts as silence."""
         with self.home.store.connect() as db:
             yield db
             record_tick(db, name)

@@ -5,9 +5,8 @@ import dagster as dg
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.defs.jobs import daily_schedule
 from newsposts_dagster.defs.resources import Newsroom
-from newsposts_dagster.runtime.dagster.history import prune_as_guest, prune_history
-from newsposts_dagster.runtime.dagster.tables import holds_run
-from newsposts_dagster.runtime.upkeep.retention import prune
+from newsposts_dagster.runtime.dagster.history import prune_runs
+from newsposts_dagster.store.retention import prune
 from newsposts_dagster.store.runs import record_success
 
 
@@ -15,10 +14,7 @@ from newsposts_dagster.store.runs import record_success
 def prune_op(context: dg.OpExecutionContext, newsroom: Newsroom) -> None:
     config, at = newsroom.home.config, now()
     with newsroom.home.store.connect() as db:
-        if holds_run(db, context.run.run_id):
-            runs = prune_history(db, config.retention, at)
-        else:
-            runs = prune_as_guest(context.instance, db, config.retention, at)
+        runs = prune_runs(context.instance, db, context.run.run_id, config.retention, at)
         context.add_output_metadata({"runs": runs, **prune(db, config, at)})
         record_success(db, "prune", None)
 

@@ -1,13 +1,26 @@
 """A story's score, in its parts."""
 
+from typing import NamedTuple
+
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.text import count
 
 
+class ScoreParts(NamedTuple):
+    score: float
+    weight: float
+    engagement: float
+    coverage: float
+    outlets: int
+    relevance: float
+    why: str | None  # the model's reason for the relevance
+    freshness: float
+
+
 def explain_score(db: Db, item_hash: str) -> str:
-    [s] = db.execute(
-        "SELECT s.*, r.why FROM scores s LEFT JOIN relevance r USING (item_hash) WHERE item_hash = %s", [item_hash]
-    )
+    query = """SELECT score, weight, engagement, coverage, outlets, s.relevance, why, freshness
+               FROM scores s LEFT JOIN relevance r USING (item_hash) WHERE item_hash = %s"""
+    s = db.one(ScoreParts, query, [item_hash])
     parts = (
         f"weight {s.weight:.3g}",
         f"engagement {s.engagement:.3g}",

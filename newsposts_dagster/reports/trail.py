@@ -1,7 +1,8 @@
-"""Finds an item, and tells its whole story."""
+"""Finds an item, and lists all that has happened to it."""
 
 import re
-from typing import Any
+from datetime import datetime
+from typing import Any, NamedTuple
 
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Refused
@@ -25,9 +26,16 @@ def find_item(db: Db, given: str) -> Any:
     return rows[0]
 
 
-def trail(db: Db, item_hash: str) -> list[Any]:
-    """Rows of `at`, `step` and `detail`, oldest first."""
-    return db.execute(_TRAIL, {"item": item_hash}).fetchall()
+class TrailStep(NamedTuple):
+    at: datetime
+    step: str
+    detail: str
+
+
+def trail(db: Db, item_hash: str) -> list[TrailStep]:
+    """Oldest first."""
+    query = f"SELECT at, step, detail FROM ({_TRAIL}) AS steps ORDER BY at, place, detail"
+    return db.all(TrailStep, query, {"item": item_hash})
 
 
 _TRAIL = """
@@ -83,5 +91,4 @@ UNION ALL
 SELECT CASE WHEN state = 'published' THEN published_at ELSE changed_at END, 11,
        replace(state::text, '_', ' '), concat(channel, ': ' || coalesce(error, url))
 FROM posts WHERE item_hash = %(item)s
-ORDER BY at, place, detail
 """

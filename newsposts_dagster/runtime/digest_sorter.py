@@ -1,4 +1,4 @@
-"""Lends the digest ingest's word filters and triage's same-event scorer, since one stage cannot import another."""
+"""Gives the digest the word filters of ingest and the event scorer of triage, since stages cannot import each other."""
 
 from collections.abc import Sequence
 from typing import Any

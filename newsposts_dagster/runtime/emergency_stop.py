@@ -22,7 +22,7 @@ def pause_without_config(path: Path, channel: str | None, fault: BadUsage, by: s
     if not given.get(DATABASE_URL) and not (path / "data/postgres").exists():  # a new database would stop nothing
         raise BadUsage(f"{fault}\nNothing was paused: this folder has no database, and {DATABASE_URL} is not set.")
     with open_store(path, given) as store, store.connect() as db:
-        known = [row.name for row in db.execute("SELECT name FROM channels")]
+        known = db.all(str, "SELECT name FROM channels")
         set_paused_among(db, known, channel if channel in known else None, True, by)
     unchecked = f', since the name "{channel}" could not be checked' if channel else ""
     paused = channel if channel in known else f"every channel{unchecked}"

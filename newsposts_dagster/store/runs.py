@@ -1,11 +1,12 @@
-"""The record of runs: one compact row per poll, the failures, and which partitions to run again."""
+"""The record of runs: one row per poll, the failures, the partitions to run again, and the request for a poll."""
 
-from datetime import timedelta
+from collections.abc import Collection
+from datetime import date, datetime, timedelta
 
 from psycopg.types.json import Jsonb
 
 from newsposts_dagster.core.clock import backoff, now
-from newsposts_dagster.core.database import Db, Run, scalar
+from newsposts_dagster.core.database import Db, Run
 from newsposts_dagster.store.alerts import clear_alert, raise_alert
 
 STUCK_AFTER = timedelta(minutes=5)
@@ -21,7 +22,30 @@ def log_stage(db: Db, run: Run, stage: str, rows: int, seconds: float) -> None:
 
 
 def was_polled(db: Db, partition: str) -> bool:
-    return bool(scalar(db, "SELECT true FROM run_logs WHERE partition_key = %s AND live LIMIT 1", [partition]))
+    return db.one(bool, "SELECT EXISTS (SELECT FROM run_logs WHERE partition_key = %s AND live)", [partition])
+
+
+def count_past_stage(db: Db, run_ids: Collection[str], stage: str, idle_for: timedelta) -> int:
+    """How many of these runs have finished this stage, and have logged nothing for `idle_for`."""
+    query = "SELECT count(*) FROM run_logs WHERE run_id = ANY(%s::text[]) AND stages ? %s AND finished_at < now() - %s"
+    return db.one(int, query, [list(run_ids), stage, idle_for])
+
+
+def first_run_day(db: Db) -> date:
+    return db.one(date, "SELECT since FROM install")
+
+
+def set_poll_wanted(db: Db, wanted: bool) -> None:
+    """While it is set, the recovery sensor tries to start a poll of every source."""
+    db.execute("UPDATE install SET poll_wanted = %s", [wanted])
+
+
+def is_poll_wanted(db: Db) -> bool:
+    return db.one(bool, "SELECT poll_wanted FROM install")
+
+
+def has_failure(db: Db, run_id: str) -> bool:
+    return db.one(bool, "SELECT EXISTS (SELECT FROM run_failures WHERE run_id = %s)", [run_id])
 
 
 def record_failure(db: Db, *, run_id: str, run: Run | None, job: str, step: str, error: str, link: str) -> None:
@@ -50,25 +74,28 @@ def record_success(db: Db, step: str, partition: str | None, *, live: bool = Fal
            WHERE NOT recovered AND step = %s AND partition_key IS NOT DISTINCT FROM %s""",
         [step, partition],
     ).rowcount
-    if live or (
-        recovered and not scalar(db, "SELECT true FROM run_failures WHERE NOT recovered AND step = %s", [step])
-    ):
+    still_failing = "SELECT EXISTS (SELECT FROM run_failures WHERE NOT recovered AND step = %s)"
+    if live or (recovered and not db.one(bool, still_failing, [step])):
         clear_alert(db, f"step {step}")
 
 
 def is_backing_off(db: Db, *, step: str | None = None, partition: str | None = None) -> bool:
-    """Whether this step, or this partition, failed too lately to be tried again."""
-    [row] = db.execute(
-        """SELECT count(*) AS failures, max(failed_at) AS last FROM run_failures
-           WHERE NOT recovered AND (step = %s OR partition_key = %s)""",
-        [step, partition],
-    )
-    return bool(row.failures and now() < row.last + backoff(row.failures))
+    """Whether this step, or this partition, failed too recently to be tried again."""
+    query = "SELECT count(*), max(failed_at) FROM run_failures WHERE NOT recovered AND (step = %s OR partition_key = %s)"
+    failures, last = db.one(tuple[int, datetime | None], query, [step, partition])
+    return last is not None and now() < last + backoff(failures)
+
+
+def failed_partitions(db: Db, *steps: str) -> list[str]:
+    """Newest first."""
+    query = "SELECT DISTINCT partition_key FROM run_failures WHERE NOT recovered AND step = ANY(%s) ORDER BY 1 DESC"
+    return db.all(str, query, [list(steps)])
 
 
 def partitions_to_recover(db: Db, most_draft_failures: int) -> list[str]:
     """Those whose run failed, and those with rows that no run has moved lately."""
-    rows = db.execute(
+    keys = db.all(
+        str,
         """SELECT partition_key FROM run_failures WHERE NOT recovered AND partition_key IS NOT NULL
            UNION
            SELECT partition_key FROM (
@@ -80,5 +107,5 @@ def partitions_to_recover(db: Db, most_draft_failures: int) -> list[str]:
                SELECT FROM run_logs l WHERE l.partition_key = stuck.partition_key AND finished_at > now() - %(stuck)s)
            ORDER BY 1 DESC""",
         {"stuck": STUCK_AFTER, "most": most_draft_failures},
-    ).fetchall()
-    return [row.partition_key for row in rows if not is_backing_off(db, partition=row.partition_key)]
+    )
+    return [key for key in keys if not is_backing_off(db, partition=key)]

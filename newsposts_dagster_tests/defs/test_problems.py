@@ -12,7 +12,7 @@ from newsposts_dagster.doors.cli.app import app
 from newsposts_dagster.publishing.credentials import StoredTokens
 from newsposts_dagster.publishing.holds import hold, set_paused
 from newsposts_dagster.reports.problems import Code, Severity
-from newsposts_dagster.runtime.dagster.automation import AUTOMATIONS, expect_ticks, record_stopped, record_tick
+from newsposts_dagster.runtime.health.automation import AUTOMATIONS, expect_ticks, record_stopped, record_tick
 from newsposts_dagster.runtime.health.monitor import announce, anonymous_health, current_problems
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster.store import copies

@@ -1,1 +1,1 @@
-"""All that leans on Dagster's instance and internals."""
+"""Running Dagster. Only this folder may use its internals, and test_dagster_internals.py tests each use."""

@@ -6,12 +6,13 @@ import dagster as dg
 
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.runtime.dagster.instance import FINISHED, is_live_poll, own_runs
-from newsposts_dagster.runtime.dagster.tables import IS_OWN_RUN, OWN_AUTOMATIONS, ownership
+from newsposts_dagster.runtime.dagster.tables import IS_OWN_RUN, OWN_AUTOMATIONS, holds_run, ownership
+from newsposts_dagster.runtime.dagster.run_tags import PARTITION_TAG
 
 EVERY_POLL_KEPT = timedelta(days=2)  # after that, an hour keeps its last good poll and its failures
 BATCH = 200
 
-_SPENT_RUNS = f"""
+_EXPIRED_RUNS = f"""
     SELECT run_id FROM dagster.runs r
     WHERE status IN ('SUCCESS', 'FAILURE', 'CANCELED') AND create_timestamp < %(old)s AND {IS_OWN_RUN}
     UNION
@@ -47,29 +48,34 @@ _AFTER_RUNS = (
 )
 
 
+def prune_runs(instance: dg.DagsterInstance, db: Db, this_run: str, retention: timedelta, at: datetime) -> int:
+    """Returns how many runs were deleted."""
+    return prune_history(db, retention, at) if holds_run(db, this_run) else _prune_as_guest(instance, db, retention, at)
+
+
 def prune_history(db: Db, retention: timedelta, at: datetime) -> int:
     """In the home's own tables. Dagster's `delete_run` can stop halfway, and leaves check results behind."""
     params = {**ownership(db), "old": at - retention, "thinned": at - EVERY_POLL_KEPT}
-    spent = [row.run_id for row in db.execute(_SPENT_RUNS, params)]
-    for start in range(0, len(spent), BATCH):
+    expired = db.all(str, _EXPIRED_RUNS, params)
+    for start in range(0, len(expired), BATCH):
         with db.transaction():
             for statement in _WITH_RUNS:
-                db.execute(statement, {"runs": spent[start : start + BATCH]})
+                db.execute(statement, {"runs": expired[start : start + BATCH]})
     for statement in _AFTER_RUNS:
         db.execute(statement, params)
-    return len(spent)
+    return len(expired)
 
 
-def prune_as_guest(instance: dg.DagsterInstance, db: Db, retention: timedelta, at: datetime) -> int:
+def _prune_as_guest(instance: dg.DagsterInstance, db: Db, retention: timedelta, at: datetime) -> int:
     """The same runs, through public calls. Ticks are left to the instance's own `retention`."""
-    spent, polled = [], set()
+    expired, polled = [], set()
     for record in own_runs(instance, db, FINISHED):
         run, age = record.dagster_run, at - record.create_timestamp
-        hour = run.tags.get("dagster/partition") if is_live_poll(run) and run.is_success else None
+        hour = run.tags.get(PARTITION_TAG) if is_live_poll(run) and run.is_success else None
         if age > retention or (hour in polled and age > EVERY_POLL_KEPT):
-            spent.append(run.run_id)
+            expired.append(run.run_id)
         if hour:
             polled.add(hour)
-    for run_id in spent:
+    for run_id in expired:
         instance.delete_run(run_id)
-    return len(spent)
+    return len(expired)

@@ -8,16 +8,18 @@ from typing import Any
 import dagster as dg
 
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.database import Db, advisory_lock, is_locked
+from newsposts_dagster.core.database import Db, Run, advisory_lock, is_locked
 from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.core.text import explain
-from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, POLL_TAG, home_tag
+from newsposts_dagster.runtime.dagster.run_tags import BACKFILL_TAG, HOME_TAG, JOBS, PARTITION_TAG, POLL_TAG, home_tag
 from newsposts_dagster.runtime.dagster.tables import own_run_ids, uses_own_tables
 from newsposts_dagster.runtime.home import DAGSTER_FILE, home_from_environment
+from newsposts_dagster.store.runs import record_failure
 
 DEFINITIONS = "newsposts_dagster.definitions"
 
-SILENCE = timedelta(seconds=20)  # a run takes its lock just after its first event, and frees it just before its last
+# A run takes its lock just after its first event and frees it just before its last, so a free lock alone proves nothing.
+QUIET_FOR = timedelta(seconds=20)
 
 UNDER_WAY = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]
 UNFINISHED = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.NOT_STARTED, *UNDER_WAY]
@@ -35,7 +37,7 @@ def open_instance(db: Db) -> Iterator[dg.DagsterInstance]:
         yield instance
 
 
-def life_lock(run_id: str) -> str:
+def run_lock(run_id: str) -> str:
     """The advisory lock that a run's process holds, on whichever machine it is."""
     return f"run {run_id}"
 
@@ -47,8 +49,14 @@ def is_live_poll(run: dg.DagsterRun) -> bool:
 def own_runs(
     instance: dg.DagsterInstance, db: Db, statuses: Sequence[dg.DagsterRunStatus], **filters: Any
 ) -> Sequence[dg.RunRecord]:
-    """Newest first. Every look at the instance's runs goes through this, since it may hold anyone's."""
+    """Newest first. Every query of the instance's runs goes through this, since the instance may be shared."""
     return instance.get_run_records(dg.RunsFilter(statuses=statuses, tags={HOME_TAG: home_tag(db)}, **filters))
+
+
+def unfinished_runs(instance: dg.DagsterInstance, db: Db, job: str) -> list[dg.DagsterRun]:
+    """This home's, without those of a backfill: it may take hours, and no live run waits for it."""
+    runs = (record.dagster_run for record in own_runs(instance, db, UNFINISHED, job_name=job))
+    return [run for run in runs if BACKFILL_TAG not in run.tags]
 
 
 def fail_abandoned_runs(
@@ -56,11 +64,28 @@ def fail_abandoned_runs(
 ) -> None:
     """A killed run stays STARTED, and would hold its place in the queue until its time limit."""
     for run in runs:
-        if is_locked(db, life_lock(run.run_id)):
+        if is_locked(db, run_lock(run.run_id)):
             continue
         last = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
-        if launcher_gone or all(event.timestamp < (now() - SILENCE).timestamp() for event in last):
+        if launcher_gone or all(event.timestamp < (now() - QUIET_FOR).timestamp() for event in last):
             instance.report_run_failed(run, "Its process stopped before the run finished.")
+
+
+def record_dead_run(instance: dg.DagsterInstance, db: Db, run: dg.DagsterRun, link: str) -> None:
+    """Records the failure of a run that could not record its own, such as one that was killed."""
+    key, stats = run.tags.get(PARTITION_TAG), instance.get_run_step_stats(run.run_id)
+    unfinished = (stat.step_key for stat in stats if stat.status is None or stat.status.value != "SUCCESS")
+    ends = instance.get_records_for_run(run.run_id, of_type=dg.DagsterEventType.RUN_FAILURE).records
+    events = (record.event_log_entry.dagster_event for record in ends)
+    record_failure(
+        db,
+        run_id=run.run_id,
+        run=Run(run.run_id, key, is_live_poll(run)) if key else None,
+        job=run.job_name,
+        step=next(unfinished, JOBS.get(run.job_name, JOBS["poll"])),
+        error=explain(next((event.message for event in events if event), "no reason was recorded")),
+        link=link,
+    )
 
 
 def _prepare() -> None:

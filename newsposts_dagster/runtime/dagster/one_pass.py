@@ -15,7 +15,7 @@ from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.core.startup import POLL_IMPORTS
 from newsposts_dagster.digest.delivery import is_due
 from newsposts_dagster.review.passes import tell_editors
-from newsposts_dagster.runtime.dagster.automation import UP_LOCK, expect_none, has_settled, sensors_tick
+from newsposts_dagster.runtime.health.automation import UP_LOCK, expect_no_ticks, has_started, sensors_are_running
 from newsposts_dagster.runtime.dagster.instance import DEFINITIONS, open_instance
 from newsposts_dagster.runtime.dagster.run_tags import POLL_TAG
 from newsposts_dagster.runtime.health.monitor import announce, observe
@@ -26,15 +26,15 @@ _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
 @dataclass(frozen=True)
-class Stage:
+class StageTiming:
     name: str
     seconds: float
     rows: int
 
 
 @dataclass
-class Pass:
-    stages: list[Stage] = field(default_factory=list)
+class PassResult:
+    stages: list[StageTiming] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
 
@@ -44,7 +44,7 @@ class Pass:
             made = event.step_materialization_data.materialization
             facts = {name: value.value for name, value in made.metadata.items()}
             name = made.asset_key.to_user_string()
-            self.stages.append(Stage(name, round(seconds.get(event.step_key, 0), 3), int(str(facts.get("rows", 0)))))
+            self.stages.append(StageTiming(name, round(seconds.get(event.step_key, 0), 3), int(str(facts.get("rows", 0)))))
             if facts.get("summary"):
                 self.notes.append(str(facts["summary"]))
         for event in result.get_step_failure_events():
@@ -53,7 +53,7 @@ class Pass:
             self.failures.append(f"{event.step_key} failed: {cause}")
 
 
-def run_once(home: Home) -> Pass:
+def run_once(home: Home) -> PassResult:
     """A job that fails does not stop the next: approved posts still go out while the model is down."""
     os.environ.update(home.environment())
     warnings.simplefilter("ignore", dg.PreviewWarning)
@@ -62,10 +62,10 @@ def run_once(home: Home) -> Pass:
     for module in POLL_IMPORTS:  # so that a stage's seconds are its own work, as they are under `up`
         importlib.import_module(module)
     jobs = {job.name for job in defs.jobs or ()}
-    done, began = Pass(), now()
+    done, began = PassResult(), now()
     with home.store.connect() as db, open_instance(db) as instance:
-        if has_settled(db) and not sensors_tick(db) and not is_locked(db, UP_LOCK):
-            expect_none(db)  # a Dagster that is long gone
+        if has_started(db) and not sensors_are_running(db) and not is_locked(db, UP_LOCK):
+            expect_no_ticks(db)  # Dagster no longer drives this home
         observe(db, home)
         partitions = {"poll": partition_of(now()), "collect_decisions": None, "publish": None}
         if "digest" in jobs and (day := is_due(db, home.config)):
@@ -83,7 +83,7 @@ def run_once(home: Home) -> Pass:
             )
             done.add(result)
         announce(db, home)
-        with suppress(Outage):  # the news stays queued, and the next pass reports a Slack that is still down
+        with suppress(Outage):  # the messages stay queued, and the next pass reports a Slack that is still down
             tell_editors(db, home.config)
         done.notes += notices_since(db, began)
     return done

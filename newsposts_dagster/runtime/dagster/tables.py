@@ -1,4 +1,4 @@
-"""All that reads or writes Dagster's tables directly. It holds only where they are in this home's database.
+"""Reads Dagster's tables directly, which works only where they are in this home's database.
 
 `newsposts exec -- dagster dev` can put other code locations in them too, so each query picks out what is ours.
 """
@@ -8,8 +8,8 @@ from collections.abc import Collection
 import yaml
 
 from newsposts_dagster.core.bundled import bundled
-from newsposts_dagster.core.database import Db, scalar
-from newsposts_dagster.runtime.dagster.automation import AUTOMATIONS
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.runtime.health.automation import AUTOMATIONS
 from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, JOBS, POLL_TAG, home_tag
 from newsposts_dagster.runtime.home import DAGSTER_FILE, Home
 
@@ -47,34 +47,34 @@ def uses_own_tables(home: Home) -> bool:
 def holds_run(db: Db, run_id: str) -> bool:
     """Whether the instance that has this run keeps its tables here."""
     tables = ["dagster.runs", "dagster.event_logs", "dagster.job_ticks"]
-    if not scalar(db, "SELECT bool_and(to_regclass(name) IS NOT NULL) FROM unnest(%s::text[]) name", [tables]):
+    if not db.one(bool, "SELECT bool_and(to_regclass(name) IS NOT NULL) FROM unnest(%s::text[]) name", [tables]):
         return False
     query = "SELECT true FROM dagster.runs JOIN dagster.event_logs USING (run_id) WHERE run_id = %s LIMIT 1"
-    return bool(scalar(db, query, [run_id]))
+    return bool(db.first(bool, query, [run_id]))
 
 
 def own_run_ids(db: Db, statuses: Collection[str]) -> list[str]:
     query = f"SELECT run_id FROM dagster.runs r WHERE status = ANY(%(statuses)s) AND {IS_OWN_RUN}"
-    return [row.run_id for row in db.execute(query, {**ownership(db), "statuses": list(statuses)})]
+    return db.all(str, query, {**ownership(db), "statuses": list(statuses)})
 
 
 def stopped_automations(db: Db) -> list[str]:
-    return [row.name for row in db.execute(f"{OWN_AUTOMATIONS} AND status = 'STOPPED'", ownership(db))]
+    return db.all(str, f"SELECT name FROM ({OWN_AUTOMATIONS}) AS ours WHERE status = 'STOPPED'", ownership(db))
 
 
 def daemon_hangs(db: Db) -> bool:
     query = """SELECT true FROM dagster.daemon_heartbeats
                WHERE daemon_type = 'SENSOR' AND timestamp > (now() - make_interval(secs => %s)) AT TIME ZONE 'UTC'"""
-    return not scalar(db, query, [HUNG_SECONDS])
+    return not db.first(bool, query, [HUNG_SECONDS])
 
 
 def code_server_hangs(db: Db) -> bool:
-    """Our sensors were asked, and none has answered for long. Where a user has turned them all off, none is asked."""
-    ours = [row.selector_id for row in db.execute(OWN_AUTOMATIONS, ownership(db))]
+    """Whether a sensor's tick began long ago, and none has finished since. With all sensors off, none begins."""
+    ours = db.all(str, f"SELECT selector_id FROM ({OWN_AUTOMATIONS}) AS ours", ownership(db))
     query = """SELECT true FROM dagster.job_ticks
                WHERE type = 'SENSOR' AND selector_id = ANY(%(ours)s::text[])
                  AND timestamp < (now() - make_interval(secs => %(hung)s)) AT TIME ZONE 'UTC'
                  AND id > (SELECT max(id) FROM dagster.job_ticks WHERE type = 'SENSOR'
                              AND selector_id = ANY(%(ours)s::text[]) AND status IN ('SKIPPED', 'SUCCESS'))
                ORDER BY id DESC LIMIT 1"""
-    return bool(scalar(db, query, {"ours": ours, "hung": HUNG_SECONDS}))
+    return bool(db.first(bool, query, {"ours": ours, "hung": HUNG_SECONDS}))

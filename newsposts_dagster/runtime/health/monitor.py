@@ -4,20 +4,20 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import psycopg
 
 from newsposts_dagster.config import Config
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.database import Db, lock_transaction, scalar
+from newsposts_dagster.core.database import Db, lock_transaction
 from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.ingest.poll import any_source_due
-from newsposts_dagster.reports.problem_list import ECHO, PATIENCE, RUNNING, list_problems, observed_problems
+from newsposts_dagster.reports.problem_list import ECHO, STALL_AFTER, RUNNING, list_problems, observed_problems
 from newsposts_dagster.reports.problems import Code, Problem, Severity, worst_first
 from newsposts_dagster.review.passes import tell_editors
-from newsposts_dagster.runtime.dagster.automation import automation_problems, has_settled, sensors_tick
+from newsposts_dagster.runtime.health.automation import automation_problems, has_started, sensors_are_running
 from newsposts_dagster.runtime.health.secret_files import file_problems
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster.store.alerts import clear_alert, raise_alert
@@ -45,8 +45,8 @@ def observe(db: Db, home: Home) -> None:
         return
     with db.transaction():
         lock_transaction(db, "observed problems")
-        rows = db.execute("DELETE FROM observed_problems RETURNING code, subject, since")
-        began = {(row.code, row.subject): row.since for row in rows}
+        rows = db.all(tuple[str, str, datetime], "DELETE FROM observed_problems RETURNING code, subject, since")
+        began = {(code, subject): since for code, subject, since in rows}
         db.cursor().executemany(
             "INSERT INTO observed_problems VALUES (%s, %s, %s, %s, coalesce(%s, now()))",
             [(p.code.name, p.subject, p.summary, p.step, began.get((p.code.name, p.subject))) for p in found],
@@ -55,8 +55,8 @@ def observe(db: Db, home: Home) -> None:
 
 def _overdue_polls(db: Db, config: Config) -> Iterator[Problem]:
     # A source that has never been polled is due at any time, so a config that has just gained one is not a stall.
-    polled_lately = scalar(db, "SELECT max(polled_at) > now() - %s FROM sources", [PATIENCE])
-    if not polled_lately and has_settled(db) and any_source_due(db, config, now() - PATIENCE):
+    polled_lately = db.first(bool, "SELECT max(polled_at) > now() - %s FROM sources", [STALL_AFTER])
+    if not polled_lately and has_started(db) and any_source_due(db, config, now() - STALL_AFTER):
         yield Problem(Code.POLLS_OVERDUE, "", "Polls are overdue, so no new story comes in.", RUNNING)
 
 
@@ -105,11 +105,11 @@ def watch_problems(current_home: Callable[[], Home]) -> Iterator[None]:
 
 
 def anonymous_health(home: Home) -> tuple[str, int]:
-    """The text and status of /healthz. Only a stall fails it: no restart mends what needs an editor."""
+    """The text and status of /healthz. Only a stall fails it: no restart fixes what needs an editor."""
     try:
         with home.store.connect() as db:
             found = current_problems(db, home)
-            if not sensors_tick(db):  # a monitor also wants to know that `up` has not finished starting
+            if not sensors_are_running(db):  # a monitor also wants to know that `up` has not finished starting
                 found.append(Problem(Code.SENSORS_SILENT, "", ""))
     except psycopg.Error:
         found = [Problem(Code.DATABASE_AWAY, "", "")]

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from newsposts_dagster.config import ENV_FILE, variables
-from newsposts_dagster.core.database import Db, Store, scalar
+from newsposts_dagster.core.database import Db, Store
 from newsposts_dagster.core.secret_key import KEY_FILE, cipher, fingerprint, has_key
 from newsposts_dagster.reports.problems import Code, Problem
 from newsposts_dagster.runtime.home import SECRET_KEY, Home
@@ -21,7 +21,7 @@ def file_problems(db: Db, home: Home) -> Iterator[Problem]:
                 yield Problem(Code.FILE_EXPOSED, path.name, summary, f"Run chmod 600 {shlex.quote(str(path))}")
     store = replace(home.store, secret_key=variables(home.path).get(SECRET_KEY) or home.store.secret_key)
     losses, steps = [], []
-    started_with = scalar(db, "SELECT key_fingerprint FROM automation")
+    started_with = db.first(str, "SELECT key_fingerprint FROM automation")
     if started_with and not (has_key(store) and fingerprint(store, db) == started_with):
         losses.append("new sign-in links do not work")
         steps.append("restart newsposts up")
@@ -36,11 +36,11 @@ def file_problems(db: Db, home: Home) -> Iterator[Problem]:
 
 def _unreadable_tokens(db: Db, store: Store, channels: Collection[str]) -> list[str]:
     query = "SELECT channel, sealed FROM credentials WHERE channel = ANY(%s::text[]) ORDER BY channel"
-    rows = db.execute(query, [list(channels)]).fetchall()
-    return [row.channel for row in rows if not (has_key(store) and _opens(db, store, row.sealed))]
+    rows = db.all(tuple[str, bytes], query, [list(channels)])
+    return [channel for channel, sealed in rows if not (has_key(store) and _can_decrypt(db, store, sealed))]
 
 
-def _opens(db: Db, store: Store, sealed: bytes) -> bool:
+def _can_decrypt(db: Db, store: Store, sealed: bytes) -> bool:
     from cryptography.fernet import InvalidToken
 
     try:

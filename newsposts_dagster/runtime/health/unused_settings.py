@@ -29,16 +29,11 @@ def _sections(config: Config) -> Iterator[tuple[str, Settings, Reasons]]:
     for name, channel in config.channels.items():
         yield f"channels.{name}.", channel, _of_channel(channel, config)
     duplicates = config.duplicates
-    yield (
-        "duplicates.",
-        duplicates,
-        {
-            "judge_limit": duplicates.judge == "off" and "`judge` is off",
-            "multilingual": duplicates.multilingual
-            and duplicates.sentence_model == "off"
-            and "`sentence_model` is off",
-        },
-    )
+    reasons: Reasons = {
+        "judge_limit": duplicates.judge == "off" and "`judge` is off",
+        "multilingual": duplicates.multilingual and duplicates.sentence_model == "off" and "`sentence_model` is off",
+    }
+    yield "duplicates.", duplicates, reasons
     yield "digest.", config.digest_rules, {"categories": not config.model and "only a model sorts stories into them"}
 
 

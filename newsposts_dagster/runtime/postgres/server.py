@@ -64,7 +64,7 @@ def _server_programs() -> Path:
                 shutil.copytree(_packages() / part, staged / part, ignore=shutil.ignore_patterns("include", "*.a"))
             for path in (staged, *staged.rglob("*")):
                 path.chmod(0o755)
-            if copy.exists() and not (copy / INSTALL / "bin/initdb").exists():  # a cleaner of old files has been by
+            if copy.exists() and not (copy / INSTALL / "bin/initdb").exists():  # a temp-file cleaner removed some
                 shutil.rmtree(copy, ignore_errors=True)
             with suppress(OSError):  # another home finished its copy first
                 staged.rename(copy)
@@ -161,7 +161,7 @@ def embedded_postgres(data: Path) -> Iterator[str]:
     url = f"postgresql://newsposts@/postgres?host={quote(str(socket_folder(folder)))}"
     keeper = None
     with (locks / "gate").open("a") as gate, (locks / "users").open("a") as users:
-        fcntl.flock(gate, fcntl.LOCK_EX)  # arrivals and departures take turns
+        fcntl.flock(gate, fcntl.LOCK_EX)  # one process at a time starts or stops using the server
         fcntl.flock(users, fcntl.LOCK_SH)
         try:
             with (locks / "keeper").open("a") as alive:

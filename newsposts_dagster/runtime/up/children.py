@@ -1,4 +1,4 @@
-"""The processes under `up`: each in a group of its own, on record so that a later `up` can clear them away."""
+"""The processes under `up`: each in its own process group, and recorded so that a later `up` can kill leftovers."""
 
 import json
 import os
@@ -27,15 +27,15 @@ class Children:
         self._record, self.logs = data / "up.json", data / "logs"
         self._environment = environment
         self._running: dict[str, subprocess.Popen[bytes]] = {}
-        self._born: dict[int, float] = {}
+        self._start_times: dict[int, float] = {}
         self.logs.mkdir(exist_ok=True)
         self._kill_leftovers()
 
     def _kill_leftovers(self) -> None:
         """A process id is trusted only with its start time, since ids are reused."""
-        for pid, born in (json.loads(self._record.read_text()) if self._record.exists() else {}).items():
+        for pid, started in (json.loads(self._record.read_text()) if self._record.exists() else {}).items():
             with suppress(psutil.Error):
-                if abs(psutil.Process(int(pid)).create_time() - born) < 2:
+                if abs(psutil.Process(int(pid)).create_time() - started) < 2:
                     _signal_group(int(pid), signal.SIGKILL)
 
     def start(self, name: str, command: Sequence[str | Path]) -> None:
@@ -50,7 +50,7 @@ class Children:
                 start_new_session=True,
             )
         self._running[name] = child
-        self._born[child.pid] = psutil.Process(child.pid).create_time()
+        self._start_times[child.pid] = psutil.Process(child.pid).create_time()
         self._write_record()
 
     def is_running(self, name: str) -> bool:
@@ -60,7 +60,7 @@ class Children:
         return self._running[name].poll() == 0
 
     def stop(self, *names: str) -> None:
-        """Ask nicely, then kill whatever is left of each group."""
+        """Sends SIGTERM, then kills whatever is left of each group."""
         stopping = [self._running.pop(name) for name in names if name in self._running]
         for child in stopping:
             _signal_group(child.pid, signal.SIGTERM)
@@ -70,12 +70,12 @@ class Children:
                 child.wait(max(0, deadline - time.monotonic()))
             _signal_group(child.pid, signal.SIGKILL)
             child.wait()
-            del self._born[child.pid]
+            del self._start_times[child.pid]
         self._write_record()
 
     def _write_record(self) -> None:
         with suppress(OSError):  # a full disk must not keep a process from being started or stopped
-            write_whole(self._record, json.dumps(self._born).encode())
+            write_whole(self._record, json.dumps(self._start_times).encode())
 
     def stop_all(self) -> None:
         self.stop(*self._running)

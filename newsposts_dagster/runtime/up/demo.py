@@ -49,7 +49,7 @@ def _pages(site: str) -> dict[str, tuple[str, str]]:
 def demo_site(home: Path) -> Iterator[None]:
     """Start the site, and make `home` a new home that reads it. The caller holds the home's `up` lock."""
 
-    class Site(BaseHTTPRequestHandler):
+    class SampleSite(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
             kind, body = pages.get(self.path, ("text/plain", "Not found"))
             self.send_response(200 if self.path in pages else 404)
@@ -60,7 +60,7 @@ def demo_site(home: Path) -> Iterator[None]:
         def log_message(self, *_: Any, **__: Any) -> None:
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Site) as server:
+    with ThreadingHTTPServer(("127.0.0.1", 0), SampleSite) as server:
         site = f"http://127.0.0.1:{server.server_port}"
         pages = _pages(site)
         for stored in ("postgres", "outbox"):

@@ -1,6 +1,6 @@
 """Who is still an editor while the config has a fault: those of the last good one whom the new file still lists.
 
-The faulty file can only take away. Nobody is added, and nobody's Slack id or address changes, until it is mended.
+A faulty file can only remove access. Nobody is added, and no Slack id or address changes, until it is fixed.
 """
 
 import re
@@ -89,7 +89,7 @@ def _editors_section(text: str) -> str:
 
 
 def _mentioned(editors: Sequence[Editor], text: str, variables: Mapping[str, str]) -> list[Editor]:
-    """Text that is not YAML still shows what has gone from it."""
+    """For text that is not valid YAML: the editors whose names it still holds, without the ids that it has lost."""
     text = _VARIABLE.sub(lambda found: variables.get(found[1], ""), _COMMENT.sub("", text))
 
     def has(editor: Editor, field: str) -> bool:

@@ -25,12 +25,13 @@ from newsposts_dagster.core.secret_key import fingerprint
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.publishing.holds import retry_held_now
 from newsposts_dagster.runtime.dagster import tables
-from newsposts_dagster.runtime.dagster.automation import UP_LOCK, expect_none, expect_ticks, record_stopped
+from newsposts_dagster.runtime.health.automation import UP_LOCK, expect_no_ticks, expect_ticks, record_stopped
 from newsposts_dagster.runtime.dagster.ui_token import ui_token
 from newsposts_dagster.runtime.home import CONFIG_FOLDER, DAGSTER_UI, Home
 from newsposts_dagster.runtime.paths import socket_folder, try_lock
 from newsposts_dagster.runtime.up.children import Children
 from newsposts_dagster.runtime.up.config_watch import ConfigWatch
+from newsposts_dagster.store.runs import set_poll_wanted
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +79,7 @@ class Supervisor:
         location = {"grpc_server": {"socket": str(self._socket), "location_name": tables.LOCATION}}
         write_whole(self._workspace, json.dumps({"load_from": [location]}).encode())
         self._started: dict[str, float] = {}
-        self._shape, self._reshape_by = _shape(home.config), 0.0
+        self._shape, self._restart_by = _shape(home.config), 0.0
 
     @property
     def link(self) -> str:
@@ -114,14 +115,14 @@ class Supervisor:
             self.children.stop("daemon", "webserver")
             self.children.stop_all()
             with suppress(psycopg.Error), self.home.store.connect() as db:
-                expect_none(db)
+                expect_no_ticks(db)
 
     def _tick(self, db: Db) -> None:
         if config := self.watch.check(db):
-            self._reshape_by = time.monotonic() + DRAIN_SECONDS
+            self._restart_by = time.monotonic() + DRAIN_SECONDS
             if _shape(config) == self._shape:
                 self._poll_now(db)
-        if _shape(self.watch.config) != self._shape and (time.monotonic() > self._reshape_by or self._is_idle(db)):
+        if _shape(self.watch.config) != self._shape and (time.monotonic() > self._restart_by or self._is_idle(db)):
             self._shape = _shape(self.watch.config)
             self._restart_code_and_daemon(db)
         if self._own_tables:
@@ -156,7 +157,7 @@ class Supervisor:
 
     @staticmethod
     def _poll_now(db: Db) -> None:
-        db.execute("UPDATE install SET poll_wanted = true")
+        set_poll_wanted(db, True)
         retry_held_now(db)
 
     def _start_code(self) -> None:
@@ -169,35 +170,18 @@ class Supervisor:
         self._await("code", lambda: _accepts(socket.AF_UNIX, str(self._socket)))
 
     def _start(self, name: str) -> None:
-        python, workspace = [sys.executable, "-m"], ["-w", str(self._workspace)]
+        def python(module: str) -> list[str]:
+            return [sys.executable, "-m", f"newsposts_dagster.{module}"]
+
         serve = ["api", "grpc", "--socket", str(self._socket), "--location-name", tables.LOCATION]
-        commands: dict[str, list[str | Path]] = {
-            "prepare": [*python, "newsposts_dagster.runtime.dagster.instance"],
-            "code": [
-                *python,
-                "newsposts_dagster.runtime.dagster.code_server",
-                *serve,
-                "-m",
-                "newsposts_dagster.definitions",
-                "--empty-working-directory",
-            ],
-            "daemon": [
-                Path(sysconfig.get_path("scripts"), "dagster-daemon"),
-                "run",
-                *workspace,
-                "--log-level",
-                "warning",
-            ],
-            "webserver": [
-                *(
-                    *python,
-                    "newsposts_dagster.doors.dagster_ui.server",
-                    self._workspace,
-                    str(self.host),
-                    str(self.port),
-                ),
-                *(() if self._token else ("--no-sign-in",)),
-            ],
+        load = ["-m", "newsposts_dagster.definitions", "--empty-working-directory"]
+        daemon, workspace = str(Path(sysconfig.get_path("scripts"), "dagster-daemon")), str(self._workspace)
+        listen = [str(self.host), str(self.port), "--sign-in" if self._token else "--no-sign-in"]
+        commands = {
+            "prepare": python("runtime.dagster.instance"),
+            "code": [*python("runtime.dagster.code_server"), *serve, *load],
+            "daemon": [daemon, "run", "-w", workspace, "--log-level", "warning"],
+            "webserver": [*python("doors.dagster_ui.server"), workspace, *listen],
         }
         self.children.stop(name)
         self.children.start(name, commands[name])
@@ -207,9 +191,8 @@ class Supervisor:
         deadline = time.monotonic() + START_SECONDS
         while not ready() and not self.stopping.wait(0.1):
             if (not self.children.is_running(name) and not ready()) or time.monotonic() > deadline:
-                last = explain(
-                    self._log(name).read_text(errors="replace").strip().rpartition("\n")[2] or "nothing", 400
-                )
+                output = self._log(name).read_text(errors="replace").strip()
+                last = explain(output.rpartition("\n")[2] or "nothing", 400)
                 raise Refused(f"Dagster's {name} process did not start; see {self._log(name)}, which ends with: {last}")
 
     def _log(self, name: str) -> Path:

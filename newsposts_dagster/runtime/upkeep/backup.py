@@ -6,10 +6,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from psycopg import sql
-
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.database import Db, migration_files, scalar
+from newsposts_dagster.core.database import Db, migration_script
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.runtime.home import Home, connection_arguments
@@ -52,22 +50,6 @@ def _statements(file: Path) -> Iterator[bytes]:
         raise Refused(f"{file} is not a whole backup made by newsposts backup; nothing was changed")
 
 
-def _migrations(db: Db) -> Iterator[bytes]:
-    """What `migrate` does, for psql."""
-    files = migration_files()
-    known = sql.Literal(list(files)).as_string(db)
-    yield f"""DO $$ BEGIN
-        IF EXISTS (SELECT FROM newsposts_migrations WHERE name <> ALL({known}::text[])) THEN
-            RAISE 'the backup was written by a newer newsposts; upgrade newsposts';
-        END IF;
-    END $$;\n""".encode()
-    for name, path in files.items():
-        quoted = sql.Literal(name).as_string(db)
-        yield f"SELECT {quoted} NOT IN (SELECT name FROM newsposts_migrations) AS lacks \\gset\n\\if :lacks\n".encode()
-        yield path.read_bytes()
-        yield f"\n;INSERT INTO newsposts_migrations (name) VALUES ({quoted});\n\\endif\n".encode()
-
-
 def restore(home: Home, db: Db, file: Path) -> Path | None:
     """Replace the database, migrate it and make it safe, all or nothing. Returns where the replaced one was saved."""
     if not _is_backup(file):
@@ -78,10 +60,10 @@ def restore(home: Home, db: Db, file: Path) -> Path | None:
         script.writelines(_statements(file))
         script.write(b"RESET ALL; SET search_path = public; SET client_encoding = 'UTF8'; SET TIME ZONE 'UTC';\n")
         script.write(b"SET client_min_messages = error;\n")
-        script.writelines(_migrations(db))
+        script.writelines(migration_script(db))
         script.write(b"SELECT after_restore();\n")
         script.flush()
-        if scalar(db, "SELECT true FROM items LIMIT 1"):
+        if db.one(bool, "SELECT EXISTS (SELECT FROM items)"):
             backup(home, kept := home.store.folder / f"before-restore-{now():%Y%m%d-%H%M%S}.dump")
         _run(home, "psql", "--no-psqlrc", "--single-transaction", "--set=ON_ERROR_STOP=1", "--file", script.name)
     with home.store.connect() as restored:

@@ -1,12 +1,12 @@
-"""Which of our sensors and schedules are at work. Each records its own ticks, so this holds in anyone's Dagster."""
+"""Which of our sensors and schedules are running. Each records its own ticks, so this works in any Dagster instance."""
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from newsposts_dagster.config import Config
 from newsposts_dagster.core.clock import now, spell
-from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.core.database import Db
 from newsposts_dagster.reports.problem_list import RUNNING
 from newsposts_dagster.reports.problems import Code, Problem
 
@@ -18,9 +18,9 @@ _DAY = timedelta(hours=26)
 
 @dataclass(frozen=True)
 class Automation:
-    loss: str  # what follows while it does not run
-    silence: timedelta
-    vital: bool = False
+    effect: str  # of its not running
+    silence: timedelta  # after which it counts as stopped
+    vital: bool = False  # the pipeline stalls without it
     needed: Callable[[Config], object] = lambda _: True
 
 
@@ -42,8 +42,8 @@ SENSORS = [name for name in AUTOMATIONS if name.endswith("_sensor")]
 
 
 def record_tick(db: Db, name: str) -> None:
-    """The first sensor to tick after downtime gives the others a fresh start."""
-    if name in SENSORS and not sensors_tick(db):
+    """The first sensor to tick after downtime restarts the count of the others' silence."""
+    if name in SENSORS and not sensors_are_running(db):
         db.execute("INSERT INTO automation DEFAULT VALUES ON CONFLICT (only_row) DO UPDATE SET started_at = now()")
     db.execute(
         """INSERT INTO automation_ticks (name, ticked_at) VALUES (%s, now())
@@ -65,46 +65,55 @@ def record_stopped(db: Db, names: Collection[str]) -> None:
     )
 
 
+def record_check_run(db: Db) -> None:
+    db.execute("UPDATE automation SET checked_at = now()")
+
+
+def last_check_run(db: Db) -> datetime | None:
+    """When a run last evaluated the `no_problems` checks."""
+    return db.first(datetime, "SELECT checked_at FROM automation")
+
+
 def expect_ticks(db: Db, key_fingerprint: str) -> None:
     """From now on, silence is a problem."""
     with db.transaction():
-        expect_none(db)
+        expect_no_ticks(db)
         db.execute("INSERT INTO automation (key_fingerprint) VALUES (%s)", [key_fingerprint])
 
 
-def expect_none(db: Db) -> None:
+def expect_no_ticks(db: Db) -> None:
     """For when Dagster is stopped on purpose, or `newsposts run` has taken its place."""
     db.execute("DELETE FROM automation_ticks; DELETE FROM automation")
 
 
-def sensors_tick(db: Db) -> bool:
+def sensors_are_running(db: Db) -> bool:
     query = "SELECT true FROM automation_ticks WHERE name = ANY(%s) AND ticked_at > now() - %s LIMIT 1"
-    return bool(scalar(db, query, [SENSORS, SENSOR_SILENCE]))
+    return bool(db.first(bool, query, [SENSORS, SENSOR_SILENCE]))
 
 
-def has_settled(db: Db) -> bool:
+def has_started(db: Db) -> bool:
     """Whether Dagster drives this home, and has had time to start."""
-    return bool(scalar(db, "SELECT started_at < now() - %s FROM automation", [SENSOR_SILENCE]))
+    return bool(db.first(bool, "SELECT started_at < now() - %s FROM automation", [SENSOR_SILENCE]))
 
 
 def automation_problems(db: Db, config: Config) -> Iterator[Problem]:
-    if (started := scalar(db, "SELECT started_at FROM automation")) is None:
+    if (started := db.first(datetime, "SELECT started_at FROM automation")) is None:
         return
-    ticks = {row.name: row for row in db.execute("SELECT * FROM automation_ticks")}
-    if all_silent := has_settled(db) and not sensors_tick(db):
+    ticks = dict(db.all(tuple[str, datetime | None], "SELECT name, ticked_at FROM automation_ticks"))
+    stopped = db.all(str, "SELECT name FROM automation_ticks WHERE stopped")
+    if all_silent := has_started(db) and not sensors_are_running(db):
         summary = "Dagster's sensors are not running, so nothing is polled or posted."
         yield Problem(Code.SENSORS_SILENT, "", summary, RUNNING)
     for name, automation in AUTOMATIONS.items():
         if not automation.needed(config):
             continue
-        tick = ticks.get(name)
-        last = max(started, (tick and tick.ticked_at) or started)
-        if tick and tick.stopped:
+        last = max(started, ticks.get(name) or started)
+        if name in stopped:
             code, state, step = Code.AUTOMATION_STOPPED, "is stopped", "Start it"
         elif not all_silent and now() - last > automation.silence:
             code, step = Code.AUTOMATION_SILENT, "Start it, or read its errors,"
             state = f"has been stopped or failing for over {spell(automation.silence)}"
         else:
             continue
-        summary, step = f"{name} {state}, so {automation.loss}.", f"{step} under Automation in Dagster's UI."
+        summary, step = f"{name} {state}, so {automation.effect}.", f"{step} under Automation in Dagster's UI."
         yield Problem(code if automation.vital else Code.CHORE_STOPPED, name, summary, step)

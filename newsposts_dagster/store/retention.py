@@ -1,0 +1,59 @@
+"""Prunes bulky data that is no longer needed. Identity, decisions, the ledger and `run_logs` are never pruned."""
+
+from datetime import datetime, timedelta
+
+from pydantic import Field
+
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.settings import Duration, General
+
+BATCH = 2000
+
+
+class RetentionSettings(General):
+    retention: Duration = Field(
+        timedelta(days=30),
+        ge=timedelta(days=1),
+        description="How long Dagster's runs, article text, images and published clips are kept.",
+    )
+
+
+# What an editor or the dispatcher may still need, and whatever moved within the retention period.
+_IN_USE = """
+    SELECT revision_id FROM reviews WHERE closed_at IS NULL
+    UNION SELECT revision_id FROM publish_log
+    WHERE unfinished(state) OR changed_at > %(old)s
+    UNION SELECT id FROM revisions WHERE created_at > %(old)s"""
+_DRAFTS_IN_USE = f"revisions r, jsonb_each(r.content) d WHERE r.id IN ({_IN_USE})"
+
+_STEPS = {
+    "article texts": f"""
+        UPDATE revisions SET source_text = '' WHERE id IN (
+            SELECT id FROM revisions WHERE source_text <> '' AND id NOT IN ({_IN_USE}) LIMIT %(batch)s)""",
+    "images": f"""
+        DELETE FROM images WHERE stored_at < %(old)s AND digest IN (
+            SELECT digest FROM images WHERE stored_at < %(old)s
+            EXCEPT SELECT d.value -> 'card' ->> 'image' FROM {_DRAFTS_IN_USE} LIMIT %(batch)s)""",
+    # A clip that was never published may yet be reopened, so it keeps its file.
+    "pieces of clips": f"""
+        DELETE FROM media_chunks WHERE digest = (
+            SELECT digest FROM clips JOIN items USING (item_hash)
+            WHERE status = 'published' AND EXISTS (SELECT FROM media_chunks m WHERE m.digest = clips.digest)
+              AND item_hash NOT IN (SELECT item_hash FROM revisions WHERE id IN ({_IN_USE})) LIMIT 1)""",
+    "copies of sent digests": """
+        UPDATE digest_deliveries SET message = '{}' WHERE state = 'sent' AND tried_at < %(old)s AND message <> '{}'""",
+    "cleared alerts": """
+        WITH gone AS (SELECT id FROM alerts WHERE cleared_at < %(old)s),
+             sends AS (DELETE FROM slack_sends USING gone WHERE name = ANY(ARRAY['alert ' || id, 'cleared ' || id]))
+        DELETE FROM alerts WHERE id IN (SELECT id FROM gone)""",
+    "recovered failures": "DELETE FROM run_failures WHERE recovered AND failed_at < %(old)s",
+}
+
+
+def prune(db: Db, settings: RetentionSettings, at: datetime) -> dict[str, int]:
+    """How many of each kind were deleted."""
+    pruned = dict.fromkeys(_STEPS, 0)
+    for kind, statement in _STEPS.items():
+        while rows := db.execute(statement, {"old": at - settings.retention, "batch": BATCH}).rowcount:
+            pruned[kind] += rows
+    return pruned
