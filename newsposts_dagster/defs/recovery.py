@@ -10,7 +10,7 @@ from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.text import count
 from newsposts_dagster.defs.jobs import POLL, request
 from newsposts_dagster.defs.resources import HOURLY, Newsroom, in_own_instance
-from newsposts_dagster.drafting.queue import MOST_FAILURES, drafting_wanted
+from newsposts_dagster.drafting.queue import drafting_wanted
 from newsposts_dagster.ingest.poll import any_source_due
 from newsposts_dagster.runtime.dagster.instance import fail_abandoned_runs, is_live_poll, own_runs, record_dead_run, unfinished_runs
 from newsposts_dagster.runtime.dagster.run_tags import JOBS, POLL_TAG, PRIORITY_TAG, SHARE_TAG
@@ -64,7 +64,7 @@ def recovery_sensor(context: dg.SensorEvaluationContext, newsroom: Newsroom) -> 
         too_often_for_cron = any(config.interval(source) < timedelta(minutes=1) for source in config.sources)
         waiting = drafting_wanted(db, config.review, config.zone) or (too_often_for_cron and any_source_due(db, config))
         # Only hours: the digest's days have a schedule of their own.
-        broken = [key for key in runs.partitions_to_recover(db, MOST_FAILURES) if key.endswith(":00")]
+        broken = [key for key in runs.partitions_to_recover(db) if key.endswith(":00")]
         live = hour in broken or (waiting and not runs.is_backing_off(db, partition=hour))
         if not (asked or live or broken):
             return dg.SkipReason("Nothing is stuck.")

@@ -10,9 +10,8 @@ from newsposts_dagster.defs.reporting import Results
 from newsposts_dagster.defs.resources import HOURLY, Newsroom, stage_asset
 from newsposts_dagster.reports.asset_tables import DRAFTS, REVIEWS
 from newsposts_dagster.reports.run_summaries import reviews_asked
-from newsposts_dagster.review.asking import retire_unasked
+from newsposts_dagster.store.items import expire_unasked
 from newsposts_dagster.review.email.sending import mail_reviews
-from newsposts_dagster.drafting.queue import MOST_FAILURES
 from newsposts_dagster.drafting.stage import draft_items
 from newsposts_dagster.reports.checks import check_drafts
 from newsposts_dagster.review.ask_while_drafting import asking_meanwhile
@@ -37,7 +36,7 @@ def drafts(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
             result = draft_items(stage.db, settings, stage.run, stage.config.review)
         if result.outages:
             raise Outage(f"{count(len(result.outages), 'story', 'stories')} not drafted: {result.outages[0]}")
-        yield stage.result(DRAFTS, result.drafted, result.summary, check_drafts(stage.db, stage.run, MOST_FAILURES))
+        yield stage.result(DRAFTS, result.drafted, result.summary, check_drafts(stage.db, stage.run))
 
 
 @stage_asset(REVIEWS, "slack", partitions=HOURLY, deps=[drafts])
@@ -60,9 +59,9 @@ def review_email_sensor(newsroom: Newsroom) -> dg.SkipReason:
     """Emails the reviews that came between polls, that waited for review hours, or that an outage held up."""
     home = newsroom.home
     with newsroom.tick("review_email_sensor") as db:
-        retire_unasked(db, home.config)
+        expire_unasked(db, home.config.max_age)
         try:
-            asked = mail_reviews(home.store, db, home.config, patient=False)
+            asked = mail_reviews(home.store, db, home.config, may_block=False)
         except Outage as error:
             return dg.SkipReason(str(error))
     return dg.SkipReason(f"Asked for {count(asked, 'decision')} by email.")

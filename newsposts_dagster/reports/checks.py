@@ -7,6 +7,8 @@ from typing import NamedTuple
 from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.core.database import IN_RUN, Db, Run
 from newsposts_dagster.core.diagnosis import Offender, Offenders
+from newsposts_dagster.store.items import MOST_DRAFT_FAILURES
+from newsposts_dagster.channels.text_rules import TextRules
 
 RECENT = timedelta(days=1)
 
@@ -26,11 +28,12 @@ def _check_texts(rows: Iterable[_StoredText]) -> Offenders:
         name = f"{row.item_hash[:8]} {row.channel}"
         try:
             draft = Draft.model_validate(row.draft)
+            rules = TextRules.of_draft(draft)
             # Once the source's text is pruned, the findings that were stored with the draft count.
             findings = draft.findings_in(row.text, row.source_text) if row.source_text else draft.findings
             problems = {
-                "schema": draft.rules.text_problems(row.text),
-                "source_link": draft.rules.link_problems(row.text, draft.link),
+                "schema": rules.text_problems(row.text),
+                "source_link": rules.link_problems(row.text, draft.link),
                 "grounding": [finding.message for finding in findings],
             }
         except ValueError:
@@ -57,7 +60,7 @@ def check_claims(db: Db, run: Run) -> Offenders:
     return {"uniqueness": db.all(Offender, query, run.params)}
 
 
-def check_drafts(db: Db, run: Run, most_failures: int) -> Offenders:
+def check_drafts(db: Db, run: Run, most_failures: int = MOST_DRAFT_FAILURES) -> Offenders:
     drafts = db.all(
         _StoredText,
         """SELECT r.item_hash, d.key AS channel, d.value AS draft, coalesce(d.value ->> 'text', '') AS text,

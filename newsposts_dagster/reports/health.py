@@ -3,16 +3,16 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 
 import psycopg
-from psycopg.rows import dict_row
-from psycopg.types.numeric import FloatLoader
 
 from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.settings import General
 from newsposts_dagster.reports.advice import Fix, advise
+from newsposts_dagster.reports.health_views import SourceFigures
 from newsposts_dagster.reports.problem_list import list_problems
 from newsposts_dagster.reports.sections import SECTIONS, Row, worded
 
@@ -50,22 +50,23 @@ class Health:
 
 def read_health(db: Db, settings: ChannelSettings, sources: Collection[str], days: int = DAYS) -> Health:
     """`sources` names those in the config: one that was removed is nothing to fix."""
-    with db.transaction(force_rollback=True), db.cursor(row_factory=dict_row) as cursor:
+    # The rollback also drops prepared statements, whose plans would suit only one period.
+    with db.transaction(force_rollback=True):
         db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
         db.execute("SELECT set_config('newsposts.days', %s, true)", [str(days)])
         _use_zone(db, settings)
-        cursor.adapters.register_loader("numeric", FloatLoader)
-        since = scalar(db, "SELECT health_since()")
-        # Never prepared: the best plan depends on the period.
-        tables = {
-            name: cursor.execute(f"SELECT * FROM health_{name} ORDER BY {section.order}", prepare=False).fetchall()
+        since = db.one(datetime, "SELECT health_since()")
+        views = {
+            name: db.all(section.row, f"SELECT {section.select} FROM health_{name} ORDER BY {section.order}")
             for name, section in SECTIONS.items()
         }
         problems = list_problems(db, sources, settings.channels)
-    totals, configured = tables["days"].pop(), set(sources)
+    configured = set(sources)
+    views["sources"] = [row for row in views["sources"] if isinstance(row, SourceFigures) and row.source in configured]
+    tables = {name: [row._asdict() for row in rows] for name, rows in views.items()}
+    totals = tables["days"].pop()
     del totals["day"]
-    tables["sources"] = [row for row in tables["sources"] if row["source"] in configured]
-    return Health(settings, days, since, totals, tables, advise(tables, problems))
+    return Health(settings, days, since, totals, tables, advise([*chain(*views.values())], problems))
 
 
 def _use_zone(db: Db, settings: General) -> None:

@@ -1,50 +1,51 @@
-"""Reads the one list of problems. To add to it, raise an alert, or add a reader here with a code of its own."""
+"""Builds the list of problems. To add to it, raise an alert, or add a query here with a code of its own."""
 
 from collections.abc import Collection, Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from newsposts_dagster.core.clock import now, spell
-from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.text import count, one_line, shorten
 from newsposts_dagster.reports.problems import Code, Problem, worst_first
-from newsposts_dagster.store import copies
-from newsposts_dagster.store.alerts import QUEUE_FULL
+from newsposts_dagster.store.alerts import AlertCode, open_alerts
 from newsposts_dagster.store.pauses import pause_of_all, pauses
 
-ECHO = "observed"  # begins the cause of an alert that only takes an observed problem to Slack
-PATIENCE = timedelta(minutes=15)  # before a failing step, or a source that is due, is a stall
+STALL_AFTER = timedelta(minutes=15)  # for a step that keeps failing, or a source that is due
 NOT_POLLED = timedelta(days=1)
-FAILED_CHANGES_FOR = timedelta(
-    days=14
-)  # one that was made by hand instead leaves no trace, so they cannot stay for ever
+FAILED_CHANGES_FOR = timedelta(days=14)  # a change made by hand instead leaves no record, so they must age out
 LISTED = 10  # stuck rows of one kind on one channel; the rest are counted
 
 RUNNING = "Check that newsposts up is running."
 _RESOLVE = "Settle it with: newsposts resolve {item} {channel} (--posted ID | --resend | --drop) --as EDITOR"
-# By `health_stuck.problem`.
-STUCK = {
-    "needs a person": (Code.POST_NEEDS_PERSON, "needs a person", _RESOLVE),
-    "post in doubt": (Code.POST_IN_DOUBT, "has an unknown outcome", f"{RUNNING} Then run newsposts doctor."),
-    "post overdue": (Code.POST_OVERDUE, "is overdue", ""),
-    "draft failed": (Code.DRAFT_FAILED, "has no draft", "See newsposts why {item}"),
-    "not drafted": (Code.NOT_DRAFTED, "is not drafted after an hour", "See newsposts why {item}"),
-    "not asked": (Code.NOT_ASKED, "has reached no editor", "Run newsposts doctor to test Slack and mail."),
-    "not timed out": (Code.NOT_TIMED_OUT, "is still open past its deadline", RUNNING),
+_STUCK = {
+    Code.POST_NEEDS_PERSON: ("needs a person", _RESOLVE),
+    Code.POST_IN_DOUBT: ("has an unknown outcome", f"{RUNNING} Then run newsposts doctor."),
+    Code.POST_OVERDUE: ("is overdue", ""),
+    Code.DRAFT_FAILED: ("has no draft", "See newsposts why {item}"),
+    Code.NOT_DRAFTED: ("is not drafted after an hour", "See newsposts why {item}"),
+    Code.NOT_ASKED: ("has reached no editor", "Run newsposts doctor to test Slack and mail."),
+    Code.NOT_TIMED_OUT: ("is still open past its deadline", RUNNING),
 }
-_BY_CAUSE = {QUEUE_FULL: Code.QUEUE_FULL, copies.ALERT: Code.DATABASE_HELD}
-# By the first word of an alert's cause. The rest of the cause begins with the subject.
-_BY_KIND = {
-    **dict.fromkeys(("channel", "audit", "warning", "left"), Code.CHANNEL_FAULT),
-    **dict.fromkeys(("source", "sources"), Code.SOURCE_FAULT),
-}
+_OWN_CODES: dict[str, Code] = {AlertCode.QUEUE_FULL: Code.QUEUE_FULL, AlertCode.DATABASE_HELD: Code.DATABASE_HELD}
 # The posts of a channel that has left the config share one alert.
-_STUCK_ROWS = """health_stuck s WHERE NOT EXISTS (
+_STUCK_ROWS = """stuck_rows s WHERE NOT EXISTS (
     SELECT FROM publish_log p WHERE left_as IS NOT NULL AND (p.item_hash, p.channel) = (s.item_hash, s.channel))"""
+
+
+class _UnfinishedChange(NamedTuple):
+    name: str
+    kind: str
+    state: str
+    error: str | None
+    item_hash: str
+    channel: str
+    title: str
 
 
 def list_problems(db: Db, sources: Collection[str], channels: Collection[str]) -> list[Problem]:
     """The worst first. `sources` and `channels` name those in the config: one that was removed is no problem."""
-    alerts = list(_alerts(db, channels))
+    alerts = list(_alerts(db))
     return worst_first(
         [
             *observed_problems(db),
@@ -58,8 +59,9 @@ def list_problems(db: Db, sources: Collection[str], channels: Collection[str]) -
 
 
 def observed_problems(db: Db) -> list[Problem]:
-    rows = db.execute("SELECT * FROM observed_problems ORDER BY subject")
-    return [Problem(Code[row.code], row.subject, row.summary, row.step) for row in rows]
+    query = "SELECT code, subject, summary, step FROM observed_problems ORDER BY subject"
+    rows = db.all(tuple[str, str, str, str], query)
+    return [Problem(Code[code], subject, summary, step) for code, subject, summary, step in rows]
 
 
 def _named(title: str, channel: str | None) -> str:
@@ -71,29 +73,28 @@ def _because(reason: str | None) -> str:
     return f": {reason}" if reason else "."
 
 
-def _alerts(db: Db, channels: Collection[str]) -> Iterator[Problem]:
-    """A post that is left for a person is listed from its row, since a restore raises no alerts."""
-    rows = db.execute(
-        """SELECT cause, message, raised_at FROM alerts WHERE cleared_at IS NULL AND NOT notice
-             AND cause NOT IN (SELECT 'post ' || id FROM publish_log
-                               WHERE unfinished(state) AND state IN ('needs_person', 'failed'))
-           ORDER BY id"""
-    )
-    for row in rows:
-        kind, _, subject = row.cause.partition(" ")
-        if kind == "step" and row.raised_at < now() - PATIENCE:
-            yield Problem(Code.STEP_KEEPS_FAILING, subject, row.message)
-        elif (code := _BY_KIND.get(kind)) is Code.CHANNEL_FAULT:
-            channel = max((name for name in channels if f"{subject} ".startswith(f"{name} ")), key=len, default=subject)
-            yield Problem(code, channel, row.message, channel=channel)
-        elif code:
-            yield Problem(code, subject, row.message)
-        elif kind != ECHO:
-            yield Problem(_BY_CAUSE.get(row.cause, Code.ALERT), row.cause, row.message)
+def _alerts(db: Db) -> Iterator[Problem]:
+    query = "SELECT id::text FROM publish_log WHERE unfinished(state) AND state IN ('needs_person', 'failed')"
+    stuck_posts = set(db.all(str, query))
+    for alert in open_alerts(db):
+        match alert.code:
+            case AlertCode.OBSERVED:
+                pass  # listed by `observed_problems`
+            case AlertCode.POST if alert.subject in stuck_posts:
+                pass  # listed by `_stuck`, since a restore raises no alerts
+            case AlertCode.STEP_FAILED if alert.raised_at < now() - STALL_AFTER:
+                yield Problem(Code.STEP_KEEPS_FAILING, alert.subject, alert.message)
+            case AlertCode.CHANNEL_HELD | AlertCode.CHANNEL_REMOVED | AlertCode.CHANNEL_WARNING | AlertCode.AUDIT_INCOMPLETE:
+                yield Problem(Code.CHANNEL_FAULT, alert.subject, alert.message, channel=alert.subject)
+            case AlertCode.SOURCE | AlertCode.MANY_SOURCES:
+                yield Problem(Code.SOURCE_FAULT, alert.subject, alert.message)
+            case _:
+                yield Problem(_OWN_CODES.get(alert.code, Code.ALERT), f"{alert.code} {alert.subject}".strip(), alert.message)
 
 
 def _changes(db: Db) -> Iterator[Problem]:
-    rows = db.execute(
+    rows = db.all(
+        _UnfinishedChange,
         """SELECT q.name, q.kind, q.state, q.error, p.item_hash, p.channel, i.title
            FROM latest_requests q JOIN publish_log p ON p.id = q.post_id JOIN items i USING (item_hash)
            WHERE q.state = 'waiting' OR q.state = 'failed' AND q.changed_at > now() - %s ORDER BY q.id""",
@@ -112,19 +113,16 @@ def _changes(db: Db) -> Iterator[Problem]:
 
 
 def _stuck(db: Db) -> Iterator[Problem]:
-    groups = db.execute(f"SELECT problem, channel, count(*) AS cases FROM {_STUCK_ROWS} GROUP BY 1, 2 ORDER BY 1, 2")
-    for group in groups.fetchall():
-        (code, words, step), channel = STUCK[group.problem], group.channel
-        oldest = db.execute(
-            f"""SELECT item_hash, title, reason FROM {_STUCK_ROWS}
-                AND problem = %s AND channel IS NOT DISTINCT FROM %s ORDER BY since LIMIT %s""",
-            [group.problem, channel, LISTED],
-        )
-        for row in oldest:
-            summary = f"The {_named(row.title, channel)} {words}{_because(row.reason)}"
-            how = step.format(item=row.item_hash[:8], channel=channel)
-            yield Problem(code, channel or "", summary, how, row.item_hash, channel)
-        if (more := group.cases - LISTED) > 0:
+    groups = f"SELECT code, channel, count(*) FROM {_STUCK_ROWS} GROUP BY 1, 2 ORDER BY 1, 2"
+    oldest = f"""SELECT item_hash, title, reason FROM {_STUCK_ROWS}
+                 AND code = %s AND channel IS NOT DISTINCT FROM %s ORDER BY since LIMIT %s"""
+    for name, channel, cases in db.all(tuple[str, str | None, int], groups):
+        words, step = _STUCK[code := Code[name.upper()]]
+        for item_hash, title, reason in db.all(tuple[str, str, str | None], oldest, [name, channel, LISTED]):
+            summary = f"The {_named(title, channel)} {words}{_because(reason)}"
+            how = step.format(item=item_hash[:8], channel=channel)
+            yield Problem(code, channel or "", summary, how, item_hash, channel)
+        if (more := cases - LISTED) > 0:
             others = (
                 f'{count(more, "more post")} on "{channel}"' if channel else count(more, "more story", "more stories")
             )
@@ -141,21 +139,21 @@ def _channels(db: Db, names: Collection[str]) -> Iterator[Problem]:
             yield Problem(Code.PAUSED, name, f'Channel "{name}" is {pause.words}.', step, channel=name)
     query = """SELECT name, held FROM channels
                WHERE throttled AND held_until > now() AND name = ANY(%s::text[]) ORDER BY name"""
-    for name, held in db.execute(query, [list(names)]):
+    for name, held in db.all(tuple[str, str], query, [list(names)]):
         yield Problem(Code.CHANNEL_WAITING, name, f'Channel "{name}" is waiting: {held}', channel=name)
 
 
 def _sources(db: Db, names: Collection[str], alerted: Collection[str]) -> Iterator[Problem]:
-    last = scalar(db, "SELECT max(polled_at) FROM sources") if names else None
+    last = db.first(datetime, "SELECT max(polled_at) FROM sources") if names else None
     if last and (idle := now() - last) > NOT_POLLED:
         yield Problem(Code.NOT_POLLED, "", f"Nothing has been polled for {spell(idle)}.", RUNNING)
     query = """SELECT name, replace(outcome::text, 'failed', 'failing') AS outcome, error FROM sources
                WHERE outcome IN ('throttled', 'unauthorised', 'failed') ORDER BY name"""
-    configured = set(names)
-    failing = [row for row in db.execute(query) if row.name in configured and row.name not in alerted]
-    for row in failing[:LISTED]:
-        summary = f'Source "{row.name}" is {row.outcome}{_because(row.error)}'
-        yield Problem(Code.POLL_FAILED, row.name, summary, "If it lasts, correct or remove the source.")
+    unreported = set(names).difference(alerted)
+    failing = [row for row in db.all(tuple[str, str, str | None], query) if row[0] in unreported]
+    for name, outcome, error in failing[:LISTED]:
+        summary = f'Source "{name}" is {outcome}{_because(error)}'
+        yield Problem(Code.POLL_FAILED, name, summary, "If it lasts, correct or remove the source.")
     if (more := len(failing) - LISTED) > 0:
         summary = f"{count(more, 'more source')} could not be read."
         yield Problem(Code.POLL_FAILED, "", summary, "List them with: newsposts sources", cases=more)

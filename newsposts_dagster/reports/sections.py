@@ -1,14 +1,15 @@
 """The sections of the health report, and how each figure is worded. The terminal, the desk and Dagster share them."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from datetime import date, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple, get_args, get_type_hints
 
 from newsposts_dagster.core.clock import spell
 from newsposts_dagster.core.settings import General
+from newsposts_dagster.reports import health_views as views
 
-Row = dict[str, Any]
+Row = dict[str, Any]  # a row by column name, for tables, charts and exports
 
 
 @dataclass(frozen=True)
@@ -16,121 +17,37 @@ class Section:
     """The rows of the view `health_NAME`."""
 
     title: str
+    row: type[NamedTuple]
     order: str
     keys: tuple[str, ...]  # the columns that name a row
-    shown: Mapping[str, str]  # column: heading
     empty: str
 
+    @cached_property
+    def shown(self) -> dict[str, str]:
+        """The heading of each column that a table shows. An error is long, so it goes last."""
+        hints = get_type_hints(self.row, include_extras=True)
+        columns = sorted(hints, key=lambda column: column == "error")
+        return {column: heading for column in columns for heading in getattr(hints[column], "__metadata__", ())}
 
-def _headed(*columns: str, **headings: str) -> dict[str, str]:
-    return {column: headings.get(column, column.replace("_", " ")) for column in columns}
+    @property
+    def select(self) -> str:
+        """The columns, with `numeric` read as a float."""
+        hints = get_type_hints(self.row).items()
+        return ", ".join(f"{name}::float8" if float in (hint, *get_args(hint)) else name for name, hint in hints)
 
 
 SECTIONS = {
-    "stuck": Section(
-        "Stuck",
-        "since, item_hash, channel",
-        ("item_hash", "channel"),
-        _headed("item_hash", "title", "channel", "problem", "since", "reason", item_hash="item"),
-        "Nothing is stuck.",
-    ),
-    "items": Section("Stories by status", "status", ("status",), _headed("status", "items", "share"), ""),
-    "sources": Section(
-        "Sources",
-        "error IS NULL, failed_polls DESC, items DESC, source",
-        ("source",),
-        _headed(
-            *("source", "outcome", "last_new_at", "polls", "failed_polls", "items", "approval_rate", "error"),
-            outcome="last poll",
-            last_new_at="last new",
-            polls="polls, 24h",
-            failed_polls="failed",
-            approval_rate="approved",
-        ),
-        "No source has been polled.",
-    ),
-    "reviews": Section(
-        "What editors did with drafts",
-        "array_position('{all,channel,model,prompt}', per), drafts DESC, name",
-        ("per", "name"),
-        _headed(
-            *("per", "name", "drafts", "approval_rate", "edit_rate", "redraft_rate", "rejection_rate"),
-            *("timeout_rate", "lapse_rate"),
-            approval_rate="approved",
-            edit_rate="edited",
-            redraft_rate="redrafted",
-            rejection_rate="rejected",
-            timeout_rate="timed out",
-            lapse_rate="lapsed",
-        ),
-        "No draft was decided.",
-    ),
-    "decisions": Section(
-        "Time to decision",
-        "array_position('{all,editor,door}', per), decisions DESC, name",
-        ("per", "name"),
-        _headed(
-            *("per", "name", "decisions", "median_seconds", "p90_seconds"),
-            median_seconds="median",
-            p90_seconds="9 in 10 within",
-        ),
-        "No editor decided anything.",
-    ),
-    "duplicates": Section(
-        "Agreement on duplicates",
-        "caller, called",
-        ("caller", "called"),
-        _headed("caller", "called", "decided", "agreed", "agreement_rate", caller="by", agreement_rate="agreement"),
-        "No editor decided a story that was flagged or judged.",
-    ),
-    "publishing": Section(
-        "Publishing",
-        "channel",
-        ("channel",),
-        _headed(
-            *("channel", "published", "failed", "expired", "waiting", "retries", "doubted", "success_rate"),
-            doubted="lost replies",
-            success_rate="success",
-        ),
-        "No post was approved.",
-    ),
-    "days": Section(
-        "Day by day",
-        "day",
-        ("day",),
-        _headed(
-            *("day", "approved", "rejected", "timed_out", "lapsed", "posts", "calls", "cost_usd", "usd_per_post"),
-            calls="model calls",
-            cost_usd="spend",
-            usd_per_post="per post",
-        ),
-        "",
-    ),
-    "spend": Section(
-        "Model spend",
-        "known_usd DESC, model, purpose",
-        ("model", "purpose"),
-        _headed("model", "purpose", "calls", "prompt_tokens", "completion_tokens", "cost_usd", cost_usd="spend"),
-        "No model was called.",
-    ),
-    "engagement": Section(
-        "Engagement",
-        "channel",
-        ("channel",),
-        _headed(
-            *("channel", "posts", "measured", "likes", "reposts", "replies", "quotes", "views", "clicks"),
-            "interactions_per_post",
-            interactions_per_post="per post",
-        ),
-        "Nothing was published.",
-    ),
-    "best_posts": Section(
-        "Best posts",
-        "interactions DESC, item_hash, channel",
-        ("item_hash", "channel"),
-        _headed("item_hash", "title", "channel", "interactions", item_hash="item"),
-        "No post has a like, a repost or a reply yet.",
-    ),
+    "stuck": Section("Stuck", views.StuckRow, "since, item_hash, channel", ("item_hash", "channel"), "Nothing is stuck."),
+    "items": Section("Stories by status", views.StatusFigures, "status", ("status",), ""),
+    "sources": Section("Sources", views.SourceFigures, "error IS NULL, failed_polls DESC, items DESC, source", ("source",), "No source has been polled."),
+    "reviews": Section("What editors did with drafts", views.ReviewFigures, "array_position('{all,channel,model,prompt}', per), drafts DESC, name", ("per", "name"), "No draft was decided."),
+    "decisions": Section("Time to decision", views.DecisionFigures, "array_position('{all,editor,door}', per), decisions DESC, name", ("per", "name"), "No editor decided anything."),
+    "duplicates": Section("Agreement on duplicates", views.DuplicateFigures, "caller, called", ("caller", "called"), "No editor decided a story that was flagged or judged."),
+    "publishing": Section("Publishing", views.PublishingFigures, "channel", ("channel",), "No post was approved."),
+    "days": Section("Day by day", views.DayFigures, "day", ("day",), ""),
+    "spend": Section("Model spend", views.SpendFigures, "known_usd DESC, model, purpose", ("model", "purpose"), "No model was called."),
+    "engagement": Section("Engagement", views.EngagementFigures, "channel", ("channel",), "Nothing was published."),
+    "best_posts": Section("Best posts", views.BestPostRow, "interactions DESC, item_hash, channel", ("item_hash", "channel"), "No post has a like, a repost or a reply yet."),
 }
 
 
@@ -144,7 +61,7 @@ def dollars(amount: float) -> str:
 
 
 def worded(row: Row, column: str, settings: General) -> str:
-    """One figure, for a person."""
+    """One figure, formatted for a person."""
     value = row[column]
     if value is None:
         if column == "cost_usd":

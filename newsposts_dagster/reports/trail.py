@@ -2,27 +2,27 @@
 
 import re
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.rules.identity import link_keys
 from newsposts_dagster.rules.links import absolute, canonical_url
 from newsposts_dagster.store.item_keys import holder
+from newsposts_dagster.store.items import Item, select_items
 
 
-def find_item(db: Db, given: str) -> Any:
+def find_item(db: Db, given: str) -> Item:
     """By its hash, a unique prefix of that, or any link that names it."""
     url = absolute(given)
     prefix = (holder(db, link_keys(url, canonical_url(url))) or "") if url else given.strip().lower()
     rows = []
     if re.fullmatch("[0-9a-f]{1,64}", prefix):
-        query = "SELECT * FROM items WHERE item_hash >= %s AND item_hash < %s LIMIT 2"
-        rows = db.execute(query, [prefix, f"{prefix}g"]).fetchall()
+        rows = select_items(db, "WHERE item_hash >= %s AND item_hash < %s LIMIT 2", [prefix, f"{prefix}g"])
     if len(rows) > 1:
         raise Refused(f"more than one item starts with {given}; give more of its hash")
     if not rows:
-        raise Refused(f"no source has shown {given}" if url else f'there is no item "{given}"; see newsposts items')
+        raise Refused(f"no source has shown {given}" if url else f'there is no item "{given}"')
     return rows[0]
 
 

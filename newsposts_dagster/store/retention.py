@@ -6,6 +6,7 @@ from pydantic import Field
 
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.settings import Duration, General
+from newsposts_dagster.store.messages import prune_messages
 
 BATCH = 2000
 
@@ -40,20 +41,15 @@ _STEPS = {
             SELECT digest FROM clips JOIN items USING (item_hash)
             WHERE status = 'published' AND EXISTS (SELECT FROM media_chunks m WHERE m.digest = clips.digest)
               AND item_hash NOT IN (SELECT item_hash FROM revisions WHERE id IN ({_IN_USE})) LIMIT 1)""",
-    "copies of sent digests": """
-        UPDATE digest_deliveries SET message = '{}' WHERE state = 'sent' AND tried_at < %(old)s AND message <> '{}'""",
-    "cleared alerts": """
-        WITH gone AS (SELECT id FROM alerts WHERE cleared_at < %(old)s),
-             sends AS (DELETE FROM slack_sends USING gone WHERE name = ANY(ARRAY['alert ' || id, 'cleared ' || id]))
-        DELETE FROM alerts WHERE id IN (SELECT id FROM gone)""",
     "recovered failures": "DELETE FROM run_failures WHERE recovered AND failed_at < %(old)s",
 }
 
 
 def prune(db: Db, settings: RetentionSettings, at: datetime) -> dict[str, int]:
     """How many of each kind were deleted."""
+    old = at - settings.retention
     pruned = dict.fromkeys(_STEPS, 0)
     for kind, statement in _STEPS.items():
-        while rows := db.execute(statement, {"old": at - settings.retention, "batch": BATCH}).rowcount:
+        while rows := db.execute(statement, {"old": old, "batch": BATCH}).rowcount:
             pruned[kind] += rows
-    return pruned
+    return pruned | prune_messages(db, old)

@@ -7,7 +7,8 @@ from psycopg.types.json import Jsonb
 
 from newsposts_dagster.core.clock import backoff, now
 from newsposts_dagster.core.database import Db, Run
-from newsposts_dagster.store.alerts import clear_alert, raise_alert
+from newsposts_dagster.store.alerts import AlertCode, clear_alert, raise_alert
+from newsposts_dagster.store.items import MOST_DRAFT_FAILURES
 
 STUCK_AFTER = timedelta(minutes=5)
 
@@ -64,7 +65,7 @@ def record_failure(db: Db, *, run_id: str, run: Run | None, job: str, step: str,
                 {**run.params, "error": f"{step}: {error}"},
             )
         advice = "Nothing is lost: the work stays queued, and newsposts up tries it again."
-        raise_alert(db, f"step {step}", f"Job {job} failed at step {step}: {error}\n{advice}\n{link}")
+        raise_alert(db, AlertCode.STEP_FAILED, f"Job {job} failed at step {step}: {error}\n{advice}\n{link}", step)
 
 
 def record_success(db: Db, step: str, partition: str | None, *, live: bool = False) -> None:
@@ -76,7 +77,7 @@ def record_success(db: Db, step: str, partition: str | None, *, live: bool = Fal
     ).rowcount
     still_failing = "SELECT EXISTS (SELECT FROM run_failures WHERE NOT recovered AND step = %s)"
     if live or (recovered and not db.one(bool, still_failing, [step])):
-        clear_alert(db, f"step {step}")
+        clear_alert(db, AlertCode.STEP_FAILED, step)
 
 
 def is_backing_off(db: Db, *, step: str | None = None, partition: str | None = None) -> bool:
@@ -92,7 +93,7 @@ def failed_partitions(db: Db, *steps: str) -> list[str]:
     return db.all(str, query, [list(steps)])
 
 
-def partitions_to_recover(db: Db, most_draft_failures: int) -> list[str]:
+def partitions_to_recover(db: Db) -> list[str]:
     """Those whose run failed, and those with rows that no run has moved lately."""
     keys = db.all(
         str,
@@ -106,6 +107,6 @@ def partitions_to_recover(db: Db, most_draft_failures: int) -> list[str]:
            WHERE NOT EXISTS (
                SELECT FROM run_logs l WHERE l.partition_key = stuck.partition_key AND finished_at > now() - %(stuck)s)
            ORDER BY 1 DESC""",
-        {"stuck": STUCK_AFTER, "most": most_draft_failures},
+        {"stuck": STUCK_AFTER, "most": MOST_DRAFT_FAILURES},
     )
     return [key for key in keys if not is_backing_off(db, partition=key)]

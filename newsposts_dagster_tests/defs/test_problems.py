@@ -16,7 +16,7 @@ from newsposts_dagster.runtime.health.automation import AUTOMATIONS, expect_tick
 from newsposts_dagster.runtime.health.monitor import announce, anonymous_health, current_problems
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster.store import copies
-from newsposts_dagster.store.alerts import QUEUE_FULL, raise_alert
+from newsposts_dagster.store.alerts import AlertCode, raise_alert
 from newsposts_dagster_tests.doors.desk.conftest import desk  # noqa: F401
 from newsposts_dagster_tests.newsroom import EDITOR, EDITOR_ID
 from newsposts_dagster_tests.review.slack_scenes import tick as read_slack
@@ -58,7 +58,8 @@ def faults(room):
     def silent(names):
         return sql(f"UPDATE automation_ticks SET ticked_at = {AGO} WHERE name LIKE '{names}'")
 
-    step = f"INSERT INTO alerts (cause, message, raised_at) VALUES ('step drafts', 'The model is down', {AGO})"
+    step = "INSERT INTO alerts (code, subject, message, raised_at)"
+    step += f" VALUES ('step_failed', 'drafts', 'The model is down', {AGO})"
     repair = "INSERT INTO post_requests (post_id, kind, state) SELECT id, 'complete', 'failed' FROM publish_log"
     unasked = ("UPDATE reviews SET deadline = NULL, asked_at = NULL", f"UPDATE revisions SET created_at = {AGO}")
     return [
@@ -75,11 +76,11 @@ def faults(room):
         (Code.CHANNEL_FAULT, lambda: hold(db, "box", NotWritten("the token was refused", "hold")), "token was refused"),
         (Code.CHANNEL_WAITING, lambda: hold(db, "box", NotWritten("too many requests", "wait")), "too many requests"),
         (Code.PAUSED, lambda: set_paused(db, room.config, "box", True, "night"), "paused by night"),
-        (Code.DATABASE_HELD, lambda: raise_alert(db, copies.ALERT, "It is held as a copy"), "held as a copy"),
+        (Code.DATABASE_HELD, lambda: raise_alert(db, AlertCode.DATABASE_HELD, "It is held as a copy"), "held as a copy"),
         (Code.POLL_FAILED, sql("UPDATE sources SET outcome = 'failed', error = 'HTTP 500'"), "HTTP 500"),
-        (Code.SOURCE_FAULT, lambda: raise_alert(db, "source news", 'Source "news" has moved'), "has moved"),
-        (Code.QUEUE_FULL, lambda: raise_alert(db, QUEUE_FULL, "Twenty stories wait"), "Twenty stories wait"),
-        (Code.ALERT, lambda: raise_alert(db, "anything new", "Something unforeseen"), "Something unforeseen"),
+        (Code.SOURCE_FAULT, lambda: raise_alert(db, AlertCode.SOURCE, 'Source "news" has moved', "news"), "has moved"),
+        (Code.QUEUE_FULL, lambda: raise_alert(db, AlertCode.QUEUE_FULL, "Twenty stories wait"), "Twenty stories wait"),
+        (Code.ALERT, lambda: raise_alert(db, AlertCode.SLACK, "Something unforeseen"), "Something unforeseen"),
         (Code.POST_NEEDS_PERSON, post("needs_person"), "a person"),
         (Code.POST_IN_DOUBT, post("uncertain"), "an unknown outcome"),
         (Code.POST_OVERDUE, post("scheduled"), "overdue"),

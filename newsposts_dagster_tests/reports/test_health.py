@@ -64,6 +64,12 @@ def day(room, model):
     return dict(zip(NAMES, hashes, strict=True))
 
 
+def test_each_section_reads_every_column_of_its_view(room):
+    for name, section in SECTIONS.items():
+        columns = room.db.execute(f"SELECT * FROM health_{name} LIMIT 0").description
+        assert section.row._fields == tuple(column.name for column in columns)
+
+
 def test_an_empty_home_has_no_rates_and_nothing_to_fix(room):
     report = health(room)
     assert list(report.headlines.values()) == ["0", "–", "–", "0", "$0.00", "–"]
@@ -248,6 +254,11 @@ def test_engagement_takes_each_posts_latest_reading_and_invents_no_zero(room, da
     assert table(report, "best_posts", "title", "interactions") == [("Plain", 12), ("Edited", 3)]
 
 
+def view_row(section, figures):
+    shape = SECTIONS[section].row
+    return shape(**dict.fromkeys(shape._fields) | figures)
+
+
 def reviews(per, name="all", **fates):
     row = dict.fromkeys(("unchanged", "edited", "redrafted", "rejected", "timed_out", "lapsed"), 0) | fates
     drafts = sum(row.values())
@@ -288,7 +299,7 @@ def calls(caller, called, agreed):
     ],
 )
 def test_a_poor_rate_names_its_remedy_once_there_are_enough_cases(section, rows, step):
-    fixes = advise(dict.fromkeys(SECTIONS, ()) | {section: rows}, [])
+    fixes = advise([view_row(section, figures) for figures in rows], [])
     assert [step in fix.step for fix in fixes] == ([True] if step else [])
 
 

@@ -17,8 +17,8 @@ from newsposts_dagster.runtime.dagster.history import prune_history
 from newsposts_dagster.runtime.dagster.instance import POLL_TAG, open_instance
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster.runtime.upkeep.backup import backup, restore
-from newsposts_dagster.runtime.upkeep.retention import prune
-from newsposts_dagster.store.alerts import clear_alert, raise_alert
+from newsposts_dagster.store.retention import prune
+from newsposts_dagster.store.alerts import AlertCode, NoticeCode, clear_alert, raise_alert
 from newsposts_dagster_tests.fakes.server import answer
 from newsposts_dagster_tests.newsroom import EDITOR, EDITOR_ID
 
@@ -119,14 +119,14 @@ def test_pruning_spares_what_is_in_use_and_every_record(room):
 
 
 def test_a_cleared_alert_is_pruned_and_no_other_is_sent_again(room, slack):
-    for cause in ("cleared", "open"):
-        raise_alert(room.db, cause, cause)
-    raise_alert(room.db, "notice", "notice", notice=True)
+    for name in ("cleared", "open"):
+        raise_alert(room.db, AlertCode.SOURCE, name, name)
+    raise_alert(room.db, NoticeCode.DOWNTIME, "notice")
     room.settle()
-    clear_alert(room.db, "cleared")
+    clear_alert(room.db, AlertCode.SOURCE, "cleared")
     room.settle()
     prune(room.db, room.config, now() + timedelta(days=31))
-    raise_alert(room.db, "notice", "notice", notice=True)
+    raise_alert(room.db, NoticeCode.DOWNTIME, "notice")
     room.settle()
     assert (room.alerts, len(slack.alerts)) == (["open", "notice"], 4)
     assert room.sql("SELECT count(*) FROM slack_sends") == [(2,)]

@@ -14,23 +14,23 @@ from newsposts_dagster.core.database import Db, lock_transaction
 from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.ingest.poll import any_source_due
-from newsposts_dagster.reports.problem_list import ECHO, STALL_AFTER, RUNNING, list_problems, observed_problems
+from newsposts_dagster.reports.problem_list import STALL_AFTER, RUNNING, list_problems, observed_problems
 from newsposts_dagster.reports.problems import Code, Problem, Severity, worst_first
 from newsposts_dagster.review.passes import tell_editors
 from newsposts_dagster.runtime.health.automation import automation_problems, has_started, sensors_are_running
 from newsposts_dagster.runtime.health.secret_files import file_problems
 from newsposts_dagster.runtime.home import Home
-from newsposts_dagster.store.alerts import clear_alert, raise_alert
+from newsposts_dagster.store.alerts import AlertCode, set_alerts
 
 log = logging.getLogger(__name__)
 
 WATCH_SECONDS = 5
 GRACE = timedelta(seconds=30)  # a machine that wakes from sleep looks stalled for a moment
-_CERTAIN = (Code.AUTOMATION_STOPPED, Code.SECRET_KEY)
+_WITHOUT_GRACE = (Code.AUTOMATION_STOPPED, Code.SECRET_KEY)
 
 
 def known_problems(db: Db, config: Config) -> list[Problem]:
-    """For a process that may be away from the home's files. It sees them as they were last observed."""
+    """For a process that may not have the home's files. Their problems are listed as `observe` last stored them."""
     return list_problems(db, config.named_sources, config.channels)
 
 
@@ -40,6 +40,7 @@ def current_problems(db: Db, home: Home) -> list[Problem]:
 
 
 def observe(db: Db, home: Home) -> None:
+    """Stores the problems that only a process with the config and the home's files can find."""
     found = [*automation_problems(db, home.config), *_overdue_polls(db, home.config), *file_problems(db, home)]
     if set(found) == set(observed_problems(db)):
         return
@@ -63,21 +64,18 @@ def _overdue_polls(db: Db, config: Config) -> Iterator[Problem]:
 def announce(db: Db, home: Home) -> None:
     """Alert on what is observed. The other problems raise alerts of their own, or are an editor's doing."""
     observe(db, home)
-    wanted = {
-        f"{ECHO} {row.code} {row.subject}": f"{row.summary}\n{row.step}"
-        for row in db.execute("SELECT * FROM observed_problems")
+    query = "SELECT code, subject, concat_ws(chr(10), summary, step), since FROM observed_problems"
+    alerts = {
+        f"{code} {subject}": message
+        for code, subject, message, since in db.all(tuple[str, str, str, datetime], query)
         # An exposed file is not made known to a whole Slack channel.
-        if (code := Code[row.code]) is not Code.FILE_EXPOSED and (code in _CERTAIN or row.since < now() - GRACE)
+        if Code[code] is not Code.FILE_EXPOSED and (Code[code] in _WITHOUT_GRACE or since < now() - GRACE)
     }
-    query = "SELECT cause FROM alerts WHERE cleared_at IS NULL AND NOT notice AND starts_with(cause, %s)"
-    for cause in {row.cause for row in db.execute(query, [f"{ECHO} "])} - wanted.keys():
-        clear_alert(db, cause)
-    for cause, message in wanted.items():
-        raise_alert(db, cause, message)
+    set_alerts(db, AlertCode.OBSERVED, alerts)
     # Alerts are delivered by `decisions_sensor`, which cannot say that it has stopped.
     if any(p.code is Code.SENSORS_SILENT or p.subject == "decisions_sensor" for p in observed_problems(db)):
         with suppress(Outage):
-            tell_editors(db, home.config, patient=False)
+            tell_editors(db, home.config, may_block=False)
 
 
 @contextmanager

@@ -13,11 +13,12 @@ from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.core.files import read_up_to, write_whole
 from newsposts_dagster.runtime.home import LAST_GOOD, Home
 from newsposts_dagster.runtime.up.editor_access import save_editors, still_listed
-from newsposts_dagster.store.alerts import clear_alert, raise_alert
+from newsposts_dagster.store.alerts import AlertCode, clear_alert, raise_alert
+from newsposts_dagster.store.desk_sessions import end_sessions_except
 
 log = logging.getLogger(__name__)
 
-CONFIG_ALERT = "config"
+CONFIG_ALERT = AlertCode.CONFIG
 
 Files = dict[str, bytes]
 
@@ -71,7 +72,7 @@ class ConfigWatch:
             self._write_copy()
 
     def check(self, db: Db) -> Config | None:
-        """The new config, if the files have changed to a good one and have stood still since the last check."""
+        """The new config, if the files have changed to a good one and have not changed again since the last check."""
         with self._lock:
             self._follow_editors()
             earlier, self._seen = self._seen, self._version
@@ -80,12 +81,11 @@ class ConfigWatch:
             changed, fault = self._latest != self._good_files, self._take(self._latest)
             config = self._config
         if fault:
-            raise_alert(db, CONFIG_ALERT, fault)
+            raise_alert(db, AlertCode.CONFIG, fault)
         else:
-            clear_alert(db, CONFIG_ALERT)
+            clear_alert(db, AlertCode.CONFIG)
             # So that a name which returns, perhaps as someone else's, brings no old sign-in back.
-            names = [editor.name for editor in config.editors]
-            db.execute("DELETE FROM desk_sessions WHERE editor <> ALL(%s::text[])", [names])
+            end_sessions_except(db, [editor.name for editor in config.editors])
         self._tried = self._seen
         if fault or not changed:
             return None
