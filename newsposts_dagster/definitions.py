@@ -2,7 +2,18 @@
 
 import dagster as dg
 
-from newsposts_dagster.defs import decisions, digest, health, ingest, metrics_and_audit, posts, problems, recovery, review, upkeep
+from newsposts_dagster.defs import (
+    decisions,
+    digest,
+    health,
+    ingest,
+    metrics_and_audit,
+    posts,
+    problems,
+    recovery,
+    review,
+    upkeep,
+)
 from newsposts_dagster.defs.jobs import COLLECT_DECISIONS, POLL
 from newsposts_dagster.defs.resources import Newsroom, in_own_instance
 

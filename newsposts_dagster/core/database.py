@@ -9,7 +9,7 @@ from typing import Any, TypeVar, get_origin
 
 import psycopg
 from psycopg import sql
-from psycopg.abc import Params, Query
+from psycopg.abc import Params, QueryNoTemplate
 from psycopg.rows import RowFactory, class_row, namedtuple_row, scalar_row, tuple_row
 
 from newsposts_dagster.core.bundled import bundled
@@ -27,14 +27,14 @@ class Db(psycopg.Connection[object]):
     A shape is a dataclass or NamedTuple whose fields are the columns, `tuple[str, int]`, or the type of a lone column.
     """
 
-    def all(self, shape: type[Row], query: Query, params: Params | None = None) -> list[Row]:
+    def all(self, shape: type[Row], query: QueryNoTemplate, params: Params | None = None) -> list[Row]:
         return self.cursor(row_factory=row_factory(shape)).execute(query, params).fetchall()
 
-    def first(self, shape: type[Row], query: Query, params: Params | None = None) -> Row | None:
+    def first(self, shape: type[Row], query: QueryNoTemplate, params: Params | None = None) -> Row | None:
         """None if there is no row, or if a lone column is NULL."""
         return self.cursor(row_factory=row_factory(shape)).execute(query, params).fetchone()
 
-    def one(self, shape: type[Row], query: Query, params: Params | None = None) -> Row:
+    def one(self, shape: type[Row], query: QueryNoTemplate, params: Params | None = None) -> Row:
         """For a query that always gives exactly one row."""
         (row,) = self.all(shape, query, params)
         return row

@@ -7,10 +7,10 @@ from newsposts_dagster.defs.jobs import PUBLISH
 from newsposts_dagster.defs.posts import KEYS, publish_request
 from newsposts_dagster.defs.reporting import Results, table_preview
 from newsposts_dagster.defs.resources import Newsroom, stage_asset
-from newsposts_dagster.reports.asset_tables import DECISIONS
-from newsposts_dagster.reports.run_summaries import decisions_since, latest_decision_id
 from newsposts_dagster.doors.slack.controls import controls
 from newsposts_dagster.publishing.dispatcher import tidy
+from newsposts_dagster.reports.asset_tables import DECISIONS
+from newsposts_dagster.reports.run_summaries import decisions_since, latest_decision_id
 from newsposts_dagster.review.passes import review_pass
 from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, home_tag
 from newsposts_dagster.store.runs import record_success

@@ -6,15 +6,15 @@ import dagster as dg
 
 from newsposts_dagster.core.text import count
 from newsposts_dagster.defs.jobs import asset_job, request
-from newsposts_dagster.runtime.dagster.instance import unfinished_runs
-from newsposts_dagster.reports.asset_tables import DELIVERIES, SUMMARIES
 from newsposts_dagster.defs.reporting import Results
 from newsposts_dagster.defs.resources import HOURLY, Newsroom, stage_asset
 from newsposts_dagster.digest.checks import check_deliveries, check_summaries
 from newsposts_dagster.digest.days import day_of
 from newsposts_dagster.digest.delivery import deliver_if_due, is_due
 from newsposts_dagster.digest.summaries import summarise_day
+from newsposts_dagster.reports.asset_tables import DELIVERIES, SUMMARIES
 from newsposts_dagster.runtime.dagster.current_home import current_home
+from newsposts_dagster.runtime.dagster.instance import unfinished_runs
 from newsposts_dagster.runtime.digest_sorter import DigestSorter
 from newsposts_dagster.store import runs
 

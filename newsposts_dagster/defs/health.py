@@ -27,7 +27,9 @@ def health_report(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Resu
         days = len(health.tables["days"])
         plotted = {name: figure for name, figure in health.totals.items() if figure is not None}
         summary = f"{count(len(health.fixes), 'thing')} to fix." if health.fixes else "Nothing stands out."
-        yield materialised({"dagster/row_count": days, "preview": tables.pop("days"), **plotted, **tables}, days, summary)
+        yield materialised(
+            {"dagster/row_count": days, "preview": tables.pop("days"), **plotted, **tables}, days, summary
+        )
 
 
 def definitions() -> dg.Definitions:

@@ -2,14 +2,14 @@
 
 import dagster as dg
 
-from newsposts_dagster.reports.run_summaries import claimed_summary
+from newsposts_dagster.core.diagnosis import Offender
 from newsposts_dagster.defs.reporting import Results
 from newsposts_dagster.defs.resources import HOURLY, Newsroom, stage_asset
-from newsposts_dagster.reports.asset_tables import ENTRIES, FLAGS, ITEMS
-from newsposts_dagster.core.diagnosis import Offender
 from newsposts_dagster.ingest.identity.claim import claim_entries
 from newsposts_dagster.ingest.poll import Poll, poll
+from newsposts_dagster.reports.asset_tables import ENTRIES, FLAGS, ITEMS
 from newsposts_dagster.reports.checks import check_claims
+from newsposts_dagster.reports.run_summaries import claimed_summary
 from newsposts_dagster.runtime.dagster.run_tags import POLL_TAG
 from newsposts_dagster.store.runs import was_polled
 from newsposts_dagster.triage.duplicates import flag_duplicates, model_problem

@@ -4,14 +4,14 @@ import dagster as dg
 
 from newsposts_dagster.core.text import count
 from newsposts_dagster.defs.jobs import AUDIT, COLLECT_METRICS, daily_schedule, request
-from newsposts_dagster.runtime.dagster.instance import unfinished_runs
-from newsposts_dagster.reports.asset_tables import AUDITED, METRICS
 from newsposts_dagster.defs.posts import KEYS
 from newsposts_dagster.defs.reporting import Results
 from newsposts_dagster.defs.resources import Newsroom, stage_asset
 from newsposts_dagster.publishing.audit import audit
 from newsposts_dagster.publishing.metrics import channels_to_measure, collect_metrics
 from newsposts_dagster.publishing.read_back import ReadBack
+from newsposts_dagster.reports.asset_tables import AUDITED, METRICS
+from newsposts_dagster.runtime.dagster.instance import unfinished_runs
 
 
 def _summarise(readings: dict[str, ReadBack]) -> tuple[int, str]:

@@ -8,14 +8,14 @@ import dagster as dg
 from newsposts_dagster.config import Config
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.diagnosis import Offender
 from newsposts_dagster.defs.jobs import ALL_PROBLEMS
 from newsposts_dagster.defs.posts import KEYS
 from newsposts_dagster.defs.reporting import check_result, check_specs
 from newsposts_dagster.defs.resources import Newsroom
-from newsposts_dagster.core.diagnosis import Offender
-from newsposts_dagster.runtime.health.automation import last_check_run, record_check_run
 from newsposts_dagster.reports.problems import Code, Problem
 from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, home_tag
+from newsposts_dagster.runtime.health.automation import last_check_run, record_check_run
 from newsposts_dagster.runtime.health.monitor import announce, known_problems
 from newsposts_dagster.store.runs import record_success
 

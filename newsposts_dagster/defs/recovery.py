@@ -12,7 +12,13 @@ from newsposts_dagster.defs.jobs import POLL, request
 from newsposts_dagster.defs.resources import HOURLY, Newsroom, in_own_instance
 from newsposts_dagster.drafting.queue import drafting_wanted
 from newsposts_dagster.ingest.poll import any_source_due
-from newsposts_dagster.runtime.dagster.instance import fail_abandoned_runs, is_live_poll, own_runs, record_dead_run, unfinished_runs
+from newsposts_dagster.runtime.dagster.instance import (
+    fail_abandoned_runs,
+    is_live_poll,
+    own_runs,
+    record_dead_run,
+    unfinished_runs,
+)
 from newsposts_dagster.runtime.dagster.run_tags import JOBS, POLL_TAG, PRIORITY_TAG, SHARE_TAG
 from newsposts_dagster.store import runs
 

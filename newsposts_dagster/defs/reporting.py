@@ -9,8 +9,8 @@ from typing import Any
 import dagster as dg
 
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.core.text import count, one_line, shorten
 from newsposts_dagster.core.diagnosis import Offender, Offenders
+from newsposts_dagster.core.text import count, one_line, shorten
 from newsposts_dagster.reports.asset_tables import AssetTable
 
 Results = Iterator[dg.MaterializeResult[None]]
@@ -96,7 +96,11 @@ def check_result(name: str, offenders: list[Offender], asset: dg.AssetKey | None
 
 
 def materialised(
-    table: Mapping[str, Any], rows: int, summary: str, offenders: Offenders | None = None, asset: dg.AssetKey | None = None
+    table: Mapping[str, Any],
+    rows: int,
+    summary: str,
+    offenders: Offenders | None = None,
+    asset: dg.AssetKey | None = None,
 ) -> dg.MaterializeResult[None]:
     """`rows` is what this run did; the table's row count is what the partition holds."""
     return dg.MaterializeResult(

@@ -18,14 +18,14 @@ from newsposts_dagster.config import Config
 from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import Db, Run, advisory_lock
 from newsposts_dagster.core.diagnosis import Offenders
-from newsposts_dagster.defs.reporting import check_specs, materialised, table_preview, table_schema
-from newsposts_dagster.reports.asset_tables import AssetTable
 from newsposts_dagster.core.errors import NewspostsError
 from newsposts_dagster.core.text import explain
-from newsposts_dagster.runtime.health.automation import record_tick
+from newsposts_dagster.defs.reporting import check_specs, materialised, table_preview, table_schema
+from newsposts_dagster.reports.asset_tables import AssetTable
 from newsposts_dagster.runtime.dagster.current_home import current_home
 from newsposts_dagster.runtime.dagster.instance import run_lock
 from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, JOBS, POLL_TAG, SHARE_TAG, home_tag
+from newsposts_dagster.runtime.health.automation import record_tick
 from newsposts_dagster.runtime.home import DAGSTER_UI, Home
 from newsposts_dagster.store import runs
 
@@ -49,7 +49,11 @@ HOURLY = dg.HourlyPartitionsDefinition(start_date=_first_hour(), end_offset=1)
 
 
 def stage_asset(
-    table: AssetTable, *kinds: str, partitions: dg.PartitionsDefinition[str] | None = None, checks: Sequence[str] = (), **options: Any
+    table: AssetTable,
+    *kinds: str,
+    partitions: dg.PartitionsDefinition[str] | None = None,
+    checks: Sequence[str] = (),
+    **options: Any,
 ) -> Callable[[Callable[..., object]], dg.AssetsDefinition]:
     """`dg.asset`, with the group, the table's schema and the named checks."""
     return lambda function: dg.asset(
@@ -104,7 +108,9 @@ class Stage:
         share, shares = map(int, run.tags.get(SHARE_TAG, "1/1").split()[0].split("/"))
         return Run(run.run_id, key, live, share - 1, shares)
 
-    def result(self, table: AssetTable, rows: int, summary: str, offenders: Offenders | None = None) -> dg.MaterializeResult[None]:
+    def result(
+        self, table: AssetTable, rows: int, summary: str, offenders: Offenders | None = None
+    ) -> dg.MaterializeResult[None]:
         self.rows = rows
         key = self.context.partition_key if self.context.has_partition_key else None
         return materialised(table_preview(self.db, table, key), rows, summary, offenders)
@@ -125,7 +131,7 @@ class Newsroom(dg.ConfigurableResource):  # type: ignore[type-arg]
 
     @contextmanager
     def tick(self, name: str) -> Iterator[Db]:
-        """Connects for a sensor or schedule, and records its tick. A failed tick is not recorded: it counts as silence."""
+        """Connects for a sensor or schedule, and records its tick unless it fails, which counts as silence."""
         with self.home.store.connect() as db:
             yield db
             record_tick(db, name)

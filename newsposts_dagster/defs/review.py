@@ -8,15 +8,15 @@ from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.core.text import count
 from newsposts_dagster.defs.reporting import Results
 from newsposts_dagster.defs.resources import HOURLY, Newsroom, stage_asset
-from newsposts_dagster.reports.asset_tables import DRAFTS, REVIEWS
-from newsposts_dagster.reports.run_summaries import reviews_asked
-from newsposts_dagster.store.items import expire_unasked
-from newsposts_dagster.review.email.sending import mail_reviews
 from newsposts_dagster.drafting.stage import draft_items
+from newsposts_dagster.reports.asset_tables import DRAFTS, REVIEWS
 from newsposts_dagster.reports.checks import check_drafts
+from newsposts_dagster.reports.run_summaries import reviews_asked
 from newsposts_dagster.review.ask_while_drafting import asking_meanwhile
+from newsposts_dagster.review.email.sending import mail_reviews
 from newsposts_dagster.review.passes import ask_editors
 from newsposts_dagster.runtime.health.heartbeat import beat
+from newsposts_dagster.store.items import expire_unasked
 from newsposts_dagster.triage.duplicates import release_sentence_model
 
 
@@ -26,7 +26,13 @@ def _will_ask(context: dg.AssetExecutionContext) -> bool:
     return review_requests.op.name in steps
 
 
-@stage_asset(DRAFTS, "openai", partitions=HOURLY, deps=["near_duplicate_flags"], checks=["schema", "source_link", "grounding", "all_drafted"])
+@stage_asset(
+    DRAFTS,
+    "openai",
+    partitions=HOURLY,
+    deps=["near_duplicate_flags"],
+    checks=["schema", "source_link", "grounding", "all_drafted"],
+)
 def drafts(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
     """One post per story and channel, drafted as the review queue has room. A rerun drafts only what is missing."""
     with newsroom.stage(context) as stage:

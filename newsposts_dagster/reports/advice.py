@@ -6,10 +6,16 @@ from itertools import groupby
 from typing import TypeVar
 
 from newsposts_dagster.core.text import count, shorten
+from newsposts_dagster.reports.health_views import (
+    DuplicateFigures,
+    PublishingFigures,
+    ReviewFigures,
+    SourceFigures,
+    SpendFigures,
+)
 from newsposts_dagster.reports.problem_list import RUNNING
 from newsposts_dagster.reports.problems import Code, Problem
 from newsposts_dagster.reports.sections import percent
-from newsposts_dagster.reports.health_views import DuplicateFigures, PublishingFigures, ReviewFigures, SourceFigures, SpendFigures
 
 Figures = TypeVar("Figures")
 

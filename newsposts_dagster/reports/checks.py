@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from datetime import timedelta
 from typing import NamedTuple
 
+from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.core.database import IN_RUN, Db, Run
 from newsposts_dagster.core.diagnosis import Offender, Offenders
 from newsposts_dagster.store.items import MOST_DRAFT_FAILURES
-from newsposts_dagster.channels.text_rules import TextRules
 
 RECENT = timedelta(days=1)
 
@@ -86,7 +86,8 @@ def check_posts(db: Db, channel: str) -> Offenders:
         params,
     )
     unapproved = f"""
-        SELECT left(p.item_hash, 8) || ' ' || p.channel AS row, 'no decision approved this text for this channel' AS problem
+        SELECT left(p.item_hash, 8) || ' ' || p.channel AS row,
+               'no decision approved this text for this channel' AS problem
         FROM publish_log p WHERE {recent} AND NOT is_approved(p)"""
     doubled = f"""
         SELECT left(p.item_hash, 8) || ' ' || p.channel AS row,

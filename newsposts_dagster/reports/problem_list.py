@@ -84,12 +84,19 @@ def _alerts(db: Db) -> Iterator[Problem]:
                 pass  # listed by `_stuck`, since a restore raises no alerts
             case AlertCode.STEP_FAILED if alert.raised_at < now() - STALL_AFTER:
                 yield Problem(Code.STEP_KEEPS_FAILING, alert.subject, alert.message)
-            case AlertCode.CHANNEL_HELD | AlertCode.CHANNEL_REMOVED | AlertCode.CHANNEL_WARNING | AlertCode.AUDIT_INCOMPLETE:
+            case (
+                AlertCode.CHANNEL_HELD
+                | AlertCode.CHANNEL_REMOVED
+                | AlertCode.CHANNEL_WARNING
+                | AlertCode.AUDIT_INCOMPLETE
+            ):
                 yield Problem(Code.CHANNEL_FAULT, alert.subject, alert.message, channel=alert.subject)
             case AlertCode.SOURCE | AlertCode.MANY_SOURCES:
                 yield Problem(Code.SOURCE_FAULT, alert.subject, alert.message)
             case _:
-                yield Problem(_OWN_CODES.get(alert.code, Code.ALERT), f"{alert.code} {alert.subject}".strip(), alert.message)
+                yield Problem(
+                    _OWN_CODES.get(alert.code, Code.ALERT), f"{alert.code} {alert.subject}".strip(), alert.message
+                )
 
 
 def _changes(db: Db) -> Iterator[Problem]:

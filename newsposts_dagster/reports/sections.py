@@ -1,8 +1,8 @@
 """The sections of the health report, and how each figure is worded. The terminal, the desk and Dagster share them."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from datetime import date, datetime, timedelta
+from functools import cached_property
 from typing import Any, NamedTuple, get_args, get_type_hints
 
 from newsposts_dagster.core.clock import spell
@@ -37,17 +37,55 @@ class Section:
 
 
 SECTIONS = {
-    "stuck": Section("Stuck", views.StuckRow, "since, item_hash, channel", ("item_hash", "channel"), "Nothing is stuck."),
+    "stuck": Section(
+        "Stuck", views.StuckRow, "since, item_hash, channel", ("item_hash", "channel"), "Nothing is stuck."
+    ),
     "items": Section("Stories by status", views.StatusFigures, "status", ("status",), ""),
-    "sources": Section("Sources", views.SourceFigures, "error IS NULL, failed_polls DESC, items DESC, source", ("source",), "No source has been polled."),
-    "reviews": Section("What editors did with drafts", views.ReviewFigures, "array_position('{all,channel,model,prompt}', per), drafts DESC, name", ("per", "name"), "No draft was decided."),
-    "decisions": Section("Time to decision", views.DecisionFigures, "array_position('{all,editor,door}', per), decisions DESC, name", ("per", "name"), "No editor decided anything."),
-    "duplicates": Section("Agreement on duplicates", views.DuplicateFigures, "caller, called", ("caller", "called"), "No editor decided a story that was flagged or judged."),
+    "sources": Section(
+        "Sources",
+        views.SourceFigures,
+        "error IS NULL, failed_polls DESC, items DESC, source",
+        ("source",),
+        "No source has been polled.",
+    ),
+    "reviews": Section(
+        "What editors did with drafts",
+        views.ReviewFigures,
+        "array_position('{all,channel,model,prompt}', per), drafts DESC, name",
+        ("per", "name"),
+        "No draft was decided.",
+    ),
+    "decisions": Section(
+        "Time to decision",
+        views.DecisionFigures,
+        "array_position('{all,editor,door}', per), decisions DESC, name",
+        ("per", "name"),
+        "No editor decided anything.",
+    ),
+    "duplicates": Section(
+        "Agreement on duplicates",
+        views.DuplicateFigures,
+        "caller, called",
+        ("caller", "called"),
+        "No editor decided a story that was flagged or judged.",
+    ),
     "publishing": Section("Publishing", views.PublishingFigures, "channel", ("channel",), "No post was approved."),
     "days": Section("Day by day", views.DayFigures, "day", ("day",), ""),
-    "spend": Section("Model spend", views.SpendFigures, "known_usd DESC, model, purpose", ("model", "purpose"), "No model was called."),
+    "spend": Section(
+        "Model spend",
+        views.SpendFigures,
+        "known_usd DESC, model, purpose",
+        ("model", "purpose"),
+        "No model was called.",
+    ),
     "engagement": Section("Engagement", views.EngagementFigures, "channel", ("channel",), "Nothing was published."),
-    "best_posts": Section("Best posts", views.BestPostRow, "interactions DESC, item_hash, channel", ("item_hash", "channel"), "No post has a like, a repost or a reply yet."),
+    "best_posts": Section(
+        "Best posts",
+        views.BestPostRow,
+        "interactions DESC, item_hash, channel",
+        ("item_hash", "channel"),
+        "No post has a like, a repost or a reply yet.",
+    ),
 }
 
 

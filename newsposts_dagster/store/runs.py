@@ -82,7 +82,9 @@ def record_success(db: Db, step: str, partition: str | None, *, live: bool = Fal
 
 def is_backing_off(db: Db, *, step: str | None = None, partition: str | None = None) -> bool:
     """Whether this step, or this partition, failed too recently to be tried again."""
-    query = "SELECT count(*), max(failed_at) FROM run_failures WHERE NOT recovered AND (step = %s OR partition_key = %s)"
+    query = (
+        "SELECT count(*), max(failed_at) FROM run_failures WHERE NOT recovered AND (step = %s OR partition_key = %s)"
+    )
     failures, last = db.one(tuple[int, datetime | None], query, [step, partition])
     return last is not None and now() < last + backoff(failures)
 

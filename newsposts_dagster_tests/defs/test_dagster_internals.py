@@ -17,8 +17,8 @@ from newsposts_dagster.core.clock import now
 from newsposts_dagster.runtime.dagster import run_tags, tables
 from newsposts_dagster.runtime.dagster.history import prune_history
 from newsposts_dagster_tests.defs import test_guest
-from newsposts_dagster_tests.table_writes import PACKAGE, strings_in
 from newsposts_dagster_tests.runtime import test_upkeep
+from newsposts_dagster_tests.table_writes import PACKAGE, strings_in
 
 _PRIVATE_MODULE = re.compile(r"dagster\._\w[\w.]*|dagster_(?:celery|graphql|postgres|shared|webserver)\b")
 _TABLE = re.compile(r"\b(?:FROM|JOIN|INTO|UPDATE)\s+(dagster\.\w+)")
@@ -63,7 +63,9 @@ def test_the_code_server_forks_its_runs(monkeypatch):
     assert server.multiprocessing.get_context("spawn").get_start_method() == "forkserver"
     # What the server asks of the module that was replaced, other than in annotations.
     calls = (node.func for node in ast.walk(ast.parse(inspect.getsource(server))) if isinstance(node, ast.Call))
-    assert {name for name in map(ast.unparse, calls) if name.startswith("multiprocessing.")} == {"multiprocessing.get_context"}
+    assert {name for name in map(ast.unparse, calls) if name.startswith("multiprocessing.")} == {
+        "multiprocessing.get_context"
+    }
     assert server.start_run_in_subprocess.__module__ == impl.__name__ and impl.__name__ in PRELOADED
 
 
@@ -122,13 +124,25 @@ def test_pruning_leaves_no_row_of_a_run_in_any_table(room, home):
         instance.add_backfill(PartitionBackfill("old", BulkActionStatus.COMPLETED_SUCCESS, False, {}, time.time()))
         tags = {run_tags.HOME_TAG: run_tags.home_tag(room.db), run_tags.BACKFILL_TAG: "old"}
         assert tables.holds_run(room.db, dg.materialize([made], instance=instance, tags=tags).run_id)
-    assert tables_with_rows() >= {"runs", "run_tags", "event_logs", "asset_event_tags", "asset_check_executions", "bulk_actions"}
+    assert tables_with_rows() >= {
+        "runs",
+        "run_tags",
+        "event_logs",
+        "asset_event_tags",
+        "asset_check_executions",
+        "bulk_actions",
+    }
     assert prune_history(room.db, timedelta(days=30), now() + timedelta(days=31)) == 1
     assert tables_with_rows() - before == {"asset_keys", "snapshots"}  # which all runs share
 
 
 TESTED_BY = {
-    test_the_run_tags_are_dagsters: ["dagster/backfill", "dagster/partition", "dagster/priority", "dagster/sensor_name"],
+    test_the_run_tags_are_dagsters: [
+        "dagster/backfill",
+        "dagster/partition",
+        "dagster/priority",
+        "dagster/sensor_name",
+    ],
     test_the_code_server_starts_dagsters_command_line: ["dagster._cli.main"],
     test_the_code_server_forks_its_runs: ["dagster._grpc.impl", "dagster._grpc.server"],
     test_every_storage_queries_through_the_one_pool: ["dagster_postgres", "._engine"],
@@ -144,7 +158,10 @@ TESTED_BY = {
         *("dagster.asset_check_executions", "dagster.bulk_actions"),
     ],
     test_upkeep.test_an_hour_keeps_its_last_good_poll_and_is_not_left_red_without_it: ["dagster.asset_keys"],
-    test_guest.test_in_our_own_tables_another_locations_runs_ticks_and_events_stay: ["dagster.instigators", "dagster.job_ticks"],
+    test_guest.test_in_our_own_tables_another_locations_runs_ticks_and_events_stay: [
+        "dagster.instigators",
+        "dagster.job_ticks",
+    ],
 }
 
 

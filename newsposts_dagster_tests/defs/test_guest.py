@@ -15,9 +15,9 @@ from dagster._core.scheduler.instigation import InstigatorState, InstigatorStatu
 
 from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.runtime.dagster import tables
-from newsposts_dagster.runtime.health.automation import AUTOMATIONS
 from newsposts_dagster.runtime.dagster.history import prune_history
 from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, JOBS, POLL_TAG, SHARE_TAG, home_tag
+from newsposts_dagster.runtime.health.automation import AUTOMATIONS
 
 STATUS = dg.DagsterRunStatus
 LIVE = {POLL_TAG: "due", SHARE_TAG: "1/1"}

@@ -15,7 +15,6 @@ from newsposts_dagster.reports.problems import Code, Severity
 from newsposts_dagster.runtime.health.automation import AUTOMATIONS, expect_ticks, record_stopped, record_tick
 from newsposts_dagster.runtime.health.monitor import announce, anonymous_health, current_problems
 from newsposts_dagster.runtime.home import Home
-from newsposts_dagster.store import copies
 from newsposts_dagster.store.alerts import AlertCode, raise_alert
 from newsposts_dagster_tests.doors.desk.conftest import desk  # noqa: F401
 from newsposts_dagster_tests.newsroom import EDITOR, EDITOR_ID
@@ -76,7 +75,11 @@ def faults(room):
         (Code.CHANNEL_FAULT, lambda: hold(db, "box", NotWritten("the token was refused", "hold")), "token was refused"),
         (Code.CHANNEL_WAITING, lambda: hold(db, "box", NotWritten("too many requests", "wait")), "too many requests"),
         (Code.PAUSED, lambda: set_paused(db, room.config, "box", True, "night"), "paused by night"),
-        (Code.DATABASE_HELD, lambda: raise_alert(db, AlertCode.DATABASE_HELD, "It is held as a copy"), "held as a copy"),
+        (
+            Code.DATABASE_HELD,
+            lambda: raise_alert(db, AlertCode.DATABASE_HELD, "It is held as a copy"),
+            "held as a copy",
+        ),
         (Code.POLL_FAILED, sql("UPDATE sources SET outcome = 'failed', error = 'HTTP 500'"), "HTTP 500"),
         (Code.SOURCE_FAULT, lambda: raise_alert(db, AlertCode.SOURCE, 'Source "news" has moved', "news"), "has moved"),
         (Code.QUEUE_FULL, lambda: raise_alert(db, AlertCode.QUEUE_FULL, "Twenty stories wait"), "Twenty stories wait"),

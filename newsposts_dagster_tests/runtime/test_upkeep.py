@@ -6,7 +6,7 @@ import psycopg
 import pytest
 
 from newsposts_dagster.actions.revise import reopen
-from newsposts_dagster.content.images import Image, store_image
+from newsposts_dagster.content.images import Image
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.ingest.manual.submit import submit
@@ -17,8 +17,9 @@ from newsposts_dagster.runtime.dagster.history import prune_history
 from newsposts_dagster.runtime.dagster.instance import POLL_TAG, open_instance
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster.runtime.upkeep.backup import backup, restore
-from newsposts_dagster.store.retention import prune
 from newsposts_dagster.store.alerts import AlertCode, NoticeCode, clear_alert, raise_alert
+from newsposts_dagster.store.media import store_image
+from newsposts_dagster.store.retention import prune
 from newsposts_dagster_tests.fakes.server import answer
 from newsposts_dagster_tests.newsroom import EDITOR, EDITOR_ID
 

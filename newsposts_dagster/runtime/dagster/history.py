@@ -6,8 +6,8 @@ import dagster as dg
 
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.runtime.dagster.instance import FINISHED, is_live_poll, own_runs
-from newsposts_dagster.runtime.dagster.tables import IS_OWN_RUN, OWN_AUTOMATIONS, holds_run, ownership
 from newsposts_dagster.runtime.dagster.run_tags import PARTITION_TAG
+from newsposts_dagster.runtime.dagster.tables import IS_OWN_RUN, OWN_AUTOMATIONS, holds_run, ownership
 
 EVERY_POLL_KEPT = timedelta(days=2)  # after that, an hour keeps its last good poll and its failures
 BATCH = 200

@@ -18,7 +18,7 @@ from newsposts_dagster.store.runs import record_failure
 
 DEFINITIONS = "newsposts_dagster.definitions"
 
-# A run takes its lock just after its first event and frees it just before its last, so a free lock alone proves nothing.
+# A run takes its lock just after its first event and frees it just before its last, so a free lock is not proof.
 QUIET_FOR = timedelta(seconds=20)
 
 UNDER_WAY = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]

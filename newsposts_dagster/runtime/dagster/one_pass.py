@@ -15,9 +15,9 @@ from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.core.startup import POLL_IMPORTS
 from newsposts_dagster.digest.delivery import is_due
 from newsposts_dagster.review.passes import tell_editors
-from newsposts_dagster.runtime.health.automation import UP_LOCK, expect_no_ticks, has_started, sensors_are_running
 from newsposts_dagster.runtime.dagster.instance import DEFINITIONS, open_instance
 from newsposts_dagster.runtime.dagster.run_tags import POLL_TAG
+from newsposts_dagster.runtime.health.automation import UP_LOCK, expect_no_ticks, has_started, sensors_are_running
 from newsposts_dagster.runtime.health.monitor import announce, observe
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster.store.alerts import notices_since
@@ -44,7 +44,9 @@ class PassResult:
             made = event.step_materialization_data.materialization
             facts = {name: value.value for name, value in made.metadata.items()}
             name = made.asset_key.to_user_string()
-            self.stages.append(StageTiming(name, round(seconds.get(event.step_key, 0), 3), int(str(facts.get("rows", 0)))))
+            self.stages.append(
+                StageTiming(name, round(seconds.get(event.step_key, 0), 3), int(str(facts.get("rows", 0))))
+            )
             if facts.get("summary"):
                 self.notes.append(str(facts["summary"]))
         for event in result.get_step_failure_events():

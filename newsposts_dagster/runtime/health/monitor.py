@@ -14,7 +14,7 @@ from newsposts_dagster.core.database import Db, lock_transaction
 from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.ingest.poll import any_source_due
-from newsposts_dagster.reports.problem_list import STALL_AFTER, RUNNING, list_problems, observed_problems
+from newsposts_dagster.reports.problem_list import RUNNING, STALL_AFTER, list_problems, observed_problems
 from newsposts_dagster.reports.problems import Code, Problem, Severity, worst_first
 from newsposts_dagster.review.passes import tell_editors
 from newsposts_dagster.runtime.health.automation import automation_problems, has_started, sensors_are_running

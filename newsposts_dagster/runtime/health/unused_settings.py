@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from newsposts_dagster.channels.base import Channel
+from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.config import Config
-from newsposts_dagster.content.text_rules import TextRules
 from newsposts_dagster.core.diagnosis import Diagnosis
 from newsposts_dagster.core.settings import Settings
 
