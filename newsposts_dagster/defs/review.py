@@ -67,7 +67,7 @@ def review_email_sensor(newsroom: Newsroom) -> dg.SkipReason:
     with newsroom.tick("review_email_sensor") as db:
         expire_unasked(db, home.config.max_age)
         try:
-            asked = mail_reviews(home.store, db, home.config, may_block=False)
+            asked = mail_reviews(home.store, db, home.config, patient=False)
         except Outage as error:
             return dg.SkipReason(str(error))
     return dg.SkipReason(f"Asked for {count(asked, 'decision')} by email.")

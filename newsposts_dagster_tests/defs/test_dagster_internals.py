@@ -99,7 +99,7 @@ def test_the_worker_registers_the_task_that_the_launcher_sends():
 
 
 def test_a_heartbeat_that_dagster_writes_is_read(room, home):
-    from dagster._daemon.sensor import SensorDaemon
+    from dagster._daemon.daemon import SensorDaemon
     from dagster._daemon.types import DaemonHeartbeat
 
     with dg.DagsterInstance.get() as instance:
@@ -117,7 +117,7 @@ def test_pruning_leaves_no_row_of_a_run_in_any_table(room, home):
 
     def tables_with_rows():
         names = room.db.all(str, "SELECT tablename FROM pg_tables WHERE schemaname = 'dagster'")
-        return {name for name in names if room.sql(f"SELECT FROM dagster.{name} LIMIT 1")}
+        return {name for name in names if room.sql(f"SELECT 1 AS found FROM dagster.{name} LIMIT 1")}
 
     with dg.DagsterInstance.get() as instance:
         before = tables_with_rows()
