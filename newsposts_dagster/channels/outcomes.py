@@ -52,7 +52,7 @@ class Blocked(Exception):
 
 
 def for_a_person(reason: str) -> Blocked:
-    """Trying again would not help."""
+    """A failure that trying again would not cure."""
     return Blocked(NotWritten(reason, "fail"))
 
 
@@ -78,7 +78,7 @@ class LookUp:
 
 
 def safe_to_repeat() -> LookUp:
-    """Nothing is there, and what guards against a second post never expires."""
+    """The post is not there, and the platform will always stop a second copy of it."""
     return LookUp(repeat_until=now() + timedelta(days=1))
 
 

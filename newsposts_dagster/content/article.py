@@ -14,7 +14,7 @@ Source: The Gazette https://gazette.example/story
 import re
 from dataclasses import dataclass
 
-from newsposts_dagster.core.text import one_line, shorten
+from newsposts_dagster.core.text import explain, one_line, shorten
 from newsposts_dagster.rules.links import absolute
 
 LONGEST_ARTICLE = 20_000  # characters, unless the channel sets `max_length`
@@ -69,10 +69,11 @@ def prose_of(text: str) -> str:
     return _NOT_PROSE.sub(lambda part: " " * len(part[0]), text)
 
 
-def _citation(written: str) -> Citation:
+def parse_citation(written: str) -> Citation:
+    """A name, if there is one, and then a link."""
     name, _, link = written.rpartition(" ")
     if not (url := absolute(link)):
-        raise ValueError("a `Source:` line must end with a full link")
+        raise ValueError(f'the source "{explain(written, 100)}" must end with a full link')
     return Citation(name.strip(), url)
 
 
@@ -100,7 +101,9 @@ def parse_article(text: str) -> Article:
     if not _SLUG.fullmatch(slug) or slug != slug.lower() or len(slug) > LONGEST_SLUG:
         raise ValueError(f"the slug may hold up to {LONGEST_SLUG} small letters, digits and single hyphens")
     tags = tuple(tag.strip() for line in fields["tags"] for tag in line.split(",") if tag.strip())
-    return Article(first[2:].strip(), standfirst, body.strip(), slug, tags, tuple(map(_citation, fields["source"])))
+    return Article(
+        first[2:].strip(), standfirst, body.strip(), slug, tags, tuple(map(parse_citation, fields["source"]))
+    )
 
 
 def is_fit_tag(tag: str) -> bool:

@@ -121,10 +121,13 @@ def safe_markdown(markdown: str) -> str:
     return _blocks(parsed(markdown))
 
 
-def safe_html(markdown: str) -> str:
+def without_shortcodes(html: str) -> str:
     """Square brackets would run WordPress's shortcodes."""
-    html: str = _parser().render(safe_markdown(markdown))
-    return html.strip().replace("[", "&#091;").replace("]", "&#093;")
+    return html.replace("[", "&#091;").replace("]", "&#093;")
+
+
+def safe_html(markdown: str) -> str:
+    return without_shortcodes(_parser().render(safe_markdown(markdown)).strip())
 
 
 def plain_line(text: str) -> str:

@@ -2,47 +2,44 @@
 
 from dataclasses import dataclass
 from datetime import tzinfo
-from typing import Any
 
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.database import Db, lock_transaction, scalar
+from newsposts_dagster.core.database import Db, lock_transaction
 from newsposts_dagster.core.text import count, shorten
 from newsposts_dagster.drafting import queue
 from newsposts_dagster.rules.workload import CLEARLY_BETTER, ReviewRules
-from newsposts_dagster.store.alerts import QUEUE_FULL, raise_alert, withdraw_alert
+from newsposts_dagster.store.alerts import AlertCode, raise_alert, withdraw_alert
+from newsposts_dagster.store.items import Item, select_items
 
-NAMED = 3
+NAMED = 3  # stories that the alert and the desk name
 
 
 @dataclass(frozen=True)
 class Backlog:
     stories: int
-    best: list[Any]  # item_hash, title and source, best first
+    best: list[Item]  # best first
 
 
 def backlog(db: Db) -> Backlog:
-    best = db.execute(
-        """SELECT item_hash, title, source
-           FROM backlog, unnest(best) WITH ORDINALITY AS named (item_hash, place) JOIN items USING (item_hash)
-           WHERE status = 'new' ORDER BY place"""
-    ).fetchall()
-    return Backlog(scalar(db, "SELECT count(*) FROM items WHERE in_flight(status) AND status = 'new'"), best)
+    named = "JOIN backlog ON item_hash = ANY(best) WHERE status = 'new' ORDER BY array_position(best, item_hash)"
+    waiting = db.one(int, "SELECT count(*) FROM items WHERE in_flight(status) AND status = 'new'")
+    return Backlog(waiting, select_items(db, named))
 
 
 def report_backlog(db: Db, rules: ReviewRules, zone: tzinfo) -> None:
     """Editors are told once for each time that the queue is full, and again only of a clearly better story."""
     with db.transaction():
         lock_transaction(db, "backlog")
-        best, told_of = queue.next_in_line(db, NAMED), scalar(db, "SELECT told_of FROM backlog")
-        if not best or queue.open_cards(db) < rules.max_open:
-            withdraw_alert(db, QUEUE_FULL)
+        best, told_of = queue.next_in_line(db, NAMED), db.first(str, "SELECT told_of FROM backlog")
+        if not best or queue.open_reviews(db) < rules.max_open:
+            withdraw_alert(db, AlertCode.QUEUE_FULL)
             told_of = None
         elif rules.is_open(zone, now()):
-            told = scalar(db, "SELECT score FROM scores WHERE item_hash = %s", [told_of])
+            told = db.first(float, "SELECT score FROM scores WHERE item_hash = %s", [told_of])
             if told is None or best[0].score >= CLEARLY_BETTER * told:
-                withdraw_alert(db, QUEUE_FULL)
+                withdraw_alert(db, AlertCode.QUEUE_FULL)
                 told_of = best[0].item_hash
-            raise_alert(db, QUEUE_FULL, _message(best))
+            raise_alert(db, AlertCode.QUEUE_FULL, _message(best))
         db.execute(
             """INSERT INTO backlog AS old (best, told_of) VALUES (%s, %s)
                ON CONFLICT (only_row) DO UPDATE SET best = excluded.best, told_of = excluded.told_of
@@ -51,7 +48,7 @@ def report_backlog(db: Db, rules: ReviewRules, zone: tzinfo) -> None:
         )
 
 
-def _message(best: list[Any]) -> str:
+def _message(best: list[queue.NextInLine]) -> str:
     waiting = count(best[0].total, "more story waits", "more stories wait")
     titles = ", ".join(f'"{shorten(story.title, 120)}"' for story in best)
     return f"The review queue is full, and {waiting} for a draft. Best first: {titles}. Deciding cards makes room."

@@ -10,10 +10,9 @@ from newsposts_dagster.clients.model.calls import Model
 from newsposts_dagster.content.draft import HEADLINE, HUMAN
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.drafting.articles.drafter import link_posts, write_articles
-from newsposts_dagster.drafting.captions import draft_captions
 from newsposts_dagster.drafting.headline import headline_draft
 from newsposts_dagster.drafting.link_previews import read_story
-from newsposts_dagster.drafting.model_drafter import draft_with_model
+from newsposts_dagster.drafting.model_drafter import draft_captions, draft_with_model
 from newsposts_dagster.drafting.prompt import Prompt
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import UNREAD, Drafted, NoArticle, Story, without_article
@@ -48,7 +47,7 @@ def draft_stories(
     at_once = settings.model.concurrency if settings.model else PAGES_AT_ONCE
 
     def read(drafted: Drafted) -> None:
-        if drafted.story.article is UNREAD and not drafted.story.clip:
+        if drafted.story.page is UNREAD and not drafted.story.clip:
             drafted.story = read_story(settings, drafted.story)
 
     def write(drafted: Drafted) -> None:
@@ -87,7 +86,7 @@ def draft_stories(
 
 
 def _complete(drafted: Drafted, reasons: dict[str, str]) -> None:
-    """Add the headline draft, with the reason, wherever the model's is missing, and then the cards."""
+    """Add the headline draft, with the reason, wherever the model's is missing, then attach previews and files."""
     story = drafted.story
     left_out = without_article(drafted.no_article)
     for name, channel in story.post_channels.items():
@@ -100,9 +99,9 @@ def _complete(drafted: Drafted, reasons: dict[str, str]) -> None:
     if not drafted.drafts:
         raise (Refused if story.post_channels else NoArticle)("; ".join(left_out))
     for name, draft in drafted.drafts.items():
-        prepared = story.cards.get(name)
+        prepared = story.previews.get(name)
         notes = [*draft.notes, *left_out, *(prepared.notes if prepared else ())]
-        if draft.drafter not in (HEADLINE, HUMAN) and story.article.problem:
-            notes.append(f"drafted from the feed's summary: {story.article.problem}")
+        if draft.drafter not in (HEADLINE, HUMAN) and story.page.problem:
+            notes.append(f"drafted from the feed's summary: {story.page.problem}")
         attached = {"kind": "clip", "media": story.clip.media} if story.clip else {"card": prepared and prepared.card}
         drafted.drafts[name] = draft.model_copy(update={"notes": tuple(notes), **attached})

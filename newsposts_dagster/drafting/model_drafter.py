@@ -1,12 +1,14 @@
-"""Drafts one story's posts with a model."""
+"""Drafts one story's posts, or a clip's captions, with a model."""
 
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from newsposts_dagster.channels.drafts import make_draft
 from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.clients.model.calls import Model
-from newsposts_dagster.content.draft import Draft
+from newsposts_dagster.content.draft import HUMAN, Draft
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.drafting.model_replies import Task, ask_for_drafts, passages_of
 from newsposts_dagster.drafting.prompt import Prompt, repair_request, reply_schema
@@ -22,9 +24,9 @@ def draft_with_model(model: Model, prompt: Prompt, drafted: Drafted) -> dict[str
     story, drafted.prompt_version = drafted.story, prompt.version
     repair, draft_from = partial(repair_request, story), partial(_draft_from, story)
     task = Task("drafts", story.post_channels, prompt.messages(story), reply_schema(story), repair, draft_from)
-    drafts, reasons = ask_for_drafts(model, task, drafted.replies)
-    drafted.drafts |= drafts
-    return reasons
+    result = ask_for_drafts(model, task, drafted.replies)
+    drafted.drafts |= result.drafts
+    return result.reasons
 
 
 def _draft_from(story: Story, answer: dict[str, Any], model: str, name: str) -> Draft:
@@ -38,3 +40,19 @@ def _draft_from(story: Story, answer: dict[str, Any], model: str, name: str) -> 
     return make_draft(
         channel, text, link=link, source_text=story.source_text, drafter=model, passages=passages_of(answer)
     )
+
+
+def draft_captions(writer: tuple[Model, Prompt] | None, drafted: Drafted) -> dict[str, str]:
+    """As `draft_with_model`, but a caption that came with the clip is kept unless an editor's note asks otherwise."""
+    story, reasons = drafted.story, {}
+    for name, channel in story.channels.items():
+        if story.clip and (caption := story.clip.plan.caption_for(name)) and not (writer and story.note):
+            reasons[name] = "the given caption no longer fits this channel"
+            with suppress(Refused):
+                text = TextRules.of(channel).finish(caption, "")
+                drafted.drafts[name] = make_draft(channel, text, link="", source_text=caption, drafter=HUMAN)
+    if writer and (rest := {name: c for name, c in story.channels.items() if name not in drafted.drafts}):
+        asked = replace(drafted, story=replace(story, channels=rest))  # it shares the drafts and the replies
+        reasons |= draft_with_model(*writer, asked)
+        drafted.prompt_version = asked.prompt_version
+    return reasons

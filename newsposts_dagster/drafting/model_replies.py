@@ -11,7 +11,6 @@ from newsposts_dagster.core.text import explain, one_line, printable
 from newsposts_dagster.drafting.prompt import PASSAGES
 
 MOST_PASSAGES = 20
-DECLINED = "the model declined"  # how such a reason starts
 
 
 class Declined(Exception):
@@ -29,6 +28,13 @@ class Task:
     room: int = 1  # multiplies the token cap
 
 
+@dataclass(frozen=True)
+class TaskResult:
+    drafts: dict[str, Draft]
+    reasons: dict[str, str]  # why each other channel has none
+    declined: bool  # the model chose to write nothing
+
+
 def strings(given: object) -> list[str]:
     lines = [one_line(each) for each in given if isinstance(each, str)] if isinstance(given, list) else []
     return list(dict.fromkeys(filter(None, lines)))
@@ -38,13 +44,13 @@ def passages_of(answer: dict[str, Any]) -> list[str]:
     return strings(answer.get(PASSAGES))[:MOST_PASSAGES]
 
 
-def ask_for_drafts(model: Model, task: Task, replies: list[Reply]) -> tuple[dict[str, Draft], dict[str, str]]:
-    """The valid drafts, and why each other channel has none. Raises `Outage` only when there is no draft to keep."""
+def ask_for_drafts(model: Model, task: Task, replies: list[Reply]) -> TaskResult:
+    """Raises `Outage` only when there is no draft to keep."""
     messages, room = task.messages, task.room
     drafts, faults = dict[str, Draft](), dict.fromkeys(task.channels, "")
 
-    def for_the_rest(reason: str) -> tuple[dict[str, Draft], dict[str, str]]:
-        return drafts, {name: reason for name in task.channels if name not in drafts}
+    def for_the_rest(reason: str, declined: bool = False) -> TaskResult:
+        return TaskResult(drafts, {name: reason for name in task.channels if name not in drafts}, declined)
 
     for _ in range(2):
         try:
@@ -53,7 +59,7 @@ def ask_for_drafts(model: Model, task: Task, replies: list[Reply]) -> tuple[dict
                 raise Declined(reply.content or "content filter")
             faults = {name: fault for name in faults if (fault := _take(task, reply, drafts, name))}
         except Declined as why:
-            return for_the_rest(f"{DECLINED} ({explain(why, 150)})")
+            return for_the_rest(f"the model declined ({explain(why, 150)})", declined=True)
         except RequestRejected as error:
             return for_the_rest(f"the model rejected the request ({error})")
         except Outage as error:
@@ -67,8 +73,8 @@ def ask_for_drafts(model: Model, task: Task, replies: list[Reply]) -> tuple[dict
         else:
             answered = {"role": "assistant", "content": printable(reply.content) or "{}"}
             messages = [*messages, answered, {"role": "user", "content": task.repair(faults)}]
-    invalid = {name: fault for name, fault in faults.items() if name not in drafts}
-    return drafts, {name: f"the model's reply was invalid twice ({fault})" for name, fault in invalid.items()}
+    invalid = {name: f"the model's reply was invalid twice ({faults[name]})" for name in faults if name not in drafts}
+    return TaskResult(drafts, invalid, declined=False)
 
 
 def _take(task: Task, reply: Reply, drafts: dict[str, Draft], name: str) -> str:

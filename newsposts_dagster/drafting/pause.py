@@ -1,22 +1,19 @@
 """The pause on drafting when money runs out or the model asks for a wait: one row, and one alert."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from newsposts_dagster.clients.model.failures import Paused
+from newsposts_dagster.clients.model.failures import PauseCause, Paused
 from newsposts_dagster.clients.model.settings import WithModel
 from newsposts_dagster.clients.model.spending import require_budget, spent_today, start_of_day
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.database import Db, scalar
-from newsposts_dagster.store.alerts import clear_alert, raise_alert
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.store.alerts import AlertCode, clear_alert, raise_alert
 
 LOOK_AGAIN = timedelta(minutes=10)  # for credit, which may come back at any time
 
-_PAUSED = "drafting paused"
-_UNPRICED = "model cost unknown"
-
 
 def recorded_pause(db: Db) -> Paused | None:
-    row = db.execute("SELECT reason, cause, until FROM drafting_pause").fetchone()
+    row = db.first(tuple[str, PauseCause, datetime], "SELECT reason, cause, until FROM drafting_pause")
     return Paused(*row) if row else None
 
 
@@ -33,19 +30,19 @@ def reason_to_wait(db: Db, settings: WithModel) -> Paused | None:
 
 
 def stories_affordable(db: Db, settings: WithModel) -> int | None:
-    """How many to start at once under a cap, going by the dearest recent one. The first shows what one costs."""
+    """How many stories the daily cap leaves money for, at the highest recent cost. One, until a cost is known."""
     if settings.model is None or (cap := settings.model.max_usd_per_day) is None:
         return None
-    dearest = scalar(
-        db,
-        """SELECT coalesce(sum(cost_usd), 0) FROM (
+    dearest = db.first(
+        float,
+        """SELECT coalesce(sum(cost_usd), 0)::float FROM (
                SELECT * FROM model_calls WHERE called_at >= %s AND purpose = 'draft' ORDER BY id DESC LIMIT 50) AS calls
            GROUP BY item_hash ORDER BY 1 DESC LIMIT 1""",
         [start_of_day(settings)],
     )
     if dearest == 0:
         return None
-    return max(1, int((cap - spent_today(db, settings)) / float(dearest))) if dearest else 1
+    return max(1, int((cap - spent_today(db, settings)) / dearest)) if dearest else 1
 
 
 def pause_drafting(db: Db, pause: Paused) -> None:
@@ -55,7 +52,8 @@ def pause_drafting(db: Db, pause: Paused) -> None:
                DO UPDATE SET cause = excluded.cause, reason = excluded.reason, until = excluded.until""",
             [pause.cause, str(pause), pause.until or now() + LOOK_AGAIN],
         )
-        raise_alert(db, _PAUSED, f"Drafting is paused: {pause}.\nStories stay queued, and drafting resumes by itself.")
+        message = f"Drafting is paused: {pause}.\nStories stay queued, and drafting resumes by itself."
+        raise_alert(db, AlertCode.DRAFTING_PAUSED, message)
 
 
 def resume_if_over(db: Db, settings: WithModel, *, answered: bool) -> None:
@@ -66,15 +64,15 @@ def resume_if_over(db: Db, settings: WithModel, *, answered: bool) -> None:
         return
     with db.transaction():
         db.execute("DELETE FROM drafting_pause")
-        clear_alert(db, _PAUSED)
+        clear_alert(db, AlertCode.DRAFTING_PAUSED)
 
 
 def watch_unpriced_calls(db: Db, settings: WithModel) -> None:
-    """A cap that cannot see what calls cost must say so."""
+    """Alert while calls come with no cost, since the daily cap cannot count them."""
     query = "SELECT model FROM model_calls WHERE called_at >= %s AND cost_usd IS NULL LIMIT 1"
     capped = settings.model is not None and settings.model.max_usd_per_day is not None
-    if capped and (model := scalar(db, query, [start_of_day(settings)])):
+    if capped and (model := db.first(str, query, [start_of_day(settings)])):
         message = f"Calls to {model} came with no cost today, so model.max_usd_per_day misses them; set its price."
-        raise_alert(db, _UNPRICED, message)
+        raise_alert(db, AlertCode.MODEL_COST_UNKNOWN, message)
     else:
-        clear_alert(db, _UNPRICED)
+        clear_alert(db, AlertCode.MODEL_COST_UNKNOWN)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any
 from urllib.parse import urlsplit
 
 from newsposts_dagster.clients.model.spending import record_calls
@@ -15,16 +14,12 @@ from newsposts_dagster.drafting.link_previews import read_story
 from newsposts_dagster.drafting.pause import reason_to_wait
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import Drafted, SourcePage, Story
-from newsposts_dagster.rules.identity import SUBMITTED, link_keys
+from newsposts_dagster.rules.identity import link_keys
 from newsposts_dagster.rules.links import absolute, canonical_url, clean_link, hash_of
 from newsposts_dagster.store.item_keys import holder
-from newsposts_dagster.store.revisions import Revision, load_revisions
-from newsposts_dagster.store.routing import feeding_sources
-
-_ITEMS = """
-    SELECT *,
-           (SELECT max(id) FROM revisions r WHERE r.item_hash = items.item_hash AND origin = 'draft') AS drafted_id
-    FROM items"""
+from newsposts_dagster.store.items import Item, select_items
+from newsposts_dagster.store.revisions import Revision, load_revision
+from newsposts_dagster.store.routing import channels_of
 
 
 @dataclass(frozen=True)
@@ -34,7 +29,7 @@ class Trial:
 
 
 @dataclass
-class Preview:
+class Comparison:
     story: Story
     outcome: str | None = None  # what became of the stored item
     stored: Revision | None = None  # as it was last drafted
@@ -42,45 +37,40 @@ class Preview:
     trials: dict[str, Trial] = field(default_factory=dict)  # by the model asked
 
 
-def of_link(db: Db, settings: DraftingSettings, url: str) -> Preview:
+def of_link(db: Db, settings: DraftingSettings, url: str) -> Comparison:
     if absolute(url) is None:
         raise BadUsage(f'"{explain(url)}" is not a link; give a full address, starting with https://')
     canonical, link = canonical_url(url.strip()), clean_link(url.strip())
     item_hash = holder(db, link_keys(link, canonical)) or hash_of(canonical)
-    if item := db.execute(f"{_ITEMS} WHERE item_hash = %s", [item_hash]).fetchone():
-        return _of_item(db, settings, item)
-    channels = settings.channels_for([SUBMITTED])
+    if known := select_items(db, "WHERE item_hash = %s", [item_hash]):
+        return _of_item(db, settings, known[0])
+    channels = settings.story_channels
     story = read_story(settings, Story(item_hash, "", "", link, channels, own_host=urlsplit(link).hostname))
-    if story.article.problem:
-        raise Refused(f"there is nothing to draft from: {story.article.problem}")
-    return Preview(story)
+    if story.page.problem:
+        raise Refused(f"there is nothing to draft from: {story.page.problem}")
+    return Comparison(story)
 
 
-def of_recent(db: Db, settings: DraftingSettings, since: timedelta, limit: int) -> list[Preview]:
+def of_recent(db: Db, settings: DraftingSettings, since: timedelta, limit: int) -> list[Comparison]:
     """The newest stories that were, or will be, drafted."""
-    items = db.execute(
-        f"""{_ITEMS} WHERE first_seen_at > now() - %s AND (revision_id IS NOT NULL OR status IN ('new', 'failed'))
-              AND link <> ''
-            ORDER BY first_seen_at DESC LIMIT %s""",
-        [since, limit],
-    )
-    return [_of_item(db, settings, item) for item in items.fetchall()]
+    recent = """WHERE kind = 'story' AND first_seen_at > now() - %s
+                  AND (revision_id IS NOT NULL OR status IN ('new', 'failed'))
+                ORDER BY first_seen_at DESC LIMIT %s"""
+    return [_of_item(db, settings, item) for item in select_items(db, recent, [since, limit])]
 
 
-def _of_item(db: Db, settings: DraftingSettings, item: Any) -> Preview:
-    revisions = load_revisions(db, [each for each in (item.drafted_id, item.revision_id) if each])
-    stored, channels = (
-        revisions.get(item.drafted_id),
-        settings.channels_for(feeding_sources(db, item.item_hash)) or settings.channels_for([SUBMITTED]),
-    )
+def _of_item(db: Db, settings: DraftingSettings, item: Item) -> Comparison:
+    drafted = db.first(int, "SELECT max(id) FROM revisions WHERE item_hash = %s AND origin = 'draft'", [item.item_hash])
+    stored, current = (load_revision(db, each) if each else None for each in (drafted, item.revision_id))
+    channels = channels_of(db, settings, item.item_hash) or settings.story_channels
     if stored:  # the text that was drafted from then, so that only the prompt and the model differ
-        article = SourcePage(text=stored.source_text.removeprefix(item.title).strip())
-        story = Story(item.item_hash, item.title, "", item.link, channels, article=article)
+        page = SourcePage(text=stored.source_text.removeprefix(item.title).strip())
+        story = Story(item.item_hash, item.title, "", item.link, channels, page=page)
     else:
         own_host = settings.own_host(item.source)
         story = Story(item.item_hash, item.title, item.summary, item.link, channels, own_host=own_host)
     outcome = item.status + (f" ({item.reason})" if item.reason else "")
-    return Preview(story, outcome, stored, revisions.get(item.revision_id))
+    return Comparison(story, outcome, stored, current)
 
 
 def variants(settings: DraftingSettings, models: Sequence[str]) -> dict[str, DraftingSettings]:
@@ -94,7 +84,7 @@ def variants(settings: DraftingSettings, models: Sequence[str]) -> dict[str, Dra
     return {name: settings.model_copy(update={"model": settings.model.only(name)}) for name in models}
 
 
-def add_trials(db: Db, settings: DraftingSettings, name: str, previews: Sequence[Preview]) -> None:
+def add_trials(db: Db, settings: DraftingSettings, name: str, previews: Sequence[Comparison]) -> None:
     by_hash = {preview.story.item_hash: preview for preview in previews}
 
     def within_budget(story: Story) -> bool:
@@ -107,3 +97,6 @@ def add_trials(db: Db, settings: DraftingSettings, name: str, previews: Sequence
         preview = by_hash[drafted.story.item_hash]
         preview.story = drafted.story  # with its page, which the next model need not fetch
         preview.trials[name] = Trial(drafted, explain(error) if error else None)
+
+
+Preview = Comparison  # MOVED

@@ -5,24 +5,26 @@ import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import takewhile
-from typing import Any
+from urllib.parse import urlsplit
 
 from newsposts_dagster.clients.model.calls import Model
 from newsposts_dagster.clients.model.failures import Paused, Unavailable
 from newsposts_dagster.clients.model.spending import record_calls, recorder
-from newsposts_dagster.core.database import Db, Run, advisory_lock, scalar
+from newsposts_dagster.core.database import Db, Run, advisory_lock
 from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.core.text import count, explain
 from newsposts_dagster.drafting import pause, queue
-from newsposts_dagster.drafting.articles.selection import Commissioner, NotYet, is_overtaken
+from newsposts_dagster.drafting.articles.selection import ArticleSelector, NotYet, is_overtaken
 from newsposts_dagster.drafting.backlog import report_backlog
-from newsposts_dagster.drafting.identity import is_distinct, submitted_host
+from newsposts_dagster.drafting.canonical_link import is_distinct
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import Drafted, NoArticle, Story, without_article
-from newsposts_dagster.rules.identity import NO_CHANNEL
 from newsposts_dagster.rules.workload import ReviewRules
+from newsposts_dagster.store import items
 from newsposts_dagster.store.clips import load_clip
 from newsposts_dagster.store.crashes import CrashGuard
+from newsposts_dagster.store.item_reasons import Reason, ReasonCode
+from newsposts_dagster.store.items import Item
 from newsposts_dagster.store.media import store_image
 from newsposts_dagster.store.revisions import add_revision, taken_channels
 from newsposts_dagster.store.routing import channels_of
@@ -68,77 +70,84 @@ class DraftingResult:
 
 
 def draft_items(db: Db, settings: DraftingSettings, run: Run, rules: ReviewRules) -> DraftingResult:
-    result = DraftingResult(stale=queue.retire_stale(db, run, settings.max_age), has_channels=bool(settings.channels))
+    stale = items.expire_undrafted(db, run, settings.max_age)
+    result = DraftingResult(stale=stale, has_channels=bool(settings.channels))
     lease, tried = f"drafting {uuid.uuid4()}", list[str]()
-    commissioner, guard = Commissioner(db, settings), CrashGuard(db, "draft")
+    selector, guard = ArticleSelector(db, settings), CrashGuard(db, "draft")
     with advisory_lock(db, lease, wait=0):
         # An item that is filtered or fails gives its room to the next, unless the model is down.
         while not (result.outages or result.paused) and (
-            items := queue.lease_items(db, run, lease, rules, settings.zone, tried, commissioner.can_take_no_more)
+            leased := queue.lease_next(db, run, lease, rules, settings.zone, tried, selector.is_full)
         ):
-            tried += [item.item_hash for item in items]
-            for group in guard.groups(items, lambda item: item.item_hash):
+            tried += [item.item_hash for item in leased]
+            for group in guard.groups(leased, lambda item: item.item_hash):
                 result.paused = result.paused or pause.reason_to_wait(db, settings)
                 if not result.paused:
                     with guard.holding([item.item_hash for item in group]):
-                        if stories := list(_stories(db, settings, commissioner, group, result)):
+                        if stories := list(_stories(db, settings, selector, lease, group, result)):
                             failed_before = {item.item_hash for item in group if item.failed_at}
                             _draft_all(db, settings, run, lease, stories, failed_before, result)
-        db.execute("UPDATE items SET leased_by = NULL WHERE leased_by = %s", [lease])
+        items.end_lease(db, lease)
     if result.paused:
         log.warning("Drafting is paused: %s", result.paused)
         pause.pause_drafting(db, result.paused)
-        reason = f"drafting is paused: {result.paused}"
+        items.explain_wait(db, run, ReasonCode.DRAFTING_PAUSED.worded(why=result.paused))
     else:
         pause.resume_if_over(db, settings, answered=result.answered)
-        result.waiting_for = queue.room(db, rules, settings.zone).limit
-        reason = f"waiting for {result.waiting_for}"
+        if selector.is_full:
+            items.explain_wait(db, run, _later_poll(settings))
+        result.waiting_for = queue.capacity(db, rules, settings.zone).limit
+        items.explain_wait(db, run, ReasonCode.NO_ROOM.worded(limit=result.waiting_for))
     pause.watch_unpriced_calls(db, settings)
-    if commissioner.can_take_no_more and not result.paused:
-        queue.put_off(db, run, settings.articles.per_poll)
-    result.waiting, result.next_poll = queue.mark_waiting(db, run, reason)
+    result.waiting, result.next_poll = queue.count_waiting(db, run)
     if run.live:
         report_backlog(db, rules, settings.zone)
     return result
 
 
+def _later_poll(settings: DraftingSettings) -> Reason:
+    return ReasonCode.LATER_POLL.worded(articles=count(settings.articles.per_poll, "article"))
+
+
 def _stories(
-    db: Db, settings: DraftingSettings, commissioner: Commissioner, items: list[Any], result: DraftingResult
+    db: Db, settings: DraftingSettings, selector: ArticleSelector, lease: str, group: list[Item], result: DraftingResult
 ) -> Iterator[Story]:
-    """Of the items that there is something to draft for now."""
-    for item in items:
-        if (story := _story(db, settings, item)) is None:
-            result.filtered += 1
+    """A story for each item that has something to draft now. The others are filtered or put off."""
+    for item in group:
+        story = _story(db, settings, item)
+        if not story.channels:
+            what = "this clip" if story.clip else f'stories from "{item.source}"'
+            result.filtered += items.filter_leased(db, item.item_hash, lease, ReasonCode.NO_CHANNEL.worded(what=what))
             continue
         try:
-            story = commissioner.consider(item, story)
+            story = selector.consider(item, story)
         except NotYet:
-            queue.put_one_off(db, item.item_hash, settings.articles.per_poll)
+            items.put_off(db, item.item_hash, _later_poll(settings))
             continue
         if story.channels:
             yield story
         else:
-            _pass_over(db, item.leased_by, story, "; ".join(without_article(story.no_article)), result)
+            result.no_article += _filter_no_article(db, lease, story, "; ".join(without_article(story.no_article)))
 
 
-def _pass_over(db: Db, lease: str, story: Story, why: str, result: DraftingResult) -> None:
-    result.no_article += db.execute(
-        "UPDATE items SET status = 'filtered', reason = %s, leased_by = NULL WHERE item_hash = %s AND leased_by = %s",
-        [f"{why}; to ask for one, run newsposts review reopen {story.item_hash[:8]}", story.item_hash, lease],
-    ).rowcount
+def _filter_no_article(db: Db, lease: str, story: Story, why: str) -> bool:
+    reason = ReasonCode.NO_ARTICLE.worded(why=why, item=story.item_hash[:8])
+    return items.filter_leased(db, story.item_hash, lease, reason)
 
 
-def _story(db: Db, settings: DraftingSettings, item: Any) -> Story | None:
-    taken, clip = taken_channels(db, item.item_hash), load_clip(db, item.item_hash)
+def _story(db: Db, settings: DraftingSettings, item: Item) -> Story:
+    taken, note = taken_channels(db, item.item_hash), items.requested_note(db, item.item_hash)
     channels = {name: c for name, c in channels_of(db, settings, item.item_hash).items() if name not in taken}
-    if channels:
-        own_host = submitted_host(db, item) or settings.own_host(item.source)
-        return Story(item.item_hash, item.title, item.summary, item.link, channels, item.note, own_host, clip=clip)
-    db.execute(
-        "UPDATE items SET status = 'filtered', reason = %s, leased_by = NULL WHERE item_hash = %s",
-        [f"{NO_CHANNEL} this clip" if clip else f'{NO_CHANNEL} stories from "{item.source}"', item.item_hash],
-    )
-    return None
+    own_host = _submitted_host(db, item) or settings.own_host(item.source)
+    clip = load_clip(db, item.item_hash) if item.kind == "clip" else None
+    return Story(item.item_hash, item.title, item.summary, item.link, channels, note, own_host, clip=clip)
+
+
+def _submitted_host(db: Db, item: Item) -> str | None:
+    """The item's host, if a person typed it on this machine. It may then be private."""
+    typed = db.first(str, "SELECT link FROM entries WHERE item_hash = %s AND trusted", [item.item_hash])
+    host = urlsplit(item.link).hostname
+    return host if typed and urlsplit(typed).hostname == host else None
 
 
 def _draft_all(
@@ -168,7 +177,7 @@ def _draft_all(
         story = drafted.story
         if error is None:
             model_works = True
-            if _save(db, run, lease, story, drafted):
+            if _save(db, run, lease, drafted):
                 result.drafted += 1
                 log.info("Drafted %s: %s", story.item_hash[:8], story.title)
             continue
@@ -177,7 +186,7 @@ def _draft_all(
             result.paused = error
         elif isinstance(error, NoArticle):
             model_works = result.declined = True
-            _pass_over(db, lease, story, str(error), result)
+            result.no_article += _filter_no_article(db, lease, story, str(error))
         else:
             failed.append((story, error))
             result.failed += 1
@@ -189,7 +198,7 @@ def _draft_all(
 
 
 def _may_be_its_fault(error: BaseException) -> bool:
-    """A refused key or a rate limit never is."""
+    """Whether the story may have caused this outage. It cannot cause a refused key or a rate limit."""
     return isinstance(error, Outage) and not isinstance(error, Unavailable)
 
 
@@ -200,13 +209,14 @@ def _answers_without_a_story(db: Db, settings: DraftingSettings) -> bool:
         return False
 
 
-def _save(db: Db, run: Run, lease: str, story: Story, drafted: Drafted) -> bool:
+def _save(db: Db, run: Run, lease: str, drafted: Drafted) -> bool:
+    story = drafted.story
     with db.transaction():
         overtaken = is_overtaken(db, drafted)  # then it stays in line, and the next run sees the other article
-        holder = scalar(db, "SELECT leased_by FROM items WHERE item_hash = %s FOR NO KEY UPDATE", [story.item_hash])
+        holder = items.load_item(db, story.item_hash, lock=True).leased_by
         revision_id = None
         if holder == lease and not overtaken:
-            images = {card.image.digest: card.image for card in story.cards.values() if card.image}
+            images = {each.image.digest: each.image for each in story.previews.values() if each.image}
             for digest in sorted(images):  # in one order, so two workers cannot deadlock
                 store_image(db, images[digest])
             revision_id = add_revision(
@@ -218,10 +228,7 @@ def _save(db: Db, run: Run, lease: str, story: Story, drafted: Drafted) -> bool:
                 prompt_version=drafted.prompt_version,
                 run_id=run.id,
             )
-            db.execute(
-                "UPDATE draft_requests SET revision_id = %s WHERE item_hash = %s AND revision_id IS NULL",
-                [revision_id, story.item_hash],
-            )
+            items.answer_draft_requests(db, story.item_hash, revision_id)
         record_calls(db, drafted.replies, "draft", story.item_hash, revision_id)
     return revision_id is not None
 
@@ -229,25 +236,10 @@ def _save(db: Db, run: Run, lease: str, story: Story, drafted: Drafted) -> bool:
 def _fail(db: Db, story: Story, error: BaseException, model_works: bool) -> bool:
     """Record the failure, and say whether it counts as an outage.
 
-    A model that gives no answer is the item's fault only if it answers other requests: now, or all through the
-    time since this one last failed, which the bounded attempts then confirm.
+    When the model gives no answer, the item is blamed only if the model answers other requests.
     """
     outage, suspect = isinstance(error, Outage), _may_be_its_fault(error)
     own_fault = not outage or (suspect and model_works)
-    failures = scalar(
-        db,
-        """UPDATE items
-           SET status = 'failed', reason = %(reason)s, leased_by = NULL, failed_at = now(),
-               draft_failures = draft_failures + (%(own_fault)s OR %(suspect)s AND EXISTS (
-                   SELECT FROM model_calls m WHERE called_at > failed_at AND m.item_hash <> items.item_hash))::int
-           WHERE item_hash = %(item)s AND status IN ('new', 'failed') RETURNING draft_failures""",
-        {"item": story.item_hash, "reason": explain(error), "own_fault": own_fault, "suspect": suspect},
-    )
     log.warning("Could not draft %s: %s", story.item_hash[:8], explain(error))
-    if failures is not None and failures >= queue.MOST_FAILURES:
-        db.execute(
-            "UPDATE items SET reason = %s WHERE item_hash = %s",
-            [f"gave up after {failures} tries: {explain(error)}; run newsposts review reopen", story.item_hash],
-        )
-        return False
-    return outage
+    gave_up = items.fail_draft(db, story.item_hash, explain(error), own_fault=own_fault, suspect=suspect)
+    return outage and not gave_up

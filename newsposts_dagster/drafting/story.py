@@ -14,7 +14,7 @@ from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.rules.links import with_parameters
 
 if TYPE_CHECKING:
-    from newsposts_dagster.drafting.articles.existing_titles import Shelf
+    from newsposts_dagster.drafting.articles.existing_titles import ExistingTitles
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class SourcePage:
 
     text: str = ""
     problem: str | None = None  # why there is no text
-    title: str = ""  # the one it offers for link cards
+    title: str = ""  # the one it offers for link previews
     heading: str = ""  # the one above its text, or else in the browser's tab
     description: str = ""
     image_url: str | None = None
@@ -35,22 +35,24 @@ UNREAD = SourcePage()
 
 
 @dataclass(frozen=True)
-class PreparedCard:
+class PreparedPreview:
+    """A link preview or lead image, with the image's bytes and any notes for the editor."""
+
     card: LinkPreview
     image: Image | None = None
     notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
-class Commission:
-    """Leave to write an article, and what writing it takes."""
+class ArticlePlan:
+    """What is needed to write a story's article, once the story is chosen for one."""
 
-    shelves: Mapping[str, "Shelf"]  # by channel
+    existing: Mapping[str, "ExistingTitles"]  # by channel
     others: Sequence["Story"] = ()  # the event's other reports, unread
     previous: Mapping[str, Draft] = field(default_factory=dict)  # the articles to revise
     may_resemble: bool = False  # an editor or the judge has said that it is no repeat
     follow_up: str | None = None  # the development that the judge found
-    first_of_event: bool = False  # it stands only while the event has no other article
+    first_of_event: bool = False  # it is saved only if the event still has no other article
 
 
 class NoArticle(Refused):
@@ -70,13 +72,13 @@ class Story:
     channels: Mapping[str, Channel]
     note: str | None = None  # from an editor who asked for a redraft
     own_host: str | None = None  # of the configured source, which may be private
-    article: SourcePage = UNREAD
-    cards: Mapping[str, PreparedCard] = field(default_factory=dict)
-    clip: Clip | None = None  # which has no link, and so no page and no card
-    commission: Commission | None = None
+    page: SourcePage = UNREAD
+    previews: Mapping[str, PreparedPreview] = field(default_factory=dict)
+    clip: Clip | None = None  # which has no link, and so no page and no link preview
+    article_plan: ArticlePlan | None = None
     others: Sequence["Story"] = ()  # the event's other reports, once an article is written from them
     no_article: Mapping[str, str] = field(default_factory=dict)  # why each article channel was taken out of `channels`
-    standing_articles: Mapping[str, Draft] = field(default_factory=dict)  # approved earlier, by channel
+    approved_articles: Mapping[str, Draft] = field(default_factory=dict)  # approved earlier, by channel
     links: Mapping[str, str] = field(default_factory=dict)  # the channels that link to our article instead
 
     @property
@@ -97,10 +99,10 @@ class Story:
 
     @property
     def text(self) -> str:
-        """The article, after the feed's summary unless it holds that too."""
-        if self.summary.rstrip("….") in " ".join(self.article.text.split()):
-            return self.article.text.removeprefix(f"{self.title}\n")
-        return f"{self.summary}\n{self.article.text}".strip()
+        """The page's text, after the feed's summary unless the page repeats that."""
+        if self.summary.rstrip("….") in " ".join(self.page.text.split()):
+            return self.page.text.removeprefix(f"{self.title}\n")
+        return f"{self.summary}\n{self.page.text}".strip()
 
     @property
     def source_text(self) -> str:

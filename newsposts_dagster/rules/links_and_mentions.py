@@ -1,7 +1,8 @@
-"""Words that send a reader elsewhere: whatever any platform might turn into a link or a mention."""
+"""Finds whatever any platform might turn into a link or a mention."""
 
 import functools
 import re
+from collections.abc import Iterable
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -33,17 +34,19 @@ def _is_address(match: re.Match[str]) -> bool:
     return any(end in _UNLISTED or end in top_level_domains() for end in endings)
 
 
-def _blank(text: str, spans: list[Span]) -> str:
+def blank(text: str, spans: Iterable[Span]) -> str:
+    """Spaces in place of the spans, so that offsets still hold."""
+    letters = list(text)
     for start, end in spans:
-        text = text[:start] + " " * (end - start) + text[end:]
-    return text
+        letters[start:end] = " " * (end - start)
+    return "".join(letters)
 
 
 def find_links_and_mentions(text: str, own_link: str) -> tuple[list[Span], list[Span]]:
     """The links other than the story's own, bare domains included, and the mentions."""
     text = re.sub(rf"{re.escape(own_link)}(?!\S)", lambda own: " " * len(own[0]), text)
     links = find_links(text)
-    links += [match.span() for match in _OTHER_SCHEME.finditer(_blank(text, links))]
-    mentions = [match.span() for match in _HANDLE.finditer(_blank(text, links))]
-    links += [match.span() for match in _DOTTED.finditer(_blank(text, links + mentions)) if _is_address(match)]
+    links += [match.span() for match in _OTHER_SCHEME.finditer(blank(text, links))]
+    mentions = [match.span() for match in _HANDLE.finditer(blank(text, links))]
+    links += [match.span() for match in _DOTTED.finditer(blank(text, links + mentions)) if _is_address(match)]
     return sorted(span for span in links if text[slice(*span)] != own_link), mentions

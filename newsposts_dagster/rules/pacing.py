@@ -1,4 +1,4 @@
-"""The one definition of cadence: when a channel may send."""
+"""When a channel may send: its gap, daily cap, quiet hours, delay and slots."""
 
 from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict, deque
@@ -122,7 +122,7 @@ def sharing(rules: Mapping[str, Pacing]) -> dict[str, Pacing]:
 
 @dataclass(frozen=True)
 class PostTiming:
-    """What one post asks of the timetable."""
+    """What the timetable needs to know about one post."""
 
     wanted_at: datetime  # its approval, or the editor's chosen time
     expires_at: datetime
@@ -151,36 +151,36 @@ class Timetable:
     taken: list[datetime] = field(default_factory=list)  # it only grows
     _full_until: dict[tuple[int, bool], dict[datetime, datetime]] = field(default_factory=dict, init=False)
 
-    def time_for(self, wish: PostTiming) -> datetime:
+    def time_for(self, post: PostTiming) -> datetime:
         """A time up to now means that the post is due. It then stays the same, however often it is asked for."""
-        if wish.is_fixed(self.at):
-            return wish.ready_at
-        rules = wish.rules or self.rules
-        full_until = self._full_until.setdefault((id(rules), wish.chosen), {})
-        if wish.chosen and rules.slots:
+        if post.is_fixed(self.at):
+            return post.ready_at
+        rules = post.rules or self.rules
+        full_until = self._full_until.setdefault((id(rules), post.chosen), {})
+        if post.chosen and rules.slots:
             rules = rules.model_copy(update={"slots": []})
-        delayed = wish.first_try and not wish.chosen
-        wanted = rules.after_delay(self.zone, wish.wanted_at, wish.day_zero) if delayed else wish.wanted_at
-        from_now = next_send_time(rules, self.zone, self.taken, wanted, max(wish.ready_at, self.at), full_until)
+        delayed = post.first_try and not post.chosen
+        wanted = rules.after_delay(self.zone, post.wanted_at, post.day_zero) if delayed else post.wanted_at
+        from_now = next_send_time(rules, self.zone, self.taken, wanted, max(post.ready_at, self.at), full_until)
         if from_now > self.at:
             return from_now
-        return min(next_send_time(rules, self.zone, self.taken, wanted, wish.ready_at, full_until), self.at)
+        return min(next_send_time(rules, self.zone, self.taken, wanted, post.ready_at, full_until), self.at)
 
-    def book(self, wishes: Sequence[PostTiming]) -> list[datetime]:
+    def book(self, posts: Sequence[PostTiming]) -> list[datetime]:
         """Each one's time. Fixed times are booked first, then the rest in turn; one that will expire takes no room."""
         times = {}
-        for index in self._turns(wishes):
-            times[index] = self.time_for(wishes[index])
-            if (sent_at := max(times[index], self.at)) <= wishes[index].expires_at:
+        for index in self._booking_order(posts):
+            times[index] = self.time_for(posts[index])
+            if (sent_at := max(times[index], self.at)) <= posts[index].expires_at:
                 insort(self.taken, sent_at)
-        return [times[index] for index in range(len(wishes))]
+        return [times[index] for index in range(len(posts))]
 
-    def _turns(self, wishes: Sequence[PostTiming]) -> list[int]:
+    def _booking_order(self, posts: Sequence[PostTiming]) -> list[int]:
         """In the order of approval, but the turns that a batch has go to its clips in the batch's own order."""
-        turns = sorted(range(len(wishes)), key=lambda i: (not wishes[i].is_fixed(self.at), wishes[i].ready_at))
-        batches = [None if wish.chosen else wish.batch for wish in wishes]
+        turns = sorted(range(len(posts)), key=lambda i: (not posts[i].is_fixed(self.at), posts[i].ready_at))
+        batches = [None if post.chosen else post.batch for post in posts]
         queues = defaultdict[str | None, deque[int]](deque)
-        for index in sorted(turns, key=lambda i: wishes[i].place):
+        for index in sorted(turns, key=lambda i: posts[i].place):
             queues[batches[index]].append(index)
         return [queues[batches[index]].popleft() if batches[index] else index for index in turns]
 

@@ -23,20 +23,20 @@ class Quota:
 class ReviewRules(Settings):
     timeout: Duration = Field(timedelta(hours=4), description="From when the editor is asked; only `hours` count.")
     max_open: int = Field(25, ge=1, description="While this many wait for an editor, other stories wait undrafted.")
-    max_extra: int = Field(10, ge=0, description="The most cards past `max_open`, for clearly better stories.")
+    max_extra: int = Field(10, ge=0, description="The most reviews past `max_open`, for clearly better stories.")
     max_per_day: int | None = Field(None, ge=1, description="Spreads this many stories over each day's review hours.")
     hours: Spans = Field([], description="Such as `Mon-Fri 08:00-18:00`. Outside them nothing is drafted or asked.")
 
     def is_open(self, zone: tzinfo, at: datetime) -> bool:
         return next(open_stretches(self.hours, zone, at))[0] <= at
 
-    def going_ahead(self, cards: Sequence[float], asked_for: int, waiting: Sequence[float]) -> int:
-        """How many of the waiting stories, best first, get a card though the queue is full. All are given as scores.
+    def going_ahead(self, in_review: Sequence[float], asked_for: int, waiting: Sequence[float]) -> int:
+        """How many of the waiting stories, best first, are drafted though the queue is full. All are given as scores.
 
-        The bar rises from the weakest card that `max_open` has room for to the best card, so that good stories cannot
-        use up the places that a great one will need. The cards that editors `asked_for` take no extra place.
+        The first must beat the weakest story within `max_open`, and the last the best one, so good stories cannot
+        use up the places that a great one will need. The reviews that editors `asked_for` take no extra place.
         """
-        ranked = sorted(cards, reverse=True)
+        ranked = sorted(in_review, reverse=True)
         for taken, score in enumerate(waiting):
             over = max(0, len(ranked) - asked_for - self.max_open)
             if over >= self.max_extra:

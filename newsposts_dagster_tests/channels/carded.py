@@ -1,4 +1,4 @@
-"""Approves a post with a chosen text and link card, and calls its channel as the dispatcher would."""
+"""Approves a post with a chosen text and link preview, and calls its channel as the dispatcher would."""
 
 import io
 from contextlib import closing

@@ -52,7 +52,7 @@ def test_a_facet_covers_its_own_text_whatever_comes_before(first, second):
     ("text", "problem"),
     [
         ("e\u0301" * 300, None),
-        ("x" * 250 + " https://example.com/" + "a" * 100, "371 graphemes"),
+        ("x" * 250 + " https://example.com/" + "a" * 100, "371 characters"),
         (FAMILY * 120, None),
         (FAMILY * 121, "3025 bytes"),
     ],

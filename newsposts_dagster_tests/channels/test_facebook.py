@@ -136,7 +136,7 @@ def test_a_post_that_the_public_cannot_see_goes_to_a_person(room, facebook, repl
     assert ["Development mode" in alert for alert in room.alerts] == [True]
     assert not any(request.bearer for request in facebook.calls("GET", EMBED))
     facebook.app_is_live = True
-    resolve(room.db, room.config, "desk", room.posts[0].item_hash, "page", Posted(*facebook.posts))
+    room.resolve(room.posts[0].item_hash, "page", Posted(*facebook.posts))
     audit(room.store, room.config)
     assert (room.states, room.alerts) == (["published"], [])
 

@@ -62,7 +62,7 @@ def test_a_finish_in_doubt_is_left_to_a_person(room, page):
     room.let_requests_land()
     room.publish()
     assert (room.states, page.live) == (["needs_person"], {})
-    resolve(room.db, room.config, "desk", room.posts[0].item_hash, "out", "resend")
+    room.resolve(room.posts[0].item_hash, "out", "resend")
     room.publish()
     assert_published_whole(room, page, file)
 

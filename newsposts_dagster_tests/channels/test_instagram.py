@@ -153,7 +153,7 @@ def test_an_editor_can_resend_a_post_that_was_published_and_deleted_unseen(room,
     for _ in range(2):  # the first resend only reports that the container is published
         settle(room)
         assert instagram.live == {}
-        resolve(room.db, room.config, "desk", room.posts[0].item_hash, "out", "resend")
+        room.resolve(room.posts[0].item_hash, "out", "resend")
         room.publish()
     assert (room.states, len(instagram.live)) == (["published"], 1)
 

@@ -166,7 +166,7 @@ def test_a_rejected_video_fails_with_the_reason_and_a_resend_uploads_it_anew(roo
     room.publish()
     assert (room.states, room.posts[0].error) == (["failed"], "YouTube would not take the video: length")
     youtube.becomes = "processed"
-    resolve(room.db, room.config, "desk", room.posts[0].item_hash, "out", "resend")
+    room.resolve(room.posts[0].item_hash, "out", "resend")
     room.publish()
     assert (room.states, len(youtube.live)) == (["published"], 1)
 

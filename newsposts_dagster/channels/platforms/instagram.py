@@ -28,9 +28,10 @@ from newsposts_dagster.channels.toolkit.meta_graph import (
     require_allowance,
 )
 from newsposts_dagster.channels.toolkit.responses import counts, describe, dig, fields_of, unreadable
-from newsposts_dagster.channels.toolkit.timeline_search import Rows, Sighting, earliest, plain, search_timeline
-from newsposts_dagster.channels.toolkit.uploads import Staging, file_of
+from newsposts_dagster.channels.toolkit.timeline_search import Candidate, Rows, plain, search_timeline
+from newsposts_dagster.channels.toolkit.uploads import UploadLog, file_of
 from newsposts_dagster.clients.http.wire import WireError
+from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.content.media import Media
 from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.settings import ServiceUrl
@@ -38,11 +39,13 @@ from newsposts_dagster.core.settings import ServiceUrl
 if TYPE_CHECKING:
     from httpx import Response
 
-MOST_HASHTAGS, MOST_MENTIONS = 30, 20
+MOST_HASHTAGS = 30
+MOST_MENTIONS = 20
 LARGEST_IMAGE = 8 * 1024 * 1024
-TALLEST, WIDEST = 0.8, 1.91  # of an image, as width over height
+TALLEST = 0.8  # of an image, as width over height
+WIDEST = 1.91
 CONTAINER_LASTS = timedelta(hours=24)
-PATIENCE = timedelta(hours=1)  # with processing
+LONGEST_PROCESSING = timedelta(hours=1)
 RENEW_EVERY = timedelta(days=1)  # a younger token cannot be renewed
 DELETING = "instagram_manage_contents"  # only Facebook Login has this permission
 
@@ -157,30 +160,30 @@ class Instagram(GraphChannel):
         return self.account or str(found.get("user_id") or found["id"])
 
     def prepare(self, session: Session, post: Delivery) -> dict[str, Any]:
-        media, staging = file_of(self, session, post), Staging(post)
+        media, progress = file_of(self, session, post), UploadLog(post)
         # A container is marked as published on its way to a look-up. Only an editor's resend brings it back here.
-        if (container := staging.get("container")) is None or staging.get("published"):
-            raise staging.begin("Instagram is fetching the file", container=self._create(session, post, media))
+        if (container := progress.get("container")) is None or progress.get("published"):
+            raise progress.begin("Instagram is fetching the file", container=self._create(session, post, media))
         response = self._ask_status(session, container)
-        if is_unknown(response) and staging.age > CONTAINER_LASTS:
+        if is_unknown(response) and progress.age > CONTAINER_LASTS:
             found = {"status_code": "EXPIRED"}
         else:
             found = self._accepted(session, response)
         spent = (state := found.get("status_code")) in ("ERROR", "EXPIRED")
         if state == "PUBLISHED" or (spent and post.first_sent_at and self._search(session, post).matches):
-            staging.note(published=True)
+            progress.note(published=True)
         elif spent:
-            raise staging.abandon(f"Instagram could not use the file: {found.get('status') or state}", "retry")
+            raise progress.abandon(f"Instagram could not use the file: {found.get('status') or state}", "retry")
         elif state != "FINISHED":
-            raise staging.processing("Instagram", PATIENCE)
+            raise progress.processing("Instagram", LONGEST_PROCESSING)
         else:
             self._require_quota(session)
-        return staging.handle
+        return progress.handle
 
     def send(self, session: Session, post: Delivery) -> Outcome:
-        if (staging := Staging(post)).get("published"):
+        if (progress := UploadLog(post)).get("published"):
             return Unknown("Instagram has published this container already")
-        path, form = f"{session.account}/media_publish", {"creation_id": staging.get("container")}
+        path, form = f"{session.account}/media_publish", {"creation_id": progress.get("container")}
         response = self._request(session, self._stored(session), "POST", path, data=form)
         if not response.is_success or not (media_id := fields_of(response).get("id")):
             return self._not_created(session, response)
@@ -192,14 +195,14 @@ class Instagram(GraphChannel):
 
     def look_up(self, session: Session, post: Delivery) -> LookUp:
         """Clips can share a caption, so a listed post is not this one while its container is unpublished."""
-        seen, staging = self._search(session, post), Staging(post)
-        response = self._ask_status(session, container) if (container := staging.get("container")) else None
+        seen, progress = self._search(session, post), UploadLog(post)
+        response = self._ask_status(session, container) if (container := progress.get("container")) else None
         if seen.matches and response is not None and fields_of(response).get("status_code") == "FINISHED":
             return LookUp(conflict="Instagram lists a post with its caption, and says that this one is not published")
         if seen.matches or seen.conflict or not post.handle:  # as after a restore: no container guards a repeat
             return seen
         if response is not None and (
-            self._accepted(session, response)["status_code"] == "PUBLISHED" or staging.get("published")
+            self._accepted(session, response)["status_code"] == "PUBLISHED" or progress.get("published")
         ):
             return LookUp(conflict="Instagram says that it is published, and lists no post with its caption")
         return LookUp(repeat_until=now() + CONTAINER_LASTS)
@@ -208,7 +211,7 @@ class Instagram(GraphChannel):
         response = self._call(session, "GET", post_id, params={"fields": "id,caption,like_count,comments_count"})
         if is_unknown(response):
             listed = self._listed(session, post, post_id)
-            return None if listed is None else LivePost(_is_same(listed, post))
+            return None if listed is None else LivePost(_is_same(listed, post.draft))
         found, figures = self._accepted(session, response), self._insights(session, post_id, "views,shares")
         engagement = counts(
             likes=found.get("like_count"),
@@ -216,7 +219,7 @@ class Instagram(GraphChannel):
             reposts=figures.get("shares"),
             views=figures.get("views"),
         )
-        return LivePost(_is_same(found, post), engagement)
+        return LivePost(_is_same(found, post.draft), engagement)
 
     def retract(self, session: Session, post: Delivery, post_id: str) -> None:
         response = self._call(session, "DELETE", post_id)
@@ -228,7 +231,7 @@ class Instagram(GraphChannel):
             raise unreadable(response)
 
     def warnings(self, session: Session) -> list[str]:
-        found = self._expiry_warnings(session, self._signed_in_until(session))
+        found = super().warnings(session)
         if self.account and DELETING not in self._token_facts(session).get("scopes", [DELETING]):
             found.append(f"the token lacks {DELETING}, so a retracted post has to be deleted in the app")
         return found
@@ -245,7 +248,7 @@ class Instagram(GraphChannel):
         return self._call(session, "GET", container, params={"fields": "status_code,status"})
 
     def _require_quota(self, session: Session) -> None:
-        """A publish that is over the limit has an unknown outcome, so the limit is met here, by a read."""
+        """A publish that is over the limit has an unknown outcome, so the limit is read first."""
         path = f"{session.account}/content_publishing_limit"
         quota = dig(fields_of(self._call(session, "GET", path, params={"fields": "quota_usage,config"})), "data", 0)
         if (most := dig(quota, "config", "quota_total")) and (dig(quota, "quota_usage") or 0) >= most:
@@ -253,20 +256,16 @@ class Instagram(GraphChannel):
             raise Blocked(NotWritten(reason, "wait", now() + timedelta(hours=1)))
 
     def _search(self, session: Session, post: Delivery) -> LookUp:
-        pages = self._published(session, post)
-        return search_timeline(post, ([_sighting(found, post) for found in page] for page in pages))
+        return search_timeline(post, self._published(session, post), _compare)
 
     def _published(self, session: Session, post: Delivery) -> Iterator[Rows]:
-        query = {"fields": "id,caption,timestamp,permalink"}
-        if post.first_sent_at:
-            query["since"] = str(int(earliest(post).timestamp()))
-        return self._listing(session, self._stored(session), f"{session.account}/media", **query)
+        return self._listing_since(session, post, f"{session.account}/media", "id,caption,timestamp,permalink")
 
 
-def _is_same(found: dict[str, Any], post: Delivery) -> bool:
-    return plain(found.get("caption") or "") == plain(post.draft.text)
+def _is_same(found: dict[str, Any], draft: Draft) -> bool:
+    return plain(found.get("caption") or "") == plain(draft.text)
 
 
-def _sighting(found: dict[str, Any], post: Delivery) -> Sighting:
+def _compare(found: dict[str, Any], draft: Draft) -> Candidate:
     posted = Posted(found["id"], found.get("permalink"), parse_time(found.get("timestamp")))
-    return Sighting(posted, _is_same(found, post))
+    return Candidate(posted, _is_same(found, draft))

@@ -22,7 +22,7 @@ from newsposts_dagster.channels.outcomes import (
     for_a_person,
 )
 from newsposts_dagster.channels.toolkit.responses import body_of, counts, describe, fields_of, rate_limited, unreadable
-from newsposts_dagster.channels.toolkit.timeline_search import Paging, Rows, Sighting, earliest, paged, search_timeline
+from newsposts_dagster.channels.toolkit.timeline_search import Candidate, Paging, Rows, earliest, paged, search_timeline
 from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.core.clock import parse_time
 from newsposts_dagster.core.settings import Secret, ServiceUrl
@@ -116,7 +116,7 @@ class Mastodon(Channel):
 
     def look_up(self, session: Session, post: Delivery) -> LookUp:
         pages = paged(partial(self._statuses, session))
-        seen = search_timeline(post, ([self._sighting(session, post, status) for status in page] for page in pages))
+        seen = search_timeline(post, pages, lambda status, _: self._compare(session, post, status))
         if seen.matches or seen.conflict or not post.first_sent_at or not _honours_keys(self._instance(session)):
             return seen
         return LookUp(repeat_until=post.first_sent_at + KEY_WINDOW)
@@ -132,14 +132,14 @@ class Mastodon(Channel):
     def correct(self, session: Session, post: Delivery, post_id: str, corrected: Draft) -> None:
         response = self._request(session, "PUT", _path(post_id), json=_fields(corrected))
         if _is_missing(response):
-            raise Blocked(NotWritten("the post is no longer on the server", "fail"))
+            raise for_a_person("the post is no longer on the server")
         if refusal := _refusal(response):
             raise Blocked(refusal)
         _answer(response, dict)
 
     def retract(self, session: Session, post: Delivery, post_id: str) -> None:
         delete = partial(self._request, session, "DELETE", _path(post_id))
-        # A proxy's passing fault would not spare a read between two deletions.
+        # A proxy's brief fault would break the read too, so two failures around a good read are final.
         if _has_no_route(response := delete()) and self._request(session, "GET", _path(post_id)).is_success:
             response = delete()
             if _has_no_route(response):
@@ -165,15 +165,15 @@ class Mastodon(Channel):
         statuses = self._read(session, path, list, limit=40, exclude_reblogs="true", **paging)
         return statuses, {"max_id": statuses[-1]["id"]} if statuses else None
 
-    def _sighting(self, session: Session, post: Delivery, status: dict[str, Any]) -> Sighting:
+    def _compare(self, session: Session, post: Delivery, status: dict[str, Any]) -> Candidate:
         posted, text = Posted(status["id"], status.get("url"), parse_time(status.get("created_at"))), post.draft.text
         content, href = status.get("content") or "", f'href="{post.draft.link}"'
         alike = href in content or href in html.unescape(content) or _shows(status, text)  # snac escapes no link
         if not alike or (posted.at and posted.at < earliest(post)):
-            return Sighting(posted, False)
+            return Candidate(posted, False)
         if self._has_text(session, posted.id, text):
-            return Sighting(posted, True)
-        return Sighting(posted, False, f"post {posted.id} has the same link or words, but not the same text")
+            return Candidate(posted, True)
+        return Candidate(posted, False, f"post {posted.id} has the same link or words, but not the same text")
 
     def _says(self, session: Session, status: dict[str, Any], text: str) -> bool:
         """An untouched post that looks right saves a call from the account's allowance."""

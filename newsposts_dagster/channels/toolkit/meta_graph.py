@@ -15,7 +15,7 @@ from newsposts_dagster.channels.base import Delivery, Session, Tokens
 from newsposts_dagster.channels.outcomes import Blocked, NotWritten, Unknown
 from newsposts_dagster.channels.toolkit.oauth import OAuthChannel
 from newsposts_dagster.channels.toolkit.responses import describe, dig, fields_of, rate_limited, unreadable
-from newsposts_dagster.channels.toolkit.timeline_search import Paging, Rows, paged
+from newsposts_dagster.channels.toolkit.timeline_search import Paging, Rows, earliest, paged
 from newsposts_dagster.core.clock import LONGEST_RETRY_AFTER, now
 from newsposts_dagster.core.settings import WebUrl
 from newsposts_dagster.core.text import utf16_length
@@ -59,7 +59,7 @@ class GraphChannel(OAuthChannel):
         return {figure.get("name"): dig(figure, "values", 0, "value") for figure in reply.get("data") or ()}
 
     def _token_facts(self, session: Session) -> dict[str, Any]:
-        """Its scopes and its end. Empty where the platform does not say."""
+        """The token's scopes and expiry. Empty where the platform does not say."""
         asking = {"input_token": self._stored(session)["access_token"]}
         return fields_of(self._call(session, "GET", "debug_token", params=asking)).get("data") or {}
 
@@ -71,6 +71,10 @@ class GraphChannel(OAuthChannel):
         return next(
             (found for page in self._published(session, post) for found in page if found["id"] == post_id), None
         )
+
+    def _listing_since(self, session: Session, post: Delivery, path: str, fields: str) -> Iterator[Rows]:
+        since = {"since": str(int(earliest(post).timestamp()))} if post.first_sent_at else {}
+        return self._listing(session, self._stored(session), path, fields=fields, **since)
 
     def _listing(self, session: Session, tokens: Tokens, path: str, **query: str) -> Iterator[Rows]:
         def fetch(paging: Paging) -> tuple[Rows, Paging | None]:
@@ -86,17 +90,15 @@ class GraphChannel(OAuthChannel):
     def _accepted(self, session: Session, response: "Response") -> dict[str, Any]:
         if response.status_code == 429 or error_code(response) in THROTTLED:
             raise Blocked(_throttled(response))
-        if refusal := self._refusal(session, response):
-            raise Blocked(refusal)
-        if not response.is_success or not (reply := fields_of(response)) or "error" in reply:
-            raise unreadable(response)
-        return reply
+        return super()._accepted(session, response)
 
     def _refusal(self, session: Session, response: "Response") -> NotWritten | None:
         if (code := error_code(response)) in DEAD_TOKEN:
             return self._token_refused(session, response)
         if code in NOT_PERMITTED:
-            return NotWritten(f"the token lacks a permission ({describe(response)}); {self._mend(session)}", "hold")
+            return NotWritten(
+                f"the token lacks a permission ({describe(response)}); {self._remedy(session)}", "hold"
+            )
         if code == BLOCKED_BY_POLICY and error_subcode(response) in AGAINST_THIS_POST:
             return NotWritten(f"{self.platform}'s rules refuse this text or link ({describe(response)})", "fail")
         if code == BLOCKED_BY_POLICY:

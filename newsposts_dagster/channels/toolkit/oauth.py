@@ -73,6 +73,10 @@ class OAuthChannel(Channel):
         return f"{self.sign_in_url}/{self.consent_path}"
 
     # <MOVED
+    @abstractmethod
+    def _refusal(self, session: Session, response: "Response") -> NotWritten | None:
+        """What this answer means, if it is one of the platform's documented refusals."""
+
     def consent(self, state: str, verifier: str) -> ConsentPage:
         query = {
             "response_type": "code",
@@ -95,6 +99,11 @@ class OAuthChannel(Channel):
     def prepare(self, session: Session, post: Delivery) -> dict[str, Any]:
         self._tokens(session)  # a renewal that goes wrong here leaves no doubt about the post
         return post.handle
+
+    def warnings(self, session: Session) -> list[str]:
+        tokens = self._stored(session)
+        ends = tokens.get("renewable_until" if "refresh_token" in tokens else "expires_at")
+        return self._expiry_warnings(session, parse_time(ends))
 
     @property
     def _app(self) -> dict[str, str]:
@@ -162,8 +171,16 @@ class OAuthChannel(Channel):
             return self._request(session, self._renew(session, tokens), method, path, **options)
         return response
 
+    def _accepted(self, session: Session, response: "Response") -> dict[str, Any]:
+        """The JSON of a successful answer to a call that creates nothing. Any other answer raises `Blocked`."""
+        if refusal := self._refusal(session, response):
+            raise Blocked(refusal)
+        if not response.is_success or not (reply := fields_of(response)) or "error" in reply:
+            raise unreadable(response)
+        return reply
+
     def _after_401(self, session: Session, tokens: Tokens, response: "Response") -> NotWritten:
-        """For a create, which is left to the dispatcher to repeat."""
+        """A create was refused its token. This renews the token, and leaves the retry to the dispatcher."""
         if "refresh_token" not in tokens:
             return self._token_refused(session, response)
         try:
@@ -174,17 +191,13 @@ class OAuthChannel(Channel):
             return NotWritten(f"the token could not be renewed: {error}", "retry")
         return NotWritten("the token had ended, and was renewed", "retry", now())
 
-    def _mend(self, session: Session) -> str:
+    def _remedy(self, session: Session) -> str:
         return "set a new `token`" if self.token else f"run newsposts connect {session.name}"
 
     def _token_refused(self, session: Session, response: "Response") -> NotWritten:
-        return NotWritten(f"the token was refused ({describe(response)}); {self._mend(session)}", "hold")
-
-    def _signed_in_until(self, session: Session) -> datetime | None:
-        tokens = self._stored(session)
-        return parse_time(tokens.get("renewable_until" if "refresh_token" in tokens else "expires_at"))
+        return NotWritten(f"the token was refused ({describe(response)}); {self._remedy(session)}", "hold")
 
     def _expiry_warnings(self, session: Session, ends: datetime | None) -> list[str]:
         if ends is None or ends - now() > WARN_AHEAD:
             return []
-        return [f"its token expires on {ends:%Y-%m-%d}; {self._mend(session)}"]
+        return [f"its token expires on {ends:%Y-%m-%d}; {self._remedy(session)}"]

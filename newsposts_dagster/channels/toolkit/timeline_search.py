@@ -1,13 +1,14 @@
 """Searches an account's timeline for a post whose reply was lost, where nothing makes a repeat safe."""
 
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 from newsposts_dagster.channels.base import Delivery
 from newsposts_dagster.channels.outcomes import Blocked, LookUp, NotWritten, Posted
+from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.core.clock import CLOCK_SKEW, now
 
 MOST_PAGES = 50
@@ -21,14 +22,16 @@ class RepeatedPage(Blocked):
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Candidate:
+    """A post on the platform, compared with the one that was sent."""
+
     post: Posted
     same: bool
     doubt: str | None = None  # it may be the post, but only a person can say
 
 
 def plain(text: str) -> str:
-    """Less what any platform may change: Unicode form and white space."""
+    """The text without what any platform may change: Unicode form and white space."""
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
@@ -53,12 +56,15 @@ def paged(fetch: Callable[[Paging], tuple[Rows, Paging | None]]) -> Iterator[Row
     raise Blocked(NotWritten(f"the account has more than {MOST_PAGES} pages of later posts", "retry"))
 
 
-def search_timeline(post: Delivery, pages: Iterable[Sequence[Sighting]]) -> LookUp:
+def search_timeline(
+    post: Delivery, pages: Iterable[Rows], compare: Callable[[dict[str, Any], Draft], Candidate]
+) -> LookUp:
     """`pages` run from the newest post back. They are read only as far as needed, since reads can cost money."""
     since, doubt = earliest(post), None
     matches: list[Posted] = []
     try:
-        for page in pages:
+        for rows in pages:
+            page = [compare(row, post.draft) for row in rows]
             recent = [seen for seen in page if seen.post.at is None or seen.post.at >= since]
             matches += [seen.post for seen in recent if seen.same]
             doubt = doubt or next((seen.doubt for seen in recent if seen.doubt), None)

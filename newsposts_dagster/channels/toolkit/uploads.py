@@ -7,10 +7,18 @@ from newsposts_dagster.channels.base import Channel, Delivery, Session
 from newsposts_dagster.channels.outcomes import NotReady, NotWritten, for_a_person
 from newsposts_dagster.content.media import PRUNED, Media, is_stored
 from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.text import utf16_length
 
-STEP = timedelta(seconds=5)  # of uploading, after which the dispatcher gets a word in
+STEP = timedelta(seconds=5)  # of uploading, after which the progress is committed and other posts may go
 AFTER_A_BREAK = timedelta(seconds=10)
-POLL_AT_LEAST, POLL_AT_MOST = timedelta(seconds=15), timedelta(minutes=5)
+POLL_AT_LEAST = timedelta(seconds=15)
+POLL_AT_MOST = timedelta(minutes=5)
+
+
+def title_faults(media: Media, platform: str, limit: int) -> list[str]:
+    if (length := utf16_length(media.title)) <= limit:
+        return []
+    return [f"the title is too long: {length} characters, and {platform}'s limit is {limit}"]
 
 
 def file_of(channel: Channel, session: Session, post: Delivery) -> Media:
@@ -23,8 +31,8 @@ def file_of(channel: Channel, session: Session, post: Delivery) -> Media:
     return media
 
 
-class Staging:
-    """One post's handle, as a journal: the ledger lets the handle of a post in doubt grow, but never change."""
+class UploadLog:
+    """An upload's progress, kept in the post's handle. It only appends, as the ledger requires of a post in doubt."""
 
     def __init__(self, post: Delivery) -> None:
         self._steps: list[dict[str, Any]] = list(post.handle.get("steps", ()))
@@ -34,7 +42,7 @@ class Staging:
         return {"steps": list(self._steps)}
 
     def get(self, fact: str) -> Any:
-        """The latest value of a fact about the upload in hand, or None."""
+        """The latest value of a fact about the current upload, or None."""
         facts: dict[str, Any] = {}
         for step in self._steps:
             facts = step if "afresh" in step else facts | step
@@ -57,8 +65,8 @@ class Staging:
         again = now() + AFTER_A_BREAK if broken else now()
         return NotReady(self.handle, f"uploading: {done * 100 // size}% of {size / 1e6:,.0f} MB", again)
 
-    def processing(self, platform: str, patience: timedelta) -> NotReady:
-        if self.age > patience:
+    def processing(self, platform: str, give_up_after: timedelta) -> NotReady:
+        if self.age > give_up_after:
             return self.abandon(f"{platform} never finished processing the file", "retry")
         wait = min(max(self.age / 4, POLL_AT_LEAST), POLL_AT_MOST)
         return NotReady(self.handle, f"{platform} is processing the file", now() + wait)

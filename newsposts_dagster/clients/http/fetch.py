@@ -27,7 +27,7 @@ USER_AGENT = "newsposts/0.1 (feed reader)"
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 _PERMANENT = (301, 308)
 _REDIRECTS = (*_PERMANENT, 302, 303, 307)
-_HARMLESS_HEADERS = {"accept", "accept-language", "if-modified-since", "if-none-match", "user-agent"}
+_PUBLIC_HEADERS = {"accept", "accept-language", "if-modified-since", "if-none-match", "user-agent"}
 _share = ContextVar[Share | None]("share", default=None)
 
 
@@ -208,5 +208,5 @@ def _redirected(old: URL, new: URL, headers: dict[str, str]) -> tuple[URL, dict[
     """Credentials follow a redirect only to the same server, or to its https side."""
     upgraded = (old.scheme, old.port, new.scheme, new.port) == ("http", 80, "https", 443)
     if old.raw_host != new.raw_host or not (upgraded or (old.scheme, old.port) == (new.scheme, new.port)):
-        return new, {name: value for name, value in headers.items() if name.lower() in _HARMLESS_HEADERS}
+        return new, {name: value for name, value in headers.items() if name.lower() in _PUBLIC_HEADERS}
     return new.with_user(old.user).with_password(old.password) if old.user and not new.user else new, headers

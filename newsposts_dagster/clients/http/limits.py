@@ -1,4 +1,4 @@
-"""What concurrent requests share: each host's patience, and memory."""
+"""Per-host request limits and a shared download budget."""
 
 import asyncio
 from collections import deque
@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 PER_HOST = 6
-STALL = 1.5  # seconds
-PAST_A_STALL = 32
-UNCOUNTED_BYTES = 250_000
+STALL = 1.5  # seconds in which none of a host's requests ends
+PAST_A_STALL = 32  # further requests that then start
+UNCOUNTED_BYTES = 250_000  # a download this small never waits
 SHARED_BYTES = 30_000_000
 
 
@@ -60,28 +60,28 @@ class Memory:
 
     def __init__(self) -> None:
         self.held = 0
-        self.overdraft = asyncio.Lock()
+        self.over_budget = asyncio.Lock()
 
 
 class Share:
     """What one piece of work has downloaded, and holds until it is closed."""
 
     def __init__(self, memory: Memory) -> None:
-        self._memory, self._bytes, self._overdrawn = memory, 0, False
+        self._memory, self._bytes, self._has_turn = memory, 0, False
         self._asking = asyncio.Lock()
 
     async def grow(self, size: int, limit: asyncio.Timeout) -> None:
         self._bytes += size
         self._memory.held += size
-        if self._bytes > UNCOUNTED_BYTES and self._memory.held > SHARED_BYTES and not self._overdrawn:
+        if self._bytes > UNCOUNTED_BYTES and self._memory.held > SHARED_BYTES and not self._has_turn:
             with _clock_stopped(limit):
                 async with self._asking:
-                    self._overdrawn = self._overdrawn or await self._memory.overdraft.acquire()
+                    self._has_turn = self._has_turn or await self._memory.over_budget.acquire()
 
     def close(self) -> None:
         self._memory.held -= self._bytes
-        if self._overdrawn:
-            self._memory.overdraft.release()
+        if self._has_turn:
+            self._memory.over_budget.release()
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""HTTP to platforms: one request per call, a hard deadline, and the truth about whether it left."""
+"""HTTP to platforms: one request per call, with a hard deadline. A failure says whether the request was sent."""
 
 import asyncio
 import functools

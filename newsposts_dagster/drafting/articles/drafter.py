@@ -15,14 +15,14 @@ from newsposts_dagster.content.draft import HEADLINE, HUMAN, Draft
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.text import one_line, printable, shorten
 from newsposts_dagster.drafting.articles import prompt
-from newsposts_dagster.drafting.articles.existing_titles import Shelf, slug_of
-from newsposts_dagster.drafting.articles.lead_image import lead_card, plain_card
+from newsposts_dagster.drafting.articles.existing_titles import ExistingTitles, slug_of
+from newsposts_dagster.drafting.articles.lead_image import lead_image, plain_preview
 from newsposts_dagster.drafting.headline import lead_sentence
 from newsposts_dagster.drafting.link_previews import read_story
-from newsposts_dagster.drafting.model_replies import DECLINED, Declined, Task, ask_for_drafts, passages_of, strings
+from newsposts_dagster.drafting.model_replies import Declined, Task, ask_for_drafts, passages_of, strings
 from newsposts_dagster.drafting.prompt import Prompt
 from newsposts_dagster.drafting.settings import DraftingSettings
-from newsposts_dagster.drafting.story import Commission, Drafted, PreparedCard, Story
+from newsposts_dagster.drafting.story import ArticlePlan, Drafted, PreparedPreview, Story
 from newsposts_dagster.rules.links import find_links
 from newsposts_dagster.rules.links_and_mentions import find_links_and_mentions
 
@@ -34,51 +34,50 @@ _ESCAPED = re.compile(r"&#?\w+;|\\[.:/@-]")  # Markdown would show what the chec
 def write_articles(settings: DraftingSettings, writer: tuple[Model, Prompt] | None, drafted: Drafted) -> None:
     """Each of the story's article channels ends up in `drafted.drafts`, or in `drafted.no_article`."""
     story = drafted.story
-    commission = story.commission or Commission({name: Shelf() for name in story.article_channels})  # a preview
-    kept = {name: draft for name, draft in commission.previous.items() if draft.drafter == HUMAN}
+    plan = story.article_plan or ArticlePlan({name: ExistingTitles() for name in story.article_channels})  # a preview
+    kept = {name: draft for name, draft in plan.previous.items() if draft.drafter == HUMAN}
     reasons = dict.fromkeys(kept, "a person wrote it; edit it, or submit the file again")
-    written, queries = dict[str, Draft](), dict[str, str]()
+    written, queries, declined = dict[str, Draft](), dict[str, str](), list[str]()
     if writer and (names := [name for name in story.article_channels if name not in kept]):
-        story = replace(story, others=[read_story(settings, other) for other in commission.others])
+        story = replace(story, others=[read_story(settings, other) for other in plan.others])
         drafted.prompt_version, sharing = writer[1].version, defaultdict(list)
         for name in names:
             rules = TextRules.of(story.channels[name])
             sharing[prompt.instructions(writer[1], name, rules, settings.articles.words)].append(name)
-        for told, group in sharing.items():
-            drafts, failures = ask_for_drafts(
-                writer[0], _task(story, commission, told, group, queries), drafted.replies
-            )
-            written, reasons = written | drafts, reasons | failures
+        for instructions, group in sharing.items():
+            result = ask_for_drafts(writer[0], _task(story, plan, instructions, group, queries), drafted.replies)
+            written, reasons = written | result.drafts, reasons | result.reasons
+            declined += result.reasons if result.declined else []
 
-    cards, lead = dict(story.cards), cache(lambda article, query: lead_card(settings, article, query, story))
+    previews, lead = dict(story.previews), cache(lambda article, query: lead_image(settings, article, query, story))
     for name in story.article_channels:
-        previous, reason = commission.previous.get(name), reasons.get(name)
+        previous, reason = plan.previous.get(name), reasons.get(name)
         try:
             if previous and reason:
                 notes = [f"the article was not revised: {reason}"]
                 drafted.drafts[name] = _remade(story, name, previous, previous.text, notes)
-                cards |= {name: PreparedCard(previous.card)} if previous.card else {}
+                previews |= {name: PreparedPreview(previous.card)} if previous.card else {}
                 continue
-            if reason and reason.startswith(DECLINED):
+            if name in declined:
                 raise Refused(reason)
-            drafted.drafts[name] = _shelve(story, commission, name, written.get(name) or _brief(story, name, reason))
+            drafted.drafts[name] = _reserve_title(
+                story, plan, name, written.get(name) or _headline_article(story, name, reason)
+            )
         except Refused as error:
             drafted.no_article[name] = str(error)
             continue
-        if story.commission:  # a library counts each photo that is taken as used
+        if story.article_plan:  # not for a preview: a stock library counts each photo that is fetched as used
             article = parse_article(drafted.drafts[name].text)
-            cards[name] = lead(article, queries.get(article.headline, ""))
-    drafted.story = replace(story, cards=cards, others=story.others if drafted.drafts else ())
+            previews[name] = lead(article, queries.get(article.headline, ""))
+    drafted.story = replace(story, previews=previews, others=story.others if drafted.drafts else ())
 
 
-def _task(story: Story, commission: Commission, told: str, names: list[str], queries: dict[str, str]) -> Task:
+def _task(story: Story, plan: ArticlePlan, instructions: str, names: list[str], queries: dict[str, str]) -> Task:
     titles = [
-        title
-        for name in names
-        for title in commission.shelves[name].not_to_repeat(story.title, _own_slug(commission, name))
+        title for name in names for title in plan.existing[name].not_to_repeat(story.title, _own_slug(plan, name))
     ]
-    revised = next(filter(None, map(partial(_previous, commission), names)), None)
-    messages = prompt.messages(told, story, list(dict.fromkeys(titles)), revised)
+    revised = next(filter(None, map(partial(_previous, plan), names)), None)
+    messages = prompt.messages(instructions, story, list(dict.fromkeys(titles)), revised)
 
     def draft_from(answer: dict[str, Any], model: str, name: str) -> Draft:
         article = _article_from(answer, story, TextRules.of(story.channels[name]))
@@ -88,12 +87,12 @@ def _task(story: Story, commission: Commission, told: str, names: list[str], que
     return Task("article", names, messages, prompt.SCHEMA, prompt.repair_request, draft_from, room=2)
 
 
-def _previous(commission: Commission, name: str) -> Article | None:
-    return parse_article(commission.previous[name].text) if name in commission.previous else None
+def _previous(plan: ArticlePlan, name: str) -> Article | None:
+    return parse_article(plan.previous[name].text) if name in plan.previous else None
 
 
-def _own_slug(commission: Commission, name: str) -> str | None:
-    return previous.slug if (previous := _previous(commission, name)) else None
+def _own_slug(plan: ArticlePlan, name: str) -> str | None:
+    return previous.slug if (previous := _previous(plan, name)) else None
 
 
 def _field(answer: dict[str, Any], key: str) -> str:
@@ -146,11 +145,11 @@ def _remade(story: Story, name: str, draft: Draft, text: str, notes: Sequence[st
     return _draft(story, name, text, drafter=draft.drafter, edited=draft.edited, passages=draft.passages, notes=notes)
 
 
-def _brief(story: Story, name: str, reason: str | None) -> Draft:
-    """It quotes one sentence of the source at most."""
+def _headline_article(story: Story, name: str, reason: str | None) -> Draft:
+    """The article that needs no model. It quotes one sentence of the source at most."""
     if not story.title:
         raise Refused("the story has no headline")
-    texts = (story.summary, story.article.description, story.text)
+    texts = (story.summary, story.page.description, story.text)
     leads = (lead_sentence(story.title, text) for text in texts)
     whole = (text for text in texts[:2] if not find_links(text))
     lead = next(filter(None, (*leads, *whole)), story.title)
@@ -159,36 +158,36 @@ def _brief(story: Story, name: str, reason: str | None) -> Draft:
     return _draft(story, name, article.text, drafter=HEADLINE, notes=[f"headline draft: {reason}"] if reason else [])
 
 
-def _shelve(story: Story, commission: Commission, name: str, draft: Draft) -> Draft:
-    """Probe the article's title and slug, and reserve them against the run's other stories."""
-    shelf, article, own = commission.shelves[name], parse_article(draft.text), _own_slug(commission, name)
-    notes = [shelf.problem] if shelf.problem else []
-    with shelf.lock:
-        if repeated := shelf.repeated(article.headline, own):
-            if not commission.may_resemble:
+def _reserve_title(story: Story, plan: ArticlePlan, name: str, draft: Draft) -> Draft:
+    """Check that the headline and slug are new, and reserve them against the run's other stories."""
+    existing, article, own = plan.existing[name], parse_article(draft.text), _own_slug(plan, name)
+    notes = [existing.problem] if existing.problem else []
+    with existing.lock:
+        if repeated := existing.repeated(article.headline, own):
+            if not plan.may_resemble:
                 raise Refused(f'its headline would repeat "{repeated}"')
             notes.append(f'the headline is like "{repeated}"')
-        slug = shelf.free_slug(article.slug, own)
-        shelf.add(slug, article.headline)
+        slug = existing.free_slug(article.slug, own)
+        existing.add(slug, article.headline)
     if slug != article.slug:
         notes.append(f'the slug "{article.slug}" is taken, so this one is numbered')
     return _remade(story, name, draft, replace(article, slug=slug).text, [*draft.notes, *notes]) if notes else draft
 
 
 def link_posts(settings: DraftingSettings, drafted: Drafted) -> None:
-    """Point each `link_to` channel, and its link card, at the article. Without one it links to the source."""
+    """Point each `link_to` channel, and its link preview, at the article. Without one it links to the source."""
     story = drafted.story
-    links, cards, articles = {}, dict(story.cards), {**story.standing_articles, **drafted.drafts}
+    links, previews, articles = {}, dict(story.previews), {**story.approved_articles, **drafted.drafts}
     for name, channel in story.post_channels.items():
         if channel.link_to is None or (draft := articles.get(channel.link_to)) is None:
             continue
         article = parse_article(draft.text)
         if url := settings.channels[channel.link_to].url_of(article):
             links[name] = url
-            if name in cards:
-                lead = cards.get(channel.link_to) or PreparedCard(draft.card or plain_card(article))
-                cards[name] = PreparedCard(lead.card.model_copy(update=article.as_preview), lead.image)
+            if name in previews:
+                lead = previews.get(channel.link_to) or PreparedPreview(draft.card or plain_preview(article))
+                previews[name] = PreparedPreview(lead.card.model_copy(update=article.as_preview), lead.image)
                 if lead.card.hotlink:
-                    note = "the link card has no image, since the article's photo may not be copied"
-                    cards[name] = PreparedCard(plain_card(article), notes=(note,))
-    drafted.story = replace(story, links=links, cards=cards)
+                    note = "the link preview has no image, since the article's photo may not be copied"
+                    previews[name] = PreparedPreview(plain_preview(article), notes=(note,))
+    drafted.story = replace(story, links=links, previews=previews)

@@ -16,7 +16,7 @@ from newsposts_dagster.core.text import explain, shorten
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.rules.identity import overlap, similar
 
-SHELVES = "article shelves"  # the lock under which an article is probed for the last time, and saved
+TITLES_LOCK = "article titles"  # held while an article is checked for the last time, and saved
 RECENT_POSTS = 200
 NEWEST_SHOWN = 20
 NEAREST_SHOWN = 10
@@ -32,13 +32,13 @@ def slug_of(words: str) -> str:
 
 
 @dataclass
-class Shelf:
-    """The threads of one run share it."""
+class ExistingTitles:
+    """One channel's headlines, by slug. The threads of one run share it."""
 
-    own: dict[str, str] = field(default_factory=dict)  # slug: title, newest first
-    live: dict[str, str] = field(default_factory=dict)
+    own: dict[str, str] = field(default_factory=dict)  # newest first
+    live: dict[str, str] = field(default_factory=dict)  # on the site, whoever put them there
     problem: str | None = None  # why the live content is unknown
-    lock: threading.Lock = field(default_factory=threading.Lock)  # held from probing an article until it is added
+    lock: threading.Lock = field(default_factory=threading.Lock)  # held from checking an article until it is added
 
     def __contains__(self, slug: str) -> bool:
         return slug in self.own or slug in self.live
@@ -56,6 +56,7 @@ class Shelf:
         return next((shorten(other, 200) for other in alike if similar(title, other)), None)
 
     def not_to_repeat(self, title: str, but: str | None) -> list[str]:
+        """The headlines to show the model: the newest, and those most like this one."""
         newest = [other for slug, other in self.own.items() if slug != but][:NEWEST_SHOWN]
         return [shorten(other, 200) for other in dict.fromkeys([*newest, *self._nearest(title, but)])]
 
@@ -73,7 +74,8 @@ class Shelf:
 
 def own_titles(db: Db, channel: str, but_item: str = "") -> dict[str, str]:
     """Of the articles that are in review, on their way or lately published."""
-    rows = db.execute(
+    texts = db.all(
+        str,
         """SELECT text FROM (
                SELECT item_hash, r.content -> %(channel)s ->> 'text' AS text, r.created_at AS at
                FROM (SELECT revision_id FROM items WHERE in_flight(status)) AS i
@@ -88,18 +90,18 @@ def own_titles(db: Db, channel: str, but_item: str = "") -> dict[str, str]:
         {"channel": channel, "most": RECENT_POSTS, "item": but_item},
     )
     titles = {}
-    for row in rows:
+    for text in texts:
         with suppress(ValueError):  # a post from when the channel took no articles
-            article = parse_article(row.text)
+            article = parse_article(text)
             titles[article.slug] = article.headline
     return titles
 
 
-def load_shelf(db: Db, settings: DraftingSettings, name: str) -> Shelf:
-    shelf, channel = Shelf(own_titles(db, name)), settings.channels[name]
+def load_titles(db: Db, settings: DraftingSettings, name: str) -> ExistingTitles:
+    existing, channel = ExistingTitles(own_titles(db, name)), settings.channels[name]
     if settings.home:
         try:
-            shelf.live = channel.live_titles(settings.home / "data")
+            existing.live = channel.live_titles(settings.home / "data")
         except Blocked as error:
-            shelf.problem = f"the title and slug were not checked against the live site: {explain(error, 200)}"
-    return shelf
+            existing.problem = f"the title and slug were not checked against the live site: {explain(error, 200)}"
+    return existing

@@ -17,9 +17,9 @@ from newsposts_dagster.content.image_fitting import fit_image
 from newsposts_dagster.content.images import Image
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.text import explain, one_line, shorten
-from newsposts_dagster.drafting.image_download import downloaded_image
+from newsposts_dagster.drafting.link_previews import downloaded_image
 from newsposts_dagster.drafting.settings import DraftingSettings, Photos
-from newsposts_dagster.drafting.story import PreparedCard, Story
+from newsposts_dagster.drafting.story import PreparedPreview, Story
 from newsposts_dagster.rules.links import absolute, with_parameters
 
 TIMEOUT = timedelta(seconds=8)
@@ -87,7 +87,7 @@ def _plain(words: str, limit: int) -> str:
     return "" if markup_in(words) else shorten(one_line(words), limit)
 
 
-def _stock(settings: DraftingSettings, photos: Photos, query: str, plain: LinkPreview) -> PreparedCard:
+def _stock(settings: DraftingSettings, photos: Photos, query: str, plain: LinkPreview) -> PreparedPreview:
     with closing(Wire(TIMEOUT)) as wire:
         library = _Library(photos, wire)
         photo = library.search(query)
@@ -105,28 +105,28 @@ def _stock(settings: DraftingSettings, photos: Photos, query: str, plain: LinkPr
         "credit_url": page,
         "hotlink": photos.provider == "unsplash",
     }
-    return PreparedCard(plain.model_copy(update=shown), image)
+    return PreparedPreview(plain.model_copy(update=shown), image)
 
 
-def _of_source(settings: DraftingSettings, story: Story, url: str, plain: LinkPreview) -> PreparedCard:
+def _of_source(settings: DraftingSettings, story: Story, url: str, plain: LinkPreview) -> PreparedPreview:
     image, credit = _download(settings, url, story.own_host), story.outlet
-    shown = {"image": image.digest, "image_url": url, "alt": _plain(story.article.image_alt, 1000), "credit": credit}
-    return PreparedCard(plain.model_copy(update=shown | {"credit_url": story.link}), image)
+    shown = {"image": image.digest, "image_url": url, "alt": _plain(story.page.image_alt, 1000), "credit": credit}
+    return PreparedPreview(plain.model_copy(update=shown | {"credit_url": story.link}), image)
 
 
-def plain_card(article: Article) -> LinkPreview:
+def plain_preview(article: Article) -> LinkPreview:
     return LinkPreview.model_validate(article.as_preview)
 
 
-def lead_card(
+def lead_image(
     settings: DraftingSettings, article: Article, query: str = "", story: Story | None = None
-) -> PreparedCard:
+) -> PreparedPreview:
     """Without a `query`, the photo is searched for by the article's tags or headline."""
-    plain = plain_card(article)
+    plain = plain_preview(article)
     query = shorten(one_line(query) or " ".join(article.tags[:2]) or article.headline, 100)
-    ways: list[Callable[[], PreparedCard]] = []
-    if story and settings.articles.source_image and story.article.image_url:
-        ways.append(partial(_of_source, settings, story, story.article.image_url, plain))
+    ways: list[Callable[[], PreparedPreview]] = []
+    if story and settings.articles.source_image and story.page.image_url:
+        ways.append(partial(_of_source, settings, story, story.page.image_url, plain))
     if settings.articles.photos:
         ways.append(partial(_stock, settings, settings.articles.photos, query, plain))
     problems = []
@@ -137,4 +137,4 @@ def lead_card(
             problems.append(explain(error, 200))
         except Exception:  # a stranger's JSON or image can be wrong in any way
             problems.append("the answer could not be read")
-    return PreparedCard(plain, notes=tuple(f"the article has no image: {problem}" for problem in problems))
+    return PreparedPreview(plain, notes=tuple(f"the article has no image: {problem}" for problem in problems))

@@ -1,26 +1,23 @@
 """Reads a person's Markdown file as an article."""
 
 import re
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from newsposts_dagster.content.article import Article, Citation, take_fields
-from newsposts_dagster.core.bounded_yaml import TooLarge, load_yaml
+from newsposts_dagster.content.article import Article, Citation, parse_citation, take_fields
+from newsposts_dagster.content.front_matter import split_front_matter
 from newsposts_dagster.core.decoding import decode
 from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.files import read_up_to
 from newsposts_dagster.core.text import explain, one_line
 from newsposts_dagster.drafting.articles.existing_titles import slug_of
-from newsposts_dagster.rules.links import absolute
 
 LARGEST_FILE = 1_000_000  # bytes
 
-_FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(.*?)^\1[ \t]*$", re.DOTALL | re.MULTILINE)
 _FIELD = re.compile(r"(slug|tags|source(?=:.*https?://\S+$)):[ \t]*(.*)", re.IGNORECASE)  # other sources are prose
 _STANDFIRST_KEYS = ("standfirst", "description", "summary", "subtitle", "excerpt")
 
@@ -33,9 +30,7 @@ class ArticleFile:
 
 def read_article_file(file: Path) -> ArticleFile:
     try:
-        with file.open("rb") as opened:
-            content = opened.read(LARGEST_FILE + 1)
-        if len(content) > LARGEST_FILE:
+        if len(content := read_up_to(file, LARGEST_FILE)) > LARGEST_FILE:
             raise ValueError("it is larger than 1 MB")
         text = decode(content)
         if "\0" in text or text.startswith("{\\rtf"):
@@ -45,21 +40,6 @@ def read_article_file(file: Path) -> ArticleFile:
         raise Refused(f"cannot read {file}: {error.strerror}") from None
     except ValueError as error:
         raise Refused(f"{file} was not submitted: {error}") from None
-
-
-def _front_matter(text: str) -> tuple[dict[str, Any], str]:
-    if not (found := _FRONT_MATTER.match(text)):
-        return {}, text
-    try:
-        # The base loader keeps `title: 1.10` and `tags: [no]` as written.
-        keys = load_yaml(found[2], as_text=True) if found[1] == "---" else tomllib.loads(found[2])
-    except TooLarge as error:
-        raise ValueError(f"its front matter {error}") from None
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise ValueError(f"its front matter cannot be read ({explain(error)}); quote any value with a colon") from None
-    if not isinstance(keys or {}, dict):
-        raise ValueError("its front matter must be lines of `key: value`")
-    return {key.lower(): value for key, value in (keys or {}).items()}, text[found.end() :]
 
 
 def _plain(inline: Token) -> str:
@@ -86,14 +66,12 @@ def _citation(given: Any) -> Citation:
         given = f"{given.get('name') or given.get('title') or ''} {given.get('url') or given.get('link')}"
     if linked := re.fullmatch(r"\[(.*)\]\((\S+)\)", str(given)):
         given = " ".join(linked.groups())
-    name, _, link = one_line(str(given)).rpartition(" ")
-    if not (url := absolute(link)):
-        raise ValueError(f'the source "{explain(given, 100)}" must end with a full link')
-    return Citation(name, url)
+    return parse_citation(one_line(str(given)))
 
 
 def _parse(text: str) -> ArticleFile:
-    keys, text = _front_matter(text)
+    written, text = split_front_matter(text, as_text=True)
+    keys = {key.lower(): value for key, value in written.items()}
     lines = re.sub(r"\A\s*#(?=[^\s#])", "# ", text).rstrip().split("\n")
     tags = [tag for each in _list(keys.pop("tags", None)) for tag in str(each).split(",")]
     sources = [*_list(keys.pop("sources", None)), *_list(keys.pop("source", None))]

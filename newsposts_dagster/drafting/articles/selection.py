@@ -1,54 +1,63 @@
 """Chooses which of a run's stories get an article: a few, best first, one for each event, and no repeat."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from newsposts_dagster.content.article import parse_article
 from newsposts_dagster.content.draft import HUMAN, Draft
-from newsposts_dagster.core.database import Db, lock_transaction, scalar
+from newsposts_dagster.core.database import Db, lock_transaction
 from newsposts_dagster.drafting.settings import DraftingSettings
-from newsposts_dagster.drafting.story import Commission, Drafted, Story
+from newsposts_dagster.drafting.story import ArticlePlan, Drafted, Story
+from newsposts_dagster.store.items import REQUESTED, Item, select_items
 from newsposts_dagster.store.revisions import load_revision
 
 if TYPE_CHECKING:
-    from newsposts_dagster.drafting.articles.existing_titles import Shelf
+    from newsposts_dagster.drafting.articles.existing_titles import ExistingTitles
 
 MOST_OTHERS = 4
+
+
+class _Judgement(NamedTuple):
+    """Whether a model found the story to be new, a follow-up or a rehash of an earlier one."""
+
+    verdict: str | None
+    new_fact: str | None
+    earlier: str
 
 
 class NotYet(Exception):
     """The story has only article channels, and a later poll may have room for it."""
 
 
-class Commissioner:
+class ArticleSelector:
     """For one run. Give it the stories best first."""
 
     def __init__(self, db: Db, settings: DraftingSettings) -> None:
         self._db, self._settings = db, settings
         self._left = settings.articles.per_poll
-        self._shelves: dict[str, Shelf] = {}
+        self._existing: dict[str, ExistingTitles] = {}
         self._writing: dict[tuple[str, str], str] = {}  # event and channel: item
 
     @property
-    def can_take_no_more(self) -> bool:
-        """Whether every story that nobody asked for would be told to wait."""
+    def is_full(self) -> bool:
+        """Whether the poll's articles are used up, and no channel takes anything else."""
         return not self._left and all("article" in channel.takes for channel in self._settings.channels.values())
 
-    def consider(self, item: Any, story: Story) -> Story:
-        """The story with its commission, and without the article channels that it does not get. Raises `NotYet`."""
+    def consider(self, item: Item, story: Story) -> Story:
+        """The story with its article plan, and without the article channels that it does not get. Raises `NotYet`."""
         if any(channel.link_to for channel in story.channels.values()):
-            story = replace(story, standing_articles=self._standing(item))
+            story = replace(story, approved_articles=self._approved_articles(item))
         if not story.article_channels:
             return story
         drafts = load_revision(self._db, item.revision_id).drafts if item.revision_id else {}
         previous = {name: draft for name, draft in drafts.items() if draft.kind == "article" and name in story.channels}
-        if any(draft.drafter == HUMAN for draft in drafts.values()):  # there is no story to draft from
+        if any(draft.drafter == HUMAN for draft in drafts.values()):  # a person wrote it, so there is no source
             story = replace(story, channels={name: story.channels[name] for name in previous})
         # Redrafting a story's posts does not ask for an article.
-        asked = item.requested and bool(previous or not drafts or not story.post_channels)
-        judged = self._db.execute(
-            "SELECT verdict, new_fact, earlier FROM event_verdicts WHERE item_hash = %s AND enforced", [item.item_hash]
-        ).fetchone()
+        requested = self._db.one(bool, f"SELECT {REQUESTED} FROM items WHERE item_hash = %s", [item.item_hash])
+        asked = requested and bool(previous or not drafts or not story.post_channels)
+        query = "SELECT verdict, new_fact, earlier FROM event_verdicts WHERE item_hash = %s AND enforced"
+        judged = self._db.first(_Judgement, query, [item.item_hash])
         cleared = asked or bool(judged and judged.verdict in ("new", "follow_up"))
         refused = {} if asked else self._refusals(item, story, judged, cleared)
         story = replace(
@@ -58,73 +67,73 @@ class Commissioner:
             return story
         self._left -= not asked
         self._writing |= {(item.event or item.item_hash, name): item.item_hash for name in names}
-        commission = Commission(
-            shelves={name: self._shelf(name) for name in names},
+        plan = ArticlePlan(
+            existing={name: self._existing_titles(name) for name in names},
             others=self._others(item),
             previous=previous,
             may_resemble=cleared,
             follow_up=judged.new_fact if judged and judged.verdict == "follow_up" else None,
             first_of_event=not cleared,
         )
-        return replace(story, commission=commission)
+        return replace(story, article_plan=plan)
 
-    def _refusals(self, item: Any, story: Story, judged: Any, cleared: bool) -> dict[str, str]:
+    def _refusals(self, item: Item, story: Story, judged: _Judgement | None, cleared: bool) -> dict[str, str]:
         refused, for_now = {}, {}
         for name in story.article_channels:
             if judged and judged.verdict == "rehash":
                 refused[name] = f"the judge calls it a rehash of {judged.earlier[:8]}"
             elif not cleared and (other := _article_of_event(self._db, item.item_hash, name)):
                 refused[name] = f"{other[:8]} is this event's article"
-            elif not cleared and (other := self._writing.get((item.event, name))):
+            elif not cleared and (other := self._writing.get((item.event or item.item_hash, name))):
                 for_now[name] = f"this event went to {other[:8]}"
             elif not self._left:
                 for_now[name] = (
                     f"better stories took this poll's {self._settings.articles.per_poll} (articles.per_poll)"
                 )
-            elif not cleared and (title := self._shelf(name).repeated(story.title)):
+            elif not cleared and (title := self._existing_titles(name).repeated(story.title)):
                 refused[name] = f'it would repeat "{title}"'
         if for_now and len(refused) + len(for_now) == len(story.channels):
             raise NotYet
         return refused | for_now
 
-    def _shelf(self, name: str) -> "Shelf":
-        from newsposts_dagster.drafting.articles.existing_titles import load_shelf
+    def _existing_titles(self, name: str) -> "ExistingTitles":
+        from newsposts_dagster.drafting.articles.existing_titles import load_titles
 
-        if name not in self._shelves:
-            self._shelves[name] = load_shelf(self._db, self._settings, name)
-        return self._shelves[name]
+        if name not in self._existing:
+            self._existing[name] = load_titles(self._db, self._settings, name)
+        return self._existing[name]
 
-    def _others(self, item: Any) -> list[Story]:
-        """One report from each source before a second from any, newest first."""
-        rows = self._db.execute(
-            """SELECT item_hash, title, summary, link, source FROM items
-               WHERE event = %s AND item_hash <> %s AND same_as IS NULL AND NOT unresolved AND status <> 'rejected'
+    def _others(self, item: Item) -> list[Story]:
+        """The event's other reports: one from each source before a second from any, newest first."""
+        others = select_items(
+            self._db,
+            """WHERE event = %s AND item_hash <> %s AND same_as IS NULL AND NOT unresolved AND status <> 'rejected'
                ORDER BY (source = %s)::int + row_number() OVER (PARTITION BY source ORDER BY fresh_from DESC),
                         fresh_from DESC LIMIT %s""",
             [item.event, item.item_hash, item.source, MOST_OTHERS],
         )
         host = self._settings.own_host
-        return [Story(row.item_hash, row.title, row.summary, row.link, {}, own_host=host(row.source)) for row in rows]
+        return [Story(o.item_hash, o.title, o.summary, o.link, {}, own_host=host(o.source)) for o in others]
 
-    def _standing(self, item: Any) -> dict[str, Draft]:
-        rows = self._db.execute(
-            """SELECT channel, r.content -> channel AS draft FROM publish_log p JOIN revisions r ON r.id = p.revision_id
+    def _approved_articles(self, item: Item) -> dict[str, Draft]:
+        rows = self._db.all(
+            tuple[str, dict[str, Any]],
+            """SELECT channel, r.content -> channel FROM publish_log p JOIN revisions r ON r.id = p.revision_id
                WHERE p.item_hash = %s AND state NOT IN ('expired', 'dropped', 'retracted')""",
             [item.item_hash],
         )
-        return {row.channel: draft for row in rows if (draft := Draft.model_validate(row.draft)).kind == "article"}
+        return {channel: draft for channel, stored in rows if (draft := Draft(**stored)).kind == "article"}
 
 
 def _article_of_event(db: Db, item_hash: str, channel: str) -> str | None:
-    """Whatever became of it: an editor who rejected it would not thank us for one more from each outlet."""
-    other: str | None = scalar(
-        db,
+    """The event's item that already has an article. A rejected one counts, or each outlet would bring one more."""
+    return db.first(
+        str,
         """SELECT other.item_hash FROM items other JOIN revisions r USING (item_hash)
            WHERE other.event = (SELECT event FROM items WHERE item_hash = %(item)s) AND other.item_hash <> %(item)s
              AND r.content ? %(channel)s LIMIT 1""",
         {"item": item_hash, "channel": channel},
     )
-    return other
 
 
 def is_overtaken(db: Db, drafted: Drafted) -> bool:
@@ -133,16 +142,16 @@ def is_overtaken(db: Db, drafted: Drafted) -> bool:
     Call it first in the transaction that saves the story: it keeps other articles out until that ends.
     """
     story = drafted.story
-    if not story.commission or not (names := drafted.drafts.keys() & story.article_channels):
+    if not story.article_plan or not (names := drafted.drafts.keys() & story.article_channels):
         return False
-    from newsposts_dagster.drafting.articles.existing_titles import SHELVES, own_titles
+    from newsposts_dagster.drafting.articles.existing_titles import TITLES_LOCK, own_titles
 
-    lock_transaction(db, SHELVES)
+    lock_transaction(db, TITLES_LOCK)
     for name in names:
-        slug, previous = parse_article(drafted.drafts[name].text).slug, story.commission.previous.get(name)
+        slug, previous = parse_article(drafted.drafts[name].text).slug, story.article_plan.previous.get(name)
         kept = previous is not None and parse_article(previous.text).slug == slug
         if not kept and slug in own_titles(db, name, story.item_hash):
             return True
-        if story.commission.first_of_event and _article_of_event(db, story.item_hash, name):
+        if story.article_plan.first_of_event and _article_of_event(db, story.item_hash, name):
             return True
     return False

@@ -2,43 +2,40 @@
 
 from newsposts_dagster.channels.drafts import make_draft
 from newsposts_dagster.content.draft import HUMAN, Draft
-from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import Db, lock_transaction
 from newsposts_dagster.core.errors import BadUsage, Refused
-from newsposts_dagster.drafting.articles.existing_titles import SHELVES, load_shelf, own_titles
-from newsposts_dagster.drafting.articles.lead_image import lead_card
+from newsposts_dagster.drafting.articles.existing_titles import TITLES_LOCK, load_titles, own_titles
+from newsposts_dagster.drafting.articles.lead_image import lead_image
 from newsposts_dagster.drafting.articles.markdown_file import ArticleFile
 from newsposts_dagster.drafting.settings import DraftingSettings
-from newsposts_dagster.rules.identity import SUBMITTED
 from newsposts_dagster.rules.links import hash_of
+from newsposts_dagster.store.item_intake import add_article
 from newsposts_dagster.store.media import store_image
 from newsposts_dagster.store.revisions import add_revision, taken_channels
 
 
-def submit_article(db: Db, settings: DraftingSettings, manuscript: ArticleFile, editor: str) -> str:
+def submit_article(db: Db, settings: DraftingSettings, file: ArticleFile, editor: str) -> str:
     """Open a review of it for every article channel, and say what happened."""
     settings.require_editor(editor)
     if not (names := [name for name, channel in settings.channels.items() if "article" in channel.takes]):
         raise BadUsage("no channel takes articles; add a site channel, or `format: article` to a WordPress one")
-    article, address = manuscript.article, f"article:{manuscript.article.slug}"
+    article, address = file.article, f"article:{file.article.slug}"
     item_hash, short = hash_of(address), hash_of(address)[:8]
-    if unchanged := _unchanged(db, item_hash, manuscript):
+    if unchanged := _unchanged(db, item_hash, file):
         return unchanged
-    drafts = {name: _draft(db, settings, name, manuscript, item_hash) for name in names}
-    lead = lead_card(settings, article)
+    drafts = {name: _draft(db, settings, name, file, item_hash) for name in names}
+    lead = lead_image(settings, article)
     for name, draft in drafts.items():
         drafts[name] = draft.model_copy(update={"card": lead.card, "notes": (*draft.notes, *lead.notes)})
-    params = {"item": item_hash, "address": address, "source": SUBMITTED, "partition": partition_of(now())}
     with db.transaction():
-        lock_transaction(db, SHELVES)
+        lock_transaction(db, TITLES_LOCK)
         db.execute("SELECT FROM items WHERE item_hash = %s FOR NO KEY UPDATE", [item_hash])
-        if unchanged := _unchanged(db, item_hash, manuscript):
+        if unchanged := _unchanged(db, item_hash, file):
             return unchanged
         for name in names:
             if article.slug in own_titles(db, name, item_hash):
                 raise _slug_taken(name, article.slug)
-        for statement in _STORE:
-            db.execute(statement, params | {"title": article.headline, "summary": article.standfirst})
+        add_article(db, item_hash, address, article.headline, article.standfirst)
         if lead.image:
             store_image(db, lead.image)
         add_revision(
@@ -48,16 +45,18 @@ def submit_article(db: Db, settings: DraftingSettings, manuscript: ArticleFile, 
     return f"Added {short}: {article.headline}{notes}\nIt waits for approval; see newsposts review show {short}"
 
 
-def _unchanged(db: Db, item_hash: str, manuscript: ArticleFile) -> str | None:
+def _unchanged(db: Db, item_hash: str, file: ArticleFile) -> str | None:
     """What to say if this is the file that was last submitted. A changed one is refused once it is approved."""
-    last = db.execute(
+    short, article = item_hash[:8], file.article
+    last = db.first(
+        tuple[str, str, str],
         """SELECT i.status, i.title, r.source_text FROM items i JOIN revisions r USING (item_hash)
            WHERE item_hash = %s AND r.origin = 'draft' AND r.editor IS NOT NULL ORDER BY r.id DESC LIMIT 1""",
         [item_hash],
-    ).fetchone()
-    short, article = item_hash[:8], manuscript.article
-    if last and last.source_text == article.text:
-        return f"Already known as {short}: {last.title}\nNothing changed. It is {last.status.replace('_', ' ')}."
+    )
+    status, title, text = last or ("", "", None)
+    if text == article.text:
+        return f"Already known as {short}: {title}\nNothing changed. It is {status.replace('_', ' ')}."
     if taken := taken_channels(db, item_hash):
         raise Refused(
             f'the slug "{article.slug}" belongs to {short}, which is approved already; '
@@ -72,27 +71,13 @@ def _slug_taken(channel: str, slug: str) -> Refused:
     )
 
 
-def _draft(db: Db, settings: DraftingSettings, name: str, manuscript: ArticleFile, item_hash: str) -> Draft:
-    article, shelf = manuscript.article, load_shelf(db, settings, name)
-    if article.slug in shelf.live or article.slug in own_titles(db, name, item_hash):
+def _draft(db: Db, settings: DraftingSettings, name: str, file: ArticleFile, item_hash: str) -> Draft:
+    article, existing = file.article, load_titles(db, settings, name)
+    if article.slug in existing.live or article.slug in own_titles(db, name, item_hash):
         raise _slug_taken(name, article.slug)
-    repeated = shelf.repeated(article.headline, article.slug)
-    notes = [*manuscript.notes, *filter(None, (shelf.problem, repeated and f'the headline is like "{repeated}"'))]
+    repeated = existing.repeated(article.headline, article.slug)
+    notes = [*file.notes, *filter(None, (existing.problem, repeated and f'the headline is like "{repeated}"'))]
     try:
         return make_draft(settings.channels[name], article.text, link="", source_text="", drafter=HUMAN, notes=notes)
     except Refused as error:
         raise Refused(f'the article does not suit "{name}": {error}') from None
-
-
-# It has no link, so it claims no key and is compared with no story.
-_STORE = (
-    """INSERT INTO items (item_hash, canonical_url, link, title, summary, source, first_seen_at, fresh_from,
-                          partition_key, run_id, status, compared_at)
-       VALUES (%(item)s, %(address)s, '', %(title)s, %(summary)s, %(source)s, now(), now(), %(partition)s, %(source)s,
-               'new', now())
-       ON CONFLICT (item_hash) DO UPDATE SET title = excluded.title, summary = excluded.summary, fresh_from = now()""",
-    """INSERT INTO entries (fingerprint, source, link, canonical_url, title, summary, baseline, partition_key,
-                            item_hash, shares_link)
-       VALUES (gen_random_uuid(), %(source)s, '', %(address)s, %(title)s, %(summary)s, false, %(partition)s, %(item)s,
-               true)""",
-)

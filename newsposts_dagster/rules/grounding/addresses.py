@@ -4,8 +4,9 @@ import re
 from urllib.parse import urlsplit
 
 from newsposts_dagster.rules.finding import Finding
-from newsposts_dagster.rules.grounding.words import UNSPACED, blank
+from newsposts_dagster.rules.grounding.words import UNSPACED
 from newsposts_dagster.rules.links import absolute, find_links, links_to
+from newsposts_dagster.rules.links_and_mentions import blank
 
 _LABEL = rf"(?:[^\W_{UNSPACED}]|-){{1,63}}"
 _MENTION = re.compile(r"(?<![A-Za-z0-9])[@＠]\w+(?:[.@-]\w+)*")

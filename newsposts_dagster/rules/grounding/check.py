@@ -16,13 +16,14 @@ from newsposts_dagster.rules.grounding.opposites import check_opposites
 from newsposts_dagster.rules.grounding.quotes import check_quotes
 from newsposts_dagster.rules.grounding.splices import check_splices
 from newsposts_dagster.rules.grounding.support import check_serious_claims, check_support
-from newsposts_dagster.rules.grounding.words import Text, blank
+from newsposts_dagster.rules.grounding.words import Prose
+from newsposts_dagster.rules.links_and_mentions import blank
 
 _HASHTAG = re.compile(r"(?<![A-Za-z0-9&])[#＃]\d*[^\W\d]\w*")
 _LINE = re.compile(r"\S(?:.*\S)?")
 _ENGLISH_CHECKS = (check_dates, check_swapped_names, check_opposites, check_negation, check_serious_claims)
 
-_read_source = lru_cache(maxsize=8)(Text)  # one source serves a draft for each channel
+_read_source = lru_cache(maxsize=8)(Prose)  # one source serves a draft for each channel
 
 
 def _copied_lines(prose: str, source: str, spans: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:
@@ -44,10 +45,10 @@ def check_grounding(claim: str, source: str, link: str | None = None) -> list[Fi
     findings, addresses = check_addresses(claim, source, link)
     prose = blank(claim, addresses)
     prose = blank(prose, _hashtags(prose))
-    draft = Text(blank(prose, _copied_lines(prose, source, _hashtags(source))))
+    draft = Prose(blank(prose, _copied_lines(prose, source, _hashtags(source))))
     if draft.words:
         story = _read_source(source)
-        language = shared_language(Text(prose), story)
+        language = shared_language(Prose(prose), story)
         if language:
             findings += check_quotes(draft, story)
         findings += check_numbers(draft, story, english=language == ENGLISH)

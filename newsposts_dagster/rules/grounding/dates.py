@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from newsposts_dagster.rules.finding import Finding
-from newsposts_dagster.rules.grounding.words import Text, Word
+from newsposts_dagster.rules.grounding.words import Prose, Word
 
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {form: n for n, name in enumerate(_MONTH_NAMES.split(), 1) for form in (name, name[:3], name[:4])}
@@ -16,13 +16,13 @@ _DAY_AFTER = re.compile(r"\.? (\d{1,2})(?:st|nd|rd|th)?\b(?![.,:]\d|%)")
 _IN_DIGITS = re.compile(r"\b\d{4}-(\d\d)-(\d\d)|\b(\d\d?)[/.](\d\d?)[/.]\d{2,4}\b")
 
 
-def _day(text: Text, month: Word) -> int | None:
+def _day(text: Prose, month: Word) -> int | None:
     found = _DAY_BEFORE.search(text.text[max(0, month.start - 10) : month.start])
     found = found or _DAY_AFTER.match(text.text, month.end)
     return int(found[1]) if found else None
 
 
-def months(text: Text) -> Iterator[tuple[int, Word]]:
+def months(text: Prose) -> Iterator[tuple[int, Word]]:
     for word in text.words:
         if month := _MONTHS.get(word.folded):
             is_plain = len(word.folded) > 3 and word.folded != "march" and word.folded in _MONTH_NAMES.split()
@@ -31,11 +31,11 @@ def months(text: Text) -> Iterator[tuple[int, Word]]:
                 yield month, word
 
 
-def _in_range(day: int, source: Text) -> bool:
+def _in_range(day: int, source: Prose) -> bool:
     return bool(re.search(rf"\b{day}(?:st|nd|rd|th)? ?(?:-|–|to|and) ?\d|\d ?(?:-|–|to|and) ?{day}\b", source.text))
 
 
-def check_dates(draft: Text, source: Text) -> Iterator[Finding]:
+def check_dates(draft: Prose, source: Prose) -> Iterator[Finding]:
     dates = {
         (_MONTHS[word.folded], _day(source, word))
         for word in source.words

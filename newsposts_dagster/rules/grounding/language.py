@@ -3,9 +3,11 @@
 import re
 from collections import Counter
 
-from newsposts_dagster.rules.grounding.words import FILLER_STEMS, UNSPACED, Text
+from newsposts_dagster.rules.grounding.words import FILLER_STEMS, UNSPACED, Prose
 
-ENGLISH, GERMAN, OTHER = "en", "de", "other"
+ENGLISH = "en"
+GERMAN = "de"
+OTHER = "other"
 
 # Common words, folded. Those that English shares with a neighbour ("in", "was", "die", "a") are left out.
 _MARKERS = {
@@ -22,13 +24,13 @@ _MARKER_SETS = {language: frozenset(words.split()) for language, words in _MARKE
 _SCRIPTS = {"latin": re.compile("[a-z]"), "unspaced": re.compile(f"[{UNSPACED}]")}
 
 
-def _script(text: Text) -> str:
+def _script(text: Prose) -> str:
     letters = [word.folded[:1] for word in text.words if word.folded[:1].isalpha()]
     found = Counter(next((name for name, script in _SCRIPTS.items() if script.match(x)), OTHER) for x in letters[:300])
     return max(found, key=found.__getitem__, default="latin")
 
 
-def _language(text: Text) -> str | None:
+def _language(text: Prose) -> str | None:
     """None where the text is too short to tell, or in a language that is not listed."""
     words = [word.folded for word in text.words[:300]]
     votes = {language: sum(word in markers for word in words) for language, markers in _MARKER_SETS.items()}
@@ -36,7 +38,7 @@ def _language(text: Text) -> str | None:
     return best if votes[best] > len(words) / 25 else None
 
 
-def shared_language(draft: Text, source: Text) -> str | None:
+def shared_language(draft: Prose, source: Prose) -> str | None:
     """The language of both, or None if they seem to differ."""
     if (script := _script(draft)) != _script(source):
         return None

@@ -8,7 +8,7 @@ from newsposts_dagster.rules.finding import Finding
 from newsposts_dagster.rules.grounding.dates import is_date_word
 from newsposts_dagster.rules.grounding.language import ENGLISH, GERMAN
 from newsposts_dagster.rules.grounding.vocabulary import NOT_NAMES, PLACES, SHORT_NAMES, TITLES
-from newsposts_dagster.rules.grounding.words import FILLER_STEMS, Text, Word, agreement, content, stem
+from newsposts_dagster.rules.grounding.words import FILLER_STEMS, Prose, Word, agreement, content, stem
 
 _PLACE_LINES = [(names.split(), parts.split()) for names, _, parts in (x.partition(":") for x in PLACES.splitlines())]
 _PLACES = {name: names + parts for names, parts in _PLACE_LINES for name in names}
@@ -18,14 +18,14 @@ _OPENS_PHRASE = re.compile(r"""[:;"“‘'«„(\[—–*]\W*$|\s-\s+$""")
 _LIKE_PLAIN_WORD = re.compile(r"(?:s|ing|ly|ed|ion|ment|ity|ance|ence|ship|ful|al|ive|ure|work)$")
 
 
-def _opens(text: Text, word: Word) -> bool:
+def _opens(text: Prose, word: Word) -> bool:
     """Whether any word would take a capital here."""
     if not (before := text.before(word, 1)):
         return True
     return bool(_OPENS_PHRASE.search(text.text[before[0].end : word.start])) or before[0].text.endswith(".")
 
 
-def _in_title_case(text: Text, word: Word) -> bool:
+def _in_title_case(text: Prose, word: Word) -> bool:
     """Whether its sentence, or its side of a colon, capitalises every word that matters."""
     sentence = text.sentences[word.sentence]
     colon = text.text.find(":", sentence[0].start, sentence[-1].end)
@@ -36,7 +36,7 @@ def _in_title_case(text: Text, word: Word) -> bool:
     return len(telling) > 1 and all(x.is_capitalised for x in words)
 
 
-def _is_suffix(text: Text, word: Word) -> bool:
+def _is_suffix(text: Prose, word: Word) -> bool:
     """As in "Follow-up", "18m" or "$5/mo"."""
     return bool(re.fullmatch(r"[-/\d]", text.text[word.start - 1 : word.start]))
 
@@ -60,7 +60,7 @@ def _is_mixed_case(word: Word) -> bool:
     return any(x.isupper() for x in word.text[1:]) and not word.text.isupper()
 
 
-def _is_known(draft: Text, word: Word, source: Text) -> bool:
+def _is_known(draft: Prose, word: Word, source: Prose) -> bool:
     name = word.folded
     if name in _PLACES:
         others = (x for x in _PLACES[name] if x != "us")
@@ -98,18 +98,18 @@ def _initials(words: Sequence[Word]) -> str:
     return "".join(word.folded[:1] if word.is_capitalised else " " for word in words if word.is_content)
 
 
-def _is_name_in(text: Text, word: Word) -> bool:
+def _is_name_in(text: Prose, word: Word) -> bool:
     """Whether the text always capitalises it."""
     return _may_be_name(word) and all(other.is_capitalised for other in text.places[word.stem])
 
 
-def _fit(draft: Text, word: Word, source: Text, place: Word) -> int:
+def _fit(draft: Prose, word: Word, source: Prose, place: Word) -> int:
     """How many content words in a row, on both sides, are the same around the word and the place."""
     before = agreement(draft.before(word, 6), source.before(place, 6))
     return len(content([*before, *agreement(draft.after(word, 6), source.after(place, 6))]))
 
 
-def _rival(draft: Text, word: Word, source: Text) -> tuple[int, Word | None]:
+def _rival(draft: Prose, word: Word, source: Prose) -> tuple[int, Word | None]:
     """The source's other name that best fits where the word stands, and its fit."""
     places = [x for y in draft.after(word, 1) for z in source.places.get(y.stem, ()) for x in source.before(z, 1)]
     places += [x for y in draft.before(word, 1) for z in source.places.get(y.stem, ()) for x in source.after(z, 1)]
@@ -117,14 +117,14 @@ def _rival(draft: Text, word: Word, source: Text) -> tuple[int, Word | None]:
     return max(rivals, key=lambda rival: rival[0], default=(0, None))
 
 
-def _is_aside(draft: Text, word: Word, source: Text) -> bool:
+def _is_aside(draft: Prose, word: Word, source: Prose) -> bool:
     """Whether it stands in a remark to the reader that takes nothing from the story, where jargon is at home."""
     near = [*draft.before(word, _LONGEST_TITLE)[::-1], word, *draft.after(word, _LONGEST_TITLE)]
     is_jargon = word.text.isupper() or _is_mixed_case(word)
     return is_jargon and draft.addresses_reader(near) and (content(near) - FILLER_STEMS).isdisjoint(source.places)
 
 
-def _is_name(draft: Text, word: Word, source: Text, language: str) -> bool:
+def _is_name(draft: Prose, word: Word, source: Prose, language: str) -> bool:
     if language == ENGLISH and _is_place(word):
         # A source that names no country leaves its own unsaid, as in "US regulators".
         describes = any(x.is_content and x.clause == word.clause and x.text.islower() for x in draft.after(word, 1))
@@ -147,7 +147,7 @@ def _is_name(draft: Text, word: Word, source: Text, language: str) -> bool:
     return fit >= (3 if _LIKE_PLAIN_WORD.search(word.folded) else 2 if titled or _opens(source, rival) else 1)
 
 
-def check_names(draft: Text, source: Text, language: str) -> Iterator[Finding]:
+def check_names(draft: Prose, source: Prose, language: str) -> Iterator[Finding]:
     unknown = [
         word
         for word in draft.words
@@ -158,7 +158,7 @@ def check_names(draft: Text, source: Text, language: str) -> Iterator[Finding]:
         yield Finding(f'the name "{draft.span(words)}" is not in the source', words[0].start, words[-1].end)
 
 
-def _same_bearer(source: Text, one: Word, other: Word) -> bool:
+def _same_bearer(source: Prose, one: Word, other: Word) -> bool:
     """Whether two words name one place, or are parts of one name, such as a first name and a surname."""
     return other.folded in _PLACES.get(one.folded, ()) or any(
         near.stem == other.stem and near.clause == place.clause
@@ -168,7 +168,7 @@ def _same_bearer(source: Text, one: Word, other: Word) -> bool:
     )
 
 
-def check_swapped_names(draft: Text, source: Text) -> Iterator[Finding]:
+def check_swapped_names(draft: Prose, source: Prose) -> Iterator[Finding]:
     for word in draft.words:
         places = source.places.get(word.stem, [])
         if places and _may_be_name(word) and _is_name_in(source, places[0]):

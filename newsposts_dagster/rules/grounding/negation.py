@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from newsposts_dagster.rules.finding import Finding
 from newsposts_dagster.rules.grounding.vocabulary import IMPLIED_NEGATION, NEGATORS
-from newsposts_dagster.rules.grounding.words import Text, Word, content, stems
+from newsposts_dagster.rules.grounding.words import Prose, Word, content, stems
 
 _IMPLIED = stems(IMPLIED_NEGATION)
 _SHARED_CONTEXT = 2  # content words that must surround both
 
 
-def _is_negator(text: Text, word: Word) -> bool:
+def _is_negator(text: Prose, word: Word) -> bool:
     if word.folded not in NEGATORS and not word.folded.endswith("n't"):
         return False
     idiom = any(
@@ -19,16 +19,16 @@ def _is_negator(text: Text, word: Word) -> bool:
     return not idiom
 
 
-def _target(text: Text, negator: Word) -> Word | None:
+def _target(text: Prose, negator: Word) -> Word | None:
     """The word that it denies."""
     return next((x for x in text.after(negator, 4) if x.is_content and x.clause == negator.clause), None)
 
 
-def is_negated(text: Text, word: Word) -> bool:
+def is_negated(text: Prose, word: Word) -> bool:
     return any(_is_negator(text, x) and x.clause == word.clause for x in text.before(word, 3))
 
 
-def _is_negative(text: Text, words: Sequence[Word], unless_in: Text) -> bool:
+def _is_negative(text: Prose, words: Sequence[Word], unless_in: Prose) -> bool:
     """Whether the words deny anything. A word that only implies it, and that both texts have, makes no difference."""
     return any(
         _is_negator(text, x)
@@ -40,7 +40,7 @@ def _is_negative(text: Text, words: Sequence[Word], unless_in: Text) -> bool:
     )
 
 
-def _aligned(draft: Text, word: Word, source: Text) -> list[Word]:
+def _aligned(draft: Prose, word: Word, source: Prose) -> list[Word]:
     """The word's places in the source that best share its context, if any shares enough."""
     context = draft.context(word)
     scores = {place: len(context & source.context(place)) for place in source.places.get(word.stem, ())}
@@ -49,7 +49,7 @@ def _aligned(draft: Text, word: Word, source: Text) -> list[Word]:
     return [place for place, score in scores.items() if score >= max(enough, best - 1)]
 
 
-def _added(draft: Text, negator: Word, source: Text) -> bool:
+def _added(draft: Prose, negator: Word, source: Prose) -> bool:
     sentence, target = draft.sentences[negator.sentence], _target(draft, negator)
     if not target or any(x.folded in ("until", "yet", "longer", "if") for x in sentence):
         return False
@@ -67,11 +67,11 @@ def _added(draft: Text, negator: Word, source: Text) -> bool:
     return best >= 2 * _SHARED_CONTEXT and not any(_is_negative(source, theirs, draft) for theirs in close)
 
 
-def _denial(source: Text, place: Word) -> Word | None:
+def _denial(source: Prose, place: Word) -> Word | None:
     return next((x for x in source.before(place, 4) if _is_negator(source, x) and _target(source, x) == place), None)
 
 
-def check_negation(draft: Text, source: Text) -> Iterator[Finding]:
+def check_negation(draft: Prose, source: Prose) -> Iterator[Finding]:
     for sentence in draft.sentences:
         if draft.addresses_reader(sentence):
             continue

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from newsposts_dagster.rules.finding import Finding
 from newsposts_dagster.rules.grounding.dates import months
 from newsposts_dagster.rules.grounding.quantities import Quantity, implied_quantities, quantities
-from newsposts_dagster.rules.grounding.words import Text, Word, agreement, blank, content
+from newsposts_dagster.rules.grounding.words import Prose, Word, agreement, content
+from newsposts_dagster.rules.links_and_mentions import blank
 
 # List and thread markers, keycap emoji, idioms, centuries, and fractions in words.
 _NOT_AMOUNTS = re.compile(
@@ -18,7 +19,8 @@ _NOT_AMOUNTS = re.compile(
     r"|(?i:\b\d\d?(?:st|nd|rd|th)[ -]century)"
     r"|(?i:\b(?:\d|two|three|four|five) (?=(?:key |quick |big )?(?:things|takeaways|points|reasons|facts)\b))"
 )
-_PLAIN_ROUNDING, _HEDGED_ROUNDING = 0.05, 0.2  # the most that a fair rounding moves an amount
+_PLAIN_ROUNDING = 0.05  # the most that a fair rounding moves an amount
+_HEDGED_ROUNDING = 0.2
 _NEIGHBOURS = 8
 _BETTER_FIT = 3  # words
 _MOST_RIVALS = 100  # a source with more amounts is a table, and is searched only for the amount itself
@@ -58,7 +60,7 @@ def _contradicts(ours: Quantity, theirs: Quantity) -> bool:
     return ours.values == theirs.values and {ours.hedge, theirs.hedge} in ({"over", "under"}, {"over", "nearly"})
 
 
-def _counted(text: Text, amount: Quantity, amounts: Sequence[Quantity]) -> list[Word]:
+def _counted(text: Prose, amount: Quantity, amounts: Sequence[Quantity]) -> list[Word]:
     """The first content words after an amount, up to the end of its clause or the next amount."""
     following = bisect_left(amounts, amount.end, key=lambda other: other.start)
     limit = amounts[following].start if following < len(amounts) else len(text.text)
@@ -71,14 +73,14 @@ def _counted(text: Text, amount: Quantity, amounts: Sequence[Quantity]) -> list[
     return counted
 
 
-def _fit(draft: Text, ours: Quantity, source: Text, theirs: Quantity) -> list[Word]:
+def _fit(draft: Prose, ours: Quantity, source: Prose, theirs: Quantity) -> list[Word]:
     """The words in a row, on both sides, that are the same around two amounts."""
     before = [text.before(text.word_at(x.start), 6) for text, x in ((draft, ours), (source, theirs))]
     after = [text.after(text.word_at(x.end - 1), 6) for text, x in ((draft, ours), (source, theirs))]
     return [*agreement(*before), *agreement(*after)]
 
 
-def _misplaced(draft: Text, source: Text, ours: Quantity, matches: list[Quantity]) -> Finding | None:
+def _misplaced(draft: Prose, source: Prose, ours: Quantity, matches: list[Quantity]) -> Finding | None:
     """An amount that the source has, but for something else, while it gives this thing another."""
     stated, drafted = quantities(source.text, True), quantities(draft.text, True)
     counted = content(_counted(draft, ours, drafted))
@@ -116,7 +118,7 @@ class _Amounts:
         return [x for at in places for _, x in self._sorted[max(0, at - _NEIGHBOURS) : at + _NEIGHBOURS]]
 
 
-def check_numbers(draft: Text, source: Text, english: bool) -> Iterator[Finding]:
+def check_numbers(draft: Prose, source: Prose, english: bool) -> Iterator[Finding]:
     stated = quantities(source.text, english)
     known = [*stated, *implied_quantities(source.text, stated)]
     known += [Quantity((month,), word.start, word.end) for month, word in months(source)]

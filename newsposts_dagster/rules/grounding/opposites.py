@@ -6,7 +6,7 @@ from functools import cache
 from newsposts_dagster.rules.finding import Finding
 from newsposts_dagster.rules.grounding.negation import is_negated
 from newsposts_dagster.rules.grounding.vocabulary import OPPOSITES
-from newsposts_dagster.rules.grounding.words import Text, Word, agreement, stems
+from newsposts_dagster.rules.grounding.words import Prose, Word, agreement, stems
 
 _PREFIXES = ("un", "in", "im", "il", "ir", "dis", "non")
 # Too common to compare by context alone.
@@ -33,7 +33,7 @@ def _contrasts(word: Word) -> Iterator[tuple[frozenset[str], frozenset[str]]]:
         yield frozenset({word.stem}), frozenset(form for form in forms if len(form) > 3) - {word.stem}
 
 
-def _best(draft: Text, word: Word, source: Text, wanted: frozenset[str]) -> tuple[int, Word | None]:
+def _best(draft: Prose, word: Word, source: Prose, wanted: frozenset[str]) -> tuple[int, Word | None]:
     """The place of any wanted stem that shares most context with the word. The same neighbour counts once more."""
     context, scored = draft.context(word, 5), []
     for place in (place for member in sorted(wanted) for place in source.places.get(member, ())):
@@ -43,7 +43,7 @@ def _best(draft: Text, word: Word, source: Text, wanted: frozenset[str]) -> tupl
     return max(scored, key=lambda pair: pair[0], default=(0, None))
 
 
-def check_opposites(draft: Text, source: Text) -> Iterator[Finding]:
+def check_opposites(draft: Prose, source: Prose) -> Iterator[Finding]:
     for word in draft.words:
         for side, others in _contrasts(word):
             score, opposite = _best(draft, word, source, others)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from newsposts_dagster.rules.finding import Finding
-from newsposts_dagster.rules.grounding.words import Text
+from newsposts_dagster.rules.grounding.words import Prose
 
 _QUOTE = re.compile(
     r"""(?<!\d)"[^"\n]+"|“[^“”\n]+[”"]|„[^„“”\n]+[“”"]|«[^«»\n]+»|»[^«»\n]+«|「[^「」\n]+」|『[^『』\n]+』"""
@@ -13,9 +13,9 @@ _QUOTE = re.compile(
 _OMISSION = re.compile(r"…|\.\.\.|\[[^\]]*\]")
 
 
-def _stands_in(quote: str, source: Text) -> bool:
+def _stands_in(quote: str, source: Prose) -> bool:
     at = 0
-    for part in map(Text, _OMISSION.split(quote)):
+    for part in map(Prose, _OMISSION.split(quote)):
         if part.words:
             if (at := source.phrase.find(part.phrase, at)) < 0:
                 return False
@@ -23,7 +23,7 @@ def _stands_in(quote: str, source: Text) -> bool:
     return True
 
 
-def check_quotes(draft: Text, source: Text) -> Iterator[Finding]:
+def check_quotes(draft: Prose, source: Prose) -> Iterator[Finding]:
     for match in _QUOTE.finditer(draft.text):
         if not _stands_in(quote := match[0][1:-1], source):
             yield Finding(f'the quote "{quote.strip(" ,")}" is not in the source', *match.span())

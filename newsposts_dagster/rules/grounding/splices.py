@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from newsposts_dagster.rules.finding import Finding
-from newsposts_dagster.rules.grounding.words import FILLER_STEMS, Text, Word, agreement, content
+from newsposts_dagster.rules.grounding.words import FILLER_STEMS, Prose, Word, agreement, content
 
 SEAMS = 4  # between copied pieces; drawing on two sentences, and joining distant words, each count as one more
 _NEAR = 6  # words
 _SHORT_SOURCE = 100  # words; a summary's few sentences are about one thing, and a post may fairly merge them
 
 
-def _pieces(sentence: Sequence[Word], source: Text) -> Iterator[Sequence[Word]]:
+def _pieces(sentence: Sequence[Word], source: Prose) -> Iterator[Sequence[Word]]:
     """The sentence, cut into the longest runs that the source has too."""
     while sentence:
         runs = (source.words[x.index : x.index + len(sentence)] for x in source.places.get(sentence[0].stem, ()))
@@ -27,11 +27,11 @@ def _is_telling(word: Word) -> bool:
     return word.is_content and word.stem not in FILLER_STEMS
 
 
-def _distance(source: Text, one: Word, other: Word) -> int:
+def _distance(source: Prose, one: Word, other: Word) -> int:
     return min(abs(a.index - b.index) for a in source.places[one.stem] for b in source.places[other.stem])
 
 
-def check_splices(draft: Text, source: Text) -> Iterator[Finding]:
+def check_splices(draft: Prose, source: Prose) -> Iterator[Finding]:
     if len(source.words) < _SHORT_SOURCE:
         return
     for sentence in draft.sentences:

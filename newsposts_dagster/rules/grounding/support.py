@@ -5,7 +5,7 @@ from functools import cache
 
 from newsposts_dagster.rules.finding import Finding
 from newsposts_dagster.rules.grounding.vocabulary import OPPOSITES, SERIOUS
-from newsposts_dagster.rules.grounding.words import FILLER_STEMS, Text, Word, stems
+from newsposts_dagster.rules.grounding.words import FILLER_STEMS, Prose, Word, stems
 
 _UNSUPPORTED_WORDS = 4
 _UNSUPPORTED_SHARE = 0.7  # of a sentence's content words
@@ -23,7 +23,7 @@ def _synonyms() -> list[frozenset[str]]:
     return [*(stems(side) for line in OPPOSITES.splitlines() for side in line.split("|")), *_serious().values()]
 
 
-def check_serious_claims(draft: Text, source: Text) -> Iterator[Finding]:
+def check_serious_claims(draft: Prose, source: Prose) -> Iterator[Finding]:
     """A death, an arrest or a resignation needs some word for it in the source."""
     for word in draft.words:
         support = _serious().get(word.stem)
@@ -31,13 +31,13 @@ def check_serious_claims(draft: Text, source: Text) -> Iterator[Finding]:
             yield Finding(f'nothing in the source says "{word.text}"', word.start, word.end)
 
 
-def _is_supported(word: Word, source: Text) -> bool:
+def _is_supported(word: Word, source: Prose) -> bool:
     if word.stem in source.places or word.stem in FILLER_STEMS or f" {word.stem[:_ROOT]}" in source.phrase:
         return True
     return any(word.stem in group and not group.isdisjoint(source.places) for group in _synonyms())
 
 
-def check_support(draft: Text, source: Text) -> Iterator[Finding]:
+def check_support(draft: Prose, source: Prose) -> Iterator[Finding]:
     for sentence in draft.sentences:
         words = [word for word in sentence if word.is_content and word.text.isalpha() and len(word.text) > 2]
         new = [word for word in words if not _is_supported(word, source)]

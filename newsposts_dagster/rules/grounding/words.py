@@ -47,14 +47,6 @@ def stems(words: str) -> frozenset[str]:
 FILLER_STEMS = stems(FILLER)
 
 
-def blank(text: str, spans: Iterable[tuple[int, int]]) -> str:
-    """Spaces in place of the spans, so that offsets still hold."""
-    letters = list(text)
-    for start, end in spans:
-        letters[start:end] = " " * (end - start)
-    return "".join(letters)
-
-
 @dataclass(frozen=True, slots=True)
 class Word:
     text: str
@@ -84,7 +76,7 @@ def agreement(ours: Sequence[Word], theirs: Sequence[Word]) -> list[Word]:
     return [a for a, _ in takewhile(lambda pair: pair[0].stem == pair[1].stem, zip(ours, theirs, strict=False))]
 
 
-class Text:
+class Prose:
     def __init__(self, text: str) -> None:
         self.text = text
         self.words: list[Word] = []

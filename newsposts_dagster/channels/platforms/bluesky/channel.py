@@ -37,8 +37,9 @@ from newsposts_dagster.channels.toolkit.responses import (
     rate_limited,
     unreadable,
 )
-from newsposts_dagster.channels.toolkit.timeline_search import Paging, Rows, Sighting, paged, search_timeline
+from newsposts_dagster.channels.toolkit.timeline_search import Candidate, Paging, Rows, paged, search_timeline
 from newsposts_dagster.clients.http.wire import WireError
+from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.content.images import load_image
 from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.settings import Name, Secret, ServiceUrl
@@ -59,7 +60,6 @@ class Bluesky(Channel):
     password: Secret = Field(description="An app password.")
 
     limit = 300
-    unit = "graphemes"
     shows_card = True
     cannot_correct = (
         "Bluesky has no editing: its apps can go on showing the first text of a rewritten record; retract the post"
@@ -101,7 +101,7 @@ class Bluesky(Channel):
         try:
             response = self._put(session, rkey, record)
             if response.status_code == 400 and "blob" in response.text.lower() and without_thumb(record) != record:
-                log.warning("Posting to %s without the card's image: %s", session.name, describe(response))
+                log.warning("Posting to %s without the link preview's image: %s", session.name, describe(response))
                 response = self._put(session, rkey, without_thumb(record))
         except Blocked as blocked:  # signing in again failed, after a write that was refused
             return blocked.outcome
@@ -125,8 +125,7 @@ class Bluesky(Channel):
             conflict = f"{_posted(session, rkey).id} exists, but is not the record that was sent"
             return LookUp(conflict=conflict, own_conflict=True)
         if not post.handle:  # an earlier release, whose keys were times, may have sent it since the backup
-            pages = paged(partial(self._records, session))
-            seen = search_timeline(post, ([_sighting(session, post, record) for record in page] for page in pages))
+            seen = search_timeline(post, paged(partial(self._records, session)), partial(_compare, session))
             if seen.matches:
                 return seen
         return safe_to_repeat()  # the key guards for ever
@@ -180,12 +179,12 @@ class Bluesky(Channel):
                 session, "POST", "com.atproto.repo.uploadBlob", headers=headers, content=image.content
             )
         except WireError as error:
-            log.warning("Could not upload a card's image to %s: %s", session.name, explain(error))
+            log.warning("Could not upload a link preview's image to %s: %s", session.name, explain(error))
             return None
         if response.status_code == 429:
             raise Blocked(_rate_limited(response))
         if not isinstance(blob := fields_of(response).get("blob"), dict):
-            log.warning("Could not upload a card's image to %s: %s", session.name, describe(response))
+            log.warning("Could not upload a link preview's image to %s: %s", session.name, describe(response))
             return None
         return blob
 
@@ -252,9 +251,9 @@ def _posted(session: Session, rkey: str) -> Posted:
     )
 
 
-def _sighting(session: Session, post: Delivery, record: Record) -> Sighting:
+def _compare(session: Session, record: Record, draft: Draft) -> Candidate:
     posted = replace(_posted(session, _key_of(record["id"])), at=parse_time(record.get("createdAt")))
-    return Sighting(posted, record.get("text") == post.draft.text)
+    return Candidate(posted, record.get("text") == draft.text)
 
 
 def _token_refused(response: "Response") -> bool:

@@ -31,8 +31,8 @@ from newsposts_dagster.channels.toolkit.meta_graph import (
     require_allowance,
 )
 from newsposts_dagster.channels.toolkit.responses import counts, describe, dig, epoch_time, fields_of, unreadable
-from newsposts_dagster.channels.toolkit.timeline_search import Rows, Sighting, earliest, plain, search_timeline
-from newsposts_dagster.channels.toolkit.uploads import Staging, file_of
+from newsposts_dagster.channels.toolkit.timeline_search import Candidate, Rows, earliest, plain, search_timeline
+from newsposts_dagster.channels.toolkit.uploads import UploadLog, file_of, title_faults
 from newsposts_dagster.clients.http.wire import WireError
 from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.content.media import Media
@@ -44,7 +44,7 @@ if TYPE_CHECKING:
 
 BAD_LINK = 1609005
 LONGEST_TITLE = 255
-PATIENCE = timedelta(hours=6)  # with processing
+LONGEST_PROCESSING = timedelta(hours=6)
 
 _MENTION = re.compile(r"@\[\d+[^\]]*\]")
 
@@ -76,9 +76,7 @@ class Facebook(GraphChannel):
 
     def file_faults(self, media: Media) -> list[str]:
         faults = [] if media.media_type.startswith("video/") and media.size else ["Facebook takes only videos as files"]
-        if (length := self.length(media.title)) > LONGEST_TITLE:
-            faults.append(f"the title is too long: {length} characters, and Facebook's limit is {LONGEST_TITLE}")
-        return faults
+        return faults + title_faults(media, "Facebook", LONGEST_TITLE)
 
     @property
     def destination(self) -> str:
@@ -118,12 +116,12 @@ class Facebook(GraphChannel):
         return owner
 
     def prepare(self, session: Session, post: Delivery) -> dict[str, Any]:
-        """A create that is throttled may still publish, so the limit is met here, by a read."""
+        """A throttled create may still publish, so a read finds out first whether the Page is throttled."""
         self.identify(session)
         if post.draft.media is None or fits_one_request(media := file_of(self, session, post)):
             return post.handle
         to_videos = partial(self._call, session, "POST", f"{self.page}/videos")
-        return upload(session, media, Staging(post), to_videos, partial(self._accepted, session))
+        return upload(session, media, UploadLog(post), to_videos, partial(self._accepted, session))
 
     def send(self, session: Session, post: Delivery) -> Outcome:
         if post.draft.media:
@@ -143,9 +141,9 @@ class Facebook(GraphChannel):
             response = post_piece(session, to_videos, form, "source", media, 0, media.size)
             video_id = fields_of(response).get("id")
         else:
-            staging = Staging(post)
-            response = to_videos(data=form | {"upload_phase": "finish", "upload_session_id": staging.get("upload")})
-            video_id = fields_of(response).get("success") and staging.get("video")
+            progress = UploadLog(post)
+            response = to_videos(data=form | {"upload_phase": "finish", "upload_session_id": progress.get("upload")})
+            video_id = fields_of(response).get("success") and progress.get("video")
         if response.is_success and video_id:
             return self._checked(session, post, _posted({"id": video_id}))
         if error_code(response) == BAD_FORMAT and not response.is_server_error:
@@ -153,8 +151,7 @@ class Facebook(GraphChannel):
         return self._not_created(session, response)
 
     def look_up(self, session: Session, post: Delivery) -> LookUp:
-        pages = self._published(session, post)
-        seen = search_timeline(post, ([_sighting(found, post.draft) for found in page] for page in pages))
+        seen = search_timeline(post, self._published(session, post), _compare)
         return replace(seen, matches=tuple(self._checked(session, post, match) for match in seen.matches))
 
     def complete(self, session: Session, post: Delivery, post_id: str) -> None:
@@ -183,7 +180,7 @@ class Facebook(GraphChannel):
         if not is_processing(found):
             with suppress(Blocked, WireError):  # no answer is no evidence
                 hidden = self._why_hidden(session, post, found)
-        elif now() - earliest(post) > PATIENCE:
+        elif now() - earliest(post) > LONGEST_PROCESSING:
             hidden = "Facebook never finished processing the video"
         return LivePost(_has_text(found, post.draft) and not hidden, engagement, hidden)
 
@@ -203,11 +200,11 @@ class Facebook(GraphChannel):
         token = self._token_facts(session)
         found = self._expiry_warnings(session, epoch_time(token.get("expires_at") or None))  # 0 is never
         if "scopes" in token and "pages_manage_posts" not in token["scopes"]:
-            found.append(f"the token lacks pages_manage_posts, so it cannot post; {self._mend(session)}")
+            found.append(f"the token lacks pages_manage_posts, so it cannot post; {self._remedy(session)}")
         if self._stored(session).get("over_http"):
             found.append(
                 "it signed in by an http redirect, which works only in Development mode, whose posts the public "
-                f"cannot see; switch the app to Live, give it an https `redirect_url`, and {self._mend(session)}"
+                f"cannot see; switch the app to Live, give it an https `redirect_url`, and {self._remedy(session)}"
             )
         response = self._call(session, "GET", f"{self.page}/published_posts", params={"fields": "id", "limit": 1})
         if error_code(response) in DEAD_TOKEN:
@@ -216,7 +213,7 @@ class Facebook(GraphChannel):
             found.append("the token lacks pages_read_engagement, so a post whose reply is lost goes to a person")
         elif self.metrics is not False and "scopes" in token and "pages_read_user_content" not in token["scopes"]:
             found.append(
-                f"the token lacks pages_read_user_content, so likes and comments are not counted; {self._mend(session)}"
+                f"the token lacks pages_read_user_content, so likes and comments are not counted; {self._remedy(session)}"
             )
         asked, served = VERSION.search(self.api_url), response.headers.get("facebook-api-version")
         if asked and served and served != asked[1]:
@@ -224,7 +221,7 @@ class Facebook(GraphChannel):
         return found
 
     def _checked(self, session: Session, post: Delivery, posted: Posted) -> Posted:
-        """Marked as incomplete, which has `complete` called, unless it is seen to be public."""
+        """Unless the post is seen to be public, it is marked as incomplete, so that `complete` is called."""
         why: str | None
         try:
             response = self._call(session, "GET", posted.id, params={"fields": _fields(post.draft)})
@@ -257,10 +254,7 @@ class Facebook(GraphChannel):
 
     def _published(self, session: Session, post: Delivery) -> Iterator[Rows]:
         edge = "videos" if post.draft.media else "published_posts"
-        query = {"fields": _fields(post.draft)}
-        if post.first_sent_at:
-            query["since"] = str(int(earliest(post).timestamp()))
-        return self._listing(session, self._stored(session), f"{self.page}/{edge}", **query)
+        return self._listing_since(session, post, f"{self.page}/{edge}", _fields(post.draft))
 
 
 def _text_field(draft: Draft) -> str:
@@ -277,15 +271,15 @@ def _posted(found: dict[str, Any]) -> Posted:
 
 
 def _has_text(found: dict[str, Any], draft: Draft) -> bool:
-    """The text holds the link: Facebook may rewrite the card's. Clips can share a text, so the title counts too."""
+    """The text holds the link, which a preview may rewrite. Clips can share a text, so the title counts too."""
     approved = {_text_field(draft): draft.text} | ({"title": draft.media.title} if draft.media else {})
     return all(plain(found.get(field) or "") == plain(text) for field, text in approved.items())
 
 
-def _sighting(found: dict[str, Any], draft: Draft) -> Sighting:
+def _compare(found: dict[str, Any], draft: Draft) -> Candidate:
     if _has_text(found, draft):
         doubt = f"Facebook could not process video {found['id']}" if has_failed(found) else why_unpublished(found)
-        return Sighting(_posted(found), doubt is None, doubt)
+        return Candidate(_posted(found), doubt is None, doubt)
     alike = dig(found, "attachments", "data", 0, "unshimmed_url") == draft.link
     doubt = f"post {found['id']} has the same link, but not the same text"
-    return Sighting(_posted(found), False, doubt if alike else None)
+    return Candidate(_posted(found), False, doubt if alike else None)

@@ -1,4 +1,4 @@
-"""A video's way to a Page. A large one goes in pieces, and nothing is public until the request that finishes it."""
+"""Uploads a video to a Page. A large one goes in pieces, and nothing is public until the request that finishes it."""
 
 import tempfile
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from newsposts_dagster.channels.base import Session
 from newsposts_dagster.channels.outcomes import Blocked, NotReady
 from newsposts_dagster.channels.toolkit.meta_graph import error_code, error_subcode
 from newsposts_dagster.channels.toolkit.responses import describe, dig, fields_of
-from newsposts_dagster.channels.toolkit.uploads import STEP, Staging
+from newsposts_dagster.channels.toolkit.uploads import STEP, UploadLog
 from newsposts_dagster.clients.http.wire import WireError
 from newsposts_dagster.content.media import CHUNK, Media, read_media
 from newsposts_dagster.core.clock import now
@@ -26,14 +26,16 @@ UPLOAD_LASTS = timedelta(hours=6)
 # Facebook tells a file's format by its name.
 EXTENSIONS = {"video/quicktime": "mov", "video/webm": "webm", "video/x-matroska": "mkv", "video/x-msvideo": "avi"}
 
-Post = Callable[..., "Response"]
+SendForm = Callable[..., "Response"]
 
 
 def fits_one_request(media: Media) -> bool:
     return media.size <= CHUNK
 
 
-def post_piece(session: Session, post: Post, form: dict[str, Any], field: str, media: Media, *span: int) -> "Response":
+def post_piece(
+    session: Session, post: SendForm, form: dict[str, Any], field: str, media: Media, *span: int
+) -> "Response":
     """By way of a file, since Facebook chooses how large a piece is."""
     with tempfile.TemporaryFile() as piece:
         piece.writelines(read_media(session.db, media.digest, *span))
@@ -46,31 +48,35 @@ def _span(reply: Any) -> list[int]:
     return [int(reply["start_offset"]), int(reply["end_offset"])]
 
 
-def _go_back(media: Media, staging: Staging, span: list[int], response: "Response") -> NotReady:
+def _go_back(media: Media, progress: UploadLog, span: list[int], response: "Response") -> NotReady:
     """Carry on from a piece that has been sent before, a bounded number of times."""
-    setbacks = (staging.get("setbacks") or 0) + 1
+    setbacks = (progress.get("setbacks") or 0) + 1
     if setbacks > max(LEAST_SETBACKS, media.size // BYTES_PER_SETBACK):
-        return staging.abandon(f"Facebook ended the upload: {describe(response)}", "retry")
-    staging.note(span=span, setbacks=setbacks)
-    return staging.uploading(span[0], media.size, broken=setbacks > 1)
+        return progress.abandon(f"Facebook ended the upload: {describe(response)}", "retry")
+    progress.note(span=span, setbacks=setbacks)
+    return progress.uploading(span[0], media.size, broken=setbacks > 1)
 
 
 def upload(
-    session: Session, media: Media, staging: Staging, post: Post, accepted: Callable[["Response"], dict[str, Any]]
+    session: Session,
+    media: Media,
+    progress: UploadLog,
+    post: SendForm,
+    accepted: Callable[["Response"], dict[str, Any]],
 ) -> dict[str, Any]:
     """The handle of an upload that lacks only its finish. Raises `NotReady` until then."""
     # One that has been tried is never finished again: whether that could post twice is not documented.
-    if staging.get("upload") is None or staging.get("tried"):
+    if progress.get("upload") is None or progress.get("tried"):
         opened = accepted(post(data={"upload_phase": "start", "file_size": media.size}))
-        raise staging.begin(
+        raise progress.begin(
             "uploading", upload=opened["upload_session_id"], video=opened["video_id"], span=_span(opened)
         )
-    if staging.age > UPLOAD_LASTS:
-        raise staging.abandon("the upload has expired", "retry")
-    (start, end), stop_at, broken = staging.get("span"), now() + STEP, False
+    if progress.age > UPLOAD_LASTS:
+        raise progress.abandon("the upload has expired", "retry")
+    (start, end), stop_at, broken = progress.get("span"), now() + STEP, False
     first = start
     while start < end and not broken and (start == first or now() < stop_at):
-        form = {"upload_phase": "transfer", "upload_session_id": staging.get("upload"), "start_offset": start}
+        form = {"upload_phase": "transfer", "upload_session_id": progress.get("upload"), "start_offset": start}
         session.wire.deadline = now() + session.wire.timeout * -(-(end - start) // CHUNK)
         try:
             response = post_piece(session, post, form, "video_file_chunk", media, start, end)
@@ -78,15 +84,15 @@ def upload(
             if error_subcode(response) == WRONG_OFFSET and dig(error, "error_data", "start_offset") is not None:
                 following = _span(dig(error, "error_data"))
             elif error_code(response) == BAD_FORMAT:
-                raise staging.abandon(f"Facebook refused the file: {describe(response)}", "fail")
+                raise progress.abandon(f"Facebook refused the file: {describe(response)}", "fail")
             elif error_code(response) not in UPLOAD_IS_DEAD:
                 following = _span(accepted(response))
             elif dig(error, "is_transient"):
                 following = [start, end]
             else:
-                raise staging.abandon(f"Facebook ended the upload: {describe(response)}", "retry")
+                raise progress.abandon(f"Facebook ended the upload: {describe(response)}", "retry")
             if following[0] <= start:
-                raise _go_back(media, staging, following, response)
+                raise _go_back(media, progress, following, response)
             start, end = following
         except (WireError, Blocked):
             if start == first:
@@ -95,7 +101,7 @@ def upload(
         finally:
             session.wire.deadline = None
     if start > first:
-        staging.note(span=[start, end])
-        raise staging.uploading(start, media.size, broken=broken)
-    staging.note(tried=True)
-    return staging.handle
+        progress.note(span=[start, end])
+        raise progress.uploading(start, media.size, broken=broken)
+    progress.note(tried=True)
+    return progress.handle

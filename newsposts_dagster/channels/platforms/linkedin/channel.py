@@ -14,7 +14,16 @@ from urllib.parse import parse_qsl, quote, urlsplit
 from pydantic import Field, field_validator
 
 from newsposts_dagster.channels.base import Delivery, Session, Tokens
-from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, Unknown
+from newsposts_dagster.channels.outcomes import (
+    Blocked,
+    LivePost,
+    LookUp,
+    NotWritten,
+    Outcome,
+    Posted,
+    Unknown,
+    for_a_person,
+)
 from newsposts_dagster.channels.platforms.linkedin import markup
 from newsposts_dagster.channels.toolkit.oauth import OAuthChannel
 from newsposts_dagster.channels.toolkit.responses import (
@@ -26,7 +35,7 @@ from newsposts_dagster.channels.toolkit.responses import (
     rate_limited,
     unreadable,
 )
-from newsposts_dagster.channels.toolkit.timeline_search import Paging, Rows, Sighting, earliest, paged, search_timeline
+from newsposts_dagster.channels.toolkit.timeline_search import Candidate, Paging, Rows, earliest, paged, search_timeline
 from newsposts_dagster.clients.http.wire import WireError
 from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.content.images import Image, load_image
@@ -147,7 +156,7 @@ class LinkedIn(OAuthChannel):
             try:
                 return {"image": digest, "thumbnail": self._upload(session, image)}
             except (Blocked, WireError) as error:
-                log.warning('The card on "%s" goes without its image: %s', session.name, explain(error))
+                log.warning('The link preview on "%s" goes without its image: %s', session.name, explain(error))
         return {}
 
     def send(self, session: Session, post: Delivery) -> Outcome:
@@ -169,14 +178,14 @@ class LinkedIn(OAuthChannel):
                 return self.send(session, replace(post, handle={}))
             case 400 | 422:
                 return NotWritten(describe(response), "fail")
-        return self._stoppage(session, response) or Unknown(describe(response))
+        return self._refusal(session, response) or Unknown(describe(response))
 
     def look_up(self, session: Session, post: Delivery) -> LookUp:
-        return search_timeline(post, self._pages(session, post.draft))
+        return search_timeline(post, self._pages(session), _compare)
 
     def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
         found = self._fetch(session, post_id)
-        seen = _sighting(found, post.draft) if found else self._listed(session, post, post_id)
+        seen = _compare(found, post.draft) if found else self._listed(session, post, post_id)
         return None if seen is None else LivePost(seen.same, self._figures(session, post_id))
 
     def correct(self, session: Session, post: Delivery, post_id: str, corrected: Draft) -> None:
@@ -185,19 +194,19 @@ class LinkedIn(OAuthChannel):
             session, "POST", _path(post_id), headers={"X-RestLi-Method": "PARTIAL_UPDATE"}, json=patch
         )
         if response.status_code in (400, 403, 404, 422):
-            raise Blocked(NotWritten(f"LinkedIn refused the change: {describe(response)}", "fail"))
+            raise for_a_person(f"LinkedIn refused the change: {describe(response)}")
         self._accepted(session, response)
 
     def retract(self, session: Session, post: Delivery, post_id: str) -> None:
         response = self._call(session, "DELETE", _path(post_id), headers={"X-RestLi-Method": "DELETE"})
         if response.status_code == 403:
-            raise Blocked(NotWritten(f"LinkedIn refused to delete it: {describe(response)}", "fail"))
+            raise for_a_person(f"LinkedIn refused to delete it: {describe(response)}")
         if response.status_code != 404:
             self._accepted(session, response)
 
     def warnings(self, session: Session) -> list[str]:
         stated = parse_time(self.token_expires.isoformat()) if self.token and self.token_expires else None
-        found = self._expiry_warnings(session, stated or self._signed_in_until(session))
+        found = self._expiry_warnings(session, stated) if stated else super().warnings(session)
         released = datetime(int(self.api_version[:4]), int(self.api_version[4:]), 1, tzinfo=UTC)
         if now() - released > VERSION_WARNING_AGE:
             found.append(f"LinkedIn retires version {self.api_version} after about a year; set a newer `api_version`")
@@ -245,7 +254,7 @@ class LinkedIn(OAuthChannel):
         """The post that a duplicate error names. That can be one which is gone, so it is read back."""
         with suppress(Blocked, WireError):
             found = (named := _DUPLICATE_OF.search(refusal.text)) and self._fetch(session, named[1])
-            if found and found.get("author", self.author) == self.author and _sighting(found, post.draft).same:
+            if found and found.get("author", self.author) == self.author and _compare(found, post.draft).same:
                 return _posted(found)
         return None
 
@@ -254,15 +263,15 @@ class LinkedIn(OAuthChannel):
         if response.status_code == 404:
             return None
         if response.status_code == 403:  # not a hold: the channel can still post
-            raise Blocked(NotWritten(f"the token lacks r_{self._scope}, so the post cannot be read", "fail"))
+            raise for_a_person(f"the token lacks r_{self._scope}, so the post cannot be read")
         if "commentary" not in (found := self._accepted(session, response)):
             raise unreadable(response)
         return {"id": urn} | found
 
-    def _listed(self, session: Session, post: Delivery, urn: str) -> Sighting | None:
+    def _listed(self, session: Session, post: Delivery, urn: str) -> Candidate | None:
         """A 404 alone does not make a post gone, since an editor may then send it again."""
-        for seen in chain.from_iterable(self._pages(session, post.draft)):
-            if seen.post.id == urn:
+        for found in chain.from_iterable(self._pages(session)):
+            if (seen := _compare(found, post.draft)).post.id == urn:
                 return seen
             if seen.post.at and seen.post.at < earliest(post):
                 break
@@ -285,7 +294,7 @@ class LinkedIn(OAuthChannel):
         query = {"q": "author", "author": self.author, "sortBy": "CREATED", "viewContext": "AUTHOR", **paging}
         return self._call(session, "GET", "rest/posts", headers={"X-RestLi-Method": "FINDER"}, params=query)
 
-    def _pages(self, session: Session, draft: Draft) -> Iterator[list[Sighting]]:
+    def _pages(self, session: Session) -> Iterator[Rows]:
         def fetch(paging: Paging) -> tuple[Rows, Paging | None]:
             response = self._list(session, **{"count": "100"} | paging)
             if response.status_code == 403:
@@ -296,16 +305,13 @@ class LinkedIn(OAuthChannel):
             links = [link["href"] for link in dig(reply, "paging", "links") or () if link.get("rel", "next") == "next"]
             return reply["elements"], dict(parse_qsl(urlsplit(links[0]).query)) if links else None
 
-        return ([_sighting(found, draft) for found in page] for page in paged(fetch))
+        return paged(fetch)
 
     def _accepted(self, session: Session, response: "Response") -> dict[str, Any]:
-        if stoppage := self._stoppage(session, response):
-            raise Blocked(stoppage)
-        if not response.is_success:
-            raise unreadable(response)
-        return fields_of(response)
+        """A success may have no body here."""
+        return fields_of(response) if response.is_success else super()._accepted(session, response)
 
-    def _stoppage(self, session: Session, response: "Response") -> NotWritten | None:
+    def _refusal(self, session: Session, response: "Response") -> NotWritten | None:
         match response.status_code:
             case 401:
                 return self._token_refused(session, response)
@@ -333,13 +339,15 @@ def _posted(found: dict[str, Any]) -> Posted:
     return Posted(found["id"], f"https://www.linkedin.com/feed/update/{found['id']}/", created or None)
 
 
-def _sighting(found: dict[str, Any], draft: Draft) -> Sighting:
+def _compare(found: dict[str, Any], draft: Draft) -> Candidate:
     source, state = dig(found, "content", "article", "source"), found.get("lifecycleState", "PUBLISHED")
     same_words = markup.says(found.get("commentary") or "", draft.text)
     if same_words and draft.card and source is None and "lnkd.in/" in found["commentary"]:
-        return Sighting(_posted(found), False, f"post {found['id']} has the same words, but a short link and no card")
+        return Candidate(
+            _posted(found), False, f"post {found['id']} has the same words, but a short link and no preview"
+        )
     if same_words and source in (None, draft.link):
         live = state in ("PUBLISHED", "PUBLISHED_EDITED")
-        return Sighting(_posted(found), live, None if live else f"LinkedIn has it as {found['id']}, but in {state}")
+        return Candidate(_posted(found), live, None if live else f"LinkedIn has it as {found['id']}, but in {state}")
     doubt = f"post {found['id']} has the same link, but not the same text" if source == draft.link else None
-    return Sighting(_posted(found), False, doubt)
+    return Candidate(_posted(found), False, doubt)

@@ -11,7 +11,7 @@ from pydantic import Field, field_validator
 
 from newsposts_dagster.channels.base import Channel, Delivery, Moved, Session
 from newsposts_dagster.channels.kinds import channel_class
-from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, safe_to_repeat
+from newsposts_dagster.channels.outcomes import LivePost, LookUp, Outcome, Posted, for_a_person, safe_to_repeat
 from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.files import write_whole
@@ -106,7 +106,7 @@ class Outbox(Channel):
     def correct(self, session: Session, post: Delivery, post_id: str, corrected: Draft) -> None:
         query = "UPDATE outbox_posts SET text = %s, edited_at = now() WHERE key = %s"
         if not session.db.execute(query, [corrected.text, post.key]).rowcount:
-            raise Blocked(NotWritten("the post is no longer in the outbox", "fail"))
+            raise for_a_person("the post is no longer in the outbox")
         _show(session, post)
 
     def retract(self, session: Session, post: Delivery, post_id: str) -> None:

@@ -15,7 +15,7 @@ from pydantic import AfterValidator, Field, TypeAdapter
 from newsposts_dagster.channels.base import Delivery, Session
 from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, Outcome, Posted, for_a_person, safe_to_repeat
 from newsposts_dagster.channels.platforms.site import page as site_page
-from newsposts_dagster.channels.platforms.site.files import Page, read_page, titles_by_slug, write_page
+from newsposts_dagster.channels.platforms.site.files import SitePage, read_page, titles_by_slug, write_page
 from newsposts_dagster.channels.platforms.site.git import Clone, Commit, Remote
 from newsposts_dagster.channels.toolkit.labels import Labelled
 from newsposts_dagster.content.article import LONGEST_ARTICLE, Article, article_faults, parse_article
@@ -215,7 +215,7 @@ class Site(Labelled):
         self._clone(session.folder, session.wire.deadline).up_to_date(lambda clone: clone.push(plan))
 
 
-def _page(clone: Clone, post: Delivery) -> Page:
+def _page(clone: Clone, post: Delivery) -> SitePage:
     """Empty where there is no such file."""
     if "path" not in post.handle:
         raise for_a_person("no file is known for this article")

@@ -2,7 +2,6 @@
 
 import json
 import re
-import tomllib
 from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any
@@ -10,40 +9,37 @@ from typing import Any
 import yaml
 
 from newsposts_dagster.channels.platforms.site.git import Clone
-from newsposts_dagster.core.bounded_yaml import load_yaml
+from newsposts_dagster.content.front_matter import split_front_matter
 from newsposts_dagster.core.files import write_whole
 from newsposts_dagster.core.text import one_line
 
-Page = dict[str, Any]  # the front matter, and the Markdown under `body`
+SitePage = dict[str, Any]  # the front matter, and the Markdown under `body`
 
 _CONTENT = (".md", ".mdx", ".markdown", ".html", ".json")
 _NOT_A_STRING = re.compile(r"(?:[ynYN]|[-+.]*\d[\d._]*(?:[eEoO][-+]?\d+)?)$")
-_FRONT_MATTER = re.compile(r"(---|\+\+\+)\r?\n(.*?)\r?\n\1(?:\r?\n|\Z)(.*)", re.DOTALL)
 
 
-class _Writer(yaml.SafeDumper):
+class _Dumper(yaml.SafeDumper):
     """Also quotes what Go's and JavaScript's YAML readers would take for a number or a truth value, such as 1e3."""
 
 
-_Writer.add_implicit_resolver("tag:yaml.org,2002:float", _NOT_A_STRING, None)
+_Dumper.add_implicit_resolver("tag:yaml.org,2002:float", _NOT_A_STRING, None)
 
 
-def write_page(path: str, page: Page) -> bytes:
+def write_page(path: str, page: SitePage) -> bytes:
     if path.endswith(".json"):
         return (json.dumps(page, ensure_ascii=False, indent=2) + "\n").encode()
     front = {key: value for key, value in page.items() if key != "body"}
-    written = yaml.dump(front, Dumper=_Writer, allow_unicode=True, sort_keys=False, width=float("inf"))
+    written = yaml.dump(front, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=float("inf"))
     return f"---\n{written}---\n\n{page['body']}\n".encode()
 
 
-def read_page(content: bytes) -> Page:
+def read_page(content: bytes) -> SitePage:
     """Empty for a file that has no front matter that can be read."""
     text = content.decode("utf-8-sig", errors="replace")
-    with suppress(ValueError, TypeError, RecursionError, yaml.YAMLError):
-        if not (parts := _FRONT_MATTER.match(text)):
-            return {**json.loads(text)}
-        front = load_yaml(parts[2]) if parts[1] == "---" else tomllib.loads(parts[2])
-        return {**front, "body": parts[3].strip()}
+    with suppress(ValueError, TypeError, RecursionError):
+        front, body = split_front_matter(text)
+        return {**front, "body": body.strip()} if front else {**json.loads(text)}
     return {}
 
 
@@ -57,11 +53,11 @@ def _slug_of(path: str) -> str:
 def titles_by_slug(clone: Clone, folder: str) -> dict[str, str]:
     """Each file is read once: what it said is kept with the clone, under the file's id."""
     files = {path: blob for path, blob in clone.files(folder).items() if path.lower().endswith(_CONTENT)}
-    memory, known = clone.folder / "titles.json", {}
+    cache, known = clone.folder / "titles.json", {}
     with suppress(OSError, ValueError):
-        known = json.loads(memory.read_bytes())
+        known = json.loads(cache.read_bytes())
     if unread := sorted(set(files.values()) - set(known)):
         for blob, page in zip(unread, map(read_page, clone.contents(unread)), strict=True):
             known[blob] = [one_line(str(page.get(key) or "")) for key in ("slug", "title")]
-        write_whole(memory, json.dumps({blob: known[blob] for blob in files.values()}).encode())
+        write_whole(cache, json.dumps({blob: known[blob] for blob in files.values()}).encode())
     return {(known[blob][0] or _slug_of(path)).lower(): known[blob][1] for path, blob in files.items()}

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from newsposts_dagster.channels.base import Delivery
-from newsposts_dagster.channels.platforms.site.files import Page
+from newsposts_dagster.channels.platforms.site.files import SitePage
 from newsposts_dagster.content.article import parse_article
 from newsposts_dagster.content.article_markup import inert, inert_url, plain_line, safe_html, safe_markdown
 from newsposts_dagster.content.draft import Draft, LinkPreview
@@ -20,20 +20,20 @@ _ADDRESSES = ("url", "image", "image_credit_url")
 _APPROVED = ("title", "description", "slug", "tags", "sources", "image", "label", "body", "html")
 
 
-def _checksum(page: Page, draft: Draft) -> str:
+def _checksum(page: SitePage, draft: Draft) -> str:
     said = json.dumps([draft.text, *(page.get(key) for key in _APPROVED)], sort_keys=True, default=str)
     return hashlib.sha256(said.encode()).hexdigest()[:32]
 
 
-def is_own(page: Page, post: Delivery) -> bool:
+def is_own(page: SitePage, post: Delivery) -> bool:
     return page.get(OWNER) == str(post.key)
 
 
-def is_live(page: Page, post: Delivery) -> bool:
+def is_live(page: SitePage, post: Delivery) -> bool:
     return is_own(page, post) and not page.get("retracted")
 
 
-def is_as_written(page: Page, draft: Draft) -> bool:
+def is_as_written(page: SitePage, draft: Draft) -> bool:
     """Whether it was made from this draft, and nobody has changed it since. Keys that others add do not count."""
     return page.get(CHECKSUM) == _checksum(page, draft)
 
@@ -49,9 +49,9 @@ def _as_text(value: Any, key: str = "") -> Any:
     return inert_url(value) if key in _ADDRESSES else inert(value)
 
 
-def _with_body(page: Page, post: Delivery, markdown: str) -> Page:
+def _with_body(page: SitePage, post: Delivery, markdown: str) -> SitePage:
     html = {"html": safe_html(markdown)} if post.handle["path"].endswith(".json") else {}
-    front: Page = _as_text(page)
+    front: SitePage = _as_text(page)
     return front | {OWNER: str(post.key), "body": safe_markdown(markdown), **html}
 
 
@@ -61,9 +61,9 @@ def _image_address(post: Delivery, card: LinkPreview) -> str | None:
     return card.image_url if card.hotlink else None
 
 
-def article_page(post: Delivery, draft: Draft, provenance: Provenance) -> Page:
+def article_page(post: Delivery, draft: Draft, provenance: Provenance) -> SitePage:
     article, card, wording = parse_article(draft.text), draft.card, Wording(**post.handle["wording"])
-    page: Page = {
+    page: SitePage = {
         "title": article.headline,
         "description": article.standfirst.replace("\n", " "),
         "slug": article.slug,
@@ -81,9 +81,9 @@ def article_page(post: Delivery, draft: Draft, provenance: Provenance) -> Page:
     return page | {CHECKSUM: _checksum(page, draft)}
 
 
-def retraction_page(post: Delivery, was: Page, at: datetime) -> Page:
+def retraction_page(post: Delivery, was: SitePage, at: datetime) -> SitePage:
     """It keeps the address, for old links, and none of the words: the headline itself may be the fault."""
     note = dated(Wording(**post.handle["wording"]).retracted, at)
-    kept: Page = {key: was[key] for key in ("slug", "date") if key in was}
-    page: Page = {"title": note, "description": "", **kept, "tags": [], "sources": [], "retracted": True}
+    kept: SitePage = {key: was[key] for key in ("slug", "date") if key in was}
+    page: SitePage = {"title": note, "description": "", **kept, "tags": [], "sources": [], "retracted": True}
     return _with_body(page, post, f"**{plain_line(note)}**")

@@ -7,7 +7,7 @@ import unicodedata
 from typing import Any
 
 from newsposts_dagster.channels.base import Delivery
-from newsposts_dagster.content.article_markup import safe_html
+from newsposts_dagster.content.article_markup import safe_html, without_shortcodes
 from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.content.provenance import ERASED, Provenance, Wording, labelled_body, notices
 from newsposts_dagster.core.text import one_line, shorten
@@ -17,8 +17,7 @@ LONGEST_MADE_TITLE = 100
 
 
 def _escape(text: str) -> str:
-    """Square brackets would run shortcodes."""
-    return html.escape(text, quote=False).replace("[", "&#091;").replace("]", "&#093;")
+    return without_shortcodes(html.escape(text, quote=False))
 
 
 def _escape_quoted(text: str) -> str:
@@ -72,7 +71,7 @@ def _words(post: dict[str, Any]) -> str:
     return "\0".join(html.unescape(text or "").strip() for text in raw)
 
 
-def wording(post: dict[str, Any]) -> str:
+def text_digest(post: dict[str, Any]) -> str:
     return hashlib.sha256(_words(post).encode()).hexdigest()
 
 

@@ -25,7 +25,7 @@ from newsposts_dagster.channels.outcomes import (
     safe_to_repeat,
 )
 from newsposts_dagster.channels.platforms.wordpress.api import Api, Json, blocked_by, code_of, refusal_of, saved
-from newsposts_dagster.channels.platforms.wordpress.article import article, keyed_slug, reads_as, wording
+from newsposts_dagster.channels.platforms.wordpress.article import article, keyed_slug, reads_as, text_digest
 from newsposts_dagster.channels.toolkit.labels import Labelled
 from newsposts_dagster.channels.toolkit.responses import describe
 from newsposts_dagster.channels.toolkit.timeline_search import earliest
@@ -168,13 +168,13 @@ class WordPress(Labelled):
 
     def correct(self, session: Session, post: Delivery, post_id: str, corrected: Draft) -> None:
         fields: Json = self._fields(session, post, corrected)
-        wanted = wording(fields)
+        wanted = text_digest(fields)
         found = self._unchanged(session, post, post_id, also=wanted)
         if _tags(corrected) != _tags(post.draft):
             fields["tags"] = self._api(session).tag_ids(session.wire, _tags(corrected))
-        elif wording(found) == wanted:
+        elif text_digest(found) == wanted:
             return
-        if wording(fields | self._api(session).update(session.wire, post_id, fields)) != wanted:
+        if text_digest(fields | self._api(session).update(session.wire, post_id, fields)) != wanted:
             raise for_a_person(f"the site altered the corrected text of post {post_id}")
 
     def retract(self, session: Session, post: Delivery, post_id: str) -> None:
@@ -239,7 +239,7 @@ class WordPress(Labelled):
             "modified": draft.get("modified_gmt"),
             "filing": ({"author": draft["author"]} if "author" in draft else {}) | filing,
             "labels": self.wording.model_dump(),
-            "wording": wording(self._fields(session, post)),
+            "wording": text_digest(self._fields(session, post)),
             **({"public": True} if self.status == "publish" else {}),
         }
 
@@ -286,7 +286,7 @@ class WordPress(Labelled):
         raise Blocked(NotWritten(f"the draft was not confirmed: {reason}", "retry", landed))
 
     def _upload(self, session: Session, draft: Draft) -> int | None:
-        """The id of the card's image in the media library. Its slug finds it again, so a retry adds no copy."""
+        """The id of the post's image in the media library. Its slug finds it again, so a retry adds no copy."""
         if not (draft.card and (image := load_image(session.db, draft.card.upload))):
             return None
         api = self._api(session)
@@ -314,7 +314,7 @@ class WordPress(Labelled):
             raise for_a_person(f"post {post_id} was deleted on the site, and is not created again")
         changed, status = _misfiled(post, found), found.get("status")
         other = post.handle["wording"] if unsent else also
-        if wording(found) != other and not reads_as(found, self._fields(session, post)):
+        if text_digest(found) != other and not reads_as(found, self._fields(session, post)):
             changed.append("title or text")
         if self._is_public(post) and status not in RELEASED:
             # A draft that was saved since we made it may have been live, and taken back.

@@ -22,14 +22,15 @@ from newsposts_dagster.channels.toolkit.responses import (
     unreadable,
 )
 from newsposts_dagster.channels.toolkit.timeline_search import (
+    Candidate,
     Paging,
     Rows,
-    Sighting,
     earliest,
     paged,
     plain,
     search_timeline,
 )
+from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.settings import ServiceUrl, WebUrl
 
@@ -41,7 +42,7 @@ DAILY_LIMITS = ("x-user-limit-24hour", "x-app-limit-24hour")
 
 _SHORT_LINK = re.compile(r"https?://t\.co/\w+", re.ASCII)
 _LINK = re.compile(r"https?://\S+")
-_LINK_DRESSING = re.compile(r"https?://|/(?!\S)")  # X gives a bare domain a scheme, and may end it with a slash
+_LINK_EDGES = re.compile(r"https?://|/(?!\S)")  # X gives a bare domain a scheme, and may end it with a slash
 
 
 class X(OAuthChannel):
@@ -104,11 +105,10 @@ class X(OAuthChannel):
         if response.is_success and dig(created := fields_of(response), "data", "id"):
             return _posted(created["data"])
         # Any other 403 is looked up: "duplicate content" means that the post is probably there.
-        return _stoppage(response) or Unknown(describe(response))
+        return _unpaid_or_throttled(response) or Unknown(describe(response))
 
     def look_up(self, session: Session, post: Delivery) -> LookUp:
-        pages = paged(partial(self._timeline, session, post))
-        return search_timeline(post, ([_sighting(tweet, post.draft.text) for tweet in page] for page in pages))
+        return search_timeline(post, paged(partial(self._timeline, session, post)), _compare)
 
     def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
         query = {"ids": post_id, self.fields_parameter: "entities,public_metrics"}
@@ -119,7 +119,7 @@ class X(OAuthChannel):
                 return None
             raise Blocked(NotWritten(f"X does not show the post: {error.get('detail', 'it gave no reason')}", "retry"))
         figures = tweet.get("public_metrics") or {}
-        seen = _sighting(tweet, post.draft.text)
+        seen = _compare(tweet, post.draft)
         engagement = counts(
             likes=figures.get("like_count"),
             reposts=figures.get("retweet_count", figures.get("repost_count")),
@@ -137,7 +137,7 @@ class X(OAuthChannel):
                 raise unreadable(response)
 
     def warnings(self, session: Session) -> list[str]:
-        found = self._expiry_warnings(session, self._signed_in_until(session))
+        found = super().warnings(session)
         # X charges for each post that it returns, so this asks for a span that holds next to none.
         query = {"max_results": 5, "start_time": (now() - timedelta(seconds=15)).strftime(TIME)}
         response = self._call(session, "GET", f"2/users/{session.account}/tweets", params=query)
@@ -162,27 +162,21 @@ class X(OAuthChannel):
     def _ask(self, session: Session, method: str, path: str, **options: Any) -> dict[str, Any]:
         return self._accepted(session, self._call(session, method, path, **options))
 
-    def _accepted(self, session: Session, response: "Response") -> dict[str, Any]:
-        if stoppage := _stoppage(response):
-            raise Blocked(stoppage)
-        if response.status_code in (401, 403):
-            raise Blocked(self._token_refused(session, response))
-        if response.status_code != 200 or not (reply := fields_of(response)):
-            raise unreadable(response)
-        return reply
+    def _refusal(self, session: Session, response: "Response") -> NotWritten | None:
+        denied = response.status_code in (401, 403)
+        return _unpaid_or_throttled(response) or (self._token_refused(session, response) if denied else None)
 
 
 def _unpaid(response: "Response") -> str | None:
     if response.status_code == 402:
         return f"the app is out of credit ({describe(response)}); add some in X's developer console"
     if response.status_code == 403 and str(fields_of(response).get("type")).endswith("spend-cap-reached"):
-        return (
-            "the app has reached its spend cap; raise it in X's developer console, or wait for the next billing cycle"
-        )
+        advice = "raise it in X's developer console, or wait for the next billing cycle"
+        return f"the app has reached its spend cap; {advice}"
     return None
 
 
-def _stoppage(response: "Response") -> NotWritten | None:
+def _unpaid_or_throttled(response: "Response") -> NotWritten | None:
     if unpaid := _unpaid(response):
         return NotWritten(unpaid, "hold")
     if response.status_code != 429:
@@ -196,13 +190,13 @@ def _posted(tweet: dict[str, Any]) -> Posted:
     return Posted(str(tweet["id"]), f"https://x.com/i/status/{tweet['id']}", parse_time(tweet.get("created_at")))
 
 
-def _sighting(tweet: dict[str, Any], text: str) -> Sighting:
+def _compare(tweet: dict[str, Any], draft: Draft) -> Candidate:
     targets = {link.get("url"): link.get("expanded_url") for link in dig(tweet, "entities", "urls") or ()}
     shown = html.unescape(tweet.get("text") or "")
     for short in sorted(filter(None, targets), key=len, reverse=True):
         shown = shown.replace(short, targets[short] or short)
-    if plain(_LINK_DRESSING.sub("", shown)) == plain(_LINK_DRESSING.sub("", text)):
-        return Sighting(_posted(tweet), True)
-    alike = _SHORT_LINK.search(shown) and plain(_LINK.sub("", shown)) == plain(_LINK.sub("", text))
+    if plain(_LINK_EDGES.sub("", shown)) == plain(_LINK_EDGES.sub("", draft.text)):
+        return Candidate(_posted(tweet), True)
+    alike = _SHORT_LINK.search(shown) and plain(_LINK.sub("", shown)) == plain(_LINK.sub("", draft.text))
     doubt = f"post {tweet['id']} has the same words, but X does not say where its link leads"
-    return Sighting(_posted(tweet), False, doubt if alike else None)
+    return Candidate(_posted(tweet), False, doubt if alike else None)

@@ -23,22 +23,21 @@ from newsposts_dagster.channels.outcomes import (
 )
 from newsposts_dagster.channels.platforms.youtube.upload import resume
 from newsposts_dagster.channels.toolkit.oauth import OAuthChannel
-from newsposts_dagster.channels.toolkit.responses import counts, describe, dig, fields_of, rate_limited, unreadable
-from newsposts_dagster.channels.toolkit.timeline_search import Paging, Rows, Sighting, paged, plain, search_timeline
-from newsposts_dagster.channels.toolkit.uploads import Staging, file_of
+from newsposts_dagster.channels.toolkit.responses import counts, describe, dig, fields_of, rate_limited
+from newsposts_dagster.channels.toolkit.timeline_search import Candidate, Paging, Rows, paged, plain, search_timeline
+from newsposts_dagster.channels.toolkit.uploads import UploadLog, file_of, title_faults
 from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.content.media import Media
 from newsposts_dagster.core import secrets
 from newsposts_dagster.core.clock import next_quota_day, now, parse_time
 from newsposts_dagster.core.settings import ServiceUrl
-from newsposts_dagster.core.text import utf16_length
 
 if TYPE_CHECKING:
     from httpx import Response
 
 LONGEST_TITLE = 100
 VIDEOS = "youtube/v3/videos"
-PATIENCE = timedelta(hours=12)  # with processing
+LONGEST_PROCESSING = timedelta(hours=12)
 LISTING_LAG = timedelta(minutes=10)
 # An update resets each of these that it leaves out: the audio language to en-US, and the rest to nothing or false.
 KEPT = {
@@ -80,8 +79,7 @@ class YouTube(OAuthChannel):
         faults = [f"the title {fault}" for fault in self.faults(media.title)]
         if not media.title.strip():
             faults.append("the title is empty")
-        if (length := utf16_length(media.title)) > LONGEST_TITLE:
-            faults.append(f"the title is too long: {length} characters, and YouTube's limit is {LONGEST_TITLE}")
+        faults += title_faults(media, "YouTube", LONGEST_TITLE)
         if not media.media_type.startswith("video/") or not media.size:
             faults.append("YouTube takes only videos")
         return faults
@@ -106,28 +104,28 @@ class YouTube(OAuthChannel):
 
     def prepare(self, session: Session, post: Delivery) -> dict[str, Any]:
         media = file_of(self, session, post)
-        staging = Staging(post)
-        if staging.get("video") is None:
-            if staging.get("upload") is None:
-                raise staging.begin("uploading", upload=self._open_upload(session, post, media))
-            staging.note(video=self._upload(session, post, media, staging))
-            raise staging.uploading(media.size, media.size)  # so that the id is committed
-        video = self._video(session, staging.get("video"))
-        if video is None and staging.age > LISTING_LAG:
-            raise staging.abandon("the uploaded video is no longer on YouTube", "retry")
+        progress = UploadLog(post)
+        if progress.get("video") is None:
+            if progress.get("upload") is None:
+                raise progress.begin("uploading", upload=self._open_upload(session, post, media))
+            progress.note(video=self._upload(session, post, media, progress))
+            raise progress.uploading(media.size, media.size)  # so that the id is committed
+        video = self._video(session, progress.get("video"))
+        if video is None and progress.age > LISTING_LAG:
+            raise progress.abandon("the uploaded video is no longer on YouTube", "retry")
         if (state := dig(video, "status", "uploadStatus")) in ("failed", "rejected"):
             why = dig(video, "status", "rejectionReason") or dig(video, "status", "failureReason") or state
-            raise staging.abandon(f"YouTube would not take the video: {why}", "fail")
+            raise progress.abandon(f"YouTube would not take the video: {why}", "fail")
         if state != "processed":
-            raise staging.processing("YouTube", PATIENCE)
-        if (kept := _kept(video, post)) != staging.get("kept"):
-            staging.note(kept=kept)
-        return staging.handle
+            raise progress.processing("YouTube", LONGEST_PROCESSING)
+        if (kept := _kept(video, post)) != progress.get("kept"):
+            progress.note(kept=kept)
+        return progress.handle
 
     def send(self, session: Session, post: Delivery) -> Outcome:
         """The snippet goes again, which drops the marker and undoes any edit of the words while it was private."""
-        tokens, staging = self._stored(session), Staging(post)
-        video_id, kept = staging.get("video"), staging.get("kept") or _kept(None, post)
+        tokens, progress = self._stored(session), UploadLog(post)
+        video_id, kept = progress.get("video"), progress.get("kept") or _kept(None, post)
         snippet, status = self._snippet(post.draft) | kept["snippet"], self._status(self.privacy) | kept["status"]
         video = {"id": video_id, "snippet": snippet, "status": status}
         response = self._request(session, tokens, "PUT", VIDEOS, params={"part": "snippet,status"}, json=video)
@@ -146,26 +144,24 @@ class YouTube(OAuthChannel):
 
         A restored database may lack that id, or hold one that was since replaced, so the uploads are searched too.
         """
-        video_id = Staging(post).get("video")
+        video_id = UploadLog(post).get("video")
         if (video := self._video(session, video_id) if video_id else None) and _is_out(video):
             return LookUp((_posted(video),))
-        seen = search_timeline(
-            post, ([_sighting(each, post.draft) for each in page] for page in self._uploads(session))
-        )
+        seen = search_timeline(post, self._uploads(session), _compare)
         if seen.matches and video:
             return LookUp(conflict=f"video {seen.matches[0].id} has its words, while its own, {video_id}, is private")
         if seen.matches or seen.conflict or not post.handle:
             return seen
-        return (
-            LookUp(conflict=f"video {video_id} is no longer on YouTube") if video_id and not video else safe_to_repeat()
-        )
+        if video_id and not video:
+            return LookUp(conflict=f"video {video_id} is no longer on YouTube")
+        return safe_to_repeat()
 
     def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
         if (video := self._video(session, post_id)) is None:
             return None
         figures = {name: int(text) for name, text in (video.get("statistics") or {}).items() if str(text).isdecimal()}
         return LivePost(
-            _sighting(video, post.draft).same,
+            _compare(video, post.draft).same,
             counts(views=figures.get("viewCount"), likes=figures.get("likeCount"), replies=figures.get("commentCount")),
             None if _is_out(video) else "YouTube has the video, but it is private or was rejected",
         )
@@ -184,7 +180,7 @@ class YouTube(OAuthChannel):
             self._accepted(session, response)
 
     def warnings(self, session: Session) -> list[str]:
-        found = self._expiry_warnings(session, self._signed_in_until(session))
+        found = super().warnings(session)
         if self.token:
             found.append("Google's access tokens last about an hour; use `client_id` and newsposts connect")
         if dig(self._own_channel(session), "status", "longUploadsStatus") in ("eligible", "disallowed"):
@@ -216,18 +212,18 @@ class YouTube(OAuthChannel):
             raise Blocked(NotWritten("YouTube's answer names no upload address on its own host", "retry"))
         return session.vault.seal(url.removeprefix(f"{self.api_url}/"))
 
-    def _upload(self, session: Session, post: Delivery, media: Media, staging: Staging) -> str:
+    def _upload(self, session: Session, post: Delivery, media: Media, progress: UploadLog) -> str:
         """The video's id, once YouTube has every byte."""
-        if path := session.vault.unseal(staging.get("upload")):
+        if path := session.vault.unseal(progress.get("upload")):
             secrets.remember(urlsplit(path).query)
-            response = resume(session.db, media, staging, partial(self._call, session, "PUT", path))
+            response = resume(session.db, media, progress, partial(self._call, session, "PUT", path))
             if response.status_code != 404:
                 if response.is_client_error and self._refusal(session, response) is None:
-                    raise staging.abandon(f"YouTube ended the upload: {describe(response)}", "retry")
+                    raise progress.abandon(f"YouTube ended the upload: {describe(response)}", "retry")
                 return str(self._accepted(session, response)["id"])
         if video_id := self._among_uploads(session, post):  # the last byte may have arrived before the address expired
             return video_id
-        raise staging.abandon("the upload's address has expired", "retry")
+        raise progress.abandon("the upload's address has expired", "retry")
 
     def _among_uploads(self, session: Session, post: Delivery) -> str | None:
         """Among the latest 50. Missing an older one leaves a private spare, and no second post."""
@@ -255,7 +251,9 @@ class YouTube(OAuthChannel):
 
     def _own_channel(self, session: Session) -> dict[str, Any]:
         if not (found := self._list(session, "channels", part="id,contentDetails,status", mine="true")):
-            raise Blocked(NotWritten(f"this Google account has no YouTube channel; {self._mend(session)}", "hold"))
+            raise Blocked(
+                NotWritten(f"this Google account has no YouTube channel; {self._remedy(session)}", "hold")
+            )
         return found[0]
 
     def _video(self, session: Session, video_id: str) -> dict[str, Any] | None:
@@ -265,13 +263,6 @@ class YouTube(OAuthChannel):
     def _list(self, session: Session, resource: str, **query: str) -> list[dict[str, Any]]:
         response = self._call(session, "GET", f"youtube/v3/{resource}", params=query)
         return list(self._accepted(session, response).get("items", ()))
-
-    def _accepted(self, session: Session, response: "Response") -> dict[str, Any]:
-        if refusal := self._refusal(session, response):
-            raise Blocked(refusal)
-        if not response.is_success or not (reply := fields_of(response)) or "error" in reply:
-            raise unreadable(response)
-        return reply
 
     def _refusal(self, session: Session, response: "Response") -> NotWritten | None:
         if not response.is_client_error:
@@ -284,7 +275,9 @@ class YouTube(OAuthChannel):
             case reason if response.status_code == 429 or reason in ("rateLimitExceeded", "userRateLimitExceeded"):
                 return rate_limited(response)
             case "insufficientPermissions" | "accessNotConfigured" | "youtubeSignupRequired":
-                return NotWritten(f"YouTube denies access ({describe(response)}); {self._mend(session)}", "hold")
+                return NotWritten(
+                    f"YouTube denies access ({describe(response)}); {self._remedy(session)}", "hold"
+                )
             case "forbiddenPrivacySetting":
                 return NotWritten(UNAUDITED, "fail")
             case "invalidTitle" | "invalidDescription" | "invalidCategoryId" | "invalidVideoMetadata":
@@ -315,9 +308,9 @@ def _kept(video: dict[str, Any] | None, post: Delivery) -> dict[str, dict[str, A
     return kept
 
 
-def _sighting(video: dict[str, Any], draft: Draft) -> Sighting:
+def _compare(video: dict[str, Any], draft: Draft) -> Candidate:
     same = all(plain(dig(video, "snippet", key) or "") == plain(text) for key, text in _words(draft).items())
-    return Sighting(
+    return Candidate(
         replace(_posted(video), at=parse_time(dig(video, "snippet", "publishedAt"))), same and _is_out(video)
     )
 

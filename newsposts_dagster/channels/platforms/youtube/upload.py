@@ -1,11 +1,11 @@
-"""YouTube's resumable upload. The server says how much it has, so any failure is mended by asking."""
+"""YouTube's resumable upload. The server says how much it has, so an upload goes on from there after any failure."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from newsposts_dagster.channels.outcomes import Blocked
 from newsposts_dagster.channels.toolkit.responses import unreadable
-from newsposts_dagster.channels.toolkit.uploads import STEP, Staging
+from newsposts_dagster.channels.toolkit.uploads import STEP, UploadLog
 from newsposts_dagster.clients.http.wire import WireError
 from newsposts_dagster.content.media import CHUNK, Media, stream_media
 from newsposts_dagster.core.clock import now
@@ -21,15 +21,15 @@ def _received(response: "Response") -> int:
     return int(response.headers.get("range", "").removeprefix("bytes=0-") or -1) + 1
 
 
-def resume(db: Db, media: Media, staging: Staging, put: Callable[..., "Response"]) -> "Response":
-    """The answer that ended the upload, for better or worse. Raises `NotReady` while there is more to send."""
+def resume(db: Db, media: Media, progress: UploadLog, put: Callable[..., "Response"]) -> "Response":
+    """The answer that ended the upload, a success or not. Raises `NotReady` while there is more to send."""
     response = put(headers={"Content-Range": f"bytes */{media.size}"})
     first, stop_at = None, now() + STEP
     while response.status_code == INCOMPLETE:
         start = _received(response)
         first = start if first is None else first
         if start > first and now() > stop_at:
-            raise staging.uploading(start, media.size)
+            raise progress.uploading(start, media.size)
         end = min(start + CHUNK, media.size)
         headers = {
             "Content-Range": f"bytes {start}-{end - 1}/{media.size}",
@@ -43,5 +43,5 @@ def resume(db: Db, media: Media, staging: Staging, put: Callable[..., "Response"
         except (WireError, Blocked):
             if start == first:
                 raise
-            raise staging.uploading(start, media.size, broken=True) from None  # it got further, so no try is spent
+            raise progress.uploading(start, media.size, broken=True) from None  # it got further, so no try is spent
     return response
