@@ -3,7 +3,6 @@ from datetime import timedelta
 
 import pytest
 
-from newsposts_dagster.actions.resolve import resolve
 from newsposts_dagster.channels.outcomes import Blocked, Posted
 from newsposts_dagster.channels.platforms.facebook.channel import Facebook
 from newsposts_dagster.core.clock import now

@@ -1,6 +1,5 @@
 import pytest
 
-from newsposts_dagster.actions.resolve import resolve
 from newsposts_dagster_tests.channels.clipped import approved_clip, come_back
 from newsposts_dagster_tests.fakes.facebook_video import VIDEOS, FakeFacebookVideo
 from newsposts_dagster_tests.fakes.graph import error

@@ -7,7 +7,6 @@ import PIL.Image
 import pytest
 
 from newsposts_dagster.actions.correct import retract
-from newsposts_dagster.actions.resolve import resolve
 from newsposts_dagster.channels.platforms.instagram import Instagram
 from newsposts_dagster.content import media_links
 from newsposts_dagster.content.media import CHUNK

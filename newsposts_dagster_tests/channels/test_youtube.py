@@ -2,7 +2,6 @@ from datetime import timedelta
 
 import pytest
 
-from newsposts_dagster.actions.resolve import resolve
 from newsposts_dagster.channels.platforms.youtube import upload as youtube_upload
 from newsposts_dagster.channels.platforms.youtube.channel import YouTube
 from newsposts_dagster.content.media import CHUNK, Media

@@ -96,9 +96,7 @@ class GraphChannel(OAuthChannel):
         if (code := error_code(response)) in DEAD_TOKEN:
             return self._token_refused(session, response)
         if code in NOT_PERMITTED:
-            return NotWritten(
-                f"the token lacks a permission ({describe(response)}); {self._remedy(session)}", "hold"
-            )
+            return NotWritten(f"the token lacks a permission ({describe(response)}); {self._remedy(session)}", "hold")
         if code == BLOCKED_BY_POLICY and error_subcode(response) in AGAINST_THIS_POST:
             return NotWritten(f"{self.platform}'s rules refuse this text or link ({describe(response)})", "fail")
         if code == BLOCKED_BY_POLICY:

@@ -251,9 +251,7 @@ class YouTube(OAuthChannel):
 
     def _own_channel(self, session: Session) -> dict[str, Any]:
         if not (found := self._list(session, "channels", part="id,contentDetails,status", mine="true")):
-            raise Blocked(
-                NotWritten(f"this Google account has no YouTube channel; {self._remedy(session)}", "hold")
-            )
+            raise Blocked(NotWritten(f"this Google account has no YouTube channel; {self._remedy(session)}", "hold"))
         return found[0]
 
     def _video(self, session: Session, video_id: str) -> dict[str, Any] | None:
@@ -275,9 +273,7 @@ class YouTube(OAuthChannel):
             case reason if response.status_code == 429 or reason in ("rateLimitExceeded", "userRateLimitExceeded"):
                 return rate_limited(response)
             case "insufficientPermissions" | "accessNotConfigured" | "youtubeSignupRequired":
-                return NotWritten(
-                    f"YouTube denies access ({describe(response)}); {self._remedy(session)}", "hold"
-                )
+                return NotWritten(f"YouTube denies access ({describe(response)}); {self._remedy(session)}", "hold")
             case "forbiddenPrivacySetting":
                 return NotWritten(UNAUDITED, "fail")
             case "invalidTitle" | "invalidDescription" | "invalidCategoryId" | "invalidVideoMetadata":
