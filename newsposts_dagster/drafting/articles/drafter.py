@@ -60,9 +60,8 @@ def write_articles(settings: DraftingSettings, writer: tuple[Model, Prompt] | No
                 continue
             if name in declined:
                 raise Refused(reason)
-            drafted.drafts[name] = _reserve_title(
-                story, plan, name, written.get(name) or _headline_article(story, name, reason)
-            )
+            draft = written.get(name) or _headline_article(story, name, reason)
+            drafted.drafts[name] = _reserve_title(story, plan, name, draft)
         except Refused as error:
             drafted.no_article[name] = str(error)
             continue

@@ -40,23 +40,18 @@ def instructions(prompt: Prompt, name: str, rules: TextRules, words: int) -> str
     return prompt.filled(prompt.article_template, "$format", "\n".join([*asked, "", form]))
 
 
-def messages(system: str, story: Story, titles: Sequence[str], draft: Article | None) -> list[Message]:
+def messages(told: str, story: Story, titles: Sequence[str], draft: Article | None) -> list[Message]:
     reports = [{"number": n, "title": each.title, "text": each.text} for n, each in enumerate(story.reports, 1)]
     material: dict[str, Any] = {"reports": reports, "titles_not_to_repeat": list(titles)}
     if draft:
-        system += (
-            '\n\nThe editor asked you to revise "draft". Keep its slug, and whatever there is no reason to change.'
-        )
+        told += '\n\nThe editor asked you to revise "draft". Keep its slug, and whatever there is no reason to change.'
         material["draft"] = {key: getattr(draft, key) for key in ("headline", "slug", "standfirst", "body", "tags")}
     elif story.article_plan and story.article_plan.follow_up:
-        system += '\n\nThe first report follows up on an earlier story. Lead with "development".'
+        told += '\n\nThe first report follows up on an earlier story. Lead with "development".'
         material["development"] = story.article_plan.follow_up
     if story.note:
-        system += f"\n\nThe editor's note: {story.note}"
-    return [
-        {"role": "system", "content": system},
-        {"role": "user", "content": json.dumps(material, ensure_ascii=False)},
-    ]
+        told += f"\n\nThe editor's note: {story.note}"
+    return [{"role": "system", "content": told}, {"role": "user", "content": json.dumps(material, ensure_ascii=False)}]
 
 
 def repair_request(faults: Mapping[str, str]) -> str:

@@ -212,9 +212,8 @@ class Facebook(GraphChannel):
         if error_code(response) in NOT_PERMITTED:
             found.append("the token lacks pages_read_engagement, so a post whose reply is lost goes to a person")
         elif self.metrics is not False and "scopes" in token and "pages_read_user_content" not in token["scopes"]:
-            found.append(
-                f"the token lacks pages_read_user_content, so likes and comments are not counted; {self._remedy(session)}"
-            )
+            fault = "the token lacks pages_read_user_content, so likes and comments are not counted"
+            found.append(f"{fault}; {self._remedy(session)}")
         asked, served = VERSION.search(self.api_url), response.headers.get("facebook-api-version")
         if asked and served and served != asked[1]:
             found.append(f"Facebook has retired {asked[1]} and answers as {served}; change the version in `api_url`")
