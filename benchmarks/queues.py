@@ -12,7 +12,8 @@ from psycopg.types.json import Jsonb
 from benchmarks.measuring import Cost, measured, postgres_of, print_heading, print_row, scratch_home
 from newsposts_dagster.actions.access import Actor
 from newsposts_dagster.actions.decide import decide
-from newsposts_dagster.content.draft import HUMAN, make_draft
+from newsposts_dagster.channels.drafts import make_draft
+from newsposts_dagster.content.draft import HUMAN
 from newsposts_dagster.core.database import Db, scalar
 from newsposts_dagster.core.signin import signin_link
 from newsposts_dagster.doors.desk.server import serve_desk

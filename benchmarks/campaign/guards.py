@@ -1,6 +1,7 @@
 """Shows that the campaign can fail, by a round on a scratch copy of the source that lacks one guard."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -21,11 +22,13 @@ class Guard:
     script: str
     file: str
     new: str
-    old: str | None = None  # what `new` replaces. Without it, `new` goes at the end
+    old: str | None = None  # what `new` replaces. Without it, `new` goes at the end, and overrides what it defines
     rate: float = 0.3
 
     def removed_from(self, text: str) -> str:
         if self.old is None:
+            if missing := [each for each in re.findall(r"def \w+\(", self.new) if each not in text]:
+                raise LookupError(f"{self.file} no longer holds {missing[0]!r}; update benchmarks/campaign/guards.py")
             return f"{text}\n{self.new}\n"
         if text.count(self.old) != 1:
             raise LookupError(f"{self.file} no longer holds {self.old!r} once; update benchmarks/campaign/guards.py")
@@ -38,12 +41,12 @@ def _in_package(breach: str, script: str, module: str, new: str, old: str | None
 
 _RETRY = """
 _once = Wire.request
-def _twice(*arguments, **options):
+def request(*arguments, **options):
     try:
         return _once(*arguments, **options)
     except NoReply:
         return _once(*arguments, **options)
-Wire.request = _twice"""
+Wire.request = request"""
 
 _HOPE = """
 _careful = _request
@@ -57,21 +60,21 @@ def doubt_orphans(db, name):
 
 _NO_HOLD = "def hold(*arguments): pass\ndef is_held(db): return False"
 _NO_DOUBT = "CREATE OR REPLACE FUNCTION after_restore() RETURNS void LANGUAGE sql AS 'SELECT start_afresh_here()';"
-_FORGET = "def follow_config(*arguments, **options): pass\nrename_channel = follow_config"
+_FORGET = "def follow_config(*arguments, **options): pass\ndef carry_over(*arguments): pass"
 
 GUARDS = {
     "no-retry": _in_package("duplicates", "plain", "clients/http/wire", _RETRY, rate=0.5),
     "unknown-outcome": _in_package("duplicates", "plain", "publishing/sending", _HOPE, rate=0.5),
-    "dead-sender": _in_package("duplicates", "plain", "publishing/reconcile", _REQUEUE, rate=0.5),
+    "dead-sender": _in_package("duplicates", "plain", "store/posts", _REQUEUE, rate=0.5),
     "look-up": _in_package("duplicates", "plain", "publishing/reconcile", "def look_up(*arguments): return LookUp(())"),
     "copy-hold": _in_package("duplicates", "takeover", "store/copies", _NO_HOLD),
     "restore-doubt": Guard("duplicates", "restore", _MIGRATION, _NO_DOUBT),
     "look-first": _in_package(
-        "duplicates", "restore", "publishing/look_first", "def already_posted(*arguments): return False"
+        "duplicates", "restore", "publishing/search_before_send", "def already_posted(*arguments): return False"
     ),
     "approval": Guard("unapproved", "move", _MIGRATION, "DROP TRIGGER require_approval ON publish_log;"),
-    "chosen-time": _in_package("early", "restore", "actions/resolve", "now()", "max(post.wanted_at, now())"),
-    "channel-return": _in_package("lost", "move", "publishing/removed_channels", "def carry_on(*arguments): pass"),
+    "chosen-time": _in_package("early", "restore", "store/posts", "now()", "max(post.wanted_at, now())"),
+    "channel-return": _in_package("lost", "move", "store/posts", "def bring_back(*arguments): pass"),
     "rename": _in_package("lost", "move", "publishing/renaming", _FORGET),
 }
 

@@ -1,1 +1,1 @@
-"""The ledger, and the one dispatcher that writes to platforms."""
+"""Sends approved posts, changes live ones and reads them back. `dispatcher.py` is the place to start."""

@@ -9,49 +9,46 @@ from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.content.article import parse_article
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.database import Db, scalar
-from newsposts_dagster.publishing.source_link import NO_ARTICLE_YET, status_of
-from newsposts_dagster.store.posts import Post, hand_over, move, retraction_stands, select_posts
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.publishing.source_link import status_of
+from newsposts_dagster.store import posts
+from newsposts_dagster.store.items import load_item
+from newsposts_dagster.store.post_reasons import PostCode
+from newsposts_dagster.store.posts import Post
 
 ASK_AGAIN = timedelta(minutes=1)
 
 
 def _is_about(link: str, text: str, channel: Channel | None) -> bool:
-    """The channel knows where it puts an article. The slug still tells once its settings have changed."""
+    """Whether the link is to this article. Once the channel's settings have changed, only the slug shows that."""
     article = parse_article(text)
     if channel and (address := channel.url_of(article)) and same_page(link, address):
         return True
-    place = unquote(link.partition(urlsplit(link).netloc)[2])
+    place = unquote(urlsplit(link)._replace(scheme="", netloc="").geturl())
     return bool(re.search(rf"[/=]{re.escape(article.slug)}(\.\w+)?/?($|[?&#])", place))
 
 
 def _linked_sites(db: Db, settings: ChannelSettings, post: Post, link: str) -> set[str]:
     """The channels for which this story has, or had, an article at this link."""
-    articles = db.execute(
-        """SELECT d.key AS channel, d.value ->> 'text' AS text FROM revisions r, jsonb_each(r.content) d
-           WHERE r.item_hash = %s AND d.value -> 'rules' -> 'article' = 'true'""",
-        [post.item_hash],
-    )
-    sites = {row.channel for row in articles if _is_about(link, row.text, settings.channels.get(row.channel))}
-    if not sites or post.channel in sites:
+    query = """SELECT d.key, d.value ->> 'text' FROM revisions r, jsonb_each(r.content) d
+               WHERE r.item_hash = %s AND d.value -> 'rules' -> 'article' = 'true'"""
+    articles = db.all(tuple[str, str], query, [post.item_hash])
+    sites = {name for name, text in articles if _is_about(link, text, settings.channels.get(name))}
+    if not sites or post.channel in sites or same_page(link, load_item(db, post.item_hash).link):
         return set()
-    return (
-        set() if same_page(link, scalar(db, "SELECT link FROM items WHERE item_hash = %s", [post.item_hash])) else sites
-    )
+    return sites
 
 
 def hold_for_article(db: Db, settings: ChannelSettings, post: Post, link: str) -> bool:
-    """A pushed article is not yet a built one, so its page must answer too."""
-    if not (sites := _linked_sites(db, settings, post, link)):
+    """Returns whether the post must not go out now. A site takes time to build, so the page must answer too."""
+    if not (link and (sites := _linked_sites(db, settings, post, link))):
         return False
-    standing = [
-        article
-        for article in select_posts(db, "item_hash = %s AND channel = ANY(%s::text[])", [post.item_hash, list(sites)])
-        if article.state not in ("expired", "dropped", "retracted") and not retraction_stands(db, article)
-    ]
+    where = """item_hash = %s AND channel = ANY(%s::text[])
+               AND state NOT IN ('expired', 'dropped', 'retracted') AND NOT retraction_stands(id)"""
+    standing = posts.select_posts(db, where, [post.item_hash, list(sites)])
     if not (articles := [article for article in standing if not article.url or leads_to(link, article.url)]):
         fate = f"is at {standing[0].url}" if standing else "was skipped, withdrawn or renamed"
-        hand_over(db, post, "needs_person", f"it links to {link}, and that article {fate}")
+        posts.ask_person(db, post, PostCode.ARTICLE_MISSING.reason(link, fate))
         return True
     if any(article.state == "published" for article in articles):
         if (status := status_of(link, settings, urlsplit(link).hostname)) == 200:
@@ -60,5 +57,5 @@ def hold_for_article(db: Db, settings: ChannelSettings, post: Post, link: str) -
     else:
         why = f"it is {articles[0].state.replace('_', ' ')} on {articles[0].channel}"
     again = max(now(), min(article.due_at for article in articles)) + ASK_AGAIN
-    move(db, post, error=f"{NO_ARTICLE_YET}: {why}", retry_at=again)
+    posts.postpone(db, post, again, PostCode.AWAITING_ARTICLE.reason(why))
     return True

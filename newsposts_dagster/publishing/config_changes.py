@@ -2,40 +2,16 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import datetime
 
-from psycopg.rows import class_row
-
-from newsposts_dagster.channels.private_accounts import is_same, shown_destination
+from newsposts_dagster.channels.private_accounts import shown_destination
 from newsposts_dagster.channels.settings import ChannelSettings
-from newsposts_dagster.core.database import Db, lock_transaction, scalar
-from newsposts_dagster.publishing import removed_channels
-from newsposts_dagster.publishing.holds import copy_pause
-from newsposts_dagster.store.alerts import clear_alert
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.text import count
+from newsposts_dagster.store import channel_config
+from newsposts_dagster.store.alerts import AlertCode, set_alerts
+from newsposts_dagster.store.channel_config import ChannelRecord, known_channels
 from newsposts_dagster.store.channel_history import conceal_stored
-
-
-@dataclass(frozen=True)
-class Known:
-    """A row of `channels`."""
-
-    name: str
-    destination: str | None
-    account: str | None
-    account_key: str | None
-    configured_for: str | None
-    added_at: datetime | None
-    left_at: datetime | None
-    renamed_to: str | None
-
-    def is_for(self, destination: str) -> bool:
-        own = self.destination or self.configured_for
-        return own is not None and is_same(own, destination)
-
-
-def known_channels(db: Db) -> dict[str, Known]:
-    query = f"SELECT {', '.join(Known.__dataclass_fields__)} FROM channels ORDER BY name"
-    return {row.name: row for row in db.cursor(row_factory=class_row(Known)).execute(query)}
+from newsposts_dagster.store.pauses import copy_pause
 
 
 def note_config(db: Db, settings: ChannelSettings) -> None:
@@ -47,55 +23,34 @@ def note_config(db: Db, settings: ChannelSettings) -> None:
     if _is_recorded(settings, known):
         return
     with db.transaction():
-        lock_transaction(db, "pins")
-        db.execute("SELECT note_drafted_channels()")
-        known = known_channels(db)
+        known = channel_config.lock_known_channels(db)
         for name in known.keys() - settings.channels.keys():
             if not known[name].left_at:
-                db.execute("UPDATE channels SET left_at = now() WHERE name = %s", [name])
-                clear_alert(db, f"channel {name}")
-        for name in settings.channels:
-            _note_present(db, settings, known, name)
+                channel_config.mark_left(db, name)
+        for name, channel in settings.channels.items():
+            if channel_config.mark_configured(db, name, shown_destination(channel), known.get(name)):
+                # Where no contact can show whether it is one of those that have gone, a pause is the safe guess.
+                may_replace = [
+                    row.name
+                    for row in _gone(settings, known)
+                    if (row.is_for(channel.destination) or not row.configured_for)
+                    and not (row.account_key and channel.names_account)
+                ]
+                copy_pause(db, may_replace, [name])
 
 
-def _is_recorded(settings: ChannelSettings, known: dict[str, Known]) -> bool:
+def _is_recorded(settings: ChannelSettings, known: dict[str, ChannelRecord]) -> bool:
     recorded = {name: row.added_at and row.configured_for for name, row in known.items() if not row.left_at}
     return recorded == {name: shown_destination(channel) for name, channel in settings.channels.items()}
 
 
-def _note_present(db: Db, settings: ChannelSettings, known: dict[str, Known], name: str) -> None:
-    channel, was = settings.channels[name], known.get(name)
-    has_posts = scalar(db, "SELECT EXISTS (SELECT FROM publish_log WHERE channel = %s)", [name])
-    # One that returns without ever having posted may be a new name that a worker with the older config saw leave.
-    is_new = not (was and was.added_at) or bool(was.renamed_to or (was.left_at and not has_posts))
-    if was and was.renamed_to and not has_posts:  # a name that was given up is free for any account
-        db.execute("DELETE FROM channels WHERE name = %s", [name])
-    if was and was.left_at:
-        removed_channels.retry_requests(db, name, was.left_at)
-    db.execute(
-        """INSERT INTO channels AS c (name, configured_for, added_at) VALUES (%s, %s, now())
-           ON CONFLICT (name) DO UPDATE SET configured_for = excluded.configured_for, left_at = NULL, renamed_to = NULL,
-                                            added_at = CASE WHEN %s THEN now() ELSE c.added_at END""",
-        [name, shown_destination(channel), is_new],
-    )
-    if is_new:
-        # Where no contact can show whether it is one of those that have gone, a pause is the safe guess.
-        maybe = [
-            row.name
-            for row in _gone(settings, known)
-            if (row.is_for(channel.destination) or not row.configured_for)
-            and not (row.account_key and channel.names_account)
-        ]
-        copy_pause(db, maybe, [name])
-
-
-def _gone(settings: ChannelSettings, known: dict[str, Known]) -> list[Known]:
+def _gone(settings: ChannelSettings, known: dict[str, ChannelRecord]) -> list[ChannelRecord]:
     return [row for row in known.values() if row.name not in settings.channels and not row.renamed_to]
 
 
 @dataclass(frozen=True)
-class Edits:
-    """What follows from the edits of the config so far."""
+class ConfigEdits:
+    """The renames that edits of the config imply, or may turn out to."""
 
     renamed: dict[str, str]  # each old name whose history is still to be carried over, and its new one
     to_identify: list[str]  # channels that have made no contact, and may be on another's account
@@ -105,7 +60,7 @@ class Edits:
         return name in self.to_identify or name in self.renamed.values()
 
 
-def edits(db: Db, settings: ChannelSettings) -> Edits:
+def edits(db: Db, settings: ChannelSettings) -> ConfigEdits:
     known = known_channels(db)
     present = [known[name] for name in settings.channels if name in known]
     to_identify = [
@@ -117,21 +72,23 @@ def edits(db: Db, settings: ChannelSettings) -> Edits:
     ]
     gone = _gone(settings, known)
     renamed = {row.name: new for row in gone if (new := _successor(settings, row, gone, present))}
-    for name in removed_channels.with_waiting_posts(db, settings):  # drafted under the old config, after the rename
+    for name in removed_with_waiting_posts(db, settings):  # drafted under the old config, after the rename
         if name in known and (new := known[name].renamed_to) in settings.channels:
             renamed[name] = str(new)
-    hopeful = _answering(db, to_identify)
-    undecided = [row.name for row in gone if any(row.is_for(settings.channels[n].destination) for n in hopeful)]
-    return Edits(renamed, to_identify, undecided)
+    reachable = _not_held(db, to_identify)
+    undecided = [row.name for row in gone if any(row.is_for(settings.channels[n].destination) for n in reachable)]
+    return ConfigEdits(renamed, to_identify, undecided)
 
 
-def _answering(db: Db, names: Collection[str]) -> list[str]:
+def _not_held(db: Db, names: Collection[str]) -> list[str]:
     query = "SELECT name FROM channels WHERE name = ANY(%s::text[]) AND held IS NULL"
-    return [row.name for row in db.execute(query, [list(names)])] if names else []
+    return db.all(str, query, [list(names)]) if names else []
 
 
-def _successor(settings: ChannelSettings, old: Known, gone: list[Known], present: list[Known]) -> str | None:
-    """A channel that came as or after this one went, on the same account.
+def _successor(
+    settings: ChannelSettings, old: ChannelRecord, gone: list[ChannelRecord], present: list[ChannelRecord]
+) -> str | None:
+    """The new name of a channel that has left: one on the same account that was added then or later.
 
     Where accounts cannot be compared, it is the one channel that took its place for the same destination in one edit.
     """
@@ -149,10 +106,24 @@ def _successor(settings: ChannelSettings, old: Known, gone: list[Known], present
     [new] = in_its_place
     channel = settings.channels[new.name]
     alone = [row for row in gone if row.left_at == old.left_at and row.is_for(channel.destination)] == [old]
-    comparable = old.account_key and (channel.names_account or has_own_account(new))
+    comparable = old.account_key and (channel.names_account or new.has_own_account)
     return new.name if alone and not comparable else None
 
 
-def has_own_account(row: Known) -> bool:
-    """Whether it is pinned to an account that is more than its name, as an outbox's is not."""
-    return row.account is not None and not is_same(row.account, row.name)
+def removed_with_waiting_posts(db: Db, settings: ChannelSettings) -> list[str]:
+    """The channels that are not in the config, and whose posts have not been set aside."""
+    query = """SELECT DISTINCT channel FROM publish_log
+               WHERE state IN ('scheduled', 'sending', 'uncertain') AND channel <> ALL(%s::text[])"""
+    return db.all(str, query, [list(settings.channels)])
+
+
+def alert_removed_channels(db: Db) -> None:
+    """One alert for each channel, for as long as it has posts that are set aside."""
+    query = "SELECT channel, count(*) FROM publish_log WHERE left_as IS NOT NULL GROUP BY channel"
+    messages = {
+        name: f'Channel "{name}" is no longer in the config, and has {count(unfinished, "unfinished post")}. '
+        f"Put it back and it carries on.\nIf it has another name now: newsposts rename channel {name} NEW\n"
+        f"To give a post up: newsposts resolve ITEM {name} --drop --as EDITOR"
+        for name, unfinished in db.all(tuple[str, int], query)
+    }
+    set_alerts(db, AlertCode.CHANNEL_REMOVED, messages)

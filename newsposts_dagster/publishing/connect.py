@@ -1,49 +1,38 @@
 """Signs a channel in to its account, by OAuth's authorisation code flow."""
 
-import base64
-import hashlib
 import secrets
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from urllib.parse import parse_qsl, quote, urlencode, urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
-from newsposts_dagster.channels.base import Tokens, Vault
+from newsposts_dagster.channels.base import Channel, ConsentPage, Tokens, Vault
 from newsposts_dagster.channels.outcomes import Blocked, NotWritten
 from newsposts_dagster.channels.private_accounts import shown, shown_destination
-from newsposts_dagster.channels.toolkit.oauth import OAuthChannel
 from newsposts_dagster.clients.http.wire import Wire
 from newsposts_dagster.core.database import Db, Store
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.secrets import remember
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.publishing.credentials import StoredTokens, open_session
-from newsposts_dagster.publishing.pins import pin, require_pin
-from newsposts_dagster.publishing.sending import harmless
+from newsposts_dagster.publishing.sign_in import pin, read_only, require_pin
 
 
 @dataclass(frozen=True)
 class SignIn:
     """One visit to a platform's consent page."""
 
-    channel: OAuthChannel
+    channel: Channel
     state: str = field(default_factory=secrets.token_urlsafe, repr=False)
     verifier: str = field(default_factory=secrets.token_urlsafe, repr=False)
 
     @property
+    def page(self) -> ConsentPage:
+        return self.channel.consent(self.state, self.verifier)
+
+    @property
     def url(self) -> str:
-        query = {
-            "response_type": "code",
-            "client_id": self.channel.client_id,
-            "redirect_uri": self.channel.redirect_url,
-            "scope": " ".join(self.channel.scopes),
-            "state": self.state,
-            **self.channel.consent_options,
-        }
-        if self.channel.uses_pkce:
-            challenge = base64.urlsafe_b64encode(hashlib.sha256(self.verifier.encode()).digest())
-            query |= {"code_challenge": challenge.decode().rstrip("="), "code_challenge_method": "S256"}
-        return f"{self.channel.consent_page}?{urlencode(query, quote_via=quote)}"
+        return self.page.url
 
     def is_answered_by(self, address: str) -> bool:
         return secrets.compare_digest(_query(address).get("state", "").encode(), self.state.encode())
@@ -64,7 +53,7 @@ def _query(address: str) -> dict[str, str]:
 
 
 @dataclass
-class _OnTrial:
+class _UnsavedTokens:
     """A vault for new tokens, which must not displace the stored ones until their account is known."""
 
     tokens: Tokens
@@ -87,9 +76,9 @@ class _OnTrial:
         return self.tokens
 
 
-def connect(store: Store, db: Db, name: str, channel: OAuthChannel, visit: Callable[[SignIn], str]) -> None:
+def connect(store: Store, db: Db, name: str, channel: Channel, visit: Callable[[SignIn], str]) -> None:
     """`visit` takes the user to the consent page, and returns the address that the browser was sent back to."""
-    if isinstance(moved := harmless(lambda: require_pin(db, name, channel)), NotWritten):
+    if isinstance(moved := read_only(lambda: require_pin(db, name, channel)), NotWritten):
         raise Refused(f'channel "{name}": {moved.reason}')
     sign_in = SignIn(channel)
     code = sign_in.code_in(visit(sign_in))
@@ -97,14 +86,14 @@ def connect(store: Store, db: Db, name: str, channel: OAuthChannel, visit: Calla
         session = open_session(store, db, name, channel, wire)
 
         def keep_tokens() -> None:
-            trial = _OnTrial(channel.exchange(session, code, sign_in.verifier), session.vault)
-            account = channel.identify(replace(session, vault=trial))
+            unsaved = _UnsavedTokens(channel.exchange(session, code, sign_in.verifier), session.vault)
+            account = channel.identify(replace(session, vault=unsaved))
             try:
                 pin(db, name, channel, account)
             except Blocked:
                 advice = "sign in as that one, or add a new channel beside this one"
                 raise Refused(f"account {shown(channel, account)} is not the one it posts as; {advice}") from None
-            StoredTokens(store, db, name, shown_destination(channel)).overwrite(trial.tokens)
+            StoredTokens(store, db, name, shown_destination(channel)).overwrite(unsaved.tokens)
 
-        if isinstance(failure := harmless(keep_tokens), NotWritten):
+        if isinstance(failure := read_only(keep_tokens), NotWritten):
             raise Refused(f'channel "{name}": {explain(failure.reason, 500)}. Nothing was stored')

@@ -13,8 +13,9 @@ from newsposts_dagster.channels.outcomes import Blocked, NotWritten
 from newsposts_dagster.channels.private_accounts import mask_addresses, shown_destination
 from newsposts_dagster.clients.http.wire import Wire
 from newsposts_dagster.core import secrets
-from newsposts_dagster.core.database import Db, Store, advisory_lock, scalar
+from newsposts_dagster.core.database import Db, Store, advisory_lock
 from newsposts_dagster.core.secret_key import cipher
+from newsposts_dagster.store.accounts import sealed_tokens, store_tokens
 
 LOCK_WAIT = 60
 RECONNECTS = 30
@@ -45,8 +46,7 @@ class StoredTokens:
         return None
 
     def load(self) -> Tokens | None:
-        query = "SELECT sealed FROM credentials WHERE channel = %s AND concealed(destination) = concealed(%s)"
-        if (sealed := scalar(self.db, query, [self.channel, self.destination])) is None:
+        if (sealed := sealed_tokens(self.db, self.channel, self.destination)) is None:
             return None
         try:
             return _remembered(json.loads(self._cipher().decrypt(sealed)))
@@ -55,11 +55,8 @@ class StoredTokens:
             raise Blocked(NotWritten(reason, "hold")) from None
 
     def save(self, tokens: Tokens) -> None:
-        self.db.execute(
-            """INSERT INTO credentials (channel, destination, sealed) VALUES (%s, %s, %s) ON CONFLICT (channel)
-               DO UPDATE SET destination = excluded.destination, sealed = excluded.sealed, stored_at = now()""",
-            [self.channel, self.destination, self._cipher().encrypt(json.dumps(_remembered(tokens)).encode())],
-        )
+        sealed = self._cipher().encrypt(json.dumps(_remembered(tokens)).encode())
+        store_tokens(self.db, self.channel, self.destination, sealed)
 
     @contextmanager
     def _locked(self) -> Iterator[None]:

@@ -4,38 +4,27 @@ import logging
 from dataclasses import replace
 from datetime import timedelta
 
-from psycopg.types.json import Jsonb
-
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.outcomes import LookUp, NotWritten, Posted
 from newsposts_dagster.core.clock import backoff, now
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.core.text import explain
+from newsposts_dagster.publishing.resend_rules import AskPerson, LookAgain, Repeat, after_look_up
 from newsposts_dagster.publishing.schedule import is_stale
-from newsposts_dagster.publishing.sending import Line, harmless, send
-from newsposts_dagster.publishing.source_link import post_is_held
-from newsposts_dagster.publishing.verdicts import AskPerson, LookAgain, Repeat, after_look_up
+from newsposts_dagster.publishing.sending import ChannelWorker, send
+from newsposts_dagster.publishing.sign_in import read_only
+from newsposts_dagster.publishing.source_link import is_held_by_source
 from newsposts_dagster.store import copies, posts
+from newsposts_dagster.store.pauses import is_paused
 from newsposts_dagster.store.posts import Post
-from newsposts_dagster.store.timetable import is_paused
 
 log = logging.getLogger(__name__)
 
 KEEP_LOOKING = timedelta(days=3)  # for a late match, while a post waits for a person
-PAID_HASTE = timedelta(hours=1)
+PAID_SKIP_BACKOFF = timedelta(hours=1)  # where reads cost money, how long that search may skip its backoff
 
 
-def doubt_orphans(db: Db, name: str) -> None:
-    """The caller holds the channel's lock, so whoever was sending these has gone."""
-    for post in posts.select_posts(db, "channel = %s AND state = 'sending'", [name]):
-        with db.transaction():
-            if posts.move(db, post, state="uncertain", error="outcome unknown: the worker stopped while sending"):
-                posts.note(db, post, "unknown", "the worker stopped while sending")
-
-
-def posts_to_look_up(db: Db, name: str, channel: Channel, *, eager: bool) -> list[Post]:
-    """Where reads cost money, even an eager caller soon keeps to the backoff of a post that waits for a person."""
-    eager_for = PAID_HASTE if channel.reads_cost_money else KEEP_LOOKING
+def posts_to_look_up(db: Db, name: str, channel: Channel, *, skip_backoff: bool) -> list[Post]:
+    skip_for = PAID_SKIP_BACKOFF if channel.reads_cost_money else KEEP_LOOKING
     return posts.select_posts(
         db,
         """channel = %s
@@ -43,19 +32,19 @@ def posts_to_look_up(db: Db, name: str, channel: Channel, *, eager: bool) -> lis
            AND (state = 'uncertain'
                 OR state = 'needs_person' AND doubted AND platform_post_id IS NULL AND sent_at > now() - %s)
            AND NOT EXISTS (SELECT FROM post_requests q  -- which does its own looking
-                           WHERE q.post_id = publish_log.id AND kind = 'retract'
+                           WHERE q.post_id = p.id AND kind = 'retract'
                              AND q.state IN ('waiting', 'verifying'))
            ORDER BY id""",
-        [name, eager, eager_for, KEEP_LOOKING],
+        [name, skip_backoff, skip_for, KEEP_LOOKING],
     )
 
 
-def look_up(line: Line, post: Post) -> LookUp | NotWritten:
+def look_up(worker: ChannelWorker, post: Post) -> LookUp | NotWritten:
     """A post that another row owns is no match, whatever its text."""
-    seen = harmless(lambda: line.channel.look_up(line.session, posts.delivery(line.db, post)))
+    seen = read_only(lambda: worker.channel.look_up(worker.session, posts.delivery(worker.db, post)))
     if isinstance(seen, NotWritten):
         return seen
-    others = posts.owned_by_others(line.db, post, [match.id for match in seen.matches])
+    others = posts.owned_by_others(worker.db, post, [match.id for match in seen.matches])
     return replace(seen, matches=tuple(match for match in seen.matches if match.id not in others))
 
 
@@ -64,36 +53,34 @@ def keep_evidence(db: Db, post: Post, seen: LookUp | NotWritten) -> None:
         posts.note(db, post, "looked", f"could not search: {seen.reason}")
         return
     for match in seen.matches:
-        posts.note(db, post, "found", match.url, match.id)
-        if match.handle:  # what the row has already is never changed
-            db.execute("UPDATE publish_log SET handle = %s || handle WHERE id = %s", [Jsonb(match.handle), post.id])
+        posts.keep_match(db, post, match)
     if not seen.matches:
         posts.note(db, post, "looked", seen.conflict or "not found")
 
 
-def search(line: Line, post: Post) -> LookUp | NotWritten:
+def search(worker: ChannelWorker, post: Post) -> LookUp | NotWritten:
     """Look on the platform and keep the evidence."""
-    keep_evidence(line.db, post, seen := look_up(line, post))
+    keep_evidence(worker.db, post, seen := look_up(worker, post))
     return seen
 
 
-def reconcile(line: Line, post: Post) -> None:
-    db, began = line.db, now()
-    stale = is_stale(post, line.settings.max_age)
-    verdict = after_look_up(post, search(line, post), settle=line.channel.settle, stale=stale, looked_at=began)
+def reconcile(worker: ChannelWorker, post: Post) -> None:
+    db, began = worker.db, now()
+    stale = is_stale(post, worker.settings.max_age)
+    verdict = after_look_up(post, search(worker, post), settle=worker.channel.settle, stale=stale, looked_at=began)
     later = began + backoff(post.looks + 1, timedelta(minutes=1), timedelta(hours=6))
     match verdict:
         case Posted():
             posts.adopt(db, post.id, verdict)
             log.info("Found %s on the platform: %s", post.name, verdict.url or verdict.id)
         case _ if post.state == "needs_person":
-            posts.move(db, post, looks=post.looks + 1, retry_at=later)
+            posts.search_again(db, post, later, post.looks + 1)
         case LookAgain():
-            posts.move(db, post, looks=post.looks + 1, retry_at=verdict.at, error=explain(verdict.reason))
+            posts.search_again(db, post, verdict.at, post.looks + 1, verdict.reason)
         case AskPerson():
-            posts.hand_over(db, post, "needs_person", verdict.reason, retry_at=later)
+            posts.ask_person(db, post, verdict.reason, search_at=later)
         case Repeat():
-            # The pause is set first, so that a repeat which cannot begin is not tried on every tick.
-            posts.move(db, post, retry_at=began + backoff(post.attempt))
-            if not (is_paused(db, post.channel) or copies.is_held(db) or post_is_held(db, line.settings, post)):
-                send(line, post, verdict.until)
+            # The backoff is set first, so that a repeat which cannot begin is not tried on every tick.
+            posts.postpone(db, post, began + backoff(post.attempt))
+            if not (is_paused(db, post.channel) or copies.is_held(db) or is_held_by_source(db, worker.settings, post)):
+                send(worker, post, verdict.until)

@@ -1,4 +1,4 @@
-"""The two changes that the permanent record takes from a channel: its new name, and a hash in place of its secret."""
+"""The two rewrites of a channel's permanent records: its new name, and a hash in place of a secret."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -6,10 +6,13 @@ from contextlib import contextmanager, suppress
 
 import psycopg
 
-from newsposts_dagster.channels.base import Channel
+from newsposts_dagster.channels.base import Channel, Moved
 from newsposts_dagster.channels.private_accounts import shown
-from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Outage
+from newsposts_dagster.store.alerts import rename_channel_in_alerts
+from newsposts_dagster.store.pauses import NOT_PAUSED, copy_pause
+from newsposts_dagster.store.reviews import outdate_open_cards
 
 TRIES = 40
 
@@ -31,12 +34,26 @@ _RELABEL = (
        VALUES (%(old)s, %(new)s, ARRAY(SELECT id FROM relabelled ORDER BY id))""",
 )
 
+# What the new name has of its own is newer, and stands. A rate limit on the old name still holds the account.
+_MOVE_STATE = (
+    """UPDATE channels c SET destination = was.destination, account = was.account FROM channels was
+       WHERE c.name = %(new)s AND was.name = %(old)s AND c.destination IS NULL""",
+    f"""UPDATE channels SET renamed_to = %(new)s, {NOT_PAUSED}, paused_with_all = false,
+            held = CASE WHEN throttled THEN held END, hold_code = CASE WHEN throttled THEN hold_code END
+        WHERE name = %(old)s OR renamed_to = %(old)s""",
+    "UPDATE channels SET held_until = now() WHERE name = %(new)s AND held IS NOT NULL AND NOT throttled",
+    """WITH was AS (DELETE FROM credentials WHERE channel = %(old)s RETURNING *)
+       INSERT INTO credentials (channel, destination, sealed, stored_at)
+       SELECT %(new)s, destination, sealed, stored_at FROM was ON CONFLICT DO NOTHING""",
+    "DELETE FROM plans WHERE channel IN (%(old)s, %(new)s)",
+)
+
 
 @contextmanager
 def rewriting(db: Db) -> Iterator[None]:
-    """A transaction that has the record to itself, without the triggers that keep it permanent. Readers go on."""
+    """A transaction that shuts out other writers, and disables the triggers that keep these records permanent."""
     with db.transaction():
-        _lock_record(db)
+        _lock_tables(db)
         for table in _PERMANENT:
             db.execute(f"ALTER TABLE {table} DISABLE TRIGGER USER")
         yield
@@ -44,9 +61,9 @@ def rewriting(db: Db) -> Iterator[None]:
             db.execute(f"ALTER TABLE {table} ENABLE TRIGGER USER")
 
 
-def _lock_record(db: Db) -> None:
+def _lock_tables(db: Db) -> None:
     """Each try gives way before Postgres would look for a deadlock, so no editor's action is ever the one to fail."""
-    usual = scalar(db, "SHOW lock_timeout")
+    usual = db.one(str, "SHOW lock_timeout")
     tables = ", ".join(("items", "reviews", "post_requests", "channels", "alerts", *_PERMANENT))
     for _ in range(TRIES):
         with suppress(psycopg.errors.LockNotAvailable), db.transaction():
@@ -57,10 +74,10 @@ def _lock_record(db: Db) -> None:
     raise Outage("the database is too busy for its records of a channel to be changed; try again")
 
 
-def relabel(db: Db, old: str, new: str) -> int:
+def rename(db: Db, old: str, new: str) -> int:
     """Inside `rewriting`. Returns how many stories keep the old name, since they have drafts or posts under both."""
-    both = scalar(
-        db,
+    both = db.one(
+        list[str],
         """SELECT ARRAY(SELECT item_hash FROM revisions WHERE content ?& ARRAY[%(old)s, %(new)s]
                         UNION SELECT item_hash FROM publish_log WHERE channel IN (%(old)s, %(new)s)
                               GROUP BY item_hash HAVING count(*) > 1)""",
@@ -68,7 +85,19 @@ def relabel(db: Db, old: str, new: str) -> int:
     )
     for statement in _RELABEL:
         db.execute(statement.format("item_hash <> ALL(%(both)s::text[])"), {"old": old, "new": new, "both": both})
+    copy_pause(db, [old], [new])
+    for statement in _MOVE_STATE:
+        db.execute(statement, {"old": old, "new": new})
+    rename_channel_in_alerts(db, old, new)
+    outdate_open_cards(db, new)
     return len(both)
+
+
+def record_move(db: Db, name: str, moved: Moved) -> None:
+    """For a renamed channel whose account and addresses contain its name."""
+    db.execute("UPDATE channels SET account = %s WHERE name = %s AND account IS NOT NULL", [moved.account, name])
+    query = "UPDATE publish_log SET url = replace(url, %s, %s) WHERE channel = %s"
+    db.execute(query, [moved.old_url, moved.new_url, name])
 
 
 def conceal_stored(db: Db, channel: Channel, values: Iterable[str | None]) -> None:

@@ -7,14 +7,15 @@ from datetime import timedelta
 from typing import Literal
 from uuid import UUID
 
-from newsposts_dagster.core.database import Db, Store, advisory_lock, scalar
+from newsposts_dagster.core.database import Db, Store, advisory_lock
 from newsposts_dagster.core.errors import Refused
-from newsposts_dagster.store.alerts import raise_alert
+from newsposts_dagster.store.alerts import AlertCode, open_alerts, raise_alert
+from newsposts_dagster.store.reviews import extend_deadlines_by_hold
 from newsposts_dagster.store.use_marker import UseMarker
 
 Evidence = Literal["elsewhere", "unknown_post", "earlier_state", "unknown_card"]
 
-ALERT = "database held"
+ALERT = AlertCode.DATABASE_HELD  # MOVING
 PROOFS: tuple[Evidence, ...] = ("earlier_state", "unknown_card")  # a move cannot explain these
 HEARTBEAT = timedelta(seconds=30)
 DOWNTIME = timedelta(minutes=2)  # without a heartbeat
@@ -27,42 +28,46 @@ _IF_RESTORED = (
 )
 
 
+def lock_hold(db: Db) -> str | None:
+    """The evidence for which the database is held, which stays so until the transaction ends."""
+    return db.first(str, "SELECT held_for FROM last_use FOR UPDATE")
+
+
 def hold(db: Db, evidence: Evidence, seen: str) -> None:
     """The first evidence stands, unless proof follows it."""
     with db.transaction():
-        held_for = scalar(db, "SELECT held_for FROM last_use FOR UPDATE")
+        held_for = lock_hold(db)
         if held_for is None or (evidence in PROOFS and held_for not in PROOFS):
             db.execute("UPDATE last_use SET held_at = coalesce(held_at, now()), held_for = %s", [evidence])
             advice = [_IF_RESTORED] if evidence in PROOFS else [_IF_MOVED, _IF_RESTORED]
             news = f"This database is held as a possible copy or earlier state: {seen}. Nothing is decided or sent."
-            raise_alert(db, ALERT, "\n".join([news, *advice]))
+            raise_alert(db, AlertCode.DATABASE_HELD, "\n".join([news, *advice]))
 
 
 def why_held(db: Db) -> str | None:
-    message: str | None = scalar(db, "SELECT message FROM alerts WHERE cause = %s AND cleared_at IS NULL", [ALERT])
-    return message
+    return next((alert.message for alert in open_alerts(db, AlertCode.DATABASE_HELD)), None)
 
 
 def is_held(db: Db) -> bool:
-    """Asked before decisions are read and before anything is sent. Being asked is also the sign of life."""
-    [last] = db.execute(
-        """SELECT held_at, server <> server_identity() AS elsewhere, now() - alive_at AS silence,
-                  server_start <> pg_postmaster_start_time() AS restarted
-           FROM last_use"""
+    """Asked before decisions are read and before anything is sent. Each call also serves as the heartbeat."""
+    held, elsewhere, silence, restarted = db.one(
+        tuple[bool, bool | None, timedelta | None, bool | None],
+        """SELECT held_at IS NOT NULL, server <> server_identity(), now() - alive_at,
+                  server_start <> pg_postmaster_start_time() FROM last_use""",
     )
-    if last.held_at:
+    if held:
         return True
-    if last.elsewhere:
+    if elsewhere:
         hold(db, "elsewhere", "it was loaded from a dump, or is on another server than before")
         return True
-    if last.silence is None or last.restarted or last.silence > HEARTBEAT:
+    if silence is None or restarted or silence > HEARTBEAT:
         db.execute(
             """UPDATE last_use
                SET down_from = CASE WHEN %(down)s THEN alive_at ELSE down_from END,
                    down_until = CASE WHEN %(down)s THEN now() ELSE down_until END,
                    server = server_identity(), server_start = pg_postmaster_start_time(), alive_at = now()
                WHERE alive_at IS NULL OR server_start <> pg_postmaster_start_time() OR alive_at < now() - %(beat)s""",
-            {"down": last.silence is not None and (last.restarted or last.silence > DOWNTIME), "beat": HEARTBEAT},
+            {"down": silence is not None and (restarted or silence > DOWNTIME), "beat": HEARTBEAT},
         )
     return False
 
@@ -72,53 +77,61 @@ def check(store: Store, db: Db) -> bool:
     with advisory_lock(db, "last use", LOCK_WAIT) as alone:
         if not alone:  # whoever has the lock is making the same comparison
             return is_held(db)
-        [last] = db.execute("SELECT install_id(), folder, uses FROM last_use")
-        marker = UseMarker.latest(store.folder, last.install_id)
-        folder = f"{store.folder.resolve()}\n{marker.identity}" if store.embedded else last.folder
-        if marker.uses > last.uses:
+        install_id, last_folder, uses = db.one(
+            tuple[str, str | None, int], "SELECT install_id(), folder, uses FROM last_use"
+        )
+        marker = UseMarker.latest(store.folder, install_id)
+        folder = f"{store.folder.resolve()}\n{marker.identity}" if store.embedded else last_folder
+        if marker.uses > uses:
             hold(db, "earlier_state", "this home has used a later state of it")
-        elif last.folder not in (None, folder):
-            was = last.folder.rpartition("\n")[0]
+        elif last_folder and last_folder != folder:
+            was = last_folder.rpartition("\n")[0]
             same_path = was == str(store.folder.resolve())
             hold(db, "elsewhere", "its files were replaced by copies" if same_path else f"it was last used in {was}")
         if is_held(db):
             return True
         # The database first, so that no crash leaves the marker ahead.
-        marker.advance(scalar(db, "UPDATE last_use SET uses = uses + 1, folder = %s RETURNING uses", [folder]))
+        marker.advance(db.one(int, "UPDATE last_use SET uses = uses + 1, folder = %s RETURNING uses", [folder]))
         return False
 
 
+def accept_move(db: Db) -> None:
+    """End the hold: this is the only copy, and it is up to date. Call `settle_here` once it is committed."""
+    extend_deadlines_by_hold(db)
+    db.execute("SELECT start_afresh_here()")
+
+
+def accept_restore(db: Db) -> None:
+    """End the hold: another copy, or a later state of this one, may have posted. Call `settle_here` likewise."""
+    db.execute("SELECT after_restore()")
+
+
+# MOVING to actions/
 def release_moved(store: Store, db: Db) -> None:
-    """This is the only copy, and it is up to date. Open reviews get back the time for which they were held."""
     with db.transaction():
         if _require_held(db) in PROOFS:
             raise Refused(f"it was not only moved, so it stays held.\n{why_held(db)}")
-        db.execute(
-            """UPDATE reviews SET deadline = deadline + (now() - held_at), news = news + 1 FROM last_use
-               WHERE closed_at IS NULL AND deadline > held_at"""
-        )
-        db.execute("SELECT start_afresh_here()")
+        accept_move(db)
     settle_here(store, db)
 
 
 def release_restored(store: Store, db: Db) -> None:
-    """Another copy, or a later state of this one, may have posted."""
     with db.transaction():
         _require_held(db)
-        db.execute("SELECT after_restore()")
+        accept_restore(db)
     settle_here(store, db)
 
 
 def _require_held(db: Db) -> str:
-    if (held_for := scalar(db, "SELECT held_for FROM last_use FOR UPDATE")) is None:
+    if (held_for := lock_hold(db)) is None:
         raise Refused("this database is not held, so nothing was changed; to end a pause, run newsposts resume")
-    return str(held_for)
+    return held_for
 
 
 def settle_here(store: Store, db: Db) -> None:
     """After a restore or a release: what the home's files say of other states no longer counts."""
     with advisory_lock(db, "last use", LOCK_WAIT):
-        marker = UseMarker.latest(store.folder, scalar(db, "SELECT install_id()"))
+        marker = UseMarker.latest(store.folder, db.one(str, "SELECT install_id()"))
         marker.remove_others()
         db.execute("UPDATE last_use SET uses = greatest(uses, %s)", [marker.uses])
     check(store, db)
@@ -126,5 +139,4 @@ def settle_here(store: Store, db: Db) -> None:
 
 def derived_key(db: Db, *words: str) -> UUID:
     """The same in every copy of this database."""
-    key: UUID = scalar(db, "SELECT derived_key(VARIADIC %s::text[])", [list(words)])
-    return key
+    return db.one(UUID, "SELECT derived_key(VARIADIC %s::text[])", [list(words)])

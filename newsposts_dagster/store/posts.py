@@ -1,22 +1,49 @@
-"""Every write to the ledger. `sql/005_ledger.sql` refuses any move that could double a post."""
+"""The ledger: one post for each item and channel. Each change of a post's state is a function here.
 
+    From                   To            By
+    (an approval)          scheduled     the trigger `schedule_posts`, which also renews an expired or dropped post
+    scheduled              sending       `begin_attempt`
+                           expired       `expire`
+                           dropped       `drop_unsent`, `drop_imported`, or a retraction
+                           needs_person  `ask_person`, `ask_person_in_doubt`, `hold_shared_link`
+    sending                published     `mark_posted`
+                           uncertain     `mark_unknown`; `doubt_orphans` if its worker has stopped
+                           scheduled     `mark_not_written`, on proof that nothing was written
+                           failed        likewise, when it is refused for good or has had all its tries
+    uncertain              published     `adopt`, when a search finds it
+                           sending       `begin_attempt`, only where the platform makes a repeat safe
+                           needs_person  `ask_person`
+    needs_person, failed   published     `confirm_posted` by an editor, or `adopt`
+                           scheduled     `resend` by an editor
+                           dropped       `drop` by an editor, or a retraction (`drop_not_found`)
+    expired, dropped       published     `adopt`, if it turns up
+    published              retracted     `mark_retracted`
+                           needs_person  `mark_drifted`
+    scheduled, uncertain   needs_person  `set_aside` while its channel is out of the config; `bring_back` undoes it
+
+`publishing/resend_rules.py` decides when a post is sent again. A hold is a reason (`post_reasons.py`), not a state.
+A restore sends every unfinished post to a person (`posts_after_restore` in SQL). The trigger `guard_move` refuses any
+other move. The channel's lock can be lost unnoticed, so a post that has changed since it was read is left alone.
+"""
+
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, Literal
 from uuid import UUID
 
-from psycopg import sql
-from psycopg.rows import class_row
+from psycopg.abc import Params
 from psycopg.types.json import Jsonb
 
 from newsposts_dagster.channels.base import Delivery
-from newsposts_dagster.channels.outcomes import Posted
+from newsposts_dagster.channels.outcomes import LivePost, Posted
 from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.core.clock import backoff, now
-from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.store.accounts import on_same_account
-from newsposts_dagster.store.alerts import clear_alert, raise_alert
+from newsposts_dagster.store.alerts import AlertCode, NoticeCode, clear_alert, raise_alert
+from newsposts_dagster.store.post_reasons import PostCode, PostReason
 
 
 @dataclass(frozen=True)
@@ -50,58 +77,81 @@ class Post:
         """As `newsposts resolve` takes it."""
         return f"{self.item_hash[:8]} {self.channel}"
 
+    @property
+    def may_be_live(self) -> bool:
+        return self.doubted or self.platform_post_id is not None
+
 
 _COLUMNS = ", ".join(Post.__dataclass_fields__)
 
 
-def select_posts(db: Db, where: str, params: Any = None) -> list[Post]:
-    query = f"SELECT {_COLUMNS} FROM publish_log WHERE {where}"
-    return db.cursor(row_factory=class_row(Post)).execute(query, params).fetchall()
+def select_posts(db: Db, where: str, params: Params | None = None) -> list[Post]:
+    return db.all(Post, f"SELECT {_COLUMNS} FROM publish_log p WHERE {where}", params)
+
+
+def load_post(db: Db, post_id: int) -> Post:
+    return select_posts(db, "id = %s", [post_id])[0]
 
 
 def locked(db: Db, post_id: int) -> Post:
-    """The post as it is now, which stays so until the transaction ends."""
+    """The post as it is now, locked until the transaction ends."""
     return select_posts(db, "id = %s FOR NO KEY UPDATE", [post_id])[0]
 
 
+def lock_posts_of(db: Db, item_hash: str) -> list[Post]:
+    return select_posts(db, "item_hash = %s ORDER BY id FOR NO KEY UPDATE", [item_hash])
+
+
 def retraction_stands(db: Db, post: Post) -> bool:
-    return bool(scalar(db, "SELECT retraction_stands(%s)", [post.id]))
+    return db.one(bool, "SELECT retraction_stands(%s)", [post.id])
 
 
-def is_gone(db: Db, post: Post) -> bool:
-    return bool(scalar(db, "SELECT is_gone(%s, %s)", [post.id, post.platform_post_id]))
+def is_gone(db: Db, post: Post, platform_post_id: str | None = None) -> bool:
+    """Whether the post, or this match for it, was last seen to be deleted from the platform."""
+    return db.one(bool, "SELECT is_gone(%s, %s)", [post.id, platform_post_id or post.platform_post_id])
 
 
 def owned_by_others(db: Db, post: Post, ids: list[str]) -> set[str]:
-    """Which of these platform ids belong to other rows of the post's account."""
+    """Which of these platform ids belong to other posts of the same account."""
     query = """SELECT platform_post_id FROM publish_log
                WHERE channel = ANY(%s::text[]) AND platform_post_id = ANY(%s) AND id <> %s"""
-    return {row.platform_post_id for row in db.execute(query, [on_same_account(db, post.channel), ids, post.id])}
+    return set(db.all(str, query, [on_same_account(db, post.channel), ids, post.id]))
+
+
+def change_reported_at(db: Db, post: Post) -> datetime | None:
+    """When the post was found changed on the platform, unless it has been corrected since."""
+    query = """SELECT CASE event WHEN 'changed' THEN at END FROM publish_attempts
+               WHERE post_id = %s AND event IN ('changed', 'corrected') ORDER BY id DESC LIMIT 1"""
+    return db.first(datetime, query, [post.id])
 
 
 def delivery(db: Db, post: Post) -> Delivery:
     """What to send, read from the approved revision itself."""
-    row = db.execute("SELECT content -> %s AS draft FROM revisions WHERE id = %s", [post.channel, post.revision_id])
-    key = scalar(db, "SELECT settle_key(%s)", [post.id])
-    return Delivery(key, Draft.model_validate(row.fetchall()[0].draft), post.handle, post.first_sent_at)
-
-
-def move(db: Db, post: Post, **changes: Any) -> Post | None:
-    """Change a post unless someone else has moved it since it was read. The channel's lock does not fence."""
-    query = sql.SQL("""UPDATE publish_log SET {}
-           WHERE id = %s AND state = %s AND attempt = %s AND revision_id = %s AND action_id IS NOT DISTINCT FROM %s""")
-    query_text = query.format(sql.SQL(", ").join(sql.SQL("{} = %s").format(sql.Identifier(c)) for c in changes))
-    values = [Jsonb(value) if isinstance(value, dict) else value for value in changes.values()]
-    cursor = db.cursor(row_factory=class_row(Post))
-    read_as = [post.id, post.state, post.attempt, post.revision_id, post.action_id]
-    return cursor.execute(query_text + sql.SQL(f" RETURNING {_COLUMNS}"), values + read_as).fetchone()
+    query = "SELECT settle_key(%s), content -> %s FROM revisions WHERE id = %s"
+    key, draft = db.one(tuple[UUID, dict[str, Any]], query, [post.id, post.channel, post.revision_id])
+    return Delivery(key, Draft.model_validate(draft), post.handle, post.first_sent_at)
 
 
 def note(db: Db, post: Post, event: str, detail: str | None = None, platform_post_id: str | None = None) -> None:
+    """Add to the post's evidence, which `newsposts why` shows."""
     db.execute(
         "INSERT INTO publish_attempts (post_id, attempt, event, detail, platform_post_id) VALUES (%s, %s, %s, %s, %s)",
         [post.id, post.attempt, event, detail and explain(detail, 1000), platform_post_id],
     )
+
+
+def _move(db: Db, post: Post, reason: PostReason | None = None, **changes: object) -> Post | None:
+    """None if someone else has moved the post since it was read."""
+    if reason:
+        changes |= {"error_code": reason.code.value, "error": reason.text}
+    query = f"""UPDATE publish_log SET {", ".join(f"{column} = %s" for column in changes)}
+                WHERE id = %s AND state = %s AND attempt = %s AND revision_id = %s AND action_id IS NOT DISTINCT FROM %s
+                RETURNING {_COLUMNS}"""
+    values = [Jsonb(value) if isinstance(value, dict) else value for value in changes.values()]
+    return db.first(Post, query, [*values, post.id, post.state, post.attempt, post.revision_id, post.action_id])
+
+
+# Sending
 
 
 def begin_attempt(db: Db, post: Post, handle: dict[str, Any], timeout: timedelta) -> Post | None:
@@ -110,7 +160,7 @@ def begin_attempt(db: Db, post: Post, handle: dict[str, Any], timeout: timedelta
     with db.transaction():
         if retraction_stands(db, locked(db, post.id)):
             return None
-        sending = move(
+        sending = _move(
             db,
             post,
             state="sending",
@@ -127,70 +177,248 @@ def begin_attempt(db: Db, post: Post, handle: dict[str, Any], timeout: timedelta
     return sending
 
 
-def adopt(db: Db, post_id: int, posted: Posted, **changes: Any) -> None:
-    """Accept that the post is live, from whatever state the row has reached, however late the news is."""
+def mark_posted(db: Db, post: Post, posted: Posted) -> None:
     with db.transaction():
-        post = locked(db, post_id)
-        if post.state in ("published", "retracted"):
-            if post.platform_post_id != posted.id:
-                both = f"{post.platform_post_id} and {posted.id}"
-                raise_alert(
-                    db, f"double {post.id}", f"Post {post.name} is live twice, as {both}; delete one", notice=True
-                )
-            return
-        if post.state == "scheduled":  # an editor asked for a resend, and the first send has turned up after all
-            post = move(db, post, state="needs_person") or post
-        at = posted.at or now()
-        published = {"platform_post_id": posted.id, "url": posted.url, "published_at": at, "error": None}
-        if post.platform_post_id == posted.id:  # back from drift
-            published |= {"url": post.url, "published_at": post.published_at}
-        move(db, post, state="published", retry_at=None, **published, **changes)
-        if retraction_stands(db, post):  # perhaps given up for lack of anything to delete
-            db.execute(
-                """UPDATE post_requests SET state = 'waiting', tries = 0, retry_at = NULL, error = NULL
-                   WHERE post_id = %s AND kind = 'retract' AND state <> 'withdrawn'""",
-                [post.id],
-            )
-        elif posted.incomplete:
-            db.execute(
-                "INSERT INTO post_requests (post_id, kind, error, retry_at) VALUES (%s, 'complete', %s, %s)",
-                [post.id, explain(posted.incomplete), now() + backoff(1)],
-            )
-        clear_alert(db, f"post {post.id}")
+        note(db, post, "posted", posted.url, posted.id)
+        _publish(db, post.id, posted, sent_at=now())
 
 
-def hand_over(db: Db, post: Post, state: str, reason: str, **changes: Any) -> None:
-    """Leave a post, as `needs_person` or `failed`, for an editor to settle."""
+def mark_unknown(db: Db, post: Post, detail: str) -> None:
+    with db.transaction():
+        note(db, post, "unknown", detail)
+        _move(db, post, PostCode.OUTCOME_UNKNOWN.reason(detail), state="uncertain")
+
+
+@dataclass(frozen=True)
+class AfterRefusal:
+    state: Literal["scheduled", "failed", "uncertain"]
+    failures: int
+    retry_at: datetime | None
+
+
+def mark_not_written(db: Db, post: Post, detail: str, then: AfterRefusal) -> None:
+    reason = PostCode.NOT_WRITTEN.reason(detail)
+    with db.transaction():
+        note(db, post, "not_written", detail)
+        if then.state == "failed":
+            _hand_over(db, post, reason, "failed", failures=then.failures)
+        else:
+            _move(db, post, reason, state=then.state, failures=then.failures, retry_at=then.retry_at)
+
+
+def doubt_orphans(db: Db, channel: str) -> None:
+    """The caller holds the channel's lock, so whoever was sending these posts has stopped."""
+    detail = "the worker stopped while sending"
+    for post in select_posts(db, "channel = %s AND state = 'sending'", [channel]):
+        with db.transaction():
+            if _move(db, post, PostCode.OUTCOME_UNKNOWN.reason(detail), state="uncertain"):
+                note(db, post, "unknown", detail)
+
+
+def adopt(db: Db, post_id: int, posted: Posted, **changes: object) -> None:  # MOVING
+    """Accept that the post is live, whatever state it has reached meanwhile."""
+    with db.transaction():
+        _publish(db, post_id, posted, **changes)
+
+
+def _publish(db: Db, post_id: int, posted: Posted, **changes: object) -> None:
+    post = locked(db, post_id)
+    if post.state in ("published", "retracted"):
+        if post.platform_post_id != posted.id:
+            both = f"{post.platform_post_id} and {posted.id}"
+            raise_alert(db, NoticeCode.POSTED_TWICE, f"Post {post.name} is live twice, as {both}; delete one", post.id)
+        return
+    if post.state == "scheduled":  # an editor asked for a resend, and the first send has turned up after all
+        post = _move(db, post, state="needs_person") or post
+    if post.platform_post_id != posted.id:  # otherwise it had drifted, and keeps its address and time
+        changes |= {"platform_post_id": posted.id, "url": posted.url, "published_at": posted.at or now()}
+    _move(db, post, None, state="published", retry_at=None, error=None, **changes)
+    if retraction_stands(db, post):  # perhaps given up for lack of anything to delete
+        db.execute(
+            """UPDATE post_requests SET state = 'waiting', tries = 0, retry_at = NULL, error = NULL
+               WHERE post_id = %s AND kind = 'retract' AND state <> 'withdrawn'""",
+            [post.id],
+        )
+    elif posted.incomplete:
+        db.execute(
+            "INSERT INTO post_requests (post_id, kind, error, retry_at) VALUES (%s, 'complete', %s, %s)",
+            [post.id, explain(posted.incomplete), now() + backoff(1)],
+        )
+    clear_alert(db, AlertCode.POST, post.id)
+
+
+# Waiting. The state stays as it is.
+
+
+def postpone(db: Db, post: Post, until: datetime, reason: PostReason | None = None) -> bool:
+    return bool(_move(db, post, reason, retry_at=until))
+
+
+def search_again(db: Db, post: Post, at: datetime, looks: int, reason: PostReason | None = None) -> None:
+    _move(db, post, reason, retry_at=at, looks=looks)
+
+
+def keep_upload(db: Db, post: Post, handle: dict[str, Any], progress: str) -> Post | None:
+    """None if anyone else has moved the post on. A worker that lost its lock must not undo another's upload."""
+    with db.transaction():
+        if locked(db, post.id).handle != post.handle or retraction_stands(db, post):
+            return None
+        return _move(db, post, PostCode.UPLOADING.reason(progress), handle=handle)
+
+
+def keep_match(db: Db, post: Post, match: Posted) -> None:
+    """Record what a search found. It may add to the post's handle, but changes nothing in it."""
+    note(db, post, "found", match.url, match.id)
+    if match.handle:
+        db.execute("UPDATE publish_log SET handle = %s || handle WHERE id = %s", [Jsonb(match.handle), post.id])
+
+
+def recheck_links_now(db: Db) -> None:
+    query = "UPDATE publish_log SET retry_at = NULL WHERE state = 'scheduled' AND error_code = ANY(%s::text[])"
+    db.execute(query, [[PostCode.SOURCE_GONE.value, PostCode.AWAITING_ARTICLE.value]])
+
+
+# Stopping
+
+
+def ask_person(db: Db, post: Post, reason: PostReason, search_at: datetime | None = None) -> None:
+    _hand_over(db, post, reason, "needs_person", **{"retry_at": search_at} if search_at else {})
+
+
+def ask_person_in_doubt(db: Db, post: Post, reason: PostReason, since: datetime) -> None:
+    """For a post that another copy of the database may have sent, at any time from `since`."""
+    at = now()
+    _hand_over(db, post, reason, "needs_person", doubted=True, first_sent_at=since, sent_at=at, attempt_deadline=at)
+
+
+def _hand_over(db: Db, post: Post, reason: PostReason, state: str, **changes: object) -> None:
     with db.transaction():
         # A send that failed is dropped at once if its retraction was waiting.
-        if move(db, post, state=state, error=explain(reason, 1000), **changes) and locked(db, post.id).state == state:
+        if _move(db, post, reason, state=state, **changes) and locked(db, post.id).state == state:
             how = f"newsposts resolve {post.name} (--posted ID | --resend | --drop) --as EDITOR"
-            raise_alert(db, f"post {post.id}", f"Post {post.name} needs a person: {reason}\nSettle it with: {how}")
+            message = f"Post {post.name} needs a person: {reason.text}\nSettle it with: {how}"
+            raise_alert(db, AlertCode.POST, message, post.id)
 
 
-def mark_drifted(db: Db, post: Post, *, live: bool, why: str | None = None) -> str:
-    """A published post has been changed, deleted or, as `why` says, kept from the public. Returns which."""
-    drift = why or ("it was changed on the platform" if live else "it is no longer on the platform")
+def expire(db: Db, post: Post, reason: PostReason) -> bool:
+    return bool(_move(db, post, reason, state="expired"))
+
+
+def drop_unsent(db: Db, post: Post, reason: PostReason) -> None:
+    _move(db, post, reason, state="dropped")
+
+
+def drop_imported(db: Db, item_hashes: list[str], why: str) -> None:
+    """Another tool has posted these stories. The caller has locked their posts."""
+    for post in select_posts(db, "item_hash = ANY(%s::text[]) AND state = 'scheduled' ORDER BY id", [item_hashes]):
+        drop_unsent(db, post, PostCode.IMPORTED.reason(why))
+
+
+def hold_shared_link(db: Db, post_id: int, title: str, why: str) -> None:
+    """Another tool has posted a link that this story shares with others."""
+    post, reason = locked(db, post_id), PostCode.SHARED_LINK.reason(why)
+    _move(db, post, reason, state="needs_person")
+    raise_alert(db, AlertCode.POST, f'The post of "{title}" on {post.channel} needs a person: {reason.text}', post.id)
+
+
+def set_aside(db: Db, channel: str) -> None:
+    """The channel has left the config. The caller holds its lock."""
+    doubt_orphans(db, channel)
+    for post in select_posts(db, "channel = %s AND state IN ('scheduled', 'uncertain')", [channel]):
+        _move(db, post, PostCode.CHANNEL_REMOVED.reason(channel), state="needs_person", left_as=post.state)
+
+
+def bring_back(db: Db, channels: Collection[str]) -> None:
+    """These channels are in the config. Posts that were set aside go back as they were, with their chosen times."""
+    for post in select_posts(db, "left_as IS NOT NULL AND channel = ANY(%s::text[]) ORDER BY id", [list(channels)]):
+        query = "UPDATE publish_log SET state = left_as, error = NULL WHERE id = %s AND left_as IS NOT NULL"
+        db.execute(query, [post.id])
+
+
+# After publishing
+
+
+def mark_drifted(db: Db, post: Post, live: LivePost | None) -> str:
+    """A published post has been changed, hidden or deleted on the platform. Returns which, in words."""
+    code = PostCode.CHANGED if live else PostCode.GONE
+    drift = (live.hidden or "it was changed on the platform") if live else "it is no longer on the platform"
     with db.transaction():
-        note(db, post, "changed" if live else "gone", drift, post.platform_post_id)
+        note(db, post, code.value, drift, post.platform_post_id)
         if post.state == "published":
-            hand_over(db, post, "needs_person", f"{drift} (id {post.platform_post_id})")
+            ask_person(db, post, code.reason(drift, post.platform_post_id))
     return drift
 
 
-def change_reported_at(db: Db, post: Post) -> datetime | None:
-    """When the post was found changed on the platform, unless it has been corrected since."""
-    query = """SELECT CASE event WHEN 'changed' THEN at END FROM publish_attempts
-               WHERE post_id = %s AND event IN ('changed', 'corrected') ORDER BY id DESC LIMIT 1"""
-    at: datetime | None = scalar(db, query, [post.id])
-    return at
-
-
 def mark_retracted(db: Db, post_id: int) -> None:
-    """The post that the ledger knew is no longer on the platform, as an editor asked."""
+    """The post has been deleted from the platform, as an editor asked."""
     with db.transaction():
         post = locked(db, post_id)
         if post.state in ("needs_person", "dropped"):  # after drift
-            post = move(db, post, state="published") or post
-        move(db, post, state="retracted", error=None)
-        clear_alert(db, f"post {post.id}")
+            post = _move(db, post, state="published") or post
+        _move(db, post, state="retracted", error=None)
+        clear_alert(db, AlertCode.POST, post.id)
+
+
+def drop_not_found(db: Db, post: Post, request_id: int) -> None:
+    """A retraction searched for a post in doubt, and found nothing to delete. The caller has locked the post."""
+    if post.state == "uncertain":
+        _move(db, post, state="needs_person")
+    db.execute("SELECT drop_retracted(%s)", [request_id])
+
+
+# By an editor. The caller has locked the post in a transaction, and checked that the editor may do this.
+
+
+def record_action(db: Db, post: Post, action: str, editor: str, detail: str | None = None) -> int:
+    query = "INSERT INTO post_actions (post_id, action, editor, detail) VALUES (%s, %s, %s, %s) RETURNING id"
+    return db.one(int, query, [post.id, action, editor, detail])
+
+
+def confirm_posted(db: Db, post: Post, editor: str, posted: Posted) -> None:
+    """Raises `UniqueViolation` if the id belongs to another post of the channel."""
+    _publish(db, post.id, posted, action_id=record_action(db, post, "posted", editor))
+    clear_alert(db, AlertCode.POST, post.id)
+
+
+def drop(db: Db, post: Post, editor: str) -> None:
+    _settle(db, post, record_action(db, post, "drop", editor), PostCode.DROPPED.reason(editor), state="dropped")
+    query = """UPDATE post_requests SET state = 'withdrawn'
+               WHERE post_id = %s AND kind IN ('correct', 'complete') AND state <> 'done'"""
+    db.execute(query, [post.id])
+
+
+def resend(db: Db, post: Post, editor: str) -> None:
+    action_id = record_action(db, post, "resend", editor)
+    db.execute("UPDATE post_requests SET state = 'withdrawn' WHERE post_id = %s AND kind = 'retract'", [post.id])
+    at = max(post.wanted_at, now())  # a chosen time that is still ahead stands
+    _settle(db, post, action_id, None, state="scheduled", error=None, failures=0, **_starting_at(at))
+
+
+def _settle(db: Db, post: Post, action_id: int, reason: PostReason | None, **changes: object) -> None:
+    if is_gone(db, post):
+        changes |= dict.fromkeys(("platform_post_id", "url", "published_at"))
+        changes["handle"] = post.handle if post.doubted else {}
+    _move(db, post, reason, action_id=action_id, **changes)
+    clear_alert(db, AlertCode.POST, post.id)
+
+
+def reschedule(db: Db, post: Post, editor: str, time: datetime, detail: str) -> None:
+    action_id = record_action(db, post, "reschedule", editor, detail)
+    _move(db, post, None, chosen=True, action_id=action_id, **_starting_at(time))
+
+
+def _starting_at(time: datetime) -> dict[str, datetime | None]:
+    """The story's age runs from an editor's time too."""
+    return {"fresh_from": time, "wanted_at": time, "due_at": time, "retry_at": None}
+
+
+def waive_source_change(db: Db, item_hash: str, editor: str, version: int, detail: str) -> None:
+    """Let the item's held posts go out, although its source is now at this version."""
+    held = select_posts(db, "id IN (SELECT id FROM held_for_source WHERE item_hash = %s)", [item_hash])
+    for post in held:
+        record_action(db, post, "waive", editor, detail)
+    query = "UPDATE publish_log SET accepted_versions = accepted_versions || %s::int WHERE id = ANY(%s)"
+    db.execute(query, [version, [post.id for post in held]])
+
+
+move: Any = _move  # MOVING

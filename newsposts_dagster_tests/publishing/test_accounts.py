@@ -5,7 +5,6 @@ from datetime import timedelta
 import pytest
 
 from newsposts_dagster.actions.correct import correct, retract
-from newsposts_dagster.actions.resolve import resolve
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.publishing.audit import audit
@@ -54,7 +53,7 @@ def test_a_chosen_time_outlasts_its_channels_absence(room, resend):
     assert (room.states, len(problems(room))) == (["needs_person"], 1)
     room.configure(channels={"box": BOX})
     if resend:
-        resolve(room.db, room.config, "desk", item, "box", "resend")
+        room.resolve(item, "box", "resend")
     room.publish()
     assert ([(post.state, post.due_at, post.error) for post in room.posts], room.alerts) == (
         [("scheduled", at, None)],

@@ -45,7 +45,7 @@ def test_a_deleted_post_goes_to_a_person_who_alone_can_post_it_again(room, masto
         audit(room)
         room.publish()
     assert (room.states, mastodon.texts, len(room.alerts)) == (["needs_person"], [], 1)
-    resolve(room.db, room.config, "desk", item, "toots", "resend")
+    room.resolve(item, "toots", "resend")
     room.publish()
     assert (list(mastodon.live), room.alerts) == ([room.posts[0].platform_post_id], [])
     assert not any(check_posts(room.db, "toots").values())
@@ -58,7 +58,7 @@ def test_a_changed_post_goes_to_a_person_and_is_never_doubled(room, mastodon, re
     mastodon.statuses[0].update(text=before.final_text + "!", edited_at="2027-01-01T00:00:00Z")
     assert "changed" in audit(room).findings[0]
     with pytest.raises(Refused, match="still live"):
-        resolve(room.db, room.config, "desk", item, "toots", "resend")
+        room.resolve(item, "toots", "resend")
     if remedy in ("correct", "retract"):
         {"correct": correct, "retract": retract}[remedy](room, item)
     else:

@@ -8,7 +8,6 @@ import pytest
 
 from newsposts_dagster.actions import correct as editor
 from newsposts_dagster.actions.access import Actor
-from newsposts_dagster.actions.resolve import resolve
 from newsposts_dagster.actions.revise import reopen
 from newsposts_dagster.channels.outcomes import Posted
 from newsposts_dagster.channels.platforms.mastodon import Mastodon
@@ -149,7 +148,7 @@ def test_a_failed_post_can_be_corrected_and_resent(room, mastodon):
     mastodon.inject("POST", CREATE, answer(422))
     item = published(room)
     text = correct(room, item)
-    resolve(room.db, room.config, "desk", item, "toots", "resend")
+    room.resolve(item, "toots", "resend")
     room.publish()
     assert mastodon.texts == [text]
 
@@ -263,7 +262,7 @@ def test_a_retraction_that_cannot_search_goes_to_a_person_and_still_stands(room,
     for _ in range(8):
         room.publish()
     assert room.states == ["needs_person"]
-    resolve(room.db, room.config, "desk", item, "toots", Posted(mastodon.statuses[0]["id"]))
+    room.resolve(item, "toots", Posted(mastodon.statuses[0]["id"]))
     room.publish()
     room.publish()
     assert (mastodon.texts, room.states, requests(room)) == ([], ["retracted"], ["done"])

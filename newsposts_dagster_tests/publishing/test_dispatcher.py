@@ -4,7 +4,6 @@ from datetime import timedelta
 
 import pytest
 
-from newsposts_dagster.actions.resolve import resolve
 from newsposts_dagster.actions.revise import reopen
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.publishing.dispatcher import channels_with_work, dispatch
@@ -123,7 +122,7 @@ def test_a_refused_post_fails_alone_and_an_editor_can_resend_it(room, mastodon):
     room.publish()
     assert room.states == ["failed", "published"]
     assert "newsposts resolve" in room.alerts[0]
-    resolve(room.db, room.config, "desk", item, "toots", "resend")
+    room.resolve(item, "toots", "resend")
     room.publish()
     assert (room.states, room.alerts) == (["published"] * 2, [])
 

@@ -90,7 +90,7 @@ def test_two_matches_go_to_a_person_who_picks_one(room, mastodon):
     assert "several" in room.posts[0].error
     with pytest.raises(Refused, match="not an editor"):
         resolve(room.db, room.config, "mallory", item, "toots", "drop")
-    resolve(room.db, room.config, "desk", item, "toots", Posted(mastodon.statuses[0]["id"]))
+    room.resolve(item, "toots", Posted(mastodon.statuses[0]["id"]))
     assert (room.states, room.alerts) == (["published"], [])
 
 
@@ -115,7 +115,7 @@ def test_a_late_match_settles_a_post_that_went_to_a_person(room, mastodon, resen
     room.publish()
     assert room.states == ["needs_person"]
     if resend:
-        resolve(room.db, room.config, "desk", item, "toots", "resend")
+        room.resolve(item, "toots", "resend")
     room.publish()
     assert (room.states, creates(mastodon), room.alerts) == (["published"], 1, [])
 
@@ -154,4 +154,4 @@ def test_a_blank_id_does_not_settle_a_post(room, mastodon):
     mastodon.inject("POST", CREATE, answer(422))
     room.publish()
     with pytest.raises(Refused, match="id is empty"):
-        resolve(room.db, room.config, "desk", item, "toots", Posted(" "))
+        room.resolve(item, "toots", Posted(" "))

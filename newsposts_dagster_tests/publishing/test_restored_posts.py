@@ -6,7 +6,6 @@ import pytest
 
 from newsposts_dagster.actions.access import Actor
 from newsposts_dagster.actions.correct import reschedule, retract
-from newsposts_dagster.actions.resolve import resolve
 from newsposts_dagster.actions.revise import reopen
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.publishing.holds import set_paused
@@ -38,7 +37,7 @@ def restore(room):
 
 
 def resend(room, item, channel="out"):
-    was = resolve(room.db, room.config, "desk", item, channel, "resend")
+    was = room.resolve(item, channel, "resend")
     room.publish()
     return was
 
@@ -71,7 +70,7 @@ def test_a_retraction_straight_after_a_restore_deletes_the_post(room, platform):
 def test_a_restored_post_can_be_resent_and_rescheduled(room, platform):
     item = room.approved()
     restore(room)
-    resolve(room.db, room.config, "desk", item, "out", "resend")
+    room.resolve(item, "out", "resend")
     reschedule(room.db, room.config, EDITOR, item, "out", at := now() + timedelta(hours=1))
     room.publish()
     assert (room.states, room.posts[0].due_at, platform.texts) == (["scheduled"], at, [])
@@ -86,7 +85,7 @@ def test_a_post_that_was_resent_after_the_backup_is_in_doubt(room, platform, sta
     room.publish()
     if state == "gone":
         platform.delete_by_hand(room.posts[0].platform_post_id)
-        posts.mark_drifted(room.db, *posts.select_posts(room.db, "true"), live=False)
+        posts.mark_drifted(room.db, *posts.select_posts(room.db, "true"), None)
     assert room.states == ["failed" if state == "failed" else "needs_person"]
     with forgotten(room):
         resend(room, item)
@@ -173,7 +172,7 @@ def test_a_post_that_was_found_gone_can_be_sent_again_after_a_restart(room, plat
     item = room.approved()
     room.publish()
     platform.delete_by_hand(room.posts[0].platform_post_id)
-    posts.mark_drifted(room.db, *posts.select_posts(room.db, "true"), live=False)
+    posts.mark_drifted(room.db, *posts.select_posts(room.db, "true"), None)
     restart(room)
     resend(room, item)
     assert (room.states, len(platform.live), room.alerts) == (["published"], 1, [])

@@ -1,9 +1,10 @@
 """Two channels on one account never send it the same text twice."""
 
 from newsposts_dagster.channels.settings import ChannelSettings
-from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.core.database import Db
 from newsposts_dagster.store.accounts import on_same_account
-from newsposts_dagster.store.posts import Post, hand_over, move, select_posts
+from newsposts_dagster.store.post_reasons import PostCode
+from newsposts_dagster.store.posts import Post, ask_person, drop_unsent, select_posts
 
 # Campaign tags name the channel, so for one story the link does not count. A correction does not hide a first text.
 _SENT_AS = """
@@ -28,19 +29,16 @@ WHERE replace(text ->> 'text', text ->> 'link', '') = replace(draft ->> 'text', 
 def stop_if_repeat(db: Db, settings: ChannelSettings, post: Post) -> bool:
     """Under the account's lock. True if another channel has sent it this text, or may have."""
     others = [name for name in on_same_account(db, post.channel) if name != post.channel]
-    first = others and scalar(db, _SENT_AS, {"id": post.id, "others": others, "recent": settings.max_age})
-    if not first:
+    params = {"id": post.id, "others": others, "recent": settings.max_age}
+    if not others or not (first := db.first(str, _SENT_AS, params)):
         return False
-    reason = f'channel "{first}" has sent the same text to the same account'
-    if post.doubted:
-        hand_over(db, post, "needs_person", reason)
-    else:
-        move(db, post, state="dropped", error=reason)
+    reason = PostCode.SAME_TEXT.reason(first)
+    (ask_person if post.doubted else drop_unsent)(db, post, reason)
     return True
 
 
 def stop_repeats_of(db: Db, settings: ChannelSettings, sent: Post) -> None:
-    """At once, so that they take no turn in the account's queue."""
+    """Stop the story's other posts on this account at once, so that they take no slot in its timetable."""
     names = [name for name in on_same_account(db, sent.channel) if name != sent.channel]
     waiting = "item_hash = %s AND channel = ANY(%s::text[]) AND state = 'scheduled'"
     for post in select_posts(db, waiting, [sent.item_hash, names]) if names else ():

@@ -1,23 +1,23 @@
-"""What an outcome or a look-up means for a post. Pure: the dispatcher carries it out."""
+"""When a post is sent again. These rules are pure: the dispatcher carries them out.
+
+The last attempt         The post is sent again
+provably wrote nothing   after a backoff, until it has failed `MOST_FAILURES` times: `after_refusal`
+has an unknown outcome   only if it can no longer land, a search finds nothing, and the platform itself would
+                         refuse a second copy: `after_look_up`. Otherwise a person is asked
+was left to a person     only when an editor says so (`store.posts.resend`), and a search first finds nothing
+"""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Literal
 
 from newsposts_dagster.channels.outcomes import LookUp, NotWritten, Posted
 from newsposts_dagster.core.clock import backoff
-from newsposts_dagster.store.posts import Post
+from newsposts_dagster.store.post_reasons import PostCode, PostReason
+from newsposts_dagster.store.posts import AfterRefusal, Post
 
 MOST_FAILURES = 5  # sends proven not written, before the post fails
 MOST_REPEATS = 5  # attempts of a post in doubt, before it goes to a person
 FAILED_LOOKS = 5  # look-ups that could not finish, likewise
-
-
-@dataclass(frozen=True)
-class AfterRefusal:
-    state: Literal["scheduled", "failed", "uncertain"]
-    failures: int
-    retry_at: datetime | None
 
 
 def after_refusal(post: Post, refusal: NotWritten, *, repeating: bool, at: datetime) -> AfterRefusal:
@@ -34,13 +34,13 @@ def after_refusal(post: Post, refusal: NotWritten, *, repeating: bool, at: datet
 
 @dataclass(frozen=True)
 class LookAgain:
-    reason: str
+    reason: PostReason
     at: datetime
 
 
 @dataclass(frozen=True)
 class AskPerson:
-    reason: str
+    reason: PostReason
 
 
 @dataclass(frozen=True)
@@ -52,26 +52,25 @@ def after_look_up(
     post: Post, seen: LookUp | NotWritten, *, settle: timedelta, stale: bool, looked_at: datetime
 ) -> Posted | Repeat | LookAgain | AskPerson:
     """`seen` is `NotWritten` when the search could not finish. `looked_at` is when it began."""
+    soon = looked_at + backoff(post.looks + 1, timedelta(seconds=10))
     settled_at = (post.attempt_deadline or looked_at) + settle
     if isinstance(seen, NotWritten):
-        reason = f"the send's outcome is unknown, and the platform cannot be searched: {seen.reason}"
+        reason = PostCode.SEARCH_FAILED.reason(seen.reason)
         if seen.then == "hold" or (seen.then != "wait" and looked_at >= settled_at and post.looks + 1 >= FAILED_LOOKS):
             return AskPerson(reason)
-        return LookAgain(reason, seen.until or looked_at + backoff(post.looks + 1, timedelta(seconds=10)))
+        return LookAgain(reason, seen.until or soon)
     if len(seen.matches) == 1:
         return seen.matches[0]
     if seen.matches:
-        return AskPerson(f"the platform has several matching posts: {', '.join(match.id for match in seen.matches)}")
+        return AskPerson(PostCode.SEVERAL_MATCHES.reason(", ".join(match.id for match in seen.matches)))
     if looked_at < settled_at:
-        soon = looked_at + backoff(post.looks + 1, timedelta(seconds=10))
-        return LookAgain("the send's outcome is unknown; not found yet, and it may still land", min(soon, settled_at))
+        return LookAgain(PostCode.MAY_STILL_LAND.reason(), min(soon, settled_at))
     if seen.conflict:
-        return AskPerson(seen.conflict)
-    unknown = "the send's outcome is unknown and the post was not found"
+        return AskPerson(PostCode.CONFLICT.reason(seen.conflict))
     if seen.repeat_until is None or seen.repeat_until <= looked_at:
-        return AskPerson(f"{unknown}, but that is no proof, and sending again could post it twice")
+        return AskPerson(PostCode.REPEAT_UNSAFE.reason())
     if stale:
-        return AskPerson(f"{unknown}; the story is now older than max_age")
+        return AskPerson(PostCode.TOO_OLD_TO_REPEAT.reason())
     if post.attempt - post.failures >= MOST_REPEATS:
-        return AskPerson(f"{unknown}, after {post.attempt} attempts")
+        return AskPerson(PostCode.TOO_MANY_REPEATS.reason(post.attempt))
     return Repeat(seen.repeat_until)

@@ -1,0 +1,202 @@
+"""Carries out corrections, retractions and repairs on a platform. None of its calls can create a post."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import partial
+
+from newsposts_dagster.channels.base import Delivery
+from newsposts_dagster.channels.drafts import problems_on
+from newsposts_dagster.channels.outcomes import Blocked, LivePost, NotWritten, Posted
+from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.text import explain
+from newsposts_dagster.publishing.reconcile import KEEP_LOOKING, search
+from newsposts_dagster.publishing.sending import ChannelWorker
+from newsposts_dagster.publishing.sign_in import or_blocked, read_only
+from newsposts_dagster.store import posts, requests
+from newsposts_dagster.store.posts import Post
+from newsposts_dagster.store.requests import PostRequest
+from newsposts_dagster.store.revisions import load_revision
+
+log = logging.getLogger(__name__)
+
+MOST_TRIES = 8
+
+
+def make_changes(worker: ChannelWorker, tried: set[int], began: datetime, *, skip_backoff: bool) -> None:
+    """Try each due request that is not in `tried`, and add it. Raises `Blocked` at a rate limit."""
+
+    def is_next(request: PostRequest) -> bool:
+        just_failed = request.kind == "complete" and request.requested_at >= began
+        return request.id not in tried and not just_failed
+
+    due = partial(requests.due, worker.db, worker.session.name, worker.channel, skip_backoff=skip_backoff)
+    while request := next(filter(is_next, due()), None):
+        tried.add(request.id)
+        if requests.begin_try(worker.db, request):
+            _try(worker, request, posts.load_post(worker.db, request.post_id))
+
+
+def _try(worker: ChannelWorker, request: PostRequest, post: Post) -> None:
+    db = worker.db
+    try:
+        {"correct": _correct, "retract": _retract, "complete": _complete}[request.kind](worker, request, post)
+    except Blocked as blocked:
+        why = blocked.outcome
+        posts.note(db, post, "not_changed", f"{request.kind}: {why.reason}")
+        log.warning("Could not %s %s: %s", request.kind, post.name, explain(why.reason))
+        if why.then == "wait":
+            requests.undo_try(db, request)
+            raise
+        # The account has just signed in, so a refused credential is a missing scope, which need not stop new posts.
+        if why.then == "fail" or request.tries + 1 >= MOST_TRIES:
+            requests.give_up(db, request, why.reason)
+        else:
+            requests.fail_try(db, request, why.reason)
+
+
+def _fail_if(reason: str | None) -> None:
+    if reason:
+        raise Blocked(NotWritten(reason, "fail"))
+
+
+def _may_not_read(seen: object) -> bool:
+    """Whether a read failed in a way that trying again would not fix, as when the token lacks the scope."""
+    return isinstance(seen, NotWritten) and seen.then in ("hold", "fail")
+
+
+def _write(worker: ChannelWorker, request: PostRequest, call: Callable[[], None]) -> None:
+    """Under a hard deadline, stored first, so that a later correction can wait until this one cannot overtake it."""
+    wire, deadline = worker.session.wire, now() + worker.channel.timeout
+    if not requests.may_land_by(worker.db, request, deadline + worker.channel.settle):
+        raise Blocked(NotWritten("it was withdrawn", "retry"))
+    wire.deadline = deadline
+    try:
+        refusal = read_only(call)
+    finally:
+        wire.deadline = None
+    if refusal is None or refusal.then != "retry":  # the platform answered
+        requests.may_land_by(worker.db, request, request.lands_by)
+    or_blocked(refusal)
+
+
+def _correct(worker: ChannelWorker, request: PostRequest, post: Post) -> None:
+    db, channel, post_id = worker.db, worker.channel, str(post.platform_post_id)
+    _fail_if(channel.cannot_correct)
+    revision_id = db.one(int, "SELECT revision_id FROM decisions WHERE id = %s", [request.decision_id])
+    draft = load_revision(db, revision_id).drafts[post.channel]
+    _fail_if("; ".join(problems_on(draft, channel)))
+    _require_untouched(worker, request, post)
+    _write(worker, request, partial(channel.correct, worker.session, posts.delivery(db, post), post_id, draft))
+    requests.finish_correction(db, request, post, revision_id)
+    log.info("Corrected %s", post.name)
+
+
+def _require_untouched(worker: ChannelWorker, request: PostRequest, post: Post) -> None:
+    """An edit made by hand is replaced only by an editor who asks after it has been reported."""
+    db, channel, delivery = worker.db, worker.channel, posts.delivery(worker.db, post)
+    reported = posts.change_reported_at(db, post)
+    if channel.cannot_read or (reported and reported < request.requested_at):
+        return
+    may_have_landed = db.all(
+        int,
+        """SELECT d.revision_id FROM post_requests q JOIN decisions d ON d.id = q.decision_id
+           WHERE q.post_id = %s AND d.revision_id > %s AND q.lands_by IS NOT NULL ORDER BY q.id DESC""",
+        [post.id, post.revision_id],
+    )
+    later = [load_revision(db, revision_id).drafts[post.channel] for revision_id in may_have_landed]
+    for draft in (delivery.draft, *later):
+        seen = read_only(
+            partial(channel.read, worker.session, replace(delivery, draft=draft), str(post.platform_post_id))
+        )
+        if _may_not_read(seen):
+            return
+        if (live := or_blocked(seen)) and live.as_approved:
+            return
+    if live is None and post.published_at and now() < post.published_at + channel.settle:
+        return  # too new for its absence to mean anything
+    with db.transaction():
+        if posts.retraction_stands(db, current := posts.locked(db, post.id)):
+            raise Blocked(NotWritten("it was withdrawn", "retry"))
+        drift = posts.mark_drifted(db, current, live)
+    _fail_if(drift)
+
+
+def _complete(worker: ChannelWorker, request: PostRequest, post: Post) -> None:
+    db, channel = worker.db, worker.channel
+    about = worker.session, posts.delivery(db, post), str(post.platform_post_id)
+    _write(worker, request, partial(channel.complete, *about))
+    live = LivePost(as_approved=True) if channel.cannot_read else or_blocked(read_only(partial(channel.read, *about)))
+    with db.transaction():
+        requests.finish(db, request)
+        if live is None or live.hidden:
+            posts.mark_drifted(db, post, live)
+        else:
+            posts.note(db, post, "completed")
+
+
+def _retract(worker: ChannelWorker, request: PostRequest, post: Post) -> None:
+    """Delete what is there, and come back after `settle`, until a visit finds nothing."""
+    db, channel, delivery = worker.db, worker.channel, posts.delivery(worker.db, post)
+    verifying, known = request.state == "verifying", post.platform_post_id
+    found: dict[str, Posted] = {}
+    live = _is_live(worker, delivery, known) if known and verifying else None
+    if known and live is not False:
+        found[known] = Posted(known)
+    if post.doubted and (verifying or not known):
+        seen = search(worker, post)
+        # The known post has been dealt with, and a platform that cannot be searched must not undo that.
+        if not (known and _may_not_read(seen)):
+            seen = or_blocked(seen)
+            # A search can lag behind a deletion, so only a direct read counts for the known post.
+            found |= {match.id: match for match in seen.matches if match.id != known}
+            _fail_if(None if found or known else seen.conflict)
+            delivery = posts.delivery(db, posts.load_post(db, post.id))  # with any handle found
+    if not found:
+        _found_nothing(worker, request, post)
+        return
+    first, *copies = found.values()
+    if channel.cannot_retract and not known:
+        posts.adopt(db, post.id, first)
+    _fail_if(channel.cannot_retract)
+    for each in (*copies, first):
+        if each is first and not known:
+            posts.adopt(db, post.id, first)  # before it is deleted, so that a crash cannot lose its id
+            request = replace(request, state="waiting")
+        _write(worker, request, partial(channel.retract, worker.session, delivery, each.id))
+        posts.note(db, post, "deleted", each.url or post.url, each.id)
+    with db.transaction():
+        posts.mark_retracted(db, post.id)
+        if not (verifying and known):
+            requests.verify_later(db, request, now() + channel.settle, just_deleted=True)
+        elif live is None and not copies:  # deleting twice is all the checking there can be
+            requests.finish(db, request)
+        elif request.tries + 1 >= MOST_TRIES:
+            requests.give_up(db, request, "the platform accepts its deletion, and still shows it")
+    log.info("Retracted %s", post.name)
+
+
+def _is_live(worker: ChannelWorker, delivery: Delivery, post_id: str) -> bool | None:
+    """None where the platform, or this token, cannot read posts back."""
+    if worker.channel.cannot_read:
+        return None
+    seen = read_only(lambda: worker.channel.read(worker.session, delivery, post_id))
+    if _may_not_read(seen):
+        return None
+    return or_blocked(seen) is not None
+
+
+def _found_nothing(worker: ChannelWorker, request: PostRequest, post: Post) -> None:
+    """For a post that was never seen this is no proof, so the looking goes on, less and less often."""
+    db, age = worker.db, now() - request.requested_at
+    with db.transaction():
+        current = posts.locked(db, post.id)
+        if current.platform_post_id != post.platform_post_id or not posts.retraction_stands(db, post):
+            return  # a late success, which the next try deletes, or an editor's resend
+        if post.platform_post_id is None:
+            posts.drop_not_found(db, current, request.id)
+        if post.platform_post_id or (request.state == "verifying" and age > KEEP_LOOKING):
+            requests.finish(db, request)
+        else:
+            requests.verify_later(db, request, now() + max(age, timedelta(minutes=1)), just_deleted=False)
