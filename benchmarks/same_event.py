@@ -24,8 +24,8 @@ from newsposts_dagster.triage.duplicates import flag_duplicates
 from newsposts_dagster.triage.encoder import load_encoder, read_story
 from newsposts_dagster.triage.scorer import compare
 from newsposts_dagster.triage.settings import DuplicateSettings, TriageSettings
-from newsposts_dagster.triage.window import Story
-from newsposts_dagster.triage.words import Text
+from newsposts_dagster.triage.window import ComparedStory
+from newsposts_dagster.triage.words import StoryWords
 
 DEFAULTS = DuplicateSettings()
 THRESHOLDS = (0.21, 0.23, 0.25, 0.27, 0.29)
@@ -95,8 +95,8 @@ def filler(headlines):
     for number in range(LARGE):
         parts = pick(headlines, 5)
         vector = np.array([3, 1, 1, 1, 1]) @ np.array([np.frombuffer(part.vector, np.int8) for part in parts]) / 7
-        text = Text(parts[0].text.title, ". ".join(part.text.title for part in parts[1:]))
-        yield Story(f"filler {number}", parts[0].time, text, vector.round().astype(np.int8).tobytes())
+        text = StoryWords(parts[0].text.title, ". ".join(part.text.title for part in parts[1:]))
+        yield ComparedStory(f"filler {number}", parts[0].time, text, vector.round().astype(np.int8).tobytes())
 
 
 def add_items(db, stories, compared_at=None):

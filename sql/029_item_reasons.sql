@@ -14,6 +14,7 @@ UPDATE items SET reason_code = CASE status
         WHEN starts_with(reason, 'has the excluded word') THEN 'excluded_word'
         WHEN starts_with(reason, 'has none of the words to include') THEN 'no_included_word'
         WHEN starts_with(reason, 'unresolved: ') THEN 'unresolved_link'
+        WHEN starts_with(reason, 'an aggregator''s link, resolved later') THEN 'resolved_later'
         WHEN starts_with(reason, 'already posted by another tool') THEN 'imported'
         WHEN starts_with(reason, 'outside the relevance brief') THEN 'irrelevant'
         WHEN starts_with(reason, 'a repeat of ') THEN 'folded'

@@ -7,14 +7,12 @@ from functools import cache
 import regex
 
 from newsposts_dagster.core.text import one_line
+from newsposts_dagster.store.item_reasons import Reason, ReasonCode
 
 # A word's edge shows only in scripts that put spaces between words. Korean joins its particles to the noun.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTER = rf"[\w--[{_UNSPACED}]]"
 _PLAIN = str.maketrans({"’": "'", "‘": "'", "‐": "-", "‑": "-", "\u00ad": None, "\u200b": None})
-
-
-EXCLUDED, NOT_INCLUDED = "has the excluded word", "has none of the words to include"
 
 
 def _fold(text: str) -> str:
@@ -31,11 +29,13 @@ def _pattern(phrase: str) -> regex.Pattern[str]:
     return regex.compile(f"{f'(?<!{_LETTER})' if before else ''}{body}{f'(?!{_LETTER})' if after else ''}", regex.V1)
 
 
-def filter_reason(include: Sequence[str], exclude: Sequence[str], title: str, summary: str) -> str | None:
+def filter_reason(include: Sequence[str], exclude: Sequence[str], title: str, summary: str) -> Reason | None:
     """Why these words stop an entry, if they do."""
+    if not (include or exclude):
+        return None
     text = _fold(f"{title}\n{summary}")
     if found := next((phrase for phrase in exclude if _pattern(phrase).search(text)), None):
-        return one_line(f'{EXCLUDED} "{found}"')
+        return ReasonCode.EXCLUDED_WORD.worded(word=one_line(found))
     if include and not any(_pattern(phrase).search(text) for phrase in include):
-        return one_line(f"{NOT_INCLUDED}: " + ", ".join(f'"{phrase}"' for phrase in include))
+        return ReasonCode.NO_INCLUDED_WORD.worded(words=", ".join(f'"{one_line(phrase)}"' for phrase in include))
     return None

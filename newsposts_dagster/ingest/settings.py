@@ -3,13 +3,12 @@
 import pkgutil
 from datetime import timedelta
 from typing import Annotated, Any
-from urllib.parse import urlsplit
 
 from pydantic import Field, PlainValidator, model_validator
 
 from newsposts_dagster.core.settings import General, Period, invalid, suggest
 from newsposts_dagster.ingest.sources.base import Source
-from newsposts_dagster.rules.identity import IMPORTED, SUBMITTED
+from newsposts_dagster.store.entries import IMPORTED_LABEL, SUBMITTED_LABEL
 
 KINDS = {
     "feed": "FeedSource",
@@ -20,7 +19,7 @@ KINDS = {
     "medium": "Medium",
     "producthunt": "ProductHunt",
     "reddit": "Reddit",
-    "youtube": "YouTube",
+    "youtube": "YouTubeSource",
 }
 
 
@@ -49,7 +48,7 @@ class IngestSettings(General):
         for index, source in enumerate(self.sources):
             if source.label in seen:
                 raise invalid(f'"{source.label}" is listed twice; remove one or give it a name', "sources", index)
-            if source.label in (SUBMITTED, IMPORTED):
+            if source.label in (SUBMITTED_LABEL, IMPORTED_LABEL):
                 raise invalid(
                     f'"{source.label}" marks stories that no source gave; choose another', "sources", index, "name"
                 )
@@ -63,7 +62,7 @@ class IngestSettings(General):
         return {source.label: source for source in self.sources}
 
     def own_host(self, source: str) -> str | None:
-        return next((urlsplit(each.address).hostname for each in self.sources if each.label == source), None)
+        return next((each.host for each in self.sources if each.label == source), None)
 
     def interval(self, source: Source) -> timedelta:
         return self.poll_every if source.every is None else source.every

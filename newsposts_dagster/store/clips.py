@@ -2,16 +2,19 @@
 
 from typing import Any, NamedTuple
 
+from psycopg.types.json import Jsonb
+
 from newsposts_dagster.content.clip import Clip, Plan
 from newsposts_dagster.content.media import Media
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.settings import suggest
+from newsposts_dagster.store.item_reasons import ItemStatus
 
 
 class BatchItem(NamedTuple):
     item_hash: str
-    status: str
+    status: ItemStatus
     revision_id: int | None
 
 
@@ -19,6 +22,33 @@ class BatchCounts(NamedTuple):
     batch: str
     clips: int
     waiting: int  # for a decision
+
+
+class ClipRow(NamedTuple):
+    item_hash: str
+    key: str | None
+    digest: str
+    file_name: str
+    plan: dict[str, object]
+
+
+def add_clip(db: Db, item_hash: str, batch: str | None, key: str | None, media: Media, plan: Plan) -> None:
+    db.execute(
+        "INSERT INTO clips (item_hash, batch, key, digest, file_name, plan) VALUES (%s, %s, %s, %s, %s, %s)",
+        [item_hash, batch, key, media.digest, media.name, Jsonb(plan.model_dump(mode="json"))],
+    )
+
+
+def add_key_and_batch(db: Db, item_hash: str, key: str | None, batch: str | None) -> None:
+    """A clip takes a key or a batch that it lacks. Nothing else about it ever changes."""
+    query = "UPDATE clips SET key = coalesce(key, %s), batch = coalesce(batch, %s) WHERE item_hash = %s"
+    db.execute(query, [key, batch, item_hash])
+
+
+def clips_with(db: Db, key: str | None, digest: str) -> list[ClipRow]:
+    """The clips that have this key or this file."""
+    query = "SELECT item_hash, key, digest, file_name, plan FROM clips WHERE key = %s OR digest = %s"
+    return db.all(ClipRow, query, [key, digest])
 
 
 def load_clip(db: Db, item_hash: str) -> Clip | None:

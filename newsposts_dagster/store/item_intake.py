@@ -1,7 +1,7 @@
 """Adds items, and changes them as their sources do. `items` has the state machine."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Protocol
 
@@ -9,12 +9,9 @@ from psycopg.types.json import Jsonb
 
 from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import Db
+from newsposts_dagster.store.entries import IMPORTED_LABEL, SUBMITTED_LABEL, add_submitted, as_lines
 from newsposts_dagster.store.item_reasons import ItemStatus, Reason
 from newsposts_dagster.store.items import Item, ItemKind, close_reviews
-
-# Shown where a source's name would be, so no source may be given one of them. No code tests for them.
-SUBMITTED_LABEL = "submitted by hand"
-IMPORTED_LABEL = "imported"
 
 
 class SourceFields(Protocol):
@@ -33,21 +30,11 @@ class SourceFields(Protocol):
     source_update: dict[str, str] | None
 
 
-def as_lines(rows: Sequence[Sequence[object]]) -> tuple[str, list[str]]:
-    """A set-returning SQL call and its parameters, for many rows in which no value holds a line break.
-
-    Each column travels as the lines of one string, which costs a fraction of what arrays or JSON do.
-    """
-    columns = ["\n".join(map(str, column)) for column in zip(*rows, strict=True)]
-    return "unnest({})".format(", ".join([r"string_to_array(%s, E'\n')"] * len(columns))), columns
-
-
 def add_claimed(db: Db, new: Sequence[tuple[int, str, str, str, str | None, str | None]], run_id: str) -> None:
     """Each is its first entry's id, and the item's hash, link, status, reason code and reason."""
     if not new:
         return
     rows, columns = as_lines(new)
-    ids = [row[0] for row in new]
     db.execute(
         f"""INSERT INTO items (item_hash, link, status, reason_code, reason, run_id, canonical_url, title, summary,
                                source, published_at, first_seen_at, fresh_from, partition_key, unresolved)
@@ -55,7 +42,7 @@ def add_claimed(db: Db, new: Sequence[tuple[int, str, str, str, str | None, str 
                    summary, source, published_at, seen_at, least(published_at, seen_at), partition_key, unresolved
             FROM {rows} AS new (id, item_hash, link, status, code, reason)
             JOIN entries e ON e.id = new.id::bigint AND e.id BETWEEN %s AND %s""",
-        [run_id, *columns, min(ids), max(ids)],
+        [run_id, *columns, min(new)[0], max(new)[0]],
         prepare=False,
     )
 
@@ -78,20 +65,14 @@ def update_from_sources(db: Db, items: Iterable[SourceFields]) -> None:
     )
 
 
-def remove_secrets(db: Db, cleaned: Item) -> None:
+def remove_secrets(db: Db, item: Item, clean: Callable[[str], str]) -> None:
     """Store its links and text without the secrets of its source's address."""
-    update = cleaned.source_update and Jsonb(cleaned.source_update)
+    update = item.source_update and Jsonb({part: clean(text) for part, text in item.source_update.items()})
     db.execute(
         """UPDATE items SET link = %s, canonical_url = %s, title = %s, summary = %s, source_update = %s
            WHERE item_hash = %s""",
-        [cleaned.link, cleaned.canonical_url, cleaned.title, cleaned.summary, update, cleaned.item_hash],
+        [*map(clean, (item.link, item.canonical_url, item.title, item.summary)), update, item.item_hash],
     )
-
-
-def rename_sources(db: Db, names: Mapping[str, str]) -> None:
-    """Old name to new, in one statement, so that two sources can swap names."""
-    query = "UPDATE items SET source = new FROM json_each_text(%s::json) AS renamed (old, new) WHERE source = old"
-    db.execute(query, [json.dumps(names)])
 
 
 def add_by_hand(
@@ -111,20 +92,7 @@ def add_by_hand(
 def add_article(db: Db, item_hash: str, address: str, title: str, summary: str) -> None:
     """One that a person wrote. It has no link, so it claims no key. Its first revision follows."""
     add_by_hand(db, "article", item_hash, address, "", title, summary)
-    add_submission(db, item_hash, address, "", title, summary)
-
-
-def add_submission(
-    db: Db, item_hash: str, canonical_url: str, typed: str, title: str, summary: str, *, trusted: bool = False
-) -> None:
-    """The entry for what a person added. It keeps the link as typed, since only that host can be `trusted`."""
-    shares_link = not typed or "#" in typed
-    db.execute(
-        """INSERT INTO entries (fingerprint, by_hand, baseline, source, partition_key, item_hash, canonical_url, link,
-                                title, summary, shares_link, trusted)
-           VALUES (gen_random_uuid(), true, false, %s, %s, %s, %s, %s, %s, %s, %s, %s)""",
-        [SUBMITTED_LABEL, partition_of(now()), item_hash, canonical_url, typed, title, summary, shares_link, trusted],
-    )
+    add_submitted(db, item_hash, address, "", title, summary)
 
 
 def add_imported(db: Db, links: Mapping[str, tuple[str, str]], reason: Reason) -> None:

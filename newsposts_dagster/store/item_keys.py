@@ -1,11 +1,10 @@
-"""The table of keys, for the stages that read or claim them."""
+"""The keys that identify items: hashes of their links and GUIDs. A key is claimed once, and never moves."""
 
 import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
 import psycopg
-from psycopg.rows import tuple_row
 
 from newsposts_dagster.core.database import Db, lock_transaction
 from newsposts_dagster.core.errors import Outage
@@ -16,9 +15,10 @@ BUSY_WAIT = 60
 
 
 def in_turn(db: Db, work: Callable[[], T]) -> T:
-    """Run `work` in a transaction, while nobody else claims keys: what an entry is depends on those before it.
+    """Run `work` in a transaction, while nobody else claims keys: an entry's item depends on earlier claims.
 
-    `work` locks rows with NOWAIT. When one is busy it lets go of everything and starts again, so it cannot deadlock.
+    `work` locks rows with NOWAIT. When one is busy the transaction is rolled back and retried, so it
+    cannot deadlock.
     """
     deadline = time.monotonic() + BUSY_WAIT
     while True:
@@ -38,11 +38,11 @@ def holders(db: Db, keys: Iterable[str]) -> dict[str, str]:
     query = """SELECT given, (SELECT coalesce(same_as, item_hash) FROM items WHERE item_hash = k.item_hash)
                FROM string_to_table(%s, ' ') AS given,
                     LATERAL (SELECT item_hash FROM item_keys WHERE key = given::uuid LIMIT 1) AS k"""
-    return dict(db.cursor(row_factory=tuple_row).execute(query, [" ".join(sorted(keys))]).fetchall())
+    return dict(db.all(tuple[str, str], query, [" ".join(sorted(keys))]))
 
 
 def holder(db: Db, keys: list[str]) -> str | None:
-    """The item behind the first of these keys that is claimed."""
+    """The item of the first of these keys that is claimed."""
     found = holders(db, keys)
     return next((found[key] for key in keys if key in found), None)
 

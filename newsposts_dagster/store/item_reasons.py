@@ -37,12 +37,13 @@ class ReasonCode(StrEnum):
     # ingest/filters.py
     EXCLUDED_WORD = "excluded_word", "filtered", 'has the excluded word "{word}"'
     NO_INCLUDED_WORD = "no_included_word", "filtered", "has none of the words to include: {words}"
-    # ingest/identity/item_updates.py
+    # ingest/identity/
     UNRESOLVED_LINK = (
         "unresolved_link",
         "filtered",
         "unresolved: the link is an aggregator's wrapper, and the publisher's could not be found",
     )
+    RESOLVED_LATER = "resolved_later", "filtered", "an aggregator's link, resolved later: the story is {item}"
     BASELINE = "baseline", "baseline", "there before the source's first poll"
     OLD_WHEN_SEEN = "old_when_seen", "stale", "already older than max_age ({max_age}) when first seen"
     WAITING = "waiting", "new", "waiting for a draft"

@@ -33,7 +33,7 @@
     never_stale         a clip does not age
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
 from typing import Literal
@@ -133,12 +133,12 @@ def filter_irrelevant(db: Db, item_hash: str, why: str) -> bool:
     return bool(_move(db, ReasonCode.IRRELEVANT.worded(why=why), where, item=item_hash))
 
 
-def record_comparisons(db: Db, results: Iterable[tuple[str, str | None, str | None, str | None]]) -> None:
-    """Each is an item, its event, the item that it may repeat, and why. Drafting takes an item only after this."""
+def record_comparisons(db: Db, events: Mapping[str, str], flags: Mapping[str, tuple[str, str]]) -> None:
+    """By item, its event, and the item that it may repeat and why. Drafting takes an item only after this."""
     db.cursor().executemany(
         """UPDATE items SET compared_at = now(), event = %s, duplicate_of = %s, duplicate_reason = %s
            WHERE item_hash = %s""",
-        [(*result, item_hash) for item_hash, *result in sorted(results)],
+        [(events[item_hash], *flags.get(item_hash, (None, None)), item_hash) for item_hash in sorted(events)],
     )
 
 

@@ -2,8 +2,8 @@
 
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.settings import ChannelSettings
-from newsposts_dagster.content.clip import load_clip
 from newsposts_dagster.core.database import Db
+from newsposts_dagster.store.clips import load_clip
 
 
 def feeding_sources(db: Db, item_hash: str) -> list[str]:
@@ -13,7 +13,9 @@ def feeding_sources(db: Db, item_hash: str) -> list[str]:
 
 
 def channels_of(db: Db, settings: ChannelSettings, item_hash: str) -> dict[str, Channel]:
-    """Where this story or clip belongs."""
+    """A clip follows its plan, a story that a person added goes everywhere, and any other follows its sources."""
     if clip := load_clip(db, item_hash):
-        return clip.plan.channels(settings, clip.media.kind)
+        return settings.channels_for_clip(clip.plan, clip.media.kind)
+    if db.first(bool, "SELECT true FROM entries WHERE item_hash = %s AND by_hand LIMIT 1", [item_hash]):
+        return settings.story_channels
     return settings.channels_for(feeding_sources(db, item_hash))

@@ -1,1 +1,1 @@
-"""Compares items before any is drafted."""
+"""Before drafting: judges new items' relevance, and finds those that repeat an event."""

@@ -3,12 +3,14 @@
 import logging
 import sys
 from dataclasses import dataclass
-from typing import Any
+from datetime import datetime
+from typing import NamedTuple
 
-from newsposts_dagster.core.database import IN_RUN, Db, Run, advisory_lock, scalar
+from newsposts_dagster.core.database import IN_RUN, Db, Run, advisory_lock
 from newsposts_dagster.core.text import count
 from newsposts_dagster.store.crashes import CrashGuard
-from newsposts_dagster.triage.fold import fold, release_orphans
+from newsposts_dagster.store.items import record_comparisons, unfold_orphans
+from newsposts_dagster.triage.fold import fold_repeat
 from newsposts_dagster.triage.settings import TriageSettings
 
 log = logging.getLogger(__name__)
@@ -17,8 +19,15 @@ BATCH = 2000
 LOCK_WAIT = 300
 
 
+class _Uncompared(NamedTuple):
+    item_hash: str
+    fresh_from: datetime
+    title: str
+    summary: str
+
+
 @dataclass
-class Flagging:
+class FlagResult:
     compared: int = 0
     flagged: int = 0
     folded: int = 0
@@ -36,8 +45,8 @@ class Flagging:
         return " ".join(text for text, number in parts.items() if number)
 
 
-def flag_duplicates(db: Db, settings: TriageSettings, run: Run) -> Flagging:
-    result = Flagging(released=release_orphans(db))
+def flag_duplicates(db: Db, settings: TriageSettings, run: Run) -> FlagResult:
+    result = FlagResult(released=unfold_orphans(db))
     if _waiting(db, run, 1):
         _compare_all(db, settings, run, result)
     return result
@@ -45,26 +54,26 @@ def flag_duplicates(db: Db, settings: TriageSettings, run: Run) -> Flagging:
 
 def model_problem(db: Db) -> str | None:
     """Why the latest comparison went without the sentence model. A quiet poll does not clear this."""
-    problem: str | None = scalar(db, "SELECT model_problem FROM recent_stories ORDER BY id DESC LIMIT 1")
-    return problem
+    return db.first(str, "SELECT model_problem FROM recent_stories ORDER BY id DESC LIMIT 1")
 
 
 def release_sentence_model() -> None:
-    """For a process that has compared its stories and goes on. One that had none imports nothing for this."""
+    """Free the model's memory once the comparisons are done. If it was never loaded, this imports nothing."""
     if encoder := sys.modules.get("newsposts_dagster.triage.encoder"):
         encoder.unload_encoder()
 
 
-def _waiting(db: Db, run: Run, most: int) -> list[Any]:
-    return db.execute(
-        f"""SELECT item_hash, title, summary, fresh_from FROM items
+def _waiting(db: Db, run: Run, most: int) -> list[_Uncompared]:
+    return db.all(
+        _Uncompared,
+        f"""SELECT item_hash, fresh_from, title, summary FROM items
            WHERE status = 'new' AND compared_at IS NULL AND {IN_RUN}
            ORDER BY fresh_from, item_hash LIMIT %(most)s""",
         {**run.params, "most": most},
-    ).fetchall()
+    )
 
 
-def _compare_all(db: Db, settings: TriageSettings, run: Run, result: Flagging) -> None:
+def _compare_all(db: Db, settings: TriageSettings, run: Run, result: FlagResult) -> None:
     from newsposts_dagster.triage.encoder import load_encoder, read_story
     from newsposts_dagster.triage.judge import Judge
     from newsposts_dagster.triage.recent import Recent, remember
@@ -75,25 +84,19 @@ def _compare_all(db: Db, settings: TriageSettings, run: Run, result: Flagging) -
     if problem:
         log.warning("Warning: %s", problem)
 
-    def compare_batch(items: list[Any]) -> None:
-        stories = [read_story(encoder, i.item_hash, i.fresh_from, i.title, i.summary) for i in items]
+    def compare_batch(items: list[_Uncompared]) -> None:
+        stories = [read_story(encoder, *item) for item in items]
         recent = Recent(db, stories, rules.sentence_model)
         matches = compare(stories, rules, recent.window, recent.stories, judge.review)
         flags = {story.id: match for story, match in zip(stories, matches, strict=True) if match and match.flagged}
         # Drafting takes an item once `compared_at` is set, so a fold must commit with it.
         with db.transaction():
             remember(db, stories, rules.sentence_model, problem)
-            db.cursor().executemany(
-                """UPDATE items SET compared_at = now(), event = %s, duplicate_of = %s, duplicate_reason = %s
-                   WHERE item_hash = %s""",
-                [
-                    (s.event, *((m.earlier.id, m.reason) if (m := flags.get(s.id)) else (None, None)), s.id)
-                    for s in sorted(stories, key=lambda story: story.id)
-                ],
-            )
+            found = {item_hash: (match.earlier.id, match.reason) for item_hash, match in flags.items()}
+            record_comparisons(db, {story.id: story.event for story in stories}, found)
             for item_hash, match in flags.items():
                 if rules.fold and not match.close:
-                    result.folded += fold(db, settings, item_hash, [member.id for member in match.members])
+                    result.folded += fold_repeat(db, settings, item_hash, [member.id for member in match.members])
         result.compared += len(stories)
         result.flagged += len(flags)
 

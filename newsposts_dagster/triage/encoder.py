@@ -13,8 +13,8 @@ import numpy as np
 
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.triage.settings import DuplicateSettings
-from newsposts_dagster.triage.window import Story
-from newsposts_dagster.triage.words import Text
+from newsposts_dagster.triage.window import ComparedStory
+from newsposts_dagster.triage.words import StoryWords
 
 TOKENS = 32  # the headline and the start of the summary: more is slower, and measured no better
 ANSWER_SECONDS = 15.0  # for the tokenizer, which is small and shows whether the hub can be reached
@@ -41,7 +41,7 @@ class Encoder:
         self._inputs = [given.name for given in self._session.get_inputs()]
         self._embed("A model that loads but cannot run must fail here.")
 
-    def encode(self, text: Text) -> bytes | None:
+    def encode(self, text: StoryWords) -> bytes | None:
         """One signed byte a dimension, or None for a text that the model cannot read.
 
         To an English model, all texts in another language look alike.
@@ -50,7 +50,7 @@ class Encoder:
             return None
         return self._embed(f"{text.title}. {text.summary}")
 
-    def _reads(self, text: Text) -> bool:
+    def _reads(self, text: StoryWords) -> bool:
         if text.foreign:
             return False
         words = [word for word in text.words if word.isalpha()]
@@ -66,9 +66,9 @@ class Encoder:
         return bytes(np.rint(vector * 127 / np.abs(vector).max()).astype(np.int8))
 
 
-def read_story(encoder: Encoder | None, id: str, time: datetime, title: str, summary: str) -> Story:
-    text = Text.of(title, summary)
-    return Story(id, time, text, encoder.encode(text) if encoder else None)
+def read_story(encoder: Encoder | None, id: str, time: datetime, title: str, summary: str) -> ComparedStory:
+    text = StoryWords.of(title, summary)
+    return ComparedStory(id, time, text, encoder.encode(text) if encoder else None)
 
 
 def load_encoder(settings: DuplicateSettings) -> tuple[Encoder | None, str | None]:

@@ -3,15 +3,16 @@
 import json
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
-from newsposts_dagster.clients.model.calls import Model, RequestRejected, closed_object, recorder, require_budget
+from newsposts_dagster.clients.model.calls import Model, RequestRejected, closed_object
+from newsposts_dagster.clients.model.spending import recorder, require_budget
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.core.text import explain, one_line, shorten
 from newsposts_dagster.triage.scorer import Match
 from newsposts_dagster.triage.settings import TriageSettings
-from newsposts_dagster.triage.window import Story
+from newsposts_dagster.triage.window import ComparedStory
 
 HISTORY = 6
 VERDICTS = ["new", "follow_up", "rehash"]
@@ -27,8 +28,14 @@ For a follow_up, state the development in `new_fact`, in one short sentence. Oth
 _SCHEMA = closed_object({"new_fact": {"type": "string"}, "verdict": {"type": "string", "enum": VERDICTS}})
 
 
+class _JudgeAnswer(NamedTuple):
+    earlier: str
+    verdict: str | None  # None if the judge gave none
+    new_fact: str | None
+
+
 class Judge:
-    """For one run."""
+    """Counts its calls, so each run makes its own."""
 
     def __init__(self, db: Db, settings: TriageSettings) -> None:
         self._db, self._settings, self._mode = db, settings, settings.duplicates.judge
@@ -40,10 +47,13 @@ class Judge:
         assert self._settings.model
         return Model(self._settings.model)
 
-    def review(self, story: Story, match: Match) -> Match:
+    def review(self, story: ComparedStory, match: Match) -> Match:
         if self._mode == "off" or not match.close:
             return match
-        answer = self._stored(story) or self._ask(story, match)  # a replay pays for nothing twice
+        stored = "SELECT earlier, verdict, new_fact FROM event_verdicts WHERE item_hash = %s"
+        answer = self._db.first(_JudgeAnswer, stored, [story.id]) or self._ask(
+            story, match
+        )  # a rerun asks nothing twice
         if not (answer and answer.verdict and answer.earlier == match.earlier.id):
             self.unjudged += 1
             return match
@@ -54,10 +64,7 @@ class Judge:
         reason = f"the judge calls it a rehash; {match.reason}"
         return replace(match, flagged=answer.verdict == "rehash", close=False, reason=reason)
 
-    def _stored(self, story: Story) -> Any:
-        return self._db.execute("SELECT * FROM event_verdicts WHERE item_hash = %s", [story.id]).fetchone()
-
-    def _ask(self, story: Story, match: Match) -> Any:
+    def _ask(self, story: ComparedStory, match: Match) -> _JudgeAnswer | None:
         if not self._calls_left:
             return None
         self._calls_left -= 1
@@ -78,17 +85,18 @@ class Judge:
             return self._store(story, match, model=reply.model, error="the reply held no usable verdict")
         return self._store(story, match, model=reply.model, verdict=verdict, new_fact=fact or None)
 
-    def _store(self, story: Story, match: Match, **answer: str | None) -> Any:
-        return self._db.execute(
+    def _store(self, story: ComparedStory, match: Match, **answer: str | None) -> _JudgeAnswer:
+        return self._db.one(
+            _JudgeAnswer,
             """INSERT INTO event_verdicts
                    (item_hash, earlier, score, flagged, enforced, verdict, new_fact, model, error)
-               VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s) RETURNING *""",
+               VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s) RETURNING earlier, verdict, new_fact""",
             [
                 *(story.id, match.earlier.id, match.score, match.flagged, self._mode == "enforce"),
                 *map(answer.get, ("verdict", "new_fact", "model", "error")),
             ],
-        ).fetchone()
+        )
 
 
-def _report(story: Story) -> dict[str, str]:
+def _report(story: ComparedStory) -> dict[str, str]:
     return {"time": story.time.isoformat(timespec="minutes"), "title": story.text.title, "summary": story.text.summary}

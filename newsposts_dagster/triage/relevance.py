@@ -3,13 +3,15 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
-from newsposts_dagster.clients.model.calls import Model, RequestRejected, closed_object, recorder, require_budget
+from newsposts_dagster.clients.model.calls import Model, RequestRejected, closed_object
+from newsposts_dagster.clients.model.spending import recorder, require_budget
 from newsposts_dagster.core.database import IN_RUN, Db, Run, advisory_lock
 from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.core.text import explain, one_line, shorten
 from newsposts_dagster.store.crashes import CrashGuard
+from newsposts_dagster.store.items import EVER_REQUESTED, filter_irrelevant
 from newsposts_dagster.triage.settings import Relevance, TriageSettings
 
 PER_CALL = 60
@@ -28,8 +30,14 @@ _ANSWER = {"id": {"type": "integer"}, "why": {"type": "string"}, "level": {"type
 _SCHEMA = closed_object({"stories": {"type": "array", "items": closed_object(_ANSWER)}})
 
 
+class _Unjudged(NamedTuple):
+    item_hash: str
+    title: str
+    summary: str
+
+
 @dataclass
-class Judged:
+class RelevanceResult:
     filtered: int = 0
     problem: str | None = None  # why some stories went on unjudged
 
@@ -42,20 +50,20 @@ class Judged:
         return " ".join(text for text, applies in parts.items() if applies)
 
 
-def judge_relevance(db: Db, settings: TriageSettings, run: Run) -> Judged:
-    result = Judged()
+def judge_relevance(db: Db, settings: TriageSettings, run: Run) -> RelevanceResult:
+    result = RelevanceResult()
     if not (settings.relevance and settings.model):
         return result
     with advisory_lock(db, "judge relevance", LOCK_WAIT):  # so that two runs do not pay for the same stories
         guard = CrashGuard(db, "relevance")
-        items = db.execute(
-            f"""SELECT item_hash, title, summary FROM items i
-               WHERE status = 'new' AND compared_at IS NULL AND {IN_RUN}
-                 AND NOT EXISTS (SELECT FROM relevance r WHERE r.item_hash = i.item_hash)
-                 AND NOT EXISTS (SELECT FROM draft_requests q WHERE q.item_hash = i.item_hash)
+        items = db.all(
+            _Unjudged,
+            f"""SELECT item_hash, title, summary FROM items
+               WHERE status = 'new' AND compared_at IS NULL AND {IN_RUN} AND NOT {EVER_REQUESTED}
+                 AND NOT EXISTS (SELECT FROM relevance r WHERE r.item_hash = items.item_hash)
                ORDER BY fresh_from DESC, item_hash LIMIT %(most)s""",
             {**run.params, "most": PER_CALL * MOST_CALLS},
-        ).fetchall()
+        )
         if not items:
             return result
         model = Model(settings.model.only(settings.relevance.model) if settings.relevance.model else settings.model)
@@ -70,7 +78,7 @@ def judge_relevance(db: Db, settings: TriageSettings, run: Run) -> Judged:
     return result
 
 
-def _judge(db: Db, model: Model, rules: Relevance, items: Sequence[Any], result: Judged) -> None:
+def _judge(db: Db, model: Model, rules: Relevance, items: Sequence[_Unjudged], result: RelevanceResult) -> None:
     listed = [{"id": n, "title": item.title, "summary": shorten(item.summary, 200)} for n, item in enumerate(items)]
     messages = [
         {"role": "system", "content": _INSTRUCTIONS.format(brief=rules.brief)},
@@ -98,8 +106,4 @@ def _judge(db: Db, model: Model, rules: Relevance, items: Sequence[Any], result:
                 [item.item_hash, answer["level"], why],
             )
             if answer["level"] == "none":
-                result.filtered += db.execute(
-                    """UPDATE items SET status = 'filtered', reason = %s WHERE item_hash = %s AND status = 'new'
-                       AND NOT EXISTS (SELECT FROM draft_requests q WHERE q.item_hash = items.item_hash)""",
-                    [f"outside the relevance brief: {why}", item.item_hash],
-                ).rowcount
+                result.filtered += filter_irrelevant(db, item.item_hash, why)

@@ -8,39 +8,41 @@ from statistics import fmean
 import numpy as np
 
 from newsposts_dagster.triage.settings import DuplicateSettings
-from newsposts_dagster.triage.window import Places, Story, Window
-from newsposts_dagster.triage.words import alike, set_apart
+from newsposts_dagster.triage.window import ComparedStory, Places, Window
+from newsposts_dagster.triage.words import headline_similarity, name_different_things
 
-MEANING = 0.35  # the sentence model's share of a pair's score; words have the rest
-WORDS_ALONE = 1.6  # brings a score from words alone onto the same scale
-WHOLE_EVENT = 0.75  # the share of an event's score that is its members' mean; its best member has the rest
-WEEKDAY = 0.05  # lost when two stories name different days of the week
-OLDEST = 7  # days, after which age costs no more
-CROWD_RANK, CROWD_FLOOR, CROWD = 4, 0.1, 0.7
-CLOSE = 0.06  # a score this near the threshold is a close call
-SAME_MEANING = 0.75
-SAME_HEADLINE = 90
+MEANING_WEIGHT = 0.35  # the sentence model's share of a pair's score; words have the rest
+WORDS_ONLY_SCALE = 1.6  # brings a score from words alone onto the same scale
+EVENT_MEAN_WEIGHT = 0.75  # the share of an event's score that is its members' mean; its best member has the rest
+WEEKDAY_PENALTY = 0.05  # lost when two stories name different days of the week
+MOST_DAYS_APART = 7  # an older story is penalised no further
+BACKGROUND_RANK = 4  # the event in this place shows how alike unrelated events are to a story
+BACKGROUND_FLOOR = 0.1  # a background score up to this costs nothing
+BACKGROUND_PENALTY = 0.7  # the share of the rest that is taken off the best event's score
+CLOSE_MARGIN = 0.06  # a score this near the threshold is a close call
+SAME_MEANING = 0.75  # a cosine
+SAME_HEADLINE = 90  # a similarity, out of 100
 
 
 @dataclass(frozen=True)
 class Match:
-    members: list[Story]  # those of the event's stories that were shortlisted, the most alike first
+    members: list[ComparedStory]  # those of the event's stories that were shortlisted, the most alike first
     score: float
     flagged: bool
     close: bool
     reason: str
 
     @property
-    def earlier(self) -> Story:
+    def earlier(self) -> ComparedStory:
         return self.members[0]
 
 
 def compare(
-    stories: Sequence[Story],
+    stories: Sequence[ComparedStory],
     settings: DuplicateSettings,
     window: Window | None = None,
-    stored: Callable[[list[int]], list[Story]] = lambda places: [],
-    review: Callable[[Story, Match], Match] = lambda story, match: match,
+    stored: Callable[[list[int]], list[ComparedStory]] = lambda places: [],
+    review: Callable[[ComparedStory, Match], Match] = lambda story, match: match,
 ) -> Iterator[Match | None]:
     """Each story's nearest earlier event, which the story joins if it is flagged.
 
@@ -58,16 +60,25 @@ def compare(
 
 
 def _pair_scores(
-    story: Story, others: list[Story], window: Window, place: int, places: Places, settings: DuplicateSettings
+    story: ComparedStory,
+    others: list[ComparedStory],
+    window: Window,
+    place: int,
+    places: Places,
+    settings: DuplicateSettings,
 ) -> list[tuple[float, float | None]]:
     """For each other story, the pair's score and the sentence model's cosine."""
-    ages = settings.age_penalty * np.minimum(window.days_apart(place, places), OLDEST)
+    ages = settings.age_penalty * np.minimum(window.days_apart(place, places), MOST_DAYS_APART)
     scores = []
     for other, words, age in zip(others, window.word_scores(place, places).tolist(), ages.tolist(), strict=True):
         meaning = _cosine(story.vector, other.vector) if story.vector and other.vector else None
-        score = min(1, words * WORDS_ALONE) if meaning is None else MEANING * meaning + (1 - MEANING) * words
+        score = (
+            min(1, words * WORDS_ONLY_SCALE)
+            if meaning is None
+            else MEANING_WEIGHT * meaning + (1 - MEANING_WEIGHT) * words
+        )
         days, their_days = story.text.weekdays, other.text.weekdays
-        scores.append((score - age - WEEKDAY * bool(days and their_days and not days & their_days), meaning))
+        scores.append((score - age - WEEKDAY_PENALTY * bool(days and their_days and not days & their_days), meaning))
     return scores
 
 
@@ -77,34 +88,40 @@ def _cosine(*vectors: bytes) -> float:
 
 
 def _nearest(
-    story: Story, others: list[Story], scores: list[tuple[float, float | None]], settings: DuplicateSettings
+    story: ComparedStory,
+    others: list[ComparedStory],
+    scores: list[tuple[float, float | None]],
+    settings: DuplicateSettings,
 ) -> Match | None:
     events = defaultdict(list)
     for other, (score, meaning) in sorted(zip(others, scores, strict=True), key=lambda pair: -pair[1][0]):
         events[other.event].append((score, meaning, other))
     # Scoring against the whole event keeps a running topic from chaining into one event, a story at a time.
     ranked = sorted(
-        ((WHOLE_EVENT * fmean(m[0] for m in e) + (1 - WHOLE_EVENT) * e[0][0], e) for e in events.values()),
+        ((EVENT_MEAN_WEIGHT * fmean(m[0] for m in e) + (1 - EVENT_MEAN_WEIGHT) * e[0][0], e) for e in events.values()),
         key=lambda pair: -pair[0],
     )
     # A story that is somewhat like many events must be more like one of them. This raises the bar as a window grows.
-    crowd = CROWD * max(0, ranked[CROWD_RANK - 1][0] - CROWD_FLOOR) if len(ranked) >= CROWD_RANK else 0
+    background = ranked[BACKGROUND_RANK - 1][0] if len(ranked) >= BACKGROUND_RANK else 0
+    penalty = BACKGROUND_PENALTY * max(0, background - BACKGROUND_FLOOR)
     for score, members in ranked:
         _, meaning, best = members[0]
-        if set_apart(story.text, best.text, meaning) or not (reason := _evidence(story, best, meaning)):
+        if name_different_things(story.text, best.text, meaning) or not (reason := _evidence(story, best, meaning)):
             continue
-        margin = score - crowd - settings.threshold
-        return Match([member[2] for member in members], score - crowd, margin >= 0, abs(margin) < CLOSE, reason)
+        margin = score - penalty - settings.threshold
+        return Match(
+            [member[2] for member in members], score - penalty, margin >= 0, abs(margin) < CLOSE_MARGIN, reason
+        )
     return None
 
 
-def _evidence(story: Story, other: Story, meaning: float | None) -> str | None:
-    """What an editor can be told that they share. One word is not enough, nor is a feed's boilerplate summary."""
+def _evidence(story: ComparedStory, other: ComparedStory, meaning: float | None) -> str | None:
+    """What they share, in words for an editor. One word is not enough, nor is a feed's boilerplate summary."""
     one, two = story.text, other.text
     shared = [term for term in one.terms if term in two.terms]
     in_headline = any(term in one.headline_terms or term in two.headline_terms for term in shared)
     close_in_meaning = (meaning or 0) >= SAME_MEANING and (in_headline or not (one.summary and two.summary))
-    if in_headline and (likeness := alike(one, two)) >= SAME_HEADLINE:
+    if in_headline and (likeness := headline_similarity(one, two)) >= SAME_HEADLINE:
         return "the same headline" if likeness == 100 else "nearly the same headline"
     if not (close_in_meaning or (in_headline and len(shared) >= 2)):
         return None

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, model_validator
 
 from newsposts_dagster.channels.settings import ChannelSettings
-from newsposts_dagster.clients.model.calls import WithModel
+from newsposts_dagster.clients.model.settings import WithModel
 from newsposts_dagster.core.settings import Name, Prose, Settings, as_switch, invalid
 
 

@@ -1,4 +1,4 @@
-"""Keeps what the `scores` view needs to know about sources: their weights, and what engagement is usual for each."""
+"""Stores each source's weight and median engagement, for the `scores` view."""
 
 from collections.abc import Mapping
 

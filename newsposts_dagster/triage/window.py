@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 import numpy as np
 from numpy.typing import NDArray
 
-from newsposts_dagster.triage.words import Text
+from newsposts_dagster.triage.words import StoryWords
 
 WINDOW = timedelta(days=14)
 SKETCH_BYTES = 48
@@ -24,10 +24,10 @@ Scores = NDArray[np.float64]
 
 
 @dataclass
-class Story:
+class ComparedStory:
     id: str
     time: datetime
-    text: Text
+    text: StoryWords
     vector: bytes | None = None
     event: str = ""  # the id of its event's first story, once it has been compared
 
@@ -50,7 +50,7 @@ class Window:
     `rows` holds, for each stored story, its time, its number of terms and its sketch; `terms` holds their terms.
     """
 
-    def __init__(self, new: Sequence[Story], rows: bytes = b"", terms: bytes = b"") -> None:
+    def __init__(self, new: Sequence[ComparedStory], rows: bytes = b"", terms: bytes = b"") -> None:
         added = [(s.time.timestamp(), len(s.text.terms), np.frombuffer(s.sketch, "<u8")) for s in new]
         table = np.frombuffer(rows + np.array(added, _ROW).tobytes(), _ROW)
         self.stored = len(table) - len(new)

@@ -1,4 +1,4 @@
-"""What the words of a story say: its terms, its language, and what sets it apart from a lookalike."""
+"""A story's terms, names and language, and the rules that tell two similar headlines apart."""
 
 import unicodedata
 from dataclasses import dataclass
@@ -19,7 +19,8 @@ all also any can could do if into just me more my no now our out re so some them
 _FOREIGN = """al als au auf aus aux avec bei che com como con da dans das de dei del della dem den der des det di die
 dos du een ein eine einen el em en est et för für het il im ist la las le les los mit na nach nicht och og op os par
 para por pour que se sich su sur um uma un una und une van von voor zu zum zur"""
-ENGLISH, FOREIGN = frozenset(_ENGLISH.split()), frozenset(_FOREIGN.split())
+ENGLISH = frozenset(_ENGLISH.split())
+FOREIGN = frozenset(_FOREIGN.split())
 _WEEKDAYS = frozenset(["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"])
 
 # Scripts without spaces between words. Hiragana is left out of the terms, since it mostly writes grammar.
@@ -43,12 +44,12 @@ _SENTENCE_END = regex.compile(r"(?<=[.!?])\s+|(?<=。)")
 
 
 @dataclass(frozen=True)
-class Text:
+class StoryWords:
     title: str
     summary: str
 
     @classmethod
-    def of(cls, title: str, summary: str) -> "Text":
+    def of(cls, title: str, summary: str) -> "StoryWords":
         parts = (_ADDRESS.sub("", part[: 4 * LONGEST]) for part in (title, summary))
         return cls(*(unicodedata.normalize("NFKC", part)[:LONGEST].strip() for part in parts))
 
@@ -64,13 +65,13 @@ class Text:
     def terms(self) -> dict[str, str]:
         """Each stem, with the first word that gave it. The headline's come first."""
         terms: dict[str, str] = {}
-        for word in filter(_tells, self.words):
+        for word in filter(_is_content_word, self.words):
             terms.setdefault(_stem(word), word)
         return terms
 
     @cached_property
     def headline_terms(self) -> set[str]:
-        return {_stem(word) for word in self.headline if _tells(word)}
+        return {_stem(word) for word in self.headline if _is_content_word(word)}
 
     @cached_property
     def weekdays(self) -> frozenset[str]:
@@ -115,7 +116,7 @@ def _words(text: str) -> list[str]:
     return words
 
 
-def _tells(word: str) -> bool:
+def _is_content_word(word: str) -> bool:
     """In other alphabets, for which there is no list, the words of one or two letters are taken as grammar."""
     if word in ENGLISH or word in FOREIGN:
         return False
@@ -128,7 +129,7 @@ def _stem(word: str) -> str:
     return word if word[0].isdigit() else (word.removesuffix("s") if len(word) > 3 else word)[:STEM]
 
 
-def alike(one: Text, other: Text) -> float:
+def headline_similarity(one: StoryWords, other: StoryWords) -> float:
     """How near the headlines are to being one text, from 0 to 100."""
     return fuzz.ratio(one.title.casefold(), other.title.casefold())
 
@@ -138,21 +139,21 @@ def _share_boilerplate(one: str, other: str) -> bool:
     return max(Prefix.similarity(one, other), Postfix.similarity(one, other), *map(len, sentences)) >= BOILERPLATE
 
 
-def _instalments(one: Text, other: Text) -> bool:
+def _instalments(one: StoryWords, other: StoryWords) -> bool:
     """Whether they share only a series' name or standing text. Two copies of a wire story share their subject too."""
     titles = [_OUTLET.sub("", text.title) for text in (one, other)]
     series = titles[0][: Prefix.similarity(titles[0], titles[1])].rpartition(": ")[0]
     only_a_name = 0 < len(series.split()) <= 2 and not (one.summary and other.summary)  # "Show HN: ..."
     if not (only_a_name or _share_boilerplate(one.summary, other.summary)):
         return False
-    ours, theirs = (Text(title.removeprefix(series), "").headline_terms for title in titles)
+    ours, theirs = (StoryWords(title.removeprefix(series), "").headline_terms for title in titles)
     if not (ours and theirs) or len(ours & theirs) >= min(2, len(ours), len(theirs)):
         return False
     sides = ((ours - theirs, other), (theirs - ours, one))
     return all(len(own & text.terms.keys()) < len(own) / 2 for own, text in sides)
 
 
-def set_apart(one: Text, other: Text, meaning: float | None = None) -> bool:
+def name_different_things(one: StoryWords, other: StoryWords, meaning: float | None = None) -> bool:
     """Whether the headlines name different things: another version, or one wording with another number or name.
 
     `meaning` is the sentence model's cosine, which tells "Ship" for "Boat" from "Apple" for "Google".
@@ -162,7 +163,7 @@ def set_apart(one: Text, other: Text, meaning: float | None = None) -> bool:
             return True
     if _instalments(one, other):
         return True
-    if alike(one, other) < 60:
+    if headline_similarity(one, other) < 60:
         return False
     only_one, only_other = one.headline_terms - other.headline_terms, other.headline_terms - one.headline_terms
     if not (only_one and only_other):

@@ -6,7 +6,7 @@ import pytest
 
 from newsposts_dagster.actions import correct, revise
 from newsposts_dagster.actions.decide import time_out
-from newsposts_dagster.content.clip import batch_items
+from newsposts_dagster.store.clips import batch_items
 from newsposts_dagster.content.media import read_media
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import Refused

@@ -4,15 +4,15 @@ from collections.abc import Collection
 from dataclasses import replace
 from urllib.parse import quote, unquote, unquote_plus, urlsplit, urlunsplit
 
-from psycopg.types.json import Jsonb
-
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.secrets import MASK, AddressSecrets, spellings
 from newsposts_dagster.ingest.entry import Entry
 from newsposts_dagster.ingest.sources.base import Source
 from newsposts_dagster.rules.identity import link_key
 from newsposts_dagster.rules.links import canonical_url, find_links
+from newsposts_dagster.store import entries, item_intake
 from newsposts_dagster.store.item_keys import claim_keys, holders, in_turn
+from newsposts_dagster.store.items import select_items
 
 
 def public_link(link: str, secrets: AddressSecrets) -> str:
@@ -79,7 +79,7 @@ def without_any_secret(link: str, sources: Collection[Source]) -> str:
 
 def clean_stored_links(db: Db, sources: Collection[Source]) -> None:
     """Once for each source that was polled before links were cleaned. Each story keeps its item."""
-    unchecked = {row.name for row in db.execute("SELECT name FROM sources WHERE may_hold_secrets")}
+    unchecked = set(db.all(str, "SELECT name FROM sources WHERE may_hold_secrets"))
     if not (waiting := [source for source in sources if source.label in unchecked]):
         return
 
@@ -95,23 +95,15 @@ def clean_stored_links(db: Db, sources: Collection[Source]) -> None:
 
 def _clean(db: Db, source: Source) -> None:
     secrets, keys = source.secrets, {}
-    for row in db.execute("SELECT * FROM entries WHERE source = %s", [source.label]).fetchall():
-        stored = Entry(row.link, row.canonical_url, row.title, row.summary, row.guid, None)
-        if (public := public_entry(stored, secrets)) != stored:
-            db.execute(
-                "UPDATE entries SET link = %s, canonical_url = %s, guid = %s, title = %s, summary = %s WHERE id = %s",
-                [public.link, public.canonical_url, public.guid, public.title, public.summary, row.id],
-            )
-            if row.item_hash:
-                keys[link_key(public.canonical_url)] = row.item_hash
-    items = "SELECT * FROM items WHERE item_hash = ANY(%s::text[]) FOR NO KEY UPDATE NOWAIT"
-    for row in db.execute(items, [list(keys.values())]).fetchall():
-        texts = (public_text(text, secrets) for text in (row.link, row.canonical_url, row.title, row.summary))
-        update = row.source_update and {key: public_text(text, secrets) for key, text in row.source_update.items()}
-        db.execute(
-            """UPDATE items SET link = %s, canonical_url = %s, title = %s, summary = %s, source_update = %s
-               WHERE item_hash = %s""",
-            [*texts, update and Jsonb(update), row.item_hash],
-        )
+    query = "SELECT id, item_hash, link, canonical_url, title, summary, guid FROM entries WHERE source = %s"
+    rows = db.all(tuple[int, str | None, str, str, str, str, str | None], query, [source.label])
+    for entry_id, item_hash, link, canonical, title, summary, guid in rows:
+        stored = Entry(link, canonical, title, summary, guid, None)
+        if (new := public_entry(stored, secrets)) != stored:
+            entries.remove_secrets(db, entry_id, new.link, new.canonical_url, new.guid, new.title, new.summary)
+            if item_hash:
+                keys[link_key(new.canonical_url)] = item_hash
+    for item in select_items(db, "WHERE item_hash = ANY(%s::text[]) FOR NO KEY UPDATE NOWAIT", [list(keys.values())]):
+        item_intake.remove_secrets(db, item, lambda text: public_text(text, secrets))
     taken = holders(db, keys)
     claim_keys(db, {key: item_hash for key, item_hash in keys.items() if key not in taken})

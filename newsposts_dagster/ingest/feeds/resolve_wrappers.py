@@ -4,18 +4,17 @@ import asyncio
 from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import timedelta
-from typing import Any
+from datetime import datetime, timedelta
 from urllib.parse import urlsplit
-from uuid import UUID
 
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, Run
 from newsposts_dagster.core.text import explain
-from newsposts_dagster.ingest.entry_storage import fingerprint
 from newsposts_dagster.ingest.feeds.wrappers import Throttled, resolve
+from newsposts_dagster.ingest.new_entries import fingerprint
 from newsposts_dagster.ingest.settings import IngestSettings
 from newsposts_dagster.rules.links import canonical_url, hash_of
+from newsposts_dagster.store.entries import resolve_link
 
 LEAST_TIME = 3.0  # seconds, when the sources have used up the poll's time
 MOST_PER_POLL = 1000
@@ -31,12 +30,27 @@ class _Answers:
     blocks: dict[str, Throttled] = field(default_factory=dict)  # by host
 
 
-def _host(entry: Any) -> str:
-    return str(urlsplit(entry.link).netloc)
+@dataclass(frozen=True)
+class _Wrapped:
+    """An entry whose link is a wrapper, and how asking about it has gone."""
 
+    id: int
+    source: str
+    guid: str | None
+    link: str
+    canonical_url: str
+    title: str
+    retry_after: datetime | None
+    error: str | None
+    isolated: bool  # its failure says nothing about its source
 
-def _key(entry: Any) -> str:
-    return hash_of(entry.canonical_url.partition("?")[0] if "/articles/" in entry.link else entry.canonical_url)
+    @property
+    def host(self) -> str:
+        return urlsplit(self.link).netloc
+
+    @property
+    def key(self) -> str:
+        return hash_of(self.canonical_url.partition("?")[0] if "/articles/" in self.link else self.canonical_url)
 
 
 def resolve_entries(db: Db, settings: IngestSettings, run: Run, spent: float) -> None:
@@ -45,54 +59,52 @@ def resolve_entries(db: Db, settings: IngestSettings, run: Run, spent: float) ->
 
     db.execute(_GIVE_UP, [settings.max_age])
     names = list(settings.named_sources)
-    if not (waiting := db.execute(_WAITING, [names, settings.max_age, MOST_PER_POLL]).fetchall()):
+    if not (waiting := db.all(_Wrapped, _WAITING, [names, settings.max_age, MOST_PER_POLL])):
         return
-    keys = [_key(entry) for entry in waiting]
-    cached = db.execute("SELECT wrapper_hash, target FROM wrappers WHERE wrapper_hash = ANY(%s)", [keys])
-    answers = _Answers(dict(cached.fetchall()))
+    cached = "SELECT wrapper_hash, target FROM wrappers WHERE wrapper_hash = ANY(%s)"
+    answers = _Answers(dict(db.all(tuple[str, str], cached, [[entry.key for entry in waiting]])))
     for entry in waiting:
         if entry.retry_after and entry.retry_after > now():
-            answers.blocks[_host(entry)] = Throttled(entry.error or "its host has asked for a wait", entry.retry_after)
-    by_host = defaultdict[str, dict[str, Any]](dict)
-    for key, entry in zip(keys, waiting, strict=True):
-        if key not in answers.targets and _host(entry) not in answers.blocks:
-            by_host[_host(entry)].setdefault(key, entry)
+            answers.blocks[entry.host] = Throttled(entry.error or "its host has asked for a wait", entry.retry_after)
+    by_host = defaultdict[str, dict[str, _Wrapped]](dict)
+    for entry in waiting:
+        if entry.key not in answers.targets and entry.host not in answers.blocks:
+            by_host[entry.host].setdefault(entry.key, entry)
     asyncio.run(_ask(settings, list(by_host.values())[:MOST_HOSTS], answers, max(TIMEOUT - spent, LEAST_TIME)))
     with db.transaction():
-        _record(db, run, list(zip(keys, waiting, strict=True)), answers)
+        _record(db, run, waiting, answers)
         db.execute("DELETE FROM wrappers WHERE resolved_at < now() - %s", [KEEP])
 
 
-def _record(db: Db, run: Run, waiting: list[tuple[str, Any]], answers: _Answers) -> None:
+def _record(db: Db, run: Run, waiting: list[_Wrapped], answers: _Answers) -> None:
     """A failure is the link's own, and says nothing of its source, once as many of that source's have resolved."""
-    resolved = Counter(entry.source for key, entry in waiting if key in answers.targets)
-    failed = Counter(entry.source for key, entry in waiting if key in answers.errors and not entry.isolated)
-    for key, entry in waiting:
-        if target := answers.targets.get(key):
-            _relink(db, run, entry, key, target)
-        elif block := answers.blocks.get(_host(entry)):
-            db.execute(_NOTE_BLOCK, [int(key in answers.errors), explain(block), block.until, entry.id])
-        elif error := answers.errors.get(key):
+    resolved = Counter(entry.source for entry in waiting if entry.key in answers.targets)
+    failed = Counter(entry.source for entry in waiting if entry.key in answers.errors and not entry.isolated)
+    for entry in waiting:
+        if target := answers.targets.get(entry.key):
+            _relink(db, run, entry, target)
+        elif block := answers.blocks.get(entry.host):
+            db.execute(_NOTE_BLOCK, [int(entry.key in answers.errors), explain(block), block.until, entry.id])
+        elif error := answers.errors.get(entry.key):
             isolated = entry.isolated or resolved[entry.source] >= failed[entry.source]
             db.execute(_NOTE_FAILURE, [error, isolated, entry.id])
 
 
-async def _ask(settings: IngestSettings, hosts: list[dict[str, Any]], answers: _Answers, seconds: float) -> None:
+async def _ask(settings: IngestSettings, hosts: list[dict[str, _Wrapped]], answers: _Answers, seconds: float) -> None:
     from newsposts_dagster.clients.http.fetch import Fetcher, FetchError
 
     sources = settings.named_sources
 
-    async def work(fetcher: Fetcher, queue: dict[str, Any]) -> None:
+    async def work(fetcher: Fetcher, queue: dict[str, _Wrapped]) -> None:
         while queue:
             entry = queue.pop(key := next(iter(queue)))
             source = sources[entry.source]
             answers.errors[key] = "no answer came within the poll's time"
             try:
-                own_host = urlsplit(source.address).hostname
-                answers.targets[key] = await resolve(fetcher, entry.link, own_host, source.google_news_url)
+                answers.targets[key] = await resolve(fetcher, entry.link, source.host, source.google_news_url)
                 del answers.errors[key]
             except Throttled as block:
-                answers.blocks[_host(entry)] = block
+                answers.blocks[entry.host] = block
                 queue.clear()
             except FetchError as error:
                 answers.errors[key] = explain(error)
@@ -103,21 +115,12 @@ async def _ask(settings: IngestSettings, hosts: list[dict[str, Any]], answers: _
                 await asyncio.gather(*(work(fetcher, queue) for queue in hosts for _ in range(AT_ONCE)))
 
 
-def _relink(db: Db, run: Run, entry: Any, key: str, target: str) -> None:
-    """An entry that has been claimed as a wrapper stays on record, and is seen anew under the publisher's link."""
+def _relink(db: Db, run: Run, entry: _Wrapped, target: str) -> None:
+    db.execute("INSERT INTO wrappers VALUES (%s, %s) ON CONFLICT DO NOTHING", [entry.key, target])
+    db.execute("DELETE FROM unresolved_entries WHERE entry_id = %s", [entry.id])
     canonical = canonical_url(target)
-    params = {
-        **run.params,
-        "id": entry.id,
-        "key": key,
-        "link": target,
-        "canonical": canonical,
-        "fingerprint": UUID(bytes=fingerprint(entry.source, entry.guid, canonical, entry.title)),
-    }
-    db.execute("INSERT INTO wrappers VALUES (%(key)s, %(link)s) ON CONFLICT DO NOTHING", params)
-    db.execute("DELETE FROM unresolved_entries WHERE entry_id = %(id)s", params)
-    if not db.execute(_RELINK_UNCLAIMED, params).rowcount:
-        db.execute(_ADD_RELINKED, params)
+    relinked = fingerprint(entry.source, entry.guid, canonical, entry.title)
+    resolve_link(db, entry.id, target, canonical, relinked, run.partition)
 
 
 _GIVE_UP = """
@@ -142,19 +145,4 @@ WHERE entry_id = %s
 _NOTE_FAILURE = """
 UPDATE unresolved_entries SET tries = tries + 1, error = %s, retry_after = NULL, blocked = false, isolated = %s
 WHERE entry_id = %s
-"""
-
-# The fingerprint stays the wrapper's, which is what the source will show again.
-_RELINK_UNCLAIMED = """
-UPDATE entries SET link = %(link)s, canonical_url = %(canonical)s, unresolved = false
-WHERE id = %(id)s AND item_hash IS NULL
-"""
-
-_ADD_RELINKED = """
-INSERT INTO entries (fingerprint, link, canonical_url, partition_key,
-                     source, keyed_as, guid, title, summary, published_at, author, engagement, baseline, seen_at)
-SELECT %(fingerprint)s, %(link)s, %(canonical)s, %(partition)s,
-       source, keyed_as, guid, title, summary, published_at, author, engagement, baseline, seen_at
-FROM entries WHERE id = %(id)s
-ON CONFLICT DO NOTHING
 """

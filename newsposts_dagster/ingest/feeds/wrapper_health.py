@@ -4,8 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
+from typing import TYPE_CHECKING
 
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.text import explain
@@ -23,16 +22,14 @@ SAMPLE = 3  # wrappers of a source that `doctor` tries
 _PROBLEM = "its links cannot be resolved to the publishers' own, so their stories are not posted: "
 
 
-def fail_stuck_sources(db: Db, at: datetime) -> list[Any]:
-    """Change the outcome of each such source in the poll that began `at`. Rows are name, was, outcome and error."""
-    params = {"at": at, "problems": list(PROBLEMS), "patience": MOST_FAILURES, "problem": _PROBLEM}
+def fail_stuck_sources(db: Db, at: datetime) -> list[tuple[str, str, str, str]]:
+    """Fail each such source in the poll that began `at`. Returns its name, old and new outcome, and error."""
+    params = {"at": at, "problems": list(PROBLEMS), "most_polls": MOST_FAILURES, "problem": _PROBLEM}
     with db.transaction():
-        stuck = db.execute(_FAIL_STUCK, params).fetchall()
-        for row in stuck:
-            db.execute(
-                "UPDATE poll_outcomes SET sources = array_remove(sources, %s) WHERE polled_at = %s", [row.name, at]
-            )
-            db.execute("INSERT INTO poll_outcomes VALUES (%s, %s, %s, %s)", [at, row.outcome, row.error, [row.name]])
+        stuck = db.all(tuple[str, str, str, str], _FAIL_STUCK, params)
+        for name, _, outcome, error in stuck:
+            db.execute("UPDATE poll_outcomes SET sources = array_remove(sources, %s) WHERE polled_at = %s", [name, at])
+            db.execute("INSERT INTO poll_outcomes VALUES (%s, %s, %s, %s)", [at, outcome, error, [name]])
         if stuck:
             db.execute("DELETE FROM poll_outcomes WHERE polled_at = %s AND sources = '{}'", [at])
     return stuck
@@ -55,7 +52,7 @@ async def _tried(fetcher: "Fetcher", source: Source, reading: Reading) -> Polled
     result = reading
     for entry in [entry for entry in reading.entries if entry.unresolved][:SAMPLE]:
         try:
-            await resolve(fetcher, entry.link, urlsplit(source.address).hostname, source.google_news_url)
+            await resolve(fetcher, entry.link, source.host, source.google_news_url)
         except Throttled as block:
             return source, replace(reading, outcome="throttled", error=_PROBLEM + explain(block))
         except FetchError as error:
@@ -78,7 +75,7 @@ WITH answered AS (
 ), stuck AS (
     SELECT source, outcome AS was, bool_or(blocked) AS blocked, max(polls) AS polls,
            (array_agg(error ORDER BY blocked DESC, error IS NULL, entry_id DESC))[1] AS error
-    FROM waiting WHERE NOT isolated AND (error IS NOT NULL OR NOT baseline AND polls >= %(patience)s)
+    FROM waiting WHERE NOT isolated AND (error IS NOT NULL OR NOT baseline AND polls >= %(most_polls)s)
     GROUP BY source, outcome
 )
 UPDATE sources s

@@ -1,4 +1,4 @@
-"""Links that stand for a publisher's: Google News, FeedBurner and google.com/url."""
+"""Wrappers, which are links that redirect to a publisher's: Google News, FeedBurner and google.com/url."""
 
 import base64
 import json
@@ -33,7 +33,7 @@ _REQUEST = (
 
 
 class Throttled(Exception):
-    """The host wants no more questions for now."""
+    """The host refuses further requests for now."""
 
     def __init__(self, reason: str, until: datetime | None) -> None:
         super().__init__(reason)
@@ -89,7 +89,7 @@ def _is_wrapper(link: str) -> bool:
 
 
 def _opened(link: str) -> str:
-    """The innermost link that can be read out of this one without asking anybody."""
+    """The innermost link that can be read out of this one without a request."""
     for _ in range(MOST_HOPS):
         inner = ""
         if article := _article_id(link):

@@ -1,25 +1,15 @@
-"""What claiming works on: entries, the items that they may belong to, and the changes to store."""
+"""One batch of claiming, in memory: entries, the items that they may belong to, and the changes to store."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import NamedTuple
 
 from newsposts_dagster.rules.identity import link_key, link_keys, other_key, words_of
-
-
-class Wording(NamedTuple):
-    title: str
-    summary: str
-
-    def means(self, later: "Wording", page: str = "") -> bool:
-        from newsposts_dagster.rules.meaning import changes_meaning
-
-        story = " ".join((*later, page))
-        return not any(changes_meaning(old, new, story) for old, new in zip(self, later, strict=True))
+from newsposts_dagster.store.item_reasons import ItemStatus, Reason
+from newsposts_dagster.store.source_versions import SourceWording
 
 
 @dataclass(slots=True)
-class Sighting:
+class ClaimEntry:
     """A row of `entries`."""
 
     id: int
@@ -46,17 +36,17 @@ class Sighting:
 
     @property
     def source_key(self) -> str:
-        """What stands for the source in keys: its first name, if it has been renamed."""
+        """The source's name in keys: its first name, if it has been renamed."""
         return self.keyed_as or self.source
 
     @property
     def title_key(self) -> str:
-        """Names one of the stories at a shared link, whatever becomes of its GUID."""
+        """Identifies one of the stories at a shared link, whatever becomes of its GUID."""
         return other_key("title", self.canonical_url, *words_of(self.title))
 
     @property
     def recycled_key(self) -> str:
-        """Names a story whose GUID an earlier story holds."""
+        """Identifies a story whose GUID an earlier story holds."""
         return other_key("recycled", self.source_key, self.guid or "", *words_of(self.title))
 
     @property
@@ -66,8 +56,8 @@ class Sighting:
 
 
 @dataclass(slots=True)
-class Item:
-    """A row of `items`, with its sightings, oldest first."""
+class ClaimItem:
+    """A row of `items`, with its entries, oldest first."""
 
     item_hash: str
     canonical_url: str
@@ -78,47 +68,51 @@ class Item:
     published_at: datetime | None
     first_seen_at: datetime
     fresh_from: datetime
-    status: str
+    status: ItemStatus
+    reason_code: str | None
     reason: str | None
     unresolved: bool = False
     imported: bool = False
-    drafted: bool = False
+    drafted: bool = False  # its text was reviewed, so its source's changes go to `source_update`
     requested: bool = False  # a person asked for it, so its age is not a source's to change
     source_update: dict[str, str] | None = None
     has_revision: bool = False  # so it may have posts, even while it waits for another draft
-    seen: list[Sighting] = field(default_factory=list)
+    seen: list[ClaimEntry] = field(default_factory=list)
 
     @property
-    def wording(self) -> Wording:
+    def wording(self) -> SourceWording:
         """What its source says now."""
         update = self.source_update or {}
-        return Wording(update.get("title", self.title), update.get("summary", self.summary))
+        return SourceWording(update.get("title", self.title), update.get("summary", self.summary))
 
-    def seen_by(self, source: str) -> list[Sighting]:
-        return [sighting for sighting in self.seen if sighting.source == source]
+    def move(self, reason: Reason) -> None:
+        self.status, self.reason_code, self.reason = reason.status, reason.code, reason.text
+
+    def seen_by(self, source: str) -> list[ClaimEntry]:
+        return [entry for entry in self.seen if entry.source == source]
 
 
 @dataclass
-class Known:
+class KnownItems:
     """The stored keys and items that a batch touches. Deciding adds to them, and notes what is to be stored."""
 
     keys: dict[str, str] = field(default_factory=dict)
-    items: dict[str, Item] = field(default_factory=dict)
+    items: dict[str, ClaimItem] = field(default_factory=dict)
     sharing: set[str] = field(default_factory=set)  # sources that have listed different stories at one link
 
     new_keys: dict[str, str] = field(default_factory=dict)
-    new_items: list[Item] = field(default_factory=list)
+    new_items: list[ClaimItem] = field(default_factory=list)
     changed: set[str] = field(default_factory=set)
     released: set[str] = field(default_factory=set)  # held back until now
     flags: list[tuple[str, str, str]] = field(default_factory=list)  # item, earlier item, reason
     notices: dict[str, str] = field(default_factory=dict)
-    reworded: dict[str, Wording] = field(default_factory=dict)  # of each item with a revision, what it was before
+    reworded: dict[str, SourceWording] = field(default_factory=dict)  # of each item with a revision, what it was before
 
-    def holder(self, key: str | None) -> Item | None:
+    def holder(self, key: str | None) -> ClaimItem | None:
         return self.items[self.keys[key]] if key in self.keys else None
 
-    def claim(self, item: Item, *keys: str | None) -> None:
-        """Those that are free: a key never moves."""
+    def claim(self, item: ClaimItem, *keys: str | None) -> None:
+        """Claim those of the keys that are free. A key never moves."""
         for key in keys:
             if key and key not in self.keys:
                 self.keys[key] = self.new_keys[key] = item.item_hash

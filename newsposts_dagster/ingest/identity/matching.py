@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from newsposts_dagster.ingest.identity.batch import Item, Known, Sighting
+from newsposts_dagster.ingest.identity.batch import ClaimEntry, ClaimItem, KnownItems
 from newsposts_dagster.ingest.identity.item_updates import (
     OWN_SITE,
     Policy,
@@ -13,17 +13,18 @@ from newsposts_dagster.ingest.identity.item_updates import (
 )
 from newsposts_dagster.rules.identity import RESEMBLING, extended, overlap, respelled, same_site, similar, words_of
 from newsposts_dagster.rules.links import hash_of
+from newsposts_dagster.store.item_reasons import ReasonCode
 
 
 @dataclass(frozen=True)
 class Separate:
     """The entry is a story of its own, though it may repeat `earlier`."""
 
-    earlier: Item | None = None
+    earlier: ClaimItem | None = None
     reason: str = ""
 
 
-def decide(entries: Sequence[Sighting], known: Known, policy: Policy) -> None:
+def decide(entries: Sequence[ClaimEntry], known: KnownItems, policy: Policy) -> None:
     """Give each entry its item, in the order seen."""
     for entry in entries:
         if entry.shares_link or entry.link_key in known.keys or entry.guid_key in known.keys:
@@ -33,26 +34,26 @@ def decide(entries: Sequence[Sighting], known: Known, policy: Policy) -> None:
             known.claim(item, entry.link_key, entry.guid_key)
 
 
-def mark_shared_links(entries: Sequence[Sighting], policy: Policy) -> set[str]:
+def mark_shared_links(entries: Sequence[ClaimEntry], policy: Policy) -> set[str]:
     """The sources that list different stories at one link. An aggregator's repeats are one story, and are unmarked."""
     for entry in entries:
         entry.shares_link = entry.shares_link and policy.is_feed(entry.source) and not entry.unresolved
     return {entry.source for entry in entries if entry.shares_link}
 
 
-def _page(entry: Sighting) -> str:
+def _page(entry: ClaimEntry) -> str:
     return entry.link.partition("#")[0]
 
 
-def _same_title(one: Sighting, other: Sighting) -> bool:
+def _same_title(one: ClaimEntry, other: ClaimEntry) -> bool:
     return one.title == other.title or words_of(one.title) == words_of(other.title)
 
 
-def _same_date(one: Sighting, other: Sighting) -> bool:
+def _same_date(one: ClaimEntry, other: ClaimEntry) -> bool:
     return one.published_at is not None and one.published_at == other.published_at
 
 
-def _similar(entry: Sighting, seen: Iterable[Sighting]) -> bool:
+def _similar(entry: ClaimEntry, seen: Iterable[ClaimEntry]) -> bool:
     """Two entries that one document lists side by side are not a story and its correction."""
     return any(
         _same_title(entry, old)
@@ -64,20 +65,20 @@ def _similar(entry: Sighting, seen: Iterable[Sighting]) -> bool:
     )
 
 
-def _create(entry: Sighting, item_hash: str, known: Known, policy: Policy) -> Item:
+def _create(entry: ClaimEntry, item_hash: str, known: KnownItems, policy: Policy) -> ClaimItem:
     item = known.items[item_hash] = first_sighting(entry, item_hash, policy)
     known.new_items.append(item)
     return item
 
 
-def _place(entry: Sighting, known: Known, policy: Policy) -> None:
+def _place(entry: ClaimEntry, known: KnownItems, policy: Policy) -> None:
     by_link, by_guid = known.holder(entry.link_key), known.holder(entry.guid_key)
     named = _named_by_guid(entry, known)
     found = _at_link(entry, by_link, named, known, policy) if by_link else _at_new_link(entry, named, known)
     if by_guid and by_guid.unresolved and not entry.unresolved:
         entry.baseline |= any(old.baseline for old in by_guid.seen if _same_title(entry, old))
 
-    if isinstance(found, Item):
+    if isinstance(found, ClaimItem):
         item = found
         later_sighting(entry, item, known, policy)
         if named and named is not item and not named.unresolved:
@@ -94,7 +95,7 @@ def _place(entry: Sighting, known: Known, policy: Policy) -> None:
             possible_rewrite(entry, found.earlier, known, policy)
 
     if named and named.unresolved and not item.unresolved:
-        named.reason = f"an aggregator's link, resolved later: the story is {item.item_hash[:8]}"
+        named.move(ReasonCode.RESOLVED_LATER.worded(item=item.item_hash[:8]))
         known.changed.add(named.item_hash)
     entry.shares_link |= by_link is not None and by_link is not item
     known.claim(item, entry.link_key, entry.guid_key)
@@ -104,7 +105,7 @@ def _place(entry: Sighting, known: Known, policy: Policy) -> None:
         known.claim(item, entry.recycled_key)
 
 
-def _named_by_guid(entry: Sighting, known: Known) -> Item | None:
+def _named_by_guid(entry: ClaimEntry, known: KnownItems) -> ClaimItem | None:
     """A GUID counts only with a similar title, since feeds recycle them."""
     for item in (known.holder(entry.recycled_key), known.holder(entry.guid_key)):
         own = item.seen_by(entry.source) if item else []
@@ -114,7 +115,7 @@ def _named_by_guid(entry: Sighting, known: Known) -> Item | None:
     return None
 
 
-def _at_new_link(entry: Sighting, named: Item | None, known: Known) -> Item | Separate:
+def _at_new_link(entry: ClaimEntry, named: ClaimItem | None, known: KnownItems) -> ClaimItem | Separate:
     if named and entry.unresolved:
         return named
     if named and not named.unresolved:
@@ -127,8 +128,10 @@ def _at_new_link(entry: Sighting, named: Item | None, known: Known) -> Item | Se
     return Separate()
 
 
-def _at_link(entry: Sighting, item: Item, named: Item | None, known: Known, policy: Policy) -> Item | Separate:
-    """`item` holds the link. The entry is that story, one that shares its link, or one more."""
+def _at_link(
+    entry: ClaimEntry, item: ClaimItem, named: ClaimItem | None, known: KnownItems, policy: Policy
+) -> ClaimItem | Separate:
+    """`item` holds the entry's link. The entry is that story, a known story that shares the link, or a new one."""
     if twin := known.holder(entry.title_key):
         return twin
     here = [old for old in item.seen_by(entry.source) if old.canonical_url == entry.canonical_url]
@@ -146,17 +149,17 @@ def _at_link(entry: Sighting, item: Item, named: Item | None, known: Known, poli
     if entry.shares_link:
         # Another source brought the link, or it was imported. At most one of these entries is that story.
         return item if _similar(entry, item.seen) else Separate(item, "it has the same link")
-    if _planted(entry, item, policy):
+    if _is_false_alias(entry, item, policy):
         return Separate(item, f"{item.source} gave this link to that story")
     return item
 
 
-def _was_at(item: Item, entry: Sighting) -> bool:
+def _was_at(item: ClaimItem, entry: ClaimEntry) -> bool:
     return any(old.canonical_url == entry.canonical_url for old in item.seen_by(entry.source))
 
 
-def _planted(entry: Sighting, item: Item, policy: Policy) -> bool:
-    """Whether the link is an alias that only outsiders vouch for, and its own site gives it to another story."""
+def _is_false_alias(entry: ClaimEntry, item: ClaimItem, policy: Policy) -> bool:
+    """Whether only other sites gave the item this link, while the link's own site gives it to another story."""
     return (
         item.canonical_url != entry.canonical_url
         and any(old.canonical_url == entry.canonical_url for old in item.seen)
@@ -166,7 +169,9 @@ def _planted(entry: Sighting, item: Item, policy: Policy) -> bool:
     )
 
 
-def _shown_before(entry: Sighting, item: Item, here: list[Sighting], known: Known) -> Item | Separate:
+def _shown_before(
+    entry: ClaimEntry, item: ClaimItem, here: list[ClaimEntry], known: KnownItems
+) -> ClaimItem | Separate:
     """The source has shown this link under another title: a retitle, or a second story at a shared link.
 
     An entry is stored only once, so the first story may still be in the feed without showing in this batch.
@@ -188,7 +193,7 @@ def _shown_before(entry: Sighting, item: Item, here: list[Sighting], known: Know
     return Separate(known.holder(entry.guid_key) or item, "it has the same link, under another title")
 
 
-def _retitled(entry: Sighting, old: Sighting) -> bool:
+def _retitled(entry: ClaimEntry, old: ClaimEntry) -> bool:
     """With no GUID to go by, it takes a mere respelling, or two signs that agree."""
     same_text = bool(entry.summary) and entry.summary == old.summary
     signs = same_text + _same_date(entry, old) + extended(entry.title, old.title)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from newsposts_dagster.content.image_fitting import upright_size
 from newsposts_dagster.content.media import Media
-from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.text import one_line
 
@@ -29,16 +29,16 @@ class ClipFile:
     size: int
     digest: str
     stamp: str  # changes whenever the file may have
-    shape: dict[str, int]  # an image's width and height
+    dimensions: dict[str, int]  # an image's width and height
 
     def titled(self, title: str) -> Media:
         name = one_line(self.path.name)
         return Media(
-            digest=self.digest, size=self.size, media_type=self.media_type, title=title, name=name, **self.shape
+            digest=self.digest, size=self.size, media_type=self.media_type, title=title, name=name, **self.dimensions
         )
 
 
-def _shape(path: Path) -> dict[str, int]:
+def _dimensions(path: Path) -> dict[str, int]:
     try:
         with path.open("rb") as file:
             width, height = upright_size(file)
@@ -61,10 +61,10 @@ def inspect_file(db: Db, path: Path) -> ClipFile:
             state = (path.resolve(), facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns)
             stamp = hashlib.sha256(ascii(state).encode()).hexdigest()
             file.seek(0)
-            digest = scalar(db, "SELECT digest FROM hashed_files WHERE stamp = %s", [stamp])
+            digest = db.first(str, "SELECT digest FROM hashed_files WHERE stamp = %s", [stamp])
             digest = digest or hashlib.file_digest(file, "sha256").hexdigest()
             return ClipFile(
-                path, found[0], facts.st_size, digest, stamp, _shape(path) if found[0] == "image/jpeg" else {}
+                path, found[0], facts.st_size, digest, stamp, _dimensions(path) if found[0] == "image/jpeg" else {}
             )
     except OSError as error:
         raise Refused(f"{path} cannot be read: {error.strerror}") from None

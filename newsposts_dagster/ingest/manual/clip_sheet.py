@@ -35,12 +35,12 @@ Column = tuple[str, str]  # the field, and the channel if it is for one
 
 
 @dataclass(frozen=True)
-class Sheet:
+class ClipSheet:
     offers: list[Offer]
     ignored: list[str]  # the names of columns that mean nothing here
 
 
-def read_clip_sheet(path: Path, channels: Collection[str], zone: tzinfo) -> Sheet:
+def read_clip_sheet(path: Path, channels: Collection[str], zone: tzinfo) -> ClipSheet:
     text = read_table(path, LARGEST_SHEET)
     try:
         delimiter, start = _find_header(text)
@@ -51,7 +51,7 @@ def read_clip_sheet(path: Path, channels: Collection[str], zone: tzinfo) -> Shee
     offers = [_offer(path.parent, line, row, columns, zone) for line, row in rows if row != header]
     if not offers:
         raise Refused(f"{path} has no row below its header")
-    return Sheet(offers, [name for name, column in zip(header, columns, strict=True) if name and not column])
+    return ClipSheet(offers, [name for name, column in zip(header, columns, strict=True) if name and not column])
 
 
 def _find_header(text: str) -> tuple[str, int]:

@@ -3,26 +3,28 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
-
-from psycopg.types.json import Jsonb
 
 from newsposts_dagster.channels.settings import ChannelSettings
-from newsposts_dagster.content.clip import Plan, media_faults
-from newsposts_dagster.content.media import store_media
-from newsposts_dagster.content.text_rules import TextRules
-from newsposts_dagster.core.clock import now, partition_of
+from newsposts_dagster.content.clip import Plan
+from newsposts_dagster.channels.drafts import media_faults
+from newsposts_dagster.store.media import store_media
+from newsposts_dagster.channels.text_rules import TextRules
+from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, lock_transaction
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.secrets import holds_secret
 from newsposts_dagster.core.settings import suggest
 from newsposts_dagster.core.text import count, one_line, printable
 from newsposts_dagster.ingest.manual.clip_file import ClipFile, inspect_file, remember_file
-from newsposts_dagster.ingest.manual.item import Submission, add_by_hand, queue_by_hand
+from newsposts_dagster.ingest.manual.item import Submission, queue_for_drafting
 from newsposts_dagster.rules.identity import link_key
 from newsposts_dagster.rules.links import hash_of
 from newsposts_dagster.rules.pacing import CHOSEN_TIME_HOLDS
+from newsposts_dagster.store.clips import ClipRow, add_clip, add_key_and_batch, clips_with
+from newsposts_dagster.store.entries import add_submitted
+from newsposts_dagster.store.item_intake import add_by_hand
 from newsposts_dagster.store.item_keys import claim_keys
+from newsposts_dagster.store.items import load_item
 
 LONGEST_KEY = 200
 
@@ -43,7 +45,7 @@ class Offer:
 @dataclass(frozen=True)
 class Added:
     submission: Submission
-    differs: list[str]  # what was given otherwise the first time, and stays so
+    differs: list[str]  # the fields that differ from the stored clip's, which it keeps
 
     @property
     def message(self) -> str:
@@ -68,7 +70,7 @@ def submit_clips(
             faults[index].append(str(fault))
     with db.transaction():
         lock_transaction(db, "clips")
-        known: dict[int, Any] = {}
+        known: dict[int, ClipRow] = {}
         lines: dict[tuple[str, str], int | None] = {}
         for index, file in files.items():
             offer = offers[index]
@@ -76,24 +78,26 @@ def submit_clips(
                 if value and (first := lines.setdefault((what, value), offer.line)) != offer.line:
                     faults[index].append(f"it has the same {what} as line {first}")
             try:
-                known[index] = _known(db, offer, file)
-                faults[index] += () if known[index] else _faults(settings, offer, file)
+                if stored := _stored_clip(db, offer, file):
+                    known[index] = stored
+                else:
+                    faults[index] += _faults(settings, offer, file)
             except Refused as fault:
                 faults[index].append(str(fault))
         _refuse_any(offers, faults)
         added = [
-            _again(db, known[index], offer, batch) if known[index] else _store(db, offer, files[index], by, batch)
+            _repeat(db, known[index], offer, batch) if index in known else _store(db, offer, files[index], by, batch)
             for index, offer in enumerate(offers)
         ]
         for index, file in files.items():
             remember_file(db, file)
-            if known[index] and batch is None:  # it may have been pruned, which a growing batch should not undo
-                store_media(db, file.path, file.titled(known[index].title))
+            if index in known and batch is None:  # it may have been pruned, which a growing batch should not undo
+                store_media(db, file.path, file.titled(added[index].submission.title))
     return added
 
 
 def takes_clips(settings: ChannelSettings) -> bool:
-    """Until a channel does, clips are kept for it. After that, a file of a kind that none takes is a mistake."""
+    """Until some channel does, any clip is stored. After that, a kind of file that no channel takes is refused."""
     return any(channel.takes & {"video", "image"} for channel in settings.channels.values())
 
 
@@ -118,14 +122,13 @@ def _refuse_any(offers: Sequence[Offer], faults: list[list[str]]) -> None:
         raise Refused(f"nothing was stored, since the batch has {count(len(bad), 'bad row')}:\n{rows}")
 
 
-def _known(db: Db, offer: Offer, file: ClipFile) -> Any:
+def _stored_clip(db: Db, offer: Offer, file: ClipFile) -> ClipRow | None:
     """The clip that this one repeats, if any. A key never moves to another file, nor a file to another key."""
     if len(offer.key or "") > LONGEST_KEY:
         raise Refused(f"its key is longer than {LONGEST_KEY} characters")
-    query = "SELECT * FROM clips JOIN items USING (item_hash) WHERE key = %s OR digest = %s"
-    rows = db.execute(query, [offer.key, file.digest]).fetchall()
+    rows = clips_with(db, offer.key, file.digest)
     for row in rows:
-        clip = f'{row.item_hash[:8]} ("{row.title}", from {row.file_name})'
+        clip = f'{row.item_hash[:8]} ("{load_item(db, row.item_hash).title}", from {row.file_name})'
         if row.digest != file.digest:
             raise Refused(
                 f'the key "{offer.key}" is that of {clip}, and {file.path} is another file; give it a new key'
@@ -138,7 +141,7 @@ def _known(db: Db, offer: Offer, file: ClipFile) -> Any:
 def _faults(settings: ChannelSettings, offer: Offer, file: ClipFile) -> Iterator[str]:
     media = file.titled(offer.title)
     plan, kind = offer.plan, media.kind
-    channels = plan.channels(settings, kind)
+    channels = settings.channels_for_clip(plan, kind)
     yield from media_faults(media, channels)
     if holds_secret(" ".join([offer.description, plan.caption, *plan.captions.values()])):
         yield "it holds one of the config's secrets"
@@ -158,42 +161,27 @@ def _faults(settings: ChannelSettings, offer: Offer, file: ClipFile) -> Iterator
             yield f"{time.astimezone(settings.zone):%Y-%m-%d %H:%M} is in the past"
 
 
-def _again(db: Db, row: Any, offer: Offer, batch: str | None) -> Added:
+def _repeat(db: Db, row: ClipRow, offer: Offer, batch: str | None) -> Added:
     """It takes a key or a batch that it lacked, so that the key guards it, and `batch approve` does not miss it."""
-    query = "UPDATE clips SET key = coalesce(key, %s), batch = coalesce(batch, %s) WHERE item_hash = %s"
-    db.execute(query, [offer.key, batch, row.item_hash])
-    first, plan = Plan.model_validate(row.plan), offer.plan
+    add_key_and_batch(db, row.item_hash, offer.key, batch)
+    item, first, plan = load_item(db, row.item_hash), Plan.model_validate(row.plan), offer.plan
     same = {
-        "title": row.title == offer.title,
-        "description": row.summary == offer.description,
+        "title": item.title == offer.title,
+        "description": item.summary == offer.description,
         "channels": first.only == plan.only,
         "caption": (first.caption, first.captions) == (plan.caption, plan.captions),
         "time": (first.at, first.times) == (plan.at, plan.times),
     }
-    submission = Submission(row.item_hash, row.title, row.status, row.reason, queued=False)
-    return Added(submission, [what for what, kept in same.items() if not kept])
+    return Added(Submission.of(item, queued=False), [what for what, kept in same.items() if not kept])
 
 
 def _store(db: Db, offer: Offer, file: ClipFile, by: str, batch: str | None) -> Added:
     store_media(db, file.path, media := file.titled(offer.title))
     canonical = f"clip:key:{offer.key}" if offer.key else f"clip:sha256:{file.digest}"
-    params = {
-        "item": hash_of(canonical),
-        "canonical": canonical,
-        "link": "",
-        "typed": "",
-        "title": offer.title,
-        "summary": offer.description,
-        "by": by,
-        "partition": partition_of(now()),
-    }
-    add_by_hand(db, params)
-    claim_keys(db, {link_key(canonical): params["item"]})
-    db.execute(
-        "INSERT INTO clips (item_hash, batch, key, digest, file_name, plan) VALUES (%s, %s, %s, %s, %s, %s)",
-        [params["item"], batch, offer.key, media.digest, media.name, Jsonb(offer.plan.model_dump(mode="json"))],
-    )
-    queue_by_hand(db, params)
-    # It is no news, so it is neither compared with stories nor judged against the brief.
-    db.execute("UPDATE items SET compared_at = now() WHERE item_hash = %(item)s", params)
-    return Added(Submission(params["item"], offer.title, "new", None, queued=True), [])
+    item_hash = hash_of(canonical)
+    add_by_hand(db, "clip", item_hash, canonical, "", offer.title, offer.description)
+    claim_keys(db, {link_key(canonical): item_hash})
+    add_clip(db, item_hash, batch, offer.key, media, offer.plan)
+    add_submitted(db, item_hash, canonical, "", offer.title, offer.description)
+    queue_for_drafting(db, item_hash, by)
+    return Added(Submission(item_hash, offer.title, "new", None, queued=True), [])

@@ -1,25 +1,26 @@
-"""Adds a story by hand. The command line, Slack and the desk are doors to `submit`."""
+"""Adds a story by hand, from its link."""
 
 import asyncio
 import warnings
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 from urllib.parse import urlsplit
 
 from newsposts_dagster.clients.http.fetch import LARGEST_PAGE, Fetcher, FetchError, PrivateAddress
-from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.text import explain, one_line, shorten
 from newsposts_dagster.ingest.entry import MAX_SUMMARY, MAX_TITLE, Entry
 from newsposts_dagster.ingest.feeds.private_links import without_any_secret
 from newsposts_dagster.ingest.feeds.wrappers import Throttled, relinked, resolve, unwrapped
-from newsposts_dagster.ingest.manual.item import Submission, add_by_hand, queue_by_hand
+from newsposts_dagster.ingest.manual.item import Submission, queue_for_drafting
 from newsposts_dagster.ingest.settings import IngestSettings
-from newsposts_dagster.rules.identity import SUBMITTED, link_key, link_keys, same_site
+from newsposts_dagster.rules.identity import link_key, link_keys, same_site
 from newsposts_dagster.rules.links import absolute, canonical_url, clean_link, hash_of
+from newsposts_dagster.store.entries import add_submitted
+from newsposts_dagster.store.item_intake import add_by_hand
 from newsposts_dagster.store.item_keys import claim_keys, holder, holders, in_turn
+from newsposts_dagster.store.items import Item, load_item
 
 with warnings.catch_warnings(action="ignore"):  # its downloader, which is never used, asks for a SOCKS library
     import trafilatura
@@ -31,47 +32,33 @@ def submit(db: Db, settings: IngestSettings, url: str, by: str, *, trusted: bool
         raise BadUsage(f'"{explain(url, 100)}" is not a link; give the whole address, from http:// or https://')
     typed = clean_link(without_any_secret(given, settings.sources))
     keys = link_keys(typed, canonical_url(typed))
-    if (known := holder(db, keys)) and not (item := _item(db, known)).wanting and not item.unresolved:
-        return _submission(item, queued=False)
+    if (known := holder(db, keys)) and not (item := load_item(db, known)).unresolved and not _can_queue(db, item):
+        return Submission.of(item, queued=False)
     entry, problem = asyncio.run(_read(settings, typed, urlsplit(typed).hostname if trusted else None))
 
     def store() -> Submission:
         item_hash = holder(db, link_keys(entry.link, entry.canonical_url)) or holder(db, keys)
-        if item_hash and entry.link != typed and _item(db, item_hash).unresolved:
+        if item_hash and entry.link != typed and load_item(db, item_hash).unresolved:
             item_hash = None
-        params = {
-            "item": item_hash or hash_of(entry.canonical_url),
-            "canonical": entry.canonical_url,
-            "link": clean_link(entry.link),
-            "typed": typed,
-            "title": entry.title,
-            "summary": entry.summary,
-            "by": by,
-            "partition": partition_of(now()),
-        }
         if item_hash is None:
-            add_by_hand(db, params)
+            item_hash = hash_of(entry.canonical_url)
+            add_by_hand(db, "story", item_hash, entry.canonical_url, clean_link(entry.link), entry.title, entry.summary)
         wanted = {link_key(entry.canonical_url), keys[-1]}
-        claim_keys(db, dict.fromkeys(wanted - holders(db, wanted).keys(), params["item"]))
-        db.execute("SELECT FROM items WHERE item_hash = %(item)s FOR NO KEY UPDATE NOWAIT", params)
-        if queued := _item(db, params["item"]).wanting:
-            queue_by_hand(db, params, trusted=trusted)
-        return replace(_submission(_item(db, params["item"]), queued), problem=problem)
+        claim_keys(db, dict.fromkeys(wanted - holders(db, wanted).keys(), item_hash))
+        db.execute("SELECT FROM items WHERE item_hash = %s FOR NO KEY UPDATE NOWAIT", [item_hash])
+        if queued := _can_queue(db, load_item(db, item_hash)):
+            add_submitted(db, item_hash, entry.canonical_url, typed, entry.title, entry.summary, trusted=trusted)
+            queue_for_drafting(db, item_hash, by)
+        return Submission.of(load_item(db, item_hash), queued, problem)
 
     return in_turn(db, store)
 
 
-def _item(db: Db, item_hash: str) -> Any:
-    """`wanting` is whether submitting it changes anything: a draft, an import or a fold stands."""
-    query = """SELECT *, revision_id IS NULL AND imported_at IS NULL AND folded_into IS NULL AND NOT unresolved
-                         AND NOT EXISTS (SELECT FROM entries e WHERE e.item_hash = i.item_hash AND source = %s)
-                         AS wanting
-               FROM items i WHERE item_hash = %s"""
-    return db.execute(query, [SUBMITTED, item_hash]).fetchone()
-
-
-def _submission(item: Any, queued: bool) -> Submission:
-    return Submission(item.item_hash, item.title or item.link, item.status, item.reason, queued)
+def _can_queue(db: Db, item: Item) -> bool:
+    """Submitting changes nothing for an item that is drafted, imported, folded, unresolved or already submitted."""
+    if item.revision_id or item.imported_at or item.folded_into or item.unresolved:
+        return False
+    return not db.first(bool, "SELECT true FROM entries WHERE item_hash = %s AND by_hand LIMIT 1", [item.item_hash])
 
 
 async def _resolved(fetcher: Fetcher, wrapper: Entry, own_host: str | None) -> Entry:

@@ -1,1 +1,1 @@
-"""One file a kind of source."""
+"""One file for each kind of source."""

@@ -1,4 +1,4 @@
-"""What the kinds that read a named service share: addresses, what a status means, shape checks and paging."""
+"""Base classes for sources that read a named service: URLs, error statuses, validation of replies, and paging."""
 
 import html
 import json
@@ -70,7 +70,7 @@ class _Grant(Shape):
 S = TypeVar("S", bound=BaseModel)
 
 
-class Problem(Exception):
+class SourceProblem(Exception):
     """Ends a poll with one of the outcomes that are problems."""
 
     def __init__(self, outcome: SourceOutcome, message: str, until: datetime | None = None) -> None:
@@ -80,11 +80,11 @@ class Problem(Exception):
 
 @dataclass(frozen=True)
 class Results:
-    """One page of them."""
+    """One page of a service's results."""
 
     entries: Sequence[Entry]
     malformed: int = 0
-    following: str | None = None  # what asks for the next page
+    following: str | None = None  # the next page's number or cursor
 
 
 def results(row: type[Row], given: Sequence[Any], following: object = None) -> Results:
@@ -165,24 +165,24 @@ class ApiSource(Service):
     min_engagement: float = Field(0, ge=0, description="A story is left until it has this many points, stars or votes.")
 
     @abstractmethod
-    async def page(self, visit: "Visit", position: str | None) -> Results:
+    async def page(self, visit: "ApiVisit", position: str | None) -> Results:
         """The first page, or the one that the page before it named."""
 
-    def problem(self, page: "Page") -> Problem | None:
-        """What a reply means, unless it is the answer that was asked for."""
+    def problem(self, page: "Page") -> SourceProblem | None:
+        """The problem that a reply reports, or None if it succeeded."""
         if page.status == 200:
             return None
         wait = asked_wait(page)
         if page.status == 429 or (page.status in (403, 503) and wait):
-            return Problem("throttled", complaint(page), wait)
-        return Problem("unauthorised" if page.status in (401, 403) else "failed", complaint(page))
+            return SourceProblem("throttled", complaint(page), wait)
+        return SourceProblem("unauthorised" if page.status in (401, 403) else "failed", complaint(page))
 
     async def read(self, fetcher: "Fetcher", cursor: Cursor) -> Reading:
-        return await Visit(self, fetcher).collect()
+        return await ApiVisit(self, fetcher).collect()
 
 
 @dataclass
-class Visit:
+class ApiVisit:
     """The requests of one poll of one source."""
 
     source: ApiSource
@@ -206,7 +206,7 @@ class Visit:
                 url, own_host=urlsplit(url).hostname, headers=sent, max_bytes=MAX_BYTES, post=post
             )
         except FetchError as error:
-            raise Problem("failed", str(error)) from None
+            raise SourceProblem("failed", str(error)) from None
         if problem := self.source.problem(page):
             raise problem
         self.spent_until = quota_reset(page)
@@ -233,11 +233,11 @@ class Visit:
                     self.notes.append(f"stopped after {count(len(positions), 'page')}, as the service is slow")
                     break
                 positions.append(page.following)
-        except Problem as raised:
+        except SourceProblem as raised:
             problem = raised
         if malformed:
             self.notes.append(f"skipped {count(malformed, 'malformed entry', 'malformed entries')}")
-            problem = problem or (None if found else Problem("failed", "no entry has the documented shape"))
+            problem = problem or (None if found else SourceProblem("failed", "no entry has the documented shape"))
         least = self.source.min_engagement
         entries = [entry for entry in found.values() if entry.engagement is None or entry.engagement >= least]
         reading = Reading("new" if entries else "empty", entries, retry_after=self.spent_until)
@@ -246,10 +246,12 @@ class Visit:
         return replace(reading, error="; ".join(map(str, filter(None, (problem, *self.notes)))) or None)
 
 
-def refused_grant(page: "Page") -> Problem | None:
+def refused_grant(page: "Page") -> SourceProblem | None:
     """OAuth refuses client credentials with 400 or 401, and Reddit also with 200."""
     if page.url.endswith("token") and (error := str(dig(document(page), "error"))) in _REFUSED_GRANTS:
-        return Problem("unauthorised", f"the credentials were refused ({error}); check client_id and client_secret")
+        return SourceProblem(
+            "unauthorised", f"the credentials were refused ({error}); check client_id and client_secret"
+        )
     return None
 
 
@@ -257,9 +259,11 @@ def parse(shape: type[S], page: "Page") -> S:
     """A 200 proves nothing: outages, consent pages and errors all arrive under it."""
     if (body := document(page)) is None:
         what = "an HTML page" if page.body.lstrip().startswith(b"<") else "something else"
-        raise Problem("failed", f"expected JSON, and got {what}")
+        raise SourceProblem("failed", f"expected JSON, and got {what}")
     try:
         return shape.model_validate(body)
     except ValidationError as error:
         place = ".".join(map(str, error.errors()[0]["loc"])) or "the top level"
-        raise Problem("failed", f"the reply is not of the documented shape, at {place} ({complaint(page)})") from None
+        raise SourceProblem(
+            "failed", f"the reply is not of the documented shape, at {place} ({complaint(page)})"
+        ) from None

@@ -1,4 +1,4 @@
-"""What a kind of source provides."""
+"""The base class of every kind of source, and the result of polling one."""
 
 import functools
 import hashlib
@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal
+from urllib.parse import urlsplit
 
 from pydantic import Field
 
@@ -31,6 +32,7 @@ class Reading:
     cursor: Cursor | None = None  # None keeps the stored one
     error: str | None = None
     retry_after: datetime | None = None
+    http_status: int | None = None  # of a feed's refusal
     lasting: bool = False  # a failure that will not pass by itself, so it is worth an alert at once
 
 
@@ -51,6 +53,11 @@ class Source(Settings):
     @abstractmethod
     def label(self) -> str:
         """The name, or one made from the settings."""
+
+    @property
+    def host(self) -> str | None:
+        """The user configured it, so it may be a private address."""
+        return urlsplit(self.address).hostname
 
     @functools.cached_property
     def address_digest(self) -> str:

@@ -63,7 +63,7 @@ class DevTo(api.ApiSource):
     def address(self) -> str:
         return self.url("/api/articles", {"tag": self.tag and self.tag.lstrip("#").lower(), "top": self.top})
 
-    async def page(self, visit: api.Visit, position: str | None) -> api.Results:
+    async def page(self, visit: api.ApiVisit, position: str | None) -> api.Results:
         turn = max(time.monotonic(), _next_turn.get(self.api_url, 0))
         _next_turn[self.api_url] = turn + GAP
         await asyncio.sleep(turn - time.monotonic())

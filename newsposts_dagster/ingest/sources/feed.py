@@ -77,12 +77,12 @@ async def _read(fetcher: "Fetcher", url: str, cursor: Cursor, discover: bool) ->
     if page.status == 304 and headers:
         return Reading("unchanged")
     if page.status != 200:
-        return _refusal(page)
+        return replace(_refusal(page), http_status=page.status)
 
     place = {key: cursor[key] for key in ("url", "found") if key in cursor}
     if page.moved and _may_keep(url, page.url):
         place["url"] = page.url
-    seen = _marks(page)
+    seen = _validators(page)
     if seen["body"] == cursor.get("body"):
         return Reading("unchanged", cursor=seen | place)
     try:
@@ -91,7 +91,9 @@ async def _read(fetcher: "Fetcher", url: str, cursor: Cursor, discover: bool) ->
         if not discover:
             raise
         page, feed = await find_feed(fetcher, page, own_host)
-        seen, place = ({}, {}) if not _may_keep(url, page.url) else (_marks(page), {"url": page.url, "found": True})
+        seen, place = (
+            ({}, {}) if not _may_keep(url, page.url) else (_validators(page), {"url": page.url, "found": True})
+        )
     entries = [relinked(e, feed.originals[e.link]) if e.link in feed.originals else e for e in feed.entries]
     skipped = f"skipped {count(feed.unusable, 'entry', 'entries')} with no usable link" if feed.unusable else None
     return Reading("new" if entries else "empty", entries, seen | place, skipped)
@@ -122,10 +124,10 @@ def _refusal(page: "Page") -> Reading:
     return Reading("unauthorised" if page.status in (401, 403) else "failed", error=error, retry_after=wait)
 
 
-def _marks(page: "Page") -> Cursor:
-    """What tells whether the next answer differs. The digest is for servers that have no validators."""
-    marks = {name: value for name in _VALIDATORS if (value := page.headers.get(name, "")) and value.isprintable()}
-    return marks | {"body": hashlib.sha256(page.body).hexdigest()[:32]}
+def _validators(page: "Page") -> Cursor:
+    """The ETag and Last-Modified headers, and a digest of the body for servers that send neither."""
+    headers = {name: value for name in _VALIDATORS if (value := page.headers.get(name, "")) and value.isprintable()}
+    return headers | {"body": hashlib.sha256(page.body).hexdigest()[:32]}
 
 
 def _may_keep(configured: str, new: str) -> bool:

@@ -45,7 +45,7 @@ class _Repository(api.Row):
         )
 
 
-class _Reply(api.Shape):
+class _Repositories(api.Shape):
     items: list[Any]
     incomplete_results: Maybe[bool] = None
 
@@ -97,30 +97,32 @@ class GitHub(api.ApiSource):
     def _terms(self) -> str:
         return " ".join(filter(None, (self.query, self.language and f"language:{self._language}")))
 
-    def problem(self, page: "Page") -> api.Problem | None:
+    def problem(self, page: "Page") -> api.SourceProblem | None:
         if page.status in (403, 429):  # GitHub asks for a minute's wait when it names none
-            return api.Problem("throttled", api.complaint(page), api.asked_wait(page) or now() + timedelta(minutes=1))
+            return api.SourceProblem(
+                "throttled", api.complaint(page), api.asked_wait(page) or now() + timedelta(minutes=1)
+            )
         return super().problem(page)
 
-    async def page(self, visit: api.Visit, position: str | None) -> api.Results:
+    async def page(self, visit: api.ApiVisit, position: str | None) -> api.Results:
         if not self.query and position is None:
             try:
                 return await self._trending(visit)
-            except api.Problem as problem:
+            except api.SourceProblem as problem:
                 visit.notes.append(f"searched instead of reading the trending page ({problem})")
                 found = await self._search(visit, 1)
                 visit.spent_until = visit.spent_until or problem.until
                 return found
         return await self._search(visit, int(position or 1))
 
-    async def _trending(self, visit: api.Visit) -> api.Results:
+    async def _trending(self, visit: api.ApiVisit) -> api.Results:
         page = await visit.get(self.address)
         found = api.results(_Repository, await asyncio.to_thread(_trending_rows, page.body))
         if not found.entries:
-            raise api.Problem("failed", "it lists no repositories")
+            raise api.SourceProblem("failed", "it lists no repositories")
         return found
 
-    async def _search(self, visit: api.Visit, number: int) -> api.Results:
+    async def _search(self, visit: api.ApiVisit, number: int) -> api.Results:
         before = (visit.started - timedelta(days=DAYS[self.since] + 1)).date()
         terms = self._terms if "created:" in self._terms else f"{self._terms} created:>{before}".strip()
         headers = {"Accept": "application/vnd.github+json"}
@@ -128,9 +130,9 @@ class GitHub(api.ApiSource):
             headers["Authorization"] = f"Bearer {self.token.get_secret_value()}"
         query = {"q": terms, "sort": "stars", "order": "desc", "per_page": 30, "page": number}
         page = await visit.get(self.url("/search/repositories", query), headers)
-        reply = api.parse(_Reply, page)
+        reply = api.parse(_Repositories, page)
         if reply.incomplete_results and not reply.items:
-            raise api.Problem("failed", "the search timed out at GitHub")
+            raise api.SourceProblem("failed", "the search timed out at GitHub")
         if reply.incomplete_results:
             visit.notes.append(f"GitHub cut page {number} of the search short")
         # The link itself is not followed, so the token goes only where the config says.

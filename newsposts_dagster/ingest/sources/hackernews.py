@@ -35,7 +35,7 @@ class _Hit(api.Row):
         )
 
 
-class _Reply(api.Shape):
+class _Hits(api.Shape):
     hits: list[Any]
     pages: Maybe[int] = Field(None, alias="nbPages")
 
@@ -56,10 +56,10 @@ class HackerNews(api.ApiSource):
             return self.url("/api/v1/search_by_date", {"query": self.query, "tags": "story"})
         return self.url("/api/v1/search", {"tags": "front_page"})
 
-    async def page(self, visit: api.Visit, position: str | None) -> api.Results:
+    async def page(self, visit: api.ApiVisit, position: str | None) -> api.Results:
         number = int(position or 0)
         url = f"{self.address}&hitsPerPage=100&page={number}"
         if self.query:  # a filter on points is documented too, but answers 400
             url += f"&numericFilters=created_at_i%3E{(visit.started - WINDOW).timestamp():.0f}"
-        reply = api.parse(_Reply, await visit.get(url))
+        reply = api.parse(_Hits, await visit.get(url))
         return api.results(_Hit, reply.hits, number + 1 < (reply.pages or 0) and number + 1)

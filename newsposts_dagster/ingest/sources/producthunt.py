@@ -46,7 +46,7 @@ class _Launch(api.Row):
         )
 
 
-class _Reply(api.Shape):
+class _Launches(api.Shape):
     edges: list[Any] = Field(validation_alias=AliasPath("data", "posts", "edges"))
     more: Maybe[bool] = Field(None, validation_alias=AliasPath("data", "posts", "pageInfo", "hasNextPage"))
     end: Maybe[str] = Field(None, validation_alias=AliasPath("data", "posts", "pageInfo", "endCursor"))
@@ -75,19 +75,19 @@ class ProductHunt(api.ApiSource):
     def address(self) -> str:
         return self.url("/v2/api/graphql", {"topic": self.topic})
 
-    def problem(self, page: "Page") -> api.Problem | None:
+    def problem(self, page: "Page") -> api.SourceProblem | None:
         error = dig(api.document(page), "errors", 0)
         if dig(error, "error") == "rate_limit_reached" or page.status == 429:
             # A query can cost more points than are left, so the reset counts even when some remain.
             seconds = dig(error, "details", "reset_in") or page.headers.get("X-Rate-Limit-Reset")
-            return api.Problem(
+            return api.SourceProblem(
                 "throttled", api.complaint(page), api.asked_wait(page) or retry_after(str(seconds), now())
             )
         if dig(error, "error") == "invalid_oauth_token":
-            return api.Problem("unauthorised", api.complaint(page))
+            return api.SourceProblem("unauthorised", api.complaint(page))
         return api.refused_grant(page) or super().problem(page)
 
-    async def page(self, visit: api.Visit, position: str | None) -> api.Results:
+    async def page(self, visit: api.ApiVisit, position: str | None) -> api.Results:
         if self.token:
             visit.headers["Authorization"] = f"Bearer {self.token.get_secret_value()}"
         elif position is None and self.client_id and self.client_secret:
@@ -102,5 +102,5 @@ class ProductHunt(api.ApiSource):
         arguments = ", ".join(f"{name}: {json.dumps(value)}" for name, value in given.items() if value)
         query = f"{{ posts(first: 20, order: VOTES, {arguments}) {{ {_FIELDS} }} }}"
         page = await visit.get(self.url("/v2/api/graphql"), post=json.dumps({"query": query}).encode())
-        reply = api.parse(_Reply, page)
+        reply = api.parse(_Launches, page)
         return api.results(_Launch, [dig(edge, "node") for edge in reply.edges], reply.more and reply.end)

@@ -56,7 +56,7 @@ class _Post(api.Row):
         )
 
 
-class _Reply(api.Shape):
+class _Listing(api.Shape):
     children: list[Any] = Field(validation_alias=AliasPath("data", "children"))
     after: Maybe[str] = Field(None, validation_alias=AliasPath("data", "after"))
 
@@ -81,17 +81,17 @@ class Reddit(api.ApiSource):
     def address(self) -> str:
         return self.url(f"/r/{self.subreddit}/{self.sort}")
 
-    def problem(self, page: "Page") -> api.Problem | None:
+    def problem(self, page: "Page") -> api.SourceProblem | None:
         if "/subreddits/search" in page.url:  # where Reddit redirects a name that it does not know
-            return api.Problem("failed", f"there is no subreddit r/{self.subreddit}")
+            return api.SourceProblem("failed", f"there is no subreddit r/{self.subreddit}")
         return api.refused_grant(page) or super().problem(page)
 
-    async def page(self, visit: api.Visit, position: str | None) -> api.Results:
+    async def page(self, visit: api.ApiVisit, position: str | None) -> api.Results:
         if position is None:
             pair = f"{self.client_id.get_secret_value()}:{self.client_secret.get_secret_value()}"
             remember(basic := base64.b64encode(pair.encode()).decode())
             visit.headers |= {"User-Agent": self.user_agent, "Authorization": f"Basic {basic}"}
             await visit.sign_in(self.url("/api/v1/access_token", origin=SITE), {"grant_type": "client_credentials"})
         query = {"t": "day" if self.sort == "top" else None, "limit": 100, "raw_json": 1, "after": position}
-        reply = api.parse(_Reply, await visit.get(self.url(f"/r/{self.subreddit}/{self.sort}", query)))
+        reply = api.parse(_Listing, await visit.get(self.url(f"/r/{self.subreddit}/{self.sort}", query)))
         return api.results(_Post, [dig(child, "data") for child in reply.children], reply.after)

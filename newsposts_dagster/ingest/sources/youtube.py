@@ -44,12 +44,12 @@ class _Video(api.Row):
         )
 
 
-class _Reply(api.Shape):
+class _Videos(api.Shape):
     items: list[Any]
     following: Maybe[str] = Field(None, alias="nextPageToken")
 
 
-class YouTube(api.ApiSource):
+class YouTubeSource(api.ApiSource):
     origin = "https://youtube.googleapis.com"
     kind: str = "youtube"
     channel_id: Text | None = Field(None, description="Read this channel's feed. It starts with UC.")
@@ -67,7 +67,7 @@ class YouTube(api.ApiSource):
         return {**given, "every": "1h"} if searches else given
 
     @model_validator(mode="after")
-    def _feed_or_search(self) -> "YouTube":
+    def _feed_or_search(self) -> "YouTubeSource":
         if bool(self.channel_id) == bool(self.query):
             raise invalid("give either `channel_id`, or `query` with `api_key`")
         if self.query and not self.api_key:
@@ -88,23 +88,23 @@ class YouTube(api.ApiSource):
             return self.url("/youtube/v3/search", {"q": self.query})
         return self.url("/feeds/videos.xml", {"channel_id": self.channel_id}, SITE)
 
-    def problem(self, page: "Page") -> api.Problem | None:
+    def problem(self, page: "Page") -> api.SourceProblem | None:
         said = str(dig(api.document(page), "error")) if page.status != 200 else ""
         if any(sign in said for sign in ("quotaExceeded", "dailyLimitExceeded", "per day")):
-            return api.Problem("throttled", "the key's quota for the day is used up", next_quota_day(now()))
+            return api.SourceProblem("throttled", "the key's quota for the day is used up", next_quota_day(now()))
         if "ratelimitexceeded" in said.lower():
-            return api.Problem("throttled", api.complaint(page), api.asked_wait(page))
+            return api.SourceProblem("throttled", api.complaint(page), api.asked_wait(page))
         if any(sign in said for sign in ("API_KEY_", "API key", "keyInvalid")):  # these come with 400
-            return api.Problem("unauthorised", f"`api_key` was refused ({api.complaint(page)})")
+            return api.SourceProblem("unauthorised", f"`api_key` was refused ({api.complaint(page)})")
         return super().problem(page)
 
     async def read(self, fetcher: "Fetcher", cursor: Cursor) -> Reading:
         if self.channel_id:
             reading = await read_feed(fetcher, self.address, cursor)
-            if "HTTP 404" in (reading.error or ""):
+            if reading.http_status == 404:
                 return replace(reading, error="HTTP 404: a wrong id, or YouTube's feeds are down, which can last days")
             return reading
-        visit = api.Visit(self, fetcher, dict(cursor))
+        visit = api.ApiVisit(self, fetcher, dict(cursor))
         if self.api_key:
             visit.headers["X-Goog-Api-Key"] = self.api_key.get_secret_value()  # not in the URL, which errors quote
         if (resets := next_quota_day(visit.started).isoformat()) != cursor.get("resets"):
@@ -114,28 +114,28 @@ class YouTube(api.ApiSource):
             visit.cursor["read_at"] = visit.started.isoformat()
         return replace(reading, cursor=visit.cursor)
 
-    async def page(self, visit: api.Visit, position: str | None) -> api.Results:
+    async def page(self, visit: api.ApiVisit, position: str | None) -> api.Results:
         if visit.cursor["searches"] >= self.searches_per_day:
             message = f"used its {self.searches_per_day} `searches_per_day`; they return at midnight Pacific time"
-            raise api.Problem("throttled", message, next_quota_day(visit.started))
+            raise api.SourceProblem("throttled", message, next_quota_day(visit.started))
         visit.cursor["searches"] += 1  # a call that fails is charged too
         after = visit.started - WINDOW
         if (last := parse_time(visit.cursor.get("read_at"))) and not self.min_engagement:  # views take time to come
             after = max(after, last - OVERLAP)
         query = {"part": "snippet", "q": self.query, "type": "video", "order": "date", "maxResults": 50}
         query |= {"publishedAfter": f"{after:%Y-%m-%dT%H:%M:%SZ}", "pageToken": position}
-        reply = api.parse(_Reply, await visit.get(self.url("/youtube/v3/search", query)))
+        reply = api.parse(_Videos, await visit.get(self.url("/youtube/v3/search", query)))
         ids = [str(dig(item, "id", "videoId") or "") for item in reply.items]
         views = await self._views(visit, ",".join(filter(None, ids))) if any(ids) else {}
         videos = [item | {"views": views.get(key)} if key else None for key, item in zip(ids, reply.items, strict=True)]
         return api.results(_Video, videos, reply.following)
 
-    async def _views(self, visit: api.Visit, ids: str) -> dict[str, object]:
+    async def _views(self, visit: api.ApiVisit, ids: str) -> dict[str, object]:
         """A search gives no counts. They cost one unit of another quota, and the videos matter more."""
         try:
             page = await visit.get(self.url("/youtube/v3/videos", {"part": "statistics", "id": ids}))
-            videos = api.parse(_Reply, page).items
-        except api.Problem as problem:
+            videos = api.parse(_Videos, page).items
+        except api.SourceProblem as problem:
             if self.min_engagement:
                 raise
             visit.notes.append(f"no view counts ({problem})")

@@ -1,0 +1,118 @@
+"""Stores each entry once, however often its source shows it."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from newsposts_dagster.core.database import Db, Run
+from newsposts_dagster.ingest.entry import Entry
+from newsposts_dagster.ingest.filters import filter_reason
+from newsposts_dagster.ingest.sources.base import Source
+from newsposts_dagster.rules.identity import respelled, words_of
+from newsposts_dagster.store.entries import add_polled, update_engagement
+
+
+@dataclass(frozen=True)
+class Document:
+    """What one poll of one source showed."""
+
+    source: Source
+    keyed_as: str | None  # its first name, if it has been renamed
+    entries: Sequence[Entry]
+    picks: set[tuple[str, str]] | None  # at an address's first poll, the entries that are not baseline
+
+    def fingerprints(self) -> Iterator[tuple[bytes, Entry]]:
+        name = self.keyed_as or self.source.label
+        return ((fingerprint(name, e.guid, e.canonical_url, e.title), e) for e in self.entries)
+
+
+def first_poll_picks(
+    source: Source, entries: Sequence[Entry], most: int, max_age: timedelta, at: datetime
+) -> set[tuple[str, str]]:
+    """The canonical URL and title of the newest fresh entries. Undated ones count as seen now, in their order.
+
+    Filtered entries are added without counting, so that they are stored with their filter's reason, not as baseline.
+    """
+
+    def age(entry: Entry) -> timedelta:
+        return at - min(entry.published_at or at, at)
+
+    filtered, fresh = set(), []
+    for entry in sorted(entries, key=age):
+        if filter_reason(source.include, source.exclude, entry.title, entry.summary):
+            filtered.add((entry.canonical_url, entry.title))
+        elif age(entry) <= max_age:
+            fresh.append((entry.canonical_url, entry.title))
+    return filtered.union(list(dict.fromkeys(fresh))[:most])
+
+
+def fingerprint(source: str, guid: str | None, canonical_url: str, title: str) -> bytes:
+    parts = (source, canonical_url, title) if guid is None else (source, guid, canonical_url, title)
+    return hashlib.sha256("\n".join(parts).encode()).digest()[:16]
+
+
+def add_entries(db: Db, run: Run, documents: Sequence[Document]) -> Counter[str]:
+    """How many entries of each source were new. A known one only has its engagement brought up to date.
+
+    Call it in a transaction, under the poll's lock: nothing else may add these sources' entries meanwhile.
+    """
+    new: dict[bytes, tuple[str, Document, Entry, bool]] = {}
+    for document in documents:
+        shared, name = _shared_pages(document.entries), document.source.label
+        for key, e in document.fingerprints():
+            new.setdefault(key, (name, document, e, bool(shared) and e.link.partition("#")[0] in shared))
+    if not new:
+        return Counter()
+    known = {key: new.pop(key) for key in db.all(bytes, _KNOWN, [_array(list(new))])}
+    # An address that shows entries which this source has shown before is the same feed, moved or with a new token.
+    met = {name for name, *_ in known.values()}
+    if figures := {key: e.engagement for key, (_, _, e, _) in known.items() if e.engagement is not None}:
+        update_engagement(db, figures)
+
+    def rows() -> Iterator[tuple[object, ...]]:
+        for key, (name, d, e, shares_link) in new.items():
+            baseline = d.picks is not None and name not in met and (e.canonical_url, e.title) not in d.picks
+            words = name, d.keyed_as, e.guid, e.link, e.canonical_url, e.title, e.summary
+            yield (
+                key,
+                *words,
+                e.published_at,
+                e.author,
+                e.engagement,
+                e.unresolved,
+                baseline,
+                shares_link,
+                run.partition,
+            )
+
+    add_polled(db, rows())
+    if unresolved := [key for key, (_, _, e, _) in new.items() if e.unresolved]:
+        db.execute(_QUEUE_UNRESOLVED, [_array(unresolved)])
+    return Counter(name for name, _, _, _ in new.values())
+
+
+def _shared_pages(entries: Sequence[Entry]) -> set[str]:
+    """Pages at which this document shows different stories. Claiming sees only its new entries, so it cannot tell."""
+    first: dict[str, Entry] = {}
+    pages = ((entry.link.partition("#")[0], entry) for entry in entries)
+    return {
+        page
+        for page, entry in pages
+        if (other := first.setdefault(page, entry)) is not entry and not _same_story(other, entry)
+    }
+
+
+def _same_story(one: Entry, other: Entry) -> bool:
+    return words_of(one.title) == words_of(other.title) or (
+        one.guid == other.guid and respelled(one.title, other.title)
+    )
+
+
+def _array(fingerprints: list[bytes]) -> str:
+    return f"{{{','.join(map(bytes.hex, fingerprints))}}}"
+
+
+_KNOWN = "SELECT uuid_send(fingerprint) FROM entries WHERE fingerprint = ANY(%s::uuid[])"
+_QUEUE_UNRESOLVED = "INSERT INTO unresolved_entries SELECT id FROM entries WHERE fingerprint = ANY(%s::uuid[])"
