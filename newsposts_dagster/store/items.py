@@ -75,6 +75,7 @@ class Item:
     first_seen_at: datetime
     fresh_from: datetime
     partition_key: str
+    run_id: str
     status: ItemStatus
     reason_code: ReasonCode | None
     reason: str | None

@@ -6,7 +6,6 @@ import pytest
 
 from newsposts_dagster.actions import correct, revise
 from newsposts_dagster.actions.decide import time_out
-from newsposts_dagster.store.clips import batch_items
 from newsposts_dagster.content.media import read_media
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import Refused
@@ -16,6 +15,7 @@ from newsposts_dagster.reports.checks import check_claims, check_drafts
 from newsposts_dagster.review.email.messages import review_letter
 from newsposts_dagster.review.view import load_reviews
 from newsposts_dagster.runtime.upkeep.retention import prune
+from newsposts_dagster.store.clips import batch_items
 from newsposts_dagster.store.revisions import load_revision
 from newsposts_dagster_tests.channels.clipped import MP4
 from newsposts_dagster_tests.newsroom import EDITOR
@@ -36,7 +36,7 @@ def test_clips_and_stories_each_go_only_to_channels_that_take_them(room, studio)
     assert list(texts(room, room.story("Harbour!", "."))) == ["box", "wall"]
     assert not room.sql("SELECT 1 FROM items WHERE duplicate_of IS NOT NULL")
     run = room.live_run()
-    assert not any((check_claims(room.db, run) | check_drafts(room.db, run, 3)).values())
+    assert not any((check_claims(room.db, run) | check_drafts(room.db, run)).values())
 
 
 def test_the_model_drafts_only_the_captions_that_were_not_given(room, studio, model):

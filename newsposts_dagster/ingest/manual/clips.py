@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from newsposts_dagster.channels.settings import ChannelSettings
-from newsposts_dagster.content.clip import Plan
 from newsposts_dagster.channels.drafts import media_faults
-from newsposts_dagster.store.media import store_media
+from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.channels.text_rules import TextRules
+from newsposts_dagster.content.clip import Plan
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, lock_transaction
 from newsposts_dagster.core.errors import Refused
@@ -25,6 +24,7 @@ from newsposts_dagster.store.entries import add_submitted
 from newsposts_dagster.store.item_intake import add_by_hand
 from newsposts_dagster.store.item_keys import claim_keys
 from newsposts_dagster.store.items import load_item
+from newsposts_dagster.store.media import store_media
 
 LONGEST_KEY = 200
 
