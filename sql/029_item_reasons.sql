@@ -91,7 +91,7 @@ BEGIN
     RETURN NEW;
 END $$;
 
--- However a reopened story's new draft ends, the posts that are live or on their way still stand.
+-- However a reopened story's new draft ends, the posts that are live or on their way still decide its status.
 CREATE OR REPLACE FUNCTION keep_standing() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
     posts record := posts_standing(NEW.item_hash);
@@ -124,37 +124,11 @@ BEGIN
     RETURN NULL;
 END $$;
 
-CREATE OR REPLACE FUNCTION after_restore() RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-    doubt text := 'restored from a backup, so it may have been posted since';
-BEGIN
-    -- A failed post may have been sent again since. The ledger has no such move, since nothing else undoes a proof.
-    ALTER TABLE publish_log DISABLE TRIGGER guard_move;
-    UPDATE publish_log SET state = 'needs_person', changed_at = clock_timestamp() WHERE state = 'failed';
-    ALTER TABLE publish_log ENABLE TRIGGER guard_move;
-    UPDATE publish_log SET state = 'uncertain' WHERE state = 'sending';
-    UPDATE publish_log
-    SET state = 'needs_person', doubted = true, retry_at = NULL,
-        error = CASE WHEN state = 'needs_person' AND strpos(error, doubt) = 0 THEN error || '; ' || doubt ELSE doubt END,
-        handle = CASE WHEN platform_post_id IS NULL OR doubted THEN handle ELSE '{}' END,
-        first_sent_at = coalesce(first_sent_at, least(wanted_at, changed_at)),
-        sent_at = now(), attempt_deadline = greatest(attempt_deadline, now())
-    WHERE unfinished(state) AND (platform_post_id IS NULL OR is_gone(id, platform_post_id));
-    UPDATE install SET paused = true, paused_by = 'a restore', paused_at = now(), restored_at = now();
-    PERFORM close_review(item_hash, 'stale') FROM reviews WHERE closed_at IS NULL;
+CREATE OR REPLACE FUNCTION items_after_restore() RETURNS void LANGUAGE sql AS $$
     UPDATE items SET status = 'filtered', reason_code = 'possibly_posted', reason = possibly_posted(), leased_by = NULL
     WHERE in_flight(status);
-    UPDATE sources SET caught_up_at = NULL;
-    -- Commands typed in Slack since the backup have been carried out already.
-    UPDATE slack_channels SET read_to = now();
-    DELETE FROM slack_notes;
-    DELETE FROM desk_sessions;  -- some may have been signed out since
-    DELETE FROM automation;  -- what ran the backup's home says nothing about this one
-    DELETE FROM automation_ticks;
-    DELETE FROM observed_problems;
-    UPDATE alerts SET sent_at = coalesce(sent_at, now()), clear_sent_at = cleared_at;
-    PERFORM start_afresh_here();
-END $$;
+    UPDATE sources SET caught_up_at = NULL
+$$;
 
 -- Two items turn out to be one story. Their keys stay where they are, and lead on through `same_as`.
 CREATE OR REPLACE FUNCTION merge_item(item text, kept text, why text) RETURNS void LANGUAGE sql AS $$

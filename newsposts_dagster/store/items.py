@@ -22,7 +22,7 @@
                               stale
     any                       new                   request_draft: an editor redrafts, reopens or submits it
     never sent                filtered              item_intake.mark_imported
-    in flight                 filtered              after_restore(), trigger hold_back: it is older than a restore
+    in flight                 filtered              items_after_restore(), trigger hold_back: it predates a restore
 
 "In flight" is new, failed or pending_approval. Triggers adjust these moves, whoever makes them:
 
