@@ -8,11 +8,11 @@ from pathlib import Path
 from dotenv import dotenv_values
 from pydantic import Field, IPvAnyAddress, model_validator
 
-from newsposts_dagster.core.decoding import decode
+from newsposts_dagster.core.bounded_yaml import MAX_BYTES
 from newsposts_dagster.core.errors import BadUsage
-from newsposts_dagster.core.files import read_up_to
+from newsposts_dagster.core.files import decode, read_up_to
 from newsposts_dagster.core.settings import BaseUrl, Settings, WebUrl, invalid, suggest
-from newsposts_dagster.core.yaml_file import read_yaml
+from newsposts_dagster.core.yaml_file import parse_settings
 from newsposts_dagster.digest.settings import DigestSettings
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.ingest.settings import IngestSettings
@@ -44,9 +44,8 @@ class Config(IngestSettings, RetentionSettings, TriageSettings, DraftingSettings
         for name, channel in self.channels.items():
             for source in channel.sources or ():
                 if source not in names:
-                    raise invalid(
-                        f'no source is named "{source}"; {suggest(source, names)}', "channels", name, "sources"
-                    )
+                    fault = f'no source is named "{source}"; {suggest(source, names)}'
+                    raise invalid(fault, "channels", name, "sources")
         return self
 
 
@@ -64,4 +63,4 @@ def load_config(folder: Path) -> Config:
     path = folder / CONFIG_FILE
     if not path.is_file():
         raise BadUsage(f"there is no {CONFIG_FILE} in {folder}; run newsposts init, or name a home with --home")
-    return read_yaml(path, Config, variables(folder)).at_home(folder)
+    return parse_settings(CONFIG_FILE, read_up_to(path, MAX_BYTES), Config, variables(folder)).at_home(folder)

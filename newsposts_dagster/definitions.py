@@ -2,28 +2,17 @@
 
 import dagster as dg
 
-from newsposts_dagster.defs import (
-    decisions,
-    digest,
-    health,
-    ingest,
-    metrics_and_audit,
-    posts,
-    problems,
-    recovery,
-    review,
-    upkeep,
-)
+from newsposts_dagster.defs import digest, health, ingest, metrics_and_audit, posts, recovery, review, upkeep
 from newsposts_dagster.defs.jobs import COLLECT_DECISIONS, POLL
 from newsposts_dagster.defs.resources import Newsroom, in_own_instance
 
 defs = dg.Definitions.merge(
     dg.Definitions(
-        assets=dg.load_assets_from_modules([ingest, review, decisions]),
+        assets=dg.load_assets_from_modules([ingest, review]),
         jobs=[POLL, COLLECT_DECISIONS],
         schedules=[recovery.poll_schedule],
         sensors=[
-            decisions.decisions_sensor,
+            review.decisions_sensor,
             recovery.recovery_sensor,
             recovery.failure_sensor,
             review.review_email_sensor,
@@ -36,6 +25,5 @@ defs = dg.Definitions.merge(
     metrics_and_audit.definitions(),
     digest.definitions(),
     health.definitions(),
-    problems.definitions(),
     upkeep.definitions(),
 )

@@ -1,1 +1,1 @@
-"""Clients and building blocks that every stage shares."""
+"""What every part needs: the database, time, errors, files, text, settings and secrets."""

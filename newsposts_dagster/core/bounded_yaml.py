@@ -1,4 +1,4 @@
-"""Reads YAML only once it is known to be small. Aliases and merges can make a few lines stand for gigabytes."""
+"""Loads YAML within size limits, since aliases and merges can expand a few lines into gigabytes."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -12,8 +12,8 @@ from psycopg import sql
 from psycopg.abc import Params, QueryNoTemplate
 from psycopg.rows import RowFactory, class_row, namedtuple_row, scalar_row, tuple_row
 
-from newsposts_dagster.core.bundled import bundled
 from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.files import bundled
 
 Row = TypeVar("Row")
 

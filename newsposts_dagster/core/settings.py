@@ -46,7 +46,7 @@ def suggest(word: str, valid: Iterable[str]) -> str:
 
 
 def invalid(message: str, *place: str | int) -> PydanticCustomError:
-    """An error that a model's validator pins on one of the model's own keys."""
+    """An error from a model's validator, reported at the line of one of the model's keys."""
     return PydanticCustomError("invalid", "{message}", {"message": message, "place": place})
 
 
@@ -57,7 +57,7 @@ def require_distinct(values: Iterable[str | None], what: str, key: str) -> None:
 
 
 def as_switch(given: object) -> bool | None:
-    """What `yes`, `off` and the like say. None for anything else."""
+    """The boolean for `yes`, `off` and the like. None for anything else."""
     return _SWITCH.get(str(given).strip().lower()) if isinstance(given, str | bool) else None
 
 
@@ -199,8 +199,8 @@ SlackChannel = Annotated[
 ]
 
 
-def _require_as_meant(given: object, value: object) -> None:
-    """Refuses what pydantic converts without complaint, though not to what was meant."""
+def _reject_surprising_conversion(given: object, value: object) -> None:
+    """Refuses a value that pydantic accepts, but converts to something that the user did not mean."""
     written = str(given).strip() if isinstance(given, str | int | float) else ""
     if type(value) is date and written and not re.match(r"[12]\d{3}-", written):
         raise ValueError(DATE_FORM)  # a number would be seconds since 1970
@@ -229,7 +229,7 @@ class Settings(BaseModel):
 
     @field_validator("*", mode="wrap")
     @classmethod
-    def _as_meant(cls, given: Any, convert: ValidatorFunctionWrapHandler, about: ValidationInfo) -> Any:
+    def _convert_strictly(cls, given: Any, convert: ValidatorFunctionWrapHandler, about: ValidationInfo) -> Any:
         try:
             value = convert(given)
         except ValidationError as error:
@@ -237,7 +237,7 @@ class Settings(BaseModel):
                 meaning = cls.model_fields[about.field_name or ""].description or ""
                 raise invalid(f"is not in the right form. {meaning}".strip()) from None
             raise
-        _require_as_meant(given, value)
+        _reject_surprising_conversion(given, value)
         return value
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
@@ -11,9 +10,8 @@ from pydantic_core import ErrorDetails
 
 from newsposts_dagster.core import secrets
 from newsposts_dagster.core.bounded_yaml import LONGEST_VALUE, MAX_BYTES, TooLarge, compose_yaml
-from newsposts_dagster.core.decoding import decode
 from newsposts_dagster.core.errors import BadUsage
-from newsposts_dagster.core.files import read_up_to
+from newsposts_dagster.core.files import decode
 from newsposts_dagster.core.settings import DATE_FORM, suggest
 from newsposts_dagster.core.text import shorten
 
@@ -23,7 +21,7 @@ LONGEST_FAULT = 500
 Place = tuple[str | int, ...]
 M = TypeVar("M", bound=BaseModel)
 
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
+VARIABLE = re.compile(r"\$\{(\w+)\}")
 _SECRET_NAME = re.compile("TOKEN|KEY|SECRET|PASS", re.IGNORECASE)
 # Where YAML needs a space: in an indent, or after a dash or a key. It would read one as part of the word.
 _PASTED_SPACE = re.compile(rb"^ *(?:- +)?(?:-|\w+:)?\xc2\xa0", re.MULTILINE)
@@ -35,7 +33,7 @@ class _Reader:
 
     def __init__(self, name: str, text: str, variables: Mapping[str, str]) -> None:
         self.name, self.written, self.variables = name, text.splitlines(), variables
-        self.room = MAX_BYTES  # for what variables add
+        self.bytes_left = MAX_BYTES  # for what variables add
         self.lines: dict[Place, int] = {}
         self.unset: dict[str, str] = {}  # each variable's fault, so that all are named at once
 
@@ -48,12 +46,8 @@ class _Reader:
     def read(self, node: yaml.Node, place: Place = ()) -> Any:
         self.lines.setdefault(place, node.start_mark.line + 1)
         if node.tag.startswith("!"):
-            raise BadUsage(
-                self.fault(
-                    place,
-                    "starts with !, which YAML takes for a tag; put it in quotes, or write ${NAME} for a variable",
-                )
-            )
+            advice = "put it in quotes, or write ${NAME} for a variable"
+            raise BadUsage(self.fault(place, f"starts with !, which YAML takes for a tag; {advice}"))
         if isinstance(node, yaml.SequenceNode):
             return [self.read(child, (*place, index)) for index, child in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
@@ -65,9 +59,9 @@ class _Reader:
         return None
 
     def _text(self, written: str, place: Place) -> str:
-        if "${" in _VARIABLE.sub("", written) or (written.startswith("$") and written[1:] in self.variables):
+        if "${" in VARIABLE.sub("", written) or (written.startswith("$") and written[1:] in self.variables):
             raise BadUsage(self.fault(place, "write a variable as ${NAME}, with only its name between the braces"))
-        text = _VARIABLE.sub(lambda match: self._variable(match[1], place), written)
+        text = VARIABLE.sub(lambda match: self._variable(match[1], place), written)
         if len(text) > LONGEST_VALUE:
             raise BadUsage(self.fault(place, f"is longer than {LONGEST_VALUE:,} characters"))
         return text
@@ -96,8 +90,8 @@ class _Reader:
             if name not in self.unset and len(self.unset) < MOST_FAULTS:
                 self.unset[name] = self.fault(place, f"{name} is not set; put it in the environment or in .env")
             return ""
-        self.room -= len(self.variables[name])
-        if self.room < 0:
+        self.bytes_left -= len(self.variables[name])
+        if self.bytes_left < 0:
             raise BadUsage(self.fault(place, f"its variables make the file larger than {MAX_BYTES // 10**6} MB"))
         secrets.note_variable(self.variables[name])
         if _SECRET_NAME.search(name):
@@ -150,19 +144,18 @@ def _syntax_fault(name: str, content: bytes, error: yaml.YAMLError) -> str:
     return f"{name}, line {error.problem_mark.line + 1}: not valid YAML: {error.problem}{hint}"
 
 
-def read_yaml(path: Path, model: type[M], variables: Mapping[str, str]) -> M:
-    """`${NAME}` in a value is replaced from `variables`. Raises `BadUsage`."""
-    content = read_up_to(path, MAX_BYTES)
+def parse_settings(name: str, content: bytes, model: type[M], variables: Mapping[str, str]) -> M:
+    """`name` is the file's, for errors. `${NAME}` in a value is replaced from `variables`. Raises `BadUsage`."""
     if pasted := _PASTED_SPACE.search(content):
         number = content.count(b"\n", 0, pasted.start()) + 1
-        raise BadUsage(f"{path.name}, line {number}: holds a no-break space, as pasted text does; type a plain one")
+        raise BadUsage(f"{name}, line {number}: holds a no-break space, as pasted text does; type a plain one")
     try:
         root = compose_yaml(content)
     except TooLarge as error:
-        raise BadUsage(f"{path.name} {error}") from None
+        raise BadUsage(f"{name} {error}") from None
     except yaml.YAMLError as error:
-        raise BadUsage(_syntax_fault(path.name, content, error)) from None
-    reader = _Reader(path.name, decode(content), variables)
+        raise BadUsage(_syntax_fault(name, content, error)) from None
+    reader = _Reader(name, decode(content), variables)
     values = reader.read(root) if root else None
     if reader.unset:
         raise BadUsage("\n".join(reader.unset.values()))

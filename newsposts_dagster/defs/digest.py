@@ -6,16 +6,16 @@ import dagster as dg
 
 from newsposts_dagster.core.text import count
 from newsposts_dagster.defs.jobs import asset_job, request
-from newsposts_dagster.defs.reporting import Results
-from newsposts_dagster.defs.resources import HOURLY, Newsroom, stage_asset
+from newsposts_dagster.defs.reporting import StageReport
+from newsposts_dagster.defs.resources import HOURLY, Newsroom, Stage, stage_asset
 from newsposts_dagster.digest.checks import check_deliveries, check_summaries
 from newsposts_dagster.digest.days import day_of
 from newsposts_dagster.digest.delivery import deliver_if_due, is_due
 from newsposts_dagster.digest.summaries import summarise_day
 from newsposts_dagster.reports.asset_tables import DELIVERIES, SUMMARIES
-from newsposts_dagster.runtime.dagster.current_home import current_home
 from newsposts_dagster.runtime.dagster.instance import unfinished_runs
 from newsposts_dagster.runtime.digest_sorter import DigestSorter
+from newsposts_dagster.runtime.home import current_home
 from newsposts_dagster.store import runs
 
 _CONFIG = current_home().config
@@ -32,22 +32,20 @@ DAILY = dg.DailyPartitionsDefinition(
     deps=[dg.AssetDep("near_duplicate_flags", partition_mapping=dg.LastPartitionMapping())],
     checks=["citations", "grounding", "all_summarised"],
 )
-def trend_summaries(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
+def trend_summaries(stage: Stage) -> StageReport:
     """The day's top stories, one row per event, summarised with cited key points. A rerun does what is missing."""
-    with newsroom.stage(context) as stage:
-        day = date.fromisoformat(context.partition_key)
-        events = summarise_day(stage.db, stage.config, day, DigestSorter(stage.config))
-        summary = f"{'Summarised' if stage.config.model else 'Listed'} {count(events, 'event')} of {day}."
-        yield stage.result(SUMMARIES, events, summary, check_summaries(stage.db, day))
+    day = date.fromisoformat(stage.context.partition_key)
+    events = summarise_day(stage.db, stage.config, day, DigestSorter(stage.config))
+    summary = f"{'Summarised' if stage.config.model else 'Listed'} {count(events, 'event')} of {day}."
+    return StageReport(events, summary, check_summaries(stage.db, day))
 
 
-@stage_asset(DELIVERIES, "email", partitions=DAILY, deps=[trend_summaries], checks=["delivered"])
-def daily_digest(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
+@stage_asset(DELIVERIES, "email", partitions=DAILY, deps=["trend_summaries"], checks=["delivered"])
+def daily_digest(stage: Stage) -> StageReport:
     """The stored digest, sent once to each recipient from `send_at` on the next day. Older days are never sent."""
-    with newsroom.stage(context) as stage:
-        day = date.fromisoformat(context.partition_key)
-        done = deliver_if_due(stage.db, stage.config, day)
-        yield stage.result(DELIVERIES, done.sent, done.summary, check_deliveries(stage.db, day))
+    day = date.fromisoformat(stage.context.partition_key)
+    done = deliver_if_due(stage.db, stage.config, day)
+    return StageReport(done.sent, done.summary, check_deliveries(stage.db, day))
 
 
 DIGEST = asset_job(

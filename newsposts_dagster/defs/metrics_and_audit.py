@@ -5,8 +5,8 @@ import dagster as dg
 from newsposts_dagster.core.text import count
 from newsposts_dagster.defs.jobs import AUDIT, COLLECT_METRICS, daily_schedule, request
 from newsposts_dagster.defs.posts import KEYS
-from newsposts_dagster.defs.reporting import Results
-from newsposts_dagster.defs.resources import Newsroom, stage_asset
+from newsposts_dagster.defs.reporting import StageReport
+from newsposts_dagster.defs.resources import Newsroom, Stage, stage_asset
 from newsposts_dagster.publishing.audit import audit
 from newsposts_dagster.publishing.metrics import channels_to_measure, collect_metrics
 from newsposts_dagster.publishing.read_back import ReadBack
@@ -23,19 +23,17 @@ def _summarise(readings: dict[str, ReadBack]) -> tuple[int, str]:
 
 
 @stage_asset(METRICS, deps=list(KEYS.values()))
-def post_metrics(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
+def post_metrics(stage: Stage) -> StageReport:
     """Each post's engagement, read 1 hour, 6 hours, and 1, 3, 7 and 30 days after it went out."""
-    with newsroom.stage(context) as stage:
-        readings = collect_metrics(stage.home.store, stage.config)
-        yield stage.result(METRICS, *_summarise(readings))
+    readings = collect_metrics(stage.home.store, stage.config)
+    return StageReport(*_summarise(readings))
 
 
 @stage_asset(AUDITED, deps=list(KEYS.values()))
-def post_audit(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
+def post_audit(stage: Stage) -> StageReport:
     """The last week's posts as the platforms have them. One that is gone or changed goes to a person."""
-    with newsroom.stage(context) as stage:
-        readings = audit(stage.home.store, stage.config)
-        yield stage.result(AUDITED, *_summarise(readings))
+    readings = audit(stage.home.store, stage.config)
+    return StageReport(*_summarise(readings))
 
 
 @dg.schedule(cron_schedule="7-59/15 * * * *", job=COLLECT_METRICS, default_status=dg.DefaultScheduleStatus.RUNNING)

@@ -4,16 +4,15 @@ import dagster as dg
 
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.defs.jobs import PUBLISH, request
-from newsposts_dagster.defs.reporting import Results, check_specs, materialised, table_preview, table_schema
+from newsposts_dagster.defs.reporting import Results, StageReport, check_specs, table_schema
 from newsposts_dagster.defs.resources import GROUP, Newsroom, post_keys
 from newsposts_dagster.publishing.dispatcher import channels_with_work, dispatch, tidy
 from newsposts_dagster.reports.asset_tables import POSTS
 from newsposts_dagster.reports.checks import check_posts
 from newsposts_dagster.reports.run_summaries import channel_summary
-from newsposts_dagster.runtime.dagster.current_home import current_home
 from newsposts_dagster.runtime.dagster.instance import unfinished_runs
 from newsposts_dagster.runtime.dagster.run_tags import SENSOR_TAG
-from newsposts_dagster.runtime.home import Home
+from newsposts_dagster.runtime.home import Home, current_home
 from newsposts_dagster.store.runs import is_backing_off
 
 KEYS = post_keys()
@@ -40,8 +39,7 @@ def _posts(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
         for name, rows in published.items():
             checked = check_posts(db, name).items()
             offenders = {check: found for check, found in checked if dg.AssetCheckKey(KEYS[name], check) in selected}
-            summary = channel_summary(db, name, rows)
-            yield materialised(table_preview(db, POSTS, name), rows, summary, offenders, KEYS[name])
+            yield StageReport(rows, channel_summary(db, name, rows), offenders).result(db, POSTS, name, KEYS[name])
 
 
 def definitions() -> dg.Definitions:

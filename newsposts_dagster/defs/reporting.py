@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -81,7 +81,7 @@ def check_specs(
     ]
 
 
-def check_result(name: str, offenders: list[Offender], asset: dg.AssetKey | None) -> dg.AssetCheckResult:
+def check_result(name: str, offenders: list[Offender], asset: dg.AssetKey) -> dg.AssetCheckResult:
     shown = offenders[:OFFENDERS_SHOWN]
     first = "; ".join(f"{offender.row}: {offender.problem}" for offender in offenders[:3])
     table = markdown_table(["row", "problem"], shown)
@@ -95,16 +95,16 @@ def check_result(name: str, offenders: list[Offender], asset: dg.AssetKey | None
     )
 
 
-def materialised(
-    table: Mapping[str, Any],
-    rows: int,
-    summary: str,
-    offenders: Offenders | None = None,
-    asset: dg.AssetKey | None = None,
-) -> dg.MaterializeResult[None]:
-    """`rows` is what this run did; the table's row count is what the partition holds."""
-    return dg.MaterializeResult(
-        asset_key=asset,
-        metadata={"summary": summary, "rows": rows, **table},
-        check_results=[check_result(name, found, asset) for name, found in (offenders or {}).items()],
-    )
+@dataclass(frozen=True)
+class StageReport:
+    rows: int  # what this run did; the table's row count is what the partition holds
+    summary: str
+    offenders: Offenders = field(default_factory=dict)
+    metadata: Mapping[str, Any] | None = None  # in place of the table's preview
+
+    def result(self, db: Db, table: AssetTable, key: str | None, asset: dg.AssetKey) -> dg.MaterializeResult[None]:
+        return dg.MaterializeResult(
+            asset_key=asset,
+            metadata={"summary": self.summary, "rows": self.rows, **(self.metadata or table_preview(db, table, key))},
+            check_results=[check_result(name, found, asset) for name, found in self.offenders.items()],
+        )

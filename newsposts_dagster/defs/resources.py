@@ -1,6 +1,7 @@
 """The home as a Dagster resource, and what every asset, sensor and schedule does around its own work."""
 
 import functools
+import inspect
 import os
 import time
 import warnings
@@ -9,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import dagster as dg
 
@@ -17,16 +18,14 @@ from newsposts_dagster.channels.settings import asset_name
 from newsposts_dagster.config import Config
 from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import Db, Run, advisory_lock
-from newsposts_dagster.core.diagnosis import Offenders
 from newsposts_dagster.core.errors import NewspostsError
 from newsposts_dagster.core.text import explain
-from newsposts_dagster.defs.reporting import check_specs, materialised, table_preview, table_schema
+from newsposts_dagster.defs.reporting import Results, StageReport, check_specs, table_schema
 from newsposts_dagster.reports.asset_tables import AssetTable
-from newsposts_dagster.runtime.dagster.current_home import current_home
 from newsposts_dagster.runtime.dagster.instance import run_lock
 from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, JOBS, POLL_TAG, SHARE_TAG, home_tag
 from newsposts_dagster.runtime.health.automation import record_tick
-from newsposts_dagster.runtime.home import DAGSTER_UI, Home
+from newsposts_dagster.runtime.home import DAGSTER_UI, Home, current_home
 from newsposts_dagster.store import runs
 
 warnings.simplefilter("ignore", dg.PreviewWarning)  # partitioned checks; the Dagster version is pinned
@@ -40,30 +39,9 @@ def _first_hour() -> datetime:
     return datetime.combine(min(since, now().date()), datetime.min.time())
 
 
-_ASSETS = (
-    *("raw_feed_items", "claimed_items", "near_duplicate_flags", "drafts", "review_requests", "decisions"),
-    *("post_metrics", "post_audit", "health_report", "trend_summaries", "daily_digest"),
-)
+_stage_assets: set[dg.AssetKey] = set()
 GROUP = "newsposts"
 HOURLY = dg.HourlyPartitionsDefinition(start_date=_first_hour(), end_offset=1)
-
-
-def stage_asset(
-    table: AssetTable,
-    *kinds: str,
-    partitions: dg.PartitionsDefinition[str] | None = None,
-    checks: Sequence[str] = (),
-    **options: Any,
-) -> Callable[[Callable[..., object]], dg.AssetsDefinition]:
-    """`dg.asset`, with the group, the table's schema and the named checks."""
-    return lambda function: dg.asset(
-        partitions_def=partitions,
-        kinds={*kinds, "postgres"},
-        group_name=GROUP,
-        metadata=table_schema(table),
-        check_specs=check_specs(function.__name__, *checks, partitions=partitions),
-        **options,
-    )(function)
 
 
 def in_own_instance() -> bool:
@@ -75,7 +53,7 @@ def post_keys() -> dict[str, dg.AssetKey]:
 
 
 def own_assets() -> set[dg.AssetKey]:
-    return {*map(dg.AssetKey, _ASSETS), *post_keys().values()}
+    return {*_stage_assets, *post_keys().values()}
 
 
 def _all_ours(run: dg.DagsterRun) -> bool:
@@ -88,7 +66,7 @@ def _all_ours(run: dg.DagsterRun) -> bool:
 
 @dataclass
 class Stage:
-    """What an asset needs to call its stage function, and to report on it."""
+    """What an asset needs to call its stage function."""
 
     context: dg.AssetExecutionContext
     home: Home
@@ -107,13 +85,6 @@ class Stage:
         live = record is None or key == partition_of(record.create_timestamp)
         share, shares = map(int, run.tags.get(SHARE_TAG, "1/1").split()[0].split("/"))
         return Run(run.run_id, key, live, share - 1, shares)
-
-    def result(
-        self, table: AssetTable, rows: int, summary: str, offenders: Offenders | None = None
-    ) -> dg.MaterializeResult[None]:
-        self.rows = rows
-        key = self.context.partition_key if self.context.has_partition_key else None
-        return materialised(table_preview(self.db, table, key), rows, summary, offenders)
 
 
 class Newsroom(dg.ConfigurableResource):  # type: ignore[type-arg]
@@ -164,3 +135,37 @@ class Newsroom(dg.ConfigurableResource):  # type: ignore[type-arg]
             if run:
                 runs.log_stage(db, run, step, stage.rows, time.perf_counter() - began)
             runs.record_success(db, step, run.partition if run else None, live=bool(run and run.live))
+
+
+def stage_asset(
+    table: AssetTable,
+    *kinds: str,
+    deps: Sequence[str | dg.AssetKey | dg.AssetDep] = (),
+    partitions: dg.PartitionsDefinition[str] | None = None,
+    checks: Sequence[str] = (),
+) -> Callable[[Callable[[Stage], StageReport]], dg.AssetsDefinition]:
+    """Makes an asset of a function that runs one stage. The function gives the asset its name and description."""
+
+    def define(work: Callable[[Stage], StageReport]) -> dg.AssetsDefinition:
+        @dg.asset(
+            name=work.__name__,
+            description=inspect.getdoc(work),
+            deps=deps,
+            partitions_def=partitions,
+            kinds={*kinds, "postgres"},
+            group_name=GROUP,
+            metadata=table_schema(table),
+            check_specs=check_specs(work.__name__, *checks, partitions=partitions),
+        )
+        def asset(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
+            with newsroom.stage(context) as stage:
+                report = work(stage)
+                stage.rows = report.rows
+                yield report.result(
+                    stage.db, table, context.partition_key if context.has_partition_key else None, asset.key
+                )
+
+        _stage_assets.add(asset.key)
+        return asset
+
+    return define

@@ -31,7 +31,7 @@ _STUCK = {
     Code.NOT_ASKED: ("that no editor was asked about", "Run newsposts doctor to test Slack and mail."),
     Code.NOT_TIMED_OUT: ("still open past the deadline", RUNNING),
 }
-_NOUNS = {  # where they are not posts
+_NOUNS = {  # the rest are posts
     Code.DRAFT_FAILED: ("story", "stories"),
     Code.NOT_DRAFTED: ("story", "stories"),
     Code.NOT_ASKED: ("draft", "drafts"),

@@ -26,6 +26,7 @@ _ITEM = {
     "title": "text: The headline, as plain text",
 }
 _LINK = {"link": "text: The publisher's own link"}
+_STORY = {**_ITEM, **_LINK}
 _STATUS = {"status": "item_status: Where the story stands", "reason": "text: Why it stands there"}
 
 ENTRIES = AssetTable(
@@ -44,15 +45,14 @@ ITEMS = AssetTable(
     "items",
     "items WHERE partition_key = %(key)s",
     "status IN ('baseline', 'stale'), first_seen_at DESC",
-    {**_ITEM, **_LINK, "source": "text: The source that brought it", **_STATUS},
+    {**_STORY, "source": "text: The source that brought it", **_STATUS},
 )
 FLAGS = AssetTable(
     "items",
     "items WHERE partition_key = %(key)s AND duplicate_of IS NOT NULL",
     "first_seen_at DESC",
     {
-        **_ITEM,
-        **_LINK,
+        **_STORY,
         "duplicate_of": "text: The earlier item",
         "duplicate_reason": "text: What they have in common",
         "event": "text: The first item about the same event",
@@ -78,8 +78,7 @@ REVIEWS = AssetTable(
     "items JOIN reviews USING (item_hash) WHERE partition_key = %(key)s",
     "reviews.revision_id DESC",
     {
-        **_ITEM,
-        **_LINK,
+        **_STORY,
         "card": "card_state: Whether Slack has its card",
         "deadline": "timestamptz: When it times out",
         **_STATUS,
@@ -90,8 +89,7 @@ DECISIONS = AssetTable(
     "decisions LEFT JOIN items USING (item_hash)",
     "id DESC",
     {
-        **_ITEM,
-        **_LINK,
+        **_STORY,
         "verdict": "verdict: What was decided",
         "editor": "text: By whom; null for a timeout or a lapse",
         "door": "text: Where",
@@ -113,7 +111,7 @@ POSTS = AssetTable(
 )
 _ENGAGEMENT = ("likes", "reposts", "replies", "quotes", "views", "clicks")
 _POST = {
-    "item_hash": "text: The story; any unique prefix works in `newsposts why`",
+    "item_hash": _ITEM["item_hash"],
     "channel": "text: The channel's name in the config",
     "url": "text: The live post",
 }

@@ -6,6 +6,12 @@ from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.text import count
 
 
+def past_hour_summary(db: Db, partition: str) -> str:
+    if db.one(bool, "SELECT EXISTS (SELECT FROM run_logs WHERE partition_key = %s AND live)", [partition]):
+        return "This hour has passed, so nothing was fetched; its entries are those stored at the time."
+    return "This hour was never polled, and sources cannot be asked about the past."
+
+
 def claimed_summary(by_status: Counter[str]) -> str:
     words = {"baseline": "there before their source's first poll", "stale": "older than max_age"}
     kinds = ", ".join(f"{number:,} {words.get(status, status)}" for status, number in by_status.most_common())

@@ -1,4 +1,4 @@
-"""Finds an item, and lists all that has happened to it."""
+"""`newsposts why`: finds an item, explains its score, and lists all that has happened to it."""
 
 import re
 from datetime import datetime
@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.text import count
 from newsposts_dagster.rules.identity import link_keys
 from newsposts_dagster.rules.links import absolute, canonical_url
 from newsposts_dagster.store.item_keys import holder
@@ -36,6 +37,31 @@ def trail(db: Db, item_hash: str) -> list[TrailStep]:
     """Oldest first."""
     query = f"SELECT at, step, detail FROM ({_TRAIL}) AS steps ORDER BY at, place, detail"
     return db.all(TrailStep, query, {"item": item_hash})
+
+
+class ScoreParts(NamedTuple):
+    score: float
+    weight: float
+    engagement: float
+    coverage: float
+    outlets: int
+    relevance: float
+    why: str | None  # the model's reason for the relevance
+    freshness: float
+
+
+def explain_score(db: Db, item_hash: str) -> str:
+    query = """SELECT score, weight, engagement, coverage, outlets, s.relevance, why, freshness
+               FROM scores s LEFT JOIN relevance r USING (item_hash) WHERE item_hash = %s"""
+    s = db.one(ScoreParts, query, [item_hash])
+    parts = (
+        f"weight {s.weight:.3g}",
+        f"engagement {s.engagement:.3g}",
+        f"coverage {s.coverage:.3g} ({count(s.outlets, 'outlet')})",
+        f"relevance {s.relevance:.3g}" + (f" ({s.why})" if s.why else ""),
+        f"freshness {s.freshness:.3g}",
+    )
+    return f"score {s.score:.3g} = {' × '.join(parts)}"
 
 
 _TRAIL = """

@@ -2,7 +2,6 @@
 
 import json
 import re
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import yaml
 from newsposts_dagster.config import CONFIG_FILE, Config, load_config, variables
 from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.files import write_whole
-from newsposts_dagster.core.yaml_file import read_yaml
+from newsposts_dagster.core.yaml_file import parse_settings
 
 
 def _values(node: yaml.Node | None, key: str) -> list[yaml.Node]:
@@ -34,9 +33,7 @@ def rename_channel_in_config(folder: Path, config: Config, old: str, new: str) -
         written = new if re.fullmatch(r"[\w-]+", new) else json.dumps(new)
         for start, end in sorted(places, reverse=True):
             text = text[:start] + written + text[end:]
-        with tempfile.TemporaryDirectory() as scratch:
-            (trial := Path(scratch, CONFIG_FILE)).write_bytes(text.encode())
-            names = read_yaml(trial, Config, variables(folder)).channels.keys()
+        names = parse_settings(CONFIG_FILE, text.encode(), Config, variables(folder)).channels.keys()
         if names != config.channels.keys() - {old} | {new}:
             raise Refused(f"nothing was renamed; {by_hand}")
         write_whole(path, text.encode(), path.stat().st_mode & 0o777)

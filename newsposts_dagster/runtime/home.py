@@ -1,5 +1,6 @@
 """A home: its config, its database, and the environment that points other programs at them."""
 
+import functools
 import os
 import sys
 from collections.abc import Iterator, Mapping
@@ -12,13 +13,12 @@ import psycopg
 import yaml
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from newsposts_dagster.config import Config, load_config, variables
+from newsposts_dagster.config import CONFIG_FILE, ENV_FILE, Config, load_config, variables
 from newsposts_dagster.core import secrets
 from newsposts_dagster.core.bounded_yaml import MAX_BYTES, TooLarge, load_yaml
-from newsposts_dagster.core.bundled import bundled
 from newsposts_dagster.core.database import Store, migrate
 from newsposts_dagster.core.errors import BadUsage
-from newsposts_dagster.core.files import read_up_to, write_whole
+from newsposts_dagster.core.files import bundled, read_up_to, write_whole
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.runtime.postgres.server import client_programs, embedded_postgres
 from newsposts_dagster.runtime.up.editor_access import load_running_config
@@ -133,12 +133,18 @@ def open_home(path: Path) -> Iterator[Home]:
         yield Home(path, config, store)
 
 
-def home_from_environment() -> Home:
-    """For Dagster's processes, whose parent has opened the home."""
+@functools.lru_cache(maxsize=1)
+def _load(path: Path, folder: Path, _version: object) -> Home:
     if DATABASE_URL not in os.environ:
         raise BadUsage(f"{DATABASE_URL} is not set; start Dagster with newsposts up, or newsposts exec -- dagster dev")
-    path = Path(os.environ.get(HOME, ".")).resolve()
-    folder = Path(os.environ.get(CONFIG_FOLDER, path))
     store = Store(os.environ[DATABASE_URL], path / "data", variables(folder).get(SECRET_KEY))
     _check_if_reachable(store)  # in someone else's Dagster, no command of ours may have run first
     return Home(path, load_running_config(folder), store)
+
+
+def current_home() -> Home:
+    """For Dagster's processes, whose parent has opened the home. It is read again whenever the config changes."""
+    path = Path(os.environ.get(HOME, ".")).resolve()
+    folder = Path(os.environ.get(CONFIG_FOLDER) or path)
+    files = [folder / CONFIG_FILE, folder / ENV_FILE]
+    return _load(path, folder, tuple(file.exists() and file.stat().st_mtime_ns for file in files))

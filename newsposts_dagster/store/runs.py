@@ -22,10 +22,6 @@ def log_stage(db: Db, run: Run, stage: str, rows: int, seconds: float) -> None:
     )
 
 
-def was_polled(db: Db, partition: str) -> bool:
-    return db.one(bool, "SELECT EXISTS (SELECT FROM run_logs WHERE partition_key = %s AND live)", [partition])
-
-
 def count_past_stage(db: Db, run_ids: Collection[str], stage: str, idle_for: timedelta) -> int:
     """How many of these runs have finished this stage, and have logged nothing for `idle_for`."""
     query = "SELECT count(*) FROM run_logs WHERE run_id = ANY(%s::text[]) AND stages ? %s AND finished_at < now() - %s"

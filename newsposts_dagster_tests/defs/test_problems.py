@@ -10,7 +10,8 @@ from newsposts_dagster.channels.outcomes import NotWritten
 from newsposts_dagster.core.secret_key import fingerprint
 from newsposts_dagster.doors.cli.app import app
 from newsposts_dagster.publishing.credentials import StoredTokens
-from newsposts_dagster.publishing.holds import hold, set_paused
+from newsposts_dagster.publishing.holds import set_paused
+from newsposts_dagster.store.holds import hold
 from newsposts_dagster.reports.problems import Code, Severity
 from newsposts_dagster.runtime.health.automation import AUTOMATIONS, expect_ticks, record_stopped, record_tick
 from newsposts_dagster.runtime.health.monitor import announce, anonymous_health, current_problems

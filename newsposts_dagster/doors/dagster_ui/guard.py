@@ -12,7 +12,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from newsposts_dagster.core.signin import Seal
+from newsposts_dagster.core.secret_key import Seal
 from newsposts_dagster.doors.desk.guard import HEADERS, host_of, is_own_host, is_own_origin
 from newsposts_dagster.doors.desk.sessions import SESSION_LIFETIME, Sessions
 from newsposts_dagster.runtime.dagster.ui_token import TOKEN_FILE

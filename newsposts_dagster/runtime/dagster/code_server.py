@@ -4,7 +4,7 @@ import multiprocessing
 import sys
 from types import SimpleNamespace
 
-from newsposts_dagster.core.startup import POLL_IMPORTS, collect_garbage_seldom
+from newsposts_dagster.runtime.startup import POLL_IMPORTS, collect_garbage_seldom
 
 # What most runs import. None of these starts a thread or keeps a connection, so a fork of them is sound.
 PRELOADED = [

@@ -13,7 +13,7 @@ from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.runtime.dagster.run_tags import BACKFILL_TAG, HOME_TAG, JOBS, PARTITION_TAG, POLL_TAG, home_tag
 from newsposts_dagster.runtime.dagster.tables import own_run_ids, uses_own_tables
-from newsposts_dagster.runtime.home import DAGSTER_FILE, home_from_environment
+from newsposts_dagster.runtime.home import DAGSTER_FILE, current_home
 from newsposts_dagster.store.runs import record_failure
 
 DEFINITIONS = "newsposts_dagster.definitions"
@@ -89,7 +89,7 @@ def record_dead_run(instance: dg.DagsterInstance, db: Db, run: dg.DagsterRun, li
 
 
 def _prepare() -> None:
-    home = home_from_environment()
+    home = current_home()
     with home.store.connect() as db, open_instance(db) as instance:
         left = {record.dagster_run.run_id for record in own_runs(instance, db, UNDER_WAY)}
         if uses_own_tables(home):

@@ -3,7 +3,6 @@
 import importlib
 import logging
 import os
-import warnings
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -12,7 +11,6 @@ import dagster as dg
 from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import is_locked
 from newsposts_dagster.core.errors import Outage
-from newsposts_dagster.core.startup import POLL_IMPORTS
 from newsposts_dagster.digest.delivery import is_due
 from newsposts_dagster.review.passes import tell_editors
 from newsposts_dagster.runtime.dagster.instance import DEFINITIONS, open_instance
@@ -20,6 +18,7 @@ from newsposts_dagster.runtime.dagster.run_tags import POLL_TAG
 from newsposts_dagster.runtime.health.automation import UP_LOCK, expect_no_ticks, has_started, sensors_are_running
 from newsposts_dagster.runtime.health.monitor import announce, observe
 from newsposts_dagster.runtime.home import Home
+from newsposts_dagster.runtime.startup import POLL_IMPORTS
 from newsposts_dagster.store.alerts import notices_since
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
@@ -58,7 +57,6 @@ class PassResult:
 def run_once(home: Home) -> PassResult:
     """A job that fails does not stop the next: approved posts still go out while the model is down."""
     os.environ.update(home.environment())
-    warnings.simplefilter("ignore", dg.PreviewWarning)
     logging.getLogger("dagster").setLevel(logging.CRITICAL)
     defs: dg.Definitions = importlib.import_module(DEFINITIONS).defs
     for module in POLL_IMPORTS:  # so that a stage's seconds are its own work, as they are under `up`

@@ -7,8 +7,8 @@ from collections.abc import Collection
 
 import yaml
 
-from newsposts_dagster.core.bundled import bundled
 from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.files import bundled
 from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, JOBS, POLL_TAG, home_tag
 from newsposts_dagster.runtime.health.automation import AUTOMATIONS
 from newsposts_dagster.runtime.home import DAGSTER_FILE, Home

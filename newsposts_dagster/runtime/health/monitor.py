@@ -1,13 +1,14 @@
-"""Keeps the list of problems current: looks at what no table shows, and tells Slack."""
+"""Keeps the list of problems current: finds those that no table shows, and tells Slack and outside monitors."""
 
 import logging
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime, timedelta
 
 import psycopg
 
+from newsposts_dagster.clients.http.wire import Wire, WireError
 from newsposts_dagster.config import Config
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, lock_transaction
@@ -117,3 +118,12 @@ def anonymous_health(home: Home) -> tuple[str, int]:
     )
     stalled = any(problem.severity is Severity.STALLED for problem in found)
     return "".join(f"{line}\n" for line in (lines if stalled else ["ok", *lines])), 503 if stalled else 200
+
+
+def beat(url: str) -> None:
+    """Tells an outside monitor that a poll succeeded, so that it can alert on silence."""
+    with closing(Wire(timedelta(seconds=5))) as wire:
+        try:
+            wire.request("GET", url)
+        except WireError as error:
+            log.warning("The heartbeat did not arrive: %s", explain(error))

@@ -4,24 +4,21 @@ A faulty file can only remove access. Nobody is added, and no Slack id or addres
 """
 
 import re
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter
 
 from newsposts_dagster.config import CONFIG_FILE, Config, load_config
-from newsposts_dagster.core.decoding import decode
 from newsposts_dagster.core.errors import BadUsage
-from newsposts_dagster.core.files import write_whole
+from newsposts_dagster.core.files import decode, write_whole
 from newsposts_dagster.core.settings import Editor
-from newsposts_dagster.core.yaml_file import read_yaml
+from newsposts_dagster.core.yaml_file import VARIABLE, parse_settings
 
 EDITORS_FILE = "editors.json"  # beside the last good copy of the config, whose `editors` it overrides
 
 _SECTION = re.compile(r"""(?:["']?(\w+)|\s+["']?(editors)["']?\s*:)""")
 _COMMENT = re.compile(r"(?<!\S)#.*")
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 class _Listed(BaseModel):
@@ -69,12 +66,10 @@ def _in_both(old: Editor, new: Editor) -> Editor:
 
 
 def _parsed(text: str, variables: Mapping[str, str]) -> _Listed | None:
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, CONFIG_FILE)).write_bytes(text.encode(errors="replace"))
-        try:
-            return read_yaml(path, _Listed, variables)
-        except BadUsage:
-            return None
+    try:
+        return parse_settings(CONFIG_FILE, text.encode(errors="replace"), _Listed, variables)
+    except BadUsage:
+        return None
 
 
 def _editors_section(text: str) -> str:
@@ -90,7 +85,7 @@ def _editors_section(text: str) -> str:
 
 def _mentioned(editors: Sequence[Editor], text: str, variables: Mapping[str, str]) -> list[Editor]:
     """For text that is not valid YAML: the editors whose names it still holds, without the ids that it has lost."""
-    text = _VARIABLE.sub(lambda found: variables.get(found[1], ""), _COMMENT.sub("", text))
+    text = VARIABLE.sub(lambda found: variables.get(found[1], ""), _COMMENT.sub("", text))
 
     def has(editor: Editor, field: str) -> bool:
         value = re.escape(getattr(editor, field) or "")
