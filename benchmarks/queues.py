@@ -14,7 +14,7 @@ from newsposts_dagster.actions.access import Actor
 from newsposts_dagster.actions.decide import decide
 from newsposts_dagster.channels.drafts import make_draft
 from newsposts_dagster.content.draft import HUMAN
-from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.signin import signin_link
 from newsposts_dagster.doors.desk.server import serve_desk
 from newsposts_dagster.publishing.dispatcher import channels_with_work, dispatch, tidy
@@ -37,7 +37,7 @@ SELECT array_agg(item_hash) FROM made"""
 def draft_stories(home: Home, db: Db, stories: int, names: list[str]) -> list[str]:
     write = partial(make_draft, text="A story", link="", source_text="", drafter=HUMAN)
     content = Jsonb({name: write(home.config.channels[name]).model_dump(mode="json") for name in names})
-    items: list[str] = scalar(db, _STORIES, [stories])
+    items = db.one(list[str], _STORIES, [stories])
     db.execute(
         """INSERT INTO revisions (item_hash, content, origin, source_text)
            SELECT unnest(%s::text[]), %s, 'draft', 'A story'""",

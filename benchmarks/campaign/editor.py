@@ -43,10 +43,9 @@ class Editor:
         self.not_before: dict[str, datetime] = {}  # by story number
 
     def _undecided(self, db: Db) -> list[tuple[int, str, str]]:
-        items = db.execute(
-            "SELECT item_hash, title, status FROM items WHERE status IN ('pending_approval', 'filtered')"
-        )
-        return sorted((int(story_number(item.title)), item.item_hash, item.status) for item in items)
+        query = "SELECT item_hash, title, status FROM items WHERE status IN ('pending_approval', 'filtered')"
+        items = db.all(tuple[str, str, str], query)
+        return sorted((int(story_number(title)), item, status) for item, title, status in items)
 
     def _approve(self, db: Db, config: Config, number: int, item: str, send_at: datetime | None = None) -> None:
         for name, draft in decide(db, config, EDITOR, item, "approved", send_at=send_at).approved.items():

@@ -12,7 +12,6 @@ import psycopg
 from benchmarks.campaign.crew import Crew
 from benchmarks.campaign.editor import Editor
 from benchmarks.campaign.installation import Installation
-from newsposts_dagster.core.database import scalar
 from newsposts_dagster.core.errors import Outage, Refused
 from newsposts_dagster.publishing.holds import set_paused
 from newsposts_dagster.publishing.renaming import rename_channel
@@ -48,7 +47,7 @@ class Operator:
         """Once the workers have followed any rename that the database had not heard of."""
         strangers = "SELECT true FROM publish_log WHERE channel <> ALL(%s::text[]) LIMIT 1"
         for _ in range(100):
-            if not self.main.ask(lambda db: scalar(db, strangers, [list(self.channels)])):
+            if not self.main.ask(lambda db: db.first(bool, strangers, [list(self.channels)])):
                 break
             time.sleep(0.1)
         self.main.ask(lambda db: set_paused(db, self.main.config, None, False))

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -14,7 +15,7 @@ import yaml
 
 from benchmarks.campaign.crew import Crew
 from newsposts_dagster.config import CONFIG_FILE, load_config
-from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.files import write_whole
 from newsposts_dagster.runtime.home import Home, open_store
 
@@ -72,7 +73,7 @@ class Installation:
 
     def crash_database(self) -> None:
         def started(db: Db) -> object:
-            return scalar(db, "SELECT pg_postmaster_start_time()")
+            return db.one(datetime, "SELECT pg_postmaster_start_time()")
 
         before = self.ask(started)
         os.kill(int((self.store.folder / "postgres/postmaster.pid").read_text().split()[0]), signal.SIGQUIT)

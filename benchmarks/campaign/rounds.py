@@ -17,7 +17,7 @@ from benchmarks.campaign.incidents import SCRIPTS, Operator
 from benchmarks.campaign.installation import Installation
 from benchmarks.campaign.timing import LAG, PATIENCE, SETTLE, TIMEOUT
 from newsposts_dagster.content.media import CHUNK
-from newsposts_dagster.core.database import Db, migrate, scalar
+from newsposts_dagster.core.database import Db, migrate
 from newsposts_dagster.runtime.postgres.server import embedded_postgres
 from newsposts_dagster_tests.channels.clipped import drafted_clips, offer, serving_files
 from newsposts_dagster_tests.channels.written import poll_with_articles
@@ -96,7 +96,7 @@ def _hurry(db: Db) -> int:
         f"""UPDATE channels SET held_until = {soon} WHERE name IN (
                 SELECT name FROM channels WHERE held_until > {soon} FOR NO KEY UPDATE SKIP LOCKED)"""
     )
-    return scalar(db, f"SELECT count(*) FROM publish_log WHERE unfinished(state) AND NOT ({EMBARGOED})")
+    return db.one(int, f"SELECT count(*) FROM publish_log WHERE unfinished(state) AND NOT ({EMBARGOED})")
 
 
 @dataclass
@@ -127,12 +127,12 @@ class _Round:
         while (public := sum(len(each.public_at) for each in self.witnesses)) < until:
             main = self.operator.main
             awake = all([crew.tend() for crew in self.operator.crews()])  # noqa: C419 (each must be tended)
-            if main.ask(lambda db: scalar(db, "SELECT database_held()")):
+            if main.ask(lambda db: db.one(bool, "SELECT database_held()")):
                 self.held_for_nothing += 1
                 self.operator.release()
             main.ask(lambda db, main=main: self.editor.settle(db, main.config))
             left = main.ask(_hurry)
-            tried = main.ask(lambda db: scalar(db, "SELECT sum(attempt) FROM publish_log"))
+            tried = main.ask(lambda db: db.first(int, "SELECT sum(attempt) FROM publish_log"))
             if (public, left, tried) != progress:
                 progress, since = (public, left, tried), time.monotonic()
                 if left > public / 10 and since > self._next_mishap:

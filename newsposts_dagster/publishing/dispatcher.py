@@ -1,4 +1,8 @@
-"""The one dispatcher: it owns timing and every write to a platform, under the locks of the channel and its account."""
+"""The dispatcher decides when posts go out, and makes every write to a platform.
+
+Holding the locks of a channel and its account, it makes corrections and retractions (`post_changes.py`), searches for
+posts in doubt (`reconcile.py`), and sends those that are due (`sending.py`). `resend_rules.py` says when one is resent.
+"""
 
 import logging
 import threading
@@ -48,13 +52,10 @@ def _work(db: Db, settings: ChannelSettings, name: str, *, skip_backoff: bool) -
     sending = bool(plan(db, settings, name, stopped=held or is_paused(db, name)))
     if held:
         return [], False
-    channel = settings.channels[name]
-    changing = any(
-        requests.due(db, each, channel, skip_backoff=skip_backoff) for each in served_by(db, settings.channels, name)
-    )
-    return posts_to_look_up(db, name, channel, skip_backoff=skip_backoff), sending or changing or awaits_pin(
-        db, name, channel
-    )
+    channel, served = settings.channels[name], served_by(db, settings.channels, name)
+    changing = any(requests.due(db, each, channel, skip_backoff=skip_backoff) for each in served)
+    doubted = posts_to_look_up(db, name, channel, skip_backoff=skip_backoff)
+    return doubted, sending or changing or awaits_pin(db, name, channel)
 
 
 def channels_with_work(db: Db, settings: ChannelSettings) -> list[str]:
@@ -94,9 +95,8 @@ def dispatch(store: Store, settings: ChannelSettings, names: Collection[str], *,
             posts.recheck_links_now(db)
         config_changes.note_config(db, settings)
         newcomers = set(filter(config_changes.edits(db, settings).involve, names))
-    return in_parallel(
-        _Dispatch(store, settings, eager, newcomers, threading.Barrier(len(newcomers) or 1)).serve, names
-    )
+    shared = _Dispatch(store, settings, eager, newcomers, threading.Barrier(len(newcomers) or 1))
+    return in_parallel(shared.serve, names)
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class _Dispatch:
     skip_backoff: bool
     newcomers: set[str]  # channels that may be others under a new name
     identified: threading.Barrier  # they may be on one account, so each waits until all have been asked
-    turns: dict[str, threading.Lock] = field(default_factory=dict)  # by account
+    account_locks: dict[str, threading.Lock] = field(default_factory=dict)
 
     def serve(self, name: str) -> int:
         if name in self.newcomers:
@@ -139,7 +139,7 @@ class _Dispatch:
                 session = stack.enter_context(signed_in(self.store, db, name, channel))
                 if stack.enter_context(self._account(db, name)):
                     worker = ChannelWorker(self.store, self.settings, channel, session)
-                    _carry_out(worker, doubted, began, self.skip_backoff)
+                    _serve_channel(worker, doubted, began, self.skip_backoff)
             except Blocked as blocked:
                 holds.hold(db, name, blocked.outcome)
                 log.warning('Channel "%s" is held: %s', name, blocked)
@@ -148,13 +148,13 @@ class _Dispatch:
 
     @contextmanager
     def _account(self, db: Db, name: str) -> Iterator[bool]:
-        """Channels of this pass take their turn however long it takes. Another worker is waited for only briefly."""
+        """Whether the account may be used. Threads wait for each other without limit, and for other workers briefly."""
         lock = account_lock(db, name)
-        with self.turns.setdefault(lock, threading.Lock()), advisory_lock(db, lock, LOCK_WAIT) as held:
+        with self.account_locks.setdefault(lock, threading.Lock()), advisory_lock(db, lock, LOCK_WAIT) as held:
             yield held and not holds.is_held(db, name, skip_backoff=True)
 
 
-def _carry_out(worker: ChannelWorker, doubted: list[Post], began: datetime, skip_backoff: bool) -> None:
+def _serve_channel(worker: ChannelWorker, doubted: list[Post], began: datetime, skip_backoff: bool) -> None:
     db, name = worker.db, worker.session.name
     served, tried = served_by(db, worker.settings.channels, name), set[int]()
 

@@ -67,7 +67,7 @@ def _may_not_read(seen: object) -> bool:
 
 
 def _write(worker: ChannelWorker, request: PostRequest, call: Callable[[], None]) -> None:
-    """Under a hard deadline, stored first, so that a later correction can wait until this one cannot overtake it."""
+    """Change the live post. The deadline is stored first, so that a later correction can wait for it to pass."""
     wire, deadline = worker.session.wire, now() + worker.channel.timeout
     if not requests.may_land_by(worker.db, request, deadline + worker.channel.settle):
         raise Blocked(NotWritten("it was withdrawn", "retry"))
@@ -94,9 +94,9 @@ def _correct(worker: ChannelWorker, request: PostRequest, post: Post) -> None:
 
 
 def _require_untouched(worker: ChannelWorker, request: PostRequest, post: Post) -> None:
-    """An edit made by hand is replaced only by an editor who asks after it has been reported."""
+    """A correction overwrites an edit made on the platform only if it was requested after that edit was reported."""
     db, channel, delivery = worker.db, worker.channel, posts.delivery(worker.db, post)
-    reported = posts.change_reported_at(db, post)
+    reported, post_id = posts.change_reported_at(db, post), str(post.platform_post_id)
     if channel.cannot_read or (reported and reported < request.requested_at):
         return
     may_have_landed = db.all(
@@ -107,9 +107,7 @@ def _require_untouched(worker: ChannelWorker, request: PostRequest, post: Post) 
     )
     later = [load_revision(db, revision_id).drafts[post.channel] for revision_id in may_have_landed]
     for draft in (delivery.draft, *later):
-        seen = read_only(
-            partial(channel.read, worker.session, replace(delivery, draft=draft), str(post.platform_post_id))
-        )
+        seen = read_only(partial(channel.read, worker.session, replace(delivery, draft=draft), post_id))
         if _may_not_read(seen):
             return
         if (live := or_blocked(seen)) and live.as_approved:
@@ -137,7 +135,7 @@ def _complete(worker: ChannelWorker, request: PostRequest, post: Post) -> None:
 
 
 def _retract(worker: ChannelWorker, request: PostRequest, post: Post) -> None:
-    """Delete what is there, and come back after `settle`, until a visit finds nothing."""
+    """Delete what is there, and come back after `settle`, until nothing is found."""
     db, channel, delivery = worker.db, worker.channel, posts.delivery(worker.db, post)
     verifying, known = request.state == "verifying", post.platform_post_id
     found: dict[str, Posted] = {}
@@ -188,7 +186,7 @@ def _is_live(worker: ChannelWorker, delivery: Delivery, post_id: str) -> bool | 
 
 
 def _found_nothing(worker: ChannelWorker, request: PostRequest, post: Post) -> None:
-    """For a post that was never seen this is no proof, so the looking goes on, less and less often."""
+    """A post in doubt may still turn up, so the search for it goes on, less and less often."""
     db, age = worker.db, now() - request.requested_at
     with db.transaction():
         current = posts.locked(db, post.id)

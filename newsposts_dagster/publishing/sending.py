@@ -31,7 +31,7 @@ from newsposts_dagster.store.timetable import queue_behind
 log = logging.getLogger(__name__)
 
 RECONNECTS = 10
-TURN = timedelta(seconds=20)  # of a long upload, before it makes way for the channel's other work
+TURN = timedelta(seconds=20)  # of a long upload, before the channel's other work may go first
 LONGEST_TURN = timedelta(minutes=30)  # within the time limit of a Dagster run
 
 

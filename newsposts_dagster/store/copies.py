@@ -34,7 +34,7 @@ def lock_hold(db: Db) -> str | None:
 
 
 def hold(db: Db, evidence: Evidence, seen: str) -> None:
-    """The first evidence stands, unless proof follows it."""
+    """Hold the database. If it is held already, only one of `PROOFS` replaces the evidence."""
     with db.transaction():
         held_for = lock_hold(db)
         if held_for is None or (evidence in PROOFS and held_for not in PROOFS):
@@ -138,5 +138,5 @@ def settle_here(store: Store, db: Db) -> None:
 
 
 def derived_key(db: Db, *words: str) -> UUID:
-    """The same in every copy of this database."""
+    """A key made from these words, which is the same in every copy of this database."""
     return db.one(UUID, "SELECT derived_key(VARIADIC %s::text[])", [list(words)])

@@ -1,7 +1,7 @@
-"""An empty file in the home, whose name counts the database's uses.
+"""An empty file in the home, whose name counts the database's uses. It shows that the home was copied or rolled back.
 
-It is only ever renamed, so it is the same file for life, and a copy of it is not. A snapshot that is put back either
-replaces it with such a copy, or leaves it ahead of the database.
+The file is only ever renamed, so it keeps its creation time, which a copy does not. Restoring a snapshot either
+replaces it with a copy, or leaves its count ahead of the database's.
 """
 
 import ctypes
@@ -26,7 +26,7 @@ class UseMarker:
 
     @classmethod
     def latest(cls, data: Path, install_id: str) -> Self:
-        """It is created if there is none, and the folder allows."""
+        """Creates one if there is none and the folder is writable."""
         folder = data / "uses"
         counts = (path.suffix[1:] for path in folder.glob(f"{install_id}.*"))
         marker = cls(folder, install_id, max((int(count) for count in counts if count.isdecimal()), default=0))
@@ -56,7 +56,7 @@ class UseMarker:
 
 
 def _birth_time(path: Path) -> str | None:
-    """By Linux's `statx`, which Python lacks. No program can set it."""
+    """The file's creation time, which no program can set. It needs Linux's `statx`, which Python lacks."""
     statx, found = getattr(ctypes.CDLL(None), "statx", None), ctypes.create_string_buffer(_STATX_SIZE)
     if statx is None or statx(_AT_FDCWD, os.fsencode(path), 0, _STATX_BTIME, found):
         return None

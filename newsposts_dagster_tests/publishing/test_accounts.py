@@ -1,5 +1,6 @@
 """State follows the account, whatever the config calls it."""
 
+import time
 from datetime import timedelta
 
 import pytest
@@ -12,6 +13,7 @@ from newsposts_dagster.publishing.dispatcher import channels_with_work, tidy
 from newsposts_dagster.publishing.doctor import examine_channels
 from newsposts_dagster.publishing.holds import set_paused
 from newsposts_dagster.publishing.renaming import rename_channel
+from newsposts_dagster.store import holds
 from newsposts_dagster.store.pauses import pauses
 from newsposts_dagster_tests.fakes.mastodon import CREATE
 from newsposts_dagster_tests.fakes.server import answer
@@ -194,12 +196,18 @@ def test_two_names_for_one_account_send_a_text_once_and_share_pacing_and_pause(r
     assert set_paused(room.db, room.config, "a", True, "night") == "Paused a, and b on the same account."
 
 
-def test_two_names_for_one_account_both_wait_out_its_rate_limit(room, mastodon):
+def test_two_names_for_one_account_both_wait_out_its_rate_limit(room, mastodon, monkeypatch):
+    def hold_slowly(*arguments, hold=holds.hold):
+        time.sleep(0.3)  # long enough for the other channel to send, if it could
+        hold(*arguments)
+
+    monkeypatch.setattr(holds, "hold", hold_slowly)
     room.configure(channels={"a": mastodon.settings, "b": mastodon.settings})
     mastodon.inject("POST", CREATE, answer(429, X_RateLimit_Reset=(now() + timedelta(minutes=7)).isoformat()))
     room.approved()
     room.publish()
     assert (room.states, len(mastodon.calls("POST", CREATE))) == (["scheduled"] * 2, 1)
+    assert "channel_rate_limited" in [post.error_code for post in room.posts]
 
 
 def test_a_removed_names_live_post_is_reached_through_its_accounts_other_name(room, mastodon):
