@@ -12,7 +12,7 @@ from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.publishing.dispatcher import channels_with_work
 from newsposts_dagster.publishing.holds import set_paused
 from newsposts_dagster.review.email.sending import mail_reviews
-from newsposts_dagster.runtime.home import Home, home_from_environment, open_store
+from newsposts_dagster.runtime.home import Home, current_home, open_store
 from newsposts_dagster.runtime.postgres.server import client_programs
 from newsposts_dagster.runtime.upkeep.backup import backup, restore
 from newsposts_dagster.store import copies
@@ -80,7 +80,7 @@ def test_a_dagster_that_newsposts_did_not_start_notices_an_earlier_state(room, m
     room.sql("UPDATE last_use SET uses = 0")
     for name in ("NEWSPOSTS_HOME", "NEWSPOSTS_DATABASE_URL"):
         monkeypatch.setenv(name, room.env[name])
-    home_from_environment()
+    current_home()
     assert "has used a later state" in copies.why_held(room.db)
 
 
