@@ -51,11 +51,6 @@ CREATE FUNCTION clear_alert(code text, subject text DEFAULT '') RETURNS void LAN
     UPDATE alerts a SET cleared_at = now() WHERE (a.code, a.subject) = ($1, $2) AND cleared_at IS NULL
 $$;
 
-CREATE FUNCTION drop_pending_messages() RETURNS void LANGUAGE sql AS $$  -- TRANSITIONAL
-    DELETE FROM slack_notes;
-    UPDATE alerts SET sent_at = coalesce(sent_at, now()), clear_sent_at = cleared_at;
-$$;
-
 CREATE OR REPLACE FUNCTION drop_retracted(request bigint) RETURNS void LANGUAGE sql AS $$
     UPDATE publish_log p SET state = 'dropped', error = 'retracted by ' || a.editor, action_id = a.id
     FROM post_requests q JOIN post_actions a ON a.id = q.action_id

@@ -7,10 +7,10 @@ from psycopg.types.json import Jsonb
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.text import count
-from newsposts_dagster.digest.content import BadDay, Digest, Entry
+from newsposts_dagster.digest.content import BadDay, Digest
 from newsposts_dagster.digest.days import bounds
 from newsposts_dagster.digest.settings import DigestSettings
-from newsposts_dagster.digest.summaries import working_on
+from newsposts_dagster.digest.summaries import load_entries, unfinished_summaries, working_on
 
 BAD_SHARE = 0.25  # of a day's polls; a later poll usually makes up for fewer
 
@@ -18,32 +18,34 @@ _TROUBLE = {"failed": "could not be read", "throttled": "was throttled", "unauth
 
 
 def assemble(db: Db, settings: DigestSettings, day: date) -> Digest:
-    """Once anyone may have received it, it is the stored one."""
+    """Build and store the digest. Once anyone may have received it, the stored one is returned unchanged."""
     with working_on(db, day):
-        row = db.execute("SELECT * FROM digests WHERE day = %s", [day]).fetchone()
-        if row and row.sealed_at:
-            return Digest.model_validate(row.content)
-        rows = db.execute("SELECT * FROM trend_summaries WHERE day = %s AND place > 0 ORDER BY place", [day]).fetchall()
-        if row is None or not all(each.summariser for each in rows):
+        query = "SELECT content FROM digests WHERE day = %s AND sealed_at IS NOT NULL"
+        if sealed := db.first(dict[str, object], query, [day]):
+            return Digest.model_validate(sealed)
+        query = "SELECT covers_from, covers_until, stories FROM digests WHERE day = %s"
+        if (row := db.first(tuple[datetime, datetime, int], query, [day])) is None or unfinished_summaries(db, day):
             raise Refused(f"the summaries of {day} are not finished; materialise trend_summaries first")
+        start, end, stories = row
         digest = Digest(
             title=settings.digest_rules.title,
             day=day,
-            covers_from=row.covers_from,
-            covers_until=row.covers_until,
-            partial=row.covers_until < bounds(settings, day)[1],
-            stories=row.stories,
-            entries=[Entry.model_validate(each._asdict()) for each in rows],
-            bad_sources=_bad_days(db, row.covers_from, row.covers_until),
+            covers_from=start,
+            covers_until=end,
+            partial=end < bounds(settings, day)[1],
+            stories=stories,
+            entries=load_entries(db, day),
+            bad_sources=_bad_days(db, start, end),
         )
         db.execute("UPDATE digests SET content = %s WHERE day = %s", [Jsonb(digest.model_dump(mode="json")), day])
         return digest
 
 
 def _bad_days(db: Db, start: datetime, end: datetime) -> list[BadDay]:
-    """Without the errors' own words, which are for the operator and not for readers."""
-    rows = db.execute(
-        """SELECT * FROM (
+    """The sources that often failed. The errors' own words are for the operator, so readers do not get them."""
+    rows = db.all(
+        tuple[str, str, int, int],
+        """SELECT source, outcome, failures, polls FROM (
                SELECT source, count(*) AS polls, count(*) FILTER (WHERE bad) AS failures,
                       mode() WITHIN GROUP (ORDER BY outcome) FILTER (WHERE bad) AS outcome,
                       max(polled_at) FILTER (WHERE bad) = max(polled_at) AS ended_badly
@@ -53,6 +55,6 @@ def _bad_days(db: Db, start: datetime, end: datetime) -> list[BadDay]:
         [list(_TROUBLE), start, end, BAD_SHARE],
     )
     return [
-        BadDay(source=row.source, trouble=f"{_TROUBLE[row.outcome]} in {row.failures:,} of {count(row.polls, 'poll')}")
-        for row in rows
+        BadDay(source=source, trouble=f"{_TROUBLE[outcome]} in {failures:,} of {count(polls, 'poll')}")
+        for source, outcome, failures, polls in rows
     ]

@@ -1,16 +1,15 @@
-"""Picks a day's top events, and the items that speak for each."""
+"""Picks a day's top events, and the items from which each is summarised."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Protocol
+from typing import NamedTuple, Protocol
 
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.text import shorten
 from newsposts_dagster.digest.content import Input
 from newsposts_dagster.digest.settings import DigestSettings
-from newsposts_dagster.rules.identity import NO_CHANNEL
 
 MOST_CANDIDATES = 1000
 MOST_COMPARED = 300  # the candidates, when some were never compared: each then costs a run of the sentence model
@@ -30,20 +29,32 @@ SELECT i.item_hash, i.event, i.fresh_from, s.merit,
 FROM items i JOIN scores s USING (item_hash)
 WHERE i.first_seen_at >= %(start)s AND i.first_seen_at < %(end)s
   AND coalesce(i.published_at, i.first_seen_at) >= i.first_seen_at - %(max_age)s
-  AND (i.status <> 'filtered' OR i.folded_into IS NOT NULL OR starts_with(i.reason, %(no_channel)s))
+  AND (i.status <> 'filtered' OR i.reason_code IN ('folded', 'no_channel'))
   AND NOT i.unresolved AND i.imported_at IS NULL AND i.link ~* '^https?://'
 ORDER BY s.merit DESC, i.fresh_from DESC, i.item_hash
 """
 
 
+class DigestCandidate(NamedTuple):
+    item_hash: str
+    event: str | None
+    fresh_from: datetime
+    merit: float
+    title: str
+    summary: str
+    link: str
+    revision_id: int | None
+    unfiltered: list[list[str]] | None  # for a baseline story: the source, title and summary of each entry
+
+
 class Sorter(Protocol):
-    """What other stages do for a new story. A baseline story has had neither."""
+    """The word filters and event matching of other stages, which a baseline story has not been through."""
 
     def passes(self, source: str, title: str, summary: str) -> bool:
         """Whether the source's `include` and `exclude` words let this through."""
 
-    def events(self, items: Sequence[Any]) -> dict[str, str]:
-        """Each item's event, given rows of item_hash, fresh_from, title and summary, oldest first."""
+    def events(self, items: Sequence[DigestCandidate]) -> dict[str, str]:
+        """Each item's event. The items are given oldest first."""
 
 
 @dataclass(frozen=True)
@@ -57,8 +68,8 @@ def top_events(
     db: Db, settings: DigestSettings, start: datetime, end: datetime, sorter: Sorter
 ) -> tuple[list[Event], int]:
     """The best events among the stories first seen in this period, and how many stories there were."""
-    params = {"start": start, "end": end, "max_age": settings.max_age, "no_channel": NO_CHANNEL}
-    found = db.execute(_CANDIDATES, params)
+    params = {"start": start, "end": end, "max_age": settings.max_age}
+    found = db.all(DigestCandidate, _CANDIDATES, params)
     stories = [row for row in found if not row.unfiltered or any(sorter.passes(*seen) for seen in row.unfiltered)]
     rows = stories[:MOST_CANDIDATES]
     if not all(row.event for row in rows):
@@ -72,7 +83,7 @@ def top_events(
     return [_event(db, items) for items in ranked[: settings.digest_rules.stories]], len(stories)
 
 
-def _events(rows: Sequence[Any], sorter: Sorter) -> dict[str, str]:
+def _events(rows: Sequence[DigestCandidate], sorter: Sorter) -> dict[str, str]:
     """Baseline stories were never compared, so they are compared here, and join the event of one that was."""
     known = {row.item_hash: row.event for row in rows if row.event}
     if len(known) == len(rows):
@@ -82,11 +93,13 @@ def _events(rows: Sequence[Any], sorter: Sorter) -> dict[str, str]:
     return {item_hash: joins.get(event, event) for item_hash, event in found.items()} | known
 
 
-def _event(db: Db, items: Sequence[Any]) -> Event:
+def _event(db: Db, items: Sequence[DigestCandidate]) -> Event:
     shown = sorted(items, key=lambda item: (-item.merit, item.fresh_from, item.item_hash))[:MOST_INPUTS]
-    revisions = [item.revision_id for item in shown]
-    read = dict(db.execute("SELECT id, source_text FROM revisions WHERE id = ANY(%s::bigint[])", [revisions]))
-    [(outlets,)] = db.execute(
+    ids = [item.revision_id for item in shown]
+    query = "SELECT id, source_text FROM revisions WHERE id = ANY(%s::bigint[])"
+    read = dict(db.all(tuple[int | None, str], query, [ids]))
+    outlets = db.one(
+        int,
         "SELECT count(DISTINCT source) FROM entries WHERE item_hash = ANY(%s::text[])",
         [[item.item_hash for item in items]],
     )

@@ -27,7 +27,7 @@ class KeyPoint(BaseModel):
     items: list[str]
 
 
-class Entry(BaseModel):
+class DigestEntry(BaseModel):
     title: str
     summary: str | None
     category: str | None
@@ -56,7 +56,7 @@ class Digest(BaseModel):
     covers_until: datetime
     partial: bool  # it was made before the day ended
     stories: int
-    entries: list[Entry]
+    entries: list[DigestEntry]
     bad_sources: list[BadDay]
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from newsposts_dagster.clients.slack.blocks import Block, line, rich, words
 from newsposts_dagster.core.templates import load_templates
 from newsposts_dagster.core.text import count, one_line, shorten
-from newsposts_dagster.digest.content import Digest, Entry
+from newsposts_dagster.digest.content import Digest, DigestEntry
 
 if TYPE_CHECKING:
     import jinja2
@@ -34,13 +34,13 @@ def _footnote(digest: Digest) -> list[str]:
     return named + [f"and {more:,} more"] * (more > 0)
 
 
-def _facts(entry: Entry) -> str:
+def _facts(entry: DigestEntry) -> str:
     outlets = count(entry.outlets, "source") if entry.outlets > 1 else None
     confidence = None if entry.confidence is None else f"confidence {entry.confidence:.0%}"
     return " · ".join(filter(None, (entry.category, outlets, confidence)))
 
 
-def _caution(entry: Entry) -> str:
+def _caution(entry: DigestEntry) -> str:
     if not entry.needs_review:
         return ""
     if not entry.key_points:
@@ -74,7 +74,7 @@ def as_text(digest: Digest) -> str:
     return _render("digest.txt", digest)
 
 
-def _slack_entry(number: int, entry: Entry, *, brief: bool) -> list[Block]:
+def _slack_entry(number: int, entry: DigestEntry, *, brief: bool) -> list[Block]:
     lines = [] if brief else [entry.summary, *(f"• {point.text}" for point in entry.key_points), _facts(entry)]
     parts = [words(f"{number}. {one_line(entry.title)}\n", bold=True)]
     parts += [words(f"{text}\n") for text in (*lines, _caution(entry)) if text]

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, model_validator
 
 from newsposts_dagster.clients.mail.settings import Mailbox, WithEmail, mailbox
-from newsposts_dagster.clients.model.calls import WithModel
+from newsposts_dagster.clients.model.settings import WithModel
 from newsposts_dagster.clients.slack.api import SlackSettings
 from newsposts_dagster.core.settings import Name, Settings, SlackChannel, Words, invalid
 

@@ -6,19 +6,20 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict
-from datetime import date
-from typing import Any
+from datetime import date, datetime
+from typing import Any, NamedTuple
 
 from psycopg.types.json import Jsonb
 
-from newsposts_dagster.clients.model.calls import Message, Model, Reply, recorder, require_budget
+from newsposts_dagster.clients.model.calls import Message, Model, Reply
 from newsposts_dagster.clients.model.failures import Unavailable
+from newsposts_dagster.clients.model.spending import recorder, require_budget
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.database import Db, advisory_lock, scalar
+from newsposts_dagster.core.database import Db, advisory_lock
 from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.core.text import count, one_line, shorten
 from newsposts_dagster.digest.choosing import Sorter, top_events
-from newsposts_dagster.digest.content import HEADLINE, Input
+from newsposts_dagster.digest.content import HEADLINE, DigestEntry, Input
 from newsposts_dagster.digest.days import DAY, bounds
 from newsposts_dagster.digest.settings import DigestSettings
 from newsposts_dagster.digest.summariser import Summary, request_for, summarise
@@ -26,6 +27,13 @@ from newsposts_dagster.digest.summariser import Summary, request_for, summarise
 LOCK_WAIT = 900
 MOST_FAILURES = 3
 LONGEST_LEAD = 280
+
+
+class _Unfinished(NamedTuple):
+    day: date
+    fingerprint: str
+    inputs: list[dict[str, str]]
+    failures: int
 
 
 @contextmanager
@@ -37,15 +45,31 @@ def working_on(db: Db, day: date) -> Iterator[None]:
         yield
 
 
+def is_sealed(db: Db, day: date) -> bool:
+    """Whether someone may have received this day's digest, after which it never changes."""
+    return bool(db.first(datetime, "SELECT sealed_at FROM digests WHERE day = %s", [day]))
+
+
+def load_entries(db: Db, day: date) -> list[DigestEntry]:
+    """The day's finished summaries, best first."""
+    query = """SELECT to_jsonb(s) FROM trend_summaries s
+               WHERE day = %s AND place > 0 AND summariser IS NOT NULL ORDER BY place"""
+    return [DigestEntry.model_validate(row) for row in db.all(dict[str, object], query, [day])]
+
+
+def unfinished_summaries(db: Db, day: date) -> list[_Unfinished]:
+    query = """SELECT day, fingerprint, inputs, failures FROM trend_summaries
+               WHERE day = %s AND place > 0 AND summariser IS NULL ORDER BY place"""
+    return db.all(_Unfinished, query, [day])
+
+
 def summarise_day(db: Db, settings: DigestSettings, day: date, sorter: Sorter) -> int:
     """How many summaries were made. Raises `Outage` once all that could be made are stored."""
     with working_on(db, day):
-        if scalar(db, "SELECT sealed_at FROM digests WHERE day = %s", [day]):
+        if is_sealed(db, day):
             return 0
         _choose(db, settings, day, sorter)
-        waiting = db.execute(
-            "SELECT * FROM trend_summaries WHERE day = %s AND place > 0 AND summariser IS NULL ORDER BY place", [day]
-        ).fetchall()
+        waiting = unfinished_summaries(db, day)
         if settings.model is None:
             for row in waiting:
                 _store(db, row, Summary())
@@ -61,9 +85,9 @@ def summarise_day(db: Db, settings: DigestSettings, day: date, sorter: Sorter) -
 
 def _choose(db: Db, settings: DigestSettings, day: date, sorter: Sorter) -> None:
     start, end = bounds(settings, day)
-    # If the day before went out early, the rest of its stories are told in this one.
-    told_until = scalar(db, "SELECT covers_until FROM digests WHERE day = %s AND sealed_at IS NOT NULL", [day - DAY])
-    start, end = told_until or start, min(end, now())
+    # If the day before went out early, the rest of its stories go in this one.
+    sent_until = "SELECT covers_until FROM digests WHERE day = %s AND sealed_at IS NOT NULL"
+    start, end = db.first(datetime, sent_until, [day - DAY]) or start, min(end, now())
     events, stories = top_events(db, settings, start, end, sorter)
     with db.transaction():
         db.execute(
@@ -89,7 +113,7 @@ def _choose(db: Db, settings: DigestSettings, day: date, sorter: Sorter) -> None
             )
 
 
-def _store(db: Db, row: Any, summary: Summary) -> None:
+def _store(db: Db, row: _Unfinished, summary: Summary) -> None:
     points = Jsonb([point.model_dump() for point in summary.key_points])
     db.execute(
         """UPDATE trend_summaries
@@ -107,7 +131,7 @@ class _Worker:
     def __init__(self, db: Db, settings: DigestSettings, model: Model) -> None:
         self.db, self.settings, self.model = db, settings, model
 
-    def work(self, row: Any) -> Outage | None:
+    def work(self, row: _Unfinished) -> Outage | None:
         inputs = [Input.model_validate(item) for item in row.inputs]
         try:
             _store(self.db, row, summarise(self._ask, inputs, self.settings.digest_rules.categories))
@@ -117,7 +141,7 @@ class _Worker:
             return self._failed(row, outage)
         return None
 
-    def _failed(self, row: Any, outage: Outage) -> Outage | None:
+    def _failed(self, row: _Unfinished, outage: Outage) -> Outage | None:
         """A story on which a working model keeps failing must not hold the others back."""
         self.db.execute(
             "UPDATE trend_summaries SET failures = failures + 1 WHERE day = %s AND fingerprint = %s",

@@ -1,1 +1,1 @@
-"""Decisions, and the doors that lead to them."""
+"""Asks editors about drafts, in Slack and by email, keeps them informed, and times out what they do not answer."""

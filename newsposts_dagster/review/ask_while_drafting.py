@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from newsposts_dagster.core.database import Store, scalar
+from newsposts_dagster.core.database import Store
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.review.passes import ask_editors
 from newsposts_dagster.review.settings import ReviewSettings
@@ -20,7 +20,7 @@ _UNASKED = "SELECT true FROM reviews WHERE closed_at IS NULL AND asked_at IS NUL
 
 @contextmanager
 def asking_meanwhile(store: Store, settings: ReviewSettings) -> Iterator[None]:
-    """A slow Slack holds up no draft, and a slow model no card. The full pass that follows reports any failure."""
+    """Ask from a thread, so that Slack and the model never wait for each other. The next full pass reports failures."""
     ended = threading.Event()
 
     def keep_asking() -> None:
@@ -29,8 +29,8 @@ def asking_meanwhile(store: Store, settings: ReviewSettings) -> Iterator[None]:
             try:
                 with store.connect() as db:
                     while not ended.is_set():
-                        if scalar(db, _UNASKED):
-                            ask_editors(db, settings, patient=False, store=store)
+                        if db.first(bool, _UNASKED):
+                            ask_editors(db, settings, may_block=False, store=store)
                         ended.wait(LOOK_EVERY)
             except Exception as error:
                 log.debug("The editors could not be asked yet: %s", explain(error))

@@ -1,10 +1,11 @@
-"""The one exception to "silence means no". `sql/017_provenance.sql` refuses a lapse that breaks its conditions."""
+"""A lapse publishes an unanswered draft, labelled as unreviewed, on channels that opt in.
+
+It is the one exception to "silence means no". `sql/017_provenance.sql` refuses a lapse that breaks its conditions.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-
-from psycopg.rows import class_row
 
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db
@@ -20,19 +21,19 @@ class Lapse:
 
 @dataclass(frozen=True)
 class Silence:
-    """What the record says of an open review on which nobody has decided."""
+    """The facts that decide whether an open review may lapse."""
 
     revision_id: int
     untouched: list[str]  # the channels that `may_lapse` allows
     tried_by: list[str]  # an editor's attempt counts even if it was refused, as a late ❌ or too long an edit is
     fresh_from: datetime
-    certain: bool
+    certain: bool  # the deadline has passed, and no rejection can be waiting in Slack
     deadline: datetime | None  # this and the rest are None until the editors are asked
-    promised: list[str] | None
+    promised: list[str] | None  # the channels on which the editors were told that it would lapse
     max_age: timedelta | None
 
     def lapse(self, settings: ReviewSettings) -> Lapse | None:
-        """What publishes itself if the silence lasts. A channel must opt in both when editors are asked, and now."""
+        """What is published if nobody answers. A channel must opt in both when editors are asked, and now."""
         graces = {
             name: channel.grace
             for name, channel in settings.channels.items()
@@ -49,7 +50,8 @@ class Silence:
 
 
 def silences(db: Db, revision_ids: Collection[int]) -> dict[int, Silence]:
-    rows = db.cursor(row_factory=class_row(Silence)).execute(
+    rows = db.all(
+        Silence,
         """SELECT v.revision_id, may_lapse(v.revision_id) AS untouched, silence_is_certain(v.revision_id) AS certain,
                   ARRAY(SELECT DISTINCT who FROM refusals WHERE item_hash = v.item_hash) AS tried_by,
                   i.fresh_from, v.deadline, t.lapse_on AS promised, t.max_age
@@ -59,22 +61,3 @@ def silences(db: Db, revision_ids: Collection[int]) -> dict[int, Silence]:
         [list(revision_ids)],
     )
     return {row.revision_id: row for row in rows}
-
-
-def mark_read(db: Db, revision_ids: Collection[int], began: datetime) -> None:
-    """All that Slack held about these cards at `began` has had its effect."""
-    db.execute(
-        """UPDATE reviews SET card_read_at = %(at)s
-           WHERE revision_id = ANY(%(ids)s::bigint[]) AND closed_at IS NULL AND deadline < %(at)s""",
-        {"at": began, "ids": list(revision_ids)},
-    )
-
-
-def mark_touched(db: Db, revision_ids: Collection[int]) -> None:
-    """An editor who writes "hold this" has given no command, but has not been silent either."""
-    db.execute(
-        """UPDATE reviews v SET touched = true, news = news + EXISTS (
-               SELECT FROM review_terms t WHERE t.revision_id = v.revision_id AND lapse_on <> '{}')::int
-           WHERE revision_id = ANY(%s::bigint[]) AND closed_at IS NULL AND NOT touched""",
-        [list(revision_ids)],
-    )

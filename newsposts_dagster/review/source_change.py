@@ -3,9 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from psycopg.rows import class_row
-
-from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.text import shorten
 
 LEAD_IN = 40  # characters before the first difference, where a text is too long to show whole
@@ -58,13 +56,11 @@ WHERE i.item_hash = ANY(%s::text[]) ORDER BY latest.seen_at, i.item_hash
 
 def load_changes(db: Db, item_hashes: Collection[str]) -> dict[str, SourceChange]:
     """For those of these stories whose open draft, or unsent post, was written from something else."""
-    rows = db.cursor(row_factory=class_row(SourceChange)).execute(_CHANGES, [list(item_hashes)])
-    return {change.item_hash: change for change in rows}
+    return {change.item_hash: change for change in db.all(SourceChange, _CHANGES, [list(item_hashes)])}
 
 
 def held_changes(db: Db) -> list[SourceChange]:
-    stories = db.execute("SELECT DISTINCT item_hash FROM held_for_source").fetchall()
-    return list(load_changes(db, [story.item_hash for story in stories]).values())
+    return list(load_changes(db, db.all(str, "SELECT DISTINCT item_hash FROM held_for_source")).values())
 
 
 def mark_change_printed(db: Db, change: SourceChange | None) -> None:
@@ -74,8 +70,5 @@ def mark_change_printed(db: Db, change: SourceChange | None) -> None:
 
 
 def printed_version(db: Db, item_hash: str) -> int | None:
-    """The one that the command line showed last."""
-    version: int | None = scalar(
-        db, "SELECT version FROM source_versions WHERE item_hash = %s AND printed", [item_hash]
-    )
-    return version
+    """The source version that the command line showed last."""
+    return db.first(int, "SELECT version FROM source_versions WHERE item_hash = %s AND printed", [item_hash])

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import NamedTuple
 
+from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.content.media import Media
 from newsposts_dagster.content.provenance import verifiable
@@ -18,29 +19,43 @@ from newsposts_dagster.store.pauses import pauses
 from newsposts_dagster.store.revisions import load_revisions
 from newsposts_dagster.store.timetable import NO_SLOT, openings
 
+REOPEN_COMMAND = "newsposts review reopen {item}"
+
 
 def describe_draft(draft: Draft) -> str:
     """Its length, its author, and the audience where that is not everyone."""
     audience = [draft.audience] if draft.audience not in (None, "public") else []
-    size = f"{draft.rules.length(draft.text)}/{draft.rules.limit}"
+    size = f"{TextRules.of_draft(draft).length(draft.text)}/{draft.rules.limit}"
     return " · ".join([size, "edited" if draft.edited else draft.drafter, *map(str, audience)])
 
 
 def card_name(draft: Draft) -> str:
-    return "Lead image" if draft.rules.article else "Link card"
+    return "Lead image" if draft.kind == "article" else "Link card"
 
 
 def card_words(draft: Draft) -> str:
-    """All of its link card, or of an article's lead image, that will be public. Empty if there is none."""
+    """The public parts of its link preview, or of an article's lead image. Empty if there is none."""
     if not (card := draft.card):
         return ""
     image = card.image and f"{card.image_url or ''}{f' ({card.alt})' if card.alt else ''}"
-    words = (image,) if draft.rules.article else (card.title, card.description, card.image and f"image {image}")
+    words = (image,) if draft.kind == "article" else (card.title, card.description, card.image and f"image {image}")
     return " · ".join(filter(None, (*words, card.credit, card.licence)))
 
 
+class PostStatus(NamedTuple):
+    id: int
+    item_hash: str
+    channel: str
+    state: str
+    due_at: datetime
+    chosen: bool
+    doubted: bool
+    url: str | None
+    error: str | None
+
+
 @dataclass(frozen=True)
-class Review:
+class _ReviewColumns:
     revision_id: int
     item_hash: str
     title: str
@@ -58,10 +73,18 @@ class Review:
     verdict: str | None
     editor: str | None
     note: str | None
+
+
+@dataclass(frozen=True)
+class Review(_ReviewColumns):
     drafts: dict[str, Draft]
-    posts: list[Any]  # rows of the `posts` view
+    posts: list[PostStatus]
     silence: Silence | None
     source_change: SourceChange | None = None  # of meaning, if it is open or its posts are held
+
+    @property
+    def source_version(self) -> int | None:
+        return self.source_change.version if self.source_change else None
 
     @property
     def verifiable(self) -> list[str]:
@@ -82,7 +105,7 @@ class Review:
 
     @property
     def age(self) -> str:
-        """A clip has none, and says what it is instead."""
+        """A clip has no age, so its kind of file is shown instead."""
         return self.media.kind if self.media else f"{spell(now() - self.fresh_from)} old"
 
     @property
@@ -109,7 +132,7 @@ class Review:
             *(f"A possible duplicate is already {words}" for words in self.taken_duplicates if self.closed_as is None),
         ]
 
-    def flags(self, how: str = "newsposts review reopen {item}") -> list[str]:
+    def flags(self, how: str = REOPEN_COMMAND) -> list[str]:
         """The warnings, then other stories like it. `how` is this door's way to have a folded repeat drafted."""
         repeats = (
             f'Also from {source}: "{title}". To draft it anyway: {how.format(item=item_hash[:8])}'
@@ -131,7 +154,8 @@ class Review:
                 words[name] = "goes out at once" if time <= now() else f"would go out {settings.local(time)}"
         return words
 
-    def standing(self, settings: ReviewSettings) -> str:
+    def standing(self, settings: ReviewSettings, how: str = REOPEN_COMMAND) -> str:
+        """Its status, as a sentence. `how` is this door's way to reopen it."""
         if lapse := self.lapse(settings):
             itself = f"it publishes itself on {', '.join(lapse.channels)}, labelled as unreviewed"
             if self.deadline and lapse.at < now():
@@ -150,10 +174,10 @@ class Review:
                 return "The story grew too old. This draft was not posted."
             case "imported":
                 return "Withdrawn, since another tool has posted this story. This draft was not posted."
-        return f"Timed out. This draft was not posted. To bring it back: newsposts review reopen {self.item_hash[:8]}"
+        return f"Timed out. This draft was not posted. To bring it back: {how.format(item=self.item_hash[:8])}"
 
 
-def _change_on(review: Any, change: SourceChange | None) -> SourceChange | None:
+def _change_on(review: _ReviewColumns, change: SourceChange | None) -> SourceChange | None:
     approved = review.verdict in ("approved", "lapse")
     return change if change and (review.closed_as is None or (approved and change.held)) else None
 
@@ -164,13 +188,16 @@ def load_reviews(db: Db, revision_ids: Sequence[int]) -> list[Review]:
     items = [revision.item_hash for revision in revisions.values()]
     changes = load_changes(db, items)
     posts = defaultdict(list)
-    for post in db.execute(
-        """SELECT v.*, p.doubted, p.chosen FROM posts v JOIN publish_log p USING (id)
+    for post in db.all(
+        PostStatus,
+        """SELECT id, v.item_hash, v.channel, v.state, v.due_at, p.chosen, p.doubted, v.url, v.error
+           FROM posts v JOIN publish_log p USING (id)
            WHERE v.item_hash = ANY(%s::text[]) ORDER BY v.channel""",
         [items],
     ):
         posts[post.item_hash].append(post)
-    rows = db.execute(
+    rows = db.all(
+        _ReviewColumns,
         """SELECT r.revision_id, i.item_hash, i.title, i.link, i.source, i.fresh_from, r.deadline, i.duplicate_of,
                   '"' || earlier.title || '" (' || earlier.source || ', ' || replace(earlier.status::text, '_', ' ')
                       || '; ' || i.duplicate_reason || ')' AS duplicate,
@@ -191,7 +218,7 @@ def load_reviews(db: Db, revision_ids: Sequence[int]) -> list[Review]:
     )
     return [
         Review(
-            **row._asdict(),
+            **vars(row),
             drafts=revisions[row.revision_id].drafts,
             posts=posts[row.item_hash],
             silence=silent.get(row.revision_id),
@@ -202,7 +229,5 @@ def load_reviews(db: Db, revision_ids: Sequence[int]) -> list[Review]:
 
 
 def open_reviews(db: Db) -> list[Review]:
-    waiting = db.execute(
-        "SELECT revision_id FROM reviews WHERE closed_at IS NULL AND (deadline IS NULL OR deadline >= now())"
-    )
-    return load_reviews(db, [row.revision_id for row in waiting])
+    query = "SELECT revision_id FROM reviews WHERE closed_at IS NULL AND (deadline IS NULL OR deadline >= now())"
+    return load_reviews(db, db.all(int, query))

@@ -46,13 +46,13 @@ class NoticeCode(StrEnum):
     SOURCE_CHANGED = auto()  # item
     LINK_GONE = auto()  # item
     CARD_REFUSED = auto()  # revision
-    EMAIL_UNCERTAIN = auto()  # revision; editor
+    EMAIL_UNCERTAIN = auto()  # revision; message id
     CHANNEL_RENAMED = auto()  # old name; new name
     POSTS_EXPIRED = auto()  # the first post's id; its revision
     POSTED_TWICE = auto()  # post id
     REQUEST_OUTCOME = auto()  # request id; its tries and state
     DIGEST_LATE = auto()  # day
-    DIGEST_UNDELIVERED = auto()  # day; the state and the recipient
+    DIGEST_UNDELIVERED = auto()  # day; the message's state and id
 
 
 @dataclass(frozen=True)
@@ -142,11 +142,3 @@ def alerts_after(db: Db, alert_id: int) -> list[Alert]:
 
 def notices_since(db: Db, since: datetime) -> list[str]:
     return db.all(str, "SELECT message FROM alerts WHERE notice AND raised_at >= %s ORDER BY id", [since])
-
-
-def retire_old_news(db: Db) -> None:
-    db.execute(
-        """UPDATE alerts SET sent_at = now(), clear_sent_at = cleared_at
-           WHERE sent_at IS NULL AND (cleared_at IS NOT NULL OR notice AND raised_at < now() - %s)""",
-        [NEWS_FOR],
-    )

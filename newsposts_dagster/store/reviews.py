@@ -54,7 +54,7 @@ class Terms(NamedTuple):
     in_slack: bool
 
 
-_COLUMNS = ", ".join(field.name for field in fields(ReviewRow)).replace("card_version", "news AS card_version")
+_COLUMNS = ", ".join(field.name for field in fields(ReviewRow))
 
 
 def select_reviews(db: Db, where: str, params: Params | None = None) -> list[ReviewRow]:
@@ -90,7 +90,7 @@ def inherit_deadline(db: Db, revision_id: int, replaced_id: int) -> None:
 def extend_deadlines_by_hold(db: Db) -> None:
     """Give open reviews back the time for which the database has been held."""
     db.execute(
-        """UPDATE reviews SET deadline = deadline + (now() - held_at), news = news + 1 FROM last_use
+        """UPDATE reviews SET deadline = deadline + (now() - held_at), card_version = card_version + 1 FROM last_use
            WHERE closed_at IS NULL AND deadline > held_at"""
     )
 
@@ -118,7 +118,7 @@ def mark_read(db: Db, revision_ids: Collection[int], began: datetime) -> None:
 def mark_touched(db: Db, revision_ids: Collection[int]) -> None:
     """An editor has written in the card's thread, or the card was deleted, so the review cannot lapse."""
     db.execute(
-        """UPDATE reviews v SET touched = true, news = news + EXISTS (
+        """UPDATE reviews v SET touched = true, card_version = card_version + EXISTS (
                SELECT FROM review_terms t WHERE t.revision_id = v.revision_id AND lapse_on <> '{}')::int
            WHERE revision_id = ANY(%s::bigint[]) AND closed_at IS NULL AND NOT touched""",
         [list(revision_ids)],
@@ -136,14 +136,14 @@ def mark_reminded(db: Db, revision_ids: Collection[int]) -> None:
 # Sending its card
 
 
-def begin_card(db: Db, revision_id: int, channel: str) -> ReviewRow:
-    """The card becomes `sending`, or `unsent` if the review has closed and needs none."""
+def begin_card(db: Db, revision_id: int, channel: str) -> bool:
+    """Mark the card `sending`. False, and `unsent`, if the review has closed and needs none."""
     return db.one(
-        ReviewRow,
-        f"""UPDATE reviews
+        bool,
+        """UPDATE reviews
             SET card = CASE WHEN closed_at IS NULL OR card_wanted THEN 'sending' ELSE 'unsent' END::card_state,
                 card_channel = %s, card_ts = NULL, card_tried_at = now()
-            WHERE revision_id = %s RETURNING {_COLUMNS}""",
+            WHERE revision_id = %s RETURNING card = 'sending'""",
         [channel, revision_id],
     )
 
@@ -154,7 +154,7 @@ def record_card_posted(db: Db, revision_id: int, ts: str) -> None:
 
 
 def finish_card(db: Db, revision_id: int, *, outdated: bool) -> None:
-    _set(db, revision_id, "card = 'sent', card_error = NULL, news = news + %s", int(outdated))
+    _set(db, revision_id, "card = 'sent', card_error = NULL, card_version = card_version + %s", int(outdated))
 
 
 def record_card_failure(db: Db, revision_id: int, state: CardState, error: str) -> None:
@@ -173,7 +173,7 @@ def drop_card_image(db: Db, revision_id: int) -> None:
 
 
 def record_card_updated(db: Db, revision_id: int, version: int, error: str | None) -> None:
-    _set(db, revision_id, "news_shown = %s, card_error = %s", version, error)
+    _set(db, revision_id, "card_version_shown = %s, card_error = %s", version, error)
 
 
 def record_card_source(db: Db, revision_id: int, version: int | None, since: datetime, *, ticked_before: bool) -> None:
@@ -200,7 +200,7 @@ def claim_timing_checks(db: Db, every: timedelta, most: int) -> dict[int, dict[s
 
 def outdate_card_times(db: Db, revision_ids: Collection[int]) -> None:
     db.execute(
-        """UPDATE reviews SET news = news + 1, card_retimed_at = now() WHERE revision_id IN (
+        """UPDATE reviews SET card_version = card_version + 1, card_retimed_at = now() WHERE revision_id IN (
                SELECT revision_id FROM reviews WHERE revision_id = ANY(%s) FOR NO KEY UPDATE SKIP LOCKED)""",
         [list(revision_ids)],
     )
@@ -209,7 +209,7 @@ def outdate_card_times(db: Db, revision_ids: Collection[int]) -> None:
 def outdate_open_cards(db: Db, channel: str) -> None:
     """Have each open card that shows a draft for this channel updated."""
     db.execute(
-        """UPDATE reviews v SET news = news + 1 FROM revisions r
+        """UPDATE reviews v SET card_version = card_version + 1 FROM revisions r
            WHERE r.id = v.revision_id AND v.closed_at IS NULL AND r.content ? %s""",
         [channel],
     )

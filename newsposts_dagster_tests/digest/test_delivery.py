@@ -6,8 +6,8 @@ from datetime import timedelta
 import pytest
 
 from newsposts_dagster.core.errors import Outage, Refused
-from newsposts_dagster.digest import delivery
 from newsposts_dagster.digest.delivery import deliver, is_due
+from newsposts_dagster.messaging import routes
 from newsposts_dagster.store import copies
 from newsposts_dagster_tests.digest.conftest import READERS
 from newsposts_dagster_tests.fakes.server import answer, drop_after, drop_before
@@ -96,14 +96,14 @@ def test_after_a_lost_smtp_reply_only_a_person_sends_again(room, days, smtp):
 
 @pytest.mark.parametrize(("service", "first"), [("smtp", "uncertain"), ("resend", "sent")])
 def test_a_crash_after_the_request_left_doubles_nothing(room, days, request, monkeypatch, service, first):
-    def send_and_die(*arguments, send=delivery.send_email):
+    def send_and_die(*arguments, send=routes.send_email):
         send(*arguments)
         raise SystemExit
 
     server = request.getfixturevalue(service)
     days.news("Budget passes", days_ago=1)
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(delivery, "send_email", send_and_die)
+        patch.setattr(routes, "send_email", send_and_die)
         days.job()
     days.job()
     assert (len(server.inbox), states(room)) == (2, [first, "sent"])
@@ -122,14 +122,16 @@ def test_resend_is_asked_again_with_the_same_key_and_words(room, days, resend, f
     assert ([mail["to"][0] for mail in resend.inbox], states(room), room.alerts) == (READERS, ["sent"] * 2, [])
 
 
-@pytest.mark.parametrize("change", ["tried_at = now() - interval '25 hours'", "repeat_scope = 'another account'"])
+@pytest.mark.parametrize(
+    "change", ["expires_at = expires_at - interval '25 hours'", "repeat_scope = 'another account'"]
+)
 def test_resend_is_not_asked_again_once_it_would_not_know_the_key(room, days, resend, change):
     days.news("Budget passes", days_ago=1)
     resend.inject("POST", "/emails", drop_after)
     with pytest.raises(Outage):
         days.job()
     resend.keys.clear()
-    room.sql(f"UPDATE digest_deliveries SET {change}")
+    room.sql(f"UPDATE messages SET {change}")
     days.job()
     assert (len(resend.inbox), states(room), len(room.alerts)) == (2, ["uncertain", "sent"], 1)
 

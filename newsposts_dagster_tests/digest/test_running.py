@@ -89,7 +89,7 @@ def test_the_schedule_sees_a_day_through_an_outage_and_each_check_can_fail(room,
     spoil = """
         UPDATE trend_summaries SET key_points = '[{"text": "It cost $99m.", "items": ["nothing"]}]' WHERE place = 1;
         UPDATE trend_summaries SET summariser = 'headline', problems = '{invalid}' WHERE place = 2;
-        UPDATE digest_deliveries SET state = 'uncertain'"""
+        UPDATE messages SET state = 'uncertain' WHERE kind = 'digest_email'"""
     day, steps = str(days.yesterday), ["UPDATE run_failures SET failed_at = now() - interval '1h'", spoil, "SELECT"]
     assert json.loads(room.cli("exec", "--", sys.executable, "-c", STEPS, day, *steps).stdout) == [
         [day, False, []],

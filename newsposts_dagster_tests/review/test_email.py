@@ -14,7 +14,7 @@ from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import BadUsage, Outage, Refused
 from newsposts_dagster.core.signin import link_tokens
 from newsposts_dagster.doors.desk.server import serve_desk
-from newsposts_dagster.review.email import sending
+from newsposts_dagster.messaging import routes
 from newsposts_dagster.review.email.sending import mail_reviews
 from newsposts_dagster.review.email.signin import mail_signin_link
 from newsposts_dagster.review.passes import ask_editors, collect_decisions
@@ -140,7 +140,7 @@ def test_an_outage_loses_nothing_and_starts_no_clock(room, smtp):
         ask(room)
     assert deadlines(room) == [None, None] and "not reaching desk" in room.alerts[0]
     room.configure(email=smtp.settings())
-    assert ask(room, patient=False) == 1  # the one that failed waits its turn
+    assert ask(room, may_block=False) == 1  # the one that failed waits its turn
     assert (ask(room), len(smtp.inbox), room.alerts) == (1, 2, [])
     assert all(deadline > now() + timedelta(hours=3.9) for deadline in deadlines(room))
 
@@ -171,9 +171,9 @@ def test_a_bad_address_or_message_holds_up_no_other(room, smtp):
 def test_an_email_that_may_have_gone_is_reported_and_not_sent_again(room, smtp, monkeypatch, fault):
     drafted(room)
     if fault == "crash":
-        send = sending.send_email
+        send = routes.send_email
         with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-            patch.setattr(sending, "send_email", lambda *given: (send(*given), 1 / 0))
+            patch.setattr(routes, "send_email", lambda *given: (send(*given), 1 / 0))
             ask(room)
     else:
         smtp.script = ["drop"]
@@ -189,7 +189,7 @@ def test_resend_is_asked_again_under_the_same_key(room, smtp):
         drafted(room)
         with pytest.raises(Outage):
             ask(room)
-        stored = str(room.sql("SELECT * FROM review_emails"))
+        stored = str(room.sql("SELECT * FROM messages"))
         assert (ask(room), ask(room), len(resend.inbox), room.alerts) == (1, 0, 1, [])
         first, second = resend.calls("POST", "/emails")
     assert (first.data, first.headers["Idempotency-Key"]) == (second.data, second.headers["Idempotency-Key"])

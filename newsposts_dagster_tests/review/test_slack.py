@@ -4,9 +4,9 @@ import pytest
 
 from newsposts_dagster.actions.revise import edit, reopen
 from newsposts_dagster.core.errors import Outage
+from newsposts_dagster.messaging import sender
 from newsposts_dagster.review.passes import review_pass
-from newsposts_dagster.review.slack import once
-from newsposts_dagster.store.alerts import clear_alert, raise_alert
+from newsposts_dagster.store.alerts import AlertCode, NoticeCode, clear_alert, raise_alert
 from newsposts_dagster_tests.fakes.server import answer, answer_after, drop_after, drop_before
 from newsposts_dagster_tests.fakes.slack import WRITES, FakeSlack
 from newsposts_dagster_tests.newsroom import EDITOR, EDITOR_ID
@@ -106,7 +106,7 @@ def test_a_card_whose_reply_was_lost_is_found_not_sent_twice(room, slack, fault)
 
 @pytest.mark.parametrize("fault", [drop_before, answer(200, {"ok": False, "error": "not_in_channel"})])
 def test_the_clock_waits_for_a_card_that_could_not_be_sent(room, slack, fault, monkeypatch):
-    monkeypatch.setattr(once, "LANDING", timedelta(seconds=0.2))
+    monkeypatch.setattr(sender, "LANDING", timedelta(seconds=0.2))
     room.configure(review={"timeout": "0.000001s"})
     slack.inject("POST", POST, fault)
     with pytest.raises(Outage):
@@ -143,9 +143,9 @@ def test_a_quiet_poll_calls_no_model_and_writes_nothing_to_slack(room, slack, mo
 
 def test_an_alert_is_sent_once_and_so_is_its_end(room, slack):
     for _ in range(2):
-        raise_alert(room.db, "cause", "Something broke")
+        raise_alert(room.db, AlertCode.CONFIG, "Something broke")
         room.settle()
-    clear_alert(room.db, "cause")
+    clear_alert(room.db, AlertCode.CONFIG)
     room.settle()
     room.settle()
     assert slack.alerts == ["⚠ Something broke", "✓ Cleared: Something broke"]
@@ -179,10 +179,10 @@ def test_a_reopened_card_says_where_the_story_is_already_posted(room, slack):
 
 
 def test_setting_slack_up_brings_what_is_open_and_no_old_news(room):
-    raise_alert(room.db, "open", "Still broken")
-    raise_alert(room.db, "old", "Last month's news", notice=True)
+    raise_alert(room.db, AlertCode.CONFIG, "Still broken")
+    raise_alert(room.db, NoticeCode.DOWNTIME, "Last month's news", "old")
     room.sql("UPDATE alerts SET raised_at = now() - interval '30 days'")
-    raise_alert(room.db, "recent", "Today's news", notice=True)
+    raise_alert(room.db, NoticeCode.DOWNTIME, "Today's news", "recent")
     room.settle()
     with FakeSlack() as slack:
         room.configure(slack=slack.settings)
@@ -191,7 +191,7 @@ def test_setting_slack_up_brings_what_is_open_and_no_old_news(room):
 
 
 def test_a_notice_waits_out_a_long_outage_of_slack(room, slack):
-    raise_alert(room.db, "old", "Last week's news", notice=True)
+    raise_alert(room.db, NoticeCode.DOWNTIME, "Last week's news")
     room.sql("UPDATE alerts SET raised_at = now() - interval '7 days'")
     room.settle()
     assert slack.alerts == ["⚠ Last week's news"]

@@ -4,15 +4,17 @@ from datetime import timedelta
 
 import pytest
 
-from newsposts_dagster.content.draft import LinkCard
-from newsposts_dagster.content.images import Image, store_image
+from newsposts_dagster.content.draft import LinkPreview
+from newsposts_dagster.content.images import Image
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import Outage
+from newsposts_dagster.messaging import sender
 from newsposts_dagster.publishing.holds import set_paused
 from newsposts_dagster.review.passes import tell_editors
-from newsposts_dagster.review.slack import card_times, cards, once
+from newsposts_dagster.review.slack import card_times, cards
 from newsposts_dagster.review.slack.doctor import examine_slack
-from newsposts_dagster.store.alerts import raise_alert
+from newsposts_dagster.store.alerts import AlertCode, raise_alert
+from newsposts_dagster.store.media import store_image
 from newsposts_dagster.store.revisions import add_revision, load_revision
 from newsposts_dagster_tests.fakes.server import answer, drop_after, drop_before
 from newsposts_dagster_tests.fakes.site import picture
@@ -25,7 +27,7 @@ IMAGE = "https://images.example/quay.jpg"
 
 @pytest.fixture(autouse=True)
 def nothing_lands_late(monkeypatch):
-    monkeypatch.setattr(once, "LANDING", timedelta(0))
+    monkeypatch.setattr(sender, "LANDING", timedelta(0))
 
 
 def revise(room, item, change):
@@ -101,7 +103,7 @@ def with_images(room, slack, **contents):
     images = {name: Image(content, "image/png") for name, content in contents.items()}
     for image in images.values():
         store_image(room.db, image)
-    revise(room, item, lambda name: {"card": LinkCard(title="Port", image=images[name].digest, image_url=IMAGE)})
+    revise(room, item, lambda name: {"card": LinkPreview(title="Port", image=images[name].digest, image_url=IMAGE)})
     tick(room)
     return item, slack.cards[1]
 
@@ -133,7 +135,7 @@ def test_an_image_that_slack_will_not_take_is_owned_up_to_and_not_replaced(room,
 def test_a_hotlinked_photo_is_shown_from_its_address_but_never_costs_the_card(room, slack, fetchable):
     slack.images = {IMAGE} if fetchable else set()
     item = room.story()
-    revise(room, item, lambda name: {"card": LinkCard(title="Port", image="0" * 64, image_url=IMAGE, hotlink=True)})
+    revise(room, item, lambda name: {"card": LinkPreview(title="Port", image="0" * 64, image_url=IMAGE, hotlink=True)})
     tick(room)
     card = slack.cards[1]
     assert (slack.pictures(card), slack.files) == ([IMAGE] * fetchable, {})
@@ -206,7 +208,7 @@ def test_one_reminder_covers_the_cards_that_are_about_to_expire(room, slack, tim
 
 @pytest.mark.parametrize(("can_read", "copies"), [(True, 1), (False, 2)])
 def test_an_alert_whose_reply_is_always_lost_does_not_repeat_for_ever(room, slack, can_read, copies):
-    raise_alert(room.db, "cause", "Something broke")
+    raise_alert(room.db, AlertCode.CONFIG, "Something broke")
     slack.inject("POST", POST, drop_after, None)
     if not can_read:
         slack.inject("POST", "/api/conversations.history", answer(200, {"ok": False, "error": "missing_scope"}), None)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from http.client import HTTPException
-from typing import Any, Self
+from typing import Any, Literal, Self
 from urllib.error import URLError
 
 from pydantic import Field, model_validator
@@ -14,9 +14,11 @@ from newsposts_dagster.core.settings import Secret, ServiceUrl, Settings, SlackC
 from newsposts_dagster.core.text import explain
 
 TIMEOUT = 10
-LONGEST_WAIT = 10  # seconds of rate limiting that one call sits out
+LONGEST_WAIT = 10  # seconds of rate limiting that one call waits for
 HISTORY = "conversations.history"
 OPEN_SOCKET = "apps.connections.open"
+CARD_EVENT = "review_requested"
+NOTE_EVENT = "newsposts_note"
 
 _MAY_HAVE_WRITTEN = {"internal_error", "fatal_error", "request_timeout", "service_unavailable"}
 _ABOUT_ONE_MESSAGE = {
@@ -63,6 +65,27 @@ class SlackError(Outage):
     @property
     def about_one_message(self) -> bool:
         return self.code in _ABOUT_ONE_MESSAGE
+
+    @property
+    def cannot_read(self) -> bool:
+        """Trying again would not let the app read that channel or thread."""
+        return not self.maybe_written and self.code in ("missing_scope", "thread_not_found")
+
+    @property
+    def fate(self) -> Literal["unsent", "uncertain"]:
+        return "uncertain" if self.maybe_written else "unsent"
+
+
+def marked(event: str, marker: object) -> dict[str, Any]:
+    """A message's metadata. Only an app can attach it, so a person cannot pass a message off as ours."""
+    return {"event_type": event, "event_payload": {"request_id": str(marker)}}
+
+
+def marker_of(message: dict[str, Any]) -> str | None:
+    """The marker of the review whose card this is."""
+    metadata = message.get("metadata") or {}
+    is_card = metadata.get("event_type") == CARD_EVENT
+    return (metadata.get("event_payload") or {}).get("request_id") if is_card else None
 
 
 def escape(text: str) -> str:

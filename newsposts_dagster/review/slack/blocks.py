@@ -1,7 +1,6 @@
-"""Lays out a card: its heading, its share of the texts, where it stands, and its buttons."""
+"""Lays out a card: its heading, its share of the texts, its status, and its buttons."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from newsposts_dagster.clients.slack.blocks import (
     HEAVIEST_MESSAGE,
@@ -14,7 +13,7 @@ from newsposts_dagster.clients.slack.blocks import (
     weight,
     words,
 )
-from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.text import count, shorten
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.review.slack.card_pages import pages
@@ -22,8 +21,9 @@ from newsposts_dagster.review.slack.card_times import shows_time, when
 from newsposts_dagster.review.slack.card_versions import stamped
 from newsposts_dagster.review.slack.evidence import STUCK, settle_button
 from newsposts_dagster.review.slack.images import image_blocks
-from newsposts_dagster.review.slack.notes import in_slack_words
+from newsposts_dagster.review.slack.notes import in_slack_words, literal
 from newsposts_dagster.review.view import Review
+from newsposts_dagster.store.reviews import ReviewRow
 
 # Characters of each flag or error, lines of each, and extra buttons. The first that fits is used.
 DETAIL = ((400, 50, 5), (200, 50, 3), (100, 20, 2), (60, 10, 1), (60, 3, 0), (40, 1, 0))
@@ -37,6 +37,7 @@ CHOICES = (
     ("Reject with a reason…", "reject_why", None),
 )
 IF_HELD = (("Send anyway", "held send", None), ("Redraft", "held redraft", "primary"), ("Drop", "held drop", "danger"))
+HOW_TO_REOPEN = "write “reopen {item}” in the channel"
 HOW_IF_HELD = "Held on {}. Reply here with send, redraft or drop."
 HOW = "React with ✅ to approve or ❌ to reject. Or reply: edit CHANNEL: text, only CHANNEL, redraft: note. "
 HOW_TO_VERIFY = "To approve and say what you checked: only CHANNEL verified: {}. "
@@ -57,7 +58,7 @@ class Card:
         return any("image_url" in block for block in self.blocks)
 
 
-def handle(review: Review, row: Any) -> str:
+def handle(review: Review, row: ReviewRow) -> str:
     """Names a review in a button or a dialog, and any change at its source that the card shows.
 
     With the marker, another database's card matches nothing here.
@@ -77,8 +78,8 @@ def _heading(review: Review, settings: ReviewSettings, longest: int, most: int) 
     origin = f"{shorten(review.source, 100)} · {review.age} · {review.item_hash[:8]}"
     most = min(most, 8)
     changes = review.source_change.lines() if review.source_change else []  # which have a block of their own
-    every = [flag for flag in review.flags() if flag not in changes]
-    flags = [shorten(in_slack_words(flag), longest) for flag in every[:most]]
+    every = [flag for flag in review.flags(HOW_TO_REOPEN) if flag not in changes]
+    flags = [shorten(literal(flag), longest) for flag in every[:most]]
     more = [f"and {len(every) - most} more"] if len(every) > most else []
     return rich(
         line(words(shorten(review.title or "Untitled", min(longest * 2, 300)), bold=True)),
@@ -104,14 +105,14 @@ def _standing(db: Db, review: Review, settings: ReviewSettings) -> Block:
     if review.closed_as is None:
         ticks = HOW_TO_VERIFY.format(", ".join(review.verifiable)) if review.verifiable else ""
         return line(words(HOW + ticks), words(review.standing(settings), bold=bool(review.lapse(settings))))
-    editor = review.closed_as == "replaced" and scalar(
-        db,
+    editor = review.closed_as == "replaced" and db.first(
+        str,
         """SELECT d.editor FROM reviews r JOIN decisions d USING (revision_id) WHERE r.card_wanted AND r.revision_id =
                (SELECT min(revision_id) FROM reviews WHERE item_hash = %s AND revision_id > %s)""",
         [review.item_hash, review.revision_id],
     )
     standing = f"Edited and approved by {editor}. The approved text has a card of its own." if editor else None
-    return line(words(shorten(standing or in_slack_words(review.standing(settings)), 400), bold=True))
+    return line(words(shorten(standing or literal(review.standing(settings, HOW_TO_REOPEN)), 400), bold=True))
 
 
 def _posts(review: Review, settings: ReviewSettings, longest: int, most: int) -> list[Block]:
@@ -126,7 +127,7 @@ def _posts(review: Review, settings: ReviewSettings, longest: int, most: int) ->
     return [line(*parts)] if parts else []
 
 
-def _buttons(review: Review, row: Any, extra: int) -> list[Block]:
+def _buttons(review: Review, row: ReviewRow, extra: int) -> list[Block]:
     value, states = handle(review, row), {post.state for post in review.posts}
     if review.closed_as is None:
         buttons = [button(label, action, value, style) for label, action, style in CHOICES]
@@ -147,8 +148,8 @@ def _buttons(review: Review, row: Any, extra: int) -> list[Block]:
     return actions(buttons)
 
 
-def lay_out(db: Db, settings: ReviewSettings, review: Review, row: Any, files: dict[str, str] | None) -> Card:
-    """`row` is the review's row of `reviews`. Without `files`, the card has no image."""
+def lay_out(db: Db, settings: ReviewSettings, review: Review, row: ReviewRow, files: dict[str, str] | None) -> Card:
+    """Without `files`, the card has no image."""
     timing = review.timing(db, settings)
     own, *thread = pages(review, timing)
     if thread:

@@ -6,10 +6,10 @@ from newsposts_dagster.clients.slack.blocks import HEAVIEST_MESSAGE, Block, line
 from newsposts_dagster.core.text import shorten
 from newsposts_dagster.review.view import Review, card_name, card_words, describe_draft
 
-ON_THE_CARD = 8300  # less PER_CHANNEL for each; the rest is for the heading, the buttons and news of the posts
+ON_THE_CARD = 8300  # less PER_CHANNEL for each; the rest is for the heading, the buttons and the posts' states
 PER_CHANNEL = 200
 MOST_BLOCKS = 40
-PIECE = 4000  # characters; one can weigh two
+PIECE = 4000  # characters; Slack counts some as two
 LABELS_TOGETHER = 8
 LONGEST_TIMING = 60
 MOST_REMARKS = 20

@@ -1,11 +1,12 @@
-"""Each Slack card carries its review's version, so a card that is ahead of the database gives a copy away."""
+"""Each Slack card carries its review's version, so a card that is ahead shows that this database is a copy."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from newsposts_dagster.clients.slack.blocks import Block
-from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.core.database import Db
 from newsposts_dagster.store import copies
+from newsposts_dagster.store.reviews import select_reviews
 
 _PREFIX = "review"
 
@@ -20,9 +21,9 @@ class _Stamp(NamedTuple):
 
 def stamped(db: Db, blocks: list[Block], revision_id: int) -> list[Block]:
     """The stamp is the first block's id, which nobody sees and only this app can write."""
-    stamp = scalar(
-        db,
-        """SELECT concat_ws(' ', %s::text, install_id(), marker, news, (closed_at IS NOT NULL)::int,
+    stamp = db.one(
+        str,
+        """SELECT concat_ws(' ', %s::text, install_id(), marker, card_version, (closed_at IS NOT NULL)::int,
                             extract(epoch FROM clock_timestamp()))
            FROM reviews WHERE revision_id = %s""",
         [_PREFIX, revision_id],
@@ -41,20 +42,21 @@ def _stamp_on(message: dict[str, Any]) -> _Stamp | None:
 
 def hold_if_ahead(db: Db, history: Iterable[dict[str, Any]]) -> bool:
     """Whether the database is now held, for a card that only a copy or a later state of it can have written."""
-    [own] = db.execute("SELECT install_id(), coalesce(extract(epoch FROM restored_at), 0) AS restored_at FROM install")
+    query = "SELECT install_id(), coalesce(date_part('epoch', restored_at), 0) FROM install"
+    install_id, restored_at = db.one(tuple[str, float], query)
     stamps = [
         stamp
         for stamp in map(_stamp_on, history)
-        if stamp and stamp.install_id == own.install_id and stamp.written_at > own.restored_at
+        if stamp and stamp.install_id == install_id and stamp.written_at > restored_at
     ]
     if not stamps:
         return False
-    query = "SELECT marker::text, news, closed_at, card_tried_at FROM reviews WHERE marker = ANY(%s::uuid[])"
-    reviews = {row.marker: row for row in db.execute(query, [[stamp.marker for stamp in stamps]])}
+    rows = select_reviews(db, "marker = ANY(%s::uuid[])", [[stamp.marker for stamp in stamps]])
+    reviews = {str(row.marker): row for row in rows}
     for stamp in stamps:
         if (review := reviews.get(stamp.marker)) is None or review.card_tried_at is None:
             seen = "Slack has a card that it never sent"
-        elif stamp.version > review.news or (stamp.closed and review.closed_at is None):
+        elif stamp.version > review.card_version or (stamp.closed and review.closed_as is None):
             seen = "a card in Slack shows a decision or a post that it does not know of"
         else:
             continue

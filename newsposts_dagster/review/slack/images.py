@@ -1,9 +1,6 @@
 """A card shows the stored bytes that will be posted, and never what the publisher's address serves today."""
 
 import logging
-from typing import Any
-
-from psycopg.types.json import Jsonb
 
 from newsposts_dagster.clients.slack.api import Slack, SlackError
 from newsposts_dagster.clients.slack.blocks import LONGEST_URL, Block, line, plain, rich, words
@@ -11,6 +8,7 @@ from newsposts_dagster.content.images import load_image
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.text import shorten
 from newsposts_dagster.review.view import Review
+from newsposts_dagster.store.reviews import ReviewRow, add_card_files
 
 log = logging.getLogger(__name__)
 
@@ -18,8 +16,8 @@ MOST_IMAGES = 3
 UNSEEN_IMAGE = "⚠ An image would be posted that Slack cannot show. See it at the desk."
 
 
-def upload_images(db: Db, slack: Slack, review: Review, row: Any) -> dict[str, str]:
-    """Slack's id for each image that the card lacked and now has, by digest. A failure never costs the card."""
+def upload_images(db: Db, slack: Slack, review: Review, row: ReviewRow) -> dict[str, str]:
+    """Upload the images that Slack lacks, and return their ids by digest. A failed upload does not stop the card."""
     digests = dict.fromkeys(d.card.upload for d in review.drafts.values() if d.card and d.card.upload)
     uploaded = {}
     for digest in list(digests)[:MOST_IMAGES] if row.card_image else ():
@@ -30,8 +28,7 @@ def upload_images(db: Db, slack: Slack, review: Review, row: Any) -> dict[str, s
                 log.warning('The card for "%s" goes without its image: %s', review.title, error)
                 break
     if uploaded:
-        query = "UPDATE reviews SET card_files = card_files || %s WHERE revision_id = %s"
-        db.execute(query, [Jsonb(uploaded), review.revision_id])
+        add_card_files(db, review.revision_id, uploaded)
     return uploaded
 
 
@@ -40,15 +37,15 @@ def image_blocks(review: Review, files: dict[str, str] | None) -> list[Block]:
     images: dict[str, tuple[Block, list[str]]] = {}
     missing = False
     for name, draft in review.drafts.items():
-        if not (card := draft.card) or not (posted := card.image_url if card.hotlink else card.upload):
+        if not (preview := draft.card) or not (posted := preview.image_url if preview.hotlink else preview.upload):
             continue
         source: Block | None = None
-        if files is not None and card.hotlink and len(posted) <= LONGEST_URL:
+        if files is not None and preview.hotlink and len(posted) <= LONGEST_URL:
             source = {"image_url": posted}
         elif files and posted in files:
             source = {"slack_file": {"id": files[posted]}}
         if source and (posted in images or len(images) < MOST_IMAGES):
-            block = {"type": "image", **source, "alt_text": shorten(card.alt, 100) or "The image"}
+            block = {"type": "image", **source, "alt_text": shorten(preview.alt, 100) or "The image"}
             images.setdefault(posted, (block, []))[1].append(name)
         else:
             missing = True

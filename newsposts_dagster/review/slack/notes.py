@@ -1,10 +1,8 @@
-"""Queues answers and reminders with the change that they report, and delivers them."""
+"""Notes are answers and reminders. Each is queued in the transaction that it reports on, and sent afterwards."""
 
 import logging
 import re
 from datetime import datetime, timedelta
-
-from psycopg.types.json import Jsonb
 
 from newsposts_dagster.clients.slack.api import Slack, SlackError
 from newsposts_dagster.clients.slack.blocks import LONGEST_TEXT, Block, line, rich, words
@@ -12,7 +10,9 @@ from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.secrets import redact
 from newsposts_dagster.core.text import printable, shorten
-from newsposts_dagster.review.slack.once import post_once
+from newsposts_dagster.messaging.routes import SlackRoute
+from newsposts_dagster.messaging.sender import send_once
+from newsposts_dagster.store.messages import MessageKind, add_note, delete_message, delete_spent_notes, pending_messages
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +24,11 @@ _TERMINAL = (
     (r" by the next run, or at once under up", " shortly"),
     (r"choose a time \(--at now\)", "use Post now or Schedule"),
 )
+
+
+def literal(text: object) -> str:
+    """Without secrets or control characters, and short enough for one block."""
+    return shorten(printable(redact(str(text))), LONGEST_TEXT)
 
 
 def in_slack_words(text: object) -> str:
@@ -43,30 +48,17 @@ def queue_note(
     expires_at: datetime | None = None,
 ) -> None:
     said = in_slack_words(text)
-    db.execute(
-        "INSERT INTO slack_notes (channel, thread_ts, text, blocks, expires_at) VALUES (%s, %s, %s, %s, %s)",
-        [
-            channel,
-            thread_ts,
-            shorten(said, 600),
-            Jsonb(blocks or [rich(line(words(said)))]),
-            expires_at or now() + KEEP,
-        ],
-    )
+    content = {"text": shorten(said, 600), "blocks": blocks or [rich(line(words(said)))], "thread_ts": thread_ts}
+    add_note(db, channel, content, expires_at or now() + KEEP)
 
 
-def deliver_notes(db: Db, slack: Slack, *, patient: bool) -> None:
-    db.execute("DELETE FROM slack_notes WHERE expires_at < now() OR channel <> %s", [slack.settings.channel])
-    for note in db.execute(
-        "SELECT * FROM slack_notes ORDER BY id LIMIT %s", [None if patient else PER_TICK]
-    ).fetchall():
-        name = f"note {note.id}"
+def deliver_notes(db: Db, slack: Slack, *, may_block: bool) -> None:
+    delete_spent_notes(db, slack.settings.channel)
+    for note in pending_messages(db, MessageKind.NOTE, most=None if may_block else PER_TICK):
         try:
-            if not post_once(db, slack, name, note.channel, note.text, thread_ts=note.thread_ts, blocks=note.blocks):
-                continue
+            send_once(db, note.key, SlackRoute(slack, note.recipient, note.content))
         except SlackError as error:
             if not error.about_one_message:
                 raise
-            log.warning("Slack refused the message “%s”: %s", note.text, error)
-        db.execute("DELETE FROM slack_notes WHERE id = %s", [note.id])
-        db.execute("DELETE FROM slack_sends WHERE name = %s", [name])
+            log.warning("Slack refused the message “%s”: %s", note.content["text"], error)
+            delete_message(db, note.key)

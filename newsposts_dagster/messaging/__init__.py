@@ -1,0 +1,1 @@
+"""Sends messages to our own people, each once: Slack cards, notes, alerts, review emails and the digest."""
