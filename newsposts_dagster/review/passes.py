@@ -62,3 +62,56 @@ def tell_editors(db: Db, settings: ReviewSettings, *, may_block: bool = True) ->
                     deliver_notes(db, slack, may_block=may_block)
             finally:
                 deliver_alerts(db, settings, slack)
+
+
+# TRANSITIONAL
+from functools import partial
+from newsposts_dagster.review.deadlines import time_out
+from newsposts_dagster.clients.slack.api import HISTORY, SlackError
+from newsposts_dagster.core.database import scalar
+from newsposts_dagster.core.errors import Outage
+from newsposts_dagster.store.alerts import clear_alert, raise_alert
+Controls = int
+
+
+def collect_decisions(
+    db: Db, settings: ReviewSettings, controls: Controls | None = None, *, may_block: bool = True
+) -> None:
+    patient = may_block
+    """Read reactions and messages, then time out what is overdue, whether or not Slack answered."""
+    if copies.is_held(db):
+        return
+    try:
+        with slack_job(db, settings, "reactions", patient) as slack:
+            if slack:
+                from newsposts_dagster.doors.slack.inbox import read_channel
+
+                read_channel(db, settings, slack, controls, patient=patient)
+    finally:
+        if not copies.is_held(db):  # the read may have shown it to be one
+            time_out(db, settings)
+
+
+def _only_slowed(db: Db, outage: Outage) -> bool:
+    """A rate limit that lets a read through now and then would raise and clear an alert on every other pass."""
+    read_lately = "SELECT true FROM slack_channels WHERE read_to > now() - interval '5 minutes'"
+    throttled = isinstance(outage, SlackError) and (outage.method, outage.code) == (HISTORY, "ratelimited")
+    return throttled and bool(scalar(db, read_lately))
+
+
+def review_pass(db: Db, settings: ReviewSettings, controls: Controls | None = None, *, patient: bool = True) -> None:
+    """Collect, ask and tell. Each part runs even if Slack refuses another, so that the alert about it gets out."""
+    outages = []
+    for part in (partial(collect_decisions, controls=controls), ask_editors, tell_editors):
+        try:
+            part(db, settings, may_block=patient)
+        except Outage as error:
+            outages.append(error)
+            if isinstance(error, SlackError) and error.maybe_written:  # Slack is not answering at all
+                break
+    if lasting := [outage for outage in outages if not _only_slowed(db, outage)]:
+        raise_alert(db, "slack", str(lasting[0]))
+    if outages:
+        raise outages[0]
+    clear_alert(db, "slack")
+
