@@ -72,7 +72,7 @@ def copied(table, column, kind):
         "images.content": "content || int8send(n)",
         "images.digest": "encode(sha256(content || int8send(n)), 'hex')",
         "publish_log.platform_post_id": "platform_post_id || n",
-        "messages.subject": rf"regexp_replace(subject, '^\d+$', (substring(subject, '^\d{{1,9}}')::int + n * {IDS})::text)",
+        "messages.subject": rf"coalesce((substring(subject, '^\d+$')::numeric + n * {IDS})::text, subject)",
         "dagster.runs.run_body": f"regexp_replace(replace(run_body, run_id, md5(run_id || n)), {hour}, hour, 'g')",
         "dagster.run_tags.value": f"regexp_replace(value, {hour}, hour)",
     }

@@ -52,7 +52,7 @@ CREATE FUNCTION clear_alert(code text, subject text DEFAULT '') RETURNS void LAN
 $$;
 
 CREATE OR REPLACE FUNCTION drop_retracted(request bigint) RETURNS void LANGUAGE sql AS $$
-    UPDATE publish_log p SET state = 'dropped', error = 'retracted by ' || a.editor, action_id = a.id
+    UPDATE publish_log p SET state = 'dropped', error_code = 'retracted', error = 'retracted by ' || a.editor, action_id = a.id
     FROM post_requests q JOIN post_actions a ON a.id = q.action_id
     WHERE q.id = request AND p.id = q.post_id AND p.state IN ('scheduled', 'needs_person', 'failed');
     SELECT clear_alert('post', post_id::text) FROM post_requests WHERE id = request

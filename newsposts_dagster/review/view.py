@@ -52,6 +52,7 @@ class PostStatus(NamedTuple):
     doubted: bool
     url: str | None
     error: str | None
+    error_code: str | None
 
 
 @dataclass(frozen=True)
@@ -190,7 +191,7 @@ def load_reviews(db: Db, revision_ids: Sequence[int]) -> list[Review]:
     posts = defaultdict(list)
     for post in db.all(
         PostStatus,
-        """SELECT id, v.item_hash, v.channel, v.state, v.due_at, p.chosen, p.doubted, v.url, v.error
+        """SELECT id, v.item_hash, v.channel, v.state, v.due_at, p.chosen, p.doubted, v.url, v.error, v.error_code
            FROM posts v JOIN publish_log p USING (id)
            WHERE v.item_hash = ANY(%s::text[]) ORDER BY v.channel""",
         [items],

@@ -174,7 +174,8 @@ def drop_old_alert_messages(db: Db, notices_before: datetime) -> None:
 def prune_messages(db: Db, before: datetime) -> dict[str, int]:
     """Returns how many of each thing were removed. An alert's messages go with it."""
     copies = """UPDATE messages SET content = '{}'
-                WHERE kind IN ('digest_email', 'digest_slack') AND state = 'sent' AND tried_at < %s AND content <> '{}'"""
+                WHERE kind IN ('digest_email', 'digest_slack') AND state = 'sent'
+                  AND tried_at < %s AND content <> '{}'"""
     return {
         "copies of sent digests": db.execute(copies, [before]).rowcount,
         "cleared alerts": db.execute("DELETE FROM alerts WHERE cleared_at < %s", [before]).rowcount,

@@ -49,7 +49,8 @@ def mail_reviews(store: Store, db: Db, settings: ReviewSettings, *, may_block: b
         return 0
 
     def write(message: MessageRow) -> Email:
-        return review_letter(store, db, settings, *load_reviews(db, [int(message.subject)]), message.recipient)
+        [review] = load_reviews(db, [int(message.subject)])
+        return review_letter(store, db, settings, review, message.recipient)
 
     with advisory_lock(db, "review emails", LOCK_WAIT if may_block else 0) as held:
         route = MailRoute(settings.email, write, Seal(store, db, "review email"))

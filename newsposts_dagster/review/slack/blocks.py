@@ -21,8 +21,9 @@ from newsposts_dagster.review.slack.card_times import shows_time, when
 from newsposts_dagster.review.slack.card_versions import stamped
 from newsposts_dagster.review.slack.evidence import STUCK, settle_button
 from newsposts_dagster.review.slack.images import image_blocks
-from newsposts_dagster.review.slack.notes import in_slack_words, literal
-from newsposts_dagster.review.view import Review
+from newsposts_dagster.review.slack.notes import literal
+from newsposts_dagster.review.view import PostStatus, Review
+from newsposts_dagster.store.pauses import pauses
 from newsposts_dagster.store.reviews import ReviewRow
 
 # Characters of each flag or error, lines of each, and extra buttons. The first that fits is used.
@@ -105,21 +106,25 @@ def _standing(db: Db, review: Review, settings: ReviewSettings) -> Block:
     if review.closed_as is None:
         ticks = HOW_TO_VERIFY.format(", ".join(review.verifiable)) if review.verifiable else ""
         return line(words(HOW + ticks), words(review.standing(settings), bold=bool(review.lapse(settings))))
-    editor = review.closed_as == "replaced" and db.first(
-        str,
-        """SELECT d.editor FROM reviews r JOIN decisions d USING (revision_id) WHERE r.card_wanted AND r.revision_id =
-               (SELECT min(revision_id) FROM reviews WHERE item_hash = %s AND revision_id > %s)""",
-        [review.item_hash, review.revision_id],
-    )
+    query = """SELECT d.editor FROM reviews r JOIN decisions d USING (revision_id) WHERE r.card_wanted AND r.revision_id =
+               (SELECT min(revision_id) FROM reviews WHERE item_hash = %s AND revision_id > %s)"""
+    editor = db.first(str, query, [review.item_hash, review.revision_id]) if review.closed_as == "replaced" else None
     standing = f"Edited and approved by {editor}. The approved text has a card of its own." if editor else None
     return line(words(shorten(standing or literal(review.standing(settings, HOW_TO_REOPEN)), 400), bold=True))
 
 
-def _posts(review: Review, settings: ReviewSettings, longest: int, most: int) -> list[Block]:
+def _why(db: Db, post: PostStatus) -> str:
+    """The stored reason for a pause names a shell command, so Slack has its own."""
+    if post.error_code == "paused" and (pause := pauses(db, [post.channel]).get(post.channel)):
+        return f"{pause.words}; write “resume{'' if pause.of_all else f' {post.channel}'}” in the channel"
+    return literal(post.error)
+
+
+def _posts(db: Db, review: Review, settings: ReviewSettings, longest: int, most: int) -> list[Block]:
     parts: list[Block] = []
     for post in review.posts[:most] if review.closed_as in (None, "decided") else ():
         due = f" for {when(post, settings)}" if shows_time(post) else ""
-        why = f" ({shorten(in_slack_words(post.error), longest)})" if post.error else ""
+        why = f" ({shorten(_why(db, post), longest)})" if post.error else ""
         state = f"{post.channel}: {post.state.replace('_', ' ')}{due}{why} "
         parts += [words(f"\n{state}" if parts else state), link(post.url or "")]
     if parts and len(review.posts) > most:
@@ -162,7 +167,7 @@ def lay_out(db: Db, settings: ReviewSettings, review: Review, row: ReviewRow, fi
             *_change(review, longest),
             *image_blocks(review, files if extra else None),
             *own,
-            rich(standing, *_posts(review, settings, longest, most)),
+            rich(standing, *_posts(db, review, settings, longest, most)),
             *(_buttons(review, row, extra) if settings.slack and settings.slack.app_token else []),
         ]
         blocks = stamped(db, blocks, review.revision_id)
