@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.text import shorten
+from newsposts_dagster.store.source_versions import mark_printed
 
 LEAD_IN = 40  # characters before the first difference, where a text is too long to show whole
 
@@ -65,8 +66,7 @@ def held_changes(db: Db) -> list[SourceChange]:
 
 def mark_change_printed(db: Db, change: SourceChange | None) -> None:
     if change:
-        query = "UPDATE source_versions SET printed = (version = %s) WHERE item_hash = %s"
-        db.execute(query, [change.version, change.item_hash])
+        mark_printed(db, change.item_hash, change.version)
 
 
 def printed_version(db: Db, item_hash: str) -> int | None:

@@ -1,7 +1,7 @@
 """Every write to `reviews` and `review_terms`.
 
 A trigger opens a review for each new revision. `start_clocks` gives it a deadline once editors can see it. A decision,
-a newer revision or `close_review` closes it.
+a newer revision or `items.close_reviews` closes it.
 
 Its Slack card goes `unsent` > `sending` > `sent`, or to `refused`. It is `sent` only when its whole thread is there.
 Whatever changes what the card should show raises `card_version`, and the card is updated until that version is shown.
@@ -93,11 +93,6 @@ def extend_deadlines_by_hold(db: Db) -> None:
         """UPDATE reviews SET deadline = deadline + (now() - held_at), card_version = card_version + 1 FROM last_use
            WHERE closed_at IS NULL AND deadline > held_at"""
     )
-
-
-def close_review(db: Db, item_hash: str, how: Literal["replaced", "stale", "imported"]) -> None:
-    """Close the item's open review, if it has one, without a decision."""
-    db.execute("SELECT close_review(%s, %s)", [item_hash, how])
 
 
 def mark_printed(db: Db, revision_ids: Iterable[int]) -> None:

@@ -252,3 +252,13 @@ def test_a_rate_limit_on_reading_is_an_alert_only_once_nothing_has_been_read_for
         with pytest.raises(Outage):
             tick(room)
         assert len(room.alerts) == alerts
+
+
+@pytest.mark.parametrize(("table", "command"), [("install", "resume"), ("channels", "resume box")])
+def test_a_paused_post_says_how_to_resume_it_from_slack(room, slack, table, command):
+    room.approved()
+    room.sql("INSERT INTO channels (name) VALUES ('box') ON CONFLICT DO NOTHING")
+    room.sql(f"UPDATE {table} SET paused = true, paused_by = 'desk'")
+    room.sql("UPDATE reviews SET card_version = card_version + 1")
+    tell_editors(room.db, room.config)
+    assert f"paused by desk; write “{command}” in the channel" in slack.shown(slack.cards[0])
