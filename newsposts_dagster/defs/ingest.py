@@ -9,9 +9,7 @@ from newsposts_dagster.reports.asset_tables import ENTRIES, FLAGS, ITEMS
 from newsposts_dagster.reports.checks import check_claims
 from newsposts_dagster.reports.run_summaries import claimed_summary, past_hour_summary
 from newsposts_dagster.runtime.dagster.run_tags import POLL_TAG
-from newsposts_dagster.triage.duplicates import flag_duplicates, model_problem
-from newsposts_dagster.triage.relevance import judge_relevance
-from newsposts_dagster.triage.source_weights import update_standing
+from newsposts_dagster.triage.stage import triage_items
 
 
 @stage_asset(ENTRIES, "rss", partitions=HOURLY, checks=["sources_read"])
@@ -36,9 +34,6 @@ def claimed_items(stage: Stage) -> StageReport:
 @stage_asset(FLAGS, "onnx", partitions=HOURLY, deps=["claimed_items"], checks=["sentence_model"])
 def near_duplicate_flags(stage: Stage) -> StageReport:
     """Items that look like the same event as one from the last 14 days. A flag informs the editor and drops nothing."""
-    update_standing(stage.db, {source.label: source.weight for source in stage.config.sources})
-    judged = judge_relevance(stage.db, stage.config, stage.run)
-    result = flag_duplicates(stage.db, stage.config, stage.run)
-    problem = model_problem(stage.db)
-    offenders = {"sentence_model": [Offender("duplicates.sentence_model", problem)] if problem else []}
-    return StageReport(result.flagged, f"{judged.summary} {result.summary}".strip(), offenders)
+    done = triage_items(stage.db, stage.config, stage.run, {source.label: source.weight for source in stage.config.sources})
+    unloaded = [Offender("duplicates.sentence_model", done.model_problem)] if done.model_problem else []
+    return StageReport(done.flagged, done.summary, {"sentence_model": unloaded})
