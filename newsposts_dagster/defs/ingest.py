@@ -34,6 +34,8 @@ def claimed_items(stage: Stage) -> StageReport:
 @stage_asset(FLAGS, "onnx", partitions=HOURLY, deps=["claimed_items"], checks=["sentence_model"])
 def near_duplicate_flags(stage: Stage) -> StageReport:
     """Items that look like the same event as one from the last 14 days. A flag informs the editor and drops nothing."""
-    done = triage_items(stage.db, stage.config, stage.run, {source.label: source.weight for source in stage.config.sources})
+    done = triage_items(
+        stage.db, stage.config, stage.run, {source.label: source.weight for source in stage.config.sources}
+    )
     unloaded = [Offender("duplicates.sentence_model", done.model_problem)] if done.model_problem else []
     return StageReport(done.flagged, done.summary, {"sentence_model": unloaded})
