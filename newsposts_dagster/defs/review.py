@@ -71,7 +71,7 @@ def review_email_sensor(newsroom: Newsroom) -> dg.SkipReason:
     with newsroom.tick("review_email_sensor") as db:
         expire_unasked(db, home.config.max_age)
         try:
-            asked = mail_reviews(home.store, db, home.config, patient=False)
+            asked = mail_reviews(home.store, db, home.config, may_block=False)
         except Outage as error:
             return dg.SkipReason(str(error))
     return dg.SkipReason(f"Asked for {count(asked, 'decision')} by email.")
@@ -96,7 +96,7 @@ def decisions_sensor(context: dg.SensorEvaluationContext, newsroom: Newsroom) ->
     with newsroom.tick("decisions_sensor") as db:
         tidy(db, home.config)
         try:
-            review_pass(db, home.config, controls(home.config), patient=False)
+            review_pass(db, home.config, controls(home.config), may_block=False)
             record_success(db, "decisions", None)
         except Outage as error:  # approved posts go out all the same
             idle = str(error)

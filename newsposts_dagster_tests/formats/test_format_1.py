@@ -11,7 +11,19 @@ from newsposts_dagster.runtime.home import open_home
 from newsposts_dagster_tests.newsroom import EDITOR_ID, REPOSITORY, Newsroom, newsposts
 
 # Where a migration has moved something: the query that gives the table's rows as format 1 had them.
-AS_RELEASED = {}
+AS_RELEASED = {
+    "alerts": """
+        SELECT a.*, concat_ws(' ', replace(code, 'posts_expired', 'expired'), a.subject, nullif(detail, '')) AS cause,
+               (SELECT sent_at FROM messages WHERE alert_id = a.id AND kind = 'alert'),
+               (SELECT sent_at AS clear_sent_at FROM messages WHERE alert_id = a.id AND kind = 'alert_cleared')
+        FROM alerts a""",
+    "reviews": "SELECT *, card_version AS news, card_version_shown AS news_shown FROM reviews",
+    "slack_notes": "SELECT FROM messages WHERE kind = 'note'",
+    "slack_sends": """
+        SELECT kind || ' ' || subject AS name, content #>> '{metadata,event_payload,request_id}' AS marker,
+               doubts, tried_at, state = 'sent' AS sent
+        FROM messages""",
+}
 
 # What a restore changes on purpose.
 RESET_BY_RESTORE = {

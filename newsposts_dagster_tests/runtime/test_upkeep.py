@@ -130,7 +130,7 @@ def test_a_cleared_alert_is_pruned_and_no_other_is_sent_again(room, slack):
     raise_alert(room.db, NoticeCode.DOWNTIME, "notice")
     room.settle()
     assert (room.alerts, len(slack.alerts)) == (["open", "notice"], 4)
-    assert room.sql("SELECT count(*) FROM slack_sends") == [(2,)]
+    assert room.sql("SELECT count(*) FROM messages") == [(2,)]
 
 
 def test_an_hour_keeps_its_last_good_poll_and_is_not_left_red_without_it(room, monkeypatch):

@@ -76,7 +76,7 @@ def announce(db: Db, home: Home) -> None:
     # Alerts are delivered by `decisions_sensor`, which cannot say that it has stopped.
     if any(p.code is Code.SENSORS_SILENT or p.subject == "decisions_sensor" for p in observed_problems(db)):
         with suppress(Outage):
-            tell_editors(db, home.config, patient=False)
+            tell_editors(db, home.config, may_block=False)
 
 
 @contextmanager
