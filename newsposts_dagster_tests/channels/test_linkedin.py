@@ -116,7 +116,7 @@ def test_a_look_up_follows_short_pages_and_tells_cards_apart(line, linkedin):
 def test_the_same_words_over_an_unknown_link_are_left_to_a_person(line, linkedin):
     linkedin.add("Port reopens https://elsewhere.example/2027/another-port")
     seen = line.look_up(line.post(card=CARD))
-    assert (seen.matches, "no card" in seen.conflict) == ((), True)
+    assert (seen.matches, "no preview" in seen.conflict) == ((), True)
 
 
 def test_a_post_is_read_corrected_and_deleted(line, linkedin):

@@ -1,4 +1,7 @@
 import pytest
+import re
+from newsposts_dagster.channels.kinds import KINDS, channel_class
+from newsposts_dagster_tests.newsroom import REPOSITORY
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -37,3 +40,10 @@ def test_a_headline_draft_always_fits_and_keeps_its_link(title, limit):
     text = draft(title.strip(), "A lead sentence.", max_length=limit).text
     assert Mastodon.length(text) <= limit
     assert text.endswith(f" {LONG_LINK}")
+
+
+def test_the_manual_gives_each_platforms_limit():
+    manual = (REPOSITORY / "docs/drafting.md").read_text()
+    rows = re.findall(r"^\| `(\w+)` \| ([\d,]+) \| .* \| (Yes|No) \|$", manual, re.MULTILINE)
+    documented = {kind: (int(limit.replace(",", "")), raises == "Yes") for kind, limit, raises in rows}
+    assert documented == {kind: (channel_class(kind).limit, channel_class(kind).limit_varies) for kind in KINDS}

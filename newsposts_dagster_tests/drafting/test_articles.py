@@ -63,7 +63,7 @@ def test_an_article_is_written_from_every_report_of_its_event_and_cites_them(roo
     assert [source.url for source in article.sources] == [own.link, other.link]
     assert (drafts["site"].drafter, drafts["site"].findings) == ("test/first", ())
     assert drafts["box"].text.endswith(own.link)
-    assert not any(check_drafts(room.db, room.live_run(), 3).values())
+    assert not any(check_drafts(room.db, room.live_run()).values())
     [only] = drafts_of(room, LATER).values()
     assert f'no article for "site": this event went to {room.item(TITLE).item_hash[:8]}' in only.notes
 

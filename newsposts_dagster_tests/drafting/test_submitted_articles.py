@@ -84,7 +84,7 @@ def test_the_command_opens_a_review_and_repeating_it_changes_nothing(room, tmp_p
         ("site", "human", ARTICLE.text, [])
     ]
     assert (room.item(HEADLINE).status, room.posts) == ("pending_approval", [])
-    assert not any((check_claims(room.db, room.live_run()) | check_drafts(room.db, room.live_run(), 3)).values())
+    assert not any((check_claims(room.db, room.live_run()) | check_drafts(room.db, room.live_run())).values())
 
 
 def test_a_changed_file_revises_it_until_it_is_approved_and_no_model_rewrites_it(room, model, read):
