@@ -1,14 +1,15 @@
-import pytest
 import re
-from newsposts_dagster.channels.kinds import KINDS, channel_class
-from newsposts_dagster_tests.newsroom import REPOSITORY
+
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from newsposts_dagster.channels.kinds import KINDS, channel_class
 from newsposts_dagster.channels.platforms.mastodon import Mastodon
 from newsposts_dagster.channels.platforms.outbox.channel import Outbox
 from newsposts_dagster.drafting.headline import headline_draft
 from newsposts_dagster.drafting.story import Story
+from newsposts_dagster_tests.newsroom import REPOSITORY
 
 LONG_LINK = "https://example.com/" + "a" * 100
 
