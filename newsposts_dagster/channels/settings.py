@@ -11,7 +11,6 @@ from newsposts_dagster.channels.kinds import KINDS, channel_class
 from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.content.clip import Plan
 from newsposts_dagster.core.settings import General, invalid
-from newsposts_dagster.rules.identity import SUBMITTED
 
 SHORTEST_ARTICLE = 200
 SHORTEST_POST = ("News", "https://example.com/a")
@@ -81,11 +80,11 @@ class ChannelSettings(General):
         return {name: channel for name, channel in self.channels.items() if channel.takes & {"post", "article"}}
 
     def channels_for(self, sources: list[str]) -> dict[str, Channel]:
-        """The channels fed by any of these sources, of those that take stories. One submitted by hand feeds all."""
+        """The channels fed by any of these sources, of those that take stories."""
         return {
             name: channel
             for name, channel in self.story_channels.items()
-            if channel.sources is None or SUBMITTED in sources or not set(sources).isdisjoint(channel.sources)
+            if channel.sources is None or not set(sources).isdisjoint(channel.sources)
         }
 
     def channels_for_clip(self, plan: Plan, media_kind: str) -> dict[str, Channel]:

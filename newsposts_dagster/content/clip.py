@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
@@ -22,12 +21,6 @@ class Plan(BaseModel):
 
     def caption_for(self, name: str) -> str:
         return self.captions.get(name, self.caption)
-
-    # MOVED>
-    def channels(self, settings: Any, kind: str) -> Any:
-        return settings.channels_for_clip(self, kind)
-
-    # <MOVED
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ from newsposts_dagster.rules.workload import CLEARLY_BETTER, ReviewRules
 from newsposts_dagster.store import items
 from newsposts_dagster.store.items import DRAFTABLE, EVER_REQUESTED, LEASED, LEFT_WAITING, PUT_OFF, REQUESTED, Item
 
-MOST_FAILURES = items.MOST_DRAFT_FAILURES  # MOVED
 SHARED_LEASE = 8  # items that a run takes at a time, when others want some too
 
 _OPEN = f"in_flight(status) AND (status = 'pending_approval' OR {LEASED})"

@@ -1,7 +1,6 @@
-"""Stores and deletes images and clips' files. `content/` reads them, since platforms need to."""
+"""Stores images and clips' files. `content/` reads them, since platforms need to."""
 
 import hashlib
-from datetime import datetime
 from pathlib import Path
 
 from newsposts_dagster.content.images import Image
@@ -18,10 +17,6 @@ def store_image(db: Db, image: Image) -> None:
     )
 
 
-def delete_images(db: Db, digests: list[str], stored_before: datetime) -> int:
-    return db.execute("DELETE FROM images WHERE digest = ANY(%s) AND stored_at < %s", [digests, stored_before]).rowcount
-
-
 def store_media(db: Db, path: Path, media: Media) -> None:
     with path.open("rb") as file, db.transaction():
         query = """INSERT INTO media (digest, size, media_type, width, height)
@@ -34,8 +29,3 @@ def store_media(db: Db, path: Path, media: Media) -> None:
                 db.execute("INSERT INTO media_chunks VALUES (%s, %s, %b)", [media.digest, number, chunk])
             if (stored.hexdigest(), file.tell()) != (media.digest, media.size):
                 raise Refused(f"{path} changed while it was being read; submit it again")
-
-
-def delete_media(db: Db, digest: str) -> int:
-    """Deletes the file's chunks, and counts them. Its row in `media` stays."""
-    return db.execute("DELETE FROM media_chunks WHERE digest = %s", [digest]).rowcount

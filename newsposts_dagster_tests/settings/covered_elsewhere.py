@@ -1,7 +1,7 @@
 """Settings whose effect another test reads, because it needs a scene of its own."""
 
 _PRICED = "drafting/test_spending.py::test_a_cap_says_when_it_cannot_count_and_a_price_lets_it"
-_MAILED = "review/test_erase.py::test_nothing_names_an_erased_editor_and_the_trail_holds"
+_MAILED = "actions/test_erase.py::test_nothing_names_an_erased_editor_and_the_trail_holds"
 _ARTICLES = "drafting/test_articles.py::"
 _SOURCES = "ingest/test_source_kinds.py::"
 _JUDGED = "triage/test_duplicates.py::test_a_run_asks_no_more_than_its_limit"

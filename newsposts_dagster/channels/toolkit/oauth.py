@@ -67,12 +67,6 @@ class OAuthChannel(Channel):
     def _ask_for_tokens(self, session: Session, form: dict[str, str]) -> "Response":
         """One request to the token endpoint, with the app's credentials added."""
 
-    # MOVED>
-    @property
-    def consent_page(self) -> str:
-        return f"{self.sign_in_url}/{self.consent_path}"
-
-    # <MOVED
     @abstractmethod
     def _refusal(self, session: Session, response: "Response") -> NotWritten | None:
         """What this answer means, if it is one of the platform's documented refusals."""

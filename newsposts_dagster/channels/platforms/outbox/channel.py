@@ -72,16 +72,7 @@ class Outbox(Channel):
 
     def renamed(self, session: Session, old: str) -> Moved:
         session.db.execute("UPDATE outbox_posts SET channel = %s WHERE channel = %s", [session.name, old])
-        # MOVED>
-        session.db.execute("UPDATE channels SET account = name WHERE name = %s AND account IS NOT NULL", [session.name])
-        # <MOVED
         shutil.rmtree(was := outbox_folder(session.folder) / old, ignore_errors=True)
-        # MOVED>
-        session.db.execute(
-            "UPDATE publish_log SET url = replace(url, %s, %s) WHERE channel = %s",
-            [(was / "index.html").as_uri(), _write_pages(session).as_uri(), session.name],
-        )
-        # <MOVED
         return Moved(session.name, (was / "index.html").as_uri(), _write_pages(session).as_uri())
 
     def identify(self, session: Session) -> str:
