@@ -4,9 +4,7 @@ import re
 import unicodedata
 from hashlib import sha256
 
-SUBMITTED = "submitted by hand"  # stands where a source's name would
-IMPORTED = "imported"
-NO_CHANNEL = "no channel takes"  # how drafting's reason starts
+NO_CHANNEL = "no channel takes"  # MOVED
 
 SIMILAR = 0.6  # share of two titles' words
 RESEMBLING = 0.4
