@@ -123,10 +123,12 @@ def record_sent(db: Db, message: MessageRow, remote_id: str | None, *, keep_cont
 
 
 def record_failure(db: Db, message: MessageRow, state: MessageState, error: str) -> None:
+    """An email's encrypted copy is kept only while it may have to be repeated."""
     db.execute(
-        """UPDATE messages SET state = %s, error = %s, tried_at = now(), doubts = doubts - %s
-           WHERE id = %s AND state = 'sending' AND tries = %s""",
-        [state, error, int(state != "uncertain"), message.id, message.tries],
+        """UPDATE messages SET state = %(state)s, error = %(error)s, tried_at = now(), doubts = doubts - %(sure)s::int,
+                               content = CASE WHEN %(sure)s THEN content - 'sealed' ELSE content END
+           WHERE id = %(id)s AND state = 'sending' AND tries = %(tries)s""",
+        {"state": state, "error": error, "sure": state != "uncertain", "id": message.id, "tries": message.tries},
     )
 
 

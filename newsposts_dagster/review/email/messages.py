@@ -67,6 +67,6 @@ def review_letter(store: Store, db: Db, settings: ReviewSettings, review: Review
     )
 
 
-def signin_letter(store: Store, db: Db, settings: ReviewSettings, editor: str, to: str) -> Email:
+def write_signin_email(store: Store, db: Db, settings: ReviewSettings, editor: str, to: str) -> Email:
     personal = _personal(store, db, settings, editor, "/", LINK_LIFETIME)
     return _write(settings, "signin", to, "Sign in to the desk", **personal)

@@ -14,7 +14,7 @@ from newsposts_dagster.messaging.routes import SlackRoute
 from newsposts_dagster.messaging.sender import send_once
 from newsposts_dagster.review.deadlines import start_clock
 from newsposts_dagster.review.settings import ReviewSettings
-from newsposts_dagster.review.slack.blocks import Card, lay_out
+from newsposts_dagster.review.slack.card_layout import Card, lay_out
 from newsposts_dagster.review.slack.card_pages import pages
 from newsposts_dagster.review.slack.card_times import outdate_moved_times, record_times
 from newsposts_dagster.review.slack.images import upload_images

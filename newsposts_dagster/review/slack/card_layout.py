@@ -64,7 +64,7 @@ def handle(review: Review, row: ReviewRow) -> str:
 
     With the marker, another database's card matches nothing here.
     """
-    return f"{row.revision_id} {row.marker}" + (f" {review.source_change.version}" if review.source_change else "")
+    return f"{row.revision_id} {row.marker}" + (f" {review.source_version}" if review.source_change else "")
 
 
 def _subject(review: Review, settings: ReviewSettings) -> list[Block]:
