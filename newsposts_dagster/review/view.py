@@ -30,7 +30,7 @@ def describe_draft(draft: Draft) -> str:
 
 
 def card_name(draft: Draft) -> str:
-    return "Lead image" if draft.kind == "article" else "Link card"
+    return "Lead image" if draft.kind == "article" else "Link preview"
 
 
 def card_words(draft: Draft) -> str:
