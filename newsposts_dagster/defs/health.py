@@ -12,13 +12,7 @@ from newsposts_dagster.core.diagnosis import Offender
 from newsposts_dagster.core.text import count
 from newsposts_dagster.defs.jobs import ALL_PROBLEMS, asset_job, daily_schedule
 from newsposts_dagster.defs.posts import KEYS
-from newsposts_dagster.defs.reporting import (
-    PREVIEW_ROWS,
-    StageReport,
-    check_result,
-    check_specs,
-    markdown_table,
-)
+from newsposts_dagster.defs.reporting import PREVIEW_ROWS, StageReport, check_result, check_specs, markdown_table
 from newsposts_dagster.defs.resources import Newsroom, Stage, stage_asset
 from newsposts_dagster.reports.asset_tables import DAYS
 from newsposts_dagster.reports.health import read_health
@@ -58,7 +52,7 @@ def _results(problems: list[Problem]) -> Iterator[tuple[dg.AssetKey, dg.AssetChe
         yield key, check_result(CHECK, [Offender(p.code.name.lower(), str(p)) for p in share], key)
 
 
-def evaluations(db: Db, config: Config) -> list[dg.AssetCheckEvaluation]:
+def _evaluations(db: Db, config: Config) -> list[dg.AssetCheckEvaluation]:
     """The checks' results, for the sensor to report without a run."""
     tag = {HOME_TAG: home_tag(db)}
     return [
@@ -80,7 +74,7 @@ def problems_sensor(context: dg.SensorEvaluationContext, newsroom: Newsroom) -> 
     home = newsroom.home
     with newsroom.tick("problems_sensor") as db:
         announce(db, home)
-        found, checked_at = evaluations(db, home.config), last_check_run(db)
+        found, checked_at = _evaluations(db, home.config), last_check_run(db)
     # Again after a run, which may have seen another list, and daily, so that the latest result is never pruned.
     state = hashlib.sha256(repr((found, checked_at, now().date())).encode()).hexdigest()[:16]
     if state == context.cursor:

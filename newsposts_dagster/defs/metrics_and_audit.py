@@ -14,26 +14,24 @@ from newsposts_dagster.reports.asset_tables import AUDITED, METRICS
 from newsposts_dagster.runtime.dagster.instance import unfinished_runs
 
 
-def _summarise(readings: dict[str, ReadBack]) -> tuple[int, str]:
+def _report(readings: dict[str, ReadBack]) -> StageReport:
     lines = []
     for name, each in readings.items():
         parts = [f"read {count(each.read, 'post')}", *each.findings[:10], each.problem]
         lines.append(f"{name}: {'; '.join(filter(None, parts))}.")
-    return sum(each.read for each in readings.values()), " ".join(lines)
+    return StageReport(sum(each.read for each in readings.values()), " ".join(lines))
 
 
 @stage_asset(METRICS, deps=list(KEYS.values()))
 def post_metrics(stage: Stage) -> StageReport:
     """Each post's engagement, read 1 hour, 6 hours, and 1, 3, 7 and 30 days after it went out."""
-    readings = collect_metrics(stage.home.store, stage.config)
-    return StageReport(*_summarise(readings))
+    return _report(collect_metrics(stage.home.store, stage.config))
 
 
 @stage_asset(AUDITED, deps=list(KEYS.values()))
 def post_audit(stage: Stage) -> StageReport:
     """The last week's posts as the platforms have them. One that is gone or changed goes to a person."""
-    readings = audit(stage.home.store, stage.config)
-    return StageReport(*_summarise(readings))
+    return _report(audit(stage.home.store, stage.config))
 
 
 @dg.schedule(cron_schedule="7-59/15 * * * *", job=COLLECT_METRICS, default_status=dg.DefaultScheduleStatus.RUNNING)

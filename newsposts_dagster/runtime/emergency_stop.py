@@ -4,8 +4,8 @@ from pathlib import Path
 
 from newsposts_dagster.config import variables
 from newsposts_dagster.core.errors import BadUsage
-from newsposts_dagster.publishing.holds import set_paused_among
 from newsposts_dagster.runtime.home import DATABASE_URL, LAST_GOOD, open_store
+from newsposts_dagster.store.pauses import pause_account, pause_all
 
 
 def _last_known_variables(path: Path) -> dict[str, str]:
@@ -22,8 +22,10 @@ def pause_without_config(path: Path, channel: str | None, fault: BadUsage, by: s
     if not given.get(DATABASE_URL) and not (path / "data/postgres").exists():  # a new database would stop nothing
         raise BadUsage(f"{fault}\nNothing was paused: this folder has no database, and {DATABASE_URL} is not set.")
     with open_store(path, given) as store, store.connect() as db:
-        known = db.all(str, "SELECT name FROM channels")
-        set_paused_among(db, known, channel if channel in known else None, True, by)
-    unchecked = f', since the name "{channel}" could not be checked' if channel else ""
-    paused = channel if channel in known else f"every channel{unchecked}"
+        if channel and channel in db.all(str, "SELECT name FROM channels"):
+            pause_account(db, channel, by)
+            paused = channel
+        else:
+            pause_all(db, by)
+            paused = f'every channel, since the name "{channel}" could not be checked' if channel else "every channel"
     return f"Paused {paused}.\nMend the config before you resume: {fault}"
