@@ -1,4 +1,4 @@
-"""Every write to `entries`, the record of what each source said about each story."""
+"""Entries, the record of what each source said about each story. Every write to the table is here."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -61,6 +61,10 @@ def add_submitted(
            VALUES (gen_random_uuid(), true, false, %s, %s, %s, %s, %s, %s, %s, %s, %s)""",
         [SUBMITTED_LABEL, partition_of(now()), item_hash, canonical_url, typed, title, summary, shares_link, trusted],
     )
+
+
+def was_submitted(db: Db, item_hash: str) -> bool:
+    return db.one(bool, "SELECT EXISTS (SELECT FROM entries WHERE item_hash = %s AND by_hand)", [item_hash])
 
 
 def add_reworded(db: Db, entry_id: int, summary: str, partition: str) -> None:

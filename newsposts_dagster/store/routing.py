@@ -4,18 +4,15 @@ from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.store.clips import load_clip
-
-
-def feeding_sources(db: Db, item_hash: str) -> list[str]:
-    """Those whose filters and baseline let it through; all of them if only an editor did."""
-    rows = db.all(tuple[str, bool], "SELECT DISTINCT source, passed FROM entries WHERE item_hash = %s", [item_hash])
-    return [source for source, passed in rows if passed] or [source for source, _ in rows]
+from newsposts_dagster.store.entries import was_submitted
 
 
 def channels_of(db: Db, settings: ChannelSettings, item_hash: str) -> dict[str, Channel]:
     """A clip follows its plan, a story that a person added goes everywhere, and any other follows its sources."""
     if clip := load_clip(db, item_hash):
         return settings.channels_for_clip(clip.plan, clip.media.kind)
-    if db.first(bool, "SELECT true FROM entries WHERE item_hash = %s AND by_hand LIMIT 1", [item_hash]):
+    if was_submitted(db, item_hash):
         return settings.story_channels
-    return settings.channels_for(feeding_sources(db, item_hash))
+    # The sources whose filters and baseline let it through, or all of them if only an editor did.
+    rows = db.all(tuple[str, bool], "SELECT DISTINCT source, passed FROM entries WHERE item_hash = %s", [item_hash])
+    return settings.channels_for([source for source, passed in rows if passed] or [source for source, _ in rows])

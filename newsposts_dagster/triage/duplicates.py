@@ -3,13 +3,11 @@
 import logging
 import sys
 from dataclasses import dataclass
-from datetime import datetime
-from typing import NamedTuple
 
 from newsposts_dagster.core.database import IN_RUN, Db, Run, advisory_lock
 from newsposts_dagster.core.text import count
 from newsposts_dagster.store.crashes import CrashGuard
-from newsposts_dagster.store.items import record_comparisons, unfold_orphans
+from newsposts_dagster.store.items import Item, record_comparisons, select_items, unfold_orphans
 from newsposts_dagster.triage.fold import fold_repeat
 from newsposts_dagster.triage.settings import TriageSettings
 
@@ -17,13 +15,6 @@ log = logging.getLogger(__name__)
 
 BATCH = 2000
 LOCK_WAIT = 300
-
-
-class _Uncompared(NamedTuple):
-    item_hash: str
-    fresh_from: datetime
-    title: str
-    summary: str
 
 
 @dataclass
@@ -63,14 +54,9 @@ def release_sentence_model() -> None:
         encoder.unload_encoder()
 
 
-def _waiting(db: Db, run: Run, most: int) -> list[_Uncompared]:
-    return db.all(
-        _Uncompared,
-        f"""SELECT item_hash, fresh_from, title, summary FROM items
-           WHERE status = 'new' AND compared_at IS NULL AND {IN_RUN}
-           ORDER BY fresh_from, item_hash LIMIT %(most)s""",
-        {**run.params, "most": most},
-    )
+def _waiting(db: Db, run: Run, most: int) -> list[Item]:
+    where = f"WHERE status = 'new' AND compared_at IS NULL AND {IN_RUN} ORDER BY fresh_from, item_hash LIMIT %(most)s"
+    return select_items(db, where, {**run.params, "most": most})
 
 
 def _compare_all(db: Db, settings: TriageSettings, run: Run, result: FlagResult) -> None:
@@ -84,8 +70,8 @@ def _compare_all(db: Db, settings: TriageSettings, run: Run, result: FlagResult)
     if problem:
         log.warning("Warning: %s", problem)
 
-    def compare_batch(items: list[_Uncompared]) -> None:
-        stories = [read_story(encoder, *item) for item in items]
+    def compare_batch(items: list[Item]) -> None:
+        stories = [read_story(encoder, i.item_hash, i.fresh_from, i.title, i.summary) for i in items]
         recent = Recent(db, stories, rules.sentence_model)
         matches = compare(stories, rules, recent.window, recent.stories, judge.review)
         flags = {story.id: match for story, match in zip(stories, matches, strict=True) if match and match.flagged}

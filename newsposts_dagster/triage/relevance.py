@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from newsposts_dagster.clients.model.calls import Model, RequestRejected, closed_object
 from newsposts_dagster.clients.model.spending import recorder, require_budget
@@ -11,7 +10,7 @@ from newsposts_dagster.core.database import IN_RUN, Db, Run, advisory_lock
 from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.core.text import explain, one_line, shorten
 from newsposts_dagster.store.crashes import CrashGuard
-from newsposts_dagster.store.items import EVER_REQUESTED, filter_irrelevant
+from newsposts_dagster.store.items import EVER_REQUESTED, Item, filter_irrelevant, select_items
 from newsposts_dagster.triage.settings import Relevance, TriageSettings
 
 PER_CALL = 60
@@ -28,12 +27,6 @@ Answer with a JSON object whose `stories` has, for each story, its `id`, a `why`
 `high` if it is just what the brief asks for, `none` if it is clearly outside the brief, and otherwise `some`."""
 _ANSWER = {"id": {"type": "integer"}, "why": {"type": "string"}, "level": {"type": "string", "enum": LEVELS}}
 _SCHEMA = closed_object({"stories": {"type": "array", "items": closed_object(_ANSWER)}})
-
-
-class _Unjudged(NamedTuple):
-    item_hash: str
-    title: str
-    summary: str
 
 
 @dataclass
@@ -56,12 +49,11 @@ def judge_relevance(db: Db, settings: TriageSettings, run: Run) -> RelevanceResu
         return result
     with advisory_lock(db, "judge relevance", LOCK_WAIT):  # so that two runs do not pay for the same stories
         guard = CrashGuard(db, "relevance")
-        items = db.all(
-            _Unjudged,
-            f"""SELECT item_hash, title, summary FROM items
-               WHERE status = 'new' AND compared_at IS NULL AND {IN_RUN} AND NOT {EVER_REQUESTED}
-                 AND NOT EXISTS (SELECT FROM relevance r WHERE r.item_hash = items.item_hash)
-               ORDER BY fresh_from DESC, item_hash LIMIT %(most)s""",
+        items = select_items(
+            db,
+            f"""WHERE status = 'new' AND compared_at IS NULL AND {IN_RUN} AND NOT {EVER_REQUESTED}
+                  AND NOT EXISTS (SELECT FROM relevance r WHERE r.item_hash = items.item_hash)
+                ORDER BY fresh_from DESC, item_hash LIMIT %(most)s""",
             {**run.params, "most": PER_CALL * MOST_CALLS},
         )
         if not items:
@@ -78,7 +70,7 @@ def judge_relevance(db: Db, settings: TriageSettings, run: Run) -> RelevanceResu
     return result
 
 
-def _judge(db: Db, model: Model, rules: Relevance, items: Sequence[_Unjudged], result: RelevanceResult) -> None:
+def _judge(db: Db, model: Model, rules: Relevance, items: Sequence[Item], result: RelevanceResult) -> None:
     listed = [{"id": n, "title": item.title, "summary": shorten(item.summary, 200)} for n, item in enumerate(items)]
     messages = [
         {"role": "system", "content": _INSTRUCTIONS.format(brief=rules.brief)},

@@ -39,6 +39,9 @@ class ClaimEntry:
         """The source's name in keys: its first name, if it has been renamed."""
         return self.keyed_as or self.source
 
+    def same_date(self, other: "ClaimEntry") -> bool:
+        return self.published_at is not None and self.published_at == other.published_at
+
     @property
     def title_key(self) -> str:
         """Identifies one of the stories at a shared link, whatever becomes of its GUID."""

@@ -126,9 +126,8 @@ def possible_rewrite(entry: ClaimEntry, item: ClaimItem, known: KnownItems, poli
     own = item.seen_by(entry.source)
     if not (item.drafted and own) or entry.shares_link or entry.unresolved or not policy.is_feed(entry.source):
         return
-    same_date = entry.published_at is not None and entry.published_at == own[-1].published_at
     same_link = entry.link == own[-1].link and entry.source not in known.sharing
-    if same_date or (same_link and item.status != "published"):
+    if entry.same_date(own[-1]) or (same_link and item.status != "published"):
         known.reworded.setdefault(item.item_hash, item.wording)
         known.changed.add(item.item_hash)
         _note_correction(entry, item, own, known, policy)

@@ -49,17 +49,13 @@ def _same_title(one: ClaimEntry, other: ClaimEntry) -> bool:
     return one.title == other.title or words_of(one.title) == words_of(other.title)
 
 
-def _same_date(one: ClaimEntry, other: ClaimEntry) -> bool:
-    return one.published_at is not None and one.published_at == other.published_at
-
-
 def _similar(entry: ClaimEntry, seen: Iterable[ClaimEntry]) -> bool:
     """Two entries that one document lists side by side are not a story and its correction."""
     return any(
         _same_title(entry, old)
         or (
             (old.source, old.seen_at) != (entry.source, entry.seen_at)
-            and similar(entry.title, old.title, same_date=_same_date(entry, old))
+            and similar(entry.title, old.title, same_date=entry.same_date(old))
         )
         for old in seen
     )
@@ -196,5 +192,5 @@ def _shown_before(
 def _retitled(entry: ClaimEntry, old: ClaimEntry) -> bool:
     """With no GUID to go by, it takes a mere respelling, or two signs that agree."""
     same_text = bool(entry.summary) and entry.summary == old.summary
-    signs = same_text + _same_date(entry, old) + extended(entry.title, old.title)
+    signs = same_text + entry.same_date(old) + extended(entry.title, old.title)
     return respelled(entry.title, old.title) or (signs >= 2 and entry.link == old.link)

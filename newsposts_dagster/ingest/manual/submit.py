@@ -17,7 +17,7 @@ from newsposts_dagster.ingest.manual.item import Submission, queue_for_drafting
 from newsposts_dagster.ingest.settings import IngestSettings
 from newsposts_dagster.rules.identity import link_key, link_keys, same_site
 from newsposts_dagster.rules.links import absolute, canonical_url, clean_link, hash_of
-from newsposts_dagster.store.entries import add_submitted
+from newsposts_dagster.store.entries import add_submitted, was_submitted
 from newsposts_dagster.store.item_intake import add_by_hand
 from newsposts_dagster.store.item_keys import claim_keys, holder, holders, in_turn
 from newsposts_dagster.store.items import Item, load_item
@@ -56,9 +56,8 @@ def submit(db: Db, settings: IngestSettings, url: str, by: str, *, trusted: bool
 
 def _can_queue(db: Db, item: Item) -> bool:
     """Submitting changes nothing for an item that is drafted, imported, folded, unresolved or already submitted."""
-    if item.revision_id or item.imported_at or item.folded_into or item.unresolved:
-        return False
-    return not db.first(bool, "SELECT true FROM entries WHERE item_hash = %s AND by_hand LIMIT 1", [item.item_hash])
+    settled = item.revision_id or item.imported_at or item.folded_into or item.unresolved
+    return not (settled or was_submitted(db, item.item_hash))
 
 
 async def _resolved(fetcher: Fetcher, wrapper: Entry, own_host: str | None) -> Entry:
