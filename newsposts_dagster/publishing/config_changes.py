@@ -1,6 +1,5 @@
 """Notices channels that join the config or leave it, and tells which of them only changed their name."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 
 from newsposts_dagster.channels.private_accounts import shown_destination
@@ -75,14 +74,9 @@ def edits(db: Db, settings: ChannelSettings) -> ConfigEdits:
     for name in removed_with_waiting_posts(db, settings):  # drafted under the old config, after the rename
         if name in known and (new := known[name].renamed_to) in settings.channels:
             renamed[name] = str(new)
-    reachable = _not_held(db, to_identify)
+    reachable = [name for name in to_identify if not known[name].held]
     undecided = [row.name for row in gone if any(row.is_for(settings.channels[n].destination) for n in reachable)]
     return ConfigEdits(renamed, to_identify, undecided)
-
-
-def _not_held(db: Db, names: Collection[str]) -> list[str]:
-    query = "SELECT name FROM channels WHERE name = ANY(%s::text[]) AND held IS NULL"
-    return db.all(str, query, [list(names)]) if names else []
 
 
 def _successor(

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from urllib.parse import parse_qsl, urlsplit
 
-from newsposts_dagster.channels.base import Channel, ConsentPage, Tokens, Vault
+from newsposts_dagster.channels.base import Channel, ConsentPage, Tokens
 from newsposts_dagster.channels.outcomes import Blocked, NotWritten
 from newsposts_dagster.channels.private_accounts import shown, shown_destination
 from newsposts_dagster.clients.http.wire import Wire
@@ -52,28 +52,18 @@ def _query(address: str) -> dict[str, str]:
     return dict(parse_qsl(urlsplit("?" + address.strip().partition("?")[2]).query))
 
 
-@dataclass
-class _UnsavedTokens:
-    """A vault for new tokens, which must not displace the stored ones until their account is known."""
+@dataclass(frozen=True)
+class _UnsavedTokens(StoredTokens):
+    """Keeps new tokens in memory, since they must not replace the stored ones until their account is known."""
 
     tokens: Tokens
-    stored: Vault
-
-    def seal(self, secret: str) -> str:
-        return self.stored.seal(secret)
-
-    def unseal(self, sealed: str) -> str | None:
-        return self.stored.unseal(sealed)
 
     def load(self) -> Tokens:
-        return self.tokens
+        return dict(self.tokens)
 
     def save(self, tokens: Tokens) -> None:
-        self.tokens = tokens
-
-    def renew(self, stale: Tokens | None, refresh: Callable[[Tokens | None], Tokens]) -> Tokens:
-        self.save(refresh(self.tokens))
-        return self.tokens
+        self.tokens.clear()
+        self.tokens.update(tokens)
 
 
 def connect(store: Store, db: Db, name: str, channel: Channel, visit: Callable[[SignIn], str]) -> None:
@@ -86,14 +76,15 @@ def connect(store: Store, db: Db, name: str, channel: Channel, visit: Callable[[
         session = open_session(store, db, name, channel, wire)
 
         def keep_tokens() -> None:
-            unsaved = _UnsavedTokens(channel.exchange(session, code, sign_in.verifier), session.vault)
+            where = store, db, name, shown_destination(channel)
+            unsaved = _UnsavedTokens(*where, channel.exchange(session, code, sign_in.verifier))
             account = channel.identify(replace(session, vault=unsaved))
             try:
                 pin(db, name, channel, account)
             except Blocked:
                 advice = "sign in as that one, or add a new channel beside this one"
                 raise Refused(f"account {shown(channel, account)} is not the one it posts as; {advice}") from None
-            StoredTokens(store, db, name, shown_destination(channel)).overwrite(unsaved.tokens)
+            StoredTokens(*where).overwrite(unsaved.tokens)
 
         if isinstance(failure := read_only(keep_tokens), NotWritten):
             raise Refused(f'channel "{name}": {explain(failure.reason, 500)}. Nothing was stored')

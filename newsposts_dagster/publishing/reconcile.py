@@ -8,11 +8,11 @@ from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.outcomes import LookUp, NotWritten, Posted
 from newsposts_dagster.core.clock import backoff, now
 from newsposts_dagster.core.database import Db
+from newsposts_dagster.publishing.link_checks import is_held_by_source
 from newsposts_dagster.publishing.resend_rules import AskPerson, LookAgain, Repeat, after_look_up
 from newsposts_dagster.publishing.schedule import is_stale
 from newsposts_dagster.publishing.sending import ChannelWorker, send
 from newsposts_dagster.publishing.sign_in import read_only
-from newsposts_dagster.publishing.source_link import is_held_by_source
 from newsposts_dagster.store import copies, posts
 from newsposts_dagster.store.pauses import is_paused
 from newsposts_dagster.store.posts import Post

@@ -7,7 +7,7 @@ from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.core.clock import now, spell
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.text import count
-from newsposts_dagster.publishing.source_link import hold_if_gone
+from newsposts_dagster.publishing.link_checks import hold_if_gone
 from newsposts_dagster.store import posts
 from newsposts_dagster.store.alerts import NoticeCode, raise_alert
 from newsposts_dagster.store.pauses import is_paused

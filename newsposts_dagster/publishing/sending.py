@@ -17,7 +17,7 @@ from newsposts_dagster.content.media_links import sign_link
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, Store
 from newsposts_dagster.core.text import explain
-from newsposts_dagster.publishing.article_link import hold_for_article
+from newsposts_dagster.publishing.link_checks import hold_for_article
 from newsposts_dagster.publishing.resend_rules import after_refusal
 from newsposts_dagster.publishing.same_text import stop_if_repeat, stop_repeats_of
 from newsposts_dagster.publishing.schedule import plan

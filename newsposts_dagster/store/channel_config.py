@@ -21,6 +21,7 @@ class ChannelRecord:
     added_at: datetime | None
     left_at: datetime | None
     renamed_to: str | None
+    held: str | None
 
     def is_for(self, destination: str) -> bool:
         own = self.destination or self.configured_for

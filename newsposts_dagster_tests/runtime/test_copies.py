@@ -174,9 +174,7 @@ def test_a_backup_whose_migration_fails_changes_nothing(room, tmp_path, monkeypa
     backup(home, tmp_path / "saved")
     room.story("Kept")
     (broken := tmp_path / "999_broken.sql").write_text("SELECT 1 / 0")
-    monkeypatch.setattr(
-        "newsposts_dagster.runtime.upkeep.backup.migration_files", lambda: files | {broken.name: broken}
-    )
+    monkeypatch.setattr("newsposts_dagster.core.database.migration_files", lambda: files | {broken.name: broken})
     with pytest.raises(Refused, match=r"nothing was changed.*division by zero"):
         restore(home, room.db, tmp_path / "saved")
     assert room.statuses == {"Kept": "pending_approval"}

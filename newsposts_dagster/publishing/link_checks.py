@@ -1,5 +1,9 @@
-"""Holds a post that links to an article of ours until that article can be read."""
+"""Holds a post whose story has been taken down, or that links to an article of ours which cannot be read yet.
 
+`sql/024_source_changes.sql` holds a post whose story has changed.
+"""
+
+import asyncio
 import re
 from datetime import timedelta
 from urllib.parse import unquote, urlsplit
@@ -10,13 +14,46 @@ from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.content.article import parse_article
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.publishing.source_link import status_of
 from newsposts_dagster.store import posts
+from newsposts_dagster.store.alerts import NoticeCode, raise_alert
 from newsposts_dagster.store.items import load_item
 from newsposts_dagster.store.post_reasons import PostCode
 from newsposts_dagster.store.posts import Post
 
-ASK_AGAIN = timedelta(minutes=1)
+RECHECK_SOURCE = timedelta(minutes=10)
+RECHECK_ARTICLE = timedelta(minutes=1)
+TIMEOUT = 4
+
+
+def _status_of(url: str, settings: ChannelSettings, own_host: str | None) -> int | None:
+    from newsposts_dagster.clients.http.fetch import Fetcher, FetchError
+
+    async def ask() -> int:
+        async with Fetcher(settings.trusted_hosts) as fetcher:
+            return (await fetcher.get(url, own_host=own_host, timeout=TIMEOUT, body=False)).status
+
+    try:
+        return asyncio.run(ask())
+    except FetchError:
+        return None
+
+
+def hold_if_gone(db: Db, settings: ChannelSettings, post: Post) -> bool:
+    """Only 404 and 410 count: a site that is slow, down or shut to robots still has its story. A clip has no link."""
+    item = load_item(db, post.item_hash)
+    if not item.link or (status := _status_of(item.link, settings, settings.own_host(item.source))) not in (404, 410):
+        return False
+    if posts.postpone(db, post, now() + RECHECK_SOURCE, PostCode.SOURCE_GONE.reason(status)):
+        advice = "It goes out if the page comes back before the story expires; newsposts retract drops it."
+        message = f"Story {post.item_hash[:8]} is held: {item.link} answers {status}. {advice}"
+        raise_alert(db, NoticeCode.LINK_GONE, message, post.item_hash)
+    return True
+
+
+def is_held_by_source(db: Db, settings: ChannelSettings, post: Post) -> bool:
+    """For the safe repeat of a post in doubt, which is not planned as a first send is."""
+    changed = db.one(bool, "SELECT source_changed FROM publish_log WHERE id = %s", [post.id])
+    return changed or hold_if_gone(db, settings, post)
 
 
 def _is_about(link: str, text: str, channel: Channel | None) -> bool:
@@ -51,11 +88,11 @@ def hold_for_article(db: Db, settings: ChannelSettings, post: Post, link: str) -
         posts.ask_person(db, post, PostCode.ARTICLE_MISSING.reason(link, fate))
         return True
     if any(article.state == "published" for article in articles):
-        if (status := status_of(link, settings, urlsplit(link).hostname)) == 200:
+        if (status := _status_of(link, settings, urlsplit(link).hostname)) == 200:
             return False
         why = f"{link} answers {status}" if status else f"{link} does not answer"
     else:
         why = f"it is {articles[0].state.replace('_', ' ')} on {articles[0].channel}"
-    again = max(now(), min(article.due_at for article in articles)) + ASK_AGAIN
+    again = max(now(), min(article.due_at for article in articles)) + RECHECK_ARTICLE
     posts.postpone(db, post, again, PostCode.AWAITING_ARTICLE.reason(why))
     return True
