@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from newsposts_dagster.core.clock import now
 
@@ -50,10 +50,10 @@ class Blocked(Exception):
         super().__init__(outcome.reason)
         self.outcome = outcome
 
-
-def for_a_person(reason: str) -> Blocked:
-    """A failure that trying again would not cure."""
-    return Blocked(NotWritten(reason, "fail"))
+    @classmethod
+    def for_good(cls, reason: str) -> Self:
+        """Trying again would not help, so the post goes to a person."""
+        return cls(NotWritten(reason, "fail"))
 
 
 class NotReady(Exception):
@@ -76,10 +76,10 @@ class LookUp:
     conflict: str | None = None  # something is there that only a person can judge
     own_conflict: bool = False  # and it is this very post, changed or taken down, rather than one like it
 
-
-def safe_to_repeat() -> LookUp:
-    """The post is not there, and the platform will always stop a second copy of it."""
-    return LookUp(repeat_until=now() + timedelta(days=1))
+    @classmethod
+    def safe_to_repeat(cls) -> Self:
+        """The post is not there, and the platform will always stop a second copy of it."""
+        return cls(repeat_until=now() + timedelta(days=1))
 
 
 @dataclass(frozen=True)

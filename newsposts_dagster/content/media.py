@@ -1,6 +1,6 @@
 """Clips live in Postgres in chunks, by digest: an approval binds their bytes, and none is ever whole in memory."""
 
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 
 from psycopg.rows import scalar_row
@@ -52,17 +52,17 @@ def read_media(db: Db, digest: str, start: int, end: int) -> Iterator[bytes]:
 
 
 @dataclass(frozen=True)
-class _Stream:
-    read: Callable[[], Iterator[bytes]]
+class MediaStream:
+    """`read_media` as a request body that can be sent more than once, and keeps no chunk in memory between sends."""
+
+    db: Db
+    digest: str
+    start: int
+    end: int
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        for piece in self.read():
+        for piece in read_media(self.db, self.digest, self.start, self.end):
             yield piece
-
-
-def stream_media(db: Db, digest: str, start: int, end: int) -> AsyncIterable[bytes]:
-    """A request body that can be sent more than once, and keeps no chunk in memory between sends."""
-    return _Stream(lambda: read_media(db, digest, start, end))
 
 
 # MOVED>

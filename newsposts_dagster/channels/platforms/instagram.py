@@ -5,21 +5,12 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import Field
 
 from newsposts_dagster.channels.base import Delivery, Session, Tokens
-from newsposts_dagster.channels.outcomes import (
-    Blocked,
-    LivePost,
-    LookUp,
-    NotWritten,
-    Outcome,
-    Posted,
-    Unknown,
-    for_a_person,
-)
+from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, Unknown
 from newsposts_dagster.channels.toolkit.meta_graph import (
     NOT_PERMITTED,
     GraphChannel,
@@ -30,14 +21,11 @@ from newsposts_dagster.channels.toolkit.meta_graph import (
 from newsposts_dagster.channels.toolkit.responses import counts, describe, dig, fields_of, unreadable
 from newsposts_dagster.channels.toolkit.timeline_search import Candidate, Rows, plain, search_timeline
 from newsposts_dagster.channels.toolkit.uploads import UploadLog, file_of
-from newsposts_dagster.clients.http.wire import WireError
+from newsposts_dagster.clients.http.wire import Response, WireError
 from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.content.media import Media
 from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.settings import ServiceUrl
-
-if TYPE_CHECKING:
-    from httpx import Response
 
 MOST_HASHTAGS = 30
 MOST_MENTIONS = 20
@@ -109,7 +97,7 @@ class Instagram(GraphChannel):
         app = "`client_id` and `client_secret` are the Instagram app's, not those of the Meta app that holds it."
         return app if self.redirect_url.startswith("https:") else f"Instagram takes only an https `redirect_url`. {app}"
 
-    def _ask_for_tokens(self, session: Session, form: dict[str, str]) -> "Response":
+    def _ask_for_tokens(self, session: Session, form: dict[str, str]) -> Response:
         match form["grant_type"]:
             case "ig_refresh_token":
                 return session.wire.request("GET", f"{self._host}/refresh_access_token", params=form)
@@ -226,7 +214,7 @@ class Instagram(GraphChannel):
         if is_unknown(response) or error_code(response) in NOT_PERMITTED:
             if self._listed(session, post, post_id) is not None:
                 reason = f"Instagram deletes only for a Facebook Login token with {DELETING}; delete it in the app"
-                raise for_a_person(f"{reason} ({describe(response)})")
+                raise Blocked.for_good(f"{reason} ({describe(response)})")
         elif not self._accepted(session, response).get("success"):
             raise unreadable(response)
 
@@ -244,7 +232,7 @@ class Instagram(GraphChannel):
         response = self._call(session, "POST", f"{session.account}/media", data={"caption": post.draft.text, **source})
         return str(self._accepted(session, response)["id"])
 
-    def _ask_status(self, session: Session, container: str) -> "Response":
+    def _ask_status(self, session: Session, container: str) -> Response:
         return self._call(session, "GET", container, params={"fields": "status_code,status"})
 
     def _require_quota(self, session: Session) -> None:

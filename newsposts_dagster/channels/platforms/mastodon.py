@@ -4,32 +4,21 @@ import html
 import re
 from datetime import timedelta
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 from urllib.parse import quote
 
 import regex
 from pydantic import Field
 
 from newsposts_dagster.channels.base import Channel, Delivery, Session
-from newsposts_dagster.channels.outcomes import (
-    Blocked,
-    LivePost,
-    LookUp,
-    NotWritten,
-    Outcome,
-    Posted,
-    Unknown,
-    for_a_person,
-)
+from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, Unknown
 from newsposts_dagster.channels.toolkit.responses import body_of, counts, describe, fields_of, rate_limited, unreadable
 from newsposts_dagster.channels.toolkit.timeline_search import Candidate, Paging, Rows, earliest, paged, search_timeline
+from newsposts_dagster.clients.http.wire import Response
 from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.core.clock import parse_time
 from newsposts_dagster.core.settings import Secret, ServiceUrl
 from newsposts_dagster.rules.links import find_links
-
-if TYPE_CHECKING:
-    from httpx import Response
 
 LINK_LENGTH = 23
 KEY_WINDOW = timedelta(minutes=50)  # the server keeps an idempotency key for an hour
@@ -132,7 +121,7 @@ class Mastodon(Channel):
     def correct(self, session: Session, post: Delivery, post_id: str, corrected: Draft) -> None:
         response = self._request(session, "PUT", _path(post_id), json=_fields(corrected))
         if _is_missing(response):
-            raise for_a_person("the post is no longer on the server")
+            raise Blocked.for_good("the post is no longer on the server")
         if refusal := _refusal(response):
             raise Blocked(refusal)
         _answer(response, dict)
@@ -143,7 +132,7 @@ class Mastodon(Channel):
         if _has_no_route(response := delete()) and self._request(session, "GET", _path(post_id)).is_success:
             response = delete()
             if _has_no_route(response):
-                raise for_a_person("this server cannot delete a post through its API")
+                raise Blocked.for_good("this server cannot delete a post through its API")
         if not _is_missing(response):
             _answer(response, dict)
 
@@ -191,12 +180,12 @@ class Mastodon(Channel):
 
     def _request(
         self, session: Session, method: str, path: str, headers: dict[str, str] | None = None, **options: Any
-    ) -> "Response":
+    ) -> Response:
         headers = {"Authorization": f"Bearer {self.token.get_secret_value()}", **(headers or {})}
         return session.wire.request(method, f"{self.url}/api/{path}", headers=headers, **options)
 
 
-def _answer(response: "Response", shape: type) -> Any:
+def _answer(response: Response, shape: type) -> Any:
     if (refusal := _refusal(response)) and refusal.then != "fail":
         raise Blocked(refusal)
     if response.status_code != 200 or not isinstance(body := body_of(response), shape):
@@ -204,20 +193,20 @@ def _answer(response: "Response", shape: type) -> Any:
     return body
 
 
-def _is_missing(response: "Response") -> bool:
+def _is_missing(response: Response) -> bool:
     """A proxy's own 404 page says nothing about the post."""
     return response.status_code in (404, 410) and isinstance(body_of(response), dict)
 
 
-def _has_no_route(response: "Response") -> bool:
+def _has_no_route(response: Response) -> bool:
     return response.status_code in (404, 405, 501) and not _is_missing(response)
 
 
-def _token_refused(response: "Response") -> NotWritten:
+def _token_refused(response: Response) -> NotWritten:
     return NotWritten(f"the token was refused ({describe(response)}); make one with {SCOPES}", "hold")
 
 
-def _refusal(response: "Response") -> NotWritten | None:
+def _refusal(response: Response) -> NotWritten | None:
     match response.status_code:
         case 401 | 403:
             return _token_refused(response)

@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import Field
@@ -16,12 +16,10 @@ from newsposts_dagster.channels.outcomes import Blocked, NotWritten, Unknown
 from newsposts_dagster.channels.toolkit.oauth import OAuthChannel
 from newsposts_dagster.channels.toolkit.responses import describe, dig, fields_of, rate_limited, unreadable
 from newsposts_dagster.channels.toolkit.timeline_search import Paging, Rows, earliest, paged
+from newsposts_dagster.clients.http.wire import Response
 from newsposts_dagster.core.clock import LONGEST_RETRY_AFTER, now
 from newsposts_dagster.core.settings import WebUrl
 from newsposts_dagster.core.text import utf16_length
-
-if TYPE_CHECKING:
-    from httpx import Response
 
 # Errors are told apart by code, since even a server's fault can arrive as HTTP 400.
 DEAD_TOKEN = {102, 190}
@@ -31,6 +29,7 @@ BLOCKED_BY_POLICY = 368
 AGAINST_THIS_POST = {1346003, 1404102}  # its subcodes for a text or link, which leave the account free to post
 NO_SUCH_OBJECT = {10, 100}  # also said of a post that exists: for lack of a permission, or during an outage
 
+SHARES = ("call_count", "total_cputime", "total_time")  # in a usage header: percentages of the allowance
 VERSION = re.compile(r"/(v\d+\.\d+)$")
 
 
@@ -63,7 +62,7 @@ class GraphChannel(OAuthChannel):
         asking = {"input_token": self._stored(session)["access_token"]}
         return fields_of(self._call(session, "GET", "debug_token", params=asking)).get("data") or {}
 
-    def _not_created(self, session: Session, response: "Response") -> NotWritten | Unknown:
+    def _not_created(self, session: Session, response: Response) -> NotWritten | Unknown:
         """For a create that gave no id. Even one that is throttled may publish."""
         return (None if response.is_server_error else self._refusal(session, response)) or Unknown(describe(response))
 
@@ -87,12 +86,12 @@ class GraphChannel(OAuthChannel):
 
         return paged(fetch)
 
-    def _accepted(self, session: Session, response: "Response") -> dict[str, Any]:
+    def _accepted(self, session: Session, response: Response) -> dict[str, Any]:
         if response.status_code == 429 or error_code(response) in THROTTLED:
             raise Blocked(_throttled(response))
         return super()._accepted(session, response)
 
-    def _refusal(self, session: Session, response: "Response") -> NotWritten | None:
+    def _refusal(self, session: Session, response: Response) -> NotWritten | None:
         if (code := error_code(response)) in DEAD_TOKEN:
             return self._token_refused(session, response)
         if code in NOT_PERMITTED:
@@ -104,15 +103,15 @@ class GraphChannel(OAuthChannel):
         return None
 
 
-def error_code(response: "Response") -> Any:
+def error_code(response: Response) -> Any:
     return dig(fields_of(response), "error", "code")
 
 
-def error_subcode(response: "Response") -> Any:
+def error_subcode(response: Response) -> Any:
     return dig(fields_of(response), "error", "error_subcode")
 
 
-def is_unknown(response: "Response") -> bool:
+def is_unknown(response: Response) -> bool:
     """The object, or the route, is not there."""
     return error_code(response) in NO_SUCH_OBJECT or response.status_code in (404, 405, 501)
 
@@ -121,7 +120,7 @@ def _number(value: Any) -> float:
     return value if isinstance(value, int | float) else 0
 
 
-def _usages(response: "Response") -> list[dict[str, Any]]:
+def _usages(response: Response) -> list[dict[str, Any]]:
     found = []
     with suppress(ValueError):
         found.append(json.loads(response.headers.get("x-app-usage", "")))
@@ -131,17 +130,12 @@ def _usages(response: "Response") -> list[dict[str, Any]]:
     return [usage for usage in found if isinstance(usage, dict)]
 
 
-def _shares(usage: dict[str, Any]) -> list[Any]:
-    """Percentages of the allowance."""
-    return [usage.get(name) for name in ("call_count", "total_cputime", "total_time")]
-
-
-def _throttled(response: "Response") -> NotWritten:
+def _throttled(response: Response) -> NotWritten:
     minutes = max((_number(usage.get("estimated_time_to_regain_access")) for usage in _usages(response)), default=0)
     wait = timedelta(seconds=min(minutes * 60, LONGEST_RETRY_AFTER.total_seconds()))
     return rate_limited(response, now() + wait if wait else None)
 
 
-def require_allowance(response: "Response") -> None:
-    if any(_number(share) >= 100 for usage in _usages(response) for share in _shares(usage)):
+def require_allowance(response: Response) -> None:
+    if any(_number(share) >= 100 for usage in _usages(response) for share in map(usage.get, SHARES)):
         raise Blocked(_throttled(response))

@@ -4,7 +4,7 @@ import base64
 import hashlib
 from abc import abstractmethod
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 from urllib.parse import quote, urlencode
 
 from pydantic import Field, model_validator
@@ -12,13 +12,10 @@ from pydantic import Field, model_validator
 from newsposts_dagster.channels.base import Channel, ConsentPage, Delivery, Session, Tokens
 from newsposts_dagster.channels.outcomes import Blocked, NotWritten
 from newsposts_dagster.channels.toolkit.responses import describe, dig, fields_of, rate_limited, unreadable
-from newsposts_dagster.clients.http.wire import WireError
+from newsposts_dagster.clients.http.wire import Response, WireError
 from newsposts_dagster.core import secrets
 from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.settings import Secret, ServiceUrl, WebUrl, invalid
-
-if TYPE_CHECKING:
-    from httpx import Response
 
 RENEW_AHEAD = timedelta(minutes=5)
 WARN_AHEAD = timedelta(days=14)
@@ -64,11 +61,11 @@ class OAuthChannel(Channel):
         return ""
 
     @abstractmethod
-    def _ask_for_tokens(self, session: Session, form: dict[str, str]) -> "Response":
+    def _ask_for_tokens(self, session: Session, form: dict[str, str]) -> Response:
         """One request to the token endpoint, with the app's credentials added."""
 
     @abstractmethod
-    def _refusal(self, session: Session, response: "Response") -> NotWritten | None:
+    def _refusal(self, session: Session, response: Response) -> NotWritten | None:
         """What this answer means, if it is one of the platform's documented refusals."""
 
     def consent(self, state: str, verifier: str) -> ConsentPage:
@@ -153,11 +150,11 @@ class OAuthChannel(Channel):
         path: str,
         headers: dict[str, str] | None = None,
         **options: Any,
-    ) -> "Response":
+    ) -> Response:
         headers = self._headers(tokens) | (headers or {})
         return session.wire.request(method, f"{self.api_url}/{path}", headers=headers, **options)
 
-    def _call(self, session: Session, method: str, path: str, **options: Any) -> "Response":
+    def _call(self, session: Session, method: str, path: str, **options: Any) -> Response:
         """A request that is safe to repeat. A token that ended early is renewed once."""
         tokens = self._tokens(session)
         response = self._request(session, tokens, method, path, **options)
@@ -165,7 +162,7 @@ class OAuthChannel(Channel):
             return self._request(session, self._renew(session, tokens), method, path, **options)
         return response
 
-    def _accepted(self, session: Session, response: "Response") -> dict[str, Any]:
+    def _accepted(self, session: Session, response: Response) -> dict[str, Any]:
         """The JSON of a successful answer to a call that creates nothing. Any other answer raises `Blocked`."""
         if refusal := self._refusal(session, response):
             raise Blocked(refusal)
@@ -173,7 +170,7 @@ class OAuthChannel(Channel):
             raise unreadable(response)
         return reply
 
-    def _after_401(self, session: Session, tokens: Tokens, response: "Response") -> NotWritten:
+    def _after_401(self, session: Session, tokens: Tokens, response: Response) -> NotWritten:
         """A create was refused its token. This renews the token, and leaves the retry to the dispatcher."""
         if "refresh_token" not in tokens:
             return self._token_refused(session, response)
@@ -188,7 +185,7 @@ class OAuthChannel(Channel):
     def _remedy(self, session: Session) -> str:
         return "set a new `token`" if self.token else f"run newsposts connect {session.name}"
 
-    def _token_refused(self, session: Session, response: "Response") -> NotWritten:
+    def _token_refused(self, session: Session, response: Response) -> NotWritten:
         return NotWritten(f"the token was refused ({describe(response)}); {self._remedy(session)}", "hold")
 
     def _expiry_warnings(self, session: Session, ends: datetime | None) -> list[str]:

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from newsposts_dagster.channels.base import Channel, Delivery, Session
-from newsposts_dagster.channels.outcomes import NotReady, NotWritten, for_a_person
+from newsposts_dagster.channels.outcomes import Blocked, NotReady, NotWritten
 from newsposts_dagster.content.media import PRUNED, Media, is_stored
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.text import utf16_length
@@ -23,11 +23,11 @@ def title_faults(media: Media, platform: str, limit: int) -> list[str]:
 
 def file_of(channel: Channel, session: Session, post: Delivery) -> Media:
     if (media := post.draft.media) is None:
-        raise for_a_person("this channel publishes only files, and the post has none")
+        raise Blocked.for_good("this channel publishes only files, and the post has none")
     if faults := channel.file_faults(media):
-        raise for_a_person("; ".join(faults))
+        raise Blocked.for_good("; ".join(faults))
     if not is_stored(session.db, media.digest):
-        raise for_a_person(PRUNED)
+        raise Blocked.for_good(PRUNED)
     return media
 
 

@@ -5,13 +5,15 @@ import functools
 import logging
 import ssl
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.text import explain
 
 if TYPE_CHECKING:
     import httpx
+
+Response: TypeAlias = "httpx.Response"  # for annotations: httpx is slow to import
 
 logging.getLogger("httpx").setLevel(logging.WARNING)  # it logs each address, and some are secrets
 
@@ -45,7 +47,7 @@ class Wire:
         self._loop = asyncio.Runner()
         self._client: httpx.AsyncClient | None = None
 
-    def request(self, method: str, url: str, **options: Any) -> "httpx.Response":
+    def request(self, method: str, url: str, **options: Any) -> Response:
         import httpx
 
         if self._client is None:

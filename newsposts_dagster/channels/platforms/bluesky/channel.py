@@ -4,21 +4,12 @@ import hashlib
 import logging
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import Field
 
 from newsposts_dagster.channels.base import Channel, Delivery, Session, Tokens
-from newsposts_dagster.channels.outcomes import (
-    Blocked,
-    LivePost,
-    LookUp,
-    NotWritten,
-    Outcome,
-    Posted,
-    Unknown,
-    safe_to_repeat,
-)
+from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, Unknown
 from newsposts_dagster.channels.platforms.bluesky.record import (
     COLLECTION,
     Record,
@@ -38,15 +29,12 @@ from newsposts_dagster.channels.toolkit.responses import (
     unreadable,
 )
 from newsposts_dagster.channels.toolkit.timeline_search import Candidate, Paging, Rows, paged, search_timeline
-from newsposts_dagster.clients.http.wire import WireError
+from newsposts_dagster.clients.http.wire import Response, WireError
 from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.content.images import load_image
 from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.settings import Name, Secret, ServiceUrl
 from newsposts_dagster.core.text import explain
-
-if TYPE_CHECKING:
-    from httpx import Response
 
 log = logging.getLogger(__name__)
 
@@ -128,7 +116,7 @@ class Bluesky(Channel):
             seen = search_timeline(post, paged(partial(self._records, session)), partial(_compare, session))
             if seen.matches:
                 return seen
-        return safe_to_repeat()  # the key guards for ever
+        return LookUp.safe_to_repeat()  # the key guards for ever
 
     def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
         rkey = _key_of(post_id)
@@ -146,7 +134,7 @@ class Bluesky(Channel):
         place = _place(session, _key_of(post_id))
         _require_ok(self._call(session, "POST", "com.atproto.repo.deleteRecord", json=place))
 
-    def _put(self, session: Session, rkey: str, record: Record) -> "Response":
+    def _put(self, session: Session, rkey: str, record: Record) -> Response:
         # Without the explicit null, a repeat would overwrite whatever has the key.
         write = _place(session, rkey) | {"record": record, "swapRecord": None}
         return self._call(session, "POST", "com.atproto.repo.putRecord", json=write)
@@ -170,14 +158,12 @@ class Bluesky(Channel):
         return [record["value"] | {"id": record["uri"]} for record in records], {"cursor": cursor} if cursor else None
 
     def _upload_thumb(self, session: Session, post: Delivery) -> Record | None:
-        image = post.draft.card and post.draft.card.image and load_image(session.db, post.draft.card.image)
+        image = post.draft.card and load_image(session.db, post.draft.card.image)
         if not image or len(image.content) > self.largest_image:
             return None
+        sent = {"headers": {"Content-Type": image.media_type}, "content": image.content}
         try:
-            headers = {"Content-Type": image.media_type}
-            response = self._call(
-                session, "POST", "com.atproto.repo.uploadBlob", headers=headers, content=image.content
-            )
+            response = self._call(session, "POST", "com.atproto.repo.uploadBlob", **sent)
         except WireError as error:
             log.warning("Could not upload a link preview's image to %s: %s", session.name, explain(error))
             return None
@@ -222,7 +208,7 @@ class Bluesky(Channel):
             raise Blocked(NotWritten("could not sign in: the server's answer holds no session", "retry"))
         return tokens | {"login": self._login_digest}
 
-    def _call(self, session: Session, method: str, name: str, **options: Any) -> "Response":
+    def _call(self, session: Session, method: str, name: str, **options: Any) -> Response:
         """A refused token wrote nothing, so the request is made once more with a new one."""
         tokens = self._tokens(session)
         response = self._request(session, method, name, tokens["accessJwt"], **options)
@@ -231,7 +217,7 @@ class Bluesky(Channel):
             response = self._request(session, method, name, tokens["accessJwt"], **options)
         return response
 
-    def _request(self, session: Session, method: str, name: str, token: str = "", **options: Any) -> "Response":
+    def _request(self, session: Session, method: str, name: str, token: str = "", **options: Any) -> Response:
         headers = options.pop("headers", {}) | ({"Authorization": f"Bearer {token}"} if token else {})
         return session.wire.request(method, f"{self.url}/xrpc/{name}", headers=headers, **options)
 
@@ -256,28 +242,28 @@ def _compare(session: Session, record: Record, draft: Draft) -> Candidate:
     return Candidate(posted, record.get("text") == draft.text)
 
 
-def _token_refused(response: "Response") -> bool:
+def _token_refused(response: Response) -> bool:
     """Expiry is a 400 here."""
     status = response.status_code
     return status == 401 or (status == 400 and fields_of(response).get("error") in ("ExpiredToken", "InvalidToken"))
 
 
-def _refused(response: "Response") -> NotWritten:
+def _refused(response: Response) -> NotWritten:
     return NotWritten(f"the account was refused ({describe(response)}); check the handle and the app password", "hold")
 
 
-def _rate_limited(response: "Response") -> NotWritten:
+def _rate_limited(response: Response) -> NotWritten:
     return rate_limited(response, epoch_time(response.headers.get("ratelimit-reset")))
 
 
-def _channel_refusal(response: "Response") -> NotWritten | None:
+def _channel_refusal(response: Response) -> NotWritten | None:
     if response.status_code == 429:
         return _rate_limited(response)
     closed = fields_of(response).get("error") in ("AccountTakedown", "AccountDeactivated")
     return _refused(response) if closed or response.status_code == 403 or _token_refused(response) else None
 
 
-def _require_ok(response: "Response") -> None:
+def _require_ok(response: Response) -> None:
     if refusal := _channel_refusal(response):
         raise Blocked(refusal)
     if response.status_code != 200:

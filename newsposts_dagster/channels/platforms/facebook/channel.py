@@ -6,12 +6,12 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import Field, field_validator
 
 from newsposts_dagster.channels.base import Delivery, Session, Tokens
-from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, for_a_person
+from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted
 from newsposts_dagster.channels.platforms.facebook.video import BAD_FORMAT, fits_one_request, post_piece, upload
 from newsposts_dagster.channels.platforms.facebook.visibility import (
     PROCESSING,
@@ -33,14 +33,11 @@ from newsposts_dagster.channels.toolkit.meta_graph import (
 from newsposts_dagster.channels.toolkit.responses import counts, describe, dig, epoch_time, fields_of, unreadable
 from newsposts_dagster.channels.toolkit.timeline_search import Candidate, Rows, earliest, plain, search_timeline
 from newsposts_dagster.channels.toolkit.uploads import UploadLog, file_of, title_faults
-from newsposts_dagster.clients.http.wire import WireError
+from newsposts_dagster.clients.http.wire import Response, WireError
 from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.content.media import Media
 from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.settings import ServiceUrl
-
-if TYPE_CHECKING:
-    from httpx import Response
 
 BAD_LINK = 1609005
 LONGEST_TITLE = 255
@@ -92,7 +89,7 @@ class Facebook(GraphChannel):
     def sign_in_advice(self) -> str:
         return "The app must be Live: the public cannot see what an app posts in Development mode."
 
-    def _ask_for_tokens(self, session: Session, form: dict[str, str]) -> "Response":
+    def _ask_for_tokens(self, session: Session, form: dict[str, str]) -> Response:
         return session.wire.request("POST", f"{self.api_url}/oauth/access_token", data=form | self._app)
 
     def exchange(self, session: Session, code: str, verifier: str) -> Tokens:
@@ -187,7 +184,7 @@ class Facebook(GraphChannel):
     def correct(self, session: Session, post: Delivery, post_id: str, corrected: Draft) -> None:
         response = self._call(session, "POST", post_id, data={_text_field(post.draft): corrected.text})
         if self._is_gone(session, post, post_id, response):
-            raise for_a_person("the post has been deleted on Facebook")
+            raise Blocked.for_good("the post has been deleted on Facebook")
         if not self._accepted(session, response).get("success", True):
             raise unreadable(response)
 
@@ -248,7 +245,7 @@ class Facebook(GraphChannel):
             return self._listed(session, post, post_id)
         return {"id": post_id} | self._accepted(session, response)
 
-    def _is_gone(self, session: Session, post: Delivery, post_id: str, response: "Response") -> bool:
+    def _is_gone(self, session: Session, post: Delivery, post_id: str, response: Response) -> bool:
         return is_unknown(response) and self._listed(session, post, post_id) is None
 
     def _published(self, session: Session, post: Delivery) -> Iterator[Rows]:

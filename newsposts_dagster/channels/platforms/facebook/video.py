@@ -3,19 +3,16 @@
 import tempfile
 from collections.abc import Callable
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from newsposts_dagster.channels.base import Session
 from newsposts_dagster.channels.outcomes import Blocked, NotReady
 from newsposts_dagster.channels.toolkit.meta_graph import error_code, error_subcode
 from newsposts_dagster.channels.toolkit.responses import describe, dig, fields_of
 from newsposts_dagster.channels.toolkit.uploads import STEP, UploadLog
-from newsposts_dagster.clients.http.wire import WireError
+from newsposts_dagster.clients.http.wire import Response, WireError
 from newsposts_dagster.content.media import CHUNK, Media, read_media
 from newsposts_dagster.core.clock import now
-
-if TYPE_CHECKING:
-    from httpx import Response
 
 WRONG_OFFSET = 1363037  # the error names the right one, which can be an earlier one
 BAD_FORMAT = 352
@@ -26,7 +23,7 @@ UPLOAD_LASTS = timedelta(hours=6)
 # Facebook tells a file's format by its name.
 EXTENSIONS = {"video/quicktime": "mov", "video/webm": "webm", "video/x-matroska": "mkv", "video/x-msvideo": "avi"}
 
-SendForm = Callable[..., "Response"]
+SendForm = Callable[..., Response]
 
 
 def fits_one_request(media: Media) -> bool:
@@ -35,7 +32,7 @@ def fits_one_request(media: Media) -> bool:
 
 def post_piece(
     session: Session, post: SendForm, form: dict[str, Any], field: str, media: Media, *span: int
-) -> "Response":
+) -> Response:
     """By way of a file, since Facebook chooses how large a piece is."""
     with tempfile.TemporaryFile() as piece:
         piece.writelines(read_media(session.db, media.digest, *span))
@@ -48,7 +45,7 @@ def _span(reply: Any) -> list[int]:
     return [int(reply["start_offset"]), int(reply["end_offset"])]
 
 
-def _go_back(media: Media, progress: UploadLog, span: list[int], response: "Response") -> NotReady:
+def _go_back(media: Media, progress: UploadLog, span: list[int], response: Response) -> NotReady:
     """Carry on from a piece that has been sent before, a bounded number of times."""
     setbacks = (progress.get("setbacks") or 0) + 1
     if setbacks > max(LEAST_SETBACKS, media.size // BYTES_PER_SETBACK):
@@ -62,7 +59,7 @@ def upload(
     media: Media,
     progress: UploadLog,
     post: SendForm,
-    accepted: Callable[["Response"], dict[str, Any]],
+    accepted: Callable[[Response], dict[str, Any]],
 ) -> dict[str, Any]:
     """The handle of an upload that lacks only its finish. Raises `NotReady` until then."""
     # One that has been tried is never finished again: whether that could post twice is not documented.

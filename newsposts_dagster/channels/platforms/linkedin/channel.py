@@ -8,22 +8,13 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import parse_qsl, quote, urlsplit
 
 from pydantic import Field, field_validator
 
 from newsposts_dagster.channels.base import Delivery, Session, Tokens
-from newsposts_dagster.channels.outcomes import (
-    Blocked,
-    LivePost,
-    LookUp,
-    NotWritten,
-    Outcome,
-    Posted,
-    Unknown,
-    for_a_person,
-)
+from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, Unknown
 from newsposts_dagster.channels.platforms.linkedin import markup
 from newsposts_dagster.channels.toolkit.oauth import OAuthChannel
 from newsposts_dagster.channels.toolkit.responses import (
@@ -36,15 +27,12 @@ from newsposts_dagster.channels.toolkit.responses import (
     unreadable,
 )
 from newsposts_dagster.channels.toolkit.timeline_search import Candidate, Paging, Rows, earliest, paged, search_timeline
-from newsposts_dagster.clients.http.wire import WireError
+from newsposts_dagster.clients.http.wire import Response, WireError
 from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.content.images import Image, load_image
 from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.settings import ServiceUrl, Words
 from newsposts_dagster.core.text import explain, utf16_length
-
-if TYPE_CHECKING:
-    from httpx import Response
 
 log = logging.getLogger(__name__)
 
@@ -130,7 +118,7 @@ class LinkedIn(OAuthChannel):
             )
         return "The app needs the Community Management API, which LinkedIn gives only to an app with no other product."
 
-    def _ask_for_tokens(self, session: Session, form: dict[str, str]) -> "Response":
+    def _ask_for_tokens(self, session: Session, form: dict[str, str]) -> Response:
         return session.wire.request("POST", f"{self.sign_in_url}/oauth/v2/accessToken", data=form | self._app)
 
     def _headers(self, tokens: Tokens) -> dict[str, str]:
@@ -194,13 +182,13 @@ class LinkedIn(OAuthChannel):
             session, "POST", _path(post_id), headers={"X-RestLi-Method": "PARTIAL_UPDATE"}, json=patch
         )
         if response.status_code in (400, 403, 404, 422):
-            raise for_a_person(f"LinkedIn refused the change: {describe(response)}")
+            raise Blocked.for_good(f"LinkedIn refused the change: {describe(response)}")
         self._accepted(session, response)
 
     def retract(self, session: Session, post: Delivery, post_id: str) -> None:
         response = self._call(session, "DELETE", _path(post_id), headers={"X-RestLi-Method": "DELETE"})
         if response.status_code == 403:
-            raise for_a_person(f"LinkedIn refused to delete it: {describe(response)}")
+            raise Blocked.for_good(f"LinkedIn refused to delete it: {describe(response)}")
         if response.status_code != 404:
             self._accepted(session, response)
 
@@ -250,7 +238,7 @@ class LinkedIn(OAuthChannel):
                 break
         raise Blocked(NotWritten(f"LinkedIn left the image at {status}", "retry"))
 
-    def _original(self, session: Session, post: Delivery, refusal: "Response") -> Posted | None:
+    def _original(self, session: Session, post: Delivery, refusal: Response) -> Posted | None:
         """The post that a duplicate error names. That can be one which is gone, so it is read back."""
         with suppress(Blocked, WireError):
             found = (named := _DUPLICATE_OF.search(refusal.text)) and self._fetch(session, named[1])
@@ -263,7 +251,7 @@ class LinkedIn(OAuthChannel):
         if response.status_code == 404:
             return None
         if response.status_code == 403:  # not a hold: the channel can still post
-            raise for_a_person(f"the token lacks r_{self._scope}, so the post cannot be read")
+            raise Blocked.for_good(f"the token lacks r_{self._scope}, so the post cannot be read")
         if "commentary" not in (found := self._accepted(session, response)):
             raise unreadable(response)
         return {"id": urn} | found
@@ -290,7 +278,7 @@ class LinkedIn(OAuthChannel):
         names = {"likes": "like", "reposts": "share", "replies": "comment", "views": "impression", "clicks": "click"}
         return counts(**{ours: total.get(f"{theirs}Count") for ours, theirs in names.items()})
 
-    def _list(self, session: Session, **paging: str) -> "Response":
+    def _list(self, session: Session, **paging: str) -> Response:
         query = {"q": "author", "author": self.author, "sortBy": "CREATED", "viewContext": "AUTHOR", **paging}
         return self._call(session, "GET", "rest/posts", headers={"X-RestLi-Method": "FINDER"}, params=query)
 
@@ -307,11 +295,11 @@ class LinkedIn(OAuthChannel):
 
         return paged(fetch)
 
-    def _accepted(self, session: Session, response: "Response") -> dict[str, Any]:
+    def _accepted(self, session: Session, response: Response) -> dict[str, Any]:
         """A success may have no body here."""
         return fields_of(response) if response.is_success else super()._accepted(session, response)
 
-    def _refusal(self, session: Session, response: "Response") -> NotWritten | None:
+    def _refusal(self, session: Session, response: Response) -> NotWritten | None:
         match response.status_code:
             case 401:
                 return self._token_refused(session, response)

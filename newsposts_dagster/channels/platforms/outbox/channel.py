@@ -11,7 +11,7 @@ from pydantic import Field, field_validator
 
 from newsposts_dagster.channels.base import Channel, Delivery, Moved, Session
 from newsposts_dagster.channels.kinds import channel_class
-from newsposts_dagster.channels.outcomes import LivePost, LookUp, Outcome, Posted, for_a_person, safe_to_repeat
+from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, Outcome, Posted
 from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.files import write_whole
@@ -88,7 +88,7 @@ class Outbox(Channel):
     def look_up(self, session: Session, post: Delivery) -> LookUp:
         if _stored_text(session, post) is not None:
             return LookUp((_show(session, post),))
-        return safe_to_repeat()  # the key is the table's primary key
+        return LookUp.safe_to_repeat()  # the key is the table's primary key
 
     def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
         text = _stored_text(session, post)
@@ -97,7 +97,7 @@ class Outbox(Channel):
     def correct(self, session: Session, post: Delivery, post_id: str, corrected: Draft) -> None:
         query = "UPDATE outbox_posts SET text = %s, edited_at = now() WHERE key = %s"
         if not session.db.execute(query, [corrected.text, post.key]).rowcount:
-            raise for_a_person("the post is no longer in the outbox")
+            raise Blocked.for_good("the post is no longer in the outbox")
         _show(session, post)
 
     def retract(self, session: Session, post: Delivery, post_id: str) -> None:

@@ -13,7 +13,7 @@ from urllib.parse import quote, unquote, urlsplit
 from pydantic import AfterValidator, Field, TypeAdapter
 
 from newsposts_dagster.channels.base import Delivery, Session
-from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, Outcome, Posted, for_a_person, safe_to_repeat
+from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, Outcome, Posted
 from newsposts_dagster.channels.platforms.site import page as site_page
 from newsposts_dagster.channels.platforms.site.files import SitePage, read_page, titles_by_slug, write_page
 from newsposts_dagster.channels.platforms.site.git import Clone, Commit, Remote
@@ -127,10 +127,10 @@ class Site(Labelled):
             if site_page.is_live(there, post):
                 return None
             if elsewhere := self._find(session, clone, post).matches:
-                raise for_a_person(f"this article is on the site already, as {elsewhere[0].handle['path']}")
+                raise Blocked.for_good(f"this article is on the site already, as {elsewhere[0].handle['path']}")
             taken = clone.files(path, f"{folder}/{slug}") or slug in titles_by_slug(clone, folder)
             if taken and not site_page.is_own(there, post):
-                raise for_a_person(f'the site already has a page "{slug}"; correct the slug, then send it again')
+                raise Blocked.for_good(f'the site already has a page "{slug}"; correct the slug, then send it again')
             return _commit("Publish", post, files)
 
         try:
@@ -147,7 +147,7 @@ class Site(Labelled):
                 return LookUp((_posted(post),))
             if clone.has_commit(_trailer(post), post.handle["after"]):
                 return _taken_down(post.handle["path"])
-            return safe_to_repeat()  # only one push can follow a given commit
+            return LookUp.safe_to_repeat()  # only one push can follow a given commit
 
         return self._clone(session.folder).up_to_date(look)
 
@@ -161,7 +161,7 @@ class Site(Labelled):
                 return LookUp((Posted(str(post.key), handle["url"], handle=handle),))
             if site_page.is_own(page, post):
                 return _taken_down(path)
-        return safe_to_repeat()
+        return LookUp.safe_to_repeat()
 
     def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
         page = self._clone(session.folder).up_to_date(lambda clone: _page(clone, post))
@@ -170,7 +170,7 @@ class Site(Labelled):
 
     def correct(self, session: Session, post: Delivery, post_id: str, corrected: Draft) -> None:
         if parse_article(corrected.text).slug != parse_article(post.draft.text).slug:
-            raise for_a_person("a live article keeps its slug, since links to it would break")
+            raise Blocked.for_good("a live article keeps its slug, since links to it would break")
         page = site_page.article_page(post, corrected, provenance_of(session.db, post.key, corrected.text))
 
         def plan(clone: Clone) -> Commit | None:
@@ -178,7 +178,7 @@ class Site(Labelled):
             if there.get(site_page.CHECKSUM) == page[site_page.CHECKSUM] and site_page.is_as_written(there, corrected):
                 return None
             if not (site_page.is_live(there, post) and site_page.is_as_written(there, post.draft)):
-                raise for_a_person(f"{path} was changed or removed by someone else, and is left alone")
+                raise Blocked.for_good(f"{path} was changed or removed by someone else, and is left alone")
             # Someone may have improved these, and a correction is about the text.
             theirs = {key: there[key] for key in there if key.startswith("image_") or key == "date"}
             return _commit("Correct", post, {path: write_page(path, there | page | theirs)})
@@ -189,7 +189,7 @@ class Site(Labelled):
         def plan(clone: Clone) -> Commit | None:
             there, path = _page(clone, post), post.handle["path"]
             if there and not site_page.is_own(there, post):
-                raise for_a_person(f"{path} is now someone else's page, and is left alone")
+                raise Blocked.for_good(f"{path} is now someone else's page, and is left alone")
             if not site_page.is_live(there, post):
                 return None
             files: dict[str, bytes | None] = {path: write_page(path, site_page.retraction_page(post, there, now()))}
@@ -218,7 +218,7 @@ class Site(Labelled):
 def _page(clone: Clone, post: Delivery) -> SitePage:
     """Empty where there is no such file."""
     if "path" not in post.handle:
-        raise for_a_person("no file is known for this article")
+        raise Blocked.for_good("no file is known for this article")
     content = clone.read(post.handle["path"])
     return {} if content is None else read_page(content) or {"body": ""}
 

@@ -5,16 +5,13 @@ import html
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
-from newsposts_dagster.channels.outcomes import Blocked, NotWritten, for_a_person
+from newsposts_dagster.channels.outcomes import Blocked, NotWritten
 from newsposts_dagster.channels.toolkit.responses import body_of, describe, dig, fields_of, rate_limited, unreadable
-from newsposts_dagster.clients.http.wire import Wire
+from newsposts_dagster.clients.http.wire import Response, Wire
 from newsposts_dagster.core import secrets
 from newsposts_dagster.core.text import explain
-
-if TYPE_CHECKING:
-    from httpx import Response
 
 log = logging.getLogger(__name__)
 
@@ -24,16 +21,16 @@ _NOT_ALLOWED = ("rest_cannot_create", "rest_cannot_publish", "rest_cannot_edit_o
 _INVALID = ("rest_invalid_param", "empty_content", "rest_invalid_author")
 
 
-def code_of(response: "Response") -> str | None:
+def code_of(response: Response) -> str | None:
     return fields_of(response).get("code")
 
 
-def saved(response: "Response") -> Json | None:
+def saved(response: Response) -> Json | None:
     """The post, user or attachment in a successful answer."""
     return body if response.is_success and (body := fields_of(response)).get("id") else None
 
 
-def refusal_of(response: "Response") -> NotWritten | None:
+def refusal_of(response: Response) -> NotWritten | None:
     """Only answers given before anything is saved. Other errors can come from a hook after the write."""
     status, code = response.status_code, code_of(response)
     if status == 429:
@@ -50,7 +47,7 @@ def refusal_of(response: "Response") -> NotWritten | None:
     return NotWritten(describe(response), "fail") if status == 400 and code in _INVALID else None
 
 
-def blocked_by(response: "Response") -> Blocked:
+def blocked_by(response: Response) -> Blocked:
     return Blocked(refusal) if (refusal := refusal_of(response)) else unreadable(response)
 
 
@@ -89,7 +86,7 @@ class Api:
         body: Json | bytes | None = None,
         headers: dict[str, str] | None = None,
         **query: Any,
-    ) -> "Response":
+    ) -> Response:
         if self.pretty:
             url = f"{self.url}/wp-json/wp/v2/{path}"
         else:  # nginx passes only GET and POST to a folder's index
@@ -108,14 +105,14 @@ class Api:
     def post(self, wire: Wire, post_id: int | str) -> Json | None:
         """None when it is in the trash or erased."""
         if not str(post_id).isdecimal():
-            raise for_a_person(f'"{post_id}" is not the number of a WordPress post')
+            raise Blocked.for_good(f'"{post_id}" is not the number of a WordPress post')
         response = self.request(wire, "GET", f"posts/{post_id}", context="edit")
         if found := saved(response):
             return None if found.get("status") == "trash" else found
         if response.status_code in (404, 410) and code_of(response) not in (None, "rest_no_route"):
             return None
         if response.status_code == 403 and code_of(response) in ("rest_forbidden", "rest_forbidden_context"):
-            raise for_a_person(f"this user may no longer edit post {post_id} on the site")
+            raise Blocked.for_good(f"this user may no longer edit post {post_id} on the site")
         raise blocked_by(response)
 
     def tag_ids(self, wire: Wire, names: Iterable[str]) -> list[int]:

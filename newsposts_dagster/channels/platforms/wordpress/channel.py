@@ -13,17 +13,7 @@ from weakref import WeakKeyDictionary
 from pydantic import Field
 
 from newsposts_dagster.channels.base import Delivery, Session, Takes
-from newsposts_dagster.channels.outcomes import (
-    Blocked,
-    LivePost,
-    LookUp,
-    NotWritten,
-    Outcome,
-    Posted,
-    Unknown,
-    for_a_person,
-    safe_to_repeat,
-)
+from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, Unknown
 from newsposts_dagster.channels.platforms.wordpress.api import Api, Json, blocked_by, code_of, refusal_of, saved
 from newsposts_dagster.channels.platforms.wordpress.article import article, keyed_slug, reads_as, text_digest
 from newsposts_dagster.channels.toolkit.labels import Labelled
@@ -144,7 +134,7 @@ class WordPress(Labelled):
         handle: Json = {}
         if "id" not in post.handle:  # it may have been sent by a copy of the database, or since the backup
             if not (earlier := self._find_draft(session, post, or_alike=True)):
-                return safe_to_repeat()
+                return LookUp.safe_to_repeat()
             handle = self._handle(session, post, earlier, self._filing(session))
             post = replace(post, handle=handle)
         try:
@@ -156,7 +146,7 @@ class WordPress(Labelled):
         unnamed = post.draft.kind == "article" and found.get("slug", "").startswith(keyed_slug(post))
         if self._is_delivered(session, post, found) and not unnamed:  # its slug and tags come with the send
             return LookUp((replace(self._posted(session, post, found), handle=handle),))
-        return safe_to_repeat()  # the id guards for ever
+        return LookUp.safe_to_repeat()  # the id guards for ever
 
     def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
         api = self._api(session)
@@ -175,7 +165,7 @@ class WordPress(Labelled):
         elif text_digest(found) == wanted:
             return
         if text_digest(fields | self._api(session).update(session.wire, post_id, fields)) != wanted:
-            raise for_a_person(f"the site altered the corrected text of post {post_id}")
+            raise Blocked.for_good(f"the site altered the corrected text of post {post_id}")
 
     def retract(self, session: Session, post: Delivery, post_id: str) -> None:
         api = self._api(session)
@@ -183,7 +173,7 @@ class WordPress(Labelled):
             return
         response = api.request(session.wire, "DELETE", f"posts/{post_id}")
         if code_of(response) in ("rest_trash_not_supported", "rest_cannot_delete", "rest_user_cannot_delete_post"):
-            raise for_a_person(f"the site will not move post {post_id} to the trash ({describe(response)})")
+            raise Blocked.for_good(f"the site will not move post {post_id} to the trash ({describe(response)})")
         if not response.is_success and response.status_code != 410:
             raise blocked_by(response)
 
@@ -192,9 +182,9 @@ class WordPress(Labelled):
         if not found.get("featured_media") and (media := self._upload(session, post.draft)):
             updated = self._api(session).update(session.wire, post_id, {"featured_media": media})
             if updated.get("featured_media", media) != media:
-                raise for_a_person(f"the site did not keep the featured image of post {post_id}")
+                raise Blocked.for_good(f"the site did not keep the featured image of post {post_id}")
         if self._is_public(post) and (problem := _wrong_date(post, found)):
-            raise for_a_person(f"post {post_id} lacks {problem}")
+            raise Blocked.for_good(f"post {post_id} lacks {problem}")
 
     def warnings(self, session: Session) -> list[str]:
         needs = {"edit_posts": "nothing can be sent", "upload_files": "posts will have no featured image"}
@@ -303,7 +293,7 @@ class WordPress(Labelled):
         if uploaded := saved(response):
             return int(uploaded["id"])
         if response.status_code in (403, 413, 415):  # about this image alone, so the channel is not held
-            raise for_a_person(f"the site refused the image ({describe(response)})")
+            raise Blocked.for_good(f"the site refused the image ({describe(response)})")
         raise blocked_by(response)
 
     def _unchanged(
@@ -311,7 +301,7 @@ class WordPress(Labelled):
     ) -> Json:
         """The post, provided that nobody else has touched it. `also` is another wording that counts as ours."""
         if (found := self._api(session).post(session.wire, post_id)) is None:
-            raise for_a_person(f"post {post_id} was deleted on the site, and is not created again")
+            raise Blocked.for_good(f"post {post_id} was deleted on the site, and is not created again")
         changed, status = _misfiled(post, found), found.get("status")
         other = post.handle["wording"] if unsent else also
         if text_digest(found) != other and not reads_as(found, self._fields(session, post)):
@@ -322,7 +312,9 @@ class WordPress(Labelled):
             if not (unsent and status == "draft" and (untouched or changed)):
                 changed.append(f"status ({status}, saved by someone else)")
         if changed:
-            raise for_a_person(f"post {post_id} differs on the site in its {' and '.join(changed)}, and is left alone")
+            raise Blocked.for_good(
+                f"post {post_id} differs on the site in its {' and '.join(changed)}, and is left alone"
+            )
         return found
 
     def _is_public(self, post: Delivery) -> bool:

@@ -4,7 +4,7 @@ import html
 import re
 from datetime import timedelta
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -30,12 +30,10 @@ from newsposts_dagster.channels.toolkit.timeline_search import (
     plain,
     search_timeline,
 )
+from newsposts_dagster.clients.http.wire import Response
 from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.settings import ServiceUrl, WebUrl
-
-if TYPE_CHECKING:
-    from httpx import Response
 
 TIME = "%Y-%m-%dT%H:%M:%SZ"
 DAILY_LIMITS = ("x-user-limit-24hour", "x-app-limit-24hour")
@@ -87,7 +85,7 @@ class X(OAuthChannel):
     def sign_in_advice(self) -> str:
         return "X's code lasts 30 seconds from when you approve, so an address has to be pasted at once."
 
-    def _ask_for_tokens(self, session: Session, form: dict[str, str]) -> "Response":
+    def _ask_for_tokens(self, session: Session, form: dict[str, str]) -> Response:
         app = self._app
         basic = (app["client_id"], app.pop("client_secret")) if self.client_secret else None
         return session.wire.request("POST", f"{self.api_url}/2/oauth2/token", data=form | app, auth=basic)
@@ -162,12 +160,12 @@ class X(OAuthChannel):
     def _ask(self, session: Session, method: str, path: str, **options: Any) -> dict[str, Any]:
         return self._accepted(session, self._call(session, method, path, **options))
 
-    def _refusal(self, session: Session, response: "Response") -> NotWritten | None:
+    def _refusal(self, session: Session, response: Response) -> NotWritten | None:
         denied = response.status_code in (401, 403)
         return _unpaid_or_throttled(response) or (self._token_refused(session, response) if denied else None)
 
 
-def _unpaid(response: "Response") -> str | None:
+def _unpaid(response: Response) -> str | None:
     if response.status_code == 402:
         return f"the app is out of credit ({describe(response)}); add some in X's developer console"
     if response.status_code == 403 and str(fields_of(response).get("type")).endswith("spend-cap-reached"):
@@ -176,7 +174,7 @@ def _unpaid(response: "Response") -> str | None:
     return None
 
 
-def _unpaid_or_throttled(response: "Response") -> NotWritten | None:
+def _unpaid_or_throttled(response: Response) -> NotWritten | None:
     if unpaid := _unpaid(response):
         return NotWritten(unpaid, "hold")
     if response.status_code != 429:

@@ -4,36 +4,24 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from pydantic import Field
 
 from newsposts_dagster.channels.base import Delivery, Session
-from newsposts_dagster.channels.outcomes import (
-    Blocked,
-    LivePost,
-    LookUp,
-    NotWritten,
-    Outcome,
-    Posted,
-    Unknown,
-    for_a_person,
-    safe_to_repeat,
-)
+from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, Unknown
 from newsposts_dagster.channels.platforms.youtube.upload import resume
 from newsposts_dagster.channels.toolkit.oauth import OAuthChannel
 from newsposts_dagster.channels.toolkit.responses import counts, describe, dig, fields_of, rate_limited
 from newsposts_dagster.channels.toolkit.timeline_search import Candidate, Paging, Rows, paged, plain, search_timeline
 from newsposts_dagster.channels.toolkit.uploads import UploadLog, file_of, title_faults
+from newsposts_dagster.clients.http.wire import Response
 from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.content.media import Media
 from newsposts_dagster.core import secrets
 from newsposts_dagster.core.clock import next_quota_day, now, parse_time
 from newsposts_dagster.core.settings import ServiceUrl
-
-if TYPE_CHECKING:
-    from httpx import Response
 
 LONGEST_TITLE = 100
 VIDEOS = "youtube/v3/videos"
@@ -96,7 +84,7 @@ class YouTube(OAuthChannel):
     def scopes(self) -> list[str]:
         return ["https://www.googleapis.com/auth/youtube"]  # `youtube.upload` cannot make a video public
 
-    def _ask_for_tokens(self, session: Session, form: dict[str, str]) -> "Response":
+    def _ask_for_tokens(self, session: Session, form: dict[str, str]) -> Response:
         return session.wire.request("POST", self.token_url, data=form | self._app)
 
     def identify(self, session: Session) -> str:
@@ -154,7 +142,7 @@ class YouTube(OAuthChannel):
             return seen
         if video_id and not video:
             return LookUp(conflict=f"video {video_id} is no longer on YouTube")
-        return safe_to_repeat()
+        return LookUp.safe_to_repeat()
 
     def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
         if (video := self._video(session, post_id)) is None:
@@ -168,7 +156,7 @@ class YouTube(OAuthChannel):
 
     def correct(self, session: Session, post: Delivery, post_id: str, corrected: Draft) -> None:
         if (video := self._video(session, post_id)) is None:
-            raise for_a_person("the video has been deleted on YouTube")
+            raise Blocked.for_good("the video has been deleted on YouTube")
         category = {"categoryId": video["snippet"].get("categoryId", str(self.category))}
         snippet = self._snippet(corrected) | category | _kept(video, post)["snippet"]
         change = {"id": post_id, "snippet": snippet}
@@ -262,7 +250,7 @@ class YouTube(OAuthChannel):
         response = self._call(session, "GET", f"youtube/v3/{resource}", params=query)
         return list(self._accepted(session, response).get("items", ()))
 
-    def _refusal(self, session: Session, response: "Response") -> NotWritten | None:
+    def _refusal(self, session: Session, response: Response) -> NotWritten | None:
         if not response.is_client_error:
             return None
         if response.status_code == 401:
@@ -281,7 +269,7 @@ class YouTube(OAuthChannel):
         return None
 
 
-def _reason(response: "Response") -> Any:
+def _reason(response: Response) -> Any:
     return dig(fields_of(response), "error", "errors", 0, "reason")
 
 

@@ -1,27 +1,23 @@
 """YouTube's resumable upload. The server says how much it has, so an upload goes on from there after any failure."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from newsposts_dagster.channels.outcomes import Blocked
 from newsposts_dagster.channels.toolkit.responses import unreadable
 from newsposts_dagster.channels.toolkit.uploads import STEP, UploadLog
-from newsposts_dagster.clients.http.wire import WireError
-from newsposts_dagster.content.media import CHUNK, Media, stream_media
+from newsposts_dagster.clients.http.wire import Response, WireError
+from newsposts_dagster.content.media import CHUNK, Media, MediaStream
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db
-
-if TYPE_CHECKING:
-    from httpx import Response
 
 INCOMPLETE = 308
 
 
-def _received(response: "Response") -> int:
+def _received(response: Response) -> int:
     return int(response.headers.get("range", "").removeprefix("bytes=0-") or -1) + 1
 
 
-def resume(db: Db, media: Media, progress: UploadLog, put: Callable[..., "Response"]) -> "Response":
+def resume(db: Db, media: Media, progress: UploadLog, put: Callable[..., Response]) -> Response:
     """The answer that ended the upload, a success or not. Raises `NotReady` while there is more to send."""
     response = put(headers={"Content-Range": f"bytes */{media.size}"})
     first, stop_at = None, now() + STEP
@@ -37,7 +33,7 @@ def resume(db: Db, media: Media, progress: UploadLog, put: Callable[..., "Respon
             "Content-Type": media.media_type,
         }
         try:
-            response = put(headers=headers, content=stream_media(db, media.digest, start, end))
+            response = put(headers=headers, content=MediaStream(db, media.digest, start, end))
             if response.is_server_error or (response.status_code == INCOMPLETE and _received(response) <= start):
                 raise unreadable(response)
         except (WireError, Blocked):
