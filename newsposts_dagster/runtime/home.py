@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from secrets import token_urlsafe
 from urllib.parse import quote, urlencode
 
 import psycopg
@@ -32,6 +33,7 @@ DAGSTER_FILE = "dagster.yaml"
 CONFIG_FOLDER = "NEWSPOSTS_CONFIG_FOLDER"  # under `up`, the last good copy of the config
 LAST_GOOD = "running"  # that folder, in `data`
 DAGSTER_UI = "NEWSPOSTS_DAGSTER_UI"
+TOKEN_FILE = "dagster.token"
 
 _LIBPQ_VARIABLES = {
     "host": "PGHOST",
@@ -102,6 +104,14 @@ def data_folder(home: Path) -> Path:
     data = home / "data"
     data.mkdir(0o700, exist_ok=True)
     return data
+
+
+def ui_token(data: Path) -> str:
+    """Opens Dagster's UI under `up`. It is kept across restarts, so that scripts and bookmarks go on working."""
+    path = data / TOKEN_FILE
+    if not (path.exists() and path.read_text().strip()):
+        write_whole(path, token_urlsafe(32).encode(), 0o600)
+    return path.read_text().strip()
 
 
 def _check_if_reachable(store: Store) -> None:

@@ -15,8 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from newsposts_dagster.core.secret_key import Seal
 from newsposts_dagster.doors.desk.guard import HEADERS, host_of, is_own_host, is_own_origin
 from newsposts_dagster.doors.desk.sessions import SESSION_LIFETIME, Sessions
-from newsposts_dagster.runtime.dagster.ui_token import TOKEN_FILE
-from newsposts_dagster.runtime.home import Home
+from newsposts_dagster.runtime.home import TOKEN_FILE, Home
 
 API = "/graphql"
 VERSIONS = "/server_info"  # what probes ask for; it holds only version numbers

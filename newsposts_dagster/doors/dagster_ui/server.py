@@ -4,9 +4,8 @@ import typer
 import uvicorn
 
 from newsposts_dagster.doors.dagster_ui.guard import DagsterGuard
-from newsposts_dagster.runtime.dagster.ui_token import ui_token
 from newsposts_dagster.runtime.dagster.webserver import web_app
-from newsposts_dagster.runtime.home import current_home
+from newsposts_dagster.runtime.home import current_home, ui_token
 
 
 def serve(workspace: str, host: str, port: int, sign_in: bool = True) -> None:

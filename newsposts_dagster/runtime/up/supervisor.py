@@ -24,9 +24,8 @@ from newsposts_dagster.core.files import write_whole
 from newsposts_dagster.core.secret_key import fingerprint
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.runtime.dagster import tables
-from newsposts_dagster.runtime.dagster.ui_token import ui_token
 from newsposts_dagster.runtime.health.automation import UP_LOCK, expect_no_ticks, expect_ticks, record_stopped
-from newsposts_dagster.runtime.home import CONFIG_FOLDER, DAGSTER_UI, Home
+from newsposts_dagster.runtime.home import CONFIG_FOLDER, DAGSTER_UI, Home, ui_token
 from newsposts_dagster.runtime.paths import socket_folder, try_lock
 from newsposts_dagster.runtime.up.children import Children
 from newsposts_dagster.runtime.up.config_watch import ConfigWatch
