@@ -1,7 +1,7 @@
-"""Stores each entry once, however often its source shows it."""
+"""Stores each entry once, however often its source shows it, and once more when its source rewords it."""
 
 import hashlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -9,9 +9,10 @@ from datetime import datetime, timedelta
 from newsposts_dagster.core.database import Db, Run
 from newsposts_dagster.ingest.entry import Entry
 from newsposts_dagster.ingest.filters import filter_reason
+from newsposts_dagster.ingest.identity.item_updates import has_own_summaries
 from newsposts_dagster.ingest.sources.base import Source
 from newsposts_dagster.rules.identity import respelled, words_of
-from newsposts_dagster.store.entries import add_polled, update_engagement
+from newsposts_dagster.store.entries import add_polled, add_reworded, update_engagement
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,23 @@ def add_entries(db: Db, run: Run, documents: Sequence[Document]) -> Counter[str]
     return Counter(name for name, _, _, _ in new.values())
 
 
+def add_rewordings(db: Db, run: Run, documents: Sequence[Document]) -> None:
+    """Store a known entry once more if it has a new summary, or has gone back to a title that it had before."""
+    if not (entries := {key: (d.source, entry) for d in documents for key, entry in d.fingerprints()}):
+        return
+    stories = defaultdict(list)
+    rows = db.all(tuple[bytes, int, str, str, str], _LAST_SAID, [" ".join(map(bytes.hex, entries))])
+    for key, entry_id, item_hash, last_title, last_summary in rows:
+        source, entry = entries[key]
+        summary = (has_own_summaries(source) and entry.summary) or last_summary
+        unchanged = (entry.title, summary) == (last_title, last_summary)
+        stories[source.label, item_hash].append((entry_id, summary, unchanged))
+    for listed in stories.values():
+        if not any(unchanged for *_, unchanged in listed):  # a document may list one story twice
+            entry_id, summary, _ = max(listed)
+            add_reworded(db, entry_id, summary, run.partition)
+
+
 def _shared_pages(entries: Sequence[Entry]) -> set[str]:
     """Pages at which this document shows different stories. Claiming sees only its new entries, so it cannot tell."""
     first: dict[str, Entry] = {}
@@ -116,3 +134,14 @@ def _array(fingerprints: list[bytes]) -> str:
 
 _KNOWN = "SELECT uuid_send(fingerprint) FROM entries WHERE fingerprint = ANY(%s::uuid[])"
 _QUEUE_UNRESOLVED = "INSERT INTO unresolved_entries SELECT id FROM entries WHERE fingerprint = ANY(%s::uuid[])"
+
+# Of the known entries whose story is drafted or waits to be, what their source last said about that story.
+_LAST_SAID = """
+SELECT uuid_send(e.fingerprint), e.id, e.item_hash, last.title, last.summary
+FROM string_to_table(%s, ' ') AS given,
+     LATERAL (SELECT * FROM entries WHERE fingerprint = given::uuid AND NOT unresolved LIMIT 1) AS e,
+     LATERAL (SELECT FROM items WHERE item_hash = e.item_hash AND (revision_id IS NOT NULL OR in_flight(status))
+              LIMIT 1) AS watched,
+     LATERAL (SELECT title, summary FROM entries WHERE item_hash = e.item_hash AND source = e.source
+              ORDER BY id + 0 DESC LIMIT 1) AS last  -- by the item's index, not backwards through all entries
+"""

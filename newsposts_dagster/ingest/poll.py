@@ -18,12 +18,10 @@ from newsposts_dagster.core.text import count, explain
 from newsposts_dagster.ingest import health
 from newsposts_dagster.ingest.entry import Entry
 from newsposts_dagster.ingest.feeds.private_links import clean_stored_links
-from newsposts_dagster.ingest.feeds.resolve_wrappers import resolve_entries
-from newsposts_dagster.ingest.feeds.wrapper_health import fail_stuck_sources
-from newsposts_dagster.ingest.new_entries import Document, add_entries, first_poll_picks
+from newsposts_dagster.ingest.feeds.resolve_wrappers import fail_stuck_sources, resolve_entries
+from newsposts_dagster.ingest.new_entries import Document, add_entries, add_rewordings, first_poll_picks
 from newsposts_dagster.ingest.reader import Polled, read_sources
 from newsposts_dagster.ingest.rename import first_names, follow_renames
-from newsposts_dagster.ingest.rewordings import add_rewordings
 from newsposts_dagster.ingest.settings import IngestSettings
 from newsposts_dagster.ingest.source_state import SourceState, known_sources, save_polls
 from newsposts_dagster.ingest.sources.base import PROBLEMS, Reading, Source

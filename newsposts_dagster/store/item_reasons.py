@@ -52,7 +52,7 @@ class ReasonCode(StrEnum):
     SUBMITTED = "submitted", "new", "submitted by {editor}"
     # triage/relevance.py
     IRRELEVANT = "irrelevant", "filtered", "outside the relevance brief: {why}"
-    # triage/fold.py
+    # triage/duplicates.py
     FOLDED = (
         "folded",
         "filtered",

@@ -1,14 +1,15 @@
-"""Groups items into events, and flags those that repeat one. A flag informs the editor and drops nothing."""
+"""Groups items into events, and flags those that repeat one. A clear repeat may also be folded: not drafted."""
 
 import logging
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from newsposts_dagster.core.database import IN_RUN, Db, Run, advisory_lock
 from newsposts_dagster.core.text import count
 from newsposts_dagster.store.crashes import CrashGuard
-from newsposts_dagster.store.items import Item, record_comparisons, select_items, unfold_orphans
-from newsposts_dagster.triage.fold import fold_repeat
+from newsposts_dagster.store.items import EVER_REQUESTED, Item, fold, record_comparisons, select_items, unfold_orphans
+from newsposts_dagster.store.routing import channels_of
 from newsposts_dagster.triage.settings import TriageSettings
 
 log = logging.getLogger(__name__)
@@ -82,7 +83,7 @@ def _compare_all(db: Db, settings: TriageSettings, run: Run, result: FlagResult)
             record_comparisons(db, {story.id: story.event for story in stories}, found)
             for item_hash, match in flags.items():
                 if rules.fold and not match.close:
-                    result.folded += fold_repeat(db, settings, item_hash, [member.id for member in match.members])
+                    result.folded += _fold_repeat(db, settings, item_hash, [member.id for member in match.members])
         result.compared += len(stories)
         result.flagged += len(flags)
 
@@ -94,3 +95,22 @@ def _compare_all(db: Db, settings: TriageSettings, run: Run, result: FlagResult)
                 with guard.holding([item.item_hash for item in items]):
                     compare_batch(items)
     result.unjudged = judge.unjudged
+
+
+def _fold_repeat(db: Db, settings: TriageSettings, item_hash: str, members: Sequence[str]) -> bool:
+    """Fold the item into the earliest of its event's members that goes to every channel that the item would."""
+    for host in db.all(str, _HOSTS, [item_hash, list(members)]):
+        if channels_of(db, settings, item_hash).keys() <= channels_of(db, settings, host).keys():
+            fold(db, item_hash, host)
+            return True
+    return False
+
+
+# Hosts have a review, or are in line for one. Nobody looks at a rejected or timed-out story's review again.
+_HOSTS = f"""
+SELECT host.item_hash FROM items, items host
+WHERE items.item_hash = %s AND items.status = 'new' AND NOT {EVER_REQUESTED}
+  AND host.status IN ('new', 'pending_approval', 'approved', 'published')
+  AND host.item_hash IN (SELECT coalesce(folded_into, item_hash) FROM items WHERE item_hash = ANY(%s::text[]))
+ORDER BY host.fresh_from
+"""

@@ -11,8 +11,10 @@ from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, Run
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.ingest.feeds.wrappers import Throttled, resolve
+from newsposts_dagster.ingest.health import MOST_FAILURES
 from newsposts_dagster.ingest.new_entries import fingerprint
 from newsposts_dagster.ingest.settings import IngestSettings
+from newsposts_dagster.ingest.sources.base import PROBLEMS
 from newsposts_dagster.rules.links import canonical_url, hash_of
 from newsposts_dagster.store.entries import resolve_link
 
@@ -21,6 +23,7 @@ MOST_PER_POLL = 1000
 MOST_HOSTS = 20
 AT_ONCE = 4  # per host
 KEEP = timedelta(days=30)
+UNRESOLVABLE = "its links cannot be resolved to the publishers' own, so their stories are not posted: "
 
 
 @dataclass
@@ -123,6 +126,22 @@ def _relink(db: Db, run: Run, entry: _Wrapped, target: str) -> None:
     resolve_link(db, entry.id, target, canonical, relinked, run.partition)
 
 
+def fail_stuck_sources(db: Db, at: datetime) -> list[tuple[str, str, str, str]]:
+    """Fail each source of the poll that began `at` that answers, but yields no story since no wrapper resolves.
+
+    Returns each one's name, old and new outcome, and error.
+    """
+    params = {"at": at, "problems": list(PROBLEMS), "most_polls": MOST_FAILURES, "problem": UNRESOLVABLE}
+    with db.transaction():
+        stuck = db.all(tuple[str, str, str, str], _FAIL_STUCK, params)
+        for name, _, outcome, error in stuck:
+            db.execute("UPDATE poll_outcomes SET sources = array_remove(sources, %s) WHERE polled_at = %s", [name, at])
+            db.execute("INSERT INTO poll_outcomes VALUES (%s, %s, %s, %s)", [at, outcome, error, [name]])
+        if stuck:
+            db.execute("DELETE FROM poll_outcomes WHERE polled_at = %s AND sources = '{}'", [at])
+    return stuck
+
+
 _GIVE_UP = """
 DELETE FROM unresolved_entries u WHERE (SELECT seen_at FROM entries WHERE id = u.entry_id) < now() - %s
 """
@@ -145,4 +164,27 @@ WHERE entry_id = %s
 _NOTE_FAILURE = """
 UPDATE unresolved_entries SET tries = tries + 1, error = %s, retry_after = NULL, blocked = false, isolated = %s
 WHERE entry_id = %s
+"""
+
+# A wrapper that has not been asked about yet is no fault, until the story has waited for several polls.
+_FAIL_STUCK = """
+WITH answered AS (
+    SELECT source, outcome FROM source_polls WHERE polled_at = %(at)s AND outcome::text <> ALL(%(problems)s)
+), waiting AS (
+    UPDATE unresolved_entries u SET polls = u.polls + 1
+    FROM unresolved_entries same, LATERAL (SELECT source, baseline FROM entries WHERE id = same.entry_id LIMIT 1) AS e
+         JOIN answered a USING (source)
+    WHERE same.entry_id = u.entry_id
+    RETURNING u.*, e.source, e.baseline, a.outcome
+), stuck AS (
+    SELECT source, outcome AS was, bool_or(blocked) AS blocked, max(polls) AS polls,
+           (array_agg(error ORDER BY blocked DESC, error IS NULL, entry_id DESC))[1] AS error
+    FROM waiting WHERE NOT isolated AND (error IS NOT NULL OR NOT baseline AND polls >= %(most_polls)s)
+    GROUP BY source, outcome
+)
+UPDATE sources s
+SET outcome = CASE WHEN stuck.blocked THEN 'throttled' ELSE 'failed' END::source_outcome, failures = stuck.polls,
+    error = %(problem)s || coalesce(stuck.error, 'each poll runs out of time before it reaches them')
+FROM stuck WHERE s.name = stuck.source
+RETURNING s.name, stuck.was::text, s.outcome::text, s.error
 """
