@@ -1,17 +1,12 @@
 """Lays a digest out as HTML, as plain text and for Slack. Outside text stays text in each."""
 
-import functools
 import json
-from typing import TYPE_CHECKING
+from functools import cache, partial
 
 from newsposts_dagster.clients.slack.blocks import Block, line, rich, words
 from newsposts_dagster.core.templates import load_templates
 from newsposts_dagster.core.text import count, one_line, shorten
 from newsposts_dagster.digest.content import Digest, DigestEntry
-
-if TYPE_CHECKING:
-    import jinja2
-
 
 MOST_SOURCES_NAMED = 20
 SLACK_ROOM = 11_000  # bytes of blocks as JSON; Slack states no limit, and has refused messages a little longer
@@ -48,11 +43,7 @@ def _caution(entry: DigestEntry) -> str:
     return shorten(f"Needs review: {'; '.join(entry.problems)}", 400)
 
 
-@functools.cache
-def _templates() -> "jinja2.Environment":
-    templates = load_templates("newsposts_dagster.digest", one_line=one_line, facts=_facts, caution=_caution)
-    templates.keep_trailing_newline = True
-    return templates
+_templates = cache(partial(load_templates, "newsposts_dagster.digest", one_line=one_line, facts=_facts, caution=_caution))
 
 
 def _render(name: str, digest: Digest) -> str:

@@ -1,9 +1,8 @@
 """Writes the emails, as HTML and as plain text. Outside text stays text in both."""
 
-import functools
 from dataclasses import replace
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from functools import cache, partial
 
 from newsposts_dagster.clients.mail.send import Email
 from newsposts_dagster.core.clock import now
@@ -14,24 +13,13 @@ from newsposts_dagster.core.text import one_line, shorten
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.review.view import Review, card_name, card_words, describe_draft
 
-if TYPE_CHECKING:
-    import jinja2
-
 LONGEST_LINK_LIFE = timedelta(days=14)
 
-
-@functools.cache
-def _templates() -> "jinja2.Environment":
-    return load_templates(
-        "newsposts_dagster.review.email",
-        describe=describe_draft,
-        card_name=card_name,
-        card_words=card_words,
-        one_line=one_line,
-    )
+_FILTERS = {"describe": describe_draft, "card_name": card_name, "card_words": card_words, "one_line": one_line}
+_templates = cache(partial(load_templates, "newsposts_dagster.review.email", **_FILTERS))
 
 
-def _write(settings: ReviewSettings, name: str, to: str, subject: str, **values: Any) -> Email:
+def _write(settings: ReviewSettings, name: str, to: str, subject: str, **values: object) -> Email:
     assert settings.email
     text, html = (
         _templates().get_template(f"{name}.{form}").render(values, subject=subject) for form in ("txt", "html")
