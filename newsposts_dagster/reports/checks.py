@@ -60,7 +60,7 @@ def check_claims(db: Db, run: Run) -> Offenders:
     return {"uniqueness": db.all(Offender, query, run.params)}
 
 
-def check_drafts(db: Db, run: Run, most_failures: int = MOST_DRAFT_FAILURES) -> Offenders:
+def check_drafts(db: Db, run: Run) -> Offenders:
     drafts = db.all(
         _StoredText,
         """SELECT r.item_hash, d.key AS channel, d.value AS draft, coalesce(d.value ->> 'text', '') AS text,
@@ -71,8 +71,8 @@ def check_drafts(db: Db, run: Run, most_failures: int = MOST_DRAFT_FAILURES) -> 
         run.params,
     )
     given_up = f"""SELECT left(item_hash, 8) AS row, coalesce(reason, 'it has no draft') AS problem FROM items
-                   WHERE status = 'failed' AND draft_failures >= %(most)s AND {IN_RUN}"""
-    return _check_texts(drafts) | {"all_drafted": db.all(Offender, given_up, {**run.params, "most": most_failures})}
+                   WHERE status = 'failed' AND draft_failures >= {MOST_DRAFT_FAILURES} AND {IN_RUN}"""
+    return _check_texts(drafts) | {"all_drafted": db.all(Offender, given_up, run.params)}
 
 
 def check_posts(db: Db, channel: str) -> Offenders:
