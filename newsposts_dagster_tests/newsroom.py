@@ -11,17 +11,20 @@ from pathlib import Path
 import pytest
 import yaml
 
-from newsposts_dagster.actions.access import Actor
-from newsposts_dagster.actions.decide import decide
+from newsposts_dagster.actions.access import OPERATOR, Actor
+from newsposts_dagster.actions.decide import Approval, approve, reject
+from newsposts_dagster.actions.operate import pause, release, resume
 from newsposts_dagster.actions.resolve import resolve
 from newsposts_dagster.config import load_config
 from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import Run, Store
+from newsposts_dagster.doors.cli.wording import words
+from newsposts_dagster.doors.slack.review_pass import collect_decisions
 from newsposts_dagster.drafting.stage import draft_items
 from newsposts_dagster.ingest.identity.claim import claim_entries
 from newsposts_dagster.ingest.poll import poll
 from newsposts_dagster.publishing.dispatcher import dispatch, tidy
-from newsposts_dagster.review.passes import ask_editors, collect_decisions, tell_editors
+from newsposts_dagster.review.passes import ask_editors, tell_editors
 from newsposts_dagster.triage.duplicates import flag_duplicates
 from newsposts_dagster.triage.relevance import judge_relevance
 from newsposts_dagster.triage.source_weights import update_standing
@@ -59,6 +62,11 @@ def eventually(condition, seconds=90):
         assert time.monotonic() < deadline, "it did not happen in time"
         time.sleep(0.1)
     return result
+
+
+def set_paused(db, config, channel, paused, by=None):
+    """Returns what the command line would print."""
+    return words((pause if paused else resume)(db, config, Actor("command line", by), channel))
 
 
 class Newsroom:
@@ -147,11 +155,16 @@ class Newsroom:
         self.poll()
         return self.item(title).item_hash
 
-    def decide(self, item_hash, verdict="approved", actor=EDITOR, **options):
-        return decide(self.db, self.config, actor, item_hash, verdict, **options)
+    def decide(self, item_hash, verdict="approved", actor=EDITOR, revision_id=None, **options):
+        """On the current revision, unless another is given."""
+        draft = (self.db, self.config, actor, item_hash, revision_id or self.item(item_hash).revision_id)
+        return approve(*draft, Approval(**options)) if verdict == "approved" else reject(*draft, **options)
 
     def resolve(self, item_hash, channel, how, actor=EDITOR):
-        return resolve(self.db, self.config, actor.who, item_hash, channel, how)
+        return resolve(self.db, self.config, actor, item_hash, channel, how, warned=True)
+
+    def release(self, *, moved):
+        release(self.db, self.config, OPERATOR, self.store, moved=moved)
 
     def approved(self, *arguments, **options):
         item_hash = self.story(*arguments, **options)

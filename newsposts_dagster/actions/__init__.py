@@ -1,1 +1,15 @@
-"""All that a person can do, one function each."""
+"""Everything that a person can do, one function each, shared by Slack, the desk and the command line.
+
+Every action is called as `action(db, config, actor, ...)`. It returns a typed result or raises a `Refusal`.
+
+    access.py          who may do what: start here
+    refusals.py        why an action can be refused
+    receipts.py        what an action did, and how a door puts that and refusals into words
+    decide.py          approve, reject, edit and approve; approve or reject a batch
+    revise.py          edit, retitle, redraft, reopen
+    correct.py         correct, retract, cancel, reschedule
+    resolve.py         settle a post that needs a person
+    source_changes.py  answer a change at a story's source
+    submit.py          submit a link, an article or clips; import links
+    operate.py         pause, resume, rename, release, erase, sign in
+"""

@@ -1,95 +1,130 @@
-"""What every editor's action checks first: who asks, and whether the revision is still open."""
+"""Who may do what. Each action names the permission that it needs, and `authorise` alone grants or refuses it."""
 
-from collections.abc import Iterator
+import functools
+import inspect
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import Any, Literal, TypeVar, cast
 
 import psycopg
 
-from newsposts_dagster.core.clock import now
+from newsposts_dagster.actions.refusals import Refusal, RefusalCode
+from newsposts_dagster.config import Config
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.core.errors import Refused
-from newsposts_dagster.core.text import explain
-from newsposts_dagster.review.settings import ReviewSettings
+from newsposts_dagster.core.errors import NewspostsError, Refused
+from newsposts_dagster.core.settings import suggest
+from newsposts_dagster.store.decisions import log_refusal
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Permission(Enum):
+    READ = auto()
+    SUBMIT = auto()
+    WRITE = auto()  # make a draft, which then waits for approval
+    APPROVE = auto()  # let words go out, or choose when
+    STOP = auto()  # keep a post from going out, or take it down
+    PAUSE = auto()  # and resume
+    OPERATE = auto()  # look after the installation
+
+
+EDITORS_MAY = set(Permission) - {Permission.OPERATE}
+# Whoever uses the command line holds the database's credentials, and may do these without naming an editor.
+OPERATORS_MAY = {Permission.SUBMIT, Permission.PAUSE, Permission.OPERATE}
 
 
 @dataclass(frozen=True)
 class Actor:
-    door: str
-    who: str  # an editor's name; at the Slack door, a member id
+    door: Literal["command line", "desk", "slack"]
+    who: str | None  # an editor's name, or in Slack a member id
+    name: str = ""  # for the record; set by `authorise`
 
 
-class TooLate(Refused):
-    """The deadline passed before this was seen."""
+OPERATOR = Actor("command line", None)
 
 
-@dataclass(frozen=True)
-class Access:
-    editor: str
-    item: Any  # the locked row of `items`, with its current review's `deadline`, `closed_as` and `decided`
-
-    def require_open(self, revision_id: int | None = None) -> int:
-        """The current revision, if it can still be decided and is the one that the editor saw."""
-        item, short = self.item, self.item.item_hash[:8]
-        if item.revision_id is None:
-            raise Refused(f"{short} has no draft: it is {item.status} ({item.reason})")
-        newer = revision_id not in (None, item.revision_id)
-        if item.decided:
-            replaced = " that draft was replaced, and" if newer else ""
-            raise Refused(f"{short} is not waiting for a decision:{replaced} it was {item.decided}")
-        if newer or item.closed_as == "replaced":
-            raise Refused(
-                f"that draft of {short} has been replaced; read the newer one with newsposts review show {short}"
-            )
-        if item.closed_as == "timed_out" or (item.closed_as is None and item.deadline and item.deadline < now()):
-            raise TooLate(f"the deadline for {short} has passed; run newsposts review reopen {short}")
-        if item.closed_as:
-            raise Refused(f"{short} is not waiting for a decision: it is {item.status} ({item.reason})")
-        return int(item.revision_id)
+def editor_name(config: Config, actor: Actor) -> str | None:
+    """None unless the actor is listed under `editors`."""
+    names = {editor.slack if actor.door == "slack" else editor.name: editor.name for editor in config.editors}
+    return names.get(actor.who) if actor.who else None
 
 
-def editor_name(settings: ReviewSettings, actor: Actor) -> str:
-    if actor.door != "slack":
-        settings.require_editor(actor.who)
-        return actor.who
-    for editor in settings.editors:
-        if editor.slack == actor.who:
-            return editor.name
-    raise Refused(f"Slack member {actor.who} is not an editor; add their id under `editors` to allow them")
-
-
-def log_refusal(
-    db: Db, actor: Actor, action: str, item_hash: str | None, refusal: Refused, revision_id: int | None = None
-) -> None:
-    db.execute(
-        "INSERT INTO refusals (item_hash, revision_id, who, door, action, reason) VALUES (%s, %s, %s, %s, %s, %s)",
-        [item_hash, revision_id, explain(actor.who), actor.door, action, explain(refusal, 1000)],
-    )
+def authorise(config: Config, actor: Actor, needs: Permission) -> Actor:
+    """The actor with their name, if they may do this."""
+    if (actor.door, actor.who) == ("command line", None) and needs in OPERATORS_MAY:
+        return replace(actor, name="the command line")
+    if not (name := editor_name(config, actor)):
+        hint = suggest(actor.who or "", [editor.name for editor in config.editors])
+        raise Refusal(RefusalCode.NOT_AN_EDITOR, who=actor.who, hint=hint)
+    if needs not in EDITORS_MAY:
+        raise Refusal(RefusalCode.NOT_PERMITTED)
+    return replace(actor, name=name)
 
 
 @contextmanager
-def acting(
-    db: Db, settings: ReviewSettings, actor: Actor, action: str, item_hash: str, revision_id: int | None = None
-) -> Iterator[Access]:
-    """One transaction with the item and its posts locked. A refusal undoes it, and is logged."""
+def attempt(
+    db: Db,
+    config: Config,
+    actor: Actor,
+    needs: Permission,
+    what: str,
+    item_hash: str | None = None,
+    revision_id: int | None = None,
+) -> Iterator[Actor]:
+    """Authorise the actor, and log any refusal in the block. A door uses it directly while it reads a request."""
     try:
-        editor = editor_name(settings, actor)
-        with db.transaction():
-            # Posts before their item, which is the order in which the dispatcher's writes lock them.
-            db.execute("SELECT FROM publish_log WHERE item_hash = %s ORDER BY id FOR NO KEY UPDATE", [item_hash])
-            db.execute("SELECT FROM items WHERE item_hash = %s FOR NO KEY UPDATE", [item_hash])
-            # A second statement, so that it sees what the previous holder of the lock committed.
-            item = db.execute(
-                """SELECT i.*, r.deadline, r.closed_as,
-                          d.verdict || ' by ' || d.editor || coalesce(' (' || d.note || ')', '') AS decided
-                   FROM items i LEFT JOIN reviews r USING (revision_id)
-                   LEFT JOIN decisions d ON d.revision_id = i.revision_id AND i.status NOT IN ('new', 'failed')
-                   WHERE i.item_hash = %s""",
-                [item_hash],
-            ).fetchone()
-            yield Access(editor, item)
-    except (Refused, psycopg.errors.CheckViolation) as error:
-        refusal = error if isinstance(error, Refused) else Refused(error.diag.message_primary)
-        log_refusal(db, actor, action, item_hash, refusal, revision_id)
+        yield authorise(config, actor, needs)
+    except (NewspostsError, psycopg.errors.CheckViolation) as error:
+        refusal = _as_refusal(error)
+        refusal.facts.setdefault("item_hash", item_hash)
+        record_refusal(db, actor, what, refusal, item_hash, revision_id)
+        if isinstance(error, NewspostsError) and not isinstance(error, Refused):
+            raise  # bad usage and outages keep their kind, and so their exit status
         raise refusal from None
+
+
+def _as_refusal(error: Exception) -> Refusal:
+    if isinstance(error, psycopg.Error):
+        return Refusal(RefusalCode.DATABASE_RULE, rule=error.diag.message_primary)
+    return error if isinstance(error, Refusal) else Refusal(RefusalCode.OTHER, why=str(error))
+
+
+def record_refusal(
+    db: Db, actor: Actor, what: str, refusal: Refusal, item_hash: str | None, revision_id: int | None = None
+) -> None:
+    log_refusal(
+        db,
+        who=actor.who or "the command line",
+        door=actor.door,
+        action=what,
+        code=refusal.code.name.lower(),
+        reason=str(refusal),
+        item_hash=item_hash,
+        revision_id=revision_id,
+    )
+
+
+ACTIONS: dict[Callable[..., Any], Permission] = {}  # of every module that has been imported
+
+
+def action(needs: Permission, logged_as: str | None = None) -> Callable[[Function], Function]:
+    """Makes `function(db, config, actor, ...)` an action: it runs as an `attempt`, and its actor has a `name`.
+
+    Parameters called `item_hash` and `revision_id` go into the log with a refusal.
+    """
+
+    def decorate(function: Function) -> Function:
+        what, signature = logged_as or function.__name__.replace("_", " "), inspect.signature(function)
+
+        @functools.wraps(function)
+        def checked(db: Db, config: Config, actor: Actor, *args: Any, **options: Any) -> Any:
+            given = signature.bind(db, config, actor, *args, **options).arguments
+            with attempt(db, config, actor, needs, what, given.get("item_hash"), given.get("revision_id")) as named:
+                return function(db, config, named, *args, **options)
+
+        ACTIONS[checked] = needs
+        return cast(Function, checked)
+
+    return decorate

@@ -1,107 +1,190 @@
-"""The one function behind every door, and the timeout that follows silence."""
+"""Approving and rejecting drafts. The database writes an approval's posts in the same transaction."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
 
-from newsposts_dagster.actions.access import Actor, acting
+from newsposts_dagster.actions.access import Actor, Permission, action
+from newsposts_dagster.actions.item_state import ItemState, checked_note, checked_time, locked
+from newsposts_dagster.actions.last_shown import last_seen, taken_as_seen
+from newsposts_dagster.actions.refusals import Refusal, RefusalCode
+from newsposts_dagster.actions.revise import edit
+from newsposts_dagster.channels.article_links import following
+from newsposts_dagster.config import Config
 from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.content.provenance import verifiable
-from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.settings import suggest
-from newsposts_dagster.review.lapse import silences
-from newsposts_dagster.review.settings import ReviewSettings
+from newsposts_dagster.store.clips import batch_items
+from newsposts_dagster.store.decisions import record_decision
+from newsposts_dagster.store.reviews import inherit_deadline
 from newsposts_dagster.store.revisions import load_revision
 from newsposts_dagster.store.timetable import NO_SLOT, without_opening
 
-Verdict = Literal["approved", "rejected"]
+
+@dataclass(frozen=True)
+class Approval:
+    """What an editor can choose while approving."""
+
+    only: Collection[str] | None = None  # channels; None is all of them
+    send_at: datetime | None = None
+    note: str | None = None
+    verified: Collection[str] = ()  # the fields of an article that they checked
+    source_seen: int | None = None  # the version of a changed source that was in view; any other holds the posts
+
+    def covers(self, channel: str) -> bool:
+        return self.only is None or channel in self.only
+
+
+AS_DRAFTED = Approval()
 
 
 @dataclass(frozen=True)
 class Decision:
     revision_id: int
-    editor: str
     approved: dict[str, Draft]
+    skipped: list[str]  # chosen, but with no free slot before the story passes max_age
 
 
-def decide(
+@action(Permission.APPROVE, "approved")
+def approve(
     db: Db,
-    settings: ReviewSettings,
+    config: Config,
     actor: Actor,
     item_hash: str,
-    verdict: Verdict,
-    *,
     revision_id: int | None = None,
-    only: Collection[str] = (),
-    send_at: datetime | None = None,
-    note: str | None = None,
-    verified: Collection[str] = (),
-    source_seen: int | None = None,
+    approval: Approval = AS_DRAFTED,
+    objection: str | None = None,
 ) -> Decision:
-    """Record an editor's verdict. The database writes an approval's ledger rows in the same transaction.
+    """Without `revision_id`, the editor is taken to have read what the command line last showed.
 
-    `source_seen` is the version of a changed source that the editor had in view. Any other change holds the posts.
+    An `objection` is something that arrived with the approval and overrules it, such as another editor's ❌.
     """
-    with acting(db, settings, actor, verdict, item_hash, revision_id) as access:
-        revision = load_revision(db, access.require_open(revision_id))
-        for name in only:
-            if name not in revision.drafts:
-                raise Refused(f'there is no draft for "{name}"; {suggest(name, revision.drafts)}')
-        approved = {n: d for n, d in revision.drafts.items() if verdict == "approved" and (n in only or not only)}
-        expires_at = access.item.fresh_from + settings.max_age
-        skipped = [] if send_at else without_opening(db, settings, item_hash, approved, expires_at)
-        approved = {name: draft for name, draft in approved.items() if name not in skipped}
-        if skipped and not approved:
-            raise Refused(
-                f"{item_hash[:8]} passes max_age before {', '.join(skipped)} could post it; "
-                "choose a time (--at now), or reopen the story"
-            )
-        if skipped:
-            note = "; ".join(filter(None, (note, f"skipped {', '.join(skipped)}: {NO_SLOT}")))
-        db.execute(
-            """INSERT INTO decisions (revision_id, item_hash, digest, verdict, editor, door, channels, send_at, note,
-                                      verified, source_seen)
-               VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)""",
-            [
-                *(revision.id, item_hash, revision.digest, verdict, access.editor, actor.door, list(approved)),
-                *(send_at and max(send_at, now()), note, _ticked(approved, verified), source_seen),
-            ],
-        )
-    return Decision(revision.id, access.editor, approved)
+    with locked(db, item_hash) as item:
+        seen = taken_as_seen(db, item_hash, actor.name) if revision_id is None else revision_id
+        revision_id = _require_readable(item, actor, seen)
+        if objection:
+            raise Refusal(RefusalCode.OBJECTION, objection=objection)
+        return _record_approval(db, config, actor, item, revision_id, approval)
 
 
-def _ticked(approved: dict[str, Draft], verified: Collection[str]) -> list[str]:
+@action(Permission.APPROVE)
+def edit_and_approve(
+    db: Db,
+    config: Config,
+    actor: Actor,
+    item_hash: str,
+    revision_id: int,
+    texts: Mapping[str, str],
+    approval: Approval = AS_DRAFTED,
+) -> Decision:
+    """Both or neither. A text that is unchanged, or whose channel is skipped, is not an edit."""
+    with locked(db, item_hash) as item:
+        drafts = load_revision(db, _require_readable(item, actor, revision_id)).drafts
+        changed = {
+            name: text
+            for name, text in texts.items()
+            if approval.covers(name) and (name not in drafts or text != drafts[name].text)
+        }
+        if not changed:
+            return _record_approval(db, config, actor, item, revision_id, approval)
+        # `edit` would put an article's new link into these posts, and nobody would read them. So it must be typed.
+        linking = following(config.channels, drafts, changed)
+        as_seen = {name: drafts[name].text for name in linking if approval.covers(name)}
+        edited_id = edit(db, config, actor, item_hash, as_seen | changed)
+        inherit_deadline(db, edited_id, revision_id)
+        return _record_approval(db, config, actor, item, edited_id, approval)
+
+
+@action(Permission.STOP, "rejected")
+def reject(
+    db: Db,
+    config: Config,
+    actor: Actor,
+    item_hash: str,
+    revision_id: int | None = None,
+    note: str | None = None,
+) -> Decision:
+    with locked(db, item_hash) as item:
+        revision_id = item.require_open(revision_id)
+        record_decision(db, revision_id, "rejected", editor=actor.name, door=actor.door, note=checked_note(note))
+    return Decision(revision_id, {}, [])
+
+
+def _require_readable(item: ItemState, actor: Actor, seen: int | None) -> int:
+    """Slack shows a long draft as a card and a thread, and all of it must have arrived."""
+    revision_id = item.require_open(seen)
+    if actor.door == "slack" and not item.card_sent:
+        raise Refusal(RefusalCode.NOT_ALL_SHOWN)
+    return revision_id
+
+
+def _record_approval(
+    db: Db, config: Config, actor: Actor, item: ItemState, revision_id: int, approval: Approval
+) -> Decision:
+    drafts = load_revision(db, revision_id).drafts
+    for name in approval.only or ():
+        if name not in drafts:
+            raise Refusal(RefusalCode.NO_SUCH_DRAFT, channel=name, hint=suggest(name, drafts))
+    if not (chosen := [name for name in drafts if approval.covers(name)]):
+        raise Refusal(RefusalCode.ALL_SKIPPED)
+    expires_at = item.fresh_from + config.max_age
+    skipped = [] if approval.send_at else without_opening(db, config, item.item_hash, chosen, expires_at)
+    if not (approved := {name: drafts[name] for name in chosen if name not in skipped}):
+        raise Refusal(RefusalCode.NO_SLOT, channels=", ".join(skipped))
+    notes = [checked_note(approval.note), f"skipped {', '.join(skipped)}: {NO_SLOT}" if skipped else None]
+    record_decision(
+        db,
+        revision_id,
+        "approved",
+        editor=actor.name,
+        door=actor.door,
+        channels=list(approved),
+        send_at=checked_time(approval.send_at) if approval.send_at else None,
+        note="; ".join(filter(None, notes)) or None,
+        verified=_verified_fields(approved, approval.verified),
+        source_seen=approval.source_seen,
+    )
+    return Decision(revision_id, approved, skipped)
+
+
+def _verified_fields(approved: dict[str, Draft], verified: Collection[str]) -> list[str]:
     fields = verifiable(approved.values())
     for name in verified:
         if not fields:
-            raise Refused("no article is being approved, so no field can be marked as verified")
+            raise Refusal(RefusalCode.NO_ARTICLE)
         if name not in fields:
-            raise Refused(f'the article has no field "{name}" to verify; {suggest(name, fields)}')
+            raise Refusal(RefusalCode.NO_SUCH_FIELD, field=name, hint=suggest(name, fields))
     return [name for name in fields if name in verified]
 
 
-def time_out(db: Db, settings: ReviewSettings, item_hash: str | None = None) -> int:
-    """Close the reviews whose deadline has passed. One that would lapse stays open until the silence is certain."""
-    overdue = db.execute(
-        """SELECT revision_id, item_hash FROM reviews
-           WHERE closed_at IS NULL AND deadline < now() AND item_hash = coalesce(%s, item_hash)""",
-        [item_hash],
-    )
-    closed = 0
-    for review in overdue.fetchall():
-        with db.transaction():
-            db.execute("SELECT FROM items WHERE item_hash = %s FOR NO KEY UPDATE", [review.item_hash])
-            silence = silences(db, [review.revision_id]).get(review.revision_id)
-            lapse = silence.lapse(settings) if silence else None
-            if lapse and silence and not silence.certain:
-                continue
-            closed += db.execute(
-                """INSERT INTO decisions (revision_id, item_hash, digest, verdict, channels, door)
-                   SELECT r.id, r.item_hash, r.digest, %s, %s, 'clock'
-                   FROM revisions r JOIN reviews v ON v.revision_id = r.id WHERE r.id = %s AND v.closed_at IS NULL""",
-                ["lapse" if lapse else "timed_out", lapse.channels if lapse else [], review.revision_id],
-            ).rowcount
-    return closed
+BatchDecisions = dict[str, Decision | Refusal]  # by item
+
+
+@action(Permission.APPROVE)
+def approve_batch(db: Db, config: Config, actor: Actor, batch: str) -> BatchDecisions:
+    """Each waiting clip, as the command line last showed it."""
+
+    def approve_as_shown(item_hash: str) -> Decision:
+        if (seen := last_seen(db, item_hash, actor.name)) is None:
+            raise Refusal(RefusalCode.NOT_SHOWN)
+        return approve(db, config, actor, item_hash, seen)
+
+    return _decide_each(db, batch, approve_as_shown)
+
+
+@action(Permission.STOP)
+def reject_batch(db: Db, config: Config, actor: Actor, batch: str, note: str | None) -> BatchDecisions:
+    return _decide_each(db, batch, lambda item_hash: reject(db, config, actor, item_hash, note=note))
+
+
+def _decide_each(db: Db, batch: str, decide: Callable[[str], Decision]) -> BatchDecisions:
+    """A clip that is refused does not stop the others."""
+    results: BatchDecisions = {}
+    for item in batch_items(db, batch):
+        if item.status == "pending_approval":
+            try:
+                results[item.item_hash] = decide(item.item_hash)
+            except Refusal as refusal:
+                results[item.item_hash] = refusal
+    return results

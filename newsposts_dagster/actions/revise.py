@@ -1,128 +1,159 @@
-"""An editor's ways to a new revision: edit, redraft and reopen. Each then waits for approval."""
+"""An editor's ways to a new revision: edit, retitle, redraft and reopen. Each then waits for approval."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Literal
 
-from newsposts_dagster.actions.access import Access, Actor, acting
-from newsposts_dagster.actions.draft_request import request_draft
-from newsposts_dagster.actions.source_changes import is_held, settle_change
+from newsposts_dagster.actions.access import Actor, Permission, action
+from newsposts_dagster.actions.item_state import ItemState, checked_note, locked
+from newsposts_dagster.actions.refusals import Refusal, RefusalCode
+from newsposts_dagster.actions.source_changes import answer_source_change, is_held
 from newsposts_dagster.channels.article_links import following
-from newsposts_dagster.content.clip import load_clip, media_faults
-from newsposts_dagster.content.draft import Draft, edited_draft
+from newsposts_dagster.channels.drafts import edited_draft, media_faults, problems_on
+from newsposts_dagster.config import Config
+from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.settings import suggest
 from newsposts_dagster.core.text import one_line
-from newsposts_dagster.review.asking import start_clock
-from newsposts_dagster.review.settings import ReviewSettings
+from newsposts_dagster.review.deadlines import start_clock
+from newsposts_dagster.store import items
+from newsposts_dagster.store.clips import batch_items, load_clip
 from newsposts_dagster.store.revisions import Revision, add_revision, load_revision, taken_channels
 from newsposts_dagster.store.routing import channels_of
 
 
-def edit(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, texts: Mapping[str, str]) -> int:
-    """Replace the whole text of some channels, and keep the others. Returns the new revision."""
-    with acting(db, settings, actor, "edit", item_hash) as access:
-        revision = load_revision(db, access.require_open())
-        moved = following(settings.channels, revision.drafts, texts)
+@action(Permission.WRITE)
+def edit(
+    db: Db,
+    config: Config,
+    actor: Actor,
+    item_hash: str,
+    texts: Mapping[str, str],
+    revision_id: int | None = None,
+) -> int:
+    """Replace the whole text of some channels. Returns the new revision.
+
+    One editor's edits build on each other, so `revision_id` may be older than their own.
+    """
+    with locked(db, item_hash) as item:
+        only_mine = "SELECT bool_and(origin = 'edit' AND editor = %s) FROM revisions WHERE item_hash = %s AND id > %s"
+        seen = None if db.first(bool, only_mine, [actor.name, item_hash, revision_id]) else revision_id
+        revision = load_revision(db, item.require_open(seen))
+        moved = following(config.channels, revision.drafts, texts)
         relinked = {name: new.text.replace(revision.drafts[name].link, new.link) for name, new in moved.items()}
-        drafts = revision.drafts | moved
+        drafts, problems = revision.drafts | moved, {}
         for name, text in {**relinked, **texts}.items():
-            if name not in drafts or name not in settings.channels:
-                raise Refused(f'there is no draft for "{name}"; {suggest(name, drafts.keys() & settings.channels)}')
+            if name not in drafts or name not in config.channels:
+                hint = suggest(name, drafts.keys() & config.channels)
+                raise Refusal(RefusalCode.NO_SUCH_DRAFT, channel=name, hint=hint)
             try:
-                drafts[name] = edited_draft(settings.channels[name], drafts[name], text, revision.source_text)
+                drafts[name] = edited_draft(config.channels[name], drafts[name], text, revision.source_text)
             except Refused as error:
-                raise Refused(f'the edit for "{name}" was not saved: {error}') from None
-        return _replace(db, settings, access, revision, drafts, "edit")
+                problems[name] = str(error)
+        if problems:
+            summary = "; ".join(f'the edit for "{name}" was not saved: {why}' for name, why in problems.items())
+            raise Refusal(RefusalCode.BAD_TEXTS, problems=problems, summary=summary)
+        return _replace(db, config, actor, revision, drafts, "edit")
 
 
-def retitle(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, title: str) -> int:
+@action(Permission.WRITE)
+def retitle(db: Db, config: Config, actor: Actor, item_hash: str, title: str) -> int:
     """A clip's title is public on some platforms, so a new one is a new revision."""
-    with acting(db, settings, actor, "retitle", item_hash) as access:
-        revision = load_revision(db, access.require_open())
+    with locked(db, item_hash) as item:
+        revision = load_revision(db, item.require_open())
         if not (clip := load_clip(db, item_hash)):
-            raise Refused(f"{item_hash[:8]} is a story, and only a clip has a title of its own")
+            raise Refusal(RefusalCode.NOT_A_CLIP)
         media = clip.media.model_copy(update={"title": one_line(title)})
-        if faults := list(media_faults(media, channels_of(db, settings, item_hash))):
-            raise Refused(f"the title was not saved: {'; '.join(faults)}")
-        db.execute("UPDATE items SET title = %s WHERE item_hash = %s", [media.title, item_hash])
+        if faults := list(media_faults(media, channels_of(db, config, item_hash))):
+            raise Refusal(RefusalCode.BAD_TITLE, problems="; ".join(faults))
+        items.retitle_clip(db, item_hash, media.title)
         drafts = {name: draft.model_copy(update={"media": media}) for name, draft in revision.drafts.items()}
         source_text = revision.source_text.replace(clip.media.title, media.title, 1)
-        return _replace(db, settings, access, replace(revision, source_text=source_text), drafts, "edit")
+        return _replace(db, config, actor, replace(revision, source_text=source_text), drafts, "edit")
 
 
-def redraft(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, note: str | None) -> None:
-    """An open draft, or the approved posts that a change at their source holds."""
-    with acting(db, settings, actor, "redraft", item_hash) as access:
-        if access.item.closed_as and is_held(db, item_hash):
-            settle_change(db, settings, actor, item_hash, "redraft", seen=None, note=note)
+@action(Permission.WRITE)
+def redraft(
+    db: Db, config: Config, actor: Actor, item_hash: str, note: str | None, revision_id: int | None = None
+) -> None:
+    """Send an open draft back to drafting. Without `revision_id`, also posts that a change at their source holds."""
+    with locked(db, item_hash) as item:
+        if revision_id is None and item.closed_as and is_held(db, item_hash):
+            answer_source_change(db, config, actor, item_hash, "redraft", seen=None, note=note)
             return
-        access.require_open()
-        _require_fresh(settings, access)
-        request_draft(db, access, note)
+        item.require_open(revision_id)
+        _require_fresh(config, item)
+        items.request_draft(db, item_hash, actor.name, checked_note(note))
 
 
-def reopen(db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, *, waive_age: bool = True) -> int | None:
-    """Give an unposted story a fresh card. Returns its revision, or None if it must be drafted first."""
-    with acting(db, settings, actor, "reopen", item_hash) as access:
+@action(Permission.WRITE)
+def reopen(
+    db: Db, config: Config, actor: Actor, item_hash: str, *, waive_age: bool = True, seen_closed: bool = False
+) -> int | None:
+    """Open a new review of an unposted story. Returns its revision, or None if it must be drafted first.
+
+    With `seen_closed`, a second click, or one on an old screen, cannot replace the review that the first one opened.
+    """
+    with locked(db, item_hash) as item:
+        if seen_closed and _is_under_way(db, item):
+            raise Refusal(RefusalCode.ALREADY_OPEN)
         taken = taken_channels(db, item_hash)
-        if taken and taken >= channels_of(db, settings, item_hash).keys():
-            raise Refused(f"{item_hash[:8]} is already posted or on its way to every channel; see newsposts posts")
+        if taken and taken >= channels_of(db, config, item_hash).keys():
+            raise Refusal(RefusalCode.ALREADY_POSTED)
         if waive_age:
-            db.execute("UPDATE items SET fresh_from = now() WHERE item_hash = %s", [item_hash])
+            items.waive_age(db, item_hash)
         else:
-            _require_fresh(settings, access)
-        item = access.item
-        if item.revision_id is not None and item.status not in ("new", "failed") and not item.source_update:
+            _require_fresh(config, item)
+        if item.revision_id is not None and item.status not in ("new", "failed") and not item.source_updated:
             revision = load_revision(db, item.revision_id)
             latest = revision.drafts | _corrections_since(db, revision)
             drafts = {name: draft for name, draft in latest.items() if name not in taken}
-            if drafts and all(_still_fits(settings, name, draft) for name, draft in drafts.items()):
-                return _replace(db, settings, access, revision, drafts, "reopen")
-        request_draft(db, access, None)
+            if drafts and all(_still_fits(config, name, draft) for name, draft in drafts.items()):
+                return _replace(db, config, actor, revision, drafts, "reopen")
+        items.request_draft(db, item_hash, actor.name, None)
         return None
 
 
-def reopen_once(
-    db: Db, settings: ReviewSettings, actor: Actor, item_hash: str, *, waive_age: bool = True
-) -> int | None:
-    """For a button: a second click, or one on an old screen, must not replace the card that the first one brought."""
-    with acting(db, settings, actor, "reopen", item_hash) as access:
-        under_way = scalar(
-            db,
-            """SELECT EXISTS (SELECT FROM reviews WHERE item_hash = %(item)s AND closed_at IS NULL
-                                 AND card <> 'refused' AND coalesce(deadline >= now(), true))
-                   OR %(new)s AND EXISTS (SELECT FROM draft_requests
-                                          WHERE item_hash = %(item)s AND revision_id IS NULL)""",
-            {"item": item_hash, "new": access.item.status == "new"},
-        )
-        if under_way:
-            raise Refused(f"{item_hash[:8]} has a draft that waits for a decision, or is about to get one")
-        return reopen(db, settings, actor, item_hash, waive_age=waive_age)
+@action(Permission.WRITE)
+def reopen_batch(db: Db, config: Config, actor: Actor, batch: str) -> int:
+    """Reopen each clip that timed out or could not be drafted. Returns how many."""
+    missed = [item for item in batch_items(db, batch) if item.status in ("timed_out", "failed", "filtered")]
+    for item in missed:
+        reopen(db, config, actor, item.item_hash)
+    return len(missed)
+
+
+def _is_under_way(db: Db, item: ItemState) -> bool:
+    return db.one(
+        bool,
+        """SELECT EXISTS (SELECT FROM reviews WHERE item_hash = %(item)s AND closed_at IS NULL
+                             AND card <> 'refused' AND coalesce(deadline >= now(), true))
+               OR %(new)s AND EXISTS (SELECT FROM draft_requests WHERE item_hash = %(item)s AND revision_id IS NULL)""",
+        {"item": item.item_hash, "new": item.status == "new"},
+    )
 
 
 def _corrections_since(db: Db, revision: Revision) -> dict[str, Draft]:
     query = "SELECT channel, revision_id FROM publish_log WHERE item_hash = %s AND revision_id > %s"
-    rows = db.execute(query, [revision.item_hash, revision.id]).fetchall()
-    return {row.channel: load_revision(db, row.revision_id).drafts[row.channel] for row in rows}
+    rows = db.all(tuple[str, int], query, [revision.item_hash, revision.id])
+    return {channel: load_revision(db, revision_id).drafts[channel] for channel, revision_id in rows}
 
 
-def _require_fresh(settings: ReviewSettings, access: Access) -> None:
-    if access.item.fresh_from + settings.max_age < now():
-        short = access.item.item_hash[:8]
-        raise Refused(f"{short} is older than max_age; run newsposts review reopen {short}")
+def _require_fresh(config: Config, item: ItemState) -> None:
+    if item.fresh_from + config.max_age < now():
+        raise Refusal(RefusalCode.TOO_OLD)
 
 
-def _still_fits(settings: ReviewSettings, name: str, draft: Draft) -> bool:
-    return name in settings.channels and not draft.problems_on(settings.channels[name])
+def _still_fits(config: Config, name: str, draft: Draft) -> bool:
+    return name in config.channels and not problems_on(draft, config.channels[name])
 
 
 def _replace(
     db: Db,
-    settings: ReviewSettings,
-    access: Access,
+    config: Config,
+    actor: Actor,
     old: Revision,
     drafts: Mapping[str, Draft],
     origin: Literal["edit", "reopen"],
@@ -134,8 +165,8 @@ def _replace(
         origin=origin,
         source_text=old.source_text,
         prompt_version=old.prompt_version,
-        editor=access.editor,
+        editor=actor.name,
     )
-    if settings.slack is None:  # otherwise it starts when the new card is sent
-        start_clock(db, settings, [revision_id])
+    if config.slack is None:  # otherwise it starts when the new card is sent
+        start_clock(db, config, [revision_id])
     return revision_id

@@ -10,7 +10,7 @@ from newsposts_dagster.defs.jobs import PUBLISH
 from newsposts_dagster.defs.posts import KEYS, publish_request
 from newsposts_dagster.defs.reporting import StageReport, table_preview
 from newsposts_dagster.defs.resources import HOURLY, Newsroom, Stage, stage_asset
-from newsposts_dagster.doors.slack.controls import controls
+from newsposts_dagster.doors.slack.review_pass import review_pass
 from newsposts_dagster.drafting.stage import draft_items
 from newsposts_dagster.publishing.dispatcher import tidy
 from newsposts_dagster.reports.asset_tables import DECISIONS, DRAFTS, REVIEWS
@@ -18,7 +18,7 @@ from newsposts_dagster.reports.checks import check_drafts
 from newsposts_dagster.reports.run_summaries import decisions_since, latest_decision_id, reviews_asked
 from newsposts_dagster.review.ask_while_drafting import asking_meanwhile
 from newsposts_dagster.review.email.sending import mail_reviews
-from newsposts_dagster.review.passes import ask_editors, review_pass
+from newsposts_dagster.review.passes import ask_editors
 from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, home_tag
 from newsposts_dagster.runtime.health.monitor import beat
 from newsposts_dagster.store.items import expire_unasked
@@ -81,7 +81,7 @@ def review_email_sensor(newsroom: Newsroom) -> dg.SkipReason:
 def decisions(stage: Stage) -> StageReport:
     """Every approval, rejection and timeout, append-only. A sensor keeps it current."""
     before = latest_decision_id(stage.db)
-    review_pass(stage.db, stage.config, controls(stage.config))
+    review_pass(stage.db, stage.config)
     return StageReport(*decisions_since(stage.db, before))
 
 
@@ -96,7 +96,7 @@ def decisions_sensor(context: dg.SensorEvaluationContext, newsroom: Newsroom) ->
     with newsroom.tick("decisions_sensor") as db:
         tidy(db, home.config)
         try:
-            review_pass(db, home.config, controls(home.config), may_block=False)
+            review_pass(db, home.config, may_block=False)
             record_success(db, "decisions", None)
         except Outage as error:  # approved posts go out all the same
             idle = str(error)

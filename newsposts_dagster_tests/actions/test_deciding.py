@@ -4,10 +4,11 @@ from datetime import timedelta
 import pytest
 
 from newsposts_dagster.actions.access import Actor
-from newsposts_dagster.actions.decide import decide, time_out
+from newsposts_dagster.actions.decide import approve, reject
 from newsposts_dagster.actions.revise import edit, redraft, reopen
 from newsposts_dagster.core.errors import Refused
-from newsposts_dagster.review.asking import retire_unasked
+from newsposts_dagster.review.deadlines import time_out
+from newsposts_dagster.store.items import expire_unasked
 from newsposts_dagster_tests.newsroom import EDITOR
 from newsposts_dagster_tests.review.slack_scenes import pass_the_deadline
 
@@ -65,15 +66,15 @@ def test_silence_is_logged_and_never_publishes(room):
 def test_editors_at_once_make_one_decision(room):
     item = room.story()
 
-    def attempt(verdict):
+    def attempt(decide):
         with room.store.connect() as db:
             try:
-                return decide(db, room.config, EDITOR, item, verdict)
+                return decide(db, room.config, EDITOR, item)
             except Refused:
                 return None
 
     with ThreadPoolExecutor(6) as pool:
-        [decision] = filter(None, pool.map(attempt, ["approved", "rejected"] * 3))
+        [decision] = filter(None, pool.map(attempt, [approve, reject] * 3))
     assert len(room.posts) == len(decision.approved)
 
 
@@ -127,7 +128,7 @@ def test_however_a_reopened_draft_ends_the_earlier_post_gives_the_status(room, e
     elif ending == "stale":
         room.sql("UPDATE reviews SET asked_at = NULL, deadline = NULL")
         room.sql("UPDATE items SET fresh_from = now() - interval '9 days'")
-        retire_unasked(room.db, room.config)
+        expire_unasked(room.db, room.config.max_age)
     else:
         room.decide(item, ending)
     assert room.item(item).status == status

@@ -3,9 +3,9 @@ import subprocess
 import psycopg
 import pytest
 
-from newsposts_dagster.actions.access import Actor
+from newsposts_dagster.actions.access import OPERATOR, Actor
 from newsposts_dagster.actions.correct import correct, retract
-from newsposts_dagster.actions.erase import erase_editor
+from newsposts_dagster.actions.operate import erase
 from newsposts_dagster.actions.revise import reopen
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.reports.checks import check_posts
@@ -53,6 +53,6 @@ def test_a_name_that_is_an_ordinary_word_garbles_nothing_and_an_unknown_one_is_r
     room.decide(item := room.story(), "rejected", note="not for this desk")
     room.configure(editors=[{"name": "night"}])
     with pytest.raises(Refused, match="nothing was changed"):
-        erase_editor(room.db, room.config, "dusk", [])
-    erase_editor(room.db, room.config, "desk", [])
+        erase(room.db, room.config, OPERATOR, "dusk", [])
+    erase(room.db, room.config, OPERATOR, "desk", [])
     assert room.item(item).reason == "rejected by former editor 1: not for this desk"

@@ -9,7 +9,7 @@ import pytest
 from newsposts_dagster.actions.access import Actor
 from newsposts_dagster.actions.correct import correct, reschedule
 from newsposts_dagster.actions.revise import edit, redraft
-from newsposts_dagster.actions.source_changes import settle_change
+from newsposts_dagster.actions.source_changes import answer_source_change
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.ingest.identity import item_updates
@@ -30,7 +30,7 @@ def reword(room, title=None, summary=None):
 
 
 def answer(room, item, choice, actor=EDITOR):
-    return settle_change(room.db, room.config, actor, item, choice, seen=room.item(item).source_version)
+    return answer_source_change(room.db, room.config, actor, item, choice, seen=room.item(item).source_version)
 
 
 def sent(room):
@@ -87,7 +87,7 @@ def test_a_waiver_covers_one_change_and_a_change_that_is_taken_back_needs_none(r
     reword(room, THIRD)
     assert sent(room) == [] and THIRD in holds(room)[0]
     with pytest.raises(Refused, match="not been shown"):
-        settle_change(room.db, room.config, EDITOR, item, "send", seen=1)
+        answer_source_change(room.db, room.config, EDITOR, item, "send", seen=1)
     reword(room, REVERSED)
     assert (sent(room), holds(room)) == ([FIRST], [])
 

@@ -3,17 +3,18 @@
 import pytest
 
 from newsposts_dagster.actions.access import Actor
-from newsposts_dagster.actions.correct import CorrectedMeanwhile, correct
-from newsposts_dagster.actions.last_shown import mark_printed, taken_as_seen
+from newsposts_dagster.actions.correct import correct
+from newsposts_dagster.actions.decide import approve
 from newsposts_dagster.actions.revise import edit, redraft, reopen
 from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.store.reviews import mark_printed
 from newsposts_dagster_tests.newsroom import EDITOR
 
 NIGHT = Actor("desk", "night")
 
 
 def approve_unnamed(room, item):
-    return room.decide(item, revision_id=taken_as_seen(room.db, item, "desk"))
+    return approve(room.db, room.config, EDITOR, item)
 
 
 def test_approve_refuses_another_editors_edit_until_it_is_shown(room):
@@ -52,13 +53,13 @@ def test_a_correction_starts_from_the_latest_one_or_is_refused(room, fate):
         room.publish()
     room.tamper("UPDATE post_requests SET state = %s", fate)
     for actor, seen in ((EDITOR, None), (EDITOR, approved), (NIGHT, approved)):
-        with pytest.raises(CorrectedMeanwhile, match="corrected by night") as refusal:
+        with pytest.raises(Refused, match="corrected by night") as refusal:
             correct(room.db, room.config, actor, item, "box", f"Undone {link}", seen)
     if fate == "waiting":
         said = room.cli("correct", item, "box", "--text", f"Undone {link}", "--as", "desk", status=1).stderr
-        assert f"First {link}" in said and f"--revision {refusal.value.latest.revision_id}" in said
-    assert refusal.value.latest.text == f"First {link}"
-    correct(room.db, room.config, EDITOR, item, "box", f"Second {link}", refusal.value.latest.revision_id)
+        assert f"First {link}" in said and f"--revision {refusal.value.facts['latest'].revision_id}" in said
+    assert refusal.value.facts["latest"].text == f"First {link}"
+    correct(room.db, room.config, EDITOR, item, "box", f"Second {link}", refusal.value.facts["latest"].revision_id)
     correct(room.db, room.config, EDITOR, item, "box", f"Third {link}")
     room.publish()
     assert room.sql("SELECT text FROM outbox_posts") == [(f"Third {link}",)]

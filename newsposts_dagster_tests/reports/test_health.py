@@ -14,13 +14,13 @@ from hypothesis import strategies as st
 
 from newsposts_dagster.actions.access import Actor
 from newsposts_dagster.actions.correct import correct
-from newsposts_dagster.actions.decide import time_out
 from newsposts_dagster.actions.revise import edit, redraft
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.reports.advice import advise
 from newsposts_dagster.reports.export import as_csv, as_json
 from newsposts_dagster.reports.health import Health, read_health
 from newsposts_dagster.reports.sections import SECTIONS, percent
+from newsposts_dagster.review.deadlines import time_out
 from newsposts_dagster_tests.fakes.server import answer
 from newsposts_dagster_tests.newsroom import EDITOR
 

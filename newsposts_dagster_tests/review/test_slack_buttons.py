@@ -212,7 +212,7 @@ def test_a_folded_repeat_can_be_drafted_anyway(room, slack):
     room.tamper(
         "UPDATE items SET status = 'filtered', folded_into = %s, revision_id = NULL WHERE item_hash = %s", first, repeat
     )
-    room.sql("UPDATE reviews SET news = news + 1")
+    room.sql("UPDATE reviews SET card_version = card_version + 1")
     tick(room)
     slack.click(slack.cards[0], EDITOR_ID, "Draft anyway: Beta")
     assert room.item(repeat).status == "new"
@@ -233,7 +233,7 @@ def test_the_slash_command_pauses_and_resumes_and_tells_the_channel(room, slack)
 
 
 def test_a_drop_is_noticed_without_waiting_for_pings(room, slack, monkeypatch):
-    monkeypatch.setattr(socket.Line, "_monitor_current_session", lambda self: None)
+    monkeypatch.setattr(socket.SlackSocket, "_monitor_current_session", lambda self: None)
     for change in ({"alerts": None}, None):
         [old] = slack.sockets
         room.configure(slack=room.written["slack"] | change) if change else slack.drop_sockets()

@@ -6,12 +6,11 @@ from hypothesis import strategies as st
 
 from newsposts_dagster.core.errors import Outage, Refused
 from newsposts_dagster.doors.slack.typed_text import as_typed
-from newsposts_dagster.publishing.holds import set_paused
-from newsposts_dagster.store.timetable import is_paused
+from newsposts_dagster.store.pauses import is_paused
 from newsposts_dagster.triage.duplicates import flag_duplicates
 from newsposts_dagster_tests.fakes.server import answer
 from newsposts_dagster_tests.fakes.slack import WRITES, rewritten
-from newsposts_dagster_tests.newsroom import EDITOR_ID
+from newsposts_dagster_tests.newsroom import EDITOR_ID, set_paused
 from newsposts_dagster_tests.review.slack_scenes import NIGHT, STRANGER, outboxes, post_in_doubt, refusals, tick
 
 WORDS = (

@@ -10,7 +10,6 @@ from newsposts_dagster.content.images import Image
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.ingest.manual.submit import submit
-from newsposts_dagster.publishing.holds import set_paused
 from newsposts_dagster.reports.status import status
 from newsposts_dagster.review.view import open_reviews
 from newsposts_dagster.runtime.dagster.history import prune_history
@@ -21,7 +20,7 @@ from newsposts_dagster.store.alerts import AlertCode, NoticeCode, clear_alert, r
 from newsposts_dagster.store.media import store_image
 from newsposts_dagster.store.retention import prune
 from newsposts_dagster_tests.fakes.server import answer
-from newsposts_dagster_tests.newsroom import EDITOR, EDITOR_ID
+from newsposts_dagster_tests.newsroom import EDITOR, EDITOR_ID, set_paused
 
 
 def test_an_older_backup_posts_nothing_twice(room, site, slack, mastodon, tmp_path):

@@ -13,13 +13,15 @@ def main() -> None:
 
     from newsposts_dagster.core.errors import NewspostsError
     from newsposts_dagster.core.secrets import redact
+    from newsposts_dagster.core.text import printable
     from newsposts_dagster.doors.cli.app import app
+    from newsposts_dagster.doors.cli.wording import words
 
     sys.argv = [word.encode(errors="replace").decode() for word in sys.argv]  # bytes that are not text
     try:
         app(prog_name="newsposts")
     except NewspostsError as error:
-        print(redact(str(error)), file=sys.stderr)
+        print(printable(redact(words(error))), file=sys.stderr)
         sys.exit(error.exit_status)
     except OSError as error:
         if error.filename is None:

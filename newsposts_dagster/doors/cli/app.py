@@ -9,16 +9,13 @@ import typer
 from newsposts_dagster.doors.cli import (
     changed,
     clips,
-    connect,
     digest,
     posts,
     preview,
-    rename,
     report,
     review,
     run,
     setup,
-    signin,
     sources,
     status,
     submit,
@@ -40,12 +37,9 @@ def choose_home(
         os.environ["NEWSPOSTS_HOME"] = str(home)
 
 
-for part in (
-    *(setup, run, status, sources, submit, preview, posts, changed),
-    *(connect, signin, report, digest, upkeep),
-):
+for part in (setup, run, status, sources, submit, preview, posts, changed, report, digest, upkeep):
     app.add_typer(part.app)
 app.add_typer(review.app, name="review", no_args_is_help=True)
 app.add_typer(clips.app, name="batch", no_args_is_help=True)
-app.add_typer(rename.app, name="rename", no_args_is_help=True)
+app.add_typer(upkeep.rename, name="rename", no_args_is_help=True)
 app.add_typer(try_rules.app, name="try", no_args_is_help=True)

@@ -7,7 +7,8 @@ import typer
 
 from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.doors.cli.output import print_json, say
-from newsposts_dagster.doors.cli.session import AsJson, actor, item_hash, opened
+from newsposts_dagster.doors.cli.session import AsJson, OptionalEditor, actor, item_hash, opened
+from newsposts_dagster.doors.cli.wording import words
 
 if TYPE_CHECKING:
     from newsposts_dagster.actions.source_changes import Choice
@@ -24,11 +25,11 @@ def changed(
     send: Annotated[bool, typer.Option("--send", help="Send its posts as they were approved.")] = False,
     redraft: Annotated[bool, typer.Option("--redraft", help="Draft them again from the new words.")] = False,
     drop: Annotated[bool, typer.Option("--drop", help="Give them up.")] = False,
-    editor: Annotated[str | None, typer.Option("--as", metavar="EDITOR", help="The editor who answers.")] = None,
+    editor: OptionalEditor = None,
     as_json: AsJson = False,
 ) -> None:
     """Show the posts that are held because their source has changed, or send, redraft or drop one story's."""
-    from newsposts_dagster.actions.source_changes import settle_change
+    from newsposts_dagster.actions.source_changes import answer_source_change
     from newsposts_dagster.review.source_change import printed_version
 
     flags: dict[Choice, bool] = {"send": send, "redraft": redraft, "drop": drop}
@@ -42,7 +43,7 @@ def changed(
             return
         printed = printed_version(db, story)
         seen = FIRST_CHANGE if printed is None else printed
-        said = settle_change(db, home.config, actor(editor), story, choices[0], seen=seen)
+        said = words(answer_source_change(db, home.config, actor(editor), story, choices[0], seen=seen))
     if as_json:
         print_json({"item_hash": story, "message": said})
     else:

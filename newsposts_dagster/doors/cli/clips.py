@@ -1,12 +1,10 @@
 """`batch`, and the part of `submit` that adds clips."""
 
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime, tzinfo
 from pathlib import Path
 from shlex import quote
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,17 +12,17 @@ from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.text import count, explain, one_line
 from newsposts_dagster.doors.cli.output import print_table, say
 from newsposts_dagster.doors.cli.review import show_review
-from newsposts_dagster.doors.cli.session import Editor, actor, opened
+from newsposts_dagster.doors.cli.session import Editor, Reason, actor, opened
+from newsposts_dagster.doors.cli.wording import words
 
 if TYPE_CHECKING:
+    from newsposts_dagster.actions.decide import BatchDecisions
     from newsposts_dagster.config import Config
     from newsposts_dagster.core.database import Db
 
 app = typer.Typer(help="Read, approve, reject or reopen a whole batch of clips.")
 
 Batch = Annotated[str, typer.Argument(metavar="BATCH", help="The name of its CSV, without the ending.")]
-
-BY = "the command line"
 
 
 def _time(given: str, zone: tzinfo) -> datetime:
@@ -40,26 +38,27 @@ def _time(given: str, zone: tzinfo) -> datetime:
 
 
 def submit_one(file: Path, title: str, key: str, caption: str, description: str, at: str, only: list[str]) -> None:
+    from newsposts_dagster.actions.submit import submit_clips
     from newsposts_dagster.content.clip import Plan
-    from newsposts_dagster.ingest.manual.clips import Offer, submit_clips
+    from newsposts_dagster.ingest.manual.clips import Offer
 
     if not title.strip():
         raise BadUsage("--video needs --title TEXT")
     with opened() as (home, db):
         plan = Plan(only=tuple(only), caption=caption, at=_time(at, home.config.zone) if at else None)
-        [added] = submit_clips(db, home.config, [Offer(file, title, key, description, plan)], BY)
+        [added] = submit_clips(db, home.config, actor(), [Offer(file, title, key, description, plan)])
     say(added.message)
     _warn_without_a_channel(home.config, f"review reopen {added.submission.item_hash[:8]}")
 
 
 def submit_batch(file: Path) -> None:
+    from newsposts_dagster.actions.submit import submit_clips
     from newsposts_dagster.ingest.manual.clip_sheet import read_clip_sheet
-    from newsposts_dagster.ingest.manual.clips import submit_clips
 
     batch = one_line(file.stem)
     with opened() as (home, db):
         sheet = read_clip_sheet(file, home.config.channels, home.config.zone)
-        added = submit_clips(db, home.config, sheet.offers, BY, batch)
+        added = submit_clips(db, home.config, actor(), sheet.offers, batch)
     new = sum(each.submission.queued for each in added)
     say(f'Added {count(new, "clip")} to the batch "{batch}"; {len(added) - new:,} known already.')
     for offer, each in zip(sheet.offers, added, strict=True):
@@ -80,22 +79,8 @@ def _warn_without_a_channel(config: "Config", reopen: str) -> None:
         say(f"if a run comes first, follow that with: newsposts {reopen} --as EDITOR")
 
 
-@contextmanager
-def _opened_batch(batch: str, editor: str | None = None) -> Iterator[tuple["Config", "Db", list[Any]]]:
-    from newsposts_dagster.content.clip import batch_items
-
-    with opened() as (home, db):
-        if editor is not None:
-            home.config.require_editor(editor)
-        yield home.config, db, batch_items(db, batch)
-
-
-def _waiting(items: list[Any]) -> list[Any]:
-    return [item for item in items if item.status == "pending_approval"]
-
-
 def _standing(db: "Db", batch: str) -> str:
-    from newsposts_dagster.content.clip import batch_items
+    from newsposts_dagster.store.clips import batch_items
 
     statuses = Counter(item.status.replace("_", " ") for item in batch_items(db, batch))
     return f'Batch "{batch}": {", ".join(f"{number:,} {status}" for status, number in statuses.items())}.'
@@ -104,7 +89,7 @@ def _standing(db: "Db", batch: str) -> str:
 @app.command("list")
 def list_batches() -> None:
     """List the batches."""
-    from newsposts_dagster.content.clip import batches
+    from newsposts_dagster.store.clips import batches
 
     with opened() as (_, db):
         print_table(["batch", "clips", "waiting for a decision"], batches(db), "No batch has been submitted.")
@@ -113,59 +98,54 @@ def list_batches() -> None:
 @app.command()
 def show(batch: Batch) -> None:
     """Show the file and the exact captions of each clip that waits for a decision."""
-    from newsposts_dagster.actions.last_shown import mark_printed
+    from newsposts_dagster.store.clips import batch_items
+    from newsposts_dagster.store.reviews import mark_printed
 
-    with _opened_batch(batch) as (config, db, items):
-        for item in _waiting(items):
-            show_review(db, config, item.revision_id)
-            mark_printed(db, [item.revision_id])
+    with opened() as (home, db):
+        waiting = [item.revision_id for item in batch_items(db, batch) if item.status == "pending_approval"]
+        for revision_id in filter(None, waiting):
+            show_review(db, home.config, revision_id)
+            mark_printed(db, [revision_id])
             say("")
         say(_standing(db, batch))
-    if _waiting(items):
+    if waiting:
         say(f"Next: newsposts batch approve {quote(batch)} --as EDITOR")
 
 
-def _decide(batch: str, editor: str, verdict: Any, note: str | None = None) -> None:
-    from newsposts_dagster.actions.decide import decide
-    from newsposts_dagster.actions.last_shown import last_seen
-    from newsposts_dagster.publishing.schedule import plan
-
-    refusals = []
-    with _opened_batch(batch, editor) as (config, db, items):
-        for item in _waiting(items):
-            try:
-                seen = last_seen(db, item.item_hash, editor) if verdict == "approved" else item.revision_id
-                if seen is None:
-                    raise Refused(f"it has not been shown; run newsposts batch show {quote(batch)}")
-                decide(db, config, actor(editor), item.item_hash, verdict, revision_id=seen, note=note)
-            except Refused as refusal:
-                refusals.append(f"{item.item_hash[:8]} was not {verdict}: {refusal}")
-        for name in config.channels:
-            plan(db, config, name)
-        say(f"{verdict.capitalize()} {count(len(_waiting(items)) - len(refusals), 'clip')}. {_standing(db, batch)}")
-    if refusals:
-        raise Refused("\n".join(refusals))
+def _report(db: "Db", batch: str, verdict: str, results: "BatchDecisions") -> None:
+    refused = {item: result for item, result in results.items() if isinstance(result, Refused)}
+    say(f"{verdict.capitalize()} {count(len(results) - len(refused), 'clip')}. {_standing(db, batch)}")
+    if refused:
+        lines = (f"{item[:8]} was not {verdict}: {words(why, batch=quote(batch))}" for item, why in refused.items())
+        raise Refused("\n".join(lines))
 
 
 @app.command()
 def approve(batch: Batch, editor: Editor) -> None:
     """Approve each waiting clip, as batch show last showed it."""
-    _decide(batch, editor, "approved")
+    from newsposts_dagster.actions.decide import approve_batch
+    from newsposts_dagster.publishing.schedule import plan
+
+    with opened() as (home, db):
+        results = approve_batch(db, home.config, actor(editor), batch)
+        for name in home.config.channels:
+            plan(db, home.config, name)
+        _report(db, batch, "approved", results)
 
 
 @app.command()
-def reject(batch: Batch, editor: Editor, reason: Annotated[str | None, typer.Option(metavar="TEXT")] = None) -> None:
+def reject(batch: Batch, editor: Editor, reason: Reason = None) -> None:
     """Reject each waiting clip."""
-    _decide(batch, editor, "rejected", reason)
+    from newsposts_dagster.actions.decide import reject_batch
+
+    with opened() as (home, db):
+        _report(db, batch, "rejected", reject_batch(db, home.config, actor(editor), batch, reason))
 
 
 @app.command()
 def reopen(batch: Batch, editor: Editor) -> None:
     """Give each clip that timed out, or could not be drafted, a fresh card."""
-    from newsposts_dagster.actions import revise
+    from newsposts_dagster.actions.revise import reopen_batch
 
-    with _opened_batch(batch, editor) as (config, db, items):
-        missed = [item for item in items if item.status in ("timed_out", "failed", "filtered")]
-        for item in missed:
-            revise.reopen(db, config, actor(editor), item.item_hash)
-        say(f"Reopened {count(len(missed), 'clip')}. {_standing(db, batch)}")
+    with opened() as (home, db):
+        say(f"Reopened {count(reopen_batch(db, home.config, actor(editor), batch), 'clip')}. {_standing(db, batch)}")

@@ -28,7 +28,7 @@ def _listen(sign_in: SignIn, answers: queue.Queue[str]) -> ThreadingHTTPServer |
         def log_message(self, format: str, *args: object) -> None:
             """The request line holds the code."""
 
-    address = urlsplit(sign_in.channel.redirect_url)
+    address = urlsplit(sign_in.page.redirect_url)
     if address.scheme != "http" or address.hostname not in ("localhost", "127.0.0.1"):
         return None
     try:
@@ -54,10 +54,10 @@ def visit(sign_in: SignIn) -> str:
             stack.enter_context(server)
             threading.Thread(target=server.serve_forever, daemon=True).start()
             stack.callback(server.shutdown)
-        say(f"Open this address and approve. The app must list {sign_in.channel.redirect_url} as a redirect URL.")
-        if advice := sign_in.channel.sign_in_advice:
+        say(f"Open this address and approve. The app must list {sign_in.page.redirect_url} as a redirect URL.")
+        if advice := sign_in.page.advice:
             say(advice)
-        say(f"\n{sign_in.url}\n")
+        say(f"\n{sign_in.page.url}\n")
         if server:
             say("If the browser ends on a page that does not load, paste that page's address here.")
         else:

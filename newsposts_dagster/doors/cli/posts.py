@@ -1,6 +1,6 @@
 """`posts`, `resolve`, `correct`, `retract`, `reschedule`, `pause` and `resume`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -13,28 +13,19 @@ from newsposts_dagster.doors.cli.session import (
     Editor,
     Item,
     Limit,
+    OptionalEditor,
+    acting_on,
     actor,
     chosen_time,
     database_errors_explained,
     home_path,
-    item_hash,
     opened,
 )
-
-if TYPE_CHECKING:
-    from newsposts_dagster.core.database import Db
-    from newsposts_dagster.runtime.home import Home
+from newsposts_dagster.doors.cli.wording import words
 
 app = typer.Typer()
 
 OneOrAll = Annotated[str | None, typer.Argument(metavar="[CHANNEL]", help="Default: every channel.")]
-Signed = Annotated[str | None, typer.Option("--as", metavar="EDITOR", help="Who does it, for other editors to see.")]
-
-
-def _catch_up(home: "Home", db: "Db") -> None:
-    from newsposts_dagster.publishing.renaming import catch_up
-
-    catch_up(home.store, db, home.config)
 
 
 @app.command()
@@ -49,7 +40,12 @@ def posts(as_json: AsJson = False, limit: Limit = None) -> None:
         return
     cells = (
         (
-            *(row.item_hash[:8], row.channel, row.state, home.config.local(row.published_at or row.due_at)),
+            *(
+                row.item_hash[:8],
+                row.channel,
+                row.state,
+                (at := row.published_at or row.due_at) and home.config.local(at),
+            ),
             *(shorten(one_line(row.final_text), 60), row.error or row.url),
         )
         for row in reversed(rows)
@@ -67,18 +63,14 @@ def resolve(
     drop: Annotated[bool, typer.Option("--drop", help="Give it up.")] = False,
 ) -> None:
     """Settle a post that is needs_person or failed."""
-    from newsposts_dagster.actions.resolve import resolve as settle
+    from newsposts_dagster.actions import resolve as actions
     from newsposts_dagster.channels.outcomes import Posted
 
     if sum((bool(posted), resend, drop)) != 1:
         raise BadUsage("give exactly one of --posted ID, --resend and --drop")
-    with opened() as (home, db):
-        _catch_up(home, db)
-        action = Posted(one_line(posted)) if posted else None
-        post = settle(db, home.config, editor, item_hash(db, item), channel, action or ("resend" if resend else "drop"))
-    say(f"Post {post.name} is {'recorded as published' if posted else 'scheduled again' if resend else 'dropped'}.")
-    if resend and post.doubted:
-        say("Warning: the first send may have worked, so this can post a duplicate.")
+    how: actions.Resolution = Posted(one_line(posted)) if posted else "resend" if resend else "drop"
+    with acting_on(item, editor, posts=True) as story:
+        say(words(actions.resolve(*story, channel, how, warned=True)))  # by the help of --resend
 
 
 @app.command()
@@ -90,16 +82,11 @@ def correct(
     revision: Annotated[int | None, typer.Option(help="The revision that your text starts from.")] = None,
 ) -> None:
     """Change a post's text, live or scheduled. It needs no second approval."""
-    from newsposts_dagster.actions import correct as posts
+    from newsposts_dagster.actions import correct as actions
 
-    with opened() as (home, db):
-        _catch_up(home, db)
-        try:
-            receipt = posts.correct(db, home.config, actor(editor), item_hash(db, item), channel, text, revision)
-        except posts.CorrectedMeanwhile as late:
-            step = f"Start from that, and add --revision {late.latest.revision_id}"
-            raise Refused(f"{late}:\n\n{late.latest.text}\n\n{step}") from None
-    say(receipt.message)
+    with acting_on(item, editor, posts=True) as story:
+        receipt = actions.correct(*story, channel, text, revision)
+    say(words(receipt))
     for remark in receipt.remarks:
         say(f"! {remark}")
 
@@ -107,15 +94,14 @@ def correct(
 @app.command()
 def retract(item: Item, editor: Editor, channel: OneOrAll = None) -> None:
     """Delete a live post, or stop one that has not gone out."""
-    from newsposts_dagster.actions import correct as posts
+    from newsposts_dagster.actions import correct as actions
 
-    with opened() as (home, db):
-        _catch_up(home, db)
-        receipts = posts.retract(db, home.config, actor(editor), item_hash(db, item), channel)
-    for receipt in receipts:
-        if not receipt.refused:
-            say(receipt.message)
-    if refusals := [receipt.message for receipt in receipts if receipt.refused]:
+    with acting_on(item, editor, posts=True) as story:
+        results = actions.retract(*story, channel)
+    for result in results:
+        if not isinstance(result, Refused):
+            say(words(result))
+    if refusals := [words(result) for result in results if isinstance(result, Refused)]:
         raise Refused("\n".join(refusals))
 
 
@@ -127,30 +113,20 @@ def reschedule(
     at: Annotated[str, typer.Option(metavar="TIME", help="now, 18:30, 2027-03-01T09:00 or 90m from now.")],
 ) -> None:
     """Give a scheduled post another time, whatever its story's age."""
-    from newsposts_dagster.actions import correct as posts
+    from newsposts_dagster.actions import correct as actions
 
-    with opened() as (home, db):
-        _catch_up(home, db)
-        time = chosen_time(at, home.config)
-        say(posts.reschedule(db, home.config, actor(editor), item_hash(db, item), channel, time).message)
-
-
-def _set_paused(channel: str | None, paused: bool, editor: str | None) -> None:
-    from newsposts_dagster.publishing.holds import set_paused
-
-    with opened() as (home, db):
-        if not paused:  # nothing may delay a pause
-            _catch_up(home, db)
-        if editor:
-            home.config.require_editor(editor)
-        say(set_paused(db, home.config, channel, paused, editor))
+    with acting_on(item, editor, posts=True) as (db, config, who, found):
+        say(words(actions.reschedule(db, config, who, found, channel, chosen_time(at, config))))
 
 
 @app.command()
-def pause(channel: OneOrAll = None, editor: Signed = None) -> None:
+def pause(channel: OneOrAll = None, editor: OptionalEditor = None) -> None:
     """Stop sending. Approved posts wait, until their story passes max_age. Works even if the config is broken."""
+    from newsposts_dagster.actions import operate
+
     try:
-        _set_paused(channel, True, editor)
+        with opened() as (home, db):
+            say(words(operate.pause(db, home.config, actor(editor), channel)))
     except BadUsage as fault:
         from newsposts_dagster.runtime.emergency_stop import pause_without_config
 
@@ -159,6 +135,11 @@ def pause(channel: OneOrAll = None, editor: Signed = None) -> None:
 
 
 @app.command()
-def resume(channel: OneOrAll = None, editor: Signed = None) -> None:
+def resume(channel: OneOrAll = None, editor: OptionalEditor = None) -> None:
     """Start sending again. A channel that was paused on its own outlasts a pause of every channel."""
-    _set_paused(channel, False, editor)
+    from newsposts_dagster.actions import operate
+    from newsposts_dagster.publishing.renaming import catch_up
+
+    with opened() as (home, db):
+        catch_up(home.store, db, home.config)
+        say(words(operate.resume(db, home.config, actor(editor), channel)))

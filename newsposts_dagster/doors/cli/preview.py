@@ -14,7 +14,7 @@ from newsposts_dagster.doors.cli.session import AsJson, opened
 
 if TYPE_CHECKING:
     from newsposts_dagster.content.draft import Draft
-    from newsposts_dagster.drafting.preview import Preview
+    from newsposts_dagster.drafting.preview import Comparison
 
 app = typer.Typer()
 
@@ -73,7 +73,7 @@ def _sum(costs: Iterable[float | None]) -> float | None:
     return None if None in parts else sum(filter(None, parts))
 
 
-def _row(found: "Preview") -> Row:
+def _row(found: "Comparison") -> Row:
     stored, current = found.stored, found.current
     return {
         "item_hash": found.story.item_hash,

@@ -7,7 +7,17 @@ import typer
 from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.text import count
 from newsposts_dagster.doors.cli.output import print_json, print_table, say
-from newsposts_dagster.doors.cli.session import AsJson, Editor, Item, actor, chosen_time, item_hash, opened
+from newsposts_dagster.doors.cli.session import (
+    AsJson,
+    Editor,
+    Item,
+    Reason,
+    acting_on,
+    actor,
+    chosen_time,
+    item_hash,
+    opened,
+)
 
 if TYPE_CHECKING:
     from newsposts_dagster.config import Config
@@ -51,8 +61,8 @@ def show_review(db: "Db", config: "Config", revision_id: int) -> None:
 @app.command("list")
 def list_waiting(as_json: AsJson = False) -> None:
     """List the drafts that wait for a decision."""
-    from newsposts_dagster.actions.last_shown import mark_printed
     from newsposts_dagster.review.view import open_reviews
+    from newsposts_dagster.store.reviews import mark_printed
 
     with opened() as (home, db):
         reviews = open_reviews(db)
@@ -79,8 +89,8 @@ def list_waiting(as_json: AsJson = False) -> None:
 @app.command()
 def show(item: Item) -> None:
     """Show a story's exact text for each channel."""
-    from newsposts_dagster.actions.last_shown import mark_printed
     from newsposts_dagster.reports.trail import find_item
+    from newsposts_dagster.store.reviews import mark_printed
 
     with opened() as (home, db):
         found = find_item(db, item)
@@ -107,41 +117,27 @@ def approve(
     ] = None,
 ) -> None:
     """Approve a story's drafts. They go out with the next run, or at once under up."""
-    from newsposts_dagster.actions.decide import decide
-    from newsposts_dagster.actions.last_shown import taken_as_seen
+    from newsposts_dagster.actions import decide
     from newsposts_dagster.publishing.schedule import expire_stale, plan
     from newsposts_dagster.review.source_change import printed_version
 
-    with opened() as (home, db):
-        config = home.config
-        options: dict[str, Any] = {"only": only or (), "send_at": chosen_time(at, config) if at else None}
-        found = item_hash(db, item)
-        seen = taken_as_seen(db, found, editor) if revision is None else revision
-        decision = decide(
-            db,
-            config,
-            actor(editor),
-            found,
-            "approved",
-            revision_id=seen,
-            verified=verified or (),
-            source_seen=printed_version(db, found),
-            **options,
-        )
-        expire_stale(db, config)
+    with acting_on(item, editor) as (db, config, who, found):
+        time = chosen_time(at, config) if at else None
+        approval = decide.Approval(only or None, time, verified=verified or (), source_seen=printed_version(db, found))
+        decision = decide.approve(db, config, who, found, revision, approval)
+        expire_stale(db, config)  # the dispatcher's next steps, so that the times shown are the real ones
         for name in decision.approved.keys() & config.channels.keys():
             plan(db, config, name)
         show_review(db, config, decision.revision_id)
 
 
 @app.command()
-def reject(item: Item, editor: Editor, reason: Annotated[str | None, typer.Option(metavar="TEXT")] = None) -> None:
+def reject(item: Item, editor: Editor, reason: Reason = None) -> None:
     """Reject a story."""
-    from newsposts_dagster.actions.decide import decide
+    from newsposts_dagster.actions import decide
 
-    with opened() as (home, db):
-        decision = decide(db, home.config, actor(editor), item_hash(db, item), "rejected", note=reason)
-        show_review(db, home.config, decision.revision_id)
+    with acting_on(item, editor) as (db, config, who, found):
+        show_review(db, config, decide.reject(db, config, who, found, note=reason).revision_id)
 
 
 @app.command()
@@ -151,12 +147,8 @@ def edit(
     """Replace one channel's text. The new revision waits for approval."""
     from newsposts_dagster.actions import revise
 
-    with opened() as (home, db):
-        show_review(
-            db,
-            home.config,
-            revise.edit(db, home.config, actor(editor), item_hash(db, item), {channel: text}),
-        )
+    with acting_on(item, editor) as (db, config, who, found):
+        show_review(db, config, revise.edit(db, config, who, found, {channel: text}))
 
 
 @app.command()
@@ -164,9 +156,8 @@ def retitle(item: Item, editor: Editor, title: Annotated[str, typer.Option(metav
     """Replace a clip's title. The new revision waits for approval."""
     from newsposts_dagster.actions import revise
 
-    with opened() as (home, db):
-        revision_id = revise.retitle(db, home.config, actor(editor), item_hash(db, item), title)
-        show_review(db, home.config, revision_id)
+    with acting_on(item, editor) as (db, config, who, found):
+        show_review(db, config, revise.retitle(db, config, who, found, title))
 
 
 @app.command()
@@ -183,7 +174,6 @@ def redraft(
     if pending == bool(item):
         raise BadUsage("give either ITEM or --pending")
     with opened() as (home, db):
-        home.config.require_editor(editor)
         hashes = [item_hash(db, item)] if item else [review.item_hash for review in open_reviews(db)]
         for each in hashes:
             revise.redraft(db, home.config, actor(editor), each, note)
@@ -195,9 +185,9 @@ def reopen(item: Item, editor: Editor) -> None:
     """Give any unposted story a fresh card, whatever its age."""
     from newsposts_dagster.actions import revise
 
-    with opened() as (home, db):
-        if revision_id := revise.reopen(db, home.config, actor(editor), item_hash(db, item)):
-            show_review(db, home.config, revision_id)
+    with acting_on(item, editor) as (db, config, who, found):
+        if revision_id := revise.reopen(db, config, who, found):
+            show_review(db, config, revision_id)
         else:
             say("It will be drafted by the next run, or at once under up.")
 

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 Item = Annotated[str, typer.Argument(metavar="ITEM", help="An item's hash, or a unique prefix of it.")]
 Editor = Annotated[str, typer.Option("--as", metavar="EDITOR", help="The editor's name in the config.")]
+OptionalEditor = Annotated[str | None, typer.Option("--as", metavar="EDITOR", help="Who does it, for the record.")]
+Reason = Annotated[str | None, typer.Option(metavar="TEXT")]
 Limit = Annotated[
     int | None, typer.Option(min=1, max=10**9, help="How many of the newest. Default: 50, or all with --json.")
 ]
@@ -64,13 +66,24 @@ def opened(path: Path | None = None, *, tell_of_hold: bool = True) -> Iterator[t
 def item_hash(db: "Db", given: str) -> str:
     from newsposts_dagster.reports.trail import find_item
 
-    return str(find_item(db, given).item_hash)
+    return find_item(db, given).item_hash
 
 
-def actor(editor: str) -> "Actor":
+def actor(editor: str | None = None) -> "Actor":
     from newsposts_dagster.actions.access import Actor
 
     return Actor("command line", editor)
+
+
+@contextmanager
+def acting_on(item: str, editor: str, *, posts: bool = False) -> Iterator[tuple["Db", "Config", "Actor", str]]:
+    """The first arguments of an action on one item. `posts` first follows any channel that the config has renamed."""
+    with opened() as (home, db):
+        if posts:
+            from newsposts_dagster.publishing.renaming import catch_up
+
+            catch_up(home.store, db, home.config)
+        yield db, home.config, actor(editor), item_hash(db, item)
 
 
 def chosen_time(given: str, config: "Config") -> datetime:

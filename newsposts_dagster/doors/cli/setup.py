@@ -1,4 +1,4 @@
-"""`init` and `doctor`."""
+"""`init`, `doctor`, `connect` and `signin`."""
 
 import json
 import sys
@@ -12,7 +12,7 @@ from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.secrets import redact
 from newsposts_dagster.core.text import count, one_line
 from newsposts_dagster.doors.cli.output import print_table, say
-from newsposts_dagster.doors.cli.session import home_path, opened
+from newsposts_dagster.doors.cli.session import actor, home_path, opened
 
 app = typer.Typer()
 
@@ -118,3 +118,48 @@ def doctor() -> None:
     found += [Diagnosis("needs attention", "warning", one_line(str(problem))) for problem in problems]
     print_table(["", "what", "detail"], ((d.level, d.subject, d.detail) for d in found), "")
     raise typer.Exit(any(diagnosis.level == "broken" for diagnosis in found))
+
+
+@app.command()
+def connect(name: Annotated[str, typer.Argument(metavar="CHANNEL", help="The channel's name in the config.")]) -> None:
+    """Sign in to a channel's account, or check the credential in its settings. Nothing is posted."""
+    from newsposts_dagster.core.settings import suggest
+    from newsposts_dagster.doors.cli.oauth_redirect import visit
+    from newsposts_dagster.publishing.connect import connect
+    from newsposts_dagster.publishing.doctor import examine_channel
+    from newsposts_dagster.store.holds import retry_held_now
+
+    with opened() as (home, db):
+        if (channel := home.config.channels.get(name)) is None:
+            raise Refused(f'there is no channel "{name}"; {suggest(name, home.config.channels)}')
+        if channel.cannot_sign_in:
+            say(channel.cannot_sign_in)
+        else:
+            connect(home.store, db, name, channel, visit)
+            say("Signed in. The tokens are stored, encrypted, in the database.")
+        for found in examine_channel(home.store, name, channel):
+            if found.level == "broken":
+                raise Refused(f'channel "{name}": {found.detail}')
+            say(f"{'Connected to' if found.level == 'ok' else 'Warning:'} {found.detail}")
+        retry_held_now(db)
+
+
+@app.command()
+def signin(
+    editor: Annotated[str, typer.Argument(metavar="EDITOR", help="The editor's name in the config.")],
+    email: Annotated[bool, typer.Option("--email", help="Send it to the editor's address instead.")] = False,
+) -> None:
+    """Print a link that signs an editor in to the desk."""
+    from newsposts_dagster.actions.operate import mail_sign_in, sign_in
+    from newsposts_dagster.core.clock import spell
+    from newsposts_dagster.core.signin import LINK_LIFETIME
+    from newsposts_dagster.doors.desk.address import address_file, desk_url
+
+    with opened() as (home, db):
+        if email:
+            say(f"Sent a link to {mail_sign_in(db, home.config, actor(editor), home.store)}.")
+        else:
+            say(sign_in(db, home.config, actor(editor), home.store, desk_url(home)))
+    say(f"For {spell(LINK_LIFETIME)}, whoever opens it can decide as {editor}.", sys.stderr)
+    if not address_file(home).exists():
+        say("The desk is not running here; start it with newsposts up.", sys.stderr)

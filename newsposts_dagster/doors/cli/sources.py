@@ -19,7 +19,7 @@ def sources(as_json: AsJson = False) -> None:
     """Show each source's health."""
     from newsposts_dagster.core.clock import now, spell
     from newsposts_dagster.ingest import health
-    from newsposts_dagster.ingest.poll import known_sources
+    from newsposts_dagster.ingest.source_state import known_sources
 
     with opened() as (home, db):
         config = home.config

@@ -1,6 +1,6 @@
 """`status`, `items` and `why`."""
 
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
 
@@ -52,14 +52,13 @@ def items(
     status: Annotated[str | None, typer.Option(help="Only items with this status.")] = None,
 ) -> None:
     """List every story seen, with its status and the reason for it."""
-    from newsposts_dagster.core.database import scalar
     from newsposts_dagster.core.settings import suggest
     from newsposts_dagster.reports.status import list_items
+    from newsposts_dagster.store.item_reasons import ItemStatus
 
+    if status is not None and status not in (known := get_args(ItemStatus)):
+        raise BadUsage(f'there is no status "{status}"; {suggest(status, known)}')
     with opened() as (_, db):
-        known = scalar(db, "SELECT enum_range(NULL::item_status)::text[]")
-        if status not in (None, *known):
-            raise BadUsage(f'there is no status "{status}"; {suggest(str(status), known)}')
         rows = list_items(db, limit or (None if as_json else ROWS_SHOWN), status)
     if as_json:
         print_json([row._asdict() for row in rows])
@@ -73,9 +72,9 @@ def items(
 @app.command()
 def why(item: Annotated[str, typer.Argument(metavar="ITEM_OR_URL")]) -> None:
     """Show one story's whole trail, from its source to its posts."""
-    from newsposts_dagster.content.clip import load_clip
     from newsposts_dagster.reports.score import explain_score
     from newsposts_dagster.reports.trail import find_item, trail
+    from newsposts_dagster.store.clips import load_clip
 
     with opened() as (home, db):
         found = find_item(db, item)

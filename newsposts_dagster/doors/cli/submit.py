@@ -9,7 +9,7 @@ from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.core.text import count
 from newsposts_dagster.doors.cli import clips
 from newsposts_dagster.doors.cli.output import say
-from newsposts_dagster.doors.cli.session import opened
+from newsposts_dagster.doors.cli.session import OptionalEditor, actor, opened
 
 app = typer.Typer()
 
@@ -20,9 +20,7 @@ def submit(
     article: Annotated[
         Path | None, typer.Option(metavar="FILE.md", help="An article that a person wrote, in Markdown.")
     ] = None,
-    editor: Annotated[
-        str | None, typer.Option("--as", metavar="EDITOR", help="Who submits it: an editor's name in the config.")
-    ] = None,
+    editor: OptionalEditor = None,
     video: Annotated[Path | None, typer.Option(metavar="FILE", help="A clip: a video, or a JPEG image.")] = None,
     title: Annotated[str, typer.Option(metavar="TEXT", help="The clip's title.")] = "",
     key: Annotated[str, typer.Option("--key", metavar="KEY", help="Your name for the clip. Default: its hash.")] = "",
@@ -48,29 +46,21 @@ def submit(
     elif article:
         _submit_article(article, editor)
     else:
-        _submit_story(url or "", editor)
+        from newsposts_dagster.actions.submit import submit_link
+
+        with opened() as (home, db):
+            say(submit_link(db, home.config, actor(editor), url or "").message)
 
 
 def _submit_article(file: Path, editor: str | None) -> None:
-    from newsposts_dagster.drafting.articles.markdown_file import read_manuscript
-    from newsposts_dagster.drafting.articles.submit import submit_article
+    from newsposts_dagster.actions.submit import submit_article
+    from newsposts_dagster.drafting.articles.markdown_file import read_article_file
 
     if editor is None:
         raise BadUsage("--article needs --as EDITOR, since the record names who submitted it")
-    manuscript = read_manuscript(file)
+    article = read_article_file(file)
     with opened() as (home, db):
-        say(submit_article(db, home.config, manuscript, editor))
-
-
-def _submit_story(url: str, editor: str | None) -> None:
-    from newsposts_dagster.ingest.manual.submit import submit as submit_story
-
-    with opened() as (home, db):
-        if editor is not None:
-            home.config.require_editor(editor)
-        if not home.config.channels:
-            raise BadUsage("newsposts.yaml has no channels, so nothing could be drafted; add one first")
-        say(submit_story(db, home.config, url, by=editor or "the command line", trusted=True).message)
+        say(submit_article(db, home.config, actor(editor), article))
 
 
 @app.command("import")
@@ -78,14 +68,12 @@ def import_(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A list of links, or a CSV, of up to 50 MB.")],
 ) -> None:
     """Mark links as already posted by another tool, so that none is offered again."""
-    from newsposts_dagster.ingest.feeds.private_links import without_any_secret
-    from newsposts_dagster.ingest.manual.import_links import import_links
+    from newsposts_dagster.actions.submit import import_posted
     from newsposts_dagster.ingest.manual.link_file import read_link_file
 
     found = read_link_file(file)
     with opened() as (home, db):
-        paid = [source for source in home.config.sources if source.secrets.certain]
-        stories = import_links(db, [without_any_secret(link, paid) for link in found.links], file.name)
+        stories = import_posted(db, home.config, actor(), found.links, file.name)
     say(f"Marked {count(stories['marked'], 'story', 'stories')} as already posted.")
     if stories["withdrawn"]:
         say(f"Withdrew {stories['withdrawn']:,} of them from the queue, review or the schedule.")

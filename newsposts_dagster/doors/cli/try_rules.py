@@ -9,7 +9,7 @@ import typer
 from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.secrets import redact
 from newsposts_dagster.core.text import explain
-from newsposts_dagster.doors.cli import try_duplicates, try_grounding
+from newsposts_dagster.doors.cli import try_checks
 from newsposts_dagster.doors.cli.output import print_json, print_table, say
 from newsposts_dagster.doors.cli.session import AsJson
 
@@ -17,8 +17,7 @@ if TYPE_CHECKING:
     from newsposts_dagster.ingest.feeds.parser import Feed
 
 app = typer.Typer(help="Run one rule on given input, with default settings.")
-app.add_typer(try_duplicates.app)
-app.add_typer(try_grounding.app)
+app.add_typer(try_checks.app)
 
 
 def _read(source: str, base_url: str | None) -> "Feed":
@@ -74,7 +73,7 @@ def feed(
 def text(kind: str, as_json: AsJson = False) -> None:
     """Measure the text on standard input by a platform's rules."""
     from newsposts_dagster.channels.kinds import channel_class
-    from newsposts_dagster.content.text_rules import TextRules
+    from newsposts_dagster.channels.text_rules import TextRules
 
     try:
         rules = TextRules(kind=kind, limit=channel_class(kind).limit)
@@ -88,4 +87,4 @@ def text(kind: str, as_json: AsJson = False) -> None:
     if as_json:
         print_json({"length": length, "limit": rules.limit, "problems": problems})
     else:
-        say("\n".join([f"{length} of {rules.limit} {rules.platform.unit}", *problems]))
+        say("\n".join([f"{length} of {rules.limit} {rules.unit}", *problems]))

@@ -9,12 +9,15 @@ import webbrowser
 from pathlib import Path
 
 from newsposts_dagster.config import Config
-from newsposts_dagster.core.database import Db, scalar
+from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.signin import signin_link
 from newsposts_dagster.doors.cli.output import say
 from newsposts_dagster.doors.desk.address import desk_url
+from newsposts_dagster.reports.schedule import last_event_id, published_after
 from newsposts_dagster.review.view import load_reviews
 from newsposts_dagster.runtime.home import Home
+from newsposts_dagster.store.alerts import alerts_after
+from newsposts_dagster.store.reviews import select_reviews
 
 
 def _command(home: Path) -> str:
@@ -35,7 +38,7 @@ class Announcer:
         self._demo = demo
         self._links = {e.name: signin_link(home.store, db, desk_url(home), e.name) for e in home.config.editors}
         self._revision = self._alert = 0
-        self._attempt = scalar(db, "SELECT coalesce(max(id), 0) FROM publish_attempts")
+        self._attempt = last_event_id(db)
 
     def ready(self) -> None:
         say()
@@ -48,9 +51,7 @@ class Announcer:
             threading.Thread(target=webbrowser.open, args=[*self._links.values()][:1], daemon=True).start()
 
     def tick(self, db: Db, config: Config) -> None:
-        waiting = db.execute(
-            "SELECT revision_id FROM reviews WHERE closed_at IS NULL AND revision_id > %s", [self._revision]
-        )
+        waiting = select_reviews(db, "closed_at IS NULL AND revision_id > %s", [self._revision])
         if ids := [row.revision_id for row in waiting]:
             self._revision = max(ids)
             for review in load_reviews(db, ids):
@@ -60,20 +61,10 @@ class Announcer:
                 if config.editors and not config.slack:
                     name = shlex.quote(config.editors[0].name)
                     say(f"  at the desk, or: {self._command} review approve {review.item_hash[:8]} --as {name}")
-        for post in db.execute(
-            """SELECT a.id, p.channel, p.url, i.title
-               FROM publish_attempts a JOIN publish_log p ON p.id = a.post_id JOIN items i USING (item_hash)
-               WHERE a.id > %s AND a.event IN ('posted', 'found') AND p.state = 'published' ORDER BY a.id""",
-            [self._attempt],
-        ):
-            self._attempt = post.id
+        for post in published_after(db, self._attempt):
+            self._attempt = post.event_id
             url = post.url if (post.url or "").startswith("http") else f"{self._desk}/outbox/{post.channel}/"
             say(f"\nPublished to {post.channel}: {post.title}\n  {url}")
-        # Each side of the OR is spelled as its partial index is.
-        for alert in db.execute(
-            """SELECT * FROM alerts WHERE id > %s AND cleared_at IS NULL
-               AND (NOT notice OR notice AND raised_at > now() - interval '1 minute') ORDER BY id""",
-            [self._alert],
-        ):
+        for alert in alerts_after(db, self._alert):
             self._alert = alert.id
             say(f"\n{alert.message}")

@@ -1,4 +1,4 @@
-"""`backup`, `restore`, `release` and `erase`."""
+"""`backup`, `restore`, `release`, `erase` and `rename`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,9 +8,13 @@ import typer
 from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.core.text import count
 from newsposts_dagster.doors.cli.output import say
-from newsposts_dagster.doors.cli.session import opened
+from newsposts_dagster.doors.cli.session import actor, opened
 
 app = typer.Typer()
+rename = typer.Typer(help="Carry the history of a channel or a source over to its new name.")
+
+Old = Annotated[str, typer.Argument(metavar="OLD")]
+New = Annotated[str, typer.Argument(metavar="NEW")]
 
 AFTER_RESTORE = """\
 This database does not know about later posts. So every channel is paused, unfinished posts need a person,
@@ -51,12 +55,12 @@ def release(
     ] = False,
 ) -> None:
     """End the hold on a database that may be a copy, or may have gone back in time."""
-    from newsposts_dagster.store.copies import release_moved, release_restored
+    from newsposts_dagster.actions import operate
 
     if moved == restored:
         raise BadUsage("say which it is, with either --moved or --restored; see newsposts release --help")
     with opened(tell_of_hold=False) as (home, db):
-        (release_moved if moved else release_restored)(home.store, db)
+        operate.release(db, home.config, actor(), home.store, moved=moved)
     say("Released. Open cards and scheduled posts carry on." if moved else f"Released.\n{AFTER_RESTORE}")
 
 
@@ -66,10 +70,36 @@ def erase(
     addresses: Annotated[list[str] | None, typer.Argument(help="Their Slack id and email address.")] = None,
 ) -> None:
     """Replace a former editor's name, Slack id and email throughout the record. Stop newsposts up first."""
-    from newsposts_dagster.actions.erase import erase_editor
+    from newsposts_dagster.actions import operate
     from newsposts_dagster.runtime.up.supervisor import only_up
 
     with opened() as (home, db), only_up(home.store.folder):
-        alias, changed = erase_editor(db, home.config, name, addresses or [])
+        alias, changed = operate.erase(db, home.config, actor(), name, addresses or [])
     say(f'The record now says "{alias}", in {count(changed, "place")}.')
     say("Slack, published pages and backups are unchanged.")
+
+
+@rename.command()
+def channel(old: Old, new: New) -> None:
+    """Its posts, open drafts, pause and tokens move to NEW. If the config still says OLD, that is changed too."""
+    from newsposts_dagster.actions.operate import rename_channel
+    from newsposts_dagster.config import CONFIG_FILE
+    from newsposts_dagster.publishing.config_changes import note_config
+    from newsposts_dagster.runtime.config_edit import rename_channel_in_config
+
+    with opened() as (home, db):
+        config = home.config
+        if old in config.channels and new not in config.channels:
+            note_config(db, config)
+            config = rename_channel_in_config(home.path, config, old, new)
+            say(f'Changed "{old}" to "{new}" in {CONFIG_FILE}.')
+        say(rename_channel(db, config, actor(), home.store, old, new))
+
+
+@rename.command()
+def source(old: Old, new: New) -> None:
+    """Its stories, health and place in the feed move to NEW."""
+    from newsposts_dagster.actions.operate import rename_source
+
+    with opened() as (home, db):
+        say(rename_source(db, home.config, actor(), old, new))

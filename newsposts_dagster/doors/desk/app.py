@@ -22,11 +22,13 @@ from newsposts_dagster.core.text import explain, printable
 from newsposts_dagster.doors.desk.files import file_route
 from newsposts_dagster.doors.desk.forms import read_form
 from newsposts_dagster.doors.desk.guard import Guard
-from newsposts_dagster.doors.desk.pages import Onward, Page, Visit, root_of
+from newsposts_dagster.doors.desk.pages import Page, RedirectWithNews, Visit, root_of
 from newsposts_dagster.doors.desk.sessions import Sessions
 from newsposts_dagster.doors.desk.templating import STATIC, templates
+from newsposts_dagster.doors.desk.wording import words
 from newsposts_dagster.runtime.health.monitor import anonymous_health
 from newsposts_dagster.runtime.home import Home
+from newsposts_dagster.store.desk_sessions import is_open
 
 log = logging.getLogger(__name__)
 
@@ -83,7 +85,7 @@ class Desk:
         news = self._sessions.news(request) if request.method == "GET" else None
         try:
             with home.store.connect() as db:  # a new one each time, so a restart of Postgres leaves nothing stale
-                if not self._sessions.is_open(db, session):
+                if not is_open(db, session.id):
                     return self._signed_out()
                 visit = Visit(
                     *(home, db, session.editor, session.csrf, session.id, home.config.dagster_url or self._dagster_url),
@@ -98,13 +100,13 @@ class Desk:
                 except NewspostsError as error:
                     status = 409 if request.method == "POST" else 404
                     heading = "Nothing was changed" if request.method == "POST" else "Not found"
-                    response = visit.render("notice.html", status, heading=heading, detail=str(error), form=form)
+                    response = visit.render("notice.html", status, heading=heading, detail=words(error), form=form)
         except psycopg.OperationalError:
             return self._notice(503, *DATABASE_AWAY, form)
         except Exception as error:
             log.error("The desk failed at %s: %s", explain(request.url.path), explain(repr(error)))
             return self._notice(500, "Something went wrong", "The cause is in the output of newsposts up.", form)
-        if isinstance(response, Onward):
+        if isinstance(response, RedirectWithNews):
             self._sessions.set_news(response, response.news or news)
         elif news and isinstance(response, HTMLResponse):
             self._sessions.set_news(response, None)

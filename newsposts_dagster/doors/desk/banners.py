@@ -6,8 +6,7 @@ from newsposts_dagster.config import Config
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.reports.problems import Code, Problem, Severity
 from newsposts_dagster.runtime.health.monitor import known_problems
-from newsposts_dagster.runtime.up.config_watch import CONFIG_ALERT
-from newsposts_dagster.store import copies
+from newsposts_dagster.store.alerts import AlertCode
 
 
 @dataclass(frozen=True)
@@ -19,9 +18,9 @@ class Banners:
 def banners(db: Db, config: Config) -> Banners:
     found = Banners([], [])
     for problem in known_problems(db, config):
-        if (problem.code, problem.subject) == (Code.ALERT, CONFIG_ALERT):
+        if (problem.code, problem.subject) == (Code.ALERT, AlertCode.CONFIG):
             found.in_full.append(problem.summary)
-        elif (problem.code, problem.subject) == (Code.ALERT, copies.ALERT):
+        elif problem.code is Code.DATABASE_HELD:
             news = problem.summary.partition("\n")[0]  # the rest is for the command line
             found.in_full.append(f"{news} Whoever runs newsposts can release it.")
         elif problem.severity is not Severity.WARNING:

@@ -8,7 +8,7 @@ from newsposts_dagster.reports.sections import Row
 
 
 @dataclass(frozen=True)
-class Piece:
+class Segment:
     series: str
     start: float
     length: float
@@ -18,7 +18,7 @@ class Piece:
 class Column:
     start: float
     width: float
-    pieces: list[Piece]
+    pieces: list[Segment]
     words: str
     unknown: bool  # the true height is not known, and is at least this
 
@@ -31,12 +31,12 @@ class Chart:
     ends: tuple[str, str]
 
 
-def stack(values: Mapping[str, float], whole: float | None = None) -> list[Piece]:
+def stack(values: Mapping[str, float], whole: float | None = None) -> list[Segment]:
     """End to end, as parts of `whole` or of their sum."""
     pieces, start, whole = [], 0.0, whole or sum(values.values())
     for series, value in values.items():
         if value:
-            pieces.append(Piece(series, round(start, 2), round(100 * value / whole, 2)))
+            pieces.append(Segment(series, round(start, 2), round(100 * value / whole, 2)))
             start += 100 * value / whole
     return pieces
 

@@ -8,12 +8,12 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from newsposts_dagster.content.clip import load_clip
 from newsposts_dagster.content.media import CHUNK, PRUNED, Media, is_stored, read_media
 from newsposts_dagster.content.media_links import PATH, linked_file
 from newsposts_dagster.core.database import Store
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.doors.desk.pages import Pages, Visit
+from newsposts_dagster.store.clips import load_clip
 
 pages = Pages()
 

@@ -29,6 +29,8 @@ from newsposts_dagster.runtime.home import Home
 
 Page = Callable[..., Response]
 
+NO_ACTION = "the form names no action; reload the page"
+
 
 class Pages:
     def __init__(self) -> None:
@@ -50,7 +52,7 @@ def root_of(config: Config) -> str:
     return urlsplit(config.public_url or "").path.rstrip("/")
 
 
-class Onward(RedirectResponse):
+class RedirectWithNews(RedirectResponse):
     """A redirect, with news for the next page to show once."""
 
     def __init__(self, url: str, news: str | None, story: str | None) -> None:
@@ -80,8 +82,9 @@ class Visit:
         return self.home.config
 
     @property
-    def actor(self) -> Actor:
-        return Actor("desk", self.editor)
+    def acting(self) -> tuple[Db, Config, Actor]:
+        """The first arguments of every action."""
+        return self.db, self.config, Actor("desk", self.editor)
 
     def banners(self) -> Banners:
         return banners(self.db, self.config)
@@ -109,4 +112,4 @@ class Visit:
         return HTMLResponse(templates().get_template(template).render(given), status)
 
     def go(self, path: str, news: str | None = None, story: str | None = None) -> Response:
-        return Onward(root_of(self.config) + path, news, story)
+        return RedirectWithNews(root_of(self.config) + path, news, story)

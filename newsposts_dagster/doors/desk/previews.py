@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from newsposts_dagster.channels.article_links import following
+from newsposts_dagster.channels.drafts import edited_draft, problems_on
+from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.config import Config
 from newsposts_dagster.content.article import Article
 from newsposts_dagster.content.article_markup import parsed
-from newsposts_dagster.content.draft import Draft, edited_draft
-from newsposts_dagster.content.provenance import article_in
-from newsposts_dagster.content.text_rules import TextRules
+from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.doors.desk.highlights import Piece, marked, marked_again
 from newsposts_dagster.doors.desk.pages import Visit
@@ -34,7 +34,7 @@ class Preview:
     @property
     def article(self) -> Article | None:
         """As it is stored, or as it was typed if that is valid."""
-        return article_in(self.draft)
+        return self.draft.article
 
     @property
     def blocks(self) -> list[Any]:
@@ -56,11 +56,11 @@ def edits_in(form: Mapping[str, str], revision: Revision) -> dict[str, str]:
 def preview(config: Config, revision: Revision, name: str, edits: Mapping[str, str]) -> Preview:
     """`edits` holds the other channels' typed text too, since an article's slug is in the link of its posts."""
     draft = following(config.channels, revision.drafts, edits).get(name, revision.drafts[name])
-    channel, typed = config.channels.get(name), edits.get(name)
+    channel, typed, stored = config.channels.get(name), edits.get(name), TextRules.of_draft(draft)
     if typed is None or not is_changed(typed, draft):
-        problem = "; ".join(draft.problems_on(channel)) if channel else "this channel is no longer in the config"
-        return Preview(name, draft, draft.text, draft.rules.length(draft.text), draft.rules, problem or None)
-    rules = TextRules.of(channel) if channel else draft.rules
+        problem = "; ".join(problems_on(draft, channel)) if channel else "this channel is no longer in the config"
+        return Preview(name, draft, draft.text, stored.length(draft.text), stored, problem or None)
+    rules = TextRules.of(channel) if channel else stored
     try:
         if not channel:
             raise Refused("this channel is no longer in the config")

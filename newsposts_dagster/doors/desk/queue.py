@@ -1,47 +1,44 @@
 """The queue: one story at a time, and the decision on it."""
 
 from datetime import datetime
-from typing import Any
 
 from starlette.responses import Response
 
-from newsposts_dagster.actions.access import acting
-from newsposts_dagster.actions.decide import decide
-from newsposts_dagster.actions.edit_and_approve import edit_and_approve
+from newsposts_dagster.actions.decide import Approval, edit_and_approve, reject
 from newsposts_dagster.actions.revise import redraft
+from newsposts_dagster.actions.source_changes import is_held
 from newsposts_dagster.content.images import load_image
 from newsposts_dagster.content.provenance import verifiable
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import Refused
-from newsposts_dagster.core.text import one_line, shorten
-from newsposts_dagster.doors.desk.open_reviews import Sheet, open_sheet, waiting
-from newsposts_dagster.doors.desk.pages import Pages, Visit
+from newsposts_dagster.doors.desk.open_reviews import Sheet, open_sheet
+from newsposts_dagster.doors.desk.pages import NO_ACTION, Pages, Visit
 from newsposts_dagster.doors.desk.previews import edits_in, preview, shown_revision
 from newsposts_dagster.doors.desk.story import show_story
+from newsposts_dagster.doors.desk.wording import quoted, words
 from newsposts_dagster.drafting.backlog import backlog
+from newsposts_dagster.reports.story import QueuedStory, queued_stories
 from newsposts_dagster.reports.trail import find_item
-from newsposts_dagster.review.source_change import held_changes, load_changes
+from newsposts_dagster.review.source_change import held_changes
 from newsposts_dagster.store.revisions import Revision
 from newsposts_dagster.store.timetable import NO_SLOT
 
 pages = Pages()
 
-LONGEST_REMARK = 1000
-
 
 @pages.get("/")
 def queue(visit: Visit) -> Response:
-    stories = waiting(visit.db)
+    stories = queued_stories(visit.db)
     return _show(visit, open_sheet(visit, stories[0].item_hash) if stories else None, stories)
 
 
 @pages.get("/queue/{item}")
 def one_story(visit: Visit, item: str) -> Response:
     sheet = open_sheet(visit, item)
-    return _show(visit, sheet, waiting(visit.db)) if sheet else visit.go("/")
+    return _show(visit, sheet, queued_stories(visit.db)) if sheet else visit.go("/")
 
 
-def _show(visit: Visit, sheet: Sheet | None, stories: list[Any], error: str | None = None) -> Response:
+def _show(visit: Visit, sheet: Sheet | None, stories: list[QueuedStory], error: str | None = None) -> Response:
     hashes = [story.item_hash for story in stories]
     place = hashes.index(sheet.review.item_hash) if sheet and sheet.review.item_hash in hashes else -1
     return visit.render(
@@ -58,19 +55,19 @@ def _show(visit: Visit, sheet: Sheet | None, stories: list[Any], error: str | No
 
 
 @pages.post("/story/{item}/decide")
-def settle(visit: Visit, item: str) -> Response:
+def decide(visit: Visit, item: str) -> Response:
     story = find_item(visit.db, item)
     revision, error = shown_revision(visit, story.item_hash), None
     if visit.form.get("action") != "check":
         try:
-            news = _act(visit, revision, f"“{shorten(story.title, 70)}”")
+            news = _act(visit, revision, quoted(story.title))
         except Refused as refusal:
-            error = str(refusal)
+            error = words(refusal)
         else:
             following = visit.form.get("next", "")
             return visit.go(f"/queue/{following}" if following.isalnum() else "/", news, story.item_hash)
     if (sheet := open_sheet(visit, story.item_hash)) and sheet.typed:
-        return _show(visit, sheet, waiting(visit.db), error)
+        return _show(visit, sheet, queued_stories(visit.db), error)
     unsaved = {f"text:{name}": text for name, text in edits_in(visit.form, revision).items()}
     unsaved |= {name: visit.form.get(name, "") for name in ("reason", "note")}
     return show_story(visit, story.item_hash, error or "that draft is no longer waiting for a decision", unsaved)
@@ -78,7 +75,6 @@ def settle(visit: Visit, item: str) -> Response:
 
 def _act(visit: Visit, revision: Revision, title: str) -> str:
     """Returns what to tell the editor."""
-    db, config, actor, item_hash = visit.db, visit.config, visit.actor, revision.item_hash
     match visit.form.get("action"):
         case "approve":
             if visit.form.get("at"):  # without JavaScript, a closed panel keeps its time
@@ -89,44 +85,27 @@ def _act(visit: Visit, revision: Revision, title: str) -> str:
         case "now":
             return _approve(visit, revision, title, now())
         case "reject":
-            decide(db, config, actor, item_hash, "rejected", revision_id=revision.id, note=_remark(visit, "reason"))
+            reject(*visit.acting, revision.item_hash, revision.id, visit.form.get("reason"))
             return f"Rejected {title}."
         case "redraft":
-            with acting(db, config, actor, "redraft", item_hash, revision.id) as access:
-                access.require_open(revision.id)
-                redraft(db, config, actor, item_hash, _remark(visit, "note"))
+            redraft(*visit.acting, revision.item_hash, visit.form.get("note"), revision.id)
             return f"Asked for a new draft of {title}. It will come back to the queue."
-    raise Refused("the form names no action; reload the page")
-
-
-def _remark(visit: Visit, field: str) -> str | None:
-    if len(words := one_line(visit.form.get(field, ""))) > LONGEST_REMARK:
-        raise Refused(f"a {field} may be up to {LONGEST_REMARK:,} characters")
-    return words or None
+    raise Refused(NO_ACTION)
 
 
 def _approve(visit: Visit, revision: Revision, title: str, time: datetime | None) -> str:
-    db, config, actor, item_hash = visit.db, visit.config, visit.actor, revision.item_hash
-    if not (only := [name for name in revision.drafts if f"send:{name}" in visit.form]):
-        raise Refused("every channel is skipped; tick one, or reject the story")
+    only = [name for name in revision.drafts if f"send:{name}" in visit.form]
     ticked = [name for name in verifiable(revision.drafts[n] for n in only) if f"verified:{name}" in visit.form]
-    how: dict[str, Any] = {
-        "only": only,
-        "send_at": time,
-        "verified": ticked,
-        "source_seen": visit.number("source_seen"),
-    }
-    if texts := {name: text for name, text in edits_in(visit.form, revision).items() if name in only}:
-        decision = edit_and_approve(db, config, actor, item_hash, revision.id, texts, **how)
-    else:
-        decision = decide(db, config, actor, item_hash, "approved", revision_id=revision.id, **how)
-    if (change := load_changes(db, [item_hash]).get(item_hash)) and change.held:
-        return f"Approved {title}, but it is held: its source has changed since that page was shown."
-    when = f", to go out {config.local(time)}" if time and time > now() else ""
-    missed = ", ".join(name for name in only if name not in decision.approved)
-    return f"{'Edited and approved' if texts else 'Approved'} {title} for {', '.join(decision.approved)}{when}." + (
-        f" Skipped {missed}: {NO_SLOT}." if missed else ""
+    approval = Approval(only, time, verified=ticked, source_seen=visit.number("source_seen"))
+    decision = edit_and_approve(
+        *visit.acting, revision.item_hash, revision.id, edits_in(visit.form, revision), approval
     )
+    if is_held(visit.db, revision.item_hash):
+        return f"Approved {title}, but it is held: its source has changed since that page was shown."
+    did = "Approved" if decision.revision_id == revision.id else "Edited and approved"
+    when = f", to go out {visit.config.local(time)}" if time and time > now() else ""
+    skipped = f" Skipped {', '.join(decision.skipped)}: {NO_SLOT}." if decision.skipped else ""
+    return f"{did} {title} for {', '.join(decision.approved)}{when}.{skipped}"
 
 
 @pages.post("/story/{item}/measure")

@@ -10,11 +10,13 @@ from urllib.parse import urlsplit
 from starlette.requests import HTTPConnection
 from starlette.responses import Response
 
+from newsposts_dagster.actions.access import Actor, editor_name
 from newsposts_dagster.config import Config
-from newsposts_dagster.core.database import Db, Store, scalar
+from newsposts_dagster.core.database import Db, Store
 from newsposts_dagster.core.signin import Seal, link_tokens
 from newsposts_dagster.core.text import shorten
 from newsposts_dagster.doors.desk.guard import host_of
+from newsposts_dagster.store.desk_sessions import end_session, is_open, renew_session, start_session
 
 SESSION_LIFETIME = timedelta(days=14)
 NEWS_LIFETIME = timedelta(minutes=1)
@@ -22,14 +24,14 @@ LONGEST_NEWS = 600  # a cookie holds 4,096 bytes
 
 
 @dataclass(frozen=True)
-class Session:
+class DeskSession:
     editor: str
     csrf: str
     id: str
 
 
 def _is_editor(config: Config, name: str) -> bool:
-    return any(editor.name == name for editor in config.editors)
+    return editor_name(config, Actor("desk", name)) is not None
 
 
 class Sessions:
@@ -47,33 +49,27 @@ class Sessions:
         editor, path = self._links.read(token) or ("", "")
         return (editor, path) if _is_editor(config, editor) else None
 
-    def claimed(self, request: HTTPConnection, config: Config) -> Session | None:
+    def claimed(self, request: HTTPConnection, config: Config) -> DeskSession | None:
         """What the cookie says, which needs no database. It may have been signed out since."""
         editor, csrf, session_id = self._sessions.read(request.cookies.get(self._cookie, "")) or ("", "", "")
-        return Session(editor, csrf, session_id) if _is_editor(config, editor) else None
+        return DeskSession(editor, csrf, session_id) if _is_editor(config, editor) else None
 
-    @staticmethod
-    def is_open(db: Db, session: Session) -> bool:
-        return bool(scalar(db, "SELECT true FROM desk_sessions WHERE id = %s", [session.id]))
-
-    def of(self, request: HTTPConnection, config: Config) -> Session | None:
+    def of(self, request: HTTPConnection, config: Config) -> DeskSession | None:
         if not (session := self.claimed(request, config)):
             return None
         with self._store.connect() as db:
-            return session if self.is_open(db, session) else None
+            return session if is_open(db, session.id) else None
 
     def start(self, request: HTTPConnection, response: Response, config: Config, editor: str) -> None:
         """A second link carries on the browser's session, so other tabs' forms still work, and one Sign out ends it."""
         earlier = self.claimed(request, config)
         with self._store.connect() as db:
-            db.execute("DELETE FROM desk_sessions WHERE expires_at < now()")
-            renew = "UPDATE desk_sessions SET expires_at = now() + %s WHERE id = %s AND editor = %s"
-            if earlier and db.execute(renew, [SESSION_LIFETIME, earlier.id, editor]).rowcount:
+            earlier_id = earlier.id if earlier else None
+            if renew_session(db, earlier_id, editor, SESSION_LIFETIME) and earlier:
                 csrf, session_id = earlier.csrf, earlier.id
             else:
-                db.execute("DELETE FROM desk_sessions WHERE id = %s", [earlier and earlier.id])
-                begin = "INSERT INTO desk_sessions (editor, expires_at) VALUES (%s, now() + %s) RETURNING id::text"
-                csrf, session_id = secrets.token_urlsafe(24), scalar(db, begin, [editor, SESSION_LIFETIME])
+                end_session(db, earlier_id)
+                csrf, session_id = secrets.token_urlsafe(24), start_session(db, editor, SESSION_LIFETIME)
         public = urlsplit(config.public_url or "")
         response.set_cookie(
             self._cookie,
@@ -86,7 +82,7 @@ class Sessions:
         )
 
     def end(self, db: Db, session_id: str, response: Response) -> None:
-        db.execute("DELETE FROM desk_sessions WHERE id = %s", [session_id])
+        end_session(db, session_id)
         response.delete_cookie(self._cookie)
 
     def news(self, request: HTTPConnection) -> Any:

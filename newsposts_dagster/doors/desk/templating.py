@@ -12,6 +12,7 @@ from jinja2.runtime import Context
 from newsposts_dagster.core.clock import now, spell
 from newsposts_dagster.core.templates import load_templates
 from newsposts_dagster.core.text import count, shorten
+from newsposts_dagster.doors.stored_text import without_commands
 
 STATIC = Path(__file__).with_name("static")
 
@@ -21,9 +22,6 @@ _TONES = {
     **dict.fromkeys(("uncertain", "unknown", "timed_out", "expired", "flagged", "refused"), "warn"),
     **dict.fromkeys(("failed", "needs_person", "rejected", "retracted"), "bad"),
 }
-_COMMAND_HINT = re.compile(
-    r"(?:; (?:run|see|read the newer one with|to post it, run)|\. To [\w ]+:) newsposts .*| \(--at now\)"
-)
 
 
 @pass_context
@@ -46,10 +44,9 @@ def web_link(url: str | None) -> str | None:
     return url if url and url.lower().startswith(("http://", "https://")) else None
 
 
-def without_commands(message: str) -> str:
-    """A stage's message, less its advice for the command line: the desk has a button for that."""
-    words = _COMMAND_HINT.sub("", message)
-    return words[:1].upper() + words[1:] if not re.match(r"[0-9a-f]{8}\b", words) else f"Story {words}"
+def sentence(message: str) -> str:
+    words = without_commands(message)
+    return words[:1].upper() + words[1:]
 
 
 @functools.cache
@@ -68,7 +65,7 @@ def templates() -> Environment:
         counted=count,
         shorten=shorten,
         web_link=web_link,
-        without_commands=without_commands,
+        sentence=sentence,
         tone=lambda state: _TONES.get(state, ""),
         words=lambda name: str(name).replace("_", " "),
     )

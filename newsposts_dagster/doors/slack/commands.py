@@ -3,15 +3,26 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import datetime, timedelta
-from typing import Any
+from datetime import datetime
+from typing import cast
 
+from newsposts_dagster.actions.decide import Approval
+from newsposts_dagster.actions.operate import pause, resume
+from newsposts_dagster.actions.resolve import Resolution, resolve
+from newsposts_dagster.actions.revise import edit, redraft
+from newsposts_dagster.actions.source_changes import Choice, answer_source_change
+from newsposts_dagster.actions.submit import submit_link
 from newsposts_dagster.channels.outcomes import Posted
-from newsposts_dagster.core.clock import now, spell
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.text import one_line, shorten
-from newsposts_dagster.doors.slack.requests import Controls, Door, Settlement
+from newsposts_dagster.doors.slack.member import Member
 from newsposts_dagster.doors.slack.typed_text import as_typed, unfenced
+from newsposts_dagster.doors.slack.wording import submitted, words
+from newsposts_dagster.doors.stored_text import without_commands
+from newsposts_dagster.reports.trail import find_item
+from newsposts_dagster.runtime.health.monitor import known_problems
+from newsposts_dagster.store.items import load_item
+from newsposts_dagster.store.reviews import ReviewRow
 from newsposts_dagster.store.revisions import load_revision
 
 USAGE = {
@@ -40,7 +51,6 @@ HELP = "\n".join(
     ]
 )
 MOST_PROBLEMS = 9  # of 300 characters, which is what one message holds
-RESUME_WITHIN = timedelta(minutes=15)  # an older wish to resume may be from before the pause that is in force
 
 _COMMAND = re.compile(
     r"\s*(?:<@\w+(?:\|[^>]*)?>\s*)?(?:newsposts\s+(?:review\s+)?)?([a-z]+)\b(?!['\u2019])(.*)", re.I | re.S
@@ -93,15 +103,16 @@ def _listed(text: str) -> list[str]:
     return [word for word in re.split(r"[\s,;]+", text) if word not in ("", "and")]
 
 
-def obey_about_draft(door: Door, card: Any, command: Command) -> str | None:
-    """Returns the answer, unless the card itself will show what happened."""
+def obey_about_draft(member: Member, card: ReviewRow, command: Command, objection: str | None) -> str | None:
+    """Returns the answer, unless the card itself will show what happened. An `objection` stops an approving reply."""
+    verb, item_hash = command.verb, card.item_hash
     seen = card.card_source if card.card_source_at and card.card_source_at < command.at else None
-    if command.verb in ("send", "drop"):
-        return door.settle_change(card, "send" if command.verb == "send" else "drop", seen)
-    names = load_revision(door.db, card.revision_id).drafts
-    with door.checked(command.verb, card.item_hash):
-        head, colon, body = command.rest.partition(":")
-        if command.verb == "edit":
+    names = load_revision(member.db, card.revision_id).drafts
+    with member.asking(verb, item_hash):
+        if verb == "send" and objection:
+            raise Refused(objection)
+        if verb == "edit":
+            head, colon, body = command.rest.partition(":")
             if not (colon and head.strip()) or "<" in head:
                 raise command.misused
             channel, text = _channel(head.strip(), names), unfenced(as_typed(body).strip())
@@ -109,63 +120,77 @@ def obey_about_draft(door: Door, card: Any, command: Command) -> str | None:
             text = as_typed(command.rest.removeprefix(":")).strip()
             channels, *ticked = re.split(r"\bverified\s*:", text, maxsplit=1, flags=re.IGNORECASE)
             only = [_channel(word, names) for word in _listed(channels)]
-            if command.verb == "only" and not only:
+            if verb == "only" and not only:
                 raise command.misused
-    if command.verb == "only":
-        door.approve(card, only=only, verified=_listed("".join(ticked).lower().rstrip(".")), source_seen=seen)
-        return None
-    if command.verb == "edit":
-        door.edit(card, channel, text)
-        return f"Saved the new text for {channel}. It waits for approval on a new card."
-    if door.is_held(card):
-        return door.settle_change(card, "redraft", seen, one_line(text) or None)
-    door.redraft(card, one_line(text) or None)
-    return "It will be drafted again, and get a new card."
+    match verb:
+        case "only":
+            verified = _listed("".join(ticked).lower().rstrip("."))
+            member.approve(card, Approval(only, verified=verified, source_seen=seen), objection)
+            return None
+        case "edit":
+            edit(*member.acting, item_hash, {channel: text}, card.revision_id)
+            return f"Saved the new text for {channel}. It waits for approval on a new card."
+        case "redraft" if not member.is_held(card):
+            redraft(*member.acting, item_hash, text, card.revision_id)
+            return "It will be drafted again, and get a new card."
+    return words(answer_source_change(*member.acting, item_hash, cast(Choice, verb), seen=seen, note=text))
 
 
-def obey(door: Door, controls: Controls, command: Command, card: Any = None) -> str:
+def obey(member: Member, command: Command, card: ReviewRow | None = None) -> str:
     """A command that needs no draft. Returns the answer."""
-    db, verb = door.db, command.verb
-    with door.checked(verb, card and card.item_hash) as editor:
-        words = as_typed(command.rest.lstrip(".!")).split()
+    db, verb = member.db, command.verb
+    with member.asking(verb, card.item_hash if card else None) as actor:
+        given = as_typed(command.rest.lstrip(".!")).split()
         if verb == "help":
             return HELP
         if verb == "status":
-            return _listed_problems(controls.problems(db))
+            return _listed_problems([problem.summary for problem in known_problems(db, member.config)])
         if verb in ("pause", "resume"):
-            if verb == "resume" and now() - command.at > RESUME_WITHIN:
-                raise Refused(f"that was written {spell(now() - command.at)} ago; write it again if it still holds")
-            named = _channel(" ".join(words).rstrip(".!"), door.settings.channels)
-            channel = None if named.lower() in _EVERY_CHANNEL and named not in door.settings.channels else named
-            if channel and len(words) > 1:
-                raise command.misused
-            said = controls.set_paused(db, channel, verb == "pause", editor)
-            return f"{editor} {said[0].lower()}{said[1:]}"
-        if not words and not (verb == "reopen" and card):
+            channel = _one_or_all(command, given, member.config.channels)
+        elif card and verb == "reopen" and not given:
+            item = load_item(db, card.item_hash)
+        elif not given:
             raise command.misused
-        if verb == "submit":
-            return controls.submit(db, editor, words[-1])
-        item_hash = controls.find_item(db, words[0 if verb == "resolve" else -1]) if words else card.item_hash
+        elif verb != "submit":
+            item = find_item(db, given[0 if verb == "resolve" else -1])
         if verb == "resolve":
-            how, warned = _settlement(command, words[2:])
-    if verb == "reopen":
-        return door.reopen(item_hash)
-    return door.settle(controls, item_hash, _channel(words[1], door.settings.channels), how, command.at, warned=warned)
+            how, warned = _resolution(command, given[2:])
+    match verb:
+        case "submit":
+            return submitted(submit_link(*member.acting, given[-1]))
+        case "reopen":
+            return member.reopen(item)
+        case "resolve":
+            channel = _channel(given[1], member.config.channels)
+            receipt = resolve(*member.acting, item.item_hash, channel, how, command.at, warned=warned)
+            return f"{actor.name} settled “{shorten(item.title, 70)}”. {words(receipt)}"
+    said = words(pause(*member.acting, channel) if verb == "pause" else resume(*member.acting, channel, command.at))
+    return f"{actor.name} {said[0].lower()}{said[1:]}"
+
+
+def _one_or_all(command: Command, given: list[str], names: Collection[str]) -> str | None:
+    named = _channel(" ".join(given).rstrip(".!"), names)
+    if named.lower() in _EVERY_CHANNEL and named not in names:
+        return None
+    if len(given) > 1:
+        raise command.misused
+    return named
 
 
 def _listed_problems(problems: list[str]) -> str:
-    lines = [f"• {shorten(problem.splitlines()[0], 300)}" for problem in problems[:MOST_PROBLEMS]]
+    lines = [f"• {shorten(without_commands(problem.splitlines()[0]), 300)}" for problem in problems[:MOST_PROBLEMS]]
     if len(problems) > MOST_PROBLEMS:
         lines.append(f"and {len(problems) - MOST_PROBLEMS} more on the desk's Health page")
     return "\n".join(lines) or "Nothing is stuck or broken."
 
 
-def _settlement(command: Command, words: list[str]) -> tuple[Settlement, bool]:
-    match [word.lstrip("-—").lower() for word in words[:1]] + words[1:]:
+def _resolution(command: Command, given: list[str]) -> tuple[Resolution, bool]:
+    """What to do with the post, and whether the editor wrote “anyway”."""
+    match [word.lstrip("-—").lower() for word in given[:1]] + given[1:]:
         case ["posted", post_id]:
             return Posted(one_line(post_id)), False
         case ["resend"] | ["resend", "anyway"]:
-            return "resend", len(words) == 2
+            return "resend", len(given) == 2
         case ["drop"]:
             return "drop", False
     raise command.misused

@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.clients.slack.blocks import LONGEST_TEXT, Block, line, plain, rich, words
 from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.text import shorten, utf16_length
-from newsposts_dagster.review.slack.evidence import CAN_DUPLICATE
+from newsposts_dagster.review.slack.evidence import CAN_DUPLICATE, StuckPost
 from newsposts_dagster.review.view import Review
 
 ARTICLE_BOX = 2400  # of LONGEST_TEXT, which leaves each box room to grow
@@ -49,7 +50,7 @@ def answers(view: Block) -> dict[str, Any]:
 def text_boxes(number: int, draft: Draft) -> dict[str, str]:
     """Each field's text. A long article is spread over several, by paragraph. Empty if the text does not fit."""
     parts: list[str] = []
-    for paragraph in draft.text.split("\n\n") if draft.rules.article else [draft.text]:
+    for paragraph in draft.text.split("\n\n") if draft.kind == "article" else [draft.text]:
         if parts and (utf16_length(parts[-1] + paragraph) < ARTICLE_BOX or not parts[-1].strip()):
             parts[-1] += f"\n\n{paragraph}"
         else:
@@ -62,9 +63,9 @@ def text_boxes(number: int, draft: Draft) -> dict[str, str]:
 def edit_dialog(review: Review, about: str) -> Block:
     blocks = [_title(review)]
     for number, (name, draft) in enumerate(review.drafts.items()):
-        rules, boxes = draft.rules, text_boxes(number, draft)
+        rules, boxes = TextRules.of_draft(draft), text_boxes(number, draft)
         keep = " Keep the link." if rules.include_link else ""
-        hint = f"{rules.length(draft.text)} of {rules.limit} {rules.platform.unit} before your changes.{keep}"
+        hint = f"{rules.length(draft.text)} of {rules.limit} {rules.unit} before your changes.{keep}"
         for at, (field, text) in enumerate(boxes.items(), 1):
             label = f"{name}, part {at} of {len(boxes)}" if len(boxes) > 1 else name
             blocks.append(_field(field, label, _text_box(initial_value=text), hint if at == len(boxes) else None))
@@ -97,7 +98,7 @@ def schedule_dialog(review: Review, about: str) -> Block:
     return _dialog("schedule", about, "Schedule", "Approve", [_title(review), time])
 
 
-def settle_dialog(post: Any, evidence: Block) -> Block:
+def settle_dialog(post: StuckPost, evidence: Block) -> Block:
     options = [
         _option("It is live: record its id", "posted"),
         _option("Send it again (this can post a duplicate)" if post.doubted else "Send it again", "resend"),

@@ -8,19 +8,21 @@ from typing import Any
 
 import psycopg
 
-from newsposts_dagster.clients.slack.api import Slack, SlackError, time_of, ts_of
+from newsposts_dagster.clients.slack.api import Slack, SlackError, marker_of, time_of, ts_of
+from newsposts_dagster.config import Config
 from newsposts_dagster.core.clock import CLOCK_SKEW, now
-from newsposts_dagster.core.database import Db, scalar
-from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.errors import NewspostsError
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.doors.slack.commands import ABOUT_A_DRAFT, APPROVING, Command, obey, obey_about_draft, parse
-from newsposts_dagster.doors.slack.reactions import AGAIN, Reaction, apply_reaction, forget_removed, reactions_in
-from newsposts_dagster.doors.slack.requests import Controls, Door
-from newsposts_dagster.review.lapse import mark_read, mark_touched
-from newsposts_dagster.review.settings import ReviewSettings
+from newsposts_dagster.doors.slack.member import Member
+from newsposts_dagster.doors.slack.reactions import apply_reaction
+from newsposts_dagster.doors.slack.wording import not_done
 from newsposts_dagster.review.slack.card_versions import hold_if_ahead
 from newsposts_dagster.review.slack.notes import queue_note
-from newsposts_dagster.review.slack.once import marker_of
+from newsposts_dagster.review.slack.reactions import AGAIN, Reaction, reactions_in
+from newsposts_dagster.store.decisions import answerable_cards, forget_reaction, known_reactions
+from newsposts_dagster.store.reviews import ReviewRow, mark_read, mark_touched
 
 log = logging.getLogger(__name__)
 
@@ -29,35 +31,24 @@ Message = dict[str, Any]
 WATCH_CLOSED = timedelta(hours=24)  # for a late reaction, or a reply that reopens
 THREADS_PER_TICK = 4  # at a tick every 5 s, just inside Slack's 50 calls a minute
 
-_WATCHED = """
-SELECT r.*, ARRAY(SELECT ARRAY[verdict::text, member, by_editor::text] FROM slack_reactions s
-                  WHERE s.revision_id = r.revision_id) AS reacted
-FROM reviews r
-WHERE card = 'sent' AND card_channel = %s AND revision_id = ANY (ARRAY(
-    SELECT revision_id FROM reviews WHERE closed_at IS NULL
-    UNION ALL SELECT revision_id FROM reviews WHERE closed_at > now() - %s
-    UNION ALL SELECT v.revision_id FROM publish_log p JOIN reviews v USING (item_hash)
-              WHERE p.state = 'scheduled' AND v.closed_as = 'decided'))
-ORDER BY revision_id"""
-
 
 @dataclass(frozen=True)
-class _Typed:
+class _TypedCommand:
     message: Message
     command: Command
-    card: Any = None
+    card: ReviewRow | None = None
 
 
 @dataclass
-class _Story:
+class _Activity:
     """What is new on the cards of one story."""
 
-    reactions: list[tuple[Any, Reaction]] = field(default_factory=list)
-    replies: list[_Typed] = field(default_factory=list)
+    reactions: list[tuple[ReviewRow, Reaction]] = field(default_factory=list)
+    replies: list[_TypedCommand] = field(default_factory=list)
     threads: dict[str, str] = field(default_factory=dict)  # those that were read
     unread: bool = False
     found: set[int] = field(default_factory=set)  # the revisions whose card is still in the channel
-    touched: set[int] = field(default_factory=set)
+    touched: set[int] = field(default_factory=set)  # those in whose thread an editor has written
 
 
 def thread_mark(message: Message) -> str | None:
@@ -67,38 +58,46 @@ def thread_mark(message: Message) -> str | None:
     return f"{message.get('latest_reply')} {message['reply_count']}"
 
 
-def _typed(messages: list[Message], card: Any = None) -> list[_Typed]:
+def _typed(messages: list[Message], card: ReviewRow | None = None) -> list[_TypedCommand]:
     found = []
     for message in sorted(messages, key=lambda message: Decimal(message["ts"])):
         by_a_person = message.get("user") and not message.get("bot_id")
         if by_a_person and message.get("subtype") in (None, "thread_broadcast", "file_share"):
             command = parse(message.get("text") or "", time_of(message["ts"]), in_thread=card is not None)
-            found += [_Typed(message, command, card)] if command else []
+            found += [_TypedCommand(message, command, card)] if command else []
     return found
 
 
-def read_channel(db: Db, settings: ReviewSettings, slack: Slack, controls: Controls | None, *, patient: bool) -> None:
-    """The caller holds the lock for this job. Without `controls`, only what is about a draft is obeyed."""
-    inbox, began = _Inbox(db, settings, slack, controls), now()
-    cards = db.execute(_WATCHED, [inbox.channel, WATCH_CLOSED]).fetchall()
-    read_to: datetime = scalar(db, "SELECT read_to FROM slack_channels WHERE channel = %s", [inbox.channel]) or began
+def last_read_mark(db: Db, channel: str, ts: str) -> str | None:
+    """The `thread_mark` that this thread had when its replies were last acted on."""
+    return db.first(str, "SELECT read_at FROM slack_threads WHERE channel = %s AND ts = %s", [channel, ts])
+
+
+def was_read_within(db: Db, period: timedelta) -> bool:
+    return db.one(bool, "SELECT EXISTS (SELECT FROM slack_channels WHERE read_to > now() - %s)", [period])
+
+
+def read_channel(db: Db, config: Config, slack: Slack, *, may_block: bool) -> None:
+    """The caller holds the lock for this job."""
+    inbox, began = _Inbox(db, config, slack), now()
+    cards = answerable_cards(db, inbox.channel, WATCH_CLOSED)
+    read_to = db.first(datetime, "SELECT read_to FROM slack_channels WHERE channel = %s", [inbox.channel]) or began
     since = ts_of(max(read_to, began - WATCH_CLOSED) - CLOCK_SKEW)
-    history = list(slack.history(inbox.channel, min([since, *(card.card_ts for card in cards)], key=Decimal)))
+    history = list(slack.history(inbox.channel, min([since, *(str(card.card_ts) for card in cards)], key=Decimal)))
     if hold_if_ahead(db, history):
         return
-    stories = inbox.gather(cards, history[::-1], len(history) if patient else THREADS_PER_TICK)
+    stories = inbox.gather(cards, history[::-1], len(history) if may_block else THREADS_PER_TICK)
     for story in stories:
         if story.reactions or story.threads:
             inbox.apply(story)
-    if controls:
-        own = [m for m in history if Decimal(m["ts"]) >= Decimal(since) and m.get("thread_ts", m["ts"]) == m["ts"]]
-        for typed in _typed(own):
-            inbox.obey(typed)
-        db.execute(
-            """INSERT INTO slack_channels AS c VALUES (%s, %s) ON CONFLICT (channel) DO UPDATE
-               SET read_to = excluded.read_to WHERE c.read_to < excluded.read_to - interval '1 minute'""",
-            [inbox.channel, began],
-        )
+    unthreaded = [m for m in history if Decimal(m["ts"]) >= Decimal(since) and m.get("thread_ts", m["ts"]) == m["ts"]]
+    for typed in _typed(unthreaded):
+        inbox.obey(typed)
+    db.execute(
+        """INSERT INTO slack_channels AS c VALUES (%s, %s) ON CONFLICT (channel) DO UPDATE
+           SET read_to = excluded.read_to WHERE c.read_to < excluded.read_to - interval '1 minute'""",
+        [inbox.channel, began],
+    )
     found = {each for story in stories for each in story.found}
     mark_touched(db, [c.revision_id for c in cards if c.revision_id not in found and c.deadline and c.deadline < began])
     mark_read(db, [each for story in stories if not story.unread for each in story.found], began)
@@ -107,21 +106,20 @@ def read_channel(db: Db, settings: ReviewSettings, slack: Slack, controls: Contr
 @dataclass(frozen=True)
 class _Inbox:
     db: Db
-    settings: ReviewSettings
+    config: Config
     slack: Slack
-    controls: Controls | None
 
     @property
     def channel(self) -> str:
         return self.slack.settings.channel
 
-    def gather(self, cards: list[Any], history: list[Message], most_threads: int) -> list[_Story]:
+    def gather(self, cards: list[ReviewRow], history: list[Message], most_threads: int) -> list[_Activity]:
         by_ts, by_marker = {card.card_ts: card for card in cards}, {str(card.marker): card for card in cards}
         query = "SELECT ts, read_at FROM slack_threads WHERE channel = %s AND ts = ANY(%s::text[])"
-        read = dict(self.db.execute(query, [self.channel, [m["ts"] for m in history if thread_mark(m)]]).fetchall())
-        stories = {card.item_hash: _Story() for card in cards}
+        read = dict(self.db.all(tuple[str, str], query, [self.channel, [m["ts"] for m in history if thread_mark(m)]]))
+        stories = {card.item_hash: _Activity() for card in cards}
         seen: dict[int, set[Reaction]] = {card.revision_id: set() for card in cards}
-        editors = {editor.slack for editor in self.settings.editors}
+        editors = {editor.slack for editor in self.config.editors}
         for message in history:
             if not (card := by_ts.get(message["ts"]) or by_marker.get(marker_of(message) or "")):
                 continue
@@ -138,12 +136,15 @@ class _Inbox:
                     story.threads[message["ts"]] = mark
                     if any(reply.get("user", "") in editors for reply in replies):
                         story.touched.add(card.revision_id)
+        known = known_reactions(self.db, list(seen))
         for card in cards:
-            forget_removed(self.db, card, seen[card.revision_id])
+            for verdict, member, _ in known[card.revision_id]:
+                if (verdict, member) not in seen[card.revision_id]:
+                    forget_reaction(self.db, card.revision_id, member, verdict)
             stories[card.item_hash].reactions += [
                 (card, (verdict, member))
                 for verdict, member in sorted(seen[card.revision_id])
-                if [verdict, member, str(member in editors).lower()] not in card.reacted
+                if (verdict, member, member in editors) not in known[card.revision_id]
             ]
         return list(stories.values())
 
@@ -155,12 +156,12 @@ class _Inbox:
                 raise
             return None
 
-    def apply(self, story: _Story) -> None:
+    def apply(self, story: _Activity) -> None:
         """The most cautious first: ❌, then changes, then approvals, which wait while a reply is unread."""
         with self.db.transaction():
             for card, (verdict, member) in story.reactions:
                 if verdict == "rejected":
-                    apply_reaction(Door(self.db, self.settings, member), card, verdict)
+                    apply_reaction(Member(self.db, self.config, member), card, verdict)
             if story.unread and any(typed.command.verb in APPROVING for typed in story.replies):
                 return
             objection = None
@@ -169,8 +170,8 @@ class _Inbox:
                     objection = "it came together with a reply that asked for something else"
             for card, (verdict, member) in story.reactions:
                 if verdict == "approved" and (objection or not story.unread):
-                    door = Door(self.db, self.settings, member)
-                    apply_reaction(door, card, verdict, objection and f"{objection}. {AGAIN}")
+                    why = objection and f"{objection}. {AGAIN}"
+                    apply_reaction(Member(self.db, self.config, member), card, verdict, why)
             mark_touched(self.db, story.touched)
             self.db.cursor().executemany(
                 """INSERT INTO slack_threads VALUES (%s, %s, %s)
@@ -178,17 +179,17 @@ class _Inbox:
                 [(self.channel, ts, mark) for ts, mark in story.threads.items()],
             )
 
-    def obey(self, typed: _Typed, objection: str | None = None) -> bool:
+    def obey(self, typed: _TypedCommand, objection: str | None = None) -> bool:
         """Whether it was an editor's, and had not been seen before."""
         message = typed.message
-        door = Door(self.db, self.settings, message["user"])
+        member = Member(self.db, self.config, message["user"])
         with self.db.transaction():
             query = "INSERT INTO slack_commands VALUES (%s, %s) ON CONFLICT DO NOTHING"
             if not self.db.execute(query, [self.channel, message["ts"]]).rowcount:
                 return False
             try:
                 with self.db.transaction():
-                    answer = self._answer(door, typed, objection)
+                    answer = _answer(member, typed, objection)
             except psycopg.OperationalError:
                 raise
             except Exception as error:  # one message must not stop every later tick
@@ -196,17 +197,13 @@ class _Inbox:
                 answer = f"Not done: {explain(error)}"
             if answer:
                 queue_note(self.db, self.channel, message.get("thread_ts", message["ts"]), answer)
-        return door.is_editor
+        return member.is_editor
 
-    def _answer(self, door: Door, typed: _Typed, objection: str | None) -> str | None:
-        try:
-            if typed.command.verb == "only" and objection:
-                door.approve(typed.card, objection)
-            if typed.command.verb == "send" and objection:
-                with door.checked("send", typed.card.item_hash):
-                    raise Refused(objection)
-            if typed.command.verb in ABOUT_A_DRAFT:
-                return obey_about_draft(door, typed.card, typed.command)
-            return obey(door, self.controls, typed.command, typed.card) if self.controls else None
-        except Refused as refusal:
-            return f"Not done: {refusal}"
+
+def _answer(member: Member, typed: _TypedCommand, objection: str | None) -> str | None:
+    try:
+        if typed.card and typed.command.verb in ABOUT_A_DRAFT:
+            return obey_about_draft(member, typed.card, typed.command, objection)
+        return obey(member, typed.command, typed.card)
+    except NewspostsError as error:
+        return not_done(error)

@@ -15,23 +15,22 @@ from newsposts_dagster.core.clock import backoff
 from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.doors.slack.clicks import Answer, Interaction, refusal_of
-from newsposts_dagster.doors.slack.controls import controls
-from newsposts_dagster.doors.slack.requests import Door
+from newsposts_dagster.doors.slack.member import Member
 from newsposts_dagster.review.passes import ask_editors, tell_editors
 from newsposts_dagster.runtime.home import Home
-from newsposts_dagster.store.alerts import clear_alert, raise_alert
+from newsposts_dagster.store.alerts import AlertCode, clear_alert, raise_alert
 
 if TYPE_CHECKING:
-    from newsposts_dagster.doors.slack.socket import Ack, Line
+    from newsposts_dagster.doors.slack.socket import Ack, SlackSocket
 
 log = logging.getLogger(__name__)
 
 TICK = 0.25
-FIRST_RETRY, LONGEST_RETRY = timedelta(seconds=1), timedelta(minutes=1)
+FIRST_RETRY = timedelta(seconds=1)
+LONGEST_RETRY = timedelta(minutes=1)
 FAILURES_BEFORE_ALERT = 3
 LOCK_TIMEOUT = "2s"  # Slack gives up on a click after 3 s, and then it must not take effect
 GOODBYE_SECONDS = 30  # Slack closes a socket about 10 s after its warning
-CAUSE = "slack socket"
 
 
 @contextmanager
@@ -50,7 +49,7 @@ class _Listener:
     def __init__(self, current_home: Callable[[], Home]) -> None:
         self.current_home = current_home
         self.stopping = threading.Event()
-        self.line: Line | None = None
+        self.socket: SlackSocket | None = None
 
     def run(self) -> None:
         while not self.stopping.is_set():
@@ -60,37 +59,38 @@ class _Listener:
             except Exception as error:  # nothing may end this thread, or `up`
                 log.warning("Slack's buttons stopped (%s); trying again", explain(error))
                 self.stopping.wait(5)
-        if self.line:
-            self.line.close()
+        if self.socket:
+            self.socket.close()
 
-    def _still(self, settings: SlackSettings | None) -> bool:
+    def _unchanged(self, settings: SlackSettings | None) -> bool:
+        """Wait one tick. False once `up` is stopping, or Slack's settings are no longer these."""
         return not self.stopping.wait(TICK) and self.current_home().config.slack == settings
 
     def _serve(self, settings: SlackSettings | None) -> None:
         """Until these settings change."""
         if settings is None or settings.app_token is None:
-            self._replace_line(None)
+            self._replace_socket(None)
             self._report(None)
-            while self._still(settings):
+            while self._unchanged(settings):
                 pass
             return
-        from newsposts_dagster.doors.slack.socket import Line
+        from newsposts_dagster.doors.slack.socket import SlackSocket
 
         slack, failures, next_try = Slack(settings), 0, 0.0
-        spare: Line | None = None
+        spare: SlackSocket | None = None
         try:
-            while self._still(settings):
-                if self.line and not self.line.is_connected():
-                    self._replace_line(None)  # or its reader spins for as long as Slack is away
-                serving = self.line and self.line.slack is slack and not self.line.ending
+            while self._unchanged(settings):
+                if self.socket and not self.socket.is_connected():
+                    self._replace_socket(None)  # or its reader spins for as long as Slack is away
+                serving = self.socket and self.socket.slack is slack and not self.socket.ending
                 if serving or time.monotonic() < next_try:
                     continue
-                spare = spare or Line(slack, self._receive)
+                spare = spare or SlackSocket(slack, self._receive)
                 if (problem := _connect(spare)) is None:
-                    self._replace_line(spare)
+                    self._replace_socket(spare)
                     spare = None
-                elif self.line and self.line.slack is not slack:  # the config no longer has its token
-                    self._replace_line(None)
+                elif self.socket and self.socket.slack is not slack:  # the config no longer has its token
+                    self._replace_socket(None)
                 failures = failures + 1 if problem else 0
                 next_try = time.monotonic() + backoff(failures, FIRST_RETRY, LONGEST_RETRY).total_seconds()
                 if not problem or failures >= FAILURES_BEFORE_ALERT:
@@ -99,15 +99,15 @@ class _Listener:
             if spare:
                 spare.close()
 
-    def _replace_line(self, new: "Line | None") -> None:
+    def _replace_socket(self, new: "SlackSocket | None") -> None:
         """Slack never sends a click twice, and may give one to the old socket until it closes that itself."""
-        old, self.line = self.line, new
+        old, self.socket = self.socket, new
 
-        def retire(line: "Line") -> None:
-            deadline = time.monotonic() + (GOODBYE_SECONDS if line.ending else 0)
-            while line.is_connected() and time.monotonic() < deadline and not self.stopping.wait(TICK):
+        def retire(socket: "SlackSocket") -> None:
+            deadline = time.monotonic() + (GOODBYE_SECONDS if socket.ending else 0)
+            while socket.is_connected() and time.monotonic() < deadline and not self.stopping.wait(TICK):
                 pass
-            line.close()
+            socket.close()
 
         if old:
             threading.Thread(target=retire, args=[old], name="old slack socket", daemon=True).start()
@@ -115,9 +115,13 @@ class _Listener:
     def _report(self, problem: str | None) -> None:
         with self.current_home().store.connect() as db:
             if problem:
-                raise_alert(db, CAUSE, f"Slack's buttons are down: {problem}\nReactions and replies still work.")
+                raise_alert(
+                    db,
+                    AlertCode.SLACK_SOCKET,
+                    f"Slack's buttons are down: {problem}\nReactions and replies still work.",
+                )
             else:
-                clear_alert(db, CAUSE)
+                clear_alert(db, AlertCode.SLACK_SOCKET)
 
     def _receive(self, payload: dict[str, Any], ack: "Ack") -> None:
         """Commit, acknowledge, and only then talk to Slack."""
@@ -129,32 +133,32 @@ class _Listener:
         try:
             with home.store.connect() as db:
                 db.execute("SELECT set_config('lock_timeout', %s, false)", [LOCK_TIMEOUT])
-                door = Door(db, home.config, member)
-                answer = Interaction(door, controls(home.config), home.store, settings.channel, payload).carry_out()
+                sender = Member(db, home.config, member)
+                answer = Interaction(sender, home.store, settings.channel, payload).carry_out()
                 acknowledged = True
                 _respond(slack, member, payload, answer, ack)
                 db.execute("RESET lock_timeout")
                 if answer.later:
                     _respond(slack, member, payload, answer.later())
-                if door.is_editor and not answer.dialog:
+                if sender.is_editor and not answer.dialog:
                     with suppress(Outage):  # the sensor tries again, and reports it
-                        tell_editors(db, home.config, patient=False)
-                        ask_editors(db, home.config, patient=False)
+                        tell_editors(db, home.config, may_block=False)
+                        ask_editors(db, home.config, may_block=False)
         except Exception as error:
             log.warning("A request from Slack failed: %s", explain(error))
             if not acknowledged:
                 busy = isinstance(error, psycopg.OperationalError)
                 why = "the database is busy or away; try again" if busy else "newsposts met an error; see its log"
-                _respond(slack, member, payload, refusal_of(payload, why), ack)
+                _respond(slack, member, payload, refusal_of(payload, Outage(why)), ack)
 
 
-def _connect(line: "Line") -> str | None:
+def _connect(socket: "SlackSocket") -> str | None:
     """What went wrong, if anything."""
     try:
-        line.open()
+        socket.open()
     except SlackError as error:
         return str(error)
-    return None if line.is_connected() else "the socket could not be opened"
+    return None if socket.is_connected() else "the socket could not be opened"
 
 
 def _respond(slack: Slack, member: str, payload: dict[str, Any], answer: Answer, ack: "Ack | None" = None) -> None:

@@ -20,7 +20,7 @@ PING_SECONDS = 3.0  # a socket that has not answered for four times as long is g
 _quiet = logging.Logger("slack socket", logging.CRITICAL)
 
 
-class Line(SocketModeClient):
+class SlackSocket(SocketModeClient):
     def __init__(self, slack: Slack, receive: Callable[[dict[str, Any], Ack], None]) -> None:
         super().__init__("", _quiet, slack.client, auto_reconnect_enabled=False, ping_interval=PING_SECONDS)
         self.slack, self.ending = slack, False
@@ -45,7 +45,7 @@ class Line(SocketModeClient):
         self.ending = True
 
     def is_connected(self) -> bool:
-        """The SDK reads on from a socket that was closed with no goodbye, until four pings have gone unanswered."""
+        """The SDK reads on from a socket that was closed without warning, until four pings have gone unanswered."""
         if not (session := self.current_session) or not (open_socket := session.sock):
             return False
         try:  # a peek beneath TLS takes nothing from the reader

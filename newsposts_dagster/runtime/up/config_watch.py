@@ -18,7 +18,6 @@ from newsposts_dagster.store.desk_sessions import end_sessions_except
 
 log = logging.getLogger(__name__)
 
-CONFIG_ALERT = AlertCode.CONFIG
 
 Files = dict[str, bytes]
 

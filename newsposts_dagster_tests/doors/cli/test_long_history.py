@@ -3,16 +3,17 @@
 from newsposts_dagster.doors.cli.up_output import Announcer
 from newsposts_dagster.reports.status import list_items, status
 from newsposts_dagster.runtime.home import Home
-from newsposts_dagster.store.alerts import raise_alert
+from newsposts_dagster.store.alerts import AlertCode, NoticeCode, raise_alert
 
 
 def test_up_announces_without_reading_old_notices(room, capsys):
     room.sql(
-        """INSERT INTO alerts (cause, message, notice, raised_at)
-           SELECT n::text, 'Old news', true, now() - n * interval '1 hour' FROM generate_series(1, 5000) AS n"""
+        """INSERT INTO alerts (code, subject, message, notice, raised_at)
+           SELECT 'downtime', n::text, 'Old news', true, now() - n * interval '1 hour'
+           FROM generate_series(1, 5000) AS n"""
     )
-    raise_alert(room.db, "cause", "Something broke")
-    raise_alert(room.db, "news", "Something happened", notice=True)
+    raise_alert(room.db, AlertCode.SLACK, "Something broke")
+    raise_alert(room.db, NoticeCode.DOWNTIME, "Something happened")
     announcer = Announcer(room.db, Home(room.path, room.config, room.store), "", "", demo=False)
     assert room.rows_read("alerts", lambda: announcer.tick(room.db, room.config)) < 50
     assert capsys.readouterr().out == "\nSomething broke\n\nSomething happened\n"

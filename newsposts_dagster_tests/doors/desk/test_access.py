@@ -8,7 +8,7 @@ import httpx
 import psycopg
 import pytest
 
-from newsposts_dagster.actions.access import Actor, editor_name
+from newsposts_dagster.actions.access import Actor, Permission, authorise
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.signin import signin_link
 from newsposts_dagster.doors.desk.app import all_routes
@@ -94,7 +94,7 @@ def test_an_editor_removed_in_a_faulty_save_is_out_at_once_and_the_desk_names_th
         assert admitted() == ["desk"]
         assert [httpx.get(link).status_code for link in links.values()] == [303, 401, 401]
         with pytest.raises(Refused, match="not an editor"):  # as the sensors read the config
-            editor_name(load_running_config(watch.copy), Actor("slack", "U0NIGHT"))
+            authorise(load_running_config(watch.copy), Actor("slack", "U0NIGHT"), Permission.APPROVE)
         assert (save(file.read_text()), save(""), admitted()) == (None, None, ["desk"])
         assert "config has a fault" in httpx.get(url, cookies=cookies["desk"]).text
 

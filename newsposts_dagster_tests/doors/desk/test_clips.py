@@ -6,7 +6,6 @@ from pathlib import Path
 import httpx
 from playwright.sync_api import expect
 
-from newsposts_dagster.actions.resolve import resolve
 from newsposts_dagster.actions.revise import reopen
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.ingest.manual.clips import Offer
@@ -76,6 +75,6 @@ def test_a_pruned_file_is_missed_by_name_until_it_is_submitted_again(room, desk)
         room.publish()
         assert "submit --video" in room.posts[1].error
         drafted_clips(room, [clip])
-        resolve(room.db, room.config, "desk", item, "tube", "resend")
+        room.resolve(item, "tube", "resend")
         room.publish()
         assert [youtube.digest_of(id) for id in youtube.live] == [clip.file.stem]

@@ -10,15 +10,15 @@ from hypothesis import strategies as st
 
 from newsposts_dagster.actions.revise import edit
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.doors.desk import schedule, search
+from newsposts_dagster.doors.desk import schedule
 from newsposts_dagster.doors.desk.highlights import changes, marked
-from newsposts_dagster.publishing.holds import set_paused
+from newsposts_dagster.reports import story as story_queries
 from newsposts_dagster.rules.grounding import Finding
 from newsposts_dagster.store import copies
-from newsposts_dagster.store.alerts import raise_alert
+from newsposts_dagster.store.alerts import AlertCode, raise_alert
 from newsposts_dagster_tests.fakes.mastodon import CREATE
 from newsposts_dagster_tests.fakes.server import drop_after
-from newsposts_dagster_tests.newsroom import EDITOR
+from newsposts_dagster_tests.newsroom import EDITOR, set_paused
 from newsposts_dagster_tests.review.slack_scenes import pass_the_deadline
 
 
@@ -155,7 +155,7 @@ def test_a_story_is_found_by_words_link_or_hash(room, desk, monkeypatch):
 
     assert titles(q="éTÉ ferr") == titles(q="%") == ["Été: 100% of ferries run"]
     assert titles(status="rejected") == titles(q="\0nothing'") == []
-    monkeypatch.setattr(search, "RECENT", 1)
+    monkeypatch.setattr(story_queries, "RECENT", 1)
     assert titles(q="ferries été") == ["Été: 100% of ferries run"]
     for asked in (item[:8], room.item(item).link + "?utm_source=x"):
         assert desk.get("/stories", params={"q": asked}).url.path == f"/story/{item}"
@@ -232,7 +232,7 @@ def test_resume_all_leaves_another_editors_pause_and_names_them(room, desk):
 
 def test_every_page_tells_of_a_held_database_and_of_the_worst_problem(room, desk):
     item = room.story()
-    raise_alert(room.db, "model", "The model has no credit.")
+    raise_alert(room.db, AlertCode.DRAFTING_PAUSED, "The model has no credit.")
     copies.hold(room.db, "earlier_state", "it has gone back in time")
     for page in (desk.get("/").text, desk.get("/schedule").text, decide(desk, item, "approve").text):
         assert "held as a possible copy" in page and "The model has no credit." in page

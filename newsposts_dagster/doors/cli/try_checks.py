@@ -1,17 +1,23 @@
-"""`try duplicates`."""
+"""`try duplicates` and `try grounding`, which read JSON Lines."""
 
 import sys
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
+from newsposts_dagster.core.decoding import decode
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.doors.cli.output import print_json, print_table, say
 from newsposts_dagster.doors.cli.session import AsJson
 
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
 app = typer.Typer()
+
+Model = TypeVar("Model", bound="BaseModel")
 
 
 @app.command()
@@ -26,19 +32,18 @@ def duplicates(
     """Flag each story that repeats an event from the 14 days before it."""
     from pydantic import BaseModel
 
-    from newsposts_dagster.doors.cli.json_lines import read_json_lines
     from newsposts_dagster.triage.encoder import load_encoder, read_story
     from newsposts_dagster.triage.scorer import compare
     from newsposts_dagster.triage.settings import DuplicateSettings
 
-    class Row(BaseModel):
+    class Headline(BaseModel):
         id: str | int
         time: datetime
         title: str
         summary: str | None = None
 
-    rows: dict[str, Row] = {}
-    for row in read_json_lines(file, Row):
+    rows: dict[str, Headline] = {}
+    for row in _read_json_lines(file, Headline):
         if rows.setdefault(str(row.id), row) is not row:
             raise Refused(f'{file}: two rows have the id "{row.id}"')
     chosen = {"sentence_model": sentence_model or None, "age_penalty": None if age else 0}
@@ -67,3 +72,45 @@ def duplicates(
     else:
         lines = ((key, rows[key].title, m.earlier.id, m.earlier.text.title, m.reason) for key, m in flags.items())
         print_table(["id", "title", "repeats", "its title", "why"], lines, "No story repeats an earlier one.")
+
+
+@app.command()
+def grounding(
+    file: Annotated[Path, typer.Argument(help="JSON Lines of id, source and claim.")], as_json: AsJson = False
+) -> None:
+    """Show what each claim says and its source does not."""
+    from pydantic import BaseModel, StrictInt, StrictStr
+
+    from newsposts_dagster.rules.grounding import check_grounding
+
+    class Claim(BaseModel):
+        id: StrictStr | StrictInt
+        source: str
+        claim: str
+
+    results = [
+        (row.id, [finding.message for finding in check_grounding(row.claim, row.source)])
+        for row in _read_json_lines(file, Claim)
+    ]
+    if as_json:
+        print_json([{"id": name, "findings": findings} for name, findings in results])
+    else:
+        rows = ((name, finding) for name, findings in results for finding in findings or ["none"])
+        print_table(["id", "finding"], rows, "The file has no claims.")
+
+
+def _read_json_lines(path: Path, model: type[Model]) -> list[Model]:
+    from pydantic import ValidationError
+
+    try:
+        lines = decode(path.read_bytes()).split("\n")
+    except OSError as error:
+        raise Refused(f"cannot read {path}: {error.strerror}") from None
+    rows = []
+    for number, line in enumerate(lines, 1):
+        try:
+            rows += [model.model_validate_json(line)] if line.strip() else []
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise Refused(": ".join([f"{path}, line {number}", *map(str, fault["loc"][:1]), fault["msg"]])) from None
+    return rows

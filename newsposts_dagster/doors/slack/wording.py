@@ -1,0 +1,34 @@
+"""Refusals and results, in words for an editor in Slack: no shell command, and no hash."""
+
+from newsposts_dagster.actions.receipts import DoorWords
+from newsposts_dagster.actions.refusals import RefusalCode
+from newsposts_dagster.ingest.manual.item import Submission
+from newsposts_dagster.review.slack.notes import literal
+
+_REOPEN = "; to bring it back, reply “reopen” in its card's thread"
+
+words = DoorWords(
+    next_steps={
+        RefusalCode.NOT_AN_EDITOR: "; whoever runs newsposts can add this Slack id under `editors`",
+        RefusalCode.REPLACED: "; use its newest card",
+        RefusalCode.TOO_LATE: _REOPEN,
+        RefusalCode.TOO_OLD: _REOPEN,
+        RefusalCode.NOT_ALL_SHOWN: "; read the rest when it arrives, or decide at the desk",
+        RefusalCode.NO_SLOT: ". Post now and Schedule each choose a time",
+        RefusalCode.MAY_DUPLICATE: ", then ask again, ending with “anyway”.",
+    }
+)
+
+
+def not_done(error: Exception) -> str:
+    return f"Not done: {literal(words(error))}"
+
+
+def submitted(story: Submission) -> str:
+    if story.queued:
+        unread = f" The page could not be read ({story.problem}), so check the draft." if story.problem else ""
+        return f"Added “{story.title}”.{unread} It will be drafted shortly."
+    advice = (
+        " For a fresh card, write “reopen” and its link." if story.status in ("stale", "rejected", "timed_out") else ""
+    )
+    return f"Already known: “{story.title}”. Nothing changed. It is {story.status.replace('_', ' ')}.{advice}"
