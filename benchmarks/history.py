@@ -9,8 +9,8 @@ from pathlib import Path
 from psycopg import ClientCursor
 from psycopg.types.json import Jsonb
 
+from newsposts_dagster.channels.drafts import make_draft
 from newsposts_dagster.config import CONFIG_FILE
-from newsposts_dagster.content.draft import make_draft
 from newsposts_dagster.runtime.home import Home, open_home
 
 CONFIG = """\

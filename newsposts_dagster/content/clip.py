@@ -27,20 +27,3 @@ class Plan(BaseModel):
 class Clip:
     media: Media
     plan: Plan
-
-
-# MOVED>
-def __getattr__(name: str):  # type: ignore[no-untyped-def]
-    import importlib
-
-    if home := {
-        "media_faults": "channels.drafts",
-        "load_clip": "store.clips",
-        "batch_items": "store.clips",
-        "batches": "store.clips",
-    }.get(name):
-        return getattr(importlib.import_module(f"newsposts_dagster.{home}"), name)
-    raise AttributeError(name)
-
-
-# <MOVED

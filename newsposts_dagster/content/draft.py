@@ -40,18 +40,6 @@ class StoredRules(BaseModel):
     def version(self) -> str:
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:8]
 
-    # MOVED>
-    def __getattr__(self, name: str) -> Any:
-        from newsposts_dagster.content.moved import applied
-
-        return (
-            getattr(applied(self), name)
-            if name in ("length", "text_problems", "link_problems", "problems", "platform", "unit")
-            else object.__getattribute__(self, name)
-        )
-
-    # <MOVED
-
 
 class LinkPreview(BaseModel):
     """A post's link preview, or an article's lead image."""
@@ -127,30 +115,8 @@ class Draft(BaseModel):
         missing = (shorten(passage, 120) for passage in self.passages if not is_in_source(passage, source_text))
         return [*findings, *(Finding(f'the cited passage "{words}" is not in the source', 0, 0) for words in missing)]
 
-    # MOVED>
-    def problems_on(self, channel: Any) -> list[str]:
-        from newsposts_dagster.content.moved import find
-
-        return list(find("channels.drafts", "problems_on")(self, channel))
-
-    # <MOVED
-
 
 def _markup_findings(text: str) -> list[Finding]:
     markup = [] if article_faults(text) else markup_in(*parse_article(text).front_matter)
     fault = "looks like markup, and would be shown as it is typed"
     return [Finding(f"{part} {fault}", at := text.find(part), at + len(part)) for part in dict.fromkeys(markup)]
-
-
-# MOVED>
-def __getattr__(name: str):  # type: ignore[no-untyped-def]
-    import importlib
-
-    if home := {"make_draft": "channels.drafts", "edited_draft": "channels.drafts"}.get(name):
-        return getattr(importlib.import_module(f"newsposts_dagster.{home}"), name)
-    raise AttributeError(name)
-
-
-# <MOVED
-
-LinkCard = LinkPreview  # MOVED

@@ -22,15 +22,3 @@ class Image:
 
 def load_image(db: Db, digest: str | None) -> Image | None:
     return db.first(Image, "SELECT content, media_type FROM images WHERE digest = %s", [digest])
-
-
-# MOVED>
-def __getattr__(name: str):  # type: ignore[no-untyped-def]
-    import importlib
-
-    if home := {"store_image": "store.media"}.get(name):
-        return getattr(importlib.import_module(f"newsposts_dagster.{home}"), name)
-    raise AttributeError(name)
-
-
-# <MOVED

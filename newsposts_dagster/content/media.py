@@ -63,15 +63,3 @@ class MediaStream:
     async def __aiter__(self) -> AsyncIterator[bytes]:
         for piece in read_media(self.db, self.digest, self.start, self.end):
             yield piece
-
-
-# MOVED>
-def __getattr__(name: str):  # type: ignore[no-untyped-def]
-    import importlib
-
-    if home := {"store_media": "store.media"}.get(name):
-        return getattr(importlib.import_module(f"newsposts_dagster.{home}"), name)
-    raise AttributeError(name)
-
-
-# <MOVED

@@ -129,11 +129,3 @@ def labelled_body(article: Article, card: LinkPreview | None, provenance: Proven
         licence = f" ({plain_line(card.licence)})" if card.licence else ""
         parts.append(f"{plain_line(wording.photo)} {credit}{licence}")
     return "\n\n".join(filter(None, parts))
-
-
-# MOVED>
-def article_in(draft: Draft) -> Article | None:
-    return draft.article
-
-
-# <MOVED

@@ -97,6 +97,3 @@ def add_trials(db: Db, settings: DraftingSettings, name: str, previews: Sequence
         preview = by_hash[drafted.story.item_hash]
         preview.story = drafted.story  # with its page, which the next model need not fetch
         preview.trials[name] = Trial(drafted, explain(error) if error else None)
-
-
-Preview = Comparison  # MOVED

@@ -4,8 +4,6 @@ import re
 import unicodedata
 from hashlib import sha256
 
-NO_CHANNEL = "no channel takes"  # MOVED
-
 SIMILAR = 0.6  # share of two titles' words
 RESEMBLING = 0.4
 

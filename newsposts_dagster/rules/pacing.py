@@ -183,6 +183,3 @@ class Timetable:
         for index in sorted(turns, key=lambda i: posts[i].place):
             queues[batches[index]].append(index)
         return [queues[batches[index]].popleft() if batches[index] else index for index in turns]
-
-
-Wish = PostTiming  # MOVED

@@ -2,9 +2,9 @@ from datetime import timedelta
 
 import pytest
 
-from newsposts_dagster.actions.access import Actor
+from newsposts_dagster.actions.access import OPERATOR, Actor
 from newsposts_dagster.actions.correct import correct, reschedule
-from newsposts_dagster.actions.erase import erase_editor
+from newsposts_dagster.actions.operate import erase
 from newsposts_dagster.channels.outcomes import Blocked, LivePost
 from newsposts_dagster.channels.platforms.wordpress.channel import WordPress
 from newsposts_dagster.core.clock import now
@@ -244,7 +244,7 @@ def test_an_article_that_names_an_erased_editor_is_still_ours(room, blog):
     room.decide(item := drafted(room, body="Ten ships."), actor=Actor("command line", "night"))
     room.publish()
     room.configure(editors=[{"name": "desk"}])
-    erase_editor(room.db, room.config, "night", [])
+    erase(room.db, room.config, OPERATOR, "night", [])
     content = only_post(blog)["content"]
     blog.edit_by_hand(812, content=content.replace("Ten", "No"))
     assert not call(room, "read").as_approved

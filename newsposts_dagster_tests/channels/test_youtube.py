@@ -8,10 +8,10 @@ from newsposts_dagster.content.media import CHUNK, Media
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.publishing import sending
 from newsposts_dagster.publishing.dispatcher import channels_with_work
-from newsposts_dagster.publishing.holds import set_paused
 from newsposts_dagster_tests.channels.clipped import approved_clip, come_back
 from newsposts_dagster_tests.fakes.server import answer, answer_after, drop_after, drop_before
 from newsposts_dagster_tests.fakes.youtube import UPLOAD, VIDEOS, FakeYouTube, error
+from newsposts_dagster_tests.newsroom import set_paused
 from newsposts_dagster_tests.publishing.test_connect import expire, sign_in
 
 THREE_CHUNKS = 2 * CHUNK + 12345

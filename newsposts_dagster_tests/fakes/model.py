@@ -3,7 +3,7 @@
 import json
 import re
 
-from newsposts_dagster.clients.model.calls import DEFAULT_MODEL
+from newsposts_dagster.clients.model.settings import DEFAULT_MODEL
 from newsposts_dagster_tests.fakes.server import FakeServer, Response, route
 
 COMPLETIONS = "/v1/chat/completions"

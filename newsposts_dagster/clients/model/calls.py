@@ -213,21 +213,3 @@ def _dollars(*given: object) -> float | None:
 def closed_object(properties: Mapping[str, Any]) -> dict[str, Any]:
     """The schema of an object with exactly these keys, as strict structured output demands."""
     return {"type": "object", "additionalProperties": False, "required": list(properties), "properties": properties}
-
-
-# MOVED>
-def __getattr__(name: str):  # type: ignore[no-untyped-def]
-    import importlib
-
-    if home := {
-        "WithModel": "clients.model.settings",
-        "DEFAULT_MODEL": "clients.model.settings",
-        "record_calls": "clients.model.spending",
-        "recorder": "clients.model.spending",
-        "require_budget": "clients.model.spending",
-    }.get(name):
-        return getattr(importlib.import_module(f"newsposts_dagster.{home}"), name)
-    raise AttributeError(name)
-
-
-# <MOVED

@@ -112,6 +112,3 @@ def _parse(text: str) -> ArticleFile:
     pictures = (each.attrs["src"] for token in tokens for each in token.children or () if each.type == "image")
     notes += [f"the picture {explain(src, 100)} will not be shown" for src in pictures]
     return ArticleFile(article, tuple(notes))
-
-
-read_manuscript = read_article_file  # MOVED
