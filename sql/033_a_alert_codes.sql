@@ -43,7 +43,6 @@ UPDATE alerts a SET (code, subject, detail) = (
     WHERE part IS NOT NULL ORDER BY precedence LIMIT 1);
 
 ALTER TABLE alerts ALTER code SET NOT NULL, DROP cause;
-ALTER TABLE alerts ADD cause text GENERATED ALWAYS AS (rtrim(code || ' ' || subject)) STORED;  -- TRANSITIONAL
 -- One open alert for each problem, however many runs meet it.
 CREATE UNIQUE INDEX alerts_one_per_problem ON alerts (code, subject, detail) WHERE cleared_at IS NULL;
 

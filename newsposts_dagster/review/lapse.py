@@ -61,6 +61,3 @@ def silences(db: Db, revision_ids: Collection[int]) -> dict[int, Silence]:
         [list(revision_ids)],
     )
     return {row.revision_id: row for row in rows}
-
-
-from newsposts_dagster.store.reviews import mark_read, mark_touched  # noqa  TRANSITIONAL

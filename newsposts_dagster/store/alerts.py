@@ -12,7 +12,6 @@ from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.secrets import redact
 
 NEWS_FOR = timedelta(days=1)  # how long `status` lists a notice
-QUEUE_FULL = "queue full"  # TRANSITIONAL
 
 
 class AlertCode(StrEnum):
@@ -69,18 +68,16 @@ class Alert:
 _SELECT = "SELECT id, code, subject, detail, message, raised_at, cleared_at FROM alerts"
 
 
-def raise_alert(
-    db: Db, code: str, message: str, subject: object = "", detail: object = "", *, notice: bool = False
-) -> None:
+def raise_alert(db: Db, code: AlertCode | NoticeCode, message: str, subject: object = "", detail: object = "") -> None:
     db.execute(
         """INSERT INTO alerts (code, subject, detail, message, notice) VALUES (%s, %s, %s, %s, %s)
            ON CONFLICT (code, subject, detail) WHERE cleared_at IS NULL DO UPDATE SET message = excluded.message
            WHERE alerts.message <> excluded.message""",
-        [str(code), str(subject), str(detail), redact(message), notice or isinstance(code, NoticeCode)],
+        [str(code), str(subject), str(detail), redact(message), isinstance(code, NoticeCode)],
     )
 
 
-def clear_alert(db: Db, code: str, subject: object = "", *, keep_details: Collection[str] = ()) -> None:
+def clear_alert(db: Db, code: AlertCode, subject: object = "", *, keep_details: Collection[str] = ()) -> None:
     db.execute(
         """UPDATE alerts SET cleared_at = now()
            WHERE code = %s AND subject = %s AND detail <> ALL(%s::text[]) AND cleared_at IS NULL""",
@@ -102,7 +99,7 @@ def set_alerts(db: Db, code: AlertCode, messages: Mapping[str, str]) -> None:
     clear_other_alerts(db, code, messages)
 
 
-def withdraw_alert(db: Db, code: str) -> None:
+def withdraw_alert(db: Db, code: AlertCode) -> None:
     """Clear it without telling Slack, so that it can be raised again as a new alert."""
     query = "UPDATE alerts SET cleared_at = now(), withdrawn = true WHERE code = %s AND cleared_at IS NULL"
     db.execute(query, [str(code)])

@@ -203,5 +203,5 @@ def test_a_held_database_keeps_its_digest_until_it_is_released(room, days, smtp)
     assert ("held" in days.job().summary, is_due(room.db, room.config)) == (True, None)
     with pytest.raises(Refused, match="held"):
         deliver(room.db, room.config, days.yesterday)
-    copies.release_moved(room.store, room.db)
+    room.release(moved=True)
     assert (is_due(room.db, room.config), smtp.recipients, days.job().sent) == (days.yesterday, [], 2)

@@ -1,7 +1,6 @@
 """Situations that the Slack tests share."""
 
-from newsposts_dagster.doors.slack.controls import controls
-from newsposts_dagster.review.passes import review_pass
+from newsposts_dagster.doors.slack.review_pass import review_pass
 from newsposts_dagster_tests.fakes.server import drop_before
 
 NIGHT, STRANGER = "U0NIGHT", "U0STRANGER"
@@ -10,7 +9,7 @@ POST = "/api/chat.postMessage"
 
 def tick(room):
     """What the sensor does."""
-    review_pass(room.db, room.config, controls(room.config), patient=False)
+    review_pass(room.db, room.config, may_block=False)
 
 
 def retitle(room, title):

@@ -14,10 +14,11 @@ from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import BadUsage, Outage, Refused
 from newsposts_dagster.core.signin import link_tokens
 from newsposts_dagster.doors.desk.server import serve_desk
+from newsposts_dagster.doors.slack.review_pass import collect_decisions
 from newsposts_dagster.messaging import routes
 from newsposts_dagster.review.email.sending import mail_reviews
 from newsposts_dagster.review.email.signin import mail_signin_link
-from newsposts_dagster.review.passes import ask_editors, collect_decisions
+from newsposts_dagster.review.passes import ask_editors
 from newsposts_dagster.review.view import open_reviews
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster_tests.drafting.articles import add_site

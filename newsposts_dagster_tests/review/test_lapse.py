@@ -11,7 +11,7 @@ from newsposts_dagster.channels.kinds import KINDS, channel_class
 from newsposts_dagster.content.provenance import provenance_of
 from newsposts_dagster.core.errors import BadUsage, Outage, Refused
 from newsposts_dagster.doors.slack import inbox
-from newsposts_dagster.review.passes import collect_decisions
+from newsposts_dagster.doors.slack.review_pass import collect_decisions
 from newsposts_dagster.review.view import open_reviews
 from newsposts_dagster_tests.channels.clipped import drafted_clips, offer
 from newsposts_dagster_tests.channels.written import UNREACHED_SITE as SITE

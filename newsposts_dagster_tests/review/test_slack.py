@@ -4,8 +4,8 @@ import pytest
 
 from newsposts_dagster.actions.revise import edit, reopen
 from newsposts_dagster.core.errors import Outage
+from newsposts_dagster.doors.slack.review_pass import review_pass
 from newsposts_dagster.messaging import sender
-from newsposts_dagster.review.passes import review_pass
 from newsposts_dagster.store.alerts import AlertCode, NoticeCode, clear_alert, raise_alert
 from newsposts_dagster_tests.fakes.server import answer, answer_after, drop_after, drop_before
 from newsposts_dagster_tests.fakes.slack import WRITES, FakeSlack

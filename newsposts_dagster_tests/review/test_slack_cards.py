@@ -9,7 +9,6 @@ from newsposts_dagster.content.images import Image
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.messaging import sender
-from newsposts_dagster.publishing.holds import set_paused
 from newsposts_dagster.review.passes import tell_editors
 from newsposts_dagster.review.slack import card_times, cards
 from newsposts_dagster.review.slack.doctor import examine_slack
@@ -19,7 +18,7 @@ from newsposts_dagster.store.revisions import add_revision, load_revision
 from newsposts_dagster_tests.fakes.server import answer, drop_after, drop_before
 from newsposts_dagster_tests.fakes.site import picture
 from newsposts_dagster_tests.fakes.slack_blocks import nodes, texts
-from newsposts_dagster_tests.newsroom import EDITOR_ID
+from newsposts_dagster_tests.newsroom import EDITOR_ID, set_paused
 from newsposts_dagster_tests.review.slack_scenes import POST, outboxes, tick
 
 IMAGE = "https://images.example/quay.jpg"

@@ -15,8 +15,8 @@ from newsposts_dagster.review.view import Review, card_name, card_words, describ
 
 LONGEST_LINK_LIFE = timedelta(days=14)
 
-_FILTERS = {"describe": describe_draft, "card_name": card_name, "card_words": card_words, "one_line": one_line}
-_templates = cache(partial(load_templates, "newsposts_dagster.review.email", **_FILTERS))
+_load = partial(load_templates, describe=describe_draft, card_name=card_name, card_words=card_words, one_line=one_line)
+_templates = cache(partial(_load, "newsposts_dagster.review.email"))
 
 
 def _write(settings: ReviewSettings, name: str, to: str, subject: str, **values: object) -> Email:

@@ -1,7 +1,6 @@
 """Notes are answers and reminders. Each is queued in the transaction that it reports on, and sent afterwards."""
 
 import logging
-import re
 from datetime import datetime, timedelta
 
 from newsposts_dagster.clients.slack.api import Slack, SlackError
@@ -18,25 +17,11 @@ log = logging.getLogger(__name__)
 
 KEEP = timedelta(days=1)
 PER_TICK = 5
-_TERMINAL = (
-    (r"(?:run )?newsposts (?:review )?(reopen \w+|resume)", r"write “\1” in the channel"),
-    (r"read the newer one with newsposts review show \w+", "use its newest card"),
-    (r" by the next run, or at once under up", " shortly"),
-    (r"choose a time \(--at now\)", "use Post now or Schedule"),
-)
 
 
 def literal(text: object) -> str:
     """Without secrets or control characters, and short enough for one block."""
     return shorten(printable(redact(str(text))), LONGEST_TEXT)
-
-
-def in_slack_words(text: object) -> str:
-    """Advice that names a command, for someone without a terminal."""
-    said = printable(redact(str(text)))
-    for command, instead in _TERMINAL:
-        said = re.sub(command, instead, said)
-    return shorten(said, LONGEST_TEXT)
 
 
 def queue_note(
@@ -47,7 +32,7 @@ def queue_note(
     blocks: list[Block] | None = None,
     expires_at: datetime | None = None,
 ) -> None:
-    said = in_slack_words(text)
+    said = literal(text)
     content = {"text": shorten(said, 600), "blocks": blocks or [rich(line(words(said)))], "thread_ts": thread_ts}
     add_note(db, channel, content, expires_at or now() + KEEP)
 

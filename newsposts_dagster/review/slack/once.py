@@ -1,3 +1,0 @@
-"""TRANSITIONAL"""
-
-from newsposts_dagster.clients.slack.api import marker_of as marker_of
