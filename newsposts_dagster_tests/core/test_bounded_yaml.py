@@ -5,7 +5,7 @@ from newsposts_dagster.channels.platforms.site.files import read_page
 from newsposts_dagster.config import load_config
 from newsposts_dagster.core.bounded_yaml import TooLarge, load_yaml
 from newsposts_dagster.core.errors import BadUsage, Refused
-from newsposts_dagster.drafting.articles.markdown_file import read_manuscript
+from newsposts_dagster.drafting.articles.markdown_file import read_article_file
 from newsposts_dagster.runtime.home import Home
 
 
@@ -76,7 +76,7 @@ def test_a_homes_dagster_settings_and_front_matter_are_bounded_too(room, bomb):
         Home(room.path, room.config, room.store).environment()
     (article := room.path / "article.md").write_text(f"---\n{BOMBS[bomb]}---\n# Title\n\nText\n")
     with pytest.raises(Refused, match=r"front matter (holds|nests)"):
-        read_manuscript(article)
+        read_article_file(article)
     assert read_page(article.read_bytes()) == {}
 
 
