@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Literal
 
+from newsposts_dagster.review.view import open_reviews
 from newsposts_dagster.actions.access import Actor, Permission, action
 from newsposts_dagster.actions.item_state import ItemState, checked_note, locked
 from newsposts_dagster.actions.refusals import Refusal, RefusalCode
@@ -86,6 +87,15 @@ def redraft(
         item.require_open(revision_id)
         _require_fresh(config, item)
         items.request_draft(db, item_hash, actor.name, checked_note(note))
+
+
+@action(Permission.WRITE)
+def redraft_waiting(db: Db, config: Config, actor: Actor, note: str | None) -> int:
+    """Redraft every story that waits for a decision. Returns how many."""
+    waiting = open_reviews(db)
+    for review in waiting:
+        redraft(db, config, actor, review.item_hash, note)
+    return len(waiting)
 
 
 @action(Permission.WRITE)

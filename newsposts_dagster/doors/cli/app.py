@@ -16,7 +16,6 @@ from newsposts_dagster.doors.cli import (
     review,
     run,
     setup,
-    sources,
     status,
     submit,
     try_rules,
@@ -37,7 +36,7 @@ def choose_home(
         os.environ["NEWSPOSTS_HOME"] = str(home)
 
 
-for part in (setup, run, status, sources, submit, preview, posts, changed, report, digest, upkeep):
+for part in (setup, run, status, submit, preview, posts, changed, report, digest, upkeep):
     app.add_typer(part.app)
 app.add_typer(review.app, name="review", no_args_is_help=True)
 app.add_typer(clips.app, name="batch", no_args_is_help=True)

@@ -144,7 +144,7 @@ def reject(batch: Batch, editor: Editor, reason: Reason = None) -> None:
 
 @app.command()
 def reopen(batch: Batch, editor: Editor) -> None:
-    """Give each clip that timed out, or could not be drafted, a fresh card."""
+    """Open a new review of each clip that timed out, or could not be drafted."""
     from newsposts_dagster.actions.revise import reopen_batch
 
     with opened() as (home, db):

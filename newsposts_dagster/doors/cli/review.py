@@ -1,4 +1,4 @@
-"""`review`: the command line's door to a decision."""
+"""`review`: read, approve, edit or reject drafts."""
 
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -169,20 +169,19 @@ def redraft(
 ) -> None:
     """Ask for new drafts. The present ones can no longer be approved."""
     from newsposts_dagster.actions import revise
-    from newsposts_dagster.review.view import open_reviews
 
     if pending == bool(item):
         raise BadUsage("give either ITEM or --pending")
     with opened() as (home, db):
-        hashes = [item_hash(db, item)] if item else [review.item_hash for review in open_reviews(db)]
-        for each in hashes:
-            revise.redraft(db, home.config, actor(editor), each, note)
-    say(f"{count(len(hashes), 'story', 'stories')} will be drafted again by the next run, or at once under up.")
+        if item:
+            revise.redraft(db, home.config, actor(editor), item_hash(db, item), note)
+        stories = 1 if item else revise.redraft_waiting(db, home.config, actor(editor), note)
+    say(f"{count(stories, 'story', 'stories')} will be drafted again by the next run, or at once under up.")
 
 
 @app.command()
 def reopen(item: Item, editor: Editor) -> None:
-    """Give any unposted story a fresh card, whatever its age."""
+    """Open a new review of any unposted story, whatever its age."""
     from newsposts_dagster.actions import revise
 
     with acting_on(item, editor) as (db, config, who, found):

@@ -18,7 +18,7 @@ New = Annotated[str, typer.Argument(metavar="NEW")]
 
 AFTER_RESTORE = """\
 This database does not know about later posts. So every channel is paused, unfinished posts need a person,
-open cards are void, and stories from before now are held back as possibly posted.
+open reviews are void, and stories from before now are held back as possibly posted.
 Repeat any import, retraction, correction or erasure that it lacks.
 Next: newsposts run, which looks for those posts; then newsposts posts, and newsposts resume."""
 
@@ -61,7 +61,7 @@ def release(
         raise BadUsage("say which it is, with either --moved or --restored; see newsposts release --help")
     with opened(tell_of_hold=False) as (home, db):
         operate.release(db, home.config, actor(), home.store, moved=moved)
-    say("Released. Open cards and scheduled posts carry on." if moved else f"Released.\n{AFTER_RESTORE}")
+    say("Released. Open reviews and scheduled posts carry on." if moved else f"Released.\n{AFTER_RESTORE}")
 
 
 @app.command()

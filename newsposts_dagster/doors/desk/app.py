@@ -22,7 +22,7 @@ from newsposts_dagster.core.text import explain, printable
 from newsposts_dagster.doors.desk.files import file_route
 from newsposts_dagster.doors.desk.forms import read_form
 from newsposts_dagster.doors.desk.guard import Guard
-from newsposts_dagster.doors.desk.pages import Page, RedirectWithNews, Visit, root_of
+from newsposts_dagster.doors.desk.pages import Page, RedirectWithFlash, Visit, root_of
 from newsposts_dagster.doors.desk.sessions import Sessions
 from newsposts_dagster.doors.desk.templating import STATIC, templates
 from newsposts_dagster.doors.desk.wording import words
@@ -82,7 +82,7 @@ class Desk:
             return self._signed_out()
         if request.method == "POST" and not hmac.compare_digest(form.get("csrf", "").encode(), session.csrf.encode()):
             return self._notice(403, "Nothing was changed", "That page is from an earlier sign-in. Reload it.", form)
-        news = self._sessions.news(request) if request.method == "GET" else None
+        flash = self._sessions.flash(request) if request.method == "GET" else None
         try:
             with home.store.connect() as db:  # a new one each time, so a restart of Postgres leaves nothing stale
                 if not is_open(db, session.id):
@@ -92,7 +92,7 @@ class Desk:
                     *(request.method, request.url.path),
                     {key: printable(value) for key, value in request.query_params.items()},
                     form,
-                    news,
+                    flash,
                     request.headers,
                 )
                 try:
@@ -106,10 +106,10 @@ class Desk:
         except Exception as error:
             log.error("The desk failed at %s: %s", explain(request.url.path), explain(repr(error)))
             return self._notice(500, "Something went wrong", "The cause is in the output of newsposts up.", form)
-        if isinstance(response, RedirectWithNews):
-            self._sessions.set_news(response, response.news or news)
-        elif news and isinstance(response, HTMLResponse):
-            self._sessions.set_news(response, None)
+        if isinstance(response, RedirectWithFlash):
+            self._sessions.set_flash(response, response.flash or flash)
+        elif flash and isinstance(response, HTMLResponse):
+            self._sessions.set_flash(response, None)
         return response
 
     def _health(self, request: Request) -> Response:

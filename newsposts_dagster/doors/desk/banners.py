@@ -1,4 +1,4 @@
-"""What the top of every page says of the list of problems."""
+"""The problems that are shown at the top of every page."""
 
 from dataclasses import dataclass
 
@@ -21,8 +21,8 @@ def banners(db: Db, config: Config) -> Banners:
         if (problem.code, problem.subject) == (Code.ALERT, AlertCode.CONFIG):
             found.in_full.append(problem.summary)
         elif problem.code is Code.DATABASE_HELD:
-            news = problem.summary.partition("\n")[0]  # the rest is for the command line
-            found.in_full.append(f"{news} Whoever runs newsposts can release it.")
+            first_line = problem.summary.partition("\n")[0]  # the rest is for the command line
+            found.in_full.append(f"{first_line} Whoever runs newsposts can release it.")
         elif problem.severity is not Severity.WARNING:
             found.others.append(problem)
     return found

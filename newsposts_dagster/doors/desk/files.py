@@ -1,4 +1,4 @@
-"""Streams a clip's file: to an editor, and once it is approved, to a platform that holds its signed link."""
+"""Serves files: a clip, to an editor or to a platform that holds its signed link, and each outbox's page and feed."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -8,10 +8,12 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response, StreamingResponse
 from starlette.routing import Route
 
+from newsposts_dagster.channels.platforms.outbox.channel import outbox_folder
 from newsposts_dagster.content.media import CHUNK, PRUNED, Media, is_stored, read_media
 from newsposts_dagster.content.media_links import PATH, linked_file
 from newsposts_dagster.core.database import Store
 from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.doors.desk.guard import POLICY
 from newsposts_dagster.doors.desk.pages import Pages, Visit
 from newsposts_dagster.store.clips import load_clip
 
@@ -75,3 +77,21 @@ def file_route(current_store: Callable[[], Store]) -> Route:
         return _stream(store, media, request.method, request.headers.get("range", ""))
 
     return Route(f"{PATH}/{{claim}}", serve, methods=["GET"])
+
+
+@pages.get("/outbox/{channel}/")
+def outbox_page(visit: Visit, channel: str) -> Response:
+    return _outbox_file(visit, channel, "index.html", "text/html")
+
+
+@pages.get("/outbox/{channel}/feed.xml")
+def outbox_feed(visit: Visit, channel: str) -> Response:
+    return _outbox_file(visit, channel, "feed.xml", "application/atom+xml")
+
+
+def _outbox_file(visit: Visit, channel: str, name: str, media_type: str) -> Response:
+    for folder in outbox_folder(visit.home.store.folder).glob("*"):
+        if folder.name == channel and (folder / name).is_file():
+            headers = {"Content-Security-Policy": f"{POLICY}; style-src 'unsafe-inline'"}
+            return Response((folder / name).read_bytes(), headers=headers, media_type=media_type)
+    raise Refused(f'nothing has been posted to an outbox named "{channel}"')

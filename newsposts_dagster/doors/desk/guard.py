@@ -1,4 +1,4 @@
-"""What every request passes first, and the headers that every response carries."""
+"""Checks each request's host and origin, and adds security headers to each response."""
 
 import ipaddress
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""What a page is made from. Any module of this package that has a `pages` is served:
+"""The request that a page is given, and its routes. Any module of this package that has a `pages` is served:
 
     pages = Pages()
 
@@ -52,12 +52,12 @@ def root_of(config: Config) -> str:
     return urlsplit(config.public_url or "").path.rstrip("/")
 
 
-class RedirectWithNews(RedirectResponse):
-    """A redirect, with news for the next page to show once."""
+class RedirectWithFlash(RedirectResponse):
+    """A redirect, with a flash message for the next page to show once."""
 
-    def __init__(self, url: str, news: str | None, story: str | None) -> None:
+    def __init__(self, url: str, flash: str | None, story: str | None) -> None:
         super().__init__(url, 303)
-        self.news = news and {"text": news, "story": story}
+        self.flash = flash and {"text": flash, "story": story}
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Visit:
     path: str
     query: Mapping[str, str]
     form: Mapping[str, str] = field(default_factory=dict)  # line breaks are LF
-    news: Mapping[str, str] | None = None
+    flash: Mapping[str, str] | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
 
     @property
@@ -111,5 +111,5 @@ class Visit:
         given = {"visit": self, "config": self.config, "root": root_of(self.config), **values}
         return HTMLResponse(templates().get_template(template).render(given), status)
 
-    def go(self, path: str, news: str | None = None, story: str | None = None) -> Response:
-        return RedirectWithNews(root_of(self.config) + path, news, story)
+    def go(self, path: str, flash: str | None = None, story: str | None = None) -> Response:
+        return RedirectWithFlash(root_of(self.config) + path, flash, story)

@@ -4,16 +4,15 @@ from datetime import datetime
 
 from starlette.responses import Response
 
-from newsposts_dagster.actions.decide import Approval, edit_and_approve, reject
+from newsposts_dagster.actions.decide import Approval, approve, edit_and_approve, reject
 from newsposts_dagster.actions.revise import redraft
 from newsposts_dagster.actions.source_changes import is_held
 from newsposts_dagster.content.images import load_image
 from newsposts_dagster.content.provenance import verifiable
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import Refused
-from newsposts_dagster.doors.desk.open_reviews import Sheet, open_sheet
 from newsposts_dagster.doors.desk.pages import NO_ACTION, Pages, Visit
-from newsposts_dagster.doors.desk.previews import edits_in, preview, shown_revision
+from newsposts_dagster.doors.desk.sheet import Sheet, edits_in, open_sheet, preview, shown_revision
 from newsposts_dagster.doors.desk.story import show_story
 from newsposts_dagster.doors.desk.wording import quoted, words
 from newsposts_dagster.drafting.backlog import backlog
@@ -60,12 +59,12 @@ def decide(visit: Visit, item: str) -> Response:
     revision, error = shown_revision(visit, story.item_hash), None
     if visit.form.get("action") != "check":
         try:
-            news = _act(visit, revision, quoted(story.title))
+            flash = _act(visit, revision, quoted(story.title))
         except Refused as refusal:
             error = words(refusal)
         else:
             following = visit.form.get("next", "")
-            return visit.go(f"/queue/{following}" if following.isalnum() else "/", news, story.item_hash)
+            return visit.go(f"/queue/{following}" if following.isalnum() else "/", flash, story.item_hash)
     if (sheet := open_sheet(visit, story.item_hash)) and sheet.typed:
         return _show(visit, sheet, queued_stories(visit.db), error)
     unsaved = {f"text:{name}": text for name, text in edits_in(visit.form, revision).items()}
@@ -97,9 +96,8 @@ def _approve(visit: Visit, revision: Revision, title: str, time: datetime | None
     only = [name for name in revision.drafts if f"send:{name}" in visit.form]
     ticked = [name for name in verifiable(revision.drafts[n] for n in only) if f"verified:{name}" in visit.form]
     approval = Approval(only, time, verified=ticked, source_seen=visit.number("source_seen"))
-    decision = edit_and_approve(
-        *visit.acting, revision.item_hash, revision.id, edits_in(visit.form, revision), approval
-    )
+    draft, texts = (*visit.acting, revision.item_hash, revision.id), edits_in(visit.form, revision)
+    decision = edit_and_approve(*draft, texts, approval) if texts else approve(*draft, approval)
     if is_held(visit.db, revision.item_hash):
         return f"Approved {title}, but it is held: its source has changed since that page was shown."
     did = "Approved" if decision.revision_id == revision.id else "Edited and approved"

@@ -18,7 +18,7 @@ from newsposts_dagster.core.text import one_line
 from newsposts_dagster.doors.desk.pages import NO_ACTION, Pages, Visit
 from newsposts_dagster.doors.desk.posts import ShownPost, seen_at, shown_posts
 from newsposts_dagster.doors.desk.story import show_story
-from newsposts_dagster.doors.desk.wording import news, quoted, words
+from newsposts_dagster.doors.desk.wording import flash, quoted, words
 from newsposts_dagster.reports.schedule import channel_holds, posts_between, stuck_due_and_past
 from newsposts_dagster.reports.trail import find_item
 from newsposts_dagster.store.accounts import shared_accounts
@@ -96,7 +96,7 @@ def change_post(visit: Visit, item: str) -> Response:
     except Refused as refusal:
         return show_story(visit, story.item_hash, words(refusal), {"text": visit.form.get("text", "")})
     notes = (f"Note: {remark}." for remark in receipt.remarks)
-    return visit.go(_back(visit), " ".join([news(receipt, title=quoted(story.title)), *notes]))
+    return visit.go(_back(visit), " ".join([flash(receipt, title=quoted(story.title)), *notes]))
 
 
 def _act(visit: Visit, item_hash: str, channel: str) -> Receipt:

@@ -19,8 +19,8 @@ from newsposts_dagster.doors.desk.guard import host_of
 from newsposts_dagster.store.desk_sessions import end_session, is_open, renew_session, start_session
 
 SESSION_LIFETIME = timedelta(days=14)
-NEWS_LIFETIME = timedelta(minutes=1)
-LONGEST_NEWS = 600  # a cookie holds 4,096 bytes
+FLASH_LIFETIME = timedelta(minutes=1)
+LONGEST_FLASH = 600  # a cookie holds 4,096 bytes
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,10 @@ class Sessions:
         self._store = store
         with store.connect() as db:
             self._links = link_tokens(store, db)
-            self._sessions, self._news = Seal(store, db, "desk sign-in"), Seal(store, db, "desk news")
+            self._sessions, self._flash = Seal(store, db, "desk sign-in"), Seal(store, db, "desk flash")
         # Cookies ignore ports, so two homes on one machine need different names.
         self._cookie = f"newsposts_{hashlib.sha256(bytes(store.folder)).hexdigest()[:8]}"
-        self._news_cookie = f"{self._cookie}_news"
+        self._flash_cookie = f"{self._cookie}_flash"
 
     def read_link(self, token: str, config: Config) -> tuple[str, str] | None:
         """The editor, and the path to open."""
@@ -85,12 +85,12 @@ class Sessions:
         end_session(db, session_id)
         response.delete_cookie(self._cookie)
 
-    def news(self, request: HTTPConnection) -> Any:
-        return self._news.read(request.cookies.get(self._news_cookie, ""))
+    def flash(self, request: HTTPConnection) -> Any:
+        return self._flash.read(request.cookies.get(self._flash_cookie, ""))
 
-    def set_news(self, response: Response, news: Any) -> None:
-        if news:
-            token = self._news.make(news | {"text": shorten(news["text"], LONGEST_NEWS)}, NEWS_LIFETIME)
-            response.set_cookie(self._news_cookie, token, httponly=True, samesite="lax")
+    def set_flash(self, response: Response, flash: Any) -> None:
+        if flash:
+            token = self._flash.make(flash | {"text": shorten(flash["text"], LONGEST_FLASH)}, FLASH_LIFETIME)
+            response.set_cookie(self._flash_cookie, token, httponly=True, samesite="lax")
         else:
-            response.delete_cookie(self._news_cookie)
+            response.delete_cookie(self._flash_cookie)

@@ -13,9 +13,9 @@ from newsposts_dagster.content.provenance import provenance_by_channel
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.text import one_line
 from newsposts_dagster.doors.desk.highlights import changes
-from newsposts_dagster.doors.desk.open_reviews import open_sheet
 from newsposts_dagster.doors.desk.pages import NO_ACTION, Pages, Visit
 from newsposts_dagster.doors.desk.posts import shown_posts
+from newsposts_dagster.doors.desk.sheet import open_sheet
 from newsposts_dagster.doors.desk.wording import quoted, words
 from newsposts_dagster.reports.schedule import posts_of_item
 from newsposts_dagster.reports.story import MOST_FOUND, RECENT, runs_of, search, text_changes

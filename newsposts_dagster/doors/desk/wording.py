@@ -4,7 +4,7 @@ from newsposts_dagster.actions.receipts import DoorWords
 from newsposts_dagster.core.text import shorten
 
 words = DoorWords()
-news = DoorWords({"post": "{title} on {channel}"})  # shown on the next page, which may list other stories
+flash = DoorWords({"post": "{title} on {channel}"})  # shown on the next page, which may list other stories
 
 
 def quoted(title: str) -> str:

@@ -52,7 +52,7 @@ FOREIGN = "this message is from another installation of newsposts, or from after
 class Answer:
     ack: Payload | None = None
     dialog: Block | None = None
-    whisper: str | None = None  # for the member's eyes only
+    ephemeral: str | None = None  # for the member's eyes only
     later: Callable[[], "Answer"] | None = None  # too slow to precede the ack
 
 
@@ -62,7 +62,7 @@ def refusal_of(payload: Payload, error: Exception) -> Answer:
         fields = [block["block_id"] for block in payload["view"]["blocks"] if block["type"] == "input"]
         field = REFUSED_FIELDS.get(error.code) if isinstance(error, Refusal) else None
         return _errors({field or fields[0]: not_done(error)})
-    return Answer({"text": escape(not_done(error))}) if "command" in payload else Answer(whisper=not_done(error))
+    return Answer({"text": escape(not_done(error))}) if "command" in payload else Answer(ephemeral=not_done(error))
 
 
 def _errors(fields: dict[str, str]) -> Answer:
@@ -105,7 +105,7 @@ class Interaction:
         member, db, [clicked] = self.member, self.member.db, self.payload["actions"]
         (button, _, detail), value = clicked["action_id"].partition(" "), clicked["value"]
         if button == "reopen":
-            return Answer(whisper=member.reopen(self._ours(select_items(db, "WHERE item_hash = %s", [value]), button)))
+            return Answer(ephemeral=member.reopen(self._ours(select_items(db, "WHERE item_hash = %s", [value]), button)))
         if button == "settle":
             post = self._post(*value.split())
             with member.asking("resolve", post.item_hash):
@@ -208,7 +208,7 @@ class Interaction:
             try:
                 run()
             except NewspostsError as error:
-                return Answer(whisper=not_done(error))
+                return Answer(ephemeral=not_done(error))
             return Answer()
 
         if command.verb == "submit" and self.member.is_editor:

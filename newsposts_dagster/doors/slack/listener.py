@@ -167,12 +167,12 @@ def _respond(slack: Slack, member: str, payload: dict[str, Any], answer: Answer,
     if ack:
         with suppress(SlackClientError, OSError):  # the socket has dropped; what was committed stands
             ack(answer.ack)
-    whisper = answer.whisper
+    ephemeral = answer.ephemeral
     if answer.dialog:
         try:
             slack.call("views.open", trigger_id=payload["trigger_id"], view=answer.dialog)
         except SlackError as error:
-            whisper = f"The dialog did not open ({error}). Try again, or reply in the card's thread."
-    if whisper:
+            ephemeral = f"The dialog did not open ({error}). Try again, or reply in the card's thread."
+    if ephemeral:
         channel = (payload.get("channel") or {}).get("id") or slack.settings.channel
-        slack.call("chat.postEphemeral", channel=channel, user=member, text=escape(whisper), parse="none")
+        slack.call("chat.postEphemeral", channel=channel, user=member, text=escape(ephemeral), parse="none")

@@ -1,4 +1,4 @@
-"""One channel's text as the desk shows it, stored or half typed, judged by the channel's own rules."""
+"""A story laid out for deciding. Each channel's text, stored or half typed, is checked by that channel's rules."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,7 +14,9 @@ from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.doors.desk.highlights import Piece, marked, marked_again
 from newsposts_dagster.doors.desk.pages import Visit
-from newsposts_dagster.store.revisions import Revision, load_revisions
+from newsposts_dagster.reports.story import open_revision
+from newsposts_dagster.review.view import Review, load_reviews
+from newsposts_dagster.store.revisions import Revision, load_revision, load_revisions
 
 
 @dataclass(frozen=True)
@@ -78,3 +80,25 @@ def shown_revision(visit: Visit, item_hash: str) -> Revision:
         if revision.item_hash == item_hash:
             return revision
     raise Refused("the form names no draft of this story; reload the page")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    review: Review
+    paragraphs: list[str]  # of the source, each once: an article often repeats its title and summary
+    previews: list[Preview]
+    timing: dict[str, str]
+    typed: Mapping[str, str]  # the form, when it comes back to the editor
+
+
+def open_sheet(visit: Visit, item_hash: str) -> Sheet | None:
+    """What was typed is kept only on the revision that it was typed into."""
+    db, config = visit.db, visit.config
+    if (revision_id := open_revision(db, item_hash)) is None:
+        return None
+    [review], revision = load_reviews(db, [revision_id]), load_revision(db, revision_id)
+    typed = visit.form if visit.form.get("revision") == str(revision.id) else {}
+    previews = [preview(config, revision, name, edits_in(typed, revision)) for name in revision.drafts]
+    timing = review.timing(db, config)
+    lines = dict.fromkeys(line.strip() for line in revision.source_text.splitlines())
+    return Sheet(review, [line for line in lines if line not in ("", review.title)], previews, timing, typed)
