@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Literal
 
-from newsposts_dagster.review.view import open_reviews
 from newsposts_dagster.actions.access import Actor, Permission, action
 from newsposts_dagster.actions.item_state import ItemState, checked_note, locked
 from newsposts_dagster.actions.refusals import Refusal, RefusalCode
@@ -19,6 +18,7 @@ from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.settings import suggest
 from newsposts_dagster.core.text import one_line
 from newsposts_dagster.review.deadlines import start_clock
+from newsposts_dagster.review.view import open_reviews
 from newsposts_dagster.store import items
 from newsposts_dagster.store.clips import batch_items, load_clip
 from newsposts_dagster.store.revisions import Revision, add_revision, load_revision, taken_channels

@@ -73,7 +73,7 @@ def test_each_door_words_every_code_and_editors_get_no_command_or_hash(code):
     facts |= {"hint": "", "batch": "", "id": "", "latest": SimpleNamespace(text="", revision_id=1)}
     said = Receipt(code, facts) if isinstance(code, Done) else Refusal(code, **facts)
     assert cli_wording.words(said)
-    for words in (desk_wording.words, desk_wording.news, slack_wording.words):
+    for words in (desk_wording.words, desk_wording.flash, slack_wording.words):
         assert not re.search(rf"{HASH[:8]}|--\w|newsposts (?!can )\w", words(said))
 
 

@@ -105,7 +105,9 @@ class Interaction:
         member, db, [clicked] = self.member, self.member.db, self.payload["actions"]
         (button, _, detail), value = clicked["action_id"].partition(" "), clicked["value"]
         if button == "reopen":
-            return Answer(ephemeral=member.reopen(self._ours(select_items(db, "WHERE item_hash = %s", [value]), button)))
+            return Answer(
+                ephemeral=member.reopen(self._ours(select_items(db, "WHERE item_hash = %s", [value]), button))
+            )
         if button == "settle":
             post = self._post(*value.split())
             with member.asking("resolve", post.item_hash):
