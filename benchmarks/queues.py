@@ -11,7 +11,6 @@ from psycopg.types.json import Jsonb
 
 from benchmarks.measuring import Cost, measured, postgres_of, print_heading, print_row, scratch_home
 from newsposts_dagster.actions.access import Actor
-from newsposts_dagster.actions.decide import decide
 from newsposts_dagster.channels.drafts import make_draft
 from newsposts_dagster.content.draft import HUMAN
 from newsposts_dagster.core.database import Db
@@ -65,7 +64,7 @@ def figures(home: Home, db: Db, desk: httpx.Client) -> Iterator[tuple[str, Cost]
         return channels_with_work(db, config)
 
     def approve(names: list[str]) -> None:
-        decide(db, config, Actor("command line", "desk"), draft_stories(home, db, 1, names)[0], "approved")
+        approve(db, config, Actor("command line", "desk"), draft_stories(home, db, 1, names)[0])
 
     def post_on_the_fifth() -> None:
         assert dispatch(home.store, config, tick())["fifth"] == 1

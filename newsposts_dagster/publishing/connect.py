@@ -30,10 +30,6 @@ class SignIn:
     def page(self) -> ConsentPage:
         return self.channel.consent(self.state, self.verifier)
 
-    @property
-    def url(self) -> str:
-        return self.page.url
-
     def is_answered_by(self, address: str) -> bool:
         return secrets.compare_digest(_query(address).get("state", "").encode(), self.state.encode())
 

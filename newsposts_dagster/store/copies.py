@@ -8,14 +8,12 @@ from typing import Literal
 from uuid import UUID
 
 from newsposts_dagster.core.database import Db, Store, advisory_lock
-from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.store.alerts import AlertCode, open_alerts, raise_alert
 from newsposts_dagster.store.reviews import extend_deadlines_by_hold
 from newsposts_dagster.store.use_marker import UseMarker
 
 Evidence = Literal["elsewhere", "unknown_post", "earlier_state", "unknown_card"]
 
-ALERT = AlertCode.DATABASE_HELD  # MOVING
 PROOFS: tuple[Evidence, ...] = ("earlier_state", "unknown_card")  # a move cannot explain these
 HEARTBEAT = timedelta(seconds=30)
 DOWNTIME = timedelta(minutes=2)  # without a heartbeat
@@ -104,28 +102,6 @@ def accept_move(db: Db) -> None:
 def accept_restore(db: Db) -> None:
     """End the hold: another copy, or a later state of this one, may have posted. Call `settle_here` likewise."""
     db.execute("SELECT after_restore()")
-
-
-# MOVING to actions/
-def release_moved(store: Store, db: Db) -> None:
-    with db.transaction():
-        if _require_held(db) in PROOFS:
-            raise Refused(f"it was not only moved, so it stays held.\n{why_held(db)}")
-        accept_move(db)
-    settle_here(store, db)
-
-
-def release_restored(store: Store, db: Db) -> None:
-    with db.transaction():
-        _require_held(db)
-        accept_restore(db)
-    settle_here(store, db)
-
-
-def _require_held(db: Db) -> str:
-    if (held_for := lock_hold(db)) is None:
-        raise Refused("this database is not held, so nothing was changed; to end a pause, run newsposts resume")
-    return held_for
 
 
 def settle_here(store: Store, db: Db) -> None:

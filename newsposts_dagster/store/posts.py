@@ -215,10 +215,10 @@ def doubt_orphans(db: Db, channel: str) -> None:
                 note(db, post, "unknown", detail)
 
 
-def adopt(db: Db, post_id: int, posted: Posted, **changes: object) -> None:  # MOVING
+def adopt(db: Db, post_id: int, posted: Posted) -> None:
     """Accept that the post is live, whatever state it has reached meanwhile."""
     with db.transaction():
-        _publish(db, post_id, posted, **changes)
+        _publish(db, post_id, posted)
 
 
 def _publish(db: Db, post_id: int, posted: Posted, **changes: object) -> None:
@@ -419,6 +419,3 @@ def waive_source_change(db: Db, item_hash: str, editor: str, version: int, detai
         record_action(db, post, "waive", editor, detail)
     query = "UPDATE publish_log SET accepted_versions = accepted_versions || %s::int WHERE id = ANY(%s)"
     db.execute(query, [version, [post.id for post in held]])
-
-
-move: Any = _move  # MOVING

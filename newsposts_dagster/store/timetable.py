@@ -13,7 +13,6 @@ from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.rules.pacing import CHOSEN_TIME_HOLDS, HORIZON, Pacing, PostTiming, Timetable, sharing
 from newsposts_dagster.store.accounts import on_same_account
-from newsposts_dagster.store.pauses import is_paused as is_paused  # MOVING
 
 LOOK_BACK = timedelta(hours=26)  # the longest day, and a little more
 NO_SLOT = "no slot before the story expires"

@@ -11,13 +11,12 @@ from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.publishing.audit import audit
 from newsposts_dagster.publishing.dispatcher import channels_with_work, tidy
 from newsposts_dagster.publishing.doctor import examine_channels
-from newsposts_dagster.publishing.holds import set_paused
 from newsposts_dagster.publishing.renaming import rename_channel
 from newsposts_dagster.store import holds
 from newsposts_dagster.store.pauses import pauses
 from newsposts_dagster_tests.fakes.mastodon import CREATE
 from newsposts_dagster_tests.fakes.server import answer
-from newsposts_dagster_tests.newsroom import EDITOR
+from newsposts_dagster_tests.newsroom import EDITOR, set_paused
 from newsposts_dagster_tests.publishing.test_connect import sign_in
 
 BOX = {"kind": "outbox"}

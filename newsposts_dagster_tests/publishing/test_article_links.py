@@ -4,7 +4,8 @@ import httpx
 import pytest
 
 from newsposts_dagster.actions.correct import correct, retract
-from newsposts_dagster.actions.edit_and_approve import BadTexts, edit_and_approve
+from newsposts_dagster.actions.decide import edit_and_approve
+from newsposts_dagster.actions.refusals import Refusal
 from newsposts_dagster.actions.revise import edit
 from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster_tests.channels.written import drafted
@@ -67,7 +68,7 @@ def test_an_edited_slug_moves_the_link_in_the_new_revision(room, site):
 def test_editing_and_approving_at_once_needs_the_new_link_typed(room, site):
     item, link = drafted(room, "Port"), f"{site.url}/ours/harbour/"
     where = (room.db, room.config, EDITOR, item, room.item(item).revision_id)
-    with pytest.raises(BadTexts, match=link):
+    with pytest.raises(Refusal, match=link):
         edit_and_approve(*where, {"site": RENAMED})
     assert edit_and_approve(*where, {"site": RENAMED, "box": f"See {link}"}).approved["box"].link == link
 

@@ -24,7 +24,7 @@ def approve(url):
 
 def sign_in(room, fake, browser=approve, **settings):
     room.configure(channels={"out": fake.app_settings | settings})
-    connect(room.store, room.db, "out", room.config.channels["out"], lambda visit: browser(visit.url))
+    connect(room.store, room.db, "out", room.config.channels["out"], lambda visit: browser(visit.page.url))
 
 
 def vault(room):

@@ -13,14 +13,14 @@ from newsposts_dagster.channels.outcomes import Posted
 from newsposts_dagster.channels.platforms.mastodon import Mastodon
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.doors.cli.wording import words
 from newsposts_dagster.publishing.dispatcher import channels_with_work, dispatch
-from newsposts_dagster.publishing.holds import set_paused
 from newsposts_dagster.reports.checks import check_posts
 from newsposts_dagster.reports.status import status
 from newsposts_dagster.reports.trail import trail
 from newsposts_dagster_tests.fakes.mastodon import CREATE, STATUS, TIMELINE
 from newsposts_dagster_tests.fakes.server import Response, answer, drop_after, drop_before
-from newsposts_dagster_tests.newsroom import EDITOR, eventually
+from newsposts_dagster_tests.newsroom import EDITOR, eventually, set_paused
 
 ME = "/api/v1/accounts/verify_credentials"
 
@@ -217,7 +217,7 @@ def test_a_retraction_is_verified_and_goes_through_a_pause(room, mastodon, fault
     for _ in range(3):
         room.publish()
     assert (mastodon.texts, room.states, requests(room)) == ([], ["retracted"], ["done"])
-    assert "already" in retract(room, item)[0].message
+    assert "already" in words(retract(room, item)[0])
     with pytest.raises(Refused, match="nothing to correct"):
         correct(room, item)
 
@@ -283,12 +283,13 @@ def test_where_the_platform_cannot_the_editor_is_told_what_to_do(room, mastodon,
     item = room.approved()
     text = correct(room, item)  # possible until it has left
     room.publish()
-    with pytest.raises(Refused, match=r"it has no edits\. To take it down: newsposts retract"):
+    with pytest.raises(Refused) as refusal:
         correct(room, item, "Again")
+    assert "it has no edits. To take it down: newsposts retract" in words(refusal.value)
     monkeypatch.setattr(Mastodon, "cannot_retract", "it has no deletes")
     box, toots = retract(room, item)
-    assert (box.refused, toots.refused) == (False, True)
-    assert f"delete it by hand at {mastodon.statuses[0]['url']}" in toots.message
+    assert (isinstance(box, Refused), isinstance(toots, Refused)) == (False, True)
+    assert f"delete it by hand at {mastodon.statuses[0]['url']}" in words(toots)
     room.publish()
     assert (room.states, mastodon.texts) == (["retracted", "published"], [text])
 

@@ -7,10 +7,9 @@ import pytest
 from newsposts_dagster.actions.revise import reopen
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.publishing.dispatcher import channels_with_work, dispatch
-from newsposts_dagster.publishing.holds import set_paused
 from newsposts_dagster_tests.fakes.mastodon import CREATE, FakeMastodon
 from newsposts_dagster_tests.fakes.server import answer, drop_before
-from newsposts_dagster_tests.newsroom import EDITOR, eventually
+from newsposts_dagster_tests.newsroom import EDITOR, eventually, set_paused
 
 
 def test_an_approved_post_goes_out_once_with_its_exact_text(room, mastodon):

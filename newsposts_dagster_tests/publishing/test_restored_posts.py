@@ -6,9 +6,9 @@ import pytest
 
 from newsposts_dagster.actions.access import Actor
 from newsposts_dagster.actions.correct import reschedule, retract
+from newsposts_dagster.actions.receipts import Done
 from newsposts_dagster.actions.revise import reopen
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.publishing.holds import set_paused
 from newsposts_dagster.store import copies, posts
 from newsposts_dagster_tests.channels.clipped import come_back
 from newsposts_dagster_tests.channels.test_contract import waiting
@@ -16,7 +16,7 @@ from newsposts_dagster_tests.channels.written import drafted
 from newsposts_dagster_tests.fakes.platforms import PLATFORMS
 from newsposts_dagster_tests.fakes.server import answer
 from newsposts_dagster_tests.lost_work import forgotten, restart
-from newsposts_dagster_tests.newsroom import EDITOR
+from newsposts_dagster_tests.newsroom import EDITOR, set_paused
 
 
 @pytest.fixture
@@ -92,7 +92,7 @@ def test_a_post_that_was_resent_after_the_backup_is_in_doubt(room, platform, sta
     restore(room)
     room.let_requests_land()
     sends = len(platform.calls(*platform.publishing))
-    assert resend(room, item).doubted
+    assert resend(room, item).code is Done.RESENT_IN_DOUBT
     assert (room.states, len(platform.calls(*platform.publishing))) == (["published"], sends)
     assert list(platform.live) == [room.posts[0].platform_post_id]
 

@@ -6,11 +6,10 @@ from dataclasses import replace
 
 import pytest
 
-from newsposts_dagster.actions.decide import time_out
 from newsposts_dagster.core.database import migration_files
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.publishing.dispatcher import channels_with_work
-from newsposts_dagster.publishing.holds import set_paused
+from newsposts_dagster.review.deadlines import time_out
 from newsposts_dagster.review.email.sending import mail_reviews
 from newsposts_dagster.runtime.home import Home, current_home, open_store
 from newsposts_dagster.runtime.postgres.server import client_programs
@@ -18,7 +17,7 @@ from newsposts_dagster.runtime.upkeep.backup import backup, restore
 from newsposts_dagster.store import copies
 from newsposts_dagster_tests.fakes.mail import FakeResend
 from newsposts_dagster_tests.lost_work import forgotten
-from newsposts_dagster_tests.newsroom import EDITOR_ID
+from newsposts_dagster_tests.newsroom import EDITOR_ID, set_paused
 
 
 def shell(command, cwd):
@@ -91,7 +90,7 @@ def test_no_review_is_mailed_until_the_hold_ends(room, embedded):
         room.story()
         move(room)
         assert (held_for(room), mail_reviews(room.store, room.db, room.config), resend.inbox) == ("elsewhere", 0, [])
-        copies.release_moved(room.store, room.db)
+        room.release(moved=True)
         assert (mail_reviews(room.store, room.db, room.config), len(resend.inbox)) == (1, 1)
 
 
@@ -122,7 +121,7 @@ def test_a_moved_home_does_nothing_until_it_is_released_and_then_loses_nothing(r
     assert (time_out(room.db, room.config), mastodon.texts, len(slack.cards), len(slack.alerts)) == (0, [], 3, 1)
     assert [(post.state, post.error[:4]) for post in room.posts] == [("scheduled", "held")]
 
-    copies.release_moved(room.store, room.db)
+    room.release(moved=True)
     room.decide(late)
     room.settle()
     assert (room.states, len(mastodon.texts), len(slack.cards), room.alerts) == (["published"] * 3, 3, 4, [])
@@ -141,7 +140,7 @@ def test_a_copy_is_released_as_a_restore(room, embedded, mastodon):
     room.settle()
     assert (room.statuses, len(mastodon.texts)) == ({"Scheduled": "published", "Open card": "filtered"}, 1)
     with pytest.raises(Refused, match="not held"):
-        copies.release_restored(room.store, room.db)
+        room.release(moved=False)
 
 
 @pytest.mark.parametrize("lost", ["a rejection", "a card"])
@@ -155,8 +154,8 @@ def test_slack_gives_away_a_database_that_has_gone_back_in_time(room, slack, mas
     room.settle()
     assert (held_for(room), room.posts, len(slack.alerts)) == ("unknown_card", [], 1)
     with pytest.raises(Refused, match="not only moved"):
-        copies.release_moved(room.store, room.db)
-    copies.release_restored(room.store, room.db)
+        room.release(moved=True)
+    room.release(moved=False)
     room.settle()
     assert (held_for(room), room.posts, mastodon.texts) == (None, [], [])
 
