@@ -49,7 +49,7 @@ def test_another_page_at_that_address_is_not_the_article(room, site, host):
 def test_it_is_never_sent_without_its_article(room, site, fate):
     site.pages["/ours/port/"] = "A site that answers 200 to anything"
     item = drafted(room, "Port")
-    room.decide(item, only=["box"] if fate == "skipped" else ())
+    room.decide(item, only=["box"] if fate == "skipped" else None)
     if fate == "dropped":
         retract(room.db, room.config, EDITOR, item, "site")
     if fate == "renamed":

@@ -5,7 +5,6 @@ from itertools import pairwise
 
 import pytest
 
-from newsposts_dagster.actions.resolve import resolve
 from newsposts_dagster.actions.revise import reopen
 from newsposts_dagster.channels.outcomes import Posted
 from newsposts_dagster.channels.platforms.mastodon import Mastodon
@@ -62,9 +61,7 @@ def test_a_changed_post_goes_to_a_person_and_is_never_doubled(room, mastodon, re
     if remedy in ("correct", "retract"):
         {"correct": correct, "retract": retract}[remedy](room, item)
     else:
-        resolve(
-            room.db, room.config, "desk", item, "toots", "drop" if remedy == "drop" else Posted(before.platform_post_id)
-        )
+        room.resolve(item, "toots", "drop" if remedy == "drop" else Posted(before.platform_post_id))
     room.publish()
     audit(room)
     state = {"retract": "retracted", "drop": "dropped"}.get(remedy, "published")

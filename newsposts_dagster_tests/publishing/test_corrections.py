@@ -83,11 +83,11 @@ def test_a_live_post_is_corrected_in_place_under_its_own_decision(room, mastodon
     assert channels_with_work(room.db, room.config) == []
 
 
-def test_a_correction_is_news_for_the_card(room, mastodon):
+def test_a_correction_updates_the_card(room, mastodon):
     item = published(room)
-    [(before,)] = room.sql("SELECT news FROM reviews")
+    [(before,)] = room.sql("SELECT card_version FROM reviews")
     correct(room, item)
-    assert room.sql("SELECT news FROM reviews")[0].news > before
+    assert room.sql("SELECT card_version FROM reviews")[0].card_version > before
 
 
 def test_a_stranger_or_a_text_that_breaks_the_rules_is_refused_and_logged(room, mastodon):

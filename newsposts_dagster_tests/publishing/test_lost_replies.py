@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 
-from newsposts_dagster.actions.resolve import resolve
+from newsposts_dagster.actions.access import Actor
 from newsposts_dagster.channels.outcomes import Posted
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.publishing.dispatcher import dispatch
@@ -89,7 +89,7 @@ def test_two_matches_go_to_a_person_who_picks_one(room, mastodon):
     room.publish()
     assert "several" in room.posts[0].error
     with pytest.raises(Refused, match="not an editor"):
-        resolve(room.db, room.config, "mallory", item, "toots", "drop")
+        room.resolve(item, "toots", "drop", actor=Actor("command line", "mallory"))
     room.resolve(item, "toots", Posted(mastodon.statuses[0]["id"]))
     assert (room.states, room.alerts) == (["published"], [])
 
