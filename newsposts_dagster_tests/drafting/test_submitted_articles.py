@@ -1,5 +1,7 @@
 import pytest
 
+from newsposts_dagster.actions import submit as actions
+from newsposts_dagster.actions.access import Actor
 from newsposts_dagster.actions.revise import redraft
 from newsposts_dagster.content.article import Article, Citation
 from newsposts_dagster.core.errors import BadUsage, Refused
@@ -107,7 +109,7 @@ def test_it_needs_an_article_channel_an_editor_and_a_free_slug(room, read):
         submit_article(room.db, room.config, read(PLAIN), "desk")
     add_site(room, {ARTICLE.slug: "An older page"})
     with pytest.raises(Refused, match="not an editor"):
-        submit_article(room.db, room.config, read(PLAIN), "stranger")
+        actions.submit_article(room.db, room.config, Actor("command line", "stranger"), read(PLAIN))
     with pytest.raises(Refused, match="already has an article with the slug"):
         submit_article(room.db, room.config, read(PLAIN), "desk")
     assert room.statuses == {}

@@ -16,7 +16,6 @@ from newsposts_dagster.store.revisions import add_revision, taken_channels
 
 def submit_article(db: Db, settings: DraftingSettings, file: ArticleFile, editor: str) -> str:
     """Open a review of it for every article channel, and say what happened."""
-    settings.require_editor(editor)
     if not (names := [name for name, channel in settings.channels.items() if "article" in channel.takes]):
         raise BadUsage("no channel takes articles; add a site channel, or `format: article` to a WordPress one")
     article, address = file.article, f"article:{file.article.slug}"
