@@ -9,6 +9,8 @@ import httpx
 import lxml.html
 import pytest
 
+from newsposts_dagster.actions.access import Actor
+from newsposts_dagster.actions.operate import mail_sign_in
 from newsposts_dagster.actions.revise import edit
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import BadUsage, Outage, Refused
@@ -17,7 +19,6 @@ from newsposts_dagster.doors.desk.server import serve_desk
 from newsposts_dagster.doors.slack.review_pass import collect_decisions
 from newsposts_dagster.messaging import routes
 from newsposts_dagster.review.email.sending import mail_reviews
-from newsposts_dagster.review.email.signin import mail_signin_link
 from newsposts_dagster.review.passes import ask_editors
 from newsposts_dagster.review.view import open_reviews
 from newsposts_dagster.runtime.home import Home
@@ -228,7 +229,7 @@ def test_a_sign_in_link_goes_to_its_editor_alone(room, smtp):
     assert signs_in(room, smtp.inbox[0]) == ["boss", "/"]
     for name, complaint in (("temp", "`email` address"), ("bos", "not an editor")):
         with pytest.raises(Refused, match=complaint):
-            mail_signin_link(room.store, room.db, room.config, name)
+            mail_sign_in(room.db, room.config, Actor("command line", name), room.store)
 
 
 def test_one_pass_of_the_command_sends_the_email(room, smtp):

@@ -10,7 +10,6 @@ from newsposts_dagster.review.settings import ReviewSettings
 
 def mail_signin_link(store: Store, db: Db, settings: ReviewSettings, name: str) -> str:
     """Returns the address that it went to."""
-    settings.require_editor(name)
     [editor] = (editor for editor in settings.editors if editor.name == name)
     if lacking := settings.lacking_to_mail(editor):
         raise Refused(f'to email "{name}" a link, newsposts.yaml needs {lacking}')
