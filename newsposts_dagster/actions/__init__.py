@@ -5,6 +5,7 @@ Every action is called as `action(db, config, actor, ...)`. It returns a typed r
     access.py          who may do what: start here
     refusals.py        why an action can be refused
     receipts.py        what an action did, and how a door puts that and refusals into words
+    item_state.py      locks an item, and checks the version that the actor saw (with last_shown.py)
     decide.py          approve, reject, edit and approve; approve or reject a batch
     revise.py          edit, retitle, redraft, reopen
     correct.py         correct, retract, cancel, reschedule

@@ -28,7 +28,6 @@ from pydantic_core import PydanticCustomError
 
 from newsposts_dagster.core import secrets
 from newsposts_dagster.core.clock import parse_duration
-from newsposts_dagster.core.errors import Refused
 
 LARGEST_NUMBER = 2**63 - 1  # that Postgres takes
 DATE_FORM = "must be a date written year first, like 2027-03-01"
@@ -275,8 +274,3 @@ class General(Settings):
     def own_host(self, source: str) -> str | None:
         """The host of the source with this name. Its links may point there even if it is private."""
         return None
-
-    def require_editor(self, name: str) -> None:
-        names = [editor.name for editor in self.editors]
-        if name not in names:
-            raise Refused(f'"{name}" is not an editor; {suggest(name, names)}')

@@ -6,11 +6,10 @@ import pytest
 import yaml
 
 from newsposts_dagster.core.errors import Refused
-from newsposts_dagster.publishing.holds import set_paused
 from newsposts_dagster.publishing.schedule import plan
 from newsposts_dagster.review.view import load_reviews
 from newsposts_dagster.store import timetable
-from newsposts_dagster_tests.newsroom import REPOSITORY
+from newsposts_dagster_tests.newsroom import REPOSITORY, set_paused
 
 
 @pytest.fixture

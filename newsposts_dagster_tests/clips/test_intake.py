@@ -5,13 +5,13 @@ import psycopg
 import pytest
 
 from newsposts_dagster.actions import correct, revise
-from newsposts_dagster.actions.decide import time_out
 from newsposts_dagster.content.media import read_media
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.ingest.manual.clips import Offer, submit_clips
 from newsposts_dagster.publishing.dispatcher import tidy
 from newsposts_dagster.reports.checks import check_claims, check_drafts
+from newsposts_dagster.review.deadlines import time_out
 from newsposts_dagster.review.email.messages import review_letter
 from newsposts_dagster.review.view import load_reviews
 from newsposts_dagster.runtime.upkeep.retention import prune
