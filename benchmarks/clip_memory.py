@@ -33,7 +33,7 @@ def _submit(home: Home, file: str) -> None:
 def _send(home: Home, name: str) -> None:
     """With the desk in this process, since it is the desk that streams to Instagram."""
     with serve_desk(lambda: home, urlsplit(home.config.public_url).port, ""):
-        dispatch(home.store, home.config, [name], eager=True)
+        dispatch(home.store, home.config, [name], skip_backoff=True)
 
 
 def _peak(step: Callable[[Home, str], None], path: Path, url: str, subject: str) -> tuple[float, float]:

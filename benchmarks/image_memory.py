@@ -14,7 +14,6 @@ import PIL.Image
 import psutil
 
 from benchmarks.measuring import print_heading, print_row, scratch_home, total
-from newsposts_dagster.core.database import scalar
 from newsposts_dagster_tests.fakes.model import FakeModel
 from newsposts_dagster_tests.fakes.site import FakeSite
 from newsposts_dagster_tests.newsroom import NEWSPOSTS, environment
@@ -79,7 +78,9 @@ def measure(name: str, image: bytes) -> None:
                     time.sleep(0.005)
             seconds = time.perf_counter() - began
             with home.store.connect() as db:
-                shown = scalar(db, "SELECT count(*) FROM revisions WHERE content #>> '{sky,card,image}' IS NOT NULL")
+                shown = db.first(
+                    object, "SELECT count(*) FROM revisions WHERE content #>> '{sky,card,image}' IS NOT NULL"
+                )
     print_row(name, len(image) / 1e6, round(peak / 1e6), seconds, shown)
 
 

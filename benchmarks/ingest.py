@@ -19,11 +19,11 @@ import psutil
 from benchmarks.feeds import ENTRIES, serving
 from benchmarks.measuring import Cost, cpu, measured, postgres_of, print_heading, print_row, scratch_home, total
 from newsposts_dagster.core.clock import now, partition_of
-from newsposts_dagster.core.database import Run, scalar
-from newsposts_dagster.core.startup import collect_garbage_seldom
+from newsposts_dagster.core.database import Run
 from newsposts_dagster.ingest.identity.claim import claim_entries
 from newsposts_dagster.ingest.poll import poll
 from newsposts_dagster.runtime.home import Home
+from newsposts_dagster.runtime.startup import collect_garbage_seldom
 from newsposts_dagster_tests.newsroom import environment
 from newsposts_dagster_tests.running import Up
 
@@ -62,7 +62,7 @@ def launched(urls: list[str]) -> None:
 
             def await_polls(number: int) -> None:
                 code_server = next(each for each in up.family if "grpc" in each.cmdline())
-                while scalar(db, polls) < number:
+                while db.first(object, polls) < number:
                     peaks.append(max(map(_peak_mb, code_server.children(recursive=True)), default=0))
                     time.sleep(0.1)
 
@@ -71,13 +71,15 @@ def launched(urls: list[str]) -> None:
             for number in range(ROUNDS):
                 time.sleep(10)
                 db.execute("UPDATE install SET poll_wanted = true")
-                while scalar(db, "SELECT poll_wanted FROM install"):
+                while db.first(object, "SELECT poll_wanted FROM install"):
                     before = total(roots, cpu)
                     time.sleep(0.2)
                 await_polls(number + 2)
                 time.sleep(1)  # for its process to end
                 costs.append(total(roots, cpu) - before)
-            wall = scalar(db, "SELECT end_time - extract(epoch FROM create_timestamp) FROM dagster.runs ORDER BY -id")
+            wall = db.first(
+                object, "SELECT end_time - extract(epoch FROM create_timestamp) FROM dagster.runs ORDER BY -id"
+            )
             with measured(*roots, own=False) as idle:
                 time.sleep(IDLE_SECONDS)
             pss = total(roots, lambda process: process.memory_full_info().pss / 2**20)

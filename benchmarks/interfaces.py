@@ -26,14 +26,14 @@ from benchmarks.ingest import STATES, fetch_and_claim
 from benchmarks.measuring import print_heading, print_row
 from newsposts_dagster.config import CONFIG_FILE, Config
 from newsposts_dagster.core.clock import now, partition_of
-from newsposts_dagster.core.database import Db, scalar
-from newsposts_dagster.core.signin import signin_link
-from newsposts_dagster.core.startup import collect_garbage_seldom
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.secret_key import signin_link
 from newsposts_dagster.doors.desk.server import serve_desk
 from newsposts_dagster.runtime.dagster.instance import DEFINITIONS, open_instance
 from newsposts_dagster.runtime.dagster.one_pass import _QUIET
 from newsposts_dagster.runtime.dagster.run_tags import POLL_TAG
 from newsposts_dagster.runtime.home import Home, open_home
+from newsposts_dagster.runtime.startup import collect_garbage_seldom
 from newsposts_dagster_tests.fakes.model import FakeModel
 from newsposts_dagster_tests.fakes.site import FakeSite
 from newsposts_dagster_tests.fakes.slack import FakeSlack
@@ -55,11 +55,11 @@ def seconds(work: Callable[..., object], *arguments: object, rounds: int = ROUND
 
 
 def _waiting(db: Db) -> str:
-    return str(scalar(db, "SELECT item_hash FROM reviews WHERE closed_at IS NULL ORDER BY revision_id DESC"))
+    return str(db.first(object, "SELECT item_hash FROM reviews WHERE closed_at IS NULL ORDER BY revision_id DESC"))
 
 
 def _posted(db: Db) -> str:
-    return str(scalar(db, "SELECT item_hash FROM publish_log WHERE state = 'published' ORDER BY id"))
+    return str(db.first(object, "SELECT item_hash FROM publish_log WHERE state = 'published' ORDER BY id"))
 
 
 def commands(home: Home, db: Db, site: FakeSite) -> Times:
@@ -68,7 +68,9 @@ def commands(home: Home, db: Db, site: FakeSite) -> Times:
         "\n".join(f"https://news.example/{uuid.uuid4()}" for _ in range(1000))
     )
     words = {"ITEM": _waiting(db)[:12], "POSTED": _posted(db)[:12], "URL": site.publish(str(uuid.uuid4())).link}
-    link, posted = (scalar(db, "SELECT link FROM items WHERE item_hash = %s", [f(db)]) for f in (_waiting, _posted))
+    link, posted = (
+        db.first(object, "SELECT link FROM items WHERE item_hash = %s", [f(db)]) for f in (_waiting, _posted)
+    )
     words |= {"LINK": posted, "TEXT": f"New words {link}", "FIX": f"New words {posted}", "FILE": str(links)}
     reading = """--help; status; items; why POSTED; why LINK; sources; posts; review list; review show ITEM; report;
                  report --json; digest; signin desk; doctor; preview URL; posts --json"""

@@ -14,7 +14,7 @@ from newsposts_dagster.actions.access import Actor
 from newsposts_dagster.channels.drafts import make_draft
 from newsposts_dagster.content.draft import HUMAN
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.core.signin import signin_link
+from newsposts_dagster.core.secret_key import signin_link
 from newsposts_dagster.doors.desk.server import serve_desk
 from newsposts_dagster.publishing.dispatcher import channels_with_work, dispatch, tidy
 from newsposts_dagster.runtime.home import Home

@@ -13,11 +13,10 @@ from pathlib import Path
 
 from benchmarks.soak.world import HEARTBEAT, QuietUp, World
 from newsposts_dagster.core.clock import now, partition_of
-from newsposts_dagster.core.database import scalar
 from newsposts_dagster.ingest.poll import KEEP_OUTCOMES
 from newsposts_dagster.runtime.dagster.history import prune_history
 from newsposts_dagster.runtime.home import open_home
-from newsposts_dagster.runtime.upkeep.retention import prune
+from newsposts_dagster.store.retention import prune
 from newsposts_dagster.triage.recent import WINDOW
 from newsposts_dagster_tests.fakes.bluesky import FakeBluesky
 from newsposts_dagster_tests.fakes.model import COMPLETIONS
@@ -55,12 +54,12 @@ def work_an_hour(world, up, db):
         eventually(lambda: len(world.site.calls("GET", HEARTBEAT)) > beats)
 
     world.start(up.desk_url)
-    eventually(lambda: scalar(db, "SELECT true FROM run_failures"))
+    eventually(lambda: db.first(object, "SELECT true FROM run_failures"))
     world.model.heal()
-    while scalar(db, "SELECT count(*) FROM run_logs") < POLLS:
+    while db.first(object, "SELECT count(*) FROM run_logs") < POLLS:
         poll()
-    eventually(lambda: scalar(db, "SELECT count(*) = 4 FROM publish_log WHERE state = 'published'"))
-    eventually(lambda: scalar(db, "SELECT bool_and(status IN ('SUCCESS', 'FAILURE')) FROM dagster.runs"))
+    eventually(lambda: db.first(object, "SELECT count(*) = 4 FROM publish_log WHERE state = 'published'"))
+    eventually(lambda: db.first(object, "SELECT bool_and(status IN ('SUCCESS', 'FAILURE')) FROM dagster.runs"))
     world.over.set()
 
 
@@ -96,7 +95,7 @@ def copied(table, column, kind):
 def copiers(db):
     """A statement for each table that has rows. One that holds state refuses the copies by its own unique key."""
     for table in [row.name for row in db.execute(TABLES)]:
-        if table == "dagster.instance_info" or not scalar(db, f"SELECT true FROM {table} LIMIT 1"):
+        if table == "dagster.instance_info" or not db.first(object, f"SELECT true FROM {table} LIMIT 1"):
             continue
         db.execute(f'CREATE TEMP TABLE "hour of {table}" AS TABLE {table}')
         columns = db.execute(
@@ -166,7 +165,7 @@ def main(home, hours):
         with QuietUp(env, home / "up.log") as up:
             work_an_hour(world, up, db)
         growing = report(live_a_year(db, opened.config, hours), 24 / hours)
-        latest = scalar(db, "SELECT max(id) FROM dagster.runs")
+        latest = db.first(object, "SELECT max(id) FROM dagster.runs")
         launched = "SELECT partition, status FROM dagster.runs WHERE id > %s"
         with QuietUp(env, home / "up.log") as up:
             eventually(lambda: "SUCCESS" in {run.status for run in db.execute(launched, [latest])})

@@ -27,7 +27,7 @@ from newsposts_dagster.publishing.dispatcher import dispatch, tidy
 from newsposts_dagster.review.passes import ask_editors, tell_editors
 from newsposts_dagster.triage.duplicates import flag_duplicates
 from newsposts_dagster.triage.relevance import judge_relevance
-from newsposts_dagster.triage.source_weights import update_standing
+from newsposts_dagster.triage.source_weights import update_source_weights
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 NEWSPOSTS = [sys.executable, "-m", "newsposts_dagster"]
@@ -123,7 +123,7 @@ class Newsroom:
         run = self.live_run()
         polled = poll(self.db, self.config, run, everything=True)
         claim_entries(self.db, self.config, run)
-        update_standing(self.db, {source.label: source.weight for source in self.config.sources})
+        update_source_weights(self.db, {source.label: source.weight for source in self.config.sources})
         judge_relevance(self.db, self.config, run)
         flag_duplicates(self.db, self.config, run)
         return polled
@@ -138,9 +138,9 @@ class Newsroom:
         ask_editors(self.db, self.config)
         return result
 
-    def publish(self, eager=True):
+    def publish(self, skip_backoff=True):
         tidy(self.db, self.config)
-        return dispatch(self.store, self.config, self.config.channels, eager=eager)
+        return dispatch(self.store, self.config, self.config.channels, skip_backoff=skip_backoff)
 
     def settle(self):
         """All that follows a poll: collect decisions, publish, and update the cards."""

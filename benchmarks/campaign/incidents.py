@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 import psycopg
+from newsposts_dagster.publishing.holds import set_paused
 
 from benchmarks.campaign.crew import Crew
 from benchmarks.campaign.editor import Editor
 from benchmarks.campaign.installation import Installation
 from newsposts_dagster.core.errors import Outage, Refused
-from newsposts_dagster.publishing.holds import set_paused
 from newsposts_dagster.publishing.renaming import rename_channel
-from newsposts_dagster.runtime.upkeep.backup import backup, restore
+from newsposts_dagster.runtime.backup import backup, restore
 from newsposts_dagster.store import copies
 
 UNNOTICED = 2.0  # seconds for which workers run before the operator answers a hold

@@ -16,7 +16,7 @@ import yaml
 from benchmarks.campaign.crew import Crew
 from newsposts_dagster.config import CONFIG_FILE, load_config
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.core.files import write_whole
+from newsposts_dagster.core.files import write_atomically
 from newsposts_dagster.runtime.home import Home, open_store
 
 T = TypeVar("T")
@@ -61,7 +61,7 @@ class Installation:
 
     def set_channels(self, channels: dict[str, Any]) -> None:
         file = self.path / CONFIG_FILE
-        write_whole(file, yaml.safe_dump(yaml.safe_load(file.read_bytes()) | {"channels": channels}).encode())
+        write_atomically(file, yaml.safe_dump(yaml.safe_load(file.read_bytes()) | {"channels": channels}).encode())
         self.config = load_config(self.path)
 
     def ask(self, question: Callable[[Db], T]) -> T:

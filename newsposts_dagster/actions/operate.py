@@ -9,8 +9,8 @@ from newsposts_dagster.actions.refusals import Refusal, RefusalCode
 from newsposts_dagster.config import Config
 from newsposts_dagster.core.clock import now, spell
 from newsposts_dagster.core.database import Db, Store
+from newsposts_dagster.core.secret_key import signin_link
 from newsposts_dagster.core.settings import suggest
-from newsposts_dagster.core.signin import signin_link
 from newsposts_dagster.ingest import rename
 from newsposts_dagster.publishing import renaming
 from newsposts_dagster.store import copies, pauses

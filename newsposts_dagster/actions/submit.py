@@ -14,7 +14,7 @@ from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.ingest.feeds.private_links import without_any_secret
 from newsposts_dagster.ingest.manual import clips
 from newsposts_dagster.ingest.manual.import_links import import_links
-from newsposts_dagster.ingest.manual.item import Submission
+from newsposts_dagster.ingest.manual.submission import Submission
 
 if TYPE_CHECKING:
     from newsposts_dagster.drafting.articles.markdown_file import ArticleFile

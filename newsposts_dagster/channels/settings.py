@@ -10,7 +10,8 @@ from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.kinds import KINDS, channel_class
 from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.content.clip import Plan
-from newsposts_dagster.core.settings import General, invalid
+from newsposts_dagster.core.general_settings import General
+from newsposts_dagster.core.settings import invalid
 
 SHORTEST_ARTICLE = 200
 SHORTEST_POST = ("News", "https://example.com/a")

@@ -65,7 +65,7 @@ class Store:
         )
         return db
 
-    def when_back(self, write: Callable[[Db], None], tries: int) -> None:
+    def retry_write(self, write: Callable[[Db], None], tries: int) -> None:
         """For a write that must outlast a lost connection: tries it on a new one, once a second."""
         for _ in range(tries):
             with suppress(psycopg.OperationalError), self.connect() as db:
@@ -87,10 +87,6 @@ class Run:
     @property
     def params(self) -> dict[str, object]:
         return {"run_id": self.id, "partition": self.partition, "live": self.live}
-
-
-def scalar(db: Db, query: str, params: Any = None) -> Any:
-    return db.first(object, query, params)
 
 
 @contextmanager

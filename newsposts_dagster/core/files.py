@@ -13,7 +13,7 @@ def read_up_to(path: Path, limit: int) -> bytes:
         return file.read(limit + 1)
 
 
-def write_whole(path: Path, content: bytes, mode: int = 0o644) -> None:
+def write_atomically(path: Path, content: bytes, mode: int = 0o644) -> None:
     """Neither a reader nor a crash ever sees half of the file."""
     path.parent.mkdir(parents=True, exist_ok=True)
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".")

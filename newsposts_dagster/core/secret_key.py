@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, Store, lock_transaction
-from newsposts_dagster.core.files import write_whole
+from newsposts_dagster.core.files import write_atomically
 
 if TYPE_CHECKING:
     from cryptography.fernet import Fernet
@@ -35,7 +35,7 @@ def derive_key(store: Store, db: Db, purpose: str) -> bytes:
         with db.transaction():
             lock_transaction(db, "secret key")
             if not _saved(path):
-                write_whole(path, secrets.token_urlsafe(32).encode(), 0o600)
+                write_atomically(path, secrets.token_urlsafe(32).encode(), 0o600)
     return hmac.digest((store.secret_key or _saved(path)).encode(), purpose.encode(), "sha256")
 
 
@@ -50,7 +50,7 @@ def cipher(store: Store, db: Db, purpose: str) -> "Fernet":
     return Fernet(base64.urlsafe_b64encode(derive_key(store, db, purpose)))
 
 
-class Seal:
+class ExpiringTokens:
     """Expiring tokens that only this home can make or read. One made for one purpose serves no other."""
 
     def __init__(self, store: Store, db: Db, purpose: str) -> None:
@@ -71,9 +71,9 @@ class Seal:
         return value if now().timestamp() < expires else None
 
 
-def link_tokens(store: Store, db: Db) -> Seal:
+def link_tokens(store: Store, db: Db) -> ExpiringTokens:
     """Each holds an editor's name and the path to open."""
-    return Seal(store, db, "desk link")
+    return ExpiringTokens(store, db, "desk link")
 
 
 def signin_link(

@@ -1,4 +1,4 @@
-"""The base of every settings model, the value types they share, and the settings that all stages read."""
+"""The base of every settings model, and the value types that they share."""
 
 import difflib
 import ipaddress
@@ -6,7 +6,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, available_timezones
@@ -175,6 +175,7 @@ def _timezone(name: str) -> str:
     return name
 
 
+Timezone = Annotated[str, AfterValidator(_timezone)]
 Duration = Annotated[timedelta, BeforeValidator(_duration)]
 Period = Annotated[Duration, AfterValidator(_not_zero)]
 Secret = Annotated[SecretStr, AfterValidator(_secret)]
@@ -238,39 +239,3 @@ class Settings(BaseModel):
             raise
         _reject_surprising_conversion(given, value)
         return value
-
-
-class Editor(Settings):
-    name: Name = Field(description="As given to `--as`, and shown on cards and labels.")
-    slack: SlackMember | None = Field(None, description="The editor's Slack member id, such as U0123456789.")
-    email: str | None = Field(None, description="Where `newsposts signin EDITOR --email` and review emails go.")
-    email_reviews: bool = Field(False, description="Send this editor each review as an email.")
-
-
-class General(Settings):
-    since: date | None = Field(None, description="The first partition. Default: the day of the first run.")
-    timezone: Annotated[str, AfterValidator(_timezone)] = Field(
-        "UTC", description="For hours, slots and days, such as `Europe/London`."
-    )
-    max_age: Period = Field(timedelta(hours=24), description="Older stories are neither drafted nor sent.")
-    trusted_hosts: Hosts = Field([], description="Private hosts that links in feeds may point to.")
-    public_url: BaseUrl | None = Field(None, description="Where others reach this installation.")
-    editors: list[Editor] = Field([], description="The only people who can decide.")
-
-    @model_validator(mode="after")
-    def _distinct_editors(self) -> "General":
-        require_distinct((editor.name for editor in self.editors), "name", "editors")
-        require_distinct((editor.slack for editor in self.editors), "Slack id", "editors")
-        return self
-
-    @property
-    def zone(self) -> ZoneInfo:
-        return ZoneInfo(self.timezone)
-
-    def local(self, time: datetime) -> str:
-        """A time as editors read it."""
-        return time.astimezone(self.zone).strftime("%a %d %b %H:%M %Z")
-
-    def own_host(self, source: str) -> str | None:
-        """The host of the source with this name. Its links may point there even if it is private."""
-        return None

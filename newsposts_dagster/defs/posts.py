@@ -34,7 +34,7 @@ def _posts(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
         db, config = stage.db, stage.config
         names = [name for name, key in KEYS.items() if key in context.selected_asset_keys and name in config.channels]
         tidy(db, config)
-        published = dispatch(stage.home.store, config, names, eager=SENSOR_TAG not in context.run.tags)
+        published = dispatch(stage.home.store, config, names, skip_backoff=SENSOR_TAG not in context.run.tags)
         selected = context.selected_asset_check_keys
         for name, rows in published.items():
             checked = check_posts(db, name).items()

@@ -2,7 +2,7 @@
 
 from datetime import UTC, date, datetime, time, timedelta
 
-from newsposts_dagster.core.settings import General
+from newsposts_dagster.core.general_settings import General
 from newsposts_dagster.digest.settings import DigestSettings
 
 DAY = timedelta(days=1)

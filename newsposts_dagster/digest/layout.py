@@ -43,7 +43,9 @@ def _caution(entry: DigestEntry) -> str:
     return shorten(f"Needs review: {'; '.join(entry.problems)}", 400)
 
 
-_templates = cache(partial(load_templates, "newsposts_dagster.digest", one_line=one_line, facts=_facts, caution=_caution))
+_templates = cache(
+    partial(load_templates, "newsposts_dagster.digest", one_line=one_line, facts=_facts, caution=_caution)
+)
 
 
 def _render(name: str, digest: Digest) -> str:

@@ -8,7 +8,7 @@ from newsposts_dagster.drafting.story import Story
 from newsposts_dagster.rules.identity import link_key, same_site, similar
 from newsposts_dagster.rules.links import canonical_url
 from newsposts_dagster.store import items
-from newsposts_dagster.store.item_keys import claim_keys, holder, in_turn
+from newsposts_dagster.store.item_keys import claim_keys, holder, with_keys_locked
 
 
 class _Claimant(NamedTuple):
@@ -32,7 +32,7 @@ def is_distinct(db: Db, story: Story, lease: str) -> bool:
         own, named = canonical_url(story.link), canonical_url(story.page.canonical_url or story.link)
         # A careless template names the home page on every story.
         if named != own and same_site(own, named) and named.count("/") + named.count("?") > 2:
-            in_turn(db, partial(_take_alias, db, story, named))
+            with_keys_locked(db, partial(_take_alias, db, story, named))
     return items.load_item(db, story.item_hash).leased_by == lease
 
 

@@ -71,16 +71,18 @@ def draft_stories(
             if not (reading or writing):
                 return
             running = {job.future for job in (*reading, *writing) if not job.future.done()}
-            in_turn = next((job for job in reading if job.future not in running or not job.has_taken(SLOW_PAGE)), None)
+            with_keys_locked = next(
+                (job for job in reading if job.future not in running or not job.has_taken(SLOW_PAGE)), None
+            )
             if finished := next((job for job in writing if job.future not in running), None):
                 writing.remove(finished)
                 yield finished.drafted, finished.future.exception()
-            elif in_turn and in_turn.future not in running and has_room():
-                reading.remove(in_turn)
-                if error := in_turn.future.exception():
-                    yield in_turn.drafted, error
-                elif admit(in_turn.drafted.story):
-                    writing.append(_Job(in_turn.drafted, pool.submit(write, in_turn.drafted)))
+            elif with_keys_locked and with_keys_locked.future not in running and has_room():
+                reading.remove(with_keys_locked)
+                if error := with_keys_locked.future.exception():
+                    yield with_keys_locked.drafted, error
+                elif admit(with_keys_locked.drafted.story):
+                    writing.append(_Job(with_keys_locked.drafted, pool.submit(write, with_keys_locked.drafted)))
             else:
                 wait(running, timeout=0.5, return_when=FIRST_COMPLETED)
 

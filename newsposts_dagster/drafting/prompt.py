@@ -9,8 +9,8 @@ from typing import Any, Self
 
 from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.clients.model.calls import Message, closed_object
-from newsposts_dagster.core.decoding import decode
 from newsposts_dagster.core.errors import BadUsage
+from newsposts_dagster.core.files import decode
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import Story
 

@@ -10,7 +10,7 @@ from newsposts_dagster.ingest.settings import IngestSettings
 from newsposts_dagster.ingest.source_state import stored_sources
 from newsposts_dagster.ingest.sources.base import Source
 from newsposts_dagster.store.entries import RENAMED, rename_sources
-from newsposts_dagster.store.item_keys import in_turn
+from newsposts_dagster.store.item_keys import with_keys_locked
 
 POLL_WAIT = 120
 
@@ -47,7 +47,7 @@ def _rename(db: Db, names: Mapping[str, str]) -> None:
 def follow_renames(db: Db, settings: IngestSettings) -> None:
     """The caller holds the poll's lock."""
     if _renames(db, settings):
-        in_turn(db, lambda: _rename(db, _renames(db, settings)))
+        with_keys_locked(db, lambda: _rename(db, _renames(db, settings)))
 
 
 def first_names(db: Db, sources: Collection[Source]) -> dict[str, str]:
@@ -74,6 +74,6 @@ def rename_source(db: Db, settings: IngestSettings, old: str, new: str) -> str:
             raise Refused(f'no source named "{old}" has been polled; {suggest(old, stored)}')
         if old not in configured and new not in configured:
             raise Refused(f'no source in newsposts.yaml is named "{new}"; {suggest(new, configured)}')
-        in_turn(db, lambda: _rename(db, {old: new}))
+        with_keys_locked(db, lambda: _rename(db, {old: new}))
     remaining = "" if new in configured else " Now change its name in newsposts.yaml, and in any channel's `sources`."
     return f'Source "{old}" is now "{new}", with all its history.{remaining}'

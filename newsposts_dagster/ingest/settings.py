@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import Field, PlainValidator, model_validator
 
-from newsposts_dagster.core.settings import General, Period, invalid, suggest
+from newsposts_dagster.core.general_settings import General
+from newsposts_dagster.core.settings import Period, invalid, suggest
 from newsposts_dagster.ingest.sources.base import Source
 from newsposts_dagster.store.entries import IMPORTED_LABEL, SUBMITTED_LABEL
 

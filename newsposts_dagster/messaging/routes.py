@@ -9,7 +9,7 @@ from newsposts_dagster.clients.mail.send import KEY_LIFE, Email, repeat_scope, s
 from newsposts_dagster.clients.mail.settings import EmailSettings
 from newsposts_dagster.clients.slack.api import NOTE_EVENT, Slack, marked, ts_of
 from newsposts_dagster.core.clock import CLOCK_SKEW, now
-from newsposts_dagster.core.signin import Seal
+from newsposts_dagster.core.secret_key import ExpiringTokens
 from newsposts_dagster.store.messages import Content, MessageRow
 
 
@@ -47,7 +47,7 @@ class MailRoute:
 
     settings: EmailSettings
     write: Callable[[MessageRow], Email]
-    seal: Seal | None = None  # encrypts the stored copy of an email that holds a sign-in link
+    seal: ExpiringTokens | None = None  # encrypts the stored copy of an email that holds a sign-in link
 
     @property
     def repeat_scope(self) -> str | None:

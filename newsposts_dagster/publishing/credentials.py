@@ -73,7 +73,7 @@ class StoredTokens:
             try:
                 self.save(fresh)
             except psycopg.OperationalError:  # the old refresh token is spent, so these are the only ones that work
-                self.store.when_back(lambda db: replace(self, db=db).save(fresh), RECONNECTS)
+                self.store.retry_write(lambda db: replace(self, db=db).save(fresh), RECONNECTS)
                 raise
             return fresh
 

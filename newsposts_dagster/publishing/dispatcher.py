@@ -83,19 +83,21 @@ def channels_with_work(db: Db, settings: ChannelSettings) -> list[str]:
     return sorted(filter(has_work, settings.channels))
 
 
-def dispatch(store: Store, settings: ChannelSettings, names: Collection[str], *, eager: bool = False) -> dict[str, int]:
+def dispatch(
+    store: Store, settings: ChannelSettings, names: Collection[str], *, skip_backoff: bool = False
+) -> dict[str, int]:
     """Serve these channels in parallel, and count what each published.
 
-    With `eager`, it looks up every post in doubt and tries held channels now.
+    With `skip_backoff`, it looks up every post in doubt and tries held channels now.
     """
     with store.connect() as db:
         if copies.check(store, db):
             return dict.fromkeys(names, 0)
-        if eager:
+        if skip_backoff:
             posts.recheck_links_now(db)
         config_changes.note_config(db, settings)
         newcomers = set(filter(config_changes.edits(db, settings).involve, names))
-    shared = _Dispatch(store, settings, eager, newcomers, threading.Barrier(len(newcomers) or 1))
+    shared = _Dispatch(store, settings, skip_backoff, newcomers, threading.Barrier(len(newcomers) or 1))
     return in_parallel(shared.serve, names)
 
 

@@ -138,7 +138,7 @@ def _record_outcome(worker: ChannelWorker, post: Post, outcome: Outcome, *, repe
     try:
         _record(worker.db, post, outcome, repeating)
     except psycopg.OperationalError:
-        worker.store.when_back(lambda db: _record(db, post, outcome, repeating), RECONNECTS)
+        worker.store.retry_write(lambda db: _record(db, post, outcome, repeating), RECONNECTS)
         raise
 
 

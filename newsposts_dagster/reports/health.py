@@ -10,7 +10,7 @@ import psycopg
 from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.core.settings import General
+from newsposts_dagster.core.general_settings import General
 from newsposts_dagster.reports.advice import Fix, advise
 from newsposts_dagster.reports.health_views import SourceFigures
 from newsposts_dagster.reports.problem_list import list_problems

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, get_args, get_type_hints
 
 from newsposts_dagster.core.clock import spell
-from newsposts_dagster.core.settings import General
+from newsposts_dagster.core.general_settings import General
 from newsposts_dagster.reports import health_views as views
 
 Row = dict[str, Any]  # a row by column name, for tables, charts and exports

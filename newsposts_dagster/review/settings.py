@@ -8,7 +8,8 @@ from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.clients.mail.settings import WithEmail, mailbox
 from newsposts_dagster.clients.slack.api import SlackSettings
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.settings import Editor, invalid
+from newsposts_dagster.core.general_settings import Editor
+from newsposts_dagster.core.settings import invalid
 from newsposts_dagster.rules.workload import ReviewRules
 
 

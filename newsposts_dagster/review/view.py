@@ -29,11 +29,11 @@ def describe_draft(draft: Draft) -> str:
     return " · ".join([size, "edited" if draft.edited else draft.drafter, *map(str, audience)])
 
 
-def card_name(draft: Draft) -> str:
+def preview_label(draft: Draft) -> str:
     return "Lead image" if draft.kind == "article" else "Link preview"
 
 
-def card_words(draft: Draft) -> str:
+def preview_text(draft: Draft) -> str:
     """The public parts of its link preview, or of an article's lead image. Empty if there is none."""
     if not (card := draft.card):
         return ""

@@ -9,7 +9,7 @@ import yaml
 
 from newsposts_dagster.config import CONFIG_FILE, Config, load_config, variables
 from newsposts_dagster.core.errors import BadUsage, Refused
-from newsposts_dagster.core.files import write_whole
+from newsposts_dagster.core.files import write_atomically
 from newsposts_dagster.core.yaml_file import parse_settings
 
 
@@ -36,7 +36,7 @@ def rename_channel_in_config(folder: Path, config: Config, old: str, new: str) -
         names = parse_settings(CONFIG_FILE, text.encode(), Config, variables(folder)).channels.keys()
         if names != config.channels.keys() - {old} | {new}:
             raise Refused(f"nothing was renamed; {by_hand}")
-        write_whole(path, text.encode(), path.stat().st_mode & 0o777)
+        write_atomically(path, text.encode(), path.stat().st_mode & 0o777)
     except (OSError, UnicodeError) as error:
         raise Refused(f"cannot rewrite {CONFIG_FILE} ({error}); {by_hand}") from None
     except BadUsage as fault:

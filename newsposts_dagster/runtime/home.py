@@ -19,7 +19,7 @@ from newsposts_dagster.core import secrets
 from newsposts_dagster.core.bounded_yaml import MAX_BYTES, TooLarge, load_yaml
 from newsposts_dagster.core.database import Store, migrate
 from newsposts_dagster.core.errors import BadUsage
-from newsposts_dagster.core.files import bundled, read_up_to, write_whole
+from newsposts_dagster.core.files import bundled, read_up_to, write_atomically
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.runtime.postgres.server import client_programs, embedded_postgres
 from newsposts_dagster.runtime.up.editor_access import load_running_config
@@ -54,7 +54,7 @@ class Home:
     def environment(self) -> dict[str, str]:
         """What Dagster, psql and newsposts itself need to work on this home. Also puts `dagster.yaml` in place."""
         dagster_home = self.store.folder / "dagster"
-        write_whole(dagster_home / DAGSTER_FILE, _instance_settings(self.path), 0o600)
+        write_atomically(dagster_home / DAGSTER_FILE, _instance_settings(self.path), 0o600)
         parts = _url_parts(self.store.url)
         # With a plain postgresql:// URL, SQLAlchemy picks psycopg 3, on which Dagster's event log fails.
         query = urlencode(
@@ -110,7 +110,7 @@ def ui_token(data: Path) -> str:
     """Opens Dagster's UI under `up`. It is kept across restarts, so that scripts and bookmarks go on working."""
     path = data / TOKEN_FILE
     if not (path.exists() and path.read_text().strip()):
-        write_whole(path, token_urlsafe(32).encode(), 0o600)
+        write_atomically(path, token_urlsafe(32).encode(), 0o600)
     return path.read_text().strip()
 
 

@@ -14,7 +14,7 @@ T = TypeVar("T")
 BUSY_WAIT = 60
 
 
-def in_turn(db: Db, work: Callable[[], T]) -> T:
+def with_keys_locked(db: Db, work: Callable[[], T]) -> T:
     """Run `work` in a transaction, while nobody else claims keys: an entry's item depends on earlier claims.
 
     `work` locks rows with NOWAIT. When one is busy the transaction is rolled back and retried, so it

@@ -5,7 +5,8 @@ from datetime import datetime, timedelta
 from pydantic import Field
 
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.core.settings import Duration, General
+from newsposts_dagster.core.general_settings import General
+from newsposts_dagster.core.settings import Duration
 from newsposts_dagster.store.messages import prune_messages
 
 BATCH = 2000

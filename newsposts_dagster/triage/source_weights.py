@@ -7,7 +7,7 @@ from newsposts_dagster.core.database import Db
 LATEST_ENTRIES = 200
 
 
-def update_standing(db: Db, weights: Mapping[str, float]) -> None:
+def update_source_weights(db: Db, weights: Mapping[str, float]) -> None:
     db.execute(
         """INSERT INTO source_standing AS old (source, weight, usual_engagement)
            SELECT name, weight, (

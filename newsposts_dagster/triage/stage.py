@@ -7,7 +7,7 @@ from newsposts_dagster.core.database import Db, Run
 from newsposts_dagster.triage.duplicates import flag_duplicates, model_problem
 from newsposts_dagster.triage.relevance import judge_relevance
 from newsposts_dagster.triage.settings import TriageSettings
-from newsposts_dagster.triage.source_weights import update_standing
+from newsposts_dagster.triage.source_weights import update_source_weights
 
 
 class TriageResult(NamedTuple):
@@ -18,6 +18,6 @@ class TriageResult(NamedTuple):
 
 def triage_items(db: Db, settings: TriageSettings, run: Run, weights: Mapping[str, float]) -> TriageResult:
     """`weights` has each configured source's weight."""
-    update_standing(db, weights)
+    update_source_weights(db, weights)
     relevance, flags = judge_relevance(db, settings, run), flag_duplicates(db, settings, run)
     return TriageResult(flags.flagged, f"{relevance.summary} {flags.summary}".strip(), model_problem(db))

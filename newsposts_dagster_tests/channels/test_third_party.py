@@ -7,8 +7,8 @@ import pytest
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.outcomes import LookUp, Posted, Unknown
 from newsposts_dagster.channels.private_accounts import concealed
-from newsposts_dagster.core.bundled import bundled
 from newsposts_dagster.core.database import migrate
+from newsposts_dagster.core.files import bundled
 from newsposts_dagster.publishing.doctor import examine_channels
 from newsposts_dagster_tests.channels.written import drafted
 from newsposts_dagster_tests.fakes.server import FakeServer, Response, answer, drop_before, route
@@ -98,7 +98,10 @@ def test_an_address_that_was_stored_in_the_clear_is_concealed_and_stays_pinned(r
     room.sql(
         "INSERT INTO channels (name, destination, account) VALUES ('hook', %s, %s)", f"hook {url}", planted("first")
     )
-    room.sql("INSERT INTO alerts (code, subject, message) VALUES ('channel_held', 'old', %s)", f"it was first used with hook {url}")
+    room.sql(
+        "INSERT INTO alerts (code, subject, message) VALUES ('channel_held', 'old', %s)",
+        f"it was first used with hook {url}",
+    )
     room.tamper(
         "UPDATE revisions SET content = jsonb_set(content, '{hook,destination}', to_jsonb(%s::text))", f"hook {url}"
     )

@@ -12,10 +12,10 @@ from newsposts_dagster.ingest.manual.clips import Offer, submit_clips
 from newsposts_dagster.publishing.dispatcher import tidy
 from newsposts_dagster.reports.checks import check_claims, check_drafts
 from newsposts_dagster.review.deadlines import time_out
-from newsposts_dagster.review.email.messages import review_letter
+from newsposts_dagster.review.email.messages import write_review_email
 from newsposts_dagster.review.view import load_reviews
-from newsposts_dagster.runtime.upkeep.retention import prune
 from newsposts_dagster.store.clips import batch_items
+from newsposts_dagster.store.retention import prune
 from newsposts_dagster.store.revisions import load_revision
 from newsposts_dagster_tests.channels.clipped import MP4
 from newsposts_dagster_tests.newsroom import EDITOR
@@ -160,7 +160,7 @@ def test_a_review_email_names_the_file(room, studio):
     [item] = studio.drafted("file,title\n<b>.mp4,Harbour")
     room.configure(public_url="http://127.0.0.1:9", email=email, editors=editors)
     [review] = load_reviews(room.db, [room.item(item).revision_id])
-    letter = review_letter(room.store, room.db, room.config, review, "desk")
+    letter = write_review_email(room.store, room.db, room.config, review, "desk")
     assert " · video · <b>.mp4 (31 B, SHA-256 " in letter.text
     assert "&lt;b&gt;.mp4 (31 B, SHA-256 " in letter.html
 

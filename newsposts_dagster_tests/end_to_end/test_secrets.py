@@ -16,7 +16,7 @@ from newsposts_dagster.ingest.doctor import examine_sources
 from newsposts_dagster.publishing.doctor import examine_channels
 from newsposts_dagster.review.email.sending import mail_reviews
 from newsposts_dagster.review.slack.doctor import examine_slack
-from newsposts_dagster.runtime.health.heartbeat import beat
+from newsposts_dagster.runtime.health.monitor import beat
 from newsposts_dagster_tests.drafting.articles import SUMMARY, TITLE, add_site, answer, drafts_of
 from newsposts_dagster_tests.fakes.mail import SENDER, SmtpServer
 from newsposts_dagster_tests.fakes.server import FakeServer, drop_before

@@ -325,7 +325,7 @@ def test_an_incomplete_post_is_completed_with_backoff(room, mastodon, monkeypatc
     monkeypatch.setattr(Mastodon, "send", lambda *given: Posted(send(*given).id, incomplete="it has no image"))
     monkeypatch.setattr(Mastodon, "complete", complete)
     published(room)
-    room.publish(eager=False)
+    room.publish(skip_backoff=False)
     assert (calls, room.posts[0].error) == ([], "repair waiting: it has no image")
     for _ in range(3):
         room.publish()
@@ -343,7 +343,7 @@ def test_the_last_word_stands_under_lost_replies_and_parallel_dispatchers(room, 
 
     def keep_dispatching():
         while not done.is_set():
-            dispatch(room.store, room.config, ["toots"], eager=True)
+            dispatch(room.store, room.config, ["toots"], skip_backoff=True)
 
     def settled():
         room.let_requests_land()

@@ -25,7 +25,7 @@ def test_parallel_dispatchers_send_each_post_once(room, mastodon):
     for number in range(6):
         room.approved(f"Story {number}")
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda _: dispatch(room.store, room.config, ["toots"], eager=True), range(4)))
+        list(pool.map(lambda _: dispatch(room.store, room.config, ["toots"], skip_backoff=True), range(4)))
     assert len(mastodon.calls("POST", CREATE)) == 6
 
 

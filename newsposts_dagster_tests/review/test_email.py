@@ -14,7 +14,7 @@ from newsposts_dagster.actions.operate import mail_sign_in
 from newsposts_dagster.actions.revise import edit
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import BadUsage, Outage, Refused
-from newsposts_dagster.core.signin import link_tokens
+from newsposts_dagster.core.secret_key import link_tokens
 from newsposts_dagster.doors.desk.server import serve_desk
 from newsposts_dagster.doors.slack.review_pass import collect_decisions
 from newsposts_dagster.messaging import routes

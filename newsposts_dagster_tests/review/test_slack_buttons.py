@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from newsposts_dagster.actions.revise import edit
-from newsposts_dagster.core.signin import link_tokens
+from newsposts_dagster.core.secret_key import link_tokens
 from newsposts_dagster.doors.slack import listener, socket
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster_tests.channels.written import UNREACHED_SITE, drafted

@@ -2,7 +2,7 @@
 
 import pytest
 
-from newsposts_dagster.core.settings import Editor
+from newsposts_dagster.core.general_settings import Editor
 from newsposts_dagster.runtime.up.editor_access import still_listed
 
 ANN, BOB = Editor(name="ann", slack="U0ANN"), Editor(name="bob", slack="U0BOB")

@@ -11,9 +11,9 @@ from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.publishing.dispatcher import channels_with_work
 from newsposts_dagster.review.deadlines import time_out
 from newsposts_dagster.review.email.sending import mail_reviews
+from newsposts_dagster.runtime.backup import backup, restore
 from newsposts_dagster.runtime.home import Home, current_home, open_store
 from newsposts_dagster.runtime.postgres.server import client_programs
-from newsposts_dagster.runtime.upkeep.backup import backup, restore
 from newsposts_dagster.store import copies
 from newsposts_dagster_tests.fakes.mail import FakeResend
 from newsposts_dagster_tests.lost_work import forgotten

@@ -4,7 +4,7 @@ from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.runtime.emergency_stop import pause_without_config
 from newsposts_dagster.runtime.home import DATABASE_URL, Home
 from newsposts_dagster.runtime.up.config_watch import ConfigWatch
-from newsposts_dagster.store.timetable import is_paused
+from newsposts_dagster.store.pauses import is_paused
 
 FAULT = BadUsage("a fault")
 

@@ -12,10 +12,10 @@ from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.ingest.manual.submit import submit
 from newsposts_dagster.reports.status import status
 from newsposts_dagster.review.view import open_reviews
+from newsposts_dagster.runtime.backup import backup, restore
 from newsposts_dagster.runtime.dagster.history import prune_history
 from newsposts_dagster.runtime.dagster.instance import POLL_TAG, open_instance
 from newsposts_dagster.runtime.home import Home
-from newsposts_dagster.runtime.upkeep.backup import backup, restore
 from newsposts_dagster.store.alerts import AlertCode, NoticeCode, clear_alert, raise_alert
 from newsposts_dagster.store.media import store_image
 from newsposts_dagster.store.retention import prune

@@ -19,8 +19,8 @@ from newsposts_dagster.publishing.audit import audit
 from newsposts_dagster.publishing.connect import connect
 from newsposts_dagster.publishing.metrics import collect_metrics
 from newsposts_dagster.runtime.home import Home
-from newsposts_dagster.runtime.upkeep.retention import prune
 from newsposts_dagster.store.alerts import raise_alert
+from newsposts_dagster.store.retention import prune
 from newsposts_dagster_tests.channels.clipped import approved_clip, come_back, serving_files
 from newsposts_dagster_tests.channels.written import drafted
 from newsposts_dagster_tests.digest.conftest import Days, sound_reply
@@ -139,7 +139,7 @@ class Scene:
         self.configure(channels={"out": fake.settings})
         self.room.approved()
         fake.inject(*fake.publishing, stall(2))
-        self.room.publish(eager=False)
+        self.room.publish(skip_backoff=False)
         return self._outcomes()
 
     def looked_up(self):

@@ -5,9 +5,9 @@ from datetime import timedelta
 from newsposts_dagster.actions.revise import reopen
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.drafting.queue import drafting_wanted
-from newsposts_dagster.reports.score import explain_score
+from newsposts_dagster.reports.trail import explain_score
 from newsposts_dagster.review.passes import ask_editors
-from newsposts_dagster.triage.source_weights import update_standing
+from newsposts_dagster.triage.source_weights import update_source_weights
 from newsposts_dagster_tests.fakes.model import COMPLETIONS
 from newsposts_dagster_tests.fakes.server import answer
 from newsposts_dagster_tests.newsroom import EDITOR
@@ -64,7 +64,7 @@ def test_engagement_counts_against_what_is_usual_for_the_source_and_is_bounded(r
     room.ingest()
     for title, number in points.items():
         room.sql("UPDATE entries SET engagement = %s WHERE title = %s", number, title)
-    update_standing(room.db, {"big": 1, "small": 1})
+    update_source_weights(room.db, {"big": 1, "small": 1})
     parts = dict(
         room.sql("SELECT title, round(engagement::numeric, 1)::float FROM scores JOIN items USING (item_hash)")
     )

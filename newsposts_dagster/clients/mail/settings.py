@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import AfterValidator, Field, create_model, model_validator
 
-from newsposts_dagster.core.settings import General, Name, Period, Secret, ServiceUrl, Settings, invalid
+from newsposts_dagster.core.general_settings import General
+from newsposts_dagster.core.settings import Name, Period, Secret, ServiceUrl, Settings, invalid
 
 _ADDRESS = r"([\w!#$%&'*+/^`{|}~-]+(?:[.=][\w!#$%&'*+/^`{|}~-]+)*)@([a-zA-Z\d-]+(?:\.[a-zA-Z\d-]+)*)"
 _MAILBOX = re.compile(rf'{_ADDRESS}|"?([^<>"@]*?)"? *<{_ADDRESS}>', re.ASCII)

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from newsposts_dagster.core.settings import General, Name, Period, Secret, ServiceUrl, Settings, Words
+from newsposts_dagster.core.general_settings import General
+from newsposts_dagster.core.settings import Name, Period, Secret, ServiceUrl, Settings, Words
 
 DEFAULT_MODEL = "anthropic/claude-sonnet-5.6"
 

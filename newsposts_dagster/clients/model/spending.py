@@ -8,7 +8,7 @@ from newsposts_dagster.clients.model.failures import Paused
 from newsposts_dagster.clients.model.settings import WithModel
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.core.settings import General
+from newsposts_dagster.core.general_settings import General
 
 
 def record_calls(

@@ -3,7 +3,7 @@
 import io
 import sys
 
-from newsposts_dagster.core.startup import collect_garbage_seldom
+from newsposts_dagster.runtime.startup import collect_garbage_seldom
 
 
 def main() -> None:

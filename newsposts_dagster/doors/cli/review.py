@@ -38,7 +38,7 @@ def _as_json(review: "Review") -> dict[str, Any]:
 
 def show_review(db: "Db", config: "Config", revision_id: int) -> None:
     from newsposts_dagster.review.source_change import mark_change_printed
-    from newsposts_dagster.review.view import card_name, card_words, describe_draft, load_reviews
+    from newsposts_dagster.review.view import describe_draft, load_reviews, preview_label, preview_text
 
     [review] = load_reviews(db, [revision_id])
     say(f"{review.title}\n{review.subject}\n{review.source} · item {review.item_hash[:8]} · revision {revision_id}")
@@ -49,8 +49,8 @@ def show_review(db: "Db", config: "Config", revision_id: int) -> None:
     for name, draft in review.drafts.items():
         about = filter(None, (name, describe_draft(draft), timing.get(name)))
         say(f"\n--- {' · '.join(about)}\n{draft.text}")
-        if words := card_words(draft):
-            say(f"{card_name(draft)}: {words}")
+        if words := preview_text(draft):
+            say(f"{preview_label(draft)}: {words}")
         for remark in draft.remarks:
             say(f"! {remark}")
     say(f"\n{review.standing(config)}")

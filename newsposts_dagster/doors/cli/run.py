@@ -41,7 +41,7 @@ def up(
     from newsposts_dagster.runtime.health.monitor import watch_problems
     from newsposts_dagster.runtime.home import DATABASE_URL, Home, data_folder
     from newsposts_dagster.runtime.up.demo import DEMO_FOLDER, demo_site
-    from newsposts_dagster.runtime.up.supervisor import Supervisor, only_up
+    from newsposts_dagster.runtime.up.supervisor import Supervisor, up_lock
 
     show_progress()
     path = home_path() / DEMO_FOLDER if demo else home_path()
@@ -51,7 +51,7 @@ def up(
     else:
         load_config(path)
     with ExitStack() as stack:
-        stack.enter_context(only_up(data_folder(path)))
+        stack.enter_context(up_lock(data_folder(path)))
         say("Starting Postgres and Dagster…")
         if demo:
             stack.enter_context(demo_site(path))

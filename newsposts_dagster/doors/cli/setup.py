@@ -152,7 +152,7 @@ def signin(
     """Print a link that signs an editor in to the desk."""
     from newsposts_dagster.actions.operate import mail_sign_in, sign_in
     from newsposts_dagster.core.clock import spell
-    from newsposts_dagster.core.signin import LINK_LIFETIME
+    from newsposts_dagster.core.secret_key import LINK_LIFETIME
     from newsposts_dagster.doors.desk.address import address_file, desk_url
 
     with opened() as (home, db):

@@ -76,8 +76,7 @@ def items(
 @app.command()
 def why(item: Annotated[str, typer.Argument(metavar="ITEM_OR_URL")]) -> None:
     """Show one story's whole trail, from its source to its posts."""
-    from newsposts_dagster.reports.score import explain_score
-    from newsposts_dagster.reports.trail import find_item, trail
+    from newsposts_dagster.reports.trail import explain_score, find_item, trail
     from newsposts_dagster.store.clips import load_clip
 
     with opened() as (home, db):

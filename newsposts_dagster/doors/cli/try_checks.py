@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from newsposts_dagster.core.decoding import decode
 from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.files import decode
 from newsposts_dagster.doors.cli.output import print_json, print_table, say
 from newsposts_dagster.doors.cli.session import AsJson
 

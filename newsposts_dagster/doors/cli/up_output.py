@@ -10,7 +10,7 @@ from pathlib import Path
 
 from newsposts_dagster.config import Config
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.core.signin import signin_link
+from newsposts_dagster.core.secret_key import signin_link
 from newsposts_dagster.doors.cli.output import say
 from newsposts_dagster.doors.desk.address import desk_url
 from newsposts_dagster.reports.schedule import last_event_id, published_after

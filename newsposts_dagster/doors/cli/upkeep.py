@@ -26,7 +26,7 @@ Next: newsposts run, which looks for those posts; then newsposts posts, and news
 @app.command()
 def backup(file: Path) -> None:
     """Save the database to a file. It is safe while newsposts runs."""
-    from newsposts_dagster.runtime.upkeep.backup import backup as save
+    from newsposts_dagster.runtime.backup import backup as save
 
     with opened() as (home, _):
         save(home, file)
@@ -36,10 +36,10 @@ def backup(file: Path) -> None:
 @app.command()
 def restore(file: Path) -> None:
     """Replace the database with a backup, and pause sending. Stop newsposts up first."""
-    from newsposts_dagster.runtime.up.supervisor import only_up
-    from newsposts_dagster.runtime.upkeep.backup import restore as load
+    from newsposts_dagster.runtime.backup import restore as load
+    from newsposts_dagster.runtime.up.supervisor import up_lock
 
-    with opened(tell_of_hold=False) as (home, db), only_up(home.store.folder):
+    with opened(tell_of_hold=False) as (home, db), up_lock(home.store.folder):
         kept = load(home, db, file)
     say(f"Restored {file}." + (f" The database that it replaced is saved as {kept}." if kept else ""))
     say(AFTER_RESTORE)
@@ -71,9 +71,9 @@ def erase(
 ) -> None:
     """Replace a former editor's name, Slack id and email throughout the record. Stop newsposts up first."""
     from newsposts_dagster.actions import operate
-    from newsposts_dagster.runtime.up.supervisor import only_up
+    from newsposts_dagster.runtime.up.supervisor import up_lock
 
-    with opened() as (home, db), only_up(home.store.folder):
+    with opened() as (home, db), up_lock(home.store.folder):
         alias, changed = operate.erase(db, home.config, actor(), name, addresses or [])
     say(f'The record now says "{alias}", in {count(changed, "place")}.')
     say("Slack, published pages and backups are unchanged.")

@@ -12,7 +12,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from newsposts_dagster.core.secret_key import Seal
+from newsposts_dagster.core.secret_key import ExpiringTokens
 from newsposts_dagster.doors.desk.guard import HEADERS, host_of, is_own_host, is_own_origin
 from newsposts_dagster.doors.desk.sessions import SESSION_LIFETIME, Sessions
 from newsposts_dagster.runtime.home import TOKEN_FILE, Home
@@ -49,7 +49,9 @@ class DagsterGuard:
         store = current_home().store
         self._editors = Sessions(store)
         with store.connect() as db:
-            self._cookies = Seal(store, db, f"dagster ui {token}")  # a new token ends the sign-ins of the old one
+            self._cookies = ExpiringTokens(
+                store, db, f"dagster ui {token}"
+            )  # a new token ends the sign-ins of the old one
         # Cookies ignore ports, so two homes on one machine need different names.
         self._cookie = f"newsposts_dagster_{hashlib.sha256(bytes(store.folder)).hexdigest()[:8]}"
 

@@ -10,7 +10,7 @@ from ipaddress import IPv4Address
 import uvicorn
 
 from newsposts_dagster.core.errors import Refused
-from newsposts_dagster.core.files import write_whole
+from newsposts_dagster.core.files import write_atomically
 from newsposts_dagster.doors.desk.address import address_file
 from newsposts_dagster.doors.desk.app import Desk
 from newsposts_dagster.runtime.home import Home
@@ -50,7 +50,7 @@ def serve_desk(
         if host.version == 6:
             local = "[::1]" if host.is_unspecified else f"[{host}]"
         url = f"http://{local}:{listener.getsockname()[1]}"
-        write_whole(address_file(current_home()), url.encode())
+        write_atomically(address_file(current_home()), url.encode())
         thread.start()
         try:
             yield url

@@ -13,7 +13,7 @@ from starlette.responses import Response
 from newsposts_dagster.actions.access import Actor, editor_name
 from newsposts_dagster.config import Config
 from newsposts_dagster.core.database import Db, Store
-from newsposts_dagster.core.signin import Seal, link_tokens
+from newsposts_dagster.core.secret_key import ExpiringTokens, link_tokens
 from newsposts_dagster.core.text import shorten
 from newsposts_dagster.doors.desk.guard import host_of
 from newsposts_dagster.store.desk_sessions import end_session, is_open, renew_session, start_session
@@ -39,7 +39,10 @@ class Sessions:
         self._store = store
         with store.connect() as db:
             self._links = link_tokens(store, db)
-            self._sessions, self._flash = Seal(store, db, "desk sign-in"), Seal(store, db, "desk flash")
+            self._sessions, self._flash = (
+                ExpiringTokens(store, db, "desk sign-in"),
+                ExpiringTokens(store, db, "desk flash"),
+            )
         # Cookies ignore ports, so two homes on one machine need different names.
         self._cookie = f"newsposts_{hashlib.sha256(bytes(store.folder)).hexdigest()[:8]}"
         self._flash_cookie = f"{self._cookie}_flash"

@@ -19,7 +19,7 @@ from newsposts_dagster.clients.slack.blocks import Block
 from newsposts_dagster.core.clock import now, spell
 from newsposts_dagster.core.database import Store
 from newsposts_dagster.core.errors import NewspostsError, Refused
-from newsposts_dagster.core.signin import LINK_LIFETIME
+from newsposts_dagster.core.secret_key import LINK_LIFETIME
 from newsposts_dagster.core.text import one_line, shorten
 from newsposts_dagster.doors.slack import dialogs
 from newsposts_dagster.doors.slack.commands import HELP, obey, parse

@@ -2,7 +2,7 @@
 
 from newsposts_dagster.actions.receipts import DoorWords
 from newsposts_dagster.actions.refusals import RefusalCode
-from newsposts_dagster.ingest.manual.item import Submission
+from newsposts_dagster.ingest.manual.submission import Submission
 from newsposts_dagster.review.slack.notes import literal
 
 _REOPEN = "; to bring it back, reply “reopen” in its card's thread"

@@ -10,9 +10,8 @@ from markdown_it.token import Token
 
 from newsposts_dagster.content.article import Article, Citation, parse_citation, take_fields
 from newsposts_dagster.content.front_matter import split_front_matter
-from newsposts_dagster.core.decoding import decode
 from newsposts_dagster.core.errors import Refused
-from newsposts_dagster.core.files import read_up_to
+from newsposts_dagster.core.files import decode, read_up_to
 from newsposts_dagster.core.text import explain, one_line
 from newsposts_dagster.drafting.articles.existing_titles import slug_of
 

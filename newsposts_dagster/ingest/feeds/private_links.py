@@ -11,7 +11,7 @@ from newsposts_dagster.ingest.sources.base import Source
 from newsposts_dagster.rules.identity import link_key
 from newsposts_dagster.rules.links import canonical_url, find_links
 from newsposts_dagster.store import entries, item_intake
-from newsposts_dagster.store.item_keys import claim_keys, holders, in_turn
+from newsposts_dagster.store.item_keys import claim_keys, holders, with_keys_locked
 from newsposts_dagster.store.items import select_items
 
 
@@ -90,7 +90,7 @@ def clean_stored_links(db: Db, sources: Collection[Source]) -> None:
         names = [source.label for source in waiting]
         db.execute("UPDATE sources SET may_hold_secrets = false WHERE name = ANY(%s::text[])", [names])
 
-    in_turn(db, clean)
+    with_keys_locked(db, clean)
 
 
 def _clean(db: Db, source: Source) -> None:

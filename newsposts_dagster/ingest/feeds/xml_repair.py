@@ -4,7 +4,7 @@ import codecs
 import re
 from xml.parsers import expat
 
-from newsposts_dagster.core.decoding import decode
+from newsposts_dagster.core.files import decode
 from newsposts_dagster.core.text import printable
 
 LONGEST_ENTITY = 500

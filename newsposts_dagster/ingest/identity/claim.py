@@ -18,7 +18,7 @@ from newsposts_dagster.store.alerts import NoticeCode, raise_alert
 from newsposts_dagster.store.crashes import CrashGuard, set_item_aside
 from newsposts_dagster.store.entries import assign_to_items
 from newsposts_dagster.store.item_intake import add_claimed, update_from_sources
-from newsposts_dagster.store.item_keys import claim_keys, holder, holders, in_turn
+from newsposts_dagster.store.item_keys import claim_keys, holder, holders, with_keys_locked
 from newsposts_dagster.store.item_reasons import ReasonCode
 from newsposts_dagster.store.items import EVER_REQUESTED, flag_duplicate
 from newsposts_dagster.store.source_versions import record_version
@@ -45,7 +45,7 @@ def claim_entries(db: Db, settings: IngestSettings, run: Run) -> Counter[str]:
     while batch := _unclaimed(db, run):
         for ids in guard.groups(batch, str):
             with guard.holding(ids):
-                claimed.update(in_turn(db, partial(claim_batch, ids)))
+                claimed.update(with_keys_locked(db, partial(claim_batch, ids)))
     return claimed
 
 
@@ -129,7 +129,7 @@ def _set_aside(db: Db, entry_id: str, why: str) -> None:
                 set_item_aside(db, item_hash, why)
             assign_to_items(db, [(entry.id, item_hash, entry.baseline, entry.passed, entry.shares_link)])
 
-    in_turn(db, claim_by_link)
+    with_keys_locked(db, claim_by_link)
 
 
 _HELD = "SELECT true FROM held_for_source WHERE item_hash = %s LIMIT 1"

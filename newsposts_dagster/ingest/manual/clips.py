@@ -15,7 +15,7 @@ from newsposts_dagster.core.secrets import holds_secret
 from newsposts_dagster.core.settings import suggest
 from newsposts_dagster.core.text import count, one_line, printable
 from newsposts_dagster.ingest.manual.clip_file import ClipFile, inspect_file, remember_file
-from newsposts_dagster.ingest.manual.item import Submission, queue_for_drafting
+from newsposts_dagster.ingest.manual.submission import Submission, queue_for_drafting
 from newsposts_dagster.rules.identity import link_key
 from newsposts_dagster.rules.links import hash_of
 from newsposts_dagster.rules.pacing import CHOSEN_TIME_HOLDS

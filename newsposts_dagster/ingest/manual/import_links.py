@@ -12,7 +12,7 @@ from newsposts_dagster.rules.identity import link_keys
 from newsposts_dagster.rules.links import canonical_url, clean_link, hash_of
 from newsposts_dagster.store import posts
 from newsposts_dagster.store.item_intake import add_imported, mark_imported
-from newsposts_dagster.store.item_keys import claim_keys, holders, in_turn
+from newsposts_dagster.store.item_keys import claim_keys, holders, with_keys_locked
 from newsposts_dagster.store.item_reasons import Reason, ReasonCode
 from newsposts_dagster.store.items import flag_duplicate
 
@@ -28,7 +28,9 @@ def import_links(db: Db, links: Sequence[str], origin: str) -> Counter[str]:
     distinct = list(dict.fromkeys(clean_link(unwrapped(Entry(link, "", "", "", None, None)).link) for link in links))
     marked, met = set[str](), set[str]()
     for start in range(0, len(distinct), BATCH):
-        added, stored, changed, held = in_turn(db, partial(_import, db, distinct[start : start + BATCH], reason))
+        added, stored, changed, held = with_keys_locked(
+            db, partial(_import, db, distinct[start : start + BATCH], reason)
+        )
         marked.update(added, changed)
         met.update(stored)
         total["held"] += held

@@ -13,13 +13,13 @@ from newsposts_dagster.core.text import explain, one_line, shorten
 from newsposts_dagster.ingest.entry import MAX_SUMMARY, MAX_TITLE, Entry
 from newsposts_dagster.ingest.feeds.private_links import without_any_secret
 from newsposts_dagster.ingest.feeds.wrappers import Throttled, relinked, resolve, unwrapped
-from newsposts_dagster.ingest.manual.item import Submission, queue_for_drafting
+from newsposts_dagster.ingest.manual.submission import Submission, queue_for_drafting
 from newsposts_dagster.ingest.settings import IngestSettings
 from newsposts_dagster.rules.identity import link_key, link_keys, same_site
 from newsposts_dagster.rules.links import absolute, canonical_url, clean_link, hash_of
 from newsposts_dagster.store.entries import add_submitted, was_submitted
 from newsposts_dagster.store.item_intake import add_by_hand
-from newsposts_dagster.store.item_keys import claim_keys, holder, holders, in_turn
+from newsposts_dagster.store.item_keys import claim_keys, holder, holders, with_keys_locked
 from newsposts_dagster.store.items import Item, load_item
 
 with warnings.catch_warnings(action="ignore"):  # its downloader, which is never used, asks for a SOCKS library
@@ -51,7 +51,7 @@ def submit(db: Db, settings: IngestSettings, url: str, by: str, *, trusted: bool
             queue_for_drafting(db, item_hash, by)
         return Submission.of(load_item(db, item_hash), queued, problem)
 
-    return in_turn(db, store)
+    return with_keys_locked(db, store)
 
 
 def _can_queue(db: Db, item: Item) -> bool:

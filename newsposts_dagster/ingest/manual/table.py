@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from newsposts_dagster.core.decoding import decode
 from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.files import decode
 
 DELIMITERS = ("\t", ";", ",", "|")
 SAMPLE = 200  # rows read to find the delimiter and the header

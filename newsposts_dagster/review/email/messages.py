@@ -7,15 +7,17 @@ from functools import cache, partial
 from newsposts_dagster.clients.mail.send import Email
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, Store
-from newsposts_dagster.core.signin import LINK_LIFETIME, signin_link
+from newsposts_dagster.core.secret_key import LINK_LIFETIME, signin_link
 from newsposts_dagster.core.templates import load_templates
 from newsposts_dagster.core.text import one_line, shorten
 from newsposts_dagster.review.settings import ReviewSettings
-from newsposts_dagster.review.view import Review, card_name, card_words, describe_draft
+from newsposts_dagster.review.view import Review, describe_draft, preview_label, preview_text
 
 LONGEST_LINK_LIFE = timedelta(days=14)
 
-_load = partial(load_templates, describe=describe_draft, card_name=card_name, card_words=card_words, one_line=one_line)
+_load = partial(
+    load_templates, describe=describe_draft, preview_label=preview_label, preview_text=preview_text, one_line=one_line
+)
 _templates = cache(partial(_load, "newsposts_dagster.review.email"))
 
 
@@ -38,7 +40,7 @@ def _personal(
     return {"link": signin_link(store, db, settings.public_url, editor, path, lifetime), "warning": warning}
 
 
-def review_letter(store: Store, db: Db, settings: ReviewSettings, review: Review, editor: str) -> Email:
+def write_review_email(store: Store, db: Db, settings: ReviewSettings, review: Review, editor: str) -> Email:
     lapse = review.lapse(settings)
     deadline = lapse.at if lapse else review.deadline or settings.deadline()
     lifetime = min(max(LINK_LIFETIME, deadline - now() + timedelta(hours=1)), LONGEST_LINK_LIFE)

@@ -7,11 +7,11 @@ from newsposts_dagster.clients.mail.send import Email, MailError
 from newsposts_dagster.core.clock import backoff, now
 from newsposts_dagster.core.database import Db, Store, advisory_lock
 from newsposts_dagster.core.errors import Outage
-from newsposts_dagster.core.signin import Seal
+from newsposts_dagster.core.secret_key import ExpiringTokens
 from newsposts_dagster.messaging.routes import MailRoute
 from newsposts_dagster.messaging.sender import send_once
 from newsposts_dagster.review.deadlines import start_clock
-from newsposts_dagster.review.email.messages import review_letter
+from newsposts_dagster.review.email.messages import write_review_email
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.review.view import load_reviews
 from newsposts_dagster.store import copies
@@ -50,10 +50,10 @@ def mail_reviews(store: Store, db: Db, settings: ReviewSettings, *, may_block: b
 
     def write(message: MessageRow) -> Email:
         [review] = load_reviews(db, [int(message.subject)])
-        return review_letter(store, db, settings, review, message.recipient)
+        return write_review_email(store, db, settings, review, message.recipient)
 
     with advisory_lock(db, "review emails", LOCK_WAIT if may_block else 0) as held:
-        route = MailRoute(settings.email, write, Seal(store, db, "review email"))
+        route = MailRoute(settings.email, write, ExpiringTokens(store, db, "review email"))
         return _send_owed(db, settings, route, may_block) if held else 0
 
 

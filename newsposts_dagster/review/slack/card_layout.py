@@ -106,7 +106,8 @@ def _standing(db: Db, review: Review, settings: ReviewSettings) -> Block:
     if review.closed_as is None:
         ticks = HOW_TO_VERIFY.format(", ".join(review.verifiable)) if review.verifiable else ""
         return line(words(HOW + ticks), words(review.standing(settings), bold=bool(review.lapse(settings))))
-    query = """SELECT d.editor FROM reviews r JOIN decisions d USING (revision_id) WHERE r.card_wanted AND r.revision_id =
+    query = """SELECT d.editor FROM reviews r JOIN decisions d USING (revision_id)
+               WHERE r.card_wanted AND r.revision_id =
                (SELECT min(revision_id) FROM reviews WHERE item_hash = %s AND revision_id > %s)"""
     editor = db.first(str, query, [review.item_hash, review.revision_id]) if review.closed_as == "replaced" else None
     standing = f"Edited and approved by {editor}. The approved text has a card of its own." if editor else None

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from newsposts_dagster.clients.slack.blocks import HEAVIEST_MESSAGE, Block, line, rich, verbatim, weight, words
 from newsposts_dagster.core.text import shorten
-from newsposts_dagster.review.view import Review, card_name, card_words, describe_draft
+from newsposts_dagster.review.view import Review, describe_draft, preview_label, preview_text
 
 ON_THE_CARD = 8300  # less PER_CHANNEL for each; the rest is for the heading, the buttons and the posts' states
 PER_CHANNEL = 200
@@ -47,7 +47,7 @@ def _sections(review: Review, timing: Mapping[str, str]) -> Iterator[list[Block]
                 remarks[MOST_REMARKS:] = [f"and {len(remarks) - MOST_REMARKS} more"]
             warnings = [rich(line(words(f"⚠ {shorten(remark, 400)}"))) for remark in remarks]
             yield [*_labelled(labels, ", ".join(names), text), *warnings]
-    for name, text in dict.fromkeys((card_name(draft), card_words(draft)) for draft in review.drafts.values()):
+    for name, text in dict.fromkeys((preview_label(draft), preview_text(draft)) for draft in review.drafts.values()):
         if text:
             yield list(_labelled([line(words(name, bold=True))], name, text))
 

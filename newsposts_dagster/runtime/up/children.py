@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from newsposts_dagster.core.files import write_whole
+from newsposts_dagster.core.files import write_atomically
 
 STOP_SECONDS = 15
 LARGEST_LOG = 10_000_000
@@ -75,7 +75,7 @@ class Children:
 
     def _write_record(self) -> None:
         with suppress(OSError):  # a full disk must not keep a process from being started or stopped
-            write_whole(self._record, json.dumps(self._start_times).encode())
+            write_atomically(self._record, json.dumps(self._start_times).encode())
 
     def stop_all(self) -> None:
         self.stop(*self._running)

@@ -10,7 +10,7 @@ from newsposts_dagster.config import CONFIG_FILE, ENV_FILE, Config, load_config,
 from newsposts_dagster.core.bounded_yaml import MAX_BYTES
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import BadUsage
-from newsposts_dagster.core.files import read_up_to, write_whole
+from newsposts_dagster.core.files import read_up_to, write_atomically
 from newsposts_dagster.runtime.home import LAST_GOOD, Home
 from newsposts_dagster.runtime.up.editor_access import save_editors, still_listed
 from newsposts_dagster.store.alerts import AlertCode, clear_alert, raise_alert
@@ -51,7 +51,7 @@ class ConfigWatch:
     @staticmethod
     def _write(folder: Path, files: Files) -> None:
         for name, content in files.items():
-            write_whole(folder / name, content, 0o600)
+            write_atomically(folder / name, content, 0o600)
 
     def _write_copy(self) -> None:
         """The config goes last, since its time tells Dagster's processes to read the folder again."""

@@ -11,8 +11,8 @@ from pydantic import BaseModel, TypeAdapter
 
 from newsposts_dagster.config import CONFIG_FILE, Config, load_config
 from newsposts_dagster.core.errors import BadUsage
-from newsposts_dagster.core.files import decode, write_whole
-from newsposts_dagster.core.settings import Editor
+from newsposts_dagster.core.files import decode, write_atomically
+from newsposts_dagster.core.general_settings import Editor
 from newsposts_dagster.core.yaml_file import VARIABLE, parse_settings
 
 EDITORS_FILE = "editors.json"  # beside the last good copy of the config, whose `editors` it overrides
@@ -28,7 +28,7 @@ class _Listed(BaseModel):
 
 
 def save_editors(folder: Path, editors: Sequence[Editor]) -> None:
-    write_whole(folder / EDITORS_FILE, TypeAdapter(list[Editor]).dump_json(list(editors)), 0o600)
+    write_atomically(folder / EDITORS_FILE, TypeAdapter(list[Editor]).dump_json(list(editors)), 0o600)
 
 
 def load_running_config(folder: Path) -> Config:

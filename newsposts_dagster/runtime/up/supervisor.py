@@ -20,7 +20,7 @@ import psycopg
 from newsposts_dagster.config import Config
 from newsposts_dagster.core.database import Db, advisory_lock
 from newsposts_dagster.core.errors import Refused
-from newsposts_dagster.core.files import write_whole
+from newsposts_dagster.core.files import write_atomically
 from newsposts_dagster.core.secret_key import fingerprint
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.runtime.dagster import tables
@@ -41,7 +41,7 @@ DRAIN_SECONDS = 60  # how long a new config waits for runs to finish
 
 
 @contextmanager
-def only_up(data: Path) -> Iterator[None]:
+def up_lock(data: Path) -> Iterator[None]:
     with (data / "up.lock").open("a") as lock:
         if not try_lock(lock, fcntl.LOCK_EX):
             raise Refused("newsposts up is already running in this home")
@@ -76,7 +76,7 @@ class Supervisor:
         self._socket = socket_folder(self.watch.copy) / "code.sock"
         self._workspace = self.watch.copy / "workspace.yaml"
         location = {"grpc_server": {"socket": str(self._socket), "location_name": tables.LOCATION}}
-        write_whole(self._workspace, json.dumps({"load_from": [location]}).encode())
+        write_atomically(self._workspace, json.dumps({"load_from": [location]}).encode())
         self._started: dict[str, float] = {}
         self._shape, self._restart_by = _shape(home.config), 0.0
 

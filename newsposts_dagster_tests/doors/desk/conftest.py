@@ -5,7 +5,7 @@ import httpx
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 
-from newsposts_dagster.core.signin import signin_link
+from newsposts_dagster.core.secret_key import signin_link
 from newsposts_dagster.doors.desk.server import serve_desk
 from newsposts_dagster.runtime.home import Home
 

@@ -10,7 +10,7 @@ import pytest
 
 from newsposts_dagster.actions.access import Actor, Permission, authorise
 from newsposts_dagster.core.errors import Refused
-from newsposts_dagster.core.signin import signin_link
+from newsposts_dagster.core.secret_key import signin_link
 from newsposts_dagster.doors.desk.app import all_routes
 from newsposts_dagster.doors.desk.server import serve_desk
 from newsposts_dagster.runtime.home import Home

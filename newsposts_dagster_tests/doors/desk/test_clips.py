@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from newsposts_dagster.actions.revise import reopen
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.ingest.manual.clips import Offer
-from newsposts_dagster.runtime.upkeep.retention import prune
+from newsposts_dagster.store.retention import prune
 from newsposts_dagster_tests.channels.clipped import drafted_clips, offer
 from newsposts_dagster_tests.fakes.instagram import FakeInstagram
 from newsposts_dagster_tests.fakes.site import picture

@@ -14,7 +14,7 @@ from newsposts_dagster.channels.kinds import channel_class
 from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, Outcome, Posted
 from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.files import write_whole
+from newsposts_dagster.core.files import write_atomically
 from newsposts_dagster.core.settings import Duration
 
 if TYPE_CHECKING:
@@ -121,5 +121,5 @@ def _write_pages(session: Session) -> Path:
     posts = session.db.all(OutboxPost, query, [session.name, POSTS_SHOWN])
     for name in ("feed.xml", "index.html"):
         page = _templates().get_template(name).render(channel=session.name, posts=posts, updated=now())
-        write_whole(folder / name, page.encode())
+        write_atomically(folder / name, page.encode())
     return folder / "index.html"

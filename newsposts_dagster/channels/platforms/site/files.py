@@ -10,7 +10,7 @@ import yaml
 
 from newsposts_dagster.channels.platforms.site.git import Clone
 from newsposts_dagster.content.front_matter import split_front_matter
-from newsposts_dagster.core.files import write_whole
+from newsposts_dagster.core.files import write_atomically
 from newsposts_dagster.core.text import one_line
 
 SitePage = dict[str, Any]  # the front matter, and the Markdown under `body`
@@ -59,5 +59,5 @@ def titles_by_slug(clone: Clone, folder: str) -> dict[str, str]:
     if unread := sorted(set(files.values()) - set(known)):
         for blob, page in zip(unread, map(read_page, clone.contents(unread)), strict=True):
             known[blob] = [one_line(str(page.get(key) or "")) for key in ("slug", "title")]
-        write_whole(cache, json.dumps({blob: known[blob] for blob in files.values()}).encode())
+        write_atomically(cache, json.dumps({blob: known[blob] for blob in files.values()}).encode())
     return {(known[blob][0] or _slug_of(path)).lower(): known[blob][1] for path, blob in files.items()}

@@ -1,1 +1,0 @@
-from newsposts_dagster.core.files import decode as decode

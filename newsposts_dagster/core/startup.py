@@ -1,1 +1,0 @@
-from newsposts_dagster.runtime.startup import collect_garbage_seldom as collect_garbage_seldom

@@ -1,1 +1,0 @@
-from newsposts_dagster.runtime.health.monitor import beat as beat

@@ -1,1 +1,0 @@
-from newsposts_dagster.store.retention import prune as prune
