@@ -1,13 +1,20 @@
-"""An entry as every kind of source gives it: plain text and a usable link."""
+"""An entry as every kind of source gives it: plain text and a usable link.
+
+The one-line title and summary identify a story and show whether its source has reworded it, so a change in how they
+are made would make every stored story look changed. The words of a post come from `text`, when it is drafted.
+"""
 
 import functools
 import html
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from newsposts_dagster.core.text import one_line, shorten
 from newsposts_dagster.rules.links import absolute, canonical_url
+from newsposts_dagster.rules.text_blocks import ENTITY, WINDOWS_1252
+from newsposts_dagster.store.entry_texts import EntryText
 
 MAX_TITLE = 1000
 MAX_SUMMARY = 4000
@@ -19,10 +26,6 @@ _INLINE_TAG = re.compile(rf"</?(?:{_INLINE}|{_INLINE.upper()})(?:\s[^<>]*)?>")  
 _ANY_TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
 _SPACES = re.compile("  +")
 _TITLE_BREAK = re.compile(r"<br\s*/?>|<img\s[^<>]*>", re.IGNORECASE)
-# html.unescape alone also reads the `&copy` of `?a=1&copy=2`, and the `&not` of "cars&notes".
-_ENTITY = re.compile(r"&#?\w{1,32};")
-# As in a browser, `&#146;` and that byte in a feed labelled ISO-8859-1 are Windows-1252's quotes, dashes and signs.
-_WINDOWS = {code: bytes([code]).decode("cp1252", "ignore") for code in range(0x80, 0xA0)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,19 +39,21 @@ class Entry:
     author: str | None = None
     engagement: float | None = None  # points, stars or votes: comparable only within one source
     unresolved: bool = False  # the link is an aggregator's wrapper, whose target is not known
+    categories: tuple[str, ...] = ()
+    text: EntryText = field(default_factory=EntryText)
 
 
 _character = functools.lru_cache(maxsize=512)(html.unescape)
 
 
 def _unescape(text: str) -> str:
-    return _ENTITY.sub(lambda entity: _character(entity[0]), text) if "&" in text else text
+    return ENTITY.sub(lambda entity: _character(entity[0]), text) if "&" in text else text
 
 
 def _squeezed(text: str) -> str:
     """`one_line`, without splitting a long text into its words when only spaces and line feeds lie between them."""
     text = text.replace("\n", " ")
-    return _SPACES.sub(" ", text).strip() if text.isprintable() else one_line(text.translate(_WINDOWS))
+    return _SPACES.sub(" ", text).strip() if text.isprintable() else one_line(text.translate(WINDOWS_1252))
 
 
 def plain_text(markup: str) -> str:
@@ -74,8 +79,11 @@ def make_entry(
     author: str | None = None,
     engagement: float | None = None,
     base_url: str | None = None,
+    categories: Iterable[str] = (),
+    content: str = "",
+    feed_title: str = "",
 ) -> Entry | None:
-    """None when the link is unusable. `title` and `summary` may hold HTML."""
+    """None when the link is unusable. `title`, `summary` and `content`, the full text, may hold HTML."""
     url = absolute(link, base_url)
     if url is None:
         return None
@@ -89,4 +97,6 @@ def make_entry(
         published_at=published_at if published_at and published_at.year > 1 else None,  # Hugo's "no date" is year 1
         author=shorten(one_line(author), MAX_TITLE) if author else None,
         engagement=min(engagement, 1e15) if engagement is not None and engagement >= 0 else None,
+        categories=tuple(categories),
+        text=EntryText(summary, content, feed_title),
     )

@@ -67,11 +67,13 @@ def was_submitted(db: Db, item_hash: str) -> bool:
     return db.one(bool, "SELECT EXISTS (SELECT FROM entries WHERE item_hash = %s AND by_hand)", [item_hash])
 
 
-def add_reworded(db: Db, entry_id: int, summary: str, partition: str) -> None:
-    """An unclaimed copy of a known entry, with this summary."""
-    db.execute(
+def add_reworded(db: Db, entry_id: int, summary: str, partition: str) -> bytes:
+    """An unclaimed copy of a known entry, with this summary. Returns its fingerprint."""
+    return db.one(
+        bytes,
         f"""INSERT INTO entries (fingerprint, summary, partition_key, link, canonical_url, shares_link, {_COPIED})
-            SELECT gen_random_uuid(), %s, %s, link, canonical_url, shares_link, {_COPIED} FROM entries WHERE id = %s""",
+            SELECT gen_random_uuid(), %s, %s, link, canonical_url, shares_link, {_COPIED} FROM entries WHERE id = %s
+            RETURNING uuid_send(fingerprint)""",
         [summary, partition, entry_id],
     )
 

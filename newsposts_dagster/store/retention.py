@@ -32,6 +32,10 @@ _STEPS = {
     "article texts": f"""
         UPDATE revisions SET source_text = '' WHERE id IN (
             SELECT id FROM revisions WHERE source_text <> '' AND id NOT IN ({_IN_USE}) LIMIT %(batch)s)""",
+    "entries' markup": """
+        DELETE FROM entry_texts WHERE fingerprint IN (
+            SELECT fingerprint FROM entry_texts JOIN entries USING (fingerprint) JOIN items USING (item_hash)
+            WHERE stored_at < %(old)s AND NOT in_flight(status) LIMIT %(batch)s)""",
     "images": f"""
         DELETE FROM images WHERE stored_at < %(old)s AND digest IN (
             SELECT digest FROM images WHERE stored_at < %(old)s

@@ -1,16 +1,19 @@
 """Takes the secrets of a source's address out of its stories. A paid feed puts the subscriber's token in every link."""
 
+import html
 from collections.abc import Collection
 from dataclasses import replace
 from urllib.parse import quote, unquote, unquote_plus, urlsplit, urlunsplit
 
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.secrets import MASK, AddressSecrets, spellings
-from newsposts_dagster.ingest.entry import Entry
+from newsposts_dagster.ingest.entry import Entry, plain_text
 from newsposts_dagster.ingest.sources.base import Source
 from newsposts_dagster.rules.identity import link_key
 from newsposts_dagster.rules.links import canonical_url, find_links
+from newsposts_dagster.rules.text_blocks import blocks_of
 from newsposts_dagster.store import entries, item_intake
+from newsposts_dagster.store.entry_texts import MOST_MARKUP, EntryText
 from newsposts_dagster.store.item_keys import claim_keys, holders, with_keys_locked
 from newsposts_dagster.store.items import select_items
 
@@ -57,6 +60,15 @@ def public_text(text: str, secrets: AddressSecrets) -> str:
     return text
 
 
+def _public_markup(markup: str, secrets: AddressSecrets) -> str:
+    """Markup can hold a secret in more ways than can be cleaned, so of such markup only the paragraphs are kept."""
+    readings = markup, unquote(html.unescape(markup)), plain_text(markup)
+    if not any(secret in text for secret in secrets.certain | secrets.likely for text in readings):
+        return markup
+    kept = (block.text for block in blocks_of(markup[:MOST_MARKUP]) if block.role == "paragraph")
+    return "".join(f"<p>{html.escape(public_text(text, secrets))}</p>" for text in kept)
+
+
 def public_entry(entry: Entry, secrets: AddressSecrets) -> Entry:
     link = public_link(entry.link, secrets)
     return replace(
@@ -66,6 +78,7 @@ def public_entry(entry: Entry, secrets: AddressSecrets) -> Entry:
         guid=entry.guid and public_text(entry.guid, secrets),
         title=public_text(entry.title, secrets),
         summary=public_text(entry.summary, secrets),
+        text=EntryText(*(_public_markup(markup, secrets) for markup in entry.text)),
     )
 
 
