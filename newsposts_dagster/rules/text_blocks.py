@@ -89,10 +89,10 @@ def _parse(markup: str) -> list[Block]:
 
     # Some CMSs leave paragraphs as blank lines, and add the <p> tags only on the page.
     reader = _Reader(blank_lines_count=not re.search(r"<p[\s>]", markup, re.IGNORECASE))
-    parser = etree.HTMLParser(target=reader, encoding="utf-8")  # type: ignore[call-overload]
+    parser = etree.HTMLParser(target=reader, encoding="utf-8")  # type: ignore[arg-type]
     parser.feed(f"<body>{markup}".replace("\0", "").encode(errors="ignore"))
-    blocks: list[Block] = parser.close()
-    return blocks
+    parser.close()
+    return reader.blocks
 
 
 @dataclass(frozen=True)
@@ -169,9 +169,8 @@ class _Reader:
                 if context.href is not None:
                     self.open.links.append(Link(_plain(piece), context.href))
 
-    def close(self) -> list[Block]:
+    def close(self) -> None:
         self._end_block()
-        return self.blocks
 
     def _end_line(self) -> None:
         """Two line breaks in a row end a paragraph."""
