@@ -1,93 +1,74 @@
-"""Accuracy and speed of the grounding check: `python -m benchmarks.grounding FOLDER`.
+"""Accuracy of the grounding checks, through `newsposts try grounding`: `python -m benchmarks.grounding DATA PART`.
 
-FOLDER holds JSON Lines files of `doc`, `source`, `claim` and `supported`.
+DATA holds JSON Lines files of `id`, `doc`, `source`, `claim` and `supported`. PART is `study` or `held-out`, which
+share no article, or `all`. With `--verify FOLDER`, a sample goes to the verifier too:
+see `benchmarks.replay`.
 """
 
+import argparse
 import json
-import random
+import os
+import subprocess
 import sys
-import time
 from pathlib import Path
-from statistics import mean, quantiles
-from unittest.mock import patch
+from statistics import mean
 
-from newsposts_dagster.rules.grounding import check_grounding, splices
+from benchmarks.measuring import print_heading, print_row, scratch_home
+from benchmarks.replay import Replay, digest, read_lines
 
-POSTS = Path(__file__).parent.parent / "newsposts_dagster_tests/rules/faithful_posts.jsonl"
-FALSE_ALARMS, FOLDS, CANDIDATES = 0.08, 5, (2, 3, 4, 5, 6)
-
-
-def read(path):
-    return [json.loads(line) for line in path.read_text("utf-8").split("\n") if line]
+SAMPLE = 25  # rows of each label from each file
 
 
-def scores(files, flagged):
-    """Balanced accuracy, catch and false alarms, each as the mean over files."""
-    catch = mean(mean(flagged(row) for row in rows if not row["supported"]) for rows in files)
-    alarms = mean(mean(flagged(row) for row in rows if row["supported"]) for rows in files)
-    return (catch + 1 - alarms) / 2, catch, alarms
+def part_of(row):
+    return "held-out" if int(digest(str(row["doc"])), 16) % 2 else "study"
 
 
-def show(name, figures):
-    print("{:32} balanced accuracy {:.3f}  catch {:.3f}  false alarms {:.3f}".format(name, *figures))
+def sample(rows):
+    shuffled = sorted(rows, key=lambda row: digest(str(row["id"])))
+    return [row for label in (False, True) for row in [r for r in shuffled if r["supported"] == label][:SAMPLE]]
 
 
-def by_article(rows):
-    articles = {}
-    for row in rows:
-        articles.setdefault(row["doc"], []).append(row)
-    return list(articles.values())
+def try_grounding(rows, *options, **config):
+    """Adds the command's result to each row. The command is not given the labels."""
+    with scratch_home(**config) as home:
+        claims = home.path / "claims.jsonl"
+        lines = (json.dumps({"id": n, "source": row["source"], "claim": row["claim"]}) for n, row in enumerate(rows))
+        claims.write_text("\n".join(lines))
+        command = [Path(sys.executable).with_name("newsposts"), "try", "grounding", claims, "--json", *options]
+        done = subprocess.run(command, env=os.environ | {"NEWSPOSTS_HOME": str(home.path)}, stdout=subprocess.PIPE)
+    for row, result in zip(rows, json.loads(done.stdout), strict=True):
+        row.update(result | {"id": row["id"]})
 
 
-def cross_validate(files):
-    """Chooses the splice threshold on four fifths of the articles, and scores it on the rest."""
-    for seams in CANDIDATES:
-        with patch.object(splices, "SEAMS", seams):
-            for row in (row for rows in files for row in rows):
-                row[seams] = bool(check_grounding(row["claim"], row["source"]))
-    for rows in files:
-        for number, article in enumerate(by_article(rows)):
-            for row in article:
-                row["fold"] = number % FOLDS
-    chosen = []
-    for fold in range(FOLDS):
-        training = [[row for row in rows if row["fold"] != fold] for rows in files]
-        tried = {seams: scores(training, lambda row, seams=seams: row[seams]) for seams in CANDIDATES}
-        chosen.append(max(tried, key=lambda seams: (tried[seams][2] <= FALSE_ALARMS, tried[seams][0])))
-    show(f"cross-validated {chosen}", scores(files, lambda row: row[chosen[row["fold"]]]))
+def report(files):
+    print_heading("Data", "Rows", "Caught", "False alarms", "Balanced accuracy", "Not checked")
+    table = []
+    for name, rows in files.items():
+        shares = (mean(bool(r["findings"]) for r in rows if r["supported"] == label) for label in (False, True))
+        table.append((name, len(rows), *shares, sum(bool(row.get("not_checked")) for row in rows)))
+    _, sizes, catches, alarms, gaps = zip(*table, strict=True)
+    for name, size, caught, false, gap in (*table, ("Mean", sum(sizes), mean(catches), mean(alarms), sum(gaps))):
+        print_row(name, size, f"{caught:.1%}", f"{false:.1%}", f"{(caught + 1 - false) / 2:.3f}", gap)
 
 
-def resample(files, chance):
-    articles = [by_article(rows) for rows in files]
-    samples = [
-        scores([[row for one in chance.choices(x, k=len(x)) for row in one] for x in articles], lambda r: r["flagged"])
-        for _ in range(400)
-    ]
-    cuts = [quantiles(column, n=20) for column in zip(*samples, strict=True)]
-    show("resampled by article, 5%", [cut[0] for cut in cuts])
-    show("resampled by article, 95%", [cut[-1] for cut in cuts])
-
-
-def main(folder):
-    chance = random.Random(0)
-    named = {path.stem: read(path) for path in sorted(folder.glob("*.jsonl"))}
-    files = list(named.values())
-    rows = [row for rows in files for row in rows]
-    chance.shuffle(rows)  # so that the source is seldom one that was just read
-    wall, cpu = time.perf_counter(), time.process_time()
-    for row in rows:
-        row["flagged"] = bool(check_grounding(row["claim"], row["source"]))
-    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    print(f"{len(rows) / cpu:.0f} claims a CPU second, {len(rows) / wall:.0f} a second")
-    for name, rows in named.items():
-        show(name, scores([rows], lambda row: row["flagged"]))
-    show("mean", scores(files, lambda row: row["flagged"]))
-    resample(files, chance)
-    cross_validate(files)
-    for number in range(1, 6):
-        flags = [bool(check_grounding(p, x["source"])) for x in read(POSTS) if x["set"] == number for p in x["posts"]]
-        print(f"faithful posts, set {number}: {sum(flags)} of {len(flags)} flagged")
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("part", choices=["study", "held-out", "all"])
+    parser.add_argument("--verify", type=Path, metavar="FOLDER")
+    given = parser.parse_args()
+    paths = sorted(given.data.glob("*.jsonl"))
+    files = {path.stem: [row for row in read_lines(path) if given.part in (part_of(row), "all")] for path in paths}
+    if given.verify:
+        files = {name: sample(rows) for name, rows in files.items()}
+        with Replay(given.verify) as server:
+            try_grounding([row for rows in files.values() for row in rows], "--verify", model=server.settings)
+        if not server.answers:
+            return server.write_requests()
+    else:
+        try_grounding([row for rows in files.values() for row in rows])
+    return report(files)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main()

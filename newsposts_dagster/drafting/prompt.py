@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -39,6 +39,7 @@ class Prompt:
     house_style: str
     styles: Mapping[str, str]  # by channel
     article_template: str = ""  # empty where no channel takes articles
+    habits: Mapping[str, str] = field(default_factory=dict)  # how posts are written there, by kind of platform
 
     @classmethod
     def load(cls, settings: DraftingSettings) -> Self:
@@ -52,12 +53,15 @@ class Prompt:
 
         styles = {name: style for name in settings.channels if (style := own(f"channels/{name}.txt"))}
         articles = any("article" in channel.takes for channel in settings.channels.values())
-        return cls(template("social.txt"), own("style.txt"), styles, template("article.txt") if articles else "")
+        kinds = {channel.text_kind for channel in settings.channels.values()}
+        habits = {kind: text for kind in kinds if kind.isidentifier() and (text := template(f"platforms/{kind}.txt"))}
+        article = template("article.txt") if articles else ""
+        return cls(template("social.txt"), own("style.txt"), styles, article, habits)
 
     @property
     def version(self) -> str:
         files = json.dumps(
-            [_FORMAT, self.template, self.house_style, self.styles, self.article_template], sort_keys=True
+            [_FORMAT, self.template, self.house_style, self.styles, self.article_template, self.habits], sort_keys=True
         )
         return hashlib.sha256(files.encode()).hexdigest()[:8]
 
@@ -81,6 +85,8 @@ class Prompt:
         for name, channel in story.post_channels.items():
             style = f". Style: {self.styles[name]}" if name in self.styles else ""
             lines.append(f'- "{name}": the text of {TextRules.of(channel).brief(story.link_for(name))}{style}')
+            if habits := self.habits.get(channel.text_kind):
+                lines.append(f"  The platform's habits: {habits}")
         return "\n".join([*lines, "", f"The form of the answer: {_outline(story)}"])
 
 

@@ -6,8 +6,8 @@ from typing import Literal, Self
 from pydantic import Field, PrivateAttr
 
 from newsposts_dagster.channels.settings import ChannelSettings
-from newsposts_dagster.clients.model.settings import WithModel
-from newsposts_dagster.core.settings import Secret, ServiceUrl, Settings
+from newsposts_dagster.clients.model.settings import ModelSettings, WithModel
+from newsposts_dagster.core.settings import Name, Secret, ServiceUrl, Settings
 
 
 class Photos(Settings):
@@ -23,7 +23,13 @@ class ArticleSettings(Settings):
     source_image: bool = Field(False, description="Prefer the source page's own image. You need the right to use it.")
 
 
+class GroundingSettings(Settings):
+    verify: bool = Field(True, description="Have a model read each model draft and each edit against its source.")
+    model: Name | None = Field(None, description="The verifier's model, on the first server. Default: `model.name`.")
+
+
 class DraftingSettings(ChannelSettings, WithModel):
+    grounding: GroundingSettings = Field(GroundingSettings(), description="The verifier, wherever there is a `model`.")
     articles: ArticleSettings = Field(ArticleSettings(), description="For channels that take articles.")
     article_length: int = Field(8000, ge=200, description="The most characters of an article that the model reads.")
 
@@ -33,6 +39,18 @@ class DraftingSettings(ChannelSettings, WithModel):
     def home(self) -> Path | None:
         """The folder that holds the user's `prompts/`."""
         return self._home
+
+    @property
+    def verifier(self) -> ModelSettings | None:
+        """The model that verifies drafts, if any does."""
+        if self.model is None or not self.grounding.verify:
+            return None
+        return self.model.only(self.grounding.model) if self.grounding.model else self.model
+
+    @property
+    def other_models(self) -> list[str]:
+        own = self.grounding.model if self.grounding.verify else None
+        return [*super().other_models, *([own] if own else [])]
 
     def at_home(self, home: Path) -> Self:
         moved = self.model_copy()

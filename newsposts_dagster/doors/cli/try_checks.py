@@ -9,8 +9,9 @@ import typer
 
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.files import decode
+from newsposts_dagster.core.text import count
 from newsposts_dagster.doors.cli.output import print_json, print_table, say
-from newsposts_dagster.doors.cli.session import AsJson
+from newsposts_dagster.doors.cli.session import AsJson, opened
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -76,7 +77,9 @@ def duplicates(
 
 @app.command()
 def grounding(
-    file: Annotated[Path, typer.Argument(help="JSON Lines of id, source and claim.")], as_json: AsJson = False
+    file: Annotated[Path, typer.Argument(help="JSON Lines of id, source and claim, and optionally supported.")],
+    verify: Annotated[bool, typer.Option("--verify", help="Also ask the home's verifier, once for each row.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Show what each claim says and its source does not."""
     from pydantic import BaseModel, StrictInt, StrictStr
@@ -87,16 +90,31 @@ def grounding(
         id: StrictStr | StrictInt
         source: str
         claim: str
+        supported: object = None  # a label, if it is true or false
 
-    results = [
-        (row.id, [finding.message for finding in check_grounding(row.claim, row.source)])
-        for row in _read_json_lines(file, Claim)
-    ]
+    rows = _read_json_lines(file, Claim)
+    findings = [[finding.message for finding in check_grounding(row.claim, row.source)] for row in rows]
+    gaps: list[str | None] = [None] * len(rows)
+    if verify:
+        from newsposts_dagster.drafting.verifier import verify_claims
+
+        with opened() as (home, db):
+            verdicts = verify_claims(db, home.config, [(row.claim, row.source) for row in rows])
+        findings = [[*exact, *(f.message for f in v.findings)] for exact, v in zip(findings, verdicts, strict=True)]
+        gaps = [verdict.not_checked for verdict in verdicts]
+    results = list(zip(rows, findings, gaps, strict=True))
     if as_json:
-        print_json([{"id": name, "findings": findings} for name, findings in results])
+        print_json([{"id": r.id, "findings": f} | ({"not_checked": gap} if verify else {}) for r, f, gap in results])
     else:
-        rows = ((name, finding) for name, findings in results for finding in findings or ["none"])
-        print_table(["id", "finding"], rows, "The file has no claims.")
+        said = ((row.id, [*found, *([f"not checked: {gap}"] if gap else [])]) for row, found, gap in results)
+        lines = ((name, line) for name, each in said for line in each or ["none"])
+        print_table(["id", "finding"], lines, "The file has no claims.")
+        for label, name in ((False, "Unsupported claims caught"), (True, "Supported claims flagged")):
+            if flags := [bool(found) for row, found, _ in results if row.supported is label]:
+                say(f"{name}: {sum(flags):,} of {len(flags):,} ({sum(flags) / len(flags):.0%})")
+    if missed := list(filter(None, gaps)):
+        say(f"{count(len(missed), 'claim')} could not be checked: {missed[0]}", sys.stderr)
+        raise typer.Exit(1)
 
 
 def _read_json_lines(path: Path, model: type[Model]) -> list[Model]:
