@@ -16,7 +16,7 @@ from statistics import mean
 from benchmarks.measuring import print_heading, print_row, scratch_home
 from benchmarks.replay import Replay, digest, read_lines
 
-SAMPLE = 25  # rows of each label from each file
+SAMPLE = 22  # rows of each label from each file
 
 
 def part_of(row):
