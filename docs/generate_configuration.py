@@ -66,7 +66,7 @@ def _section(title: str, model: type[BaseModel], shared: type[BaseModel] | None 
         default = "" if name == "kind" else _default(field)
         yield f"| `{name}` | {default} | {field.description or common[name].description}{choices} |"
     for name, field in sorted(fields.items()):
-        for inner in set(_models_in(field.annotation)) - {Channel, Source}:
+        for inner in set(_models_in(field.annotation)) - {Channel, Source, Config}:
             yield from _section(f"`{name}`" if model is Config else f"{title}: `{name}`", inner)
 
 

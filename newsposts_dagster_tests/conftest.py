@@ -65,7 +65,13 @@ def room(tmp_path, database, site):
     """A home with one feed, two editors and an outbox. The fixtures below add a service to it."""
     newsroom = Newsroom(tmp_path / "a home", database, site)
     yield newsroom
-    newsroom.db.close()
+    newsroom.close()
+
+
+@pytest.fixture
+def sport(room):
+    """A second newsroom in `room`'s home, with the same feed and editors, and an outbox of its own."""
+    return room.add_newsroom("sport")
 
 
 @pytest.fixture

@@ -25,6 +25,7 @@ from newsposts_dagster.ingest.identity.claim import claim_entries
 from newsposts_dagster.ingest.poll import poll
 from newsposts_dagster.publishing.dispatcher import dispatch, tidy
 from newsposts_dagster.review.passes import ask_editors, tell_editors
+from newsposts_dagster.runtime.home import Home
 from newsposts_dagster.triage.duplicates import flag_duplicates
 from newsposts_dagster.triage.relevance import judge_relevance
 from newsposts_dagster.triage.source_weights import update_source_weights
@@ -76,7 +77,7 @@ class Newsroom:
         self.store = Store(url, path / "data")
         self.db = self.store.connect()
         self.env = environment(NEWSPOSTS_HOME=str(path), NEWSPOSTS_DATABASE_URL=url)
-        self.written = {}
+        self.written, self.others = {}, {}
         self.configure(
             first_poll=100,
             sources=[{"name": "news", "url": site.feed_url()}],
@@ -89,6 +90,19 @@ class Newsroom:
         self.written |= keys
         (self.path / "newsposts.yaml").write_text(yaml.safe_dump(self.written, sort_keys=False))
         self.config = load_config(self.path)
+
+    @property
+    def home(self):
+        return Home(self.path, self.config, self.store)
+
+    def add_newsroom(self, name, **keys):
+        """Another newsroom of this home, which is driven in the same way. By default it follows the same feed."""
+        self.others[name] = OtherNewsroom(self, name, keys)
+        return self.others[name]
+
+    def close(self):
+        for newsroom in (self, *self.others.values()):
+            newsroom.db.close()
 
     def cli(self, *arguments, **options):
         return newsposts(*arguments, env=self.env, **options)
@@ -194,3 +208,29 @@ class Newsroom:
     def let_requests_land(self):
         """As if each attempt's deadline had passed."""
         self.tamper("UPDATE publish_log SET attempt_deadline = now() - interval '1 hour' WHERE attempt > 0")
+
+
+class OtherNewsroom(Newsroom):
+    def __init__(self, main, name, keys):
+        self.main, self.name, self.path, self.site, self.env = main, name, main.path, main.site, main.env
+        self.store = main.store.of(name)
+        self.db = self.store.connect()
+        self.written = {}
+        usual = {"sources": [{"name": "news", "url": self.site.feed_url()}], "channels": {"box": {"kind": "outbox"}}}
+        self.configure(**usual | keys)
+
+    def configure(self, **keys):
+        """Replace these keys of its section."""
+        self.written |= keys
+        self.main.configure(newsrooms=self.main.written.get("newsrooms", {}) | {self.name: self.written})
+
+    @property
+    def config(self):
+        return self.main.config.newsrooms[self.name]
+
+    @property
+    def home(self):
+        return self.main.home.newsroom(self.name)
+
+    def cli(self, *arguments, **options):
+        return super().cli("--newsroom", self.name, *arguments, **options)

@@ -26,7 +26,7 @@ CREATE INDEX ON messages (alert_id) WHERE alert_id IS NOT NULL;
 CREATE INDEX messages_pending ON messages (kind) WHERE state IN ('unsent', 'sending', 'uncertain');
 
 -- Slack messages move with their markers, so one whose reply was lost can still be found.
-CREATE FUNCTION pg_temp.marked(event text, marker uuid) RETURNS jsonb LANGUAGE sql STRICT AS $$
+CREATE OR REPLACE FUNCTION pg_temp.marked(event text, marker uuid) RETURNS jsonb LANGUAGE sql STRICT AS $$
     SELECT jsonb_build_object('metadata', jsonb_build_object(
         'event_type', event, 'event_payload', jsonb_build_object('request_id', marker)))
 $$;

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, is_dataclass
+from dataclasses import dataclass, field, is_dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar, get_origin
 
@@ -14,6 +14,7 @@ from psycopg.rows import RowFactory, class_row, namedtuple_row, scalar_row, tupl
 
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.files import bundled
+from newsposts_dagster.core.newsrooms import MAIN, MAIN_SCHEMA, SCHEMA_PREFIX, schema_of
 
 Row = TypeVar("Row")
 
@@ -26,6 +27,8 @@ class Db(psycopg.Connection[object]):
 
     A shape is a dataclass or NamedTuple whose fields are the columns, `tuple[str, int]`, or the type of a lone column.
     """
+
+    newsroom = MAIN  # whose tables its queries reach
 
     def all(self, shape: type[Row], query: QueryNoTemplate, params: Params | None = None) -> list[Row]:
         return self.cursor(row_factory=row_factory(shape)).execute(query, params).fetchall()
@@ -48,21 +51,38 @@ def row_factory(shape: type[Any]) -> RowFactory[Any]:
 
 @dataclass(frozen=True)
 class Store:
-    """Where a home keeps its state."""
+    """Where one newsroom of a home keeps its state."""
 
     url: str = field(repr=False)
-    folder: Path
+    folder: Path  # the home's, which all its newsrooms share
     secret_key: str | None = field(default=None, repr=False)  # NEWSPOSTS_SECRET_KEY, if the user set it
     embedded: bool = False  # the database's own files are in `folder`
+    newsroom: str = MAIN
+
+    def of(self, newsroom: str) -> "Store":
+        return replace(self, newsroom=newsroom)
+
+    @property
+    def own_folder(self) -> Path:
+        """For files that belong to this newsroom alone: its outboxes and its clones of sites."""
+        return own_folder(self.folder, self.newsroom)
 
     def connect(self) -> Db:
-        """Each statement commits alone unless it is inside `db.transaction()`."""
+        """Each statement commits alone unless it is inside `db.transaction()`. A new newsroom gets its schema here."""
         db = Db.connect(self.url, autocommit=True, row_factory=namedtuple_row, connect_timeout=10)
         # The keepalives free the locks of a machine that vanished without closing its connections.
         db.execute(
             """SET TIME ZONE 'UTC'; SET jit = off;
                SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3"""
         )
+        if self.newsroom != MAIN:
+            try:
+                _enter(db, self.newsroom)
+                if not db.first(str, "SELECT current_schema::text"):
+                    migrate(db)
+            except BaseException:
+                db.close()
+                raise
         return db
 
     def retry_write(self, write: Callable[[Db], None], tries: int) -> None:
@@ -72,6 +92,38 @@ class Store:
                 write(db)
                 return
             time.sleep(1)
+
+
+def own_folder(data: Path, newsroom: str) -> Path:
+    return data if newsroom == MAIN else data / "newsrooms" / newsroom
+
+
+def _enter(db: Db, newsroom: str) -> None:
+    """The path holds one schema, so that no query can fall through to another newsroom's table."""
+    if newsroom == MAIN:
+        db.execute("RESET search_path")
+    else:
+        db.execute(sql.SQL("SET search_path = {}").format(sql.Identifier(schema_of(newsroom))))
+    db.newsroom = newsroom
+
+
+@contextmanager
+def in_newsroom(db: Db, newsroom: str) -> Iterator[Db]:
+    """Points this connection at another newsroom that exists, for work that must be one transaction in several."""
+    before = db.newsroom
+    _enter(db, newsroom)
+    try:
+        yield db
+    finally:
+        db.newsroom = before
+        with suppress(psycopg.Error):  # a failed transaction takes the change back itself
+            _enter(db, before)
+
+
+def stored_newsrooms(db: Db) -> list[str]:
+    """Every newsroom in the database, main first, whether or not it is still in the config."""
+    query = "SELECT nspname::text FROM pg_namespace WHERE starts_with(nspname, %s) ORDER BY 1"
+    return [MAIN, *(schema.removeprefix(SCHEMA_PREFIX) for schema in db.all(str, query, [SCHEMA_PREFIX]))]
 
 
 @dataclass(frozen=True)
@@ -89,14 +141,20 @@ class Run:
         return {"run_id": self.id, "partition": self.partition, "live": self.live}
 
 
+def lock_key(name: str = "%s", *, whole_home: bool = False) -> str:
+    """SQL for the key of the advisory lock that the SQL `name` names. Each newsroom has its own lock of that name."""
+    own = f"CASE WHEN starts_with(current_schema, '{SCHEMA_PREFIX}') THEN hashtext(current_schema) ELSE 0 END"
+    return f"hashtextextended({name}, {0 if whole_home else own})"
+
+
 @contextmanager
-def advisory_lock(db: Db, name: str, wait: float, *, shared: bool = False) -> Iterator[bool]:
+def advisory_lock(db: Db, name: str, wait: float, *, shared: bool = False, whole_home: bool = False) -> Iterator[bool]:
     """Whether the lock was acquired within `wait` seconds. It ends with the block, or with the connection."""
-    mode = "_shared" if shared else ""
+    mode, key = "_shared" if shared else "", lock_key(whole_home=whole_home)
     try:
         with db.transaction():
             db.execute("SELECT set_config('lock_timeout', %s, true)", [str(max(1, round(wait * 1000)))])
-            db.execute(f"SELECT pg_advisory_lock{mode}(hashtextextended(%s, 0))", [name])
+            db.execute(f"SELECT pg_advisory_lock{mode}({key})", [name])
     except psycopg.errors.LockNotAvailable:
         yield False
         return
@@ -104,15 +162,15 @@ def advisory_lock(db: Db, name: str, wait: float, *, shared: bool = False) -> It
         yield True
     finally:
         with suppress(psycopg.OperationalError):
-            db.execute(f"SELECT pg_advisory_unlock{mode}(hashtextextended(%s, 0))", [name])
+            db.execute(f"SELECT pg_advisory_unlock{mode}({key})", [name])
 
 
-def lock_transaction(db: Db, name: str) -> None:
-    db.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [name])
+def lock_transaction(db: Db, name: str, *, whole_home: bool = False) -> None:
+    db.execute(f"SELECT pg_advisory_xact_lock({lock_key(whole_home=whole_home)})", [name])
 
 
-def is_locked(db: Db, name: str) -> bool:
-    return not db.one(bool, "SELECT pg_try_advisory_xact_lock_shared(hashtextextended(%s, 0))", [name])
+def is_locked(db: Db, name: str, *, whole_home: bool = False) -> bool:
+    return not db.one(bool, f"SELECT pg_try_advisory_xact_lock_shared({lock_key(whole_home=whole_home)})", [name])
 
 
 def migration_files() -> dict[str, Path]:
@@ -121,14 +179,18 @@ def migration_files() -> dict[str, Path]:
 
 
 def migrate(db: Db) -> None:
-    """Applies the files of `sql/` that this database lacks, all or none."""
+    """Applies the files of `sql/` that this connection's newsroom lacks, all or none."""
     if db.info.server_version < OLDEST_POSTGRES * 10000:
         raise Refused(f"the database is Postgres {db.info.server_version // 10000}; use {OLDEST_POSTGRES} or later")
     if (encoding := db.info.parameter_status("server_encoding")) != "UTF8":
         raise Refused(f"the database's encoding is {encoding}; create one with ENCODING 'UTF8'")
     files = migration_files()
     with db.transaction():
-        lock_transaction(db, "migrate")
+        lock_transaction(db, "migrate", whole_home=True)
+        if db.newsroom != MAIN and db.newsroom not in stored_newsrooms(db):
+            if not db.first(str, "SELECT to_regclass(%s)::text", [f"{MAIN_SCHEMA}.account_owners"]):
+                raise Refused(f"newsrooms need newsposts' own tables, up to date, in the schema {MAIN_SCHEMA}")
+            db.execute(sql.SQL("CREATE SCHEMA {}").format(sql.Identifier(schema_of(db.newsroom))))
         if not db.first(str, "SELECT to_regclass('newsposts_migrations')::text"):
             db.execute("CREATE TABLE newsposts_migrations (name text PRIMARY KEY, at timestamptz DEFAULT now())")
             db.execute("CREATE SCHEMA IF NOT EXISTS dagster")
@@ -142,6 +204,13 @@ def migrate(db: Db) -> None:
                 except psycopg.errors.DuplicateTable as error:
                     raise Refused(f"{error.diag.message_primary}; give newsposts a database to itself") from None
                 db.execute("INSERT INTO newsposts_migrations (name) VALUES (%s)", [name])
+
+
+def migrate_all(db: Db) -> None:
+    """Every stored newsroom, main first. One that has left the config stays ready to be read or to return."""
+    for newsroom in stored_newsrooms(db):
+        with in_newsroom(db, newsroom):
+            migrate(db)
 
 
 def migration_script(db: Db) -> Iterator[bytes]:

@@ -22,6 +22,9 @@ class Editor(Settings):
     slack: SlackMember | None = Field(None, description="The editor's Slack member id, such as U0123456789.")
     email: str | None = Field(None, description="Where `newsposts signin EDITOR --email` and review emails go.")
     email_reviews: bool = Field(False, description="Send this editor each review as an email.")
+    newsrooms: list[str] | None = Field(
+        None, min_length=1, description="The [newsrooms](newsrooms.md) that this editor works in. Default: all."
+    )
 
 
 class General(Settings):

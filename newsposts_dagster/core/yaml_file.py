@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import yaml
@@ -37,9 +38,11 @@ class _Reader:
         self.lines: dict[Place, int] = {}
         self.unset: dict[str, str] = {}  # each variable's fault, so that all are named at once
 
-    def fault(self, place: Place, message: str) -> str:
-        known = next((place[:end] for end in range(len(place), 0, -1) if place[:end] in self.lines), None)
-        path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
+    def fault(self, place: Place, message: str, under: Place = ()) -> str:
+        """`under` is a section that inherits from the top level, so `place` may be written in either."""
+        starts = ((*section, *place[:end]) for end in range(len(place), 0, -1) for section in (under, ()))
+        known = next((start for start in starts if start in self.lines), under)
+        path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in (*under, *place)).lstrip(".")
         where = f"{self.name}, line {self.lines[known]}" if known else self.name
         return shorten(secrets.redact(": ".join(filter(None, (where, path, message)))), LONGEST_FAULT)
 
@@ -98,7 +101,7 @@ class _Reader:
             secrets.remember(self.variables[name])
         return self.variables[name]
 
-    def describe(self, error: ErrorDetails) -> str:
+    def describe(self, error: ErrorDetails, under: Place) -> str:
         context = error.get("ctx", {})
         # pydantic adds the names of union members, such as `list[str]`, which are not places in the file.
         place = tuple(part for part in error["loc"] if not re.search(r"\[|^constrained-|^(bool|int|str)$", str(part)))
@@ -125,7 +128,7 @@ class _Reader:
                     message += f"; {hint}"
             case _:
                 message = error["msg"].removeprefix("Value error, ").replace("Input should", "must", 1)
-        return self.fault((*place, *context.get("place", ())), message)
+        return self.fault((*place, *context.get("place", ())), message, under)
 
 
 def _syntax_fault(name: str, content: bytes, error: yaml.YAMLError) -> str:
@@ -144,7 +147,31 @@ def _syntax_fault(name: str, content: bytes, error: yaml.YAMLError) -> str:
     return f"{name}, line {error.problem_mark.line + 1}: not valid YAML: {error.problem}{hint}"
 
 
+@dataclass(frozen=True)
+class SettingsFile:
+    """A file's values, before any model has checked them."""
+
+    values: Any
+    _reader: _Reader
+
+    def fault(self, place: Place, message: str) -> BadUsage:
+        return BadUsage(self._reader.fault(place, message))
+
+    def validate(self, model: type[M], values: object, under: Place = ()) -> M:
+        """`under` is the section that gave `values`, with what it inherits from the top level."""
+        try:
+            return model.model_validate(values)
+        except ValidationError as error:
+            faults = (self._reader.describe(each, under) for each in error.errors()[:MOST_FAULTS])
+            raise BadUsage("\n".join(dict.fromkeys(faults))) from None
+
+
 def parse_settings(name: str, content: bytes, model: type[M], variables: Mapping[str, str]) -> M:
+    file = read_settings(name, content, variables)
+    return file.validate(model, file.values)
+
+
+def read_settings(name: str, content: bytes, variables: Mapping[str, str]) -> SettingsFile:
     """`name` is the file's, for errors. `${NAME}` in a value is replaced from `variables`. Raises `BadUsage`."""
     if pasted := _PASTED_SPACE.search(content):
         number = content.count(b"\n", 0, pasted.start()) + 1
@@ -159,7 +186,4 @@ def parse_settings(name: str, content: bytes, model: type[M], variables: Mapping
     values = reader.read(root) if root else None
     if reader.unset:
         raise BadUsage("\n".join(reader.unset.values()))
-    try:
-        return model.model_validate(values or {})
-    except ValidationError as error:
-        raise BadUsage("\n".join(dict.fromkeys(map(reader.describe, error.errors()[:MOST_FAULTS])))) from None
+    return SettingsFile(values or {}, reader)

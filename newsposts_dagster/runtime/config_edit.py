@@ -7,10 +7,9 @@ from pathlib import Path
 
 import yaml
 
-from newsposts_dagster.config import CONFIG_FILE, Config, load_config, variables
+from newsposts_dagster.config import CONFIG_FILE, Config, load_config, parse_config, variables
 from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.files import write_atomically
-from newsposts_dagster.core.yaml_file import parse_settings
 
 
 def _values(node: yaml.Node | None, key: str) -> list[yaml.Node]:
@@ -33,7 +32,7 @@ def rename_channel_in_config(folder: Path, config: Config, old: str, new: str) -
         written = new if re.fullmatch(r"[\w-]+", new) else json.dumps(new)
         for start, end in sorted(places, reverse=True):
             text = text[:start] + written + text[end:]
-        names = parse_settings(CONFIG_FILE, text.encode(), Config, variables(folder)).channels.keys()
+        names = parse_config(text.encode(), variables(folder)).channels.keys()
         if names != config.channels.keys() - {old} | {new}:
             raise Refused(f"nothing was renamed; {by_hand}")
         write_atomically(path, text.encode(), path.stat().st_mode & 0o777)

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from secrets import token_urlsafe
 from urllib.parse import quote, urlencode
@@ -17,15 +17,18 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from newsposts_dagster.config import CONFIG_FILE, ENV_FILE, Config, load_config, variables
 from newsposts_dagster.core import secrets
 from newsposts_dagster.core.bounded_yaml import MAX_BYTES, TooLarge, load_yaml
-from newsposts_dagster.core.database import Store, migrate
+from newsposts_dagster.core.database import Store, migrate_all
 from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.core.files import bundled, read_up_to, write_atomically
+from newsposts_dagster.core.newsrooms import MAIN
+from newsposts_dagster.core.settings import suggest
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.runtime.postgres.server import client_programs, embedded_postgres
 from newsposts_dagster.runtime.up.editor_access import load_running_config
 from newsposts_dagster.store import copies
 
 HOME = "NEWSPOSTS_HOME"
+NEWSROOM = "NEWSPOSTS_NEWSROOM"  # what `--newsroom` chose
 DATABASE_URL = "NEWSPOSTS_DATABASE_URL"
 SECRET_KEY = "NEWSPOSTS_SECRET_KEY"
 REDIS_URL = "NEWSPOSTS_REDIS_URL"  # for a dagster.yaml that launches runs through Celery
@@ -47,9 +50,35 @@ _LIBPQ_VARIABLES = {
 
 @dataclass(frozen=True)
 class Home:
+    """A home as one of its newsrooms sees it. It is opened as main."""
+
     path: Path
     config: Config
     store: Store
+    _top: Config | None = field(default=None, repr=False)  # None in main, whose own config it is
+
+    @property
+    def name(self) -> str:
+        return self.store.newsroom
+
+    @property
+    def main(self) -> "Home":
+        """Even if it is empty. Its config has the whole home's settings, and its store the desk's sessions."""
+        return Home(self.path, self._top, self.store.of(MAIN)) if self._top else self
+
+    @property
+    def newsrooms(self) -> dict[str, "Home"]:
+        """All that are in the config, by name, without an empty main."""
+        main = self.main
+        return {
+            name: main if name == MAIN else Home(self.path, config, self.store.of(name), main.config)
+            for name, config in main.config.all_newsrooms.items()
+        }
+
+    def newsroom(self, name: str) -> "Home":
+        if found := ({MAIN: self.main} | self.newsrooms).get(name):
+            return found
+        raise BadUsage(f'no newsroom is named "{name}"; {suggest(name, self.newsrooms)}')
 
     def environment(self) -> dict[str, str]:
         """What Dagster, psql and newsposts itself need to work on this home. Also puts `dagster.yaml` in place."""
@@ -128,7 +157,7 @@ def open_store(path: Path, given: Mapping[str, str]) -> Iterator[Store]:
     with nullcontext(outside) if outside else embedded_postgres(data) as url:
         store = Store(url, data, given.get(SECRET_KEY), embedded=not outside)
         with store.connect() as db:
-            migrate(db)
+            migrate_all(db)
             copies.check(store, db)
         try:
             yield store

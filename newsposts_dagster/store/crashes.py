@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Literal, TypeVar
 
-from newsposts_dagster.core.database import Db, advisory_lock
+from newsposts_dagster.core.database import Db, advisory_lock, lock_key
 from newsposts_dagster.core.errors import NewspostsError
 from newsposts_dagster.core.text import shorten
 from newsposts_dagster.store.alerts import NoticeCode, raise_alert
@@ -80,8 +80,8 @@ class CrashGuard:
             db.execute("DELETE FROM crashes WHERE step = %s AND key = ANY(%s)", [self._step, cleared])
 
 
-_TAKE_FROM_DEAD_RUNS = """
-DELETE FROM work_in_hand WHERE step = %s AND pg_try_advisory_xact_lock_shared(hashtextextended(holder, 0))
+_TAKE_FROM_DEAD_RUNS = f"""
+DELETE FROM work_in_hand WHERE step = %s AND pg_try_advisory_xact_lock_shared({lock_key("holder")})
 RETURNING keys
 """
 

@@ -41,7 +41,7 @@ from typing import Literal
 from psycopg.abc import Params
 
 from newsposts_dagster.core.clock import spell
-from newsposts_dagster.core.database import IN_RUN, Db, Run
+from newsposts_dagster.core.database import IN_RUN, Db, Run, lock_key
 from newsposts_dagster.store.item_reasons import ItemStatus, Reason, ReasonCode
 
 ItemKind = Literal["story", "article", "clip"]  # an article here is one that a person wrote: it has no link
@@ -49,7 +49,7 @@ ItemKind = Literal["story", "article", "clip"]  # an article here is one that a 
 MOST_DRAFT_FAILURES = 3
 
 # Conditions on a row of `items`. A lease lasts as long as its worker holds the advisory lock that it names.
-LEASED = "(leased_by IS NOT NULL AND NOT pg_try_advisory_xact_lock_shared(hashtextextended(leased_by, 0)))"
+LEASED = f"(leased_by IS NOT NULL AND NOT pg_try_advisory_xact_lock_shared({lock_key('leased_by')}))"
 EVER_REQUESTED = "EXISTS (SELECT FROM draft_requests q WHERE q.item_hash = items.item_hash)"
 REQUESTED = "EXISTS (SELECT FROM draft_requests q WHERE q.item_hash = items.item_hash AND q.revision_id IS NULL)"
 UNDRAFTED = "status IN ('new', 'failed')"

@@ -4,6 +4,7 @@ _PRICED = "drafting/test_spending.py::test_a_cap_says_when_it_cannot_count_and_a
 _MAILED = "actions/test_erase.py::test_nothing_names_an_erased_editor_and_the_trail_holds"
 _ARTICLES = "drafting/test_articles.py::"
 _SOURCES = "ingest/test_source_kinds.py::"
+_OWN_EDITORS = "newsrooms/test_isolation.py::test_an_editor_decides_only_in_their_own_newsrooms"
 _JUDGED = "triage/test_duplicates.py::test_a_run_asks_no_more_than_its_limit"
 
 ELSEWHERE = {
@@ -24,11 +25,13 @@ ELSEWHERE = {
     "duplicates.judge_limit": _JUDGED,
     "editors.email": _MAILED,
     "editors.email_reviews": _MAILED,
+    "editors.newsrooms": _OWN_EDITORS,
     "heartbeat_url": "runtime/test_upkeep.py::test_old_runs_are_pruned_and_a_poll_sends_the_heartbeat",
     "model.concurrency": "drafting/test_spending.py::test_a_long_retry_after_is_honoured_across_runs",
     "model.max_usd_per_day": "drafting/test_spending.py::test_the_cap_pauses_drafting_until_the_next_day",
     "model.price.input": _PRICED,
     "model.price.output": _PRICED,
+    "newsrooms": _OWN_EDITORS,
     "poll_runs": "real_servers/test_celery.py::test_two_workers_split_a_poll_and_one_is_killed",
     "public_url": "clips/test_intake.py::test_a_slack_card_names_the_file_and_where_to_see_it",
     "since": "defs/test_assets.py::test_an_older_partition_fetches_nothing_and_finishes_only_its_own_rows",

@@ -30,10 +30,13 @@ def choose_home(
     home: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The home folder. Default: NEWSPOSTS_HOME, or this folder.")
     ] = None,
+    newsroom: Annotated[str | None, typer.Option(metavar="NAME", hidden=True)] = None,
 ) -> None:
     """Watches news sources, drafts a post per channel, has an editor approve it, and publishes it exactly once."""
     if home:
         os.environ["NEWSPOSTS_HOME"] = str(home)
+    if newsroom is not None:
+        os.environ["NEWSPOSTS_NEWSROOM"] = newsroom
 
 
 for part in (setup, run, status, submit, preview, posts, changed, report, digest, upkeep):

@@ -37,6 +37,16 @@ def home_path() -> Path:
     return Path(os.environ.get("NEWSPOSTS_HOME") or ".").expanduser().resolve()
 
 
+def chosen_newsroom() -> str | None:
+    return os.environ.get("NEWSPOSTS_NEWSROOM")
+
+
+def covered(home: "Home") -> list["Home"]:
+    """The newsroom that `--newsroom` names, or else all."""
+    chosen = chosen_newsroom()
+    return list(home.newsrooms.values()) if chosen is None else [home.newsroom(chosen)]
+
+
 @contextmanager
 def database_errors_explained() -> Iterator[None]:
     import psycopg
