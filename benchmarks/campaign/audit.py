@@ -13,7 +13,6 @@ from newsposts_dagster_tests.fakes.server import Request, Response
 
 MUST_BE_ZERO = ("duplicates", "unapproved", "missing from ledger", "not on platform", "unsettled")  # of `audit`
 BREACHES = (*MUST_BE_ZERO, "early", "lost", "held for nothing")
-COLUMNS = ("deliveries", "in doubt", "adopted", "repeated safely", "settled by a person", "to a person", *BREACHES)
 
 _STORY = re.compile(r"story.number.(\d+)", re.IGNORECASE)  # also in a slug
 
@@ -68,7 +67,7 @@ def audit(live: Mapping[str, str], approved: Mapping[str, str], rows: Sequence[A
             "to a person": sum(row.state in ("needs_person", "failed") for row in rows),
             "duplicates": copies.total() - len(copies),
             "unapproved": sum(approved.get(story_number(text)) != text for text in live.values()),
-            "missing from ledger": len(live.keys() - published) + len(approved) - len(rows),
+            "missing from ledger": len(live.keys() - published) + abs(len(approved) - len(rows)),
             "not on platform": len(published - live.keys()),
             "unsettled": sum(row.state not in ("published", "needs_person", "failed") for row in rows),
         }

@@ -2,11 +2,8 @@
 
 import contextlib
 import multiprocessing
-import os
 import random
-import signal
 import threading
-import time
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
@@ -30,10 +27,10 @@ class Crew:
 
     def __init__(self, home: Path, store: Store, size: int) -> None:
         self._context = multiprocessing.get_context("forkserver")
-        self._context.set_forkserver_preload(["benchmarks.campaign.worker", "aiohttp", "httpx"])
+        self._context.set_forkserver_preload(["benchmarks.campaign.preload"])
         self._home, self._store, self._lock = home, store, threading.RLock()
         self._workers = dict(self._hire() for _ in range(size))
-        self._wake_at: dict[int, float] = {}
+        self._frozen: psutil.Process | None = None
 
     def _hire(self) -> tuple[int, BaseProcess]:
         worker = self._context.Process(target=work, args=(self._home, self._store), daemon=True)
@@ -58,7 +55,6 @@ class Crew:
         with self._lock:
             if (worker := self._workers.pop(pid, None)) is None:
                 return False
-            self._wake_at.pop(pid, None)
             worker.kill()
             worker.join()
             self._workers.update([self._hire()])
@@ -67,24 +63,31 @@ class Crew:
     def freeze(self, pid: int) -> bool:
         """One at a time. It also loses its connections, and so its locks, as behind a network that has split."""
         with self._lock:
-            if self._wake_at or pid not in self._workers:
+            if self._frozen or pid not in self._workers:
                 return False
-            os.kill(pid, signal.SIGSTOP)
-            self._wake_at[pid] = time.monotonic() + FROZEN
+            self._frozen = psutil.Process(pid)
+            self._frozen.suspend()
+        alarm = threading.Timer(FROZEN, self._wake)
+        alarm.daemon = True
+        alarm.start()
         with contextlib.suppress(psycopg.OperationalError), self._store.connect() as db:
             db.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = %s", [str(pid)])
         return True
 
-    def tend(self) -> bool:
-        """Wake those whose time has come, and say whether all are awake."""
+    def _wake(self) -> None:
         with self._lock:
-            for pid, time_up in list(self._wake_at.items()):
-                if time.monotonic() > time_up:
-                    os.kill(pid, signal.SIGCONT)
-                    del self._wake_at[pid]
+            with contextlib.suppress(psutil.NoSuchProcess):
+                self._frozen.resume()
+            self._frozen = None
+
+    @property
+    def awake(self) -> bool:
+        return self._frozen is None
+
+    def require_alive(self) -> None:
+        with self._lock:
             if dead := [worker for worker in self._workers.values() if worker.exitcode is not None]:
                 raise RuntimeError(f"a worker stopped by itself, with status {dead[0].exitcode}")
-            return not self._wake_at
 
     def dismiss(self) -> None:
         with self._lock:
@@ -93,4 +96,4 @@ class Crew:
                     with contextlib.suppress(psutil.Error):
                         process.kill()
                 worker.join()
-            self._workers, self._wake_at = {}, {}
+            self._workers = {}

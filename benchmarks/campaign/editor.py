@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from benchmarks.campaign.audit import story_number, with_file
 from benchmarks.campaign.timing import PATIENCE
 from newsposts_dagster.actions.correct import reschedule
-from newsposts_dagster.actions.decide import decide
+from newsposts_dagster.actions.decide import Approval, approve, reject
 from newsposts_dagster.actions.resolve import resolve
 from newsposts_dagster.actions.revise import reopen
 from newsposts_dagster.channels.outcomes import Posted
@@ -17,6 +17,7 @@ from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.review.passes import ask_editors
+from newsposts_dagster.store.items import load_item
 from newsposts_dagster_tests.newsroom import EDITOR
 
 EMBARGO = timedelta(hours=6)
@@ -41,6 +42,7 @@ class Editor:
         self._stories, self._rng = stories, rng
         self.approved: dict[str, dict[str, str]] = defaultdict(dict)  # by account and story number, the text and file
         self.not_before: dict[str, datetime] = {}  # by story number
+        self.approved_late: list[str] = []  # items
 
     def _undecided(self, db: Db) -> list[tuple[int, str, str]]:
         query = "SELECT item_hash, title, status FROM items WHERE status IN ('pending_approval', 'filtered')"
@@ -48,7 +50,8 @@ class Editor:
         return sorted((int(story_number(title)), item, status) for item, title, status in items)
 
     def _approve(self, db: Db, config: Config, number: int, item: str, send_at: datetime | None = None) -> None:
-        for name, draft in decide(db, config, EDITOR, item, "approved", send_at=send_at).approved.items():
+        decision = approve(db, config, EDITOR, item, load_item(db, item).revision_id, Approval(send_at=send_at))
+        for name, draft in decision.approved.items():
             self.approved[account_of(name)].setdefault(
                 str(number), with_file(draft.text, draft.media and draft.media.digest)
             )
@@ -56,14 +59,16 @@ class Editor:
     def decide_most(self, db: Db, config: Config) -> None:
         """Stories past the number to approve are rejected, or left waiting."""
         for number, item, _ in self._undecided(db):
-            waits = {3: timedelta(seconds=self._rng.uniform(2, self._stories / 2)), 7: EMBARGO}
+            waits = {3: timedelta(seconds=self._rng.uniform(2, self._stories / 3)), 7: EMBARGO}
             if number >= self._stories:
                 if number % 2:
-                    decide(db, config, EDITOR, item, "rejected")
+                    reject(db, config, EDITOR, item)
             elif wait := waits.get(number % 10):
                 self.not_before[str(number)] = now() + wait
                 self._approve(db, config, number, item, self.not_before[str(number)])
-            elif number % 10 != 5:
+            elif number % 10 == 5:
+                self.approved_late.append(item)
+            else:
                 self._approve(db, config, number, item)
 
     def approve_the_rest(self, db: Db, config: Config) -> None:
@@ -71,23 +76,24 @@ class Editor:
         for number, item, status in self._undecided(db):
             if number < self._stories:
                 if status == "filtered":
-                    reopen(db, config, EDITOR, item)
+                    if reopen(db, config, EDITOR, item) is None:
+                        raise RuntimeError(f"story {number} needs a new draft: a rename was never followed")
                     ask_editors(db, config)
                 self._approve(db, config, number, item, now())
 
     def settle(self, db: Db, config: Config) -> None:
         """Accept what the evidence names. Resend what failed, or was searched for in vain long after its request."""
-        for post in db.execute(_NAMED_BY_THE_EVIDENCE).fetchall():
+        for item, channel, post_id in db.all(tuple[str, str, str], _NAMED_BY_THE_EVIDENCE):
             with contextlib.suppress(Refused):
-                resolve(db, config, "desk", post.item_hash, post.channel, Posted(post.id))
-        for post in db.execute(_SAFE_TO_RESEND, [PATIENCE]).fetchall():
+                resolve(db, config, EDITOR, item, channel, Posted(post_id))
+        for item, channel in db.all(tuple[str, str], _SAFE_TO_RESEND, [PATIENCE]):
             with contextlib.suppress(Refused):  # it has turned up meanwhile, or its channel is away
-                resolve(db, config, "desk", post.item_hash, post.channel, "resend")
+                resolve(db, config, EDITOR, item, channel, "resend", warned=True)
 
     def lift_embargoes(self, db: Db, config: Config) -> None:
         self.not_before = {number: min(time, now()) for number, time in self.not_before.items()}
-        for post in db.execute(f"SELECT item_hash, channel FROM publish_log WHERE {EMBARGOED}").fetchall():
-            reschedule(db, config, EDITOR, post.item_hash, post.channel, now())
+        for item, channel in db.all(tuple[str, str], f"SELECT item_hash, channel FROM publish_log WHERE {EMBARGOED}"):
+            reschedule(db, config, EDITOR, item, channel, now())
 
 
 def account_of(channel: str) -> str:

@@ -17,10 +17,18 @@ MOST_FAILED_LOOKS = 0.12  # one search makes many requests, so past this share f
 _TO_THE_CALLER = {"worker frozen mid-request": Crew.freeze, "worker killed mid-request": Crew.kill}
 
 
-def plague(
-    fake: FakePlatform, rng: random.Random, rate: float, tally: Counter[str], crews: Callable[[], Iterable[Crew]]
+def inject_faults(
+    fake: FakePlatform,
+    rng: random.Random,
+    rate: float,
+    only: str | None,
+    tally: Counter[str],
+    crews: Callable[[], Iterable[Crew]],
 ) -> None:
-    """Make this share of the fake's publishing requests, uploads and look-ups go wrong."""
+    """Make this share of the fake's publishing requests, uploads and look-ups go wrong.
+
+    With `only`, that is the one fault of publishing requests and uploads.
+    """
 
     def strike(name: str) -> server.Fault:
         """The platform goes on to write, or to fail, while its caller is out of action."""
@@ -42,6 +50,8 @@ def plague(
         "rate limit": lambda: fake.throttled(now() + timedelta(seconds=1)),
         **{name: lambda name=name: strike(name) for name in _TO_THE_CALLER},
     }
+    if only:
+        publishing = {only: publishing[only]}
     searching: dict[str, Callable[[], server.Fault]] = {"failed look-up": lambda: server.answer(503)}
 
     targets = [(fake.publishing, publishing, rate), (fake.searching, searching, min(rate, MOST_FAILED_LOOKS))]

@@ -17,26 +17,32 @@ UNKEYED = ("x", "linkedin", "facebook")  # these platforms would not stop a repe
 
 
 @dataclass(frozen=True)
-class Guard:
-    breach: str  # the column that must show its absence
-    script: str
+class Edit:
     file: str
     new: str
     old: str | None = None  # what `new` replaces. Without it, `new` goes at the end, and overrides what it defines
-    rate: float = 0.3
 
-    def removed_from(self, text: str) -> str:
-        if self.old is None:
-            if missing := [each for each in re.findall(r"def \w+\(", self.new) if each not in text]:
-                raise LookupError(f"{self.file} no longer holds {missing[0]!r}; update benchmarks/campaign/guards.py")
-            return f"{text}\n{self.new}\n"
-        if text.count(self.old) != 1:
-            raise LookupError(f"{self.file} no longer holds {self.old!r} once; update benchmarks/campaign/guards.py")
-        return text.replace(self.old, self.new)
+    def applied_in(self, root: Path) -> str:
+        text = "" if self.file == _MIGRATION else (root / self.file).read_text()
+        for expected in [self.old] if self.old else re.findall(r"def \w+\(", self.new):
+            if expected not in text or (self.old and text.count(expected) > 1):
+                raise LookupError(
+                    f"{self.file} no longer holds {expected!r} once; update benchmarks/campaign/guards.py"
+                )
+        return text.replace(self.old, self.new) if self.old else f"{text}\n{self.new}\n"
 
 
-def _in_package(breach: str, script: str, module: str, new: str, old: str | None = None, rate: float = 0.3) -> Guard:
-    return Guard(breach, script, f"newsposts_dagster/{module}.py", new, old, rate)
+@dataclass(frozen=True)
+class Guard:
+    without_it: str
+    breach: str  # the count that must show its absence
+    script: str
+    edits: tuple[Edit, ...]
+    fault: str | None = None  # the one that it guards against, which then hits half of the publishing requests
+
+
+def _python(module: str, new: str, old: str | None = None) -> Edit:
+    return Edit(f"newsposts_dagster/{module}.py", new, old)
 
 
 _RETRY = """
@@ -58,39 +64,91 @@ _REQUEUE = """
 def doubt_orphans(db, name):
     db.execute("UPDATE publish_log SET state = 'scheduled' WHERE channel = %s AND state = 'sending'", [name])"""
 
+_PROOF_NEEDED = "ledger_refuses('a send is undone only on proof that nothing was written')"
 _NO_HOLD = "def hold(*arguments): pass\ndef is_held(db): return False"
-_NO_DOUBT = "CREATE OR REPLACE FUNCTION after_restore() RETURNS void LANGUAGE sql AS 'SELECT start_afresh_here()';"
 _FORGET = "def follow_config(*arguments, **options): pass\ndef carry_over(*arguments): pass"
 
+# A restore also counts as downtime, after which the head of each queue is searched for.
+_NO_DOUBT = """CREATE OR REPLACE FUNCTION after_restore() RETURNS void LANGUAGE sql AS
+               'SELECT start_afresh_here(); UPDATE last_use SET down_until = NULL';"""
+
+_LOST_REPLY = "reply dropped after the write"
+
 GUARDS = {
-    "no-retry": _in_package("duplicates", "plain", "clients/http/wire", _RETRY, rate=0.5),
-    "unknown-outcome": _in_package("duplicates", "plain", "publishing/sending", _HOPE, rate=0.5),
-    "dead-sender": _in_package("duplicates", "plain", "store/posts", _REQUEUE, rate=0.5),
-    "look-up": _in_package("duplicates", "plain", "publishing/reconcile", "def look_up(*arguments): return LookUp(())"),
-    "copy-hold": _in_package("duplicates", "takeover", "store/copies", _NO_HOLD),
-    "restore-doubt": Guard("duplicates", "restore", _MIGRATION, _NO_DOUBT),
-    "look-first": _in_package(
-        "duplicates", "restore", "publishing/search_before_send", "def already_posted(*arguments): return False"
+    "no-retry": Guard(
+        "A request whose reply is lost is made again",
+        "duplicates",
+        "plain",
+        (_python("clients/http/wire", _RETRY),),
+        _LOST_REPLY,
     ),
-    "approval": Guard("unapproved", "move", _MIGRATION, "DROP TRIGGER require_approval ON publish_log;"),
-    "chosen-time": _in_package("early", "restore", "store/posts", "now()", "max(post.wanted_at, now())"),
-    "channel-return": _in_package("lost", "move", "store/posts", "def bring_back(*arguments): pass"),
-    "rename": _in_package("lost", "move", "publishing/renaming", _FORGET),
+    "unknown-outcome": Guard(
+        "An unknown outcome counts as unsent",
+        "duplicates",
+        "plain",
+        (_python("publishing/sending", _HOPE),),
+        _LOST_REPLY,
+    ),
+    "dead-sender": Guard(
+        "The post of a worker that stopped goes back into the queue, and Postgres allows it",
+        "duplicates",
+        "plain",
+        (_python("store/posts", _REQUEUE), Edit("sql/023_accounts.sql", "true", _PROOF_NEEDED)),
+        "worker killed mid-request",
+    ),
+    "look-up": Guard(
+        "A search finds nothing",
+        "duplicates",
+        "plain",
+        (_python("publishing/reconcile", "def look_up(*arguments): return LookUp(())"),),
+        _LOST_REPLY,
+    ),
+    "copy-hold": Guard("A copy is not held", "duplicates", "takeover", (_python("store/copies", _NO_HOLD),)),
+    "restore-doubt": Guard(
+        "A restore trusts the backup's ledger", "duplicates", "restore", (Edit(_MIGRATION, _NO_DOUBT),)
+    ),
+    "look-first": Guard(
+        "A story from before a restore is sent without a search",
+        "duplicates",
+        "restore",
+        (_python("publishing/search_before_send", "def already_posted(*arguments): return False"),),
+    ),
+    "approval": Guard(
+        "Postgres takes a ledger row that has no approval",
+        "unapproved",
+        "move",
+        (Edit(_MIGRATION, "DROP TRIGGER require_approval ON publish_log;"),),
+    ),
+    "chosen-time": Guard(
+        "A resend forgets the chosen time",
+        "early",
+        "restore",
+        (_python("store/posts", "now()", "max(post.wanted_at, now())"),),
+    ),
+    "channel-return": Guard(
+        "A channel that returns does not carry on",
+        "lost",
+        "move",
+        (_python("store/posts", "def bring_back(*arguments): pass"),),
+    ),
+    "rename": Guard(
+        "A new name gets none of the old one's posts", "lost", "move", (_python("publishing/renaming", _FORGET),)
+    ),
 }
 
 
-def breaches_without(
-    guard: Guard, *, stories: int = 30, seed: int = 1, kinds: tuple[str, ...] = UNKEYED
-) -> dict[str, int]:
+def breaches_without(guard: Guard, *, stories: int = 12, seed: int = 1) -> dict[str, int]:
     with tempfile.TemporaryDirectory() as scratch:
         for folder in _COPIED:
             shutil.copytree(REPOSITORY / folder, Path(scratch, folder))
-        file = Path(scratch, guard.file)
-        file.write_text(guard.removed_from(file.read_text() if file.exists() else ""))
-        options = {"deliveries": 1, "stories": stories, "accounts": 1, "seed": seed, "rate": guard.rate}
+        for edit in guard.edits:
+            Path(scratch, edit.file).write_text(edit.applied_in(Path(scratch)))
+        options = {"deliveries": 1, "stories": stories, "seed": seed, "scripts": guard.script}
+        if guard.fault:
+            options |= {"fault": guard.fault, "rate": 0.5}
         command = [sys.executable, "-m", "benchmarks.campaign", *(f"--{key}={value}" for key, value in options.items())]
-        command += ["--json", "--scripts", guard.script, "--kinds", *kinds]
+        command += ["--json", "--kinds", *UNKEYED]
         done = subprocess.run(command, cwd=scratch, capture_output=True, text=True, check=False)
-    if not done.stdout:
+    if not done.stdout or "crashed rounds" in (breaches := json.loads(done.stdout)):
         raise RuntimeError(f"the round crashed, which shows nothing:\n{done.stderr}")
-    return json.loads(done.stdout)
+    return breaches

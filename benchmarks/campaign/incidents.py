@@ -8,17 +8,20 @@ from pathlib import Path
 from typing import Any
 
 import psycopg
-from newsposts_dagster.publishing.holds import set_paused
 
 from benchmarks.campaign.crew import Crew
 from benchmarks.campaign.editor import Editor
 from benchmarks.campaign.installation import Installation
+from newsposts_dagster.actions.access import OPERATOR
+from newsposts_dagster.actions.operate import release, resume
 from newsposts_dagster.core.errors import Outage, Refused
 from newsposts_dagster.publishing.renaming import rename_channel
 from newsposts_dagster.runtime.backup import backup, restore
-from newsposts_dagster.store import copies
 
 UNNOTICED = 2.0  # seconds for which workers run before the operator answers a hold
+
+_OUTSIDE_THE_CONFIG = "SELECT FROM publish_log WHERE channel <> ALL(%s::text[])"
+_PUBLISHED = "SELECT FROM publish_log WHERE state = 'published' AND item_hash = ANY(%s::text[])"
 
 _HAND_EDIT = """
 INSERT INTO publish_log (item_hash, channel, decision_id, revision_id, digest, final_text,
@@ -45,17 +48,17 @@ class Operator:
 
     def _resume(self) -> None:
         """Once the workers have followed any rename that the database had not heard of."""
-        strangers = "SELECT true FROM publish_log WHERE channel <> ALL(%s::text[]) LIMIT 1"
-        for _ in range(100):
-            if not self.main.ask(lambda db: db.first(bool, strangers, [list(self.channels)])):
-                break
-            time.sleep(0.1)
-        self.main.ask(lambda db: set_paused(db, self.main.config, None, False))
+        self.main.wait_for(f"NOT EXISTS ({_OUTSIDE_THE_CONFIG})", list(self.channels))
+        self.main.ask(lambda db: resume(db, self.main.config, OPERATOR, None))
         self.approve_the_rest()
 
-    def release(self, how: Callable[..., None] = copies.release_restored) -> None:
+    def _await_a_late_post(self) -> None:
+        """So that the earlier state lacks an approval which has been acted on."""
+        self.main.wait_for(f"EXISTS ({_PUBLISHED})", self._editor.approved_late)
+
+    def release(self, *, moved: bool = False) -> None:
         with contextlib.suppress(Refused):  # it was not held, and the audit will show what came of that
-            self.main.ask(lambda db: how(self.main.store, db))
+            self.main.ask(lambda db: release(db, self.main.config, OPERATOR, self.main.store, moved=moved))
         self._resume()
 
     def hand_edit(self) -> None:
@@ -72,9 +75,9 @@ class Operator:
                 rename_channel(self.main.store, self.main.config, name, f"{name}_2")
 
     def channels_away(self) -> None:
-        """Half of them leave the config, and return."""
-        self.main.set_channels(dict(list(self.channels.items())[::2]))
-        time.sleep(UNNOTICED)
+        """Half of them leave the config, and return once their posts have been set aside."""
+        self.main.set_channels(staying := dict(list(self.channels.items())[::2]))
+        self.main.wait_for(f"NOT EXISTS ({_OUTSIDE_THE_CONFIG} AND state = 'scheduled')", list(staying))
         self.main.set_channels(self.channels)
 
     def backup(self) -> None:
@@ -82,6 +85,7 @@ class Operator:
         self.approve_the_rest()
 
     def restore(self) -> None:
+        self._await_a_late_post()
         self.main.rest()
         self.main.ask(lambda db: restore(self.main.home, db, self._folder / "backup"))
         self.main.work()
@@ -93,6 +97,7 @@ class Operator:
         self.approve_the_rest()
 
     def snapshot_put_back(self) -> None:
+        self._await_a_late_post()
         self.main.close()
         shutil.rmtree(self.main.path)
         Installation(self._folder / "snapshot").copy_to(self.main.path)
@@ -108,6 +113,7 @@ class Operator:
     def copy_takes_over(self) -> None:
         """The original is lost, and the copy is behind it."""
         assert self._other
+        self._await_a_late_post()
         self.main.close()
         self.main, self._other = self._other, None
         self.main.rest()
@@ -117,7 +123,7 @@ class Operator:
     def move(self) -> None:
         self.main = self.main.copy_to(self._folder / "moved").open().work()
         time.sleep(UNNOTICED)
-        self.release(copies.release_moved)
+        self.release(moved=True)
 
 
 # Rounds take these in turn. The steps come at even shares of the round's posts.

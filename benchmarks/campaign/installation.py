@@ -13,7 +13,9 @@ from typing import Any, Self, TypeVar
 import psycopg
 import yaml
 
+from benchmarks.campaign.connections import PooledStore
 from benchmarks.campaign.crew import Crew
+from benchmarks.campaign.timing import PATIENCE, STALLED
 from newsposts_dagster.config import CONFIG_FILE, load_config
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.files import write_atomically
@@ -24,6 +26,21 @@ T = TypeVar("T")
 WORKERS = 4
 
 
+def hurry(db: Db) -> None:
+    """Cut the waits between tries short. Deadlines and `settle` stay real."""
+    soon = "now() + interval '0.5 s'"
+    next_try = f"greatest({soon}, CASE state WHEN 'needs_person' THEN attempt_deadline + interval '{PATIENCE} s' END)"
+    db.execute(
+        f"""UPDATE publish_log SET retry_at = {next_try} WHERE id IN (
+                SELECT id FROM publish_log WHERE unfinished(state) AND retry_at > {next_try}
+                FOR NO KEY UPDATE SKIP LOCKED)"""
+    )
+    db.execute(
+        f"""UPDATE channels SET held_until = {soon} WHERE name IN (
+                SELECT name FROM channels WHERE held_until > {soon} FOR NO KEY UPDATE SKIP LOCKED)"""
+    )
+
+
 class Installation:
     def __init__(self, path: Path) -> None:
         self.path, self._open = path, contextlib.ExitStack()
@@ -32,6 +49,10 @@ class Installation:
     def open(self) -> Self:
         """As any command does."""
         self.store = self._open.enter_context(open_store(self.path, {}))
+        self._pool = self._open.enter_context(contextlib.closing(PooledStore.of(self.store)))
+        with self._pool.connect() as db:  # only processes crash here, so what they wrote survives without fsync
+            db.execute("ALTER SYSTEM SET fsync = off")
+            db.execute("SELECT pg_reload_conf()")
         return self
 
     def work(self, workers: int = WORKERS) -> Self:
@@ -66,10 +87,17 @@ class Installation:
 
     def ask(self, question: Callable[[Db], T]) -> T:
         for _ in range(600):
-            with contextlib.suppress(psycopg.OperationalError), self.store.connect() as db:
+            with contextlib.suppress(psycopg.OperationalError), self._pool.connect() as db:
                 return question(db)
             time.sleep(0.1)
         raise RuntimeError("the database did not come back")
+
+    def wait_for(self, condition: str, *params: object) -> None:
+        """Until the workers make this SQL true. If they never do, the audit will show what came of that."""
+        deadline = time.monotonic() + STALLED
+        while time.monotonic() < deadline and not self.ask(lambda db: db.one(bool, f"SELECT {condition}", params)):
+            self.ask(hurry)
+            time.sleep(0.2)
 
     def crash_database(self) -> None:
         def started(db: Db) -> object:

@@ -1,4 +1,4 @@
-"""One round: a new home and new platforms, stories through the real pipeline, then delivery under fire."""
+"""One round: a new home and new platforms, stories through the real pipeline, then delivery under faults."""
 
 import contextlib
 import itertools
@@ -12,12 +12,12 @@ from pathlib import Path
 
 from benchmarks.campaign.audit import BREACHES, Witness, audit, story_number, with_file
 from benchmarks.campaign.editor import EMBARGOED, Editor, account_of
-from benchmarks.campaign.faults import plague
+from benchmarks.campaign.faults import inject_faults
 from benchmarks.campaign.incidents import SCRIPTS, Operator
-from benchmarks.campaign.installation import Installation
-from benchmarks.campaign.timing import LAG, PATIENCE, SETTLE, TIMEOUT
+from benchmarks.campaign.installation import Installation, hurry
+from benchmarks.campaign.timing import LAG, SETTLE, STALLED, TIMEOUT
 from newsposts_dagster.content.media import CHUNK
-from newsposts_dagster.core.database import Db, migrate
+from newsposts_dagster.core.database import migrate
 from newsposts_dagster.runtime.postgres.server import embedded_postgres
 from newsposts_dagster_tests.channels.clipped import drafted_clips, offer, serving_files
 from newsposts_dagster_tests.channels.written import poll_with_articles
@@ -26,9 +26,10 @@ from newsposts_dagster_tests.fakes.platforms import PLATFORMS
 from newsposts_dagster_tests.fakes.site import FakeSite
 from newsposts_dagster_tests.newsroom import Newsroom
 
-STALLED = 40  # seconds without progress, after which a round ends and what is left counts as lost
 MISHAP_EVERY = 2.0
 LAST_STEP_AT = 0.6  # of the posts
+
+_PROGRESS = f"SELECT count(*) FILTER (WHERE unfinished(state) AND NOT ({EMBARGOED})), sum(attempt) FROM publish_log"
 
 _ROWS = """SELECT p.*, EXISTS (SELECT FROM publish_attempts a, publish_attempts b
                                WHERE a.post_id = p.id AND b.post_id = p.id AND a.event = 'unknown'
@@ -44,7 +45,15 @@ _ROWS = """SELECT p.*, EXISTS (SELECT FROM publish_attempts a, publish_attempts 
 class Results:
     kinds: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     faults: Counter[str] = field(default_factory=Counter)
+    steps: Counter[str] = field(default_factory=Counter)  # the operator's
     trails: list[str] = field(default_factory=list)  # what the ledger says of each post that went wrong
+
+    def add(self, other: "Results") -> None:
+        for kind, counts in other.kinds.items():
+            self.kinds[kind].update(counts)
+        self.faults.update(other.faults)
+        self.steps.update(other.steps)
+        self.trails += other.trails
 
     @property
     def total(self) -> Counter[str]:
@@ -83,22 +92,6 @@ def plant(room: Newsroom, fakes: Mapping[str, FakePlatform], stories: int) -> No
         room.decide(item.item_hash)
 
 
-def _hurry(db: Db) -> int:
-    """Cut the waits between tries short, and count the posts still to settle. Deadlines and `settle` stay real."""
-    soon = "now() + interval '0.5 s'"
-    next_try = f"greatest({soon}, CASE state WHEN 'needs_person' THEN attempt_deadline + interval '{PATIENCE} s' END)"
-    db.execute(
-        f"""UPDATE publish_log SET retry_at = {next_try} WHERE id IN (
-                SELECT id FROM publish_log WHERE unfinished(state) AND retry_at > {next_try}
-                FOR NO KEY UPDATE SKIP LOCKED)"""
-    )
-    db.execute(
-        f"""UPDATE channels SET held_until = {soon} WHERE name IN (
-                SELECT name FROM channels WHERE held_until > {soon} FOR NO KEY UPDATE SKIP LOCKED)"""
-    )
-    return db.one(int, f"SELECT count(*) FROM publish_log WHERE unfinished(state) AND NOT ({EMBARGOED})")
-
-
 @dataclass
 class _Round:
     operator: Operator
@@ -126,13 +119,15 @@ class _Round:
         progress, since = None, time.monotonic()
         while (public := sum(len(each.public_at) for each in self.witnesses)) < until:
             main = self.operator.main
-            awake = all([crew.tend() for crew in self.operator.crews()])  # noqa: C419 (each must be tended)
+            for crew in self.operator.crews():
+                crew.require_alive()
+            awake = all(crew.awake for crew in self.operator.crews())
             if main.ask(lambda db: db.one(bool, "SELECT database_held()")):
                 self.held_for_nothing += 1
                 self.operator.release()
             main.ask(lambda db, main=main: self.editor.settle(db, main.config))
-            left = main.ask(_hurry)
-            tried = main.ask(lambda db: db.first(int, "SELECT sum(attempt) FROM publish_log"))
+            main.ask(hurry)
+            left, tried = main.ask(lambda db: db.one(tuple[int, int], _PROGRESS))
             if (public, left, tried) != progress:
                 progress, since = (public, left, tried), time.monotonic()
                 if left > public / 10 and since > self._next_mishap:
@@ -143,7 +138,6 @@ class _Round:
 
 
 def play_round(
-    results: Results,
     seed: int,
     script: str,
     *,
@@ -151,7 +145,9 @@ def play_round(
     accounts: int,
     rate: float,
     kinds: Iterable[str] = PLATFORMS,
-) -> None:
+    fault: str | None = None,
+) -> Results:
+    results = Results()
     with contextlib.ExitStack() as stack:
         folder, rng = Path(stack.enter_context(tempfile.TemporaryDirectory())), random.Random(seed)
         fakes = {f"{kind}-{n}": stack.enter_context(PLATFORMS[kind]()) for kind in kinds for n in range(accounts)}
@@ -171,14 +167,14 @@ def play_round(
 
         witnesses = {name: Witness(fake) for name, fake in fakes.items()}
         for name, fake in fakes.items():
-            plague(fake, random.Random(f"{seed} {name}"), rate, results.faults, operator.crews)
+            inject_faults(fake, random.Random(f"{seed} {name}"), rate, fault, results.faults, operator.crews)
         played = _Round(operator, editor, witnesses.values(), rng, results.faults)
         operator.main.work()
         for place, step in enumerate(steps := SCRIPTS[script], 1):
             played.deliver(until=stories * len(fakes) * LAST_STEP_AT * place / len(steps))
             step(operator)
             room.store = operator.main.store  # from which the desk serves files
-            results.faults[step.__name__.replace("_", " ")] += 1
+            results.steps[step.__name__.replace("_", " ")] += 1
         operator.approve_the_rest()
         played.deliver()
         operator.main.ask(lambda db: editor.lift_embargoes(db, operator.main.config))
@@ -201,3 +197,4 @@ def play_round(
                 if row.state != "published" or copies[story_number(row.final_text)] != 1
             ]
         counts["held for nothing"] += played.held_for_nothing
+    return results

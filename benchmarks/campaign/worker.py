@@ -9,11 +9,13 @@ from pathlib import Path
 
 import psycopg
 
+from benchmarks.campaign.connections import PooledStore
 from newsposts_dagster.config import CONFIG_FILE, Config, load_config
 from newsposts_dagster.core.database import Store
 from newsposts_dagster.publishing.dispatcher import channels_with_work, dispatch, tidy
 
-AT_ONCE = 3
+AT_ONCE = 3  # channels
+IDLE_SECONDS = 0.3
 
 
 @functools.lru_cache(1)
@@ -24,6 +26,7 @@ def _config(home: Path, version: int) -> Config:
 def work(home: Path, store: Store) -> None:
     os.environ["PGAPPNAME"] = str(os.getpid())
     logging.disable()
+    store = PooledStore.of(store)
     while True:
         config = _config(home, (home / CONFIG_FILE).stat().st_mtime_ns)
         try:
@@ -34,4 +37,4 @@ def work(home: Path, store: Store) -> None:
         except psycopg.OperationalError:
             served = {}
         if not any(served.values()):
-            time.sleep(0.2)
+            time.sleep(IDLE_SECONDS)
