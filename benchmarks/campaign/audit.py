@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from benchmarks.campaign.faults import matches
@@ -43,8 +43,10 @@ class Witness:
 
         fake._work = watched
 
-    def early(self, not_before: Mapping[str, datetime]) -> int:
-        return sum(time < not_before.get(number, time) for number, time in self.public_at.items())
+    def early(self, not_before: Mapping[str, datetime]) -> dict[str, timedelta]:
+        """By how much, for each story that was."""
+        ahead = {number: not_before.get(number, time) - time for number, time in self.public_at.items()}
+        return {number: by for number, by in ahead.items() if by > timedelta(0)}
 
 
 def audit(live: Mapping[str, str], approved: Mapping[str, str], rows: Sequence[Any], asked: set[int]) -> Counter[str]:

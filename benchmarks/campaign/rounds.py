@@ -188,13 +188,12 @@ def play_round(
             live = {id: with_file(text, fake.takes_clips and fake.digest_of(id)) for id, text in fake.live.items()}
             counts = results.kinds[name.rpartition("-")[0]]
             counts.update(audit(live, approved, own, {row.id for row in own if row.resent}))
-            counts["early"] += witnesses[name].early(editor.not_before)
-            counts["lost"] += len(approved.keys() - set(map(story_number, live.values())))
-            copies = Counter(map(story_number, live.values()))
-            results.trails += [
-                f"{script} round {seed}, {row.channel}, story {story_number(row.final_text)}: {row.state}; {row.trail}"
-                for row in own
-                if row.state != "published" or copies[story_number(row.final_text)] != 1
-            ]
+            copies, early = Counter(map(story_number, live.values())), witnesses[name].early(editor.not_before)
+            counts.update({"early": len(early), "lost": len(approved.keys() - copies.keys())})
+            for row in own:
+                number = story_number(row.final_text)
+                if row.state != "published" or copies[number] != 1 or number in early:
+                    seen = f"{copies[number]} live" + (f", early by {early[number]}" if number in early else "")
+                    results.trails.append(f"{row.channel}, story {number}: {row.state}, {seen}; {row.trail}")
         counts["held for nothing"] += played.held_for_nothing
     return results

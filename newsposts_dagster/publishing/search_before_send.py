@@ -30,6 +30,8 @@ def already_posted(worker: ChannelWorker, post: Post) -> bool:
         if seen.matches:
             posts.adopt(db, post.id, seen.matches[0])
         return bool(seen.matches)
+    if restored and _wait_for_late_posts(worker, post):
+        return True
     if (since := _maybe_sent_since(worker, post, restored=restored)) is None:
         return False
     seen = look_up(worker, replace(post, first_sent_at=since))
@@ -41,6 +43,15 @@ def already_posted(worker: ChannelWorker, post: Post) -> bool:
     if not _look_again(db, post, seen):
         posts.ask_person_in_doubt(db, post, PostCode.RESTORED_UNSEARCHED.reason(seen.reason), since)
     return True
+
+
+def _wait_for_late_posts(worker: ChannelWorker, post: Post) -> bool:
+    """A request made just before the restore can still land, so a search shows nothing until `settle` has passed."""
+    settled_at = worker.db.one(datetime, "SELECT restored_at FROM install") + worker.channel.settle
+    if waits := now() < settled_at:
+        reason = PostCode.AWAITING_SEARCH.reason("a post from before the restore may still land")
+        posts.postpone(worker.db, post, settled_at, reason)
+    return waits
 
 
 def _is_temporary(failure: NotWritten) -> bool:

@@ -75,17 +75,22 @@ def check(store: Store, db: Db) -> bool:
     with advisory_lock(db, "last use", LOCK_WAIT) as alone:
         if not alone:  # whoever has the lock is making the same comparison
             return is_held(db)
-        install_id, last_folder, uses = db.one(
-            tuple[str, str | None, int], "SELECT install_id(), folder, uses FROM last_use"
-        )
-        marker = UseMarker.latest(store.folder, install_id)
-        folder = f"{store.folder.resolve()}\n{marker.identity}" if store.embedded else last_folder
-        if marker.uses > uses:
-            hold(db, "earlier_state", "this home has used a later state of it")
-        elif last_folder and last_folder != folder:
-            was = last_folder.rpartition("\n")[0]
-            same_path = was == str(store.folder.resolve())
-            hold(db, "elsewhere", "its files were replaced by copies" if same_path else f"it was last used in {was}")
+        with db.transaction():  # the row's lock keeps a release from coming between the comparison and the hold
+            install_id, last_folder, uses = db.one(
+                tuple[str, str | None, int], "SELECT install_id(), folder, uses FROM last_use FOR UPDATE"
+            )
+            marker = UseMarker.latest(store.folder, install_id)
+            here = str(store.folder.resolve())
+            folder = f"{here}\n{marker.identity}" if store.embedded else last_folder
+            if marker.uses > uses:
+                hold(db, "earlier_state", "this home has used a later state of it")
+            elif last_folder and last_folder != folder:
+                was = last_folder.rpartition("\n")[0]
+                hold(
+                    db,
+                    "elsewhere",
+                    "its files were replaced by copies" if was == here else f"it was last used in {was}",
+                )
         if is_held(db):
             return True
         # The database first, so that no crash leaves the marker ahead.

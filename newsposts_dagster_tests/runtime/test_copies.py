@@ -2,10 +2,12 @@
 
 import os
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
 
+from newsposts_dagster.actions.revise import reopen
 from newsposts_dagster.core.database import migration_files
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.publishing.dispatcher import channels_with_work
@@ -17,7 +19,7 @@ from newsposts_dagster.runtime.postgres.server import client_programs
 from newsposts_dagster.store import copies
 from newsposts_dagster_tests.fakes.mail import FakeResend
 from newsposts_dagster_tests.lost_work import forgotten
-from newsposts_dagster_tests.newsroom import EDITOR_ID, set_paused
+from newsposts_dagster_tests.newsroom import EDITOR, EDITOR_ID, eventually, set_paused
 
 
 def shell(command, cwd):
@@ -125,6 +127,37 @@ def test_a_moved_home_does_nothing_until_it_is_released_and_then_loses_nothing(r
     room.decide(late)
     room.settle()
     assert (room.states, len(mastodon.texts), len(slack.cards), room.alerts) == (["published"] * 3, 3, 4, [])
+
+
+def test_a_worker_that_checks_during_a_release_does_not_hold_the_database_again(room, embedded):
+    move(room)
+    assert held_for(room) == "elsewhere"
+    with room.store.connect() as worker, ThreadPoolExecutor() as pool, room.db.transaction():
+        copies.accept_move(room.db)
+        checked = pool.submit(copies.check, room.store, worker)
+        eventually(lambda: room.sql("SELECT pg_blocking_pids(%s) AS pids", worker.info.backend_pid)[0].pids)
+    assert (checked.result(), held_for(room)) == (False, None)
+
+
+def test_a_post_that_lands_just_after_a_restore_is_not_sent_again(room, mastodon):
+    name, keys = next(iter(room.written["channels"].items()))
+    room.configure(channels={name: keys | {"settle": "2m"}})
+    item = room.story()
+    with forgotten(room):
+        room.decide(item)
+        room.publish()
+    mastodon.lag = 3600
+    copies.accept_restore(room.db)
+    set_paused(room.db, room.config, None, False)
+    reopen(room.db, room.config, EDITOR, item)
+    room.decide(item)
+    room.publish()
+    assert (room.states, len(mastodon.calls(*mastodon.publishing))) == (["scheduled"], 1)
+    mastodon.lag = 0
+    room.configure(channels={name: keys})
+    room.tamper("UPDATE publish_log SET retry_at = now()")
+    room.publish()
+    assert (room.states, len(mastodon.calls(*mastodon.publishing))) == (["published"], 1)
 
 
 def test_a_copy_is_released_as_a_restore(room, embedded, mastodon):
