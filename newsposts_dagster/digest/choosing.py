@@ -24,7 +24,8 @@ SELECT i.item_hash, i.event, i.fresh_from, s.merit,
        coalesce(i.source_update ->> 'link', i.link) AS link,
        CASE WHEN i.source_update ->> 'title' IS NULL THEN i.revision_id END AS revision_id,  -- else its text is old
        CASE WHEN i.status = 'baseline' THEN (
-           SELECT json_agg(ARRAY[e.source, e.title, e.summary]) FROM entries e WHERE e.item_hash = i.item_hash)
+           SELECT json_agg(ARRAY[e.source, e.title, e.summary, coalesce(e.author, '')] || e.categories)
+           FROM entries e WHERE e.item_hash = i.item_hash)
        END AS unfiltered
 FROM items i JOIN scores s USING (item_hash)
 WHERE i.first_seen_at >= %(start)s AND i.first_seen_at < %(end)s
@@ -44,13 +45,13 @@ class DigestCandidate(NamedTuple):
     summary: str
     link: str
     revision_id: int | None
-    unfiltered: list[list[str]] | None  # for a baseline story: the source, title and summary of each entry
+    unfiltered: list[list[str]] | None  # for a baseline story: the arguments of `Sorter.passes` for each entry
 
 
 class Sorter(Protocol):
     """The word filters and event matching of other stages, which a baseline story has not been through."""
 
-    def passes(self, source: str, title: str, summary: str) -> bool:
+    def passes(self, source: str, title: str, summary: str, author: str, *categories: str) -> bool:
         """Whether the source's `include` and `exclude` words let this through."""
 
     def events(self, items: Sequence[DigestCandidate]) -> dict[str, str]:

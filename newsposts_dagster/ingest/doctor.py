@@ -35,7 +35,9 @@ async def _diagnose(fetcher: Fetcher, source: Source, reading: Reading) -> Diagn
         return Diagnosis(subject, "broken", problem)
     if reading.outcome in PROBLEMS:
         return Diagnosis(subject, "broken", f"{reading.outcome}: {reading.error}")
-    detail = "; ".join(filter(None, (count(len(reading.entries), "entry", "entries"), reading.error)))
+    found = (reading.cursor or {}).get("url")
+    facts = count(len(reading.entries), "entry", "entries"), found and f"read from {found}", reading.error
+    detail = "; ".join(filter(None, facts))
     return Diagnosis(subject, "ok" if reading.entries else "warning", detail)
 
 

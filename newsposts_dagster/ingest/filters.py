@@ -29,13 +29,28 @@ def _pattern(phrase: str) -> regex.Pattern[str]:
     return regex.compile(f"{f'(?<!{_LETTER})' if before else ''}{body}{f'(?!{_LETTER})' if after else ''}", regex.V1)
 
 
-def filter_reason(include: Sequence[str], exclude: Sequence[str], title: str, summary: str) -> Reason | None:
-    """Why these words stop an entry, if they do."""
+def filter_reason(
+    include: Sequence[str],
+    exclude: Sequence[str],
+    title: str,
+    summary: str,
+    author: str | None = None,
+    categories: Sequence[str] | None = None,
+) -> Reason | None:
+    """Why these phrases stop an entry, if they do. One that starts `category:` or `author:` looks only there."""
     if not (include or exclude):
         return None
-    text = _fold(f"{title}\n{summary}")
-    if found := next((phrase for phrase in exclude if _pattern(phrase).search(text)), None):
+    parts = {"category": _fold("\n".join(categories or ())), "author": _fold(author or "")}
+    everything = "\n".join([_fold(f"{title}\n{summary}"), *parts.values()])
+
+    def is_found(phrase: str) -> bool:
+        part, _, words = phrase.partition(":")
+        if words and part.lower() in parts:
+            return bool(_pattern(words).search(parts[part.lower()]))
+        return bool(_pattern(phrase).search(everything))
+
+    if found := next(filter(is_found, exclude), None):
         return ReasonCode.EXCLUDED_WORD.worded(word=one_line(found))
-    if include and not any(_pattern(phrase).search(text) for phrase in include):
+    if include and not any(map(is_found, include)):
         return ReasonCode.NO_INCLUDED_WORD.worded(words=", ".join(f'"{one_line(phrase)}"' for phrase in include))
     return None

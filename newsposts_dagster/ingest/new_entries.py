@@ -42,7 +42,7 @@ def first_poll_picks(
 
     filtered, fresh = set(), []
     for entry in sorted(entries, key=age):
-        if filter_reason(source.include, source.exclude, entry.title, entry.summary):
+        if filter_reason(source.include, source.exclude, entry.title, entry.summary, entry.author, entry.categories):
             filtered.add((entry.canonical_url, entry.title))
         elif age(entry) <= max_age:
             fresh.append((entry.canonical_url, entry.title))
@@ -81,6 +81,7 @@ def add_entries(db: Db, run: Run, documents: Sequence[Document]) -> Counter[str]
                 *words,
                 e.published_at,
                 e.author,
+                list(e.categories) if e.categories else None,
                 e.engagement,
                 e.unresolved,
                 baseline,

@@ -20,6 +20,7 @@ KINDS = {
     "medium": "Medium",
     "producthunt": "ProductHunt",
     "reddit": "Reddit",
+    "sitemap": "Sitemap",
     "youtube": "YouTubeSource",
 }
 

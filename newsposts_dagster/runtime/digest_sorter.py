@@ -11,9 +11,9 @@ class DigestSorter:
     def __init__(self, config: Config) -> None:
         self._duplicates, self._sources = config.duplicates, config.named_sources
 
-    def passes(self, source: str, title: str, summary: str) -> bool:
+    def passes(self, source: str, title: str, summary: str, author: str, *categories: str) -> bool:
         rules = self._sources.get(source)
-        return not (rules and filter_reason(rules.include, rules.exclude, title, summary))
+        return not (rules and filter_reason(rules.include, rules.exclude, title, summary, author, categories))
 
     def events(self, items: Sequence[Any]) -> dict[str, str]:
         from newsposts_dagster.triage.encoder import load_encoder, read_story

@@ -22,6 +22,7 @@ NEW_ENTRY_COLUMNS = {
     "summary": "text",
     "published_at": "timestamptz",
     "author": "text",
+    "categories": "text[]",
     "engagement": "float4",
     "unresolved": "bool",
     "baseline": "bool",
@@ -30,7 +31,7 @@ NEW_ENTRY_COLUMNS = {
 }
 RENAMED = "json_each_text(%(names)s::json) AS renamed (old, new)"
 
-_COPIED = "source, keyed_as, guid, title, published_at, author, engagement, baseline"
+_COPIED = "source, keyed_as, guid, title, published_at, author, categories, engagement, baseline"
 
 
 def as_lines(rows: Sequence[Sequence[object]]) -> tuple[str, list[str]]:

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from newsposts_dagster.ingest.feeds.parser import NotAFeed, parse_feed
+from newsposts_dagster.ingest.feeds.documents import NotAFeed
+from newsposts_dagster.ingest.feeds.parser import parse_feed
 
 
 def rss(*items, declaration=""):

@@ -99,10 +99,10 @@ def test_opml_reads_the_same_however_it_was_saved(tmp_path, saved):
 @pytest.mark.parametrize(
     ("text", "reason"),
     [
-        ("", "cannot be read"),
+        ("", "not OPML"),
         ("<rss/>", "not OPML"),
         ("<opml><body/></opml>", "no feeds"),
-        (OPML[:-20], "cannot be read"),
+        ("<opml><body><outline text=", "cut off"),
     ],
 )
 def test_a_file_that_is_no_list_of_feeds_is_refused_with_the_cause(tmp_path, text, reason):

@@ -20,7 +20,7 @@ import json, pathlib, re, resource, sys, threading
 threading.stack_size(1 << 20)
 resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
 from newsposts_dagster.config import load_config
-from newsposts_dagster.core import fetch
+from newsposts_dagster.clients.http import fetch
 from newsposts_dagster.core.database import Run, Store
 from newsposts_dagster.ingest.poll import poll
 fetch.Fetcher.get.__kwdefaults__["timeout"] = float(sys.argv[3])

@@ -163,7 +163,8 @@ def test_the_editor_is_told_of_a_correction_once(room, site, slack, posted):
         room.settle()
     assert room.statuses == {"Brige shut": "published" if posted else "pending_approval"}
     [notice] = room.sql("SELECT * FROM alerts")
-    assert notice.notice and notice.sent_at and "/bridge-shut" in notice.message
+    [message] = room.sql("SELECT state FROM messages WHERE alert_id = %s", notice.id)
+    assert notice.notice and message.state == "sent" and "/bridge-shut" in notice.message
     if not posted:
         redraft(room.db, room.config, EDITOR, item_hash, None)
         room.poll()

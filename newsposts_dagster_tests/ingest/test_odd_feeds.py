@@ -5,7 +5,8 @@ from datetime import timedelta
 
 import pytest
 
-from newsposts_dagster.ingest.feeds.parser import NotAFeed, parse_feed
+from newsposts_dagster.ingest.feeds.documents import NotAFeed
+from newsposts_dagster.ingest.feeds.parser import parse_feed
 from newsposts_dagster.ingest.identity import item_updates, matching
 from newsposts_dagster_tests.fakes.site import FakeSite
 from newsposts_dagster_tests.ingest.test_identity import take

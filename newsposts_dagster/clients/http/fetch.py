@@ -132,6 +132,7 @@ class Fetcher:
         try:
             async with asyncio.timeout(timeout) as limit:
                 target, sent, hops = URL(url), dict(headers or {}), list[int]()
+                jar: aiohttp.CookieJar | None = None  # some sites redirect until their cookie comes back
                 while len(hops) <= MAX_REDIRECTS:
                     trusted, host = self._check(target, own_host), self._hosts[target.raw_host]
                     await host.enter(limit)
@@ -140,7 +141,7 @@ class Fetcher:
                         async with self._session(trusted, keep_alive=host.asked > 1).request(
                             "GET" if post is None else "POST",
                             target,
-                            headers=sent,
+                            headers=_with_cookies(sent, jar, target),
                             data=post,
                             allow_redirects=False,
                         ) as response:
@@ -152,6 +153,9 @@ class Fetcher:
                     finally:
                         host.leave()
                     hops.append(status)
+                    if response.cookies:
+                        jar = aiohttp.CookieJar(unsafe=True) if jar is None else jar
+                        jar.update_cookies(response.cookies, target)
                     target, sent = _redirected(target, target.join(URL(location)), sent)
         except TimeoutError:
             raise FetchError(f"no complete answer within {timeout:g} s") from None
@@ -202,6 +206,12 @@ class Fetcher:
         if (":" in host or host.replace(".", "").isdigit()) and not is_public(host):
             raise _private(host)
         return False
+
+
+def _with_cookies(headers: dict[str, str], jar: aiohttp.CookieJar | None, url: URL) -> dict[str, str]:
+    if jar is None or not (cookies := [f"{c.key}={c.coded_value}" for c in jar.filter_cookies(url).values()]):
+        return headers
+    return headers | {"Cookie": "; ".join(filter(None, (headers.get("Cookie"), *cookies)))}
 
 
 def _redirected(old: URL, new: URL, headers: dict[str, str]) -> tuple[URL, dict[str, str]]:

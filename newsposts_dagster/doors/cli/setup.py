@@ -29,17 +29,19 @@ def _feeds_of(urls: list[str]) -> list[str]:
 
     from newsposts_dagster.clients.http.fetch import Fetcher, FetchError
     from newsposts_dagster.ingest.feeds.discovery import feed_at
-    from newsposts_dagster.ingest.feeds.parser import NotAFeed
+    from newsposts_dagster.ingest.feeds.documents import NotAFeed
 
     async def one(fetcher: Fetcher, url: str) -> str:
+        if "${" in url:
+            return url
         try:
             with fetcher.holding():
-                found = url if "${" in url else (await feed_at(fetcher, url, timeout=LOOK_UP_TIME))[0]
+                found, feed = await feed_at(fetcher, url, timeout=LOOK_UP_TIME)
         except (FetchError, NotAFeed) as error:
             say(redact(f"Could not read {url} just now ({error}); it is listed as given."), sys.stderr)
             return url
         if found != url:
-            say(redact(f"The feed of {url} is {found}"))
+            say(redact(f"The {'news sitemap' if feed.is_sitemap else 'feed'} of {url} is {found}"))
         return found if found == url else found.replace("${", "%24%7B")
 
     async def every() -> list[str]:

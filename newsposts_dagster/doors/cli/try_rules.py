@@ -14,7 +14,7 @@ from newsposts_dagster.doors.cli.output import print_json, print_table, say
 from newsposts_dagster.doors.cli.session import AsJson
 
 if TYPE_CHECKING:
-    from newsposts_dagster.ingest.feeds.parser import Feed
+    from newsposts_dagster.ingest.feeds.documents import Feed
 
 app = typer.Typer(help="Run one rule on given input, with default settings.")
 app.add_typer(try_checks.app)
@@ -39,7 +39,9 @@ def _read(source: str, base_url: str | None) -> "Feed":
 
     url, parsed = asyncio.run(fetch())
     if url != source:
-        say(f"That is a web page; its feed is {redact(url)}", sys.stderr)
+        say(f"That is a web page; its {'news sitemap' if parsed.is_sitemap else 'feed'} is {redact(url)}", sys.stderr)
+    if parsed.parts:
+        say(f"That is an index; a poll reads {redact(', '.join(parsed.parts))}", sys.stderr)
     return parsed
 
 
@@ -51,14 +53,14 @@ def feed(
 ) -> None:
     """Read a feed, or the one that a web page names, and show the entries that would be seen."""
     from newsposts_dagster.clients.http.fetch import FetchError
-    from newsposts_dagster.ingest.feeds.parser import NotAFeed
+    from newsposts_dagster.ingest.feeds.documents import NotAFeed
 
     try:
         parsed = _read(source, base_url)
     except (OSError, ValueError, FetchError, NotAFeed) as error:
         raise Refused(f"cannot read {source}: {explain(getattr(error, 'strerror', None) or error)}") from None
     if as_json:
-        fields = ("title", "link", "canonical_url", "published_at")
+        fields = ("title", "link", "canonical_url", "published_at", "author", "categories")
         print_json([{field: getattr(entry, field) for field in fields} for entry in parsed.entries])
     else:
         rows = ((e.published_at and f"{e.published_at:%Y-%m-%d %H:%M}", e.title, e.link) for e in parsed.entries)

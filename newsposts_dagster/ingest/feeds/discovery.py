@@ -1,11 +1,14 @@
-"""From a fetched page to a feed: the page itself, or the one that it names."""
+"""From a fetched page to a feed: the page itself, the feed that it names, or its site's news sitemap."""
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import TYPE_CHECKING
 from urllib.parse import urljoin, urlsplit
 
-from newsposts_dagster.ingest.feeds.parser import Feed, NotAFeed, WebPage, parse_feed
+from newsposts_dagster.clients.http.charset import decode_page
+from newsposts_dagster.ingest.feeds.documents import Feed, NotAFeed, WebPage
+from newsposts_dagster.ingest.feeds.parser import parse_feed
 from newsposts_dagster.rules.links import absolute
 
 if TYPE_CHECKING:
@@ -41,31 +44,66 @@ async def feed_at(
 
 
 async def find_feed(fetcher: "Fetcher", page: "Page", own_host: str | None) -> tuple["Page", Feed]:
-    """The first feed that the page names and that parses. A home page that names none has the usual paths tried."""
-    from newsposts_dagster.clients.http.fetch import TIMEOUT, FetchError
+    """The first feed that the page names and that parses. A home page that names none has the usual paths
+    tried, and then its site's news sitemap.
+    """
+    from newsposts_dagster.clients.http.fetch import FetchError
 
-    named = named_feeds(page.body, page.url)[:MOST_NAMED]
+    named = named_feeds(decode_page(page.body[:LONGEST_PAGE], page.headers.get("Content-Type")), page.url)[:MOST_NAMED]
     is_home = urlsplit(page.url).path in ("", "/")
     reason = "it names no feed"
     for url in named or [urljoin(page.url, path) for path in USUAL_PATHS if is_home]:
         try:
-            found = await fetcher.get(url, own_host=own_host, timeout=TIMEOUT / 2)
-            if found.status != 200:
-                raise NotAFeed(f"HTTP {found.status}")
-            return found, await parse_page(found)
+            return await _read(fetcher, url, own_host)
         except (NotAFeed, FetchError) as error:
             if named:
                 reason = f"the feed that it names, {url}, failed: {error}"
             elif isinstance(error, FetchError):
                 break
+    if is_home:
+        with suppress(NotAFeed):
+            return await find_sitemap(fetcher, page, own_host)
+        reason += ", and the site has no news sitemap"
     raise NotAFeed(f"this is an HTML page, and {reason}")
 
 
-def named_feeds(html: bytes, url: str) -> list[str]:
+async def find_sitemap(fetcher: "Fetcher", page: "Page", own_host: str | None) -> tuple["Page", Feed]:
+    """The first news sitemap, or index that lists one, in the robots.txt of the page's site."""
+    from urllib.robotparser import RobotFileParser
+
+    from newsposts_dagster.clients.http.fetch import TIMEOUT, FetchError
+    from newsposts_dagster.ingest.feeds.sitemap import likeliest
+
+    robots, address = RobotFileParser(), urljoin(page.url, "/robots.txt")
+    with suppress(FetchError, ValueError):
+        found = await fetcher.get(address, own_host=own_host, timeout=TIMEOUT / 2, max_bytes=LONGEST_PAGE)
+        robots.parse(decode_page(found.require_ok().body).splitlines())
+    for url in likeliest(robots.site_maps() or (), page.url):
+        with suppress(NotAFeed, FetchError):
+            found, feed = await _read(fetcher, url, own_host)
+            if not feed.parts:
+                return found, feed
+            for part in feed.parts:
+                with suppress(NotAFeed, FetchError):
+                    if not (await _read(fetcher, part, own_host))[1].parts:
+                        return found, feed
+    raise NotAFeed("this is an HTML page, and the site's robots.txt names no news sitemap")
+
+
+async def _read(fetcher: "Fetcher", url: str, own_host: str | None) -> tuple["Page", Feed]:
+    from newsposts_dagster.clients.http.fetch import TIMEOUT
+
+    page = await fetcher.get(url, own_host=own_host, timeout=TIMEOUT / 2)
+    if page.status != 200:
+        raise NotAFeed(f"HTTP {page.status}")
+    return page, await parse_page(page)
+
+
+def named_feeds(html: str, url: str) -> list[str]:
     """In the page's order, less feeds of comments."""
     from lxml import etree
 
-    if (root := etree.fromstring(html[:LONGEST_PAGE], etree.HTMLParser())) is None:
+    if (root := etree.fromstring(html.encode(), etree.HTMLParser(encoding="utf-8"))) is None:
         return []
     base = next((absolute(tag.get("href") or "", url) for tag in root.iter("base")), None) or url
     found = (

@@ -6,14 +6,18 @@ from pathlib import Path
 
 from lxml import etree
 
+from newsposts_dagster.clients.http.charset import decode_page
 from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.files import read_up_to
 from newsposts_dagster.core.text import explain, shorten
 from newsposts_dagster.ingest.entry import plain_title
-from newsposts_dagster.ingest.feeds.xml_repair import Unreadable, repair
 from newsposts_dagster.rules.links import absolute
 
 MAX_BYTES = 10_000_000
+MOST_REPORTED = 1000
 
+_XML_URL = re.compile(r"""xmlUrl\s*=\s*["']([^"'<>]+)""", re.IGNORECASE)
+_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _FEED_SCHEME = re.compile(r"^feed:(?=http)|^feed(?=://)", re.IGNORECASE)
 
 
@@ -25,9 +29,11 @@ class Subscription:
 
 def read_opml(path: Path) -> tuple[list[Subscription], list[str]]:
     """The feeds of every folder, and a line about each one that was left out."""
-    feeds, unusable, names = [], [], set[str]()
-    for outline in _document(path).iter("{*}outline"):
-        given = {str(key).lower(): str(value).strip() for key, value in outline.items()}
+    feeds, unusable, names, text = [], [], set[str](), _read(path)
+    # As HTML, whose parser carries on past a raw quote or tag in an attribute, and expands no entity.
+    outlines = list(etree.fromstring(text.encode(), etree.HTMLParser(encoding="utf-8", huge_tree=True)).iter("outline"))
+    for outline in outlines:
+        given = {str(key): str(value).strip() for key, value in outline.items()}
         name = shorten(plain_title(given.get("title") or given.get("text") or ""), 100)
         if not (address := given.get("xmlurl") or (given.get("type", "").lower() == "rss" and given.get("url"))):
             if given.get("type", "").lower() == "rss" and not len(outline):
@@ -41,20 +47,26 @@ def read_opml(path: Path) -> tuple[list[Subscription], list[str]]:
             names.add(name)
         else:
             unusable.append(f'Left out "{name}": {explain(address)} is not an http(s) address.')
+    read = {_place(outline.get("xmlurl", "")) for outline in outlines}
+    for found in _XML_URL.finditer(_COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text)):
+        if _place(found[1]) not in read and len(unusable) < MOST_REPORTED:
+            line = found.string.count("\n", 0, found.start()) + 1
+            unusable.append(f"Left out {explain(found[1])}: line {line} is broken; add it with --feed.")
+    if "</opml" not in text.lower():
+        unusable.append(f"{path} is cut off, so feeds may be missing.")
     if not feeds:
         raise Refused("\n".join([*unusable, f"{path} lists no feeds; export it again from your feed reader"]))
     return feeds, unusable
 
 
-def _document(path: Path) -> etree._Element:
-    with path.open("rb") as file:
-        if len(body := file.read(MAX_BYTES + 1)) > MAX_BYTES:
-            raise Refused(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB")
-    try:
-        root = etree.fromstring(repair(body), etree.XMLParser(resolve_entities=False))
-    except (Unreadable, etree.XMLSyntaxError) as error:
-        reason = re.sub(r", line \d+, column \d+.*", "", explain(error))  # repairing moves lines
-        raise Refused(f"{path} cannot be read as OPML: {reason}") from None
-    if etree.QName(root).localname.lower() != "opml":
+def _place(address: str) -> str:
+    """As much of an address as is the same before and after parsing."""
+    return re.split("[&']", address.strip())[0]
+
+
+def _read(path: Path) -> str:
+    if len(body := read_up_to(path, MAX_BYTES)) > MAX_BYTES:
+        raise Refused(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB")
+    if "<opml" not in (text := decode_page(body)).lower():
         raise Refused(f"{path} is not OPML; for a single feed, use --feed URL")
-    return root
+    return text

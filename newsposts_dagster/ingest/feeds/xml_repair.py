@@ -1,11 +1,10 @@
 """Makes XML as people really write and save it fit for a parser."""
 
-import codecs
 import re
 from xml.parsers import expat
 
-from newsposts_dagster.core.files import decode
 from newsposts_dagster.core.text import printable
+from newsposts_dagster.ingest.feeds.documents import NotAFeed
 
 LONGEST_ENTITY = 500
 
@@ -13,15 +12,15 @@ _REFERENCES = re.compile(rb"(?:&#(?:\d{1,12}|x[0-9a-fA-F]{1,12});)+")
 _STRAY_AMPERSAND = re.compile(
     rb"(<!\[CDATA\[.*?(?:]]>|\Z))|&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[0-9a-fA-F]+);)", re.DOTALL
 )
-_FIRST_TAG = re.compile(rb"<(?:rss|feed|rdf:RDF|opml)[\s>]|\Z")
+_FIRST_TAG = re.compile(rb"<(?:rss|feed|rdf:RDF|urlset|sitemapindex)[\s>]|\Z")
 _ENTITY_VALUE = re.compile(rb"""<!ENTITY\s[^"'<>]*(?:"([^"]*)|'([^']*))""")
 _NAMED_REFERENCE = re.compile(rb"[&%](?!amp;|lt;|gt;|quot;|apos;)[A-Za-z_][\w.-]{0,99};")
 _DECLARATIONS = re.compile(rb"\A(?:\s*<\?xml\s[^>]*>)*\s*")
-_GUESSES = ("windows-1252", "iso-8859-2")  # what feedparser reads a whole document as, for one byte that is not UTF-8
 
 
-class Unreadable(Exception):
-    pass
+def without_declaration(body: bytes) -> bytes:
+    """For a document that is now UTF-8, whatever it says."""
+    return _DECLARATIONS.sub(b"", body)
 
 
 def is_well_formed(body: bytes) -> bool:
@@ -37,26 +36,12 @@ def is_well_formed(body: bytes) -> bool:
     return True
 
 
-def repair(body: bytes, content_type: str | None = None) -> bytes:
-    """The document in UTF-8, with no reference to an entity: a parser would drop it, or expand it without end.
-
-    Most faults are a bare `&`, an HTML entity, or an encoding other than the declared one.
-    """
-    from feedparser.encodings import convert_to_utf8
-    from feedparser.exceptions import CharacterEncodingOverride
-
-    if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # feedparser would take it for UTF-8 full of NULs
-        body, content_type = decode(body).encode(), "application/xml; charset=utf-8"
-    headers = {"content-type": content_type} if content_type and "charset" in content_type else {}
-    found = dict[str, object]()
-    converted = convert_to_utf8(headers, body.lstrip(), found)
-    if isinstance(found.get("bozo_exception"), CharacterEncodingOverride) and found["encoding"] in _GUESSES:
-        converted = decode(body).encode()
-    body = _DECLARATIONS.sub(b"", converted)
+def repair(body: bytes) -> bytes:
+    """With no bare `&`, and no reference to an entity: a parser would drop it, or expand it without end."""
     prolog = body[: next(_FIRST_TAG.finditer(body)).start()]
     for value in map(b"".join, _ENTITY_VALUE.findall(prolog)):
         if len(value) > LONGEST_ENTITY or _NAMED_REFERENCE.search(value):
-            raise Unreadable("the document declares XML entities that could expand without limit")
+            raise NotAFeed("the document declares XML entities that could expand without limit")
     body = _STRAY_AMPERSAND.sub(lambda match: match[1] or b"&amp;", body)
     return _REFERENCES.sub(_mend_references, body)
 

@@ -27,6 +27,8 @@ class ClaimEntry:
     passed: bool = True
     item_hash: str | None = None
     keyed_as: str | None = None
+    author: str | None = None
+    categories: list[str] | None = None
     link_key: str = field(init=False)
     guid_key: str | None = field(init=False)
 

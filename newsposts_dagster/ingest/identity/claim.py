@@ -135,7 +135,7 @@ def _set_aside(db: Db, entry_id: str, why: str) -> None:
 _HELD = "SELECT true FROM held_for_source WHERE item_hash = %s LIMIT 1"
 
 _ENTRY = """id, source, guid, link, canonical_url, title, summary, published_at, seen_at, baseline, unresolved,
-               shares_link, passed, item_hash, keyed_as"""
+               shares_link, passed, item_hash, keyed_as, author, categories"""
 
 # Statistics never show the entries that have just come, and without this each batch sorts them all.
 _BY_INDEX = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off"

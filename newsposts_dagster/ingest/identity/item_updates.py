@@ -49,7 +49,7 @@ class Policy:
     def is_feed(self, source: str) -> bool:
         """False for an aggregator, where one link under two titles is one story."""
         found = self.sources.get(source)
-        return found is not None and found.kind == "feed" and not _AGGREGATOR_FEED.match(found.address)
+        return found is not None and found.is_feed and not _AGGREGATOR_FEED.match(found.address)
 
     def rank(self, entry: ClaimEntry) -> int:
         """How near the entry's source is to the publisher."""
@@ -62,8 +62,9 @@ class Policy:
             return UNRESOLVED
         if entry.baseline:
             return BASELINE
-        source = self.sources.get(entry.source)
-        return filter_reason(source.include, source.exclude, entry.title, entry.summary) if source else None
+        if (source := self.sources.get(entry.source)) is None:
+            return None
+        return filter_reason(source.include, source.exclude, entry.title, entry.summary, entry.author, entry.categories)
 
     def by_age(self, fresh_from: datetime) -> Reason:
         return self._too_old if self.at - fresh_from > self.max_age else WAITING

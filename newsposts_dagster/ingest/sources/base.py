@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from urllib.parse import urlsplit
 
 from pydantic import Field
@@ -40,9 +40,11 @@ class Source(Settings):
     kind: str = Field(description="One of the kinds below. Default: `feed`.")
     name: Name | None = Field(None, description="Default: taken from the address.")
     every: Period | None = Field(None, description="Default: `poll_every`.")
-    include: Words = Field([], description="Only entries that hold one of these words or phrases go on.")
-    exclude: Words = Field([], description="Entries that hold one of these words or phrases are filtered.")
+    include: Words = Field([], description="Only entries with one of these in their text, categories or author go on.")
+    exclude: Words = Field([], description="Filters entries with one of these in their text, categories or author.")
     weight: float = Field(1, gt=0, le=1000, description="Multiplies the score of this source's stories.")
+
+    is_feed: ClassVar[bool] = False  # a publisher's own list, as opposed to a search or an aggregator
 
     @property
     @abstractmethod

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import hashlib
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from datetime import timedelta
 from typing import TYPE_CHECKING
@@ -14,13 +15,16 @@ from newsposts_dagster.core.clock import now, retry_after
 from newsposts_dagster.core.secrets import MASK, redact, remember
 from newsposts_dagster.core.settings import WebUrl
 from newsposts_dagster.core.text import count, explain
+from newsposts_dagster.ingest.entry import Entry
 from newsposts_dagster.ingest.feeds.discovery import find_feed, parse_page
-from newsposts_dagster.ingest.feeds.parser import NotAFeed, WebPage
+from newsposts_dagster.ingest.feeds.documents import Feed, NotAFeed, WebPage
 from newsposts_dagster.ingest.feeds.wrappers import relinked
-from newsposts_dagster.ingest.sources.base import Cursor, Reading, Source
+from newsposts_dagster.ingest.sources.base import PROBLEMS, Cursor, Reading, Source, SourceOutcome
 
 if TYPE_CHECKING:
     from newsposts_dagster.clients.http.fetch import Fetcher, Page
+
+Finder = Callable[["Fetcher", "Page", str | None], Awaitable[tuple["Page", Feed]]]
 
 RETRY_PAUSE = 0.3
 ASK_IF_BACK = timedelta(days=1)
@@ -30,8 +34,10 @@ _VALIDATORS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
 
 
 class FeedSource(Source):
+    is_feed = True
+
     kind: str = "feed"
-    url: WebUrl = Field(description="An RSS, Atom or JSON feed, or a page that names one.")
+    url: WebUrl = Field(description="An RSS, Atom or JSON feed, a page that names one, or a site's address.")
 
     @model_validator(mode="after")
     def _remember_secrets(self) -> "FeedSource":
@@ -51,10 +57,10 @@ class FeedSource(Source):
         return self.name or shown + apart
 
     async def read(self, fetcher: "Fetcher", cursor: Cursor) -> Reading:
-        return await read_feed(fetcher, self.url, cursor, discover=True)
+        return await read_feed(fetcher, self.url, cursor, discover=find_feed)
 
 
-async def read_feed(fetcher: "Fetcher", url: str, cursor: Cursor, *, discover: bool = False) -> Reading:
+async def read_feed(fetcher: "Fetcher", url: str, cursor: Cursor, *, discover: Finder | None = None) -> Reading:
     """With `discover`, an address that has never been a feed may be a page that names one.
 
     The cursor's `url` is where the feed moved to, or was found. Only the configured host may be private.
@@ -62,7 +68,7 @@ async def read_feed(fetcher: "Fetcher", url: str, cursor: Cursor, *, discover: b
     from newsposts_dagster.clients.http.fetch import FetchError
 
     try:
-        reading = await _read(fetcher, url, cursor, discover and "body" not in cursor)
+        reading = await _read(fetcher, url, urlsplit(url).hostname, cursor, None if "body" in cursor else discover)
     except (FetchError, NotAFeed) as error:
         reading = Reading("failed", error=explain(error))
     if "url" in cursor and reading.outcome in ("failed", "unauthorised"):  # start again from the configured address
@@ -70,12 +76,19 @@ async def read_feed(fetcher: "Fetcher", url: str, cursor: Cursor, *, discover: b
     return reading
 
 
-async def _read(fetcher: "Fetcher", url: str, cursor: Cursor, discover: bool) -> Reading:
-    own_host = urlsplit(url).hostname
+async def _read(
+    fetcher: "Fetcher",
+    url: str,
+    own_host: str | None,
+    cursor: Cursor,
+    discover: Finder | None,
+    *,
+    is_part: bool = False,
+) -> Reading:
     headers = {ask: cursor[given] for given, ask in _VALIDATORS.items() if given in cursor}
     page = await _get(fetcher, cursor.get("url", url), own_host, headers)
     if page.status == 304 and headers:
-        return Reading("unchanged")
+        return Reading("unchanged", error=cursor.get("skipped"))
     if page.status != 200:
         return replace(_refusal(page), http_status=page.status)
 
@@ -84,19 +97,49 @@ async def _read(fetcher: "Fetcher", url: str, cursor: Cursor, discover: bool) ->
         place["url"] = page.url
     seen = _validators(page)
     if seen["body"] == cursor.get("body"):
-        return Reading("unchanged", cursor=seen | place)
+        skipped = {"skipped": cursor["skipped"]} if "skipped" in cursor else {}
+        return Reading("unchanged", cursor=seen | place | skipped, error=cursor.get("skipped"))
     try:
         feed = await parse_page(page)
     except WebPage:
         if not discover:
             raise
-        page, feed = await find_feed(fetcher, page, own_host)
+        page, feed = await discover(fetcher, page, own_host)
         seen, place = (
             ({}, {}) if not _may_keep(url, page.url) else (_validators(page), {"url": page.url, "found": True})
         )
+    if feed.parts:
+        if is_part:
+            raise NotAFeed("this index of sitemaps lists another index; name that one")
+        reading = await _read_parts(fetcher, feed.parts, own_host, cursor.get("parts", {}))
+        # An index may stay the same while its sitemaps change, so its own validators are not kept.
+        return replace(reading, cursor=reading.cursor and {"body": "", "parts": reading.cursor} | place)
     entries = [relinked(e, feed.originals[e.link]) if e.link in feed.originals else e for e in feed.entries]
-    skipped = f"skipped {count(feed.unusable, 'entry', 'entries')} with no usable link" if feed.unusable else None
-    return Reading("new" if entries else "empty", entries, seen | place, skipped)
+    if feed.unusable:
+        seen["skipped"] = f"skipped {count(feed.unusable, 'entry', 'entries')} with no usable link"
+    return Reading("new" if entries else "empty", entries, seen | place, seen.get("skipped"))
+
+
+async def _read_parts(fetcher: "Fetcher", urls: list[str], own_host: str | None, cursors: Cursor) -> Reading:
+    """The news sitemaps of an index, as one reading. It fails only if none can be read."""
+    from newsposts_dagster.clients.http.fetch import FetchError
+
+    entries, kept, problems, changed = list[Entry](), {}, [], False
+    for url in urls:
+        key = hashlib.sha256(url.encode()).hexdigest()[:16]  # the address may hold a secret
+        try:
+            part = await _read(fetcher, url, own_host, cursors.get(key, {}), None, is_part=True)
+        except (FetchError, NotAFeed) as error:
+            part = Reading("failed", error=explain(error))
+        if part.outcome in PROBLEMS:
+            problems.append(replace(part, error=f"{redact(url)}: {part.error}"))
+        else:
+            entries += part.entries
+            kept[key], changed = part.cursor or cursors[key], changed or part.outcome != "unchanged"
+    if not kept:
+        return problems[0]
+    outcome: SourceOutcome = "new" if entries else "empty" if changed else "unchanged"
+    return Reading(outcome, entries, kept, problems[0].error if problems else None)
 
 
 async def _get(fetcher: "Fetcher", url: str, own_host: str | None, headers: dict[str, str]) -> "Page":
