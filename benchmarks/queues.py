@@ -11,6 +11,7 @@ from psycopg.types.json import Jsonb
 
 from benchmarks.measuring import Cost, measured, postgres_of, print_heading, print_row, scratch_home
 from newsposts_dagster.actions.access import Actor
+from newsposts_dagster.actions.decide import approve
 from newsposts_dagster.channels.drafts import make_draft
 from newsposts_dagster.content.draft import HUMAN
 from newsposts_dagster.core.database import Db
@@ -63,7 +64,7 @@ def figures(home: Home, db: Db, desk: httpx.Client) -> Iterator[tuple[str, Cost]
         tidy(db, config)
         return channels_with_work(db, config)
 
-    def approve(names: list[str]) -> None:
+    def approve_one(names: list[str]) -> None:
         approve(db, config, Actor("command line", "desk"), draft_stories(home, db, 1, names)[0])
 
     def post_on_the_fifth() -> None:
@@ -88,9 +89,9 @@ def figures(home: Home, db: Db, desk: httpx.Client) -> Iterator[tuple[str, Cost]
     queue_page()
     yield "Tick with nothing new", median(tick)
     yield "Queue page", median(queue_page)
-    yield "Tick, and a post on the fifth channel", median(post_on_the_fifth, partial(approve, ["fifth"]))
-    yield "Queue page just after an approval", median(queue_page, partial(approve, BUSY))
-    yield "Tick after an approval on all four", median(tick, partial(approve, BUSY))
+    yield "Tick, and a post on the fifth channel", median(post_on_the_fifth, partial(approve_one, ["fifth"]))
+    yield "Queue page just after an approval", median(queue_page, partial(approve_one, BUSY))
+    yield "Tick after an approval on all four", median(tick, partial(approve_one, BUSY))
 
 
 def main(sizes: list[int]) -> None:

@@ -12,14 +12,13 @@ import psycopg
 from benchmarks.campaign.crew import Crew
 from benchmarks.campaign.editor import Editor
 from benchmarks.campaign.installation import Installation
-from benchmarks.campaign.timing import TIMEOUT
 from newsposts_dagster.actions.access import OPERATOR
 from newsposts_dagster.actions.operate import release, resume
 from newsposts_dagster.core.errors import Outage, Refused
 from newsposts_dagster.publishing.renaming import rename_channel
 from newsposts_dagster.runtime.backup import backup, restore
 
-UNNOTICED = TIMEOUT  # seconds before the operator answers a hold, or the loss of a database
+UNNOTICED = 2.0  # seconds for which workers run before the operator answers a hold
 
 _OUTSIDE_THE_CONFIG = "SELECT FROM publish_log WHERE channel <> ALL(%s::text[])"
 _PUBLISHED = "SELECT FROM publish_log WHERE state = 'published' AND item_hash = ANY(%s::text[])"
@@ -88,7 +87,6 @@ class Operator:
     def restore(self) -> None:
         self._await_a_late_post()
         self.main.rest()
-        time.sleep(UNNOTICED)
         self.main.ask(lambda db: restore(self.main.home, db, self._folder / "backup"))
         self.main.work()
         self._resume()
@@ -120,7 +118,6 @@ class Operator:
         self.main, self._other = self._other, None
         self.main.rest()
         self.main.work()
-        time.sleep(UNNOTICED)
         self.release()
 
     def move(self) -> None:

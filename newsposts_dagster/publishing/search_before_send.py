@@ -46,8 +46,9 @@ def already_posted(worker: ChannelWorker, post: Post) -> bool:
 
 
 def _wait_for_late_posts(worker: ChannelWorker, post: Post) -> bool:
-    """A request made just before the restore can still land, so a search shows nothing until `settle` has passed."""
-    settled_at = worker.db.one(datetime, "SELECT restored_at FROM install") + worker.channel.settle
+    """A request made just before the restore can still land, so until then an empty search shows nothing."""
+    channel = worker.channel
+    settled_at = worker.db.one(datetime, "SELECT restored_at FROM install") + channel.timeout + channel.settle
     if waits := now() < settled_at:
         reason = PostCode.AWAITING_SEARCH.reason("a post from before the restore may still land")
         posts.postpone(worker.db, post, settled_at, reason)

@@ -187,6 +187,7 @@ def test_a_story_from_before_a_restore_waits_for_a_search_that_works(room, platf
         room.decide(item)
         room.publish()
     restore(room)
+    room.sql("UPDATE install SET restored_at = restored_at - interval '1 minute'")
     reopen(room.db, room.config, EDITOR, item)
     room.poll()
     room.decide(item)

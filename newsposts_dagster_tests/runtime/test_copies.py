@@ -140,8 +140,6 @@ def test_a_worker_that_checks_during_a_release_does_not_hold_the_database_again(
 
 
 def test_a_post_that_lands_just_after_a_restore_is_not_sent_again(room, mastodon):
-    name, keys = next(iter(room.written["channels"].items()))
-    room.configure(channels={name: keys | {"settle": "2m"}})
     item = room.story()
     with forgotten(room):
         room.decide(item)
@@ -154,7 +152,7 @@ def test_a_post_that_lands_just_after_a_restore_is_not_sent_again(room, mastodon
     room.publish()
     assert (room.states, len(mastodon.calls(*mastodon.publishing))) == (["scheduled"], 1)
     mastodon.lag = 0
-    room.configure(channels={name: keys})
+    room.sql("UPDATE install SET restored_at = restored_at - interval '1 minute'")
     room.tamper("UPDATE publish_log SET retry_at = now()")
     room.publish()
     assert (room.states, len(mastodon.calls(*mastodon.publishing))) == (["published"], 1)
