@@ -109,3 +109,21 @@ def test_a_file_that_is_no_list_of_feeds_is_refused_with_the_cause(tmp_path, tex
     (path := tmp_path / "mine.opml").write_text(text, encoding="utf-8")
     with pytest.raises(Refused, match=reason):
         read_opml(path)
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [
+        '<outline text="The "Daily" Wire" xmlUrl="https://c.example/"/>',
+        '<outline text="Wire" description="<p>All the "news"</p>" xmlUrl="https://c.example/"/>',
+        '<outline text="5" disks" xmlUrl="https://c.example/"/>',
+        '<outline text="Open xmlUrl="https://c.example/"/>',
+        '<outline text="Unclosed" xmlUrl="https://c.example/">',
+    ],
+)
+def test_one_bad_line_of_opml_loses_no_other_feed_and_is_itself_read_or_named(tmp_path, broken):
+    (path := tmp_path / "mine.opml").write_text(OPML.format("UTF-8").replace("</outline>", f"</outline>\n{broken}"))
+    feeds, lost = read_opml(path)
+    urls = {feed.url for feed in feeds}
+    assert urls >= {"https://a.example/feed?a=1&b=2", "https://b.example/atom"}
+    assert ("https://c.example/" in urls) != any("https://c.example/: line 4" in line for line in lost)

@@ -2,6 +2,7 @@
 
 import io
 import json
+import mimetypes
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -122,6 +123,8 @@ def _fast(body: bytes) -> tuple[str, list[_Parsed] | None]:
 
     try:
         parsed = fastfeedparser.parse(body, include_media=False, include_enclosures=False)
+        if not all(entry.get("description") for entry in parsed.entries) and b"media:description" in body:
+            parsed = fastfeedparser.parse(body, include_media=True, include_enclosures=False)
     except Exception:  # it raises many kinds on odd documents, and feedparser gets its turn
         return "", None
     return str(parsed.get("feed", {}).get("title") or ""), list(parsed.entries)
@@ -163,7 +166,7 @@ def _to_entry(given: _Parsed, feed_title: str, base_url: str | None) -> Entry | 
         link=("" if bare_guid else link) or _media_link(given),  # feedparser takes any GUID for a link
         title=str(given.get("title") or ""),
         summary=(summary := str(given.get("description") or content)),
-        content="" if content == summary else content,
+        content=("" if content == summary else content) if summary else _media_description(given),
         feed_title=feed_title,
         guid=str(given.get("id") or ""),
         published_at=parse_time(given.get("published") or given.get("updated")),
@@ -181,8 +184,15 @@ def _media_link(given: _Parsed) -> str:
     return str(next(filter(None, links), ""))
 
 
+def _media_description(given: _Parsed) -> str:
+    """What a video or an episode is about. An image's description is only its caption."""
+    files = (file for file in given.get("media_content") or () if not _is_image(file))
+    return str(next(filter(None, (file.get("description") for file in files)), ""))
+
+
 def _is_image(file: _Parsed) -> bool:
-    return str(file.get("medium") or file.get("type")).startswith("image")
+    address = str(file.get("href") or file.get("url")).partition("?")[0]
+    return str(file.get("medium") or file.get("type") or mimetypes.guess_type(address)[0]).startswith("image")
 
 
 def _categories(tags: Sequence[_Parsed]) -> list[str]:
