@@ -23,6 +23,7 @@ from newsposts_dagster.ingest.new_entries import Document, add_entries, add_rewo
 from newsposts_dagster.ingest.reader import Polled, read_sources
 from newsposts_dagster.ingest.rename import first_names, follow_renames
 from newsposts_dagster.ingest.settings import IngestSettings
+from newsposts_dagster.ingest.shared_feeds import SharedFeeds
 from newsposts_dagster.ingest.source_state import SourceState, known_sources, save_polls
 from newsposts_dagster.ingest.sources.base import PROBLEMS, Reading, Source
 
@@ -74,7 +75,7 @@ def any_source_due(db: Db, settings: IngestSettings, at: datetime | None = None)
     return bool(due) or health.has_outdated_alerts(db, settings)
 
 
-def poll(db: Db, settings: IngestSettings, run: Run, *, everything: bool) -> Poll:
+def poll(db: Db, settings: IngestSettings, run: Run, *, everything: bool, shared: SharedFeeds | None = None) -> Poll:
     """Poll the run's share of the sources that are due, or of all of them. Polls never overlap."""
     with (
         advisory_lock(db, "poll", LOCK_WAIT, shared=run.shares > 1) as poll_free,
@@ -96,7 +97,7 @@ def poll(db: Db, settings: IngestSettings, run: Run, *, everything: bool) -> Pol
 
         if sources:
             log.info("Polling %s", count(len(sources), "source"))
-            read_sources(settings, sources, {name: row.cursor for name, row in known.items()}, store)
+            read_sources(settings, sources, {name: row.cursor for name, row in known.items()}, store, shared)
             resolve_entries(db, settings, run, spent=time.monotonic() - began)
             for name, was, outcome, error in fail_stuck_sources(db, writer.at):
                 writer.result.outcomes += Counter({was: -1, outcome: 1})

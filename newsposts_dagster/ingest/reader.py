@@ -4,12 +4,14 @@ import asyncio
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.ingest.feeds.private_links import public_entry
 from newsposts_dagster.ingest.feeds.wrappers import unwrapped
 from newsposts_dagster.ingest.settings import IngestSettings
+from newsposts_dagster.ingest.shared_feeds import SharedFeeds
 from newsposts_dagster.ingest.sources.base import Cursor, Reading, Source
 
 if TYPE_CHECKING:
@@ -39,6 +41,7 @@ def read_sources(
     sources: Sequence[Source],
     cursors: dict[str, Cursor],
     take: Callable[[Sequence[Polled]], None],
+    shared: SharedFeeds | None = None,
 ) -> None:
     """Hand the readings to `take` in batches, one batch at a time."""
     from newsposts_dagster.clients.http.fetch import Fetcher
@@ -57,7 +60,8 @@ def read_sources(
     async def work(fetcher: Fetcher) -> None:
         for source in waiting:
             with fetcher.holding():
-                await hand_over(source, await _read(source, fetcher, cursors.get(source.label, {})))
+                cursor, read = cursors.get(source.label, {}), partial(_read, source, fetcher)
+                await hand_over(source, await (shared.read(source, cursor, read) if shared else read(cursor)))
 
     async def work_all() -> None:
         # Each DNS look-up takes a thread, and a few that hang must not hold up the others.

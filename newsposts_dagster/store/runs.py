@@ -41,6 +41,24 @@ def is_poll_wanted(db: Db) -> bool:
     return db.one(bool, "SELECT poll_wanted FROM install")
 
 
+def set_stages_wanted(db: Db, wanted: bool) -> None:
+    """While it is set, the recovery sensor tries to start a poll that fetches nothing and does the rest."""
+    db.execute("UPDATE install SET stages_wanted = %s", [wanted])
+
+
+def are_stages_wanted(db: Db) -> bool:
+    return db.one(bool, "SELECT stages_wanted FROM install")
+
+
+def has_stages_to_run(db: Db, run: Run) -> bool:
+    """False only if no entry waits, and this hour has had a whole poll and has no failure left."""
+    query = """SELECT EXISTS (SELECT FROM entries WHERE item_hash IS NULL)
+                   OR EXISTS (SELECT FROM run_failures WHERE NOT recovered AND partition_key = %(partition)s)
+                   OR NOT EXISTS (SELECT FROM run_logs
+                                  WHERE partition_key = %(partition)s AND live AND stages ? 'review_requests')"""
+    return db.one(bool, query, run.params)
+
+
 def has_failure(db: Db, run_id: str) -> bool:
     return db.one(bool, "SELECT EXISTS (SELECT FROM run_failures WHERE run_id = %s)", [run_id])
 

@@ -43,7 +43,10 @@ def test_the_lists_of_what_is_ours_are_complete(defs):
     from newsposts_dagster.defs.resources import own_assets
 
     assert {job.name for job in defs.jobs} == JOBS.keys() - {"digest"}
-    assert {each.name for each in (*defs.sensors, *defs.schedules)} == AUTOMATIONS.keys() - {"digest_schedule"}
+    assert {each.name for each in (*defs.sensors, *defs.schedules)} == AUTOMATIONS.keys() - {
+        "digest_schedule",
+        "digest_sensor",
+    }
     assert {key.path[0] for key in own_assets() ^ set(defs.resolve_all_asset_keys())} == {
         "trend_summaries",
         "daily_digest",

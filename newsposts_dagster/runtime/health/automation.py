@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from newsposts_dagster.config import Config
 from newsposts_dagster.core.clock import now, spell
 from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.newsrooms import MAIN
 from newsposts_dagster.reports.problem_list import RUNNING
 from newsposts_dagster.reports.problems import Code, Problem
 
@@ -31,7 +32,8 @@ AUTOMATIONS = {
     "failure_sensor": Automation("a run that dies raises no alert", _MINUTES),
     "problems_sensor": Automation("Dagster's no_problems checks go stale", _MINUTES),
     "review_email_sensor": Automation("review emails wait for a poll", _MINUTES, needed=lambda c: c.mailed_editors),
-    "digest_schedule": Automation("no digest is sent", _MINUTES, needed=lambda c: c.digest),
+    "digest_schedule": Automation("no digest is sent", _MINUTES, needed=lambda c: c.digest and c.newsroom == MAIN),
+    "digest_sensor": Automation("no digest is sent", _MINUTES, needed=lambda c: c.digest and c.newsroom != MAIN),
     "metrics_schedule": Automation("engagement is not read", timedelta(hours=1), needed=lambda c: c.channels),
     "audit_schedule": Automation("posts are not compared with the platforms", _DAY, needed=lambda c: c.channels),
     "health_schedule": Automation("the daily report is not recorded", _DAY),
@@ -66,12 +68,12 @@ def record_stopped(db: Db, names: Collection[str]) -> None:
 
 
 def record_check_run(db: Db) -> None:
-    db.execute("UPDATE automation SET checked_at = now()")
+    db.execute("UPDATE install SET checked_at = now()")
 
 
 def last_check_run(db: Db) -> datetime | None:
     """When a run last evaluated the `no_problems` checks."""
-    return db.first(datetime, "SELECT checked_at FROM automation")
+    return db.first(datetime, "SELECT checked_at FROM install")
 
 
 def expect_ticks(db: Db, key_fingerprint: str) -> None:

@@ -1,0 +1,63 @@
+"""For loops that look after every newsroom, and must cost little more for twenty than for one."""
+
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+
+import psycopg
+
+from newsposts_dagster.core.database import Db, Store, in_newsroom
+from newsposts_dagster.core.newsrooms import MAIN
+from newsposts_dagster.runtime.home import NEWSROOM, Home
+
+IDLE_CONNECTIONS = 4
+
+_idle: deque[tuple[str, Db]] = deque()
+
+
+def served(home: Home) -> dict[str, Home]:
+    """The newsroom that `--newsroom` chose, or else all."""
+    chosen = os.environ.get(NEWSROOM)
+    return {name: each for name, each in home.newsrooms.items() if chosen in (None, name)}
+
+
+class Rota:
+    def __init__(self) -> None:
+        self._last: dict[str, int] = {}
+        self._turns = count(1)
+
+    def take(self, names: Iterable[str], most: int) -> list[str]:
+        """Those that have waited longest for a turn, which they now have."""
+        taken = sorted(names, key=lambda name: self._last.get(name, 0))[:most]
+        self._last.update(zip(taken, self._turns, strict=False))
+        return taken
+
+
+@contextmanager
+def kept_connection(store: Store) -> Iterator[Db]:
+    """To a newsroom that has its schema. A new connection spends more on reading the catalog than a tick does."""
+    db = _take_idle(store.url) or store.of(MAIN).connect()
+    db.prepare_threshold = None  # a prepared query's result types belong to one schema
+    try:
+        with in_newsroom(db, store.newsroom):
+            yield db
+    except BaseException:
+        db.close()
+        raise
+    if len(_idle) < IDLE_CONNECTIONS:
+        _idle.append((store.url, db))
+    else:
+        db.close()
+
+
+def _take_idle(url: str) -> Db | None:
+    with suppress(IndexError):
+        while True:
+            its_url, db = _idle.pop()
+            with suppress(psycopg.Error):  # the server may have restarted
+                if its_url == url and db.execute("SELECT pg_advisory_unlock_all()"):
+                    return db
+            db.close()
+    return None
