@@ -19,9 +19,8 @@ from newsposts_dagster.reports.health import read_health
 from newsposts_dagster.reports.problems import Code, Problem
 from newsposts_dagster.reports.sections import SECTIONS
 from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, home_tag
-from newsposts_dagster.runtime.health.automation import last_check_run, record_check_run
 from newsposts_dagster.runtime.health.monitor import announce, known_problems
-from newsposts_dagster.store.runs import record_success
+from newsposts_dagster.store.runs import last_check_run, record_check_run, record_success
 
 CHECK = ALL_PROBLEMS.name
 REPORT = asset_job(

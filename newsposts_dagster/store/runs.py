@@ -59,6 +59,15 @@ def has_stages_to_run(db: Db, run: Run) -> bool:
     return db.one(bool, query, run.params)
 
 
+def record_check_run(db: Db) -> None:
+    db.execute("UPDATE install SET checked_at = now()")
+
+
+def last_check_run(db: Db) -> datetime | None:
+    """When a run last evaluated the `no_problems` checks."""
+    return db.first(datetime, "SELECT checked_at FROM install")
+
+
 def has_failure(db: Db, run_id: str) -> bool:
     return db.one(bool, "SELECT EXISTS (SELECT FROM run_failures WHERE run_id = %s)", [run_id])
 

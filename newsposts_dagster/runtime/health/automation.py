@@ -67,15 +67,6 @@ def record_stopped(db: Db, names: Collection[str]) -> None:
     )
 
 
-def record_check_run(db: Db) -> None:
-    db.execute("UPDATE install SET checked_at = now()")
-
-
-def last_check_run(db: Db) -> datetime | None:
-    """When a run last evaluated the `no_problems` checks."""
-    return db.first(datetime, "SELECT checked_at FROM install")
-
-
 def expect_ticks(db: Db, key_fingerprint: str) -> None:
     """From now on, silence is a problem."""
     with db.transaction():
