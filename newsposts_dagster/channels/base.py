@@ -9,16 +9,17 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Protocol
 from uuid import UUID
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from newsposts_dagster.channels.outcomes import LivePost, LookUp, Outcome
 from newsposts_dagster.clients.http.wire import Wire
 from newsposts_dagster.content.article import Article
-from newsposts_dagster.content.draft import Draft
+from newsposts_dagster.content.draft import Draft, LinkPlace
 from newsposts_dagster.content.media import Media
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.settings import Duration, Language, Period, Prose, Words, as_switch, invalid
 from newsposts_dagster.rules.pacing import Pacing
+from newsposts_dagster.rules.post_layout import checked_template, fields_in
 
 MOST_HASHTAGS = 100
 
@@ -122,6 +123,12 @@ class Channel(Pacing):
     )
     max_length: int | None = Field(None, ge=1, description="In the platform's unit. Default: the platform's limit.")
     include_link: bool = Field(True, description="Each post must link to its story.")
+    link_in: LinkPlace | None = Field(
+        None, description="`card` leaves the link out of the text. Default: `card` on Bluesky, Facebook and LinkedIn."
+    )
+    template: Annotated[str, AfterValidator(checked_template)] | None = Field(
+        None, description="The headline drafter's layout, with `$title`, `$lead`, `$hashtags` and `$link`."
+    )
     utm: Annotated[bool | dict[str, str], BeforeValidator(_utm)] = Field(
         False, description="`true`, or tags such as `{campaign: news}`, for the link."
     )
@@ -141,8 +148,10 @@ class Channel(Pacing):
     takes: ClassVar[Takes] = frozenset({"post"})  # a story as a post or as an article, or a submitted file
     limit: ClassVar[int]  # the longest post, as `length` counts it
     limit_varies: ClassVar[bool] = False  # by server, so `max_length` may raise it
+    most_bytes: ClassVar[int | None] = None  # a second limit, in UTF-8
     unit: ClassVar[str] = "characters"
     shows_card: ClassVar[bool] = False  # the platform builds no link preview itself, so the draft carries one
+    card_holds_link: ClassVar[bool] = False  # the link preview is sent apart from the text, which needs no link
     largest_image: ClassVar[int] = 1_000_000  # bytes
     cannot_correct: ClassVar[str | None] = "this kind of channel cannot change a live post"
     cannot_retract: ClassVar[str | None] = "this kind of channel cannot delete a live post"
@@ -160,6 +169,20 @@ class Channel(Pacing):
             raise ValueError("only site and wordpress channels can tell readers that no editor reviewed a post")
         return choice
 
+    @field_validator("link_in")
+    @classmethod
+    def _only_with_a_card(cls, place: LinkPlace | None) -> LinkPlace | None:
+        if place == "card" and not cls.card_holds_link:
+            raise ValueError("must be text, since this kind of channel has no card that can hold a link by itself")
+        return place
+
+    @field_validator("template")
+    @classmethod
+    def _only_for_posts(cls, template: str | None) -> str | None:
+        if template and cls.takes == {"article"}:
+            raise ValueError("lays out a short post, and this kind of channel takes only articles")
+        return template
+
     # Text rules. They are class methods, so a stored draft can be checked without its channel's settings.
 
     @classmethod
@@ -172,6 +195,11 @@ class Channel(Pacing):
         return []
 
     @classmethod
+    def cured(cls, text: str) -> str:
+        """A source's own words, changed as little as will clear them of `faults`."""
+        return text
+
+    @classmethod
     def mentions(cls, text: str) -> list[str]:
         """The accounts that this text would notify."""
         return []
@@ -179,6 +207,11 @@ class Channel(Pacing):
     def file_faults(self, media: Media) -> list[str]:
         """Reasons for which the platform would refuse this clip's file or title."""
         return []
+
+    @property
+    def link_place(self) -> LinkPlace:
+        placed = "link" in fields_in(self.template or "")
+        return self.link_in or ("card" if self.card_holds_link and not placed else "text")
 
     @property
     def needs_link_preview(self) -> bool:

@@ -60,6 +60,8 @@ def make_draft(
 
 def edited_draft(channel: Channel, old: Draft, text: str, source_text: str) -> Draft:
     """An editor's text in place of `old`, which keeps its link, link preview and file. Raises `Refused`."""
+    if channel.needs_link_preview and channel.card_holds_link and not old.card:  # so only the text can hold the link
+        channel = channel.model_copy(update={"link_in": "text"})
     return make_draft(
         channel,
         text,
@@ -81,7 +83,8 @@ def problems_on(draft: Draft, channel: Channel) -> list[str]:
         return [f"it was drafted as {draft.audience}, and the channel now posts as {channel.audience}"]
     if holds_secret(f"{draft.text} {draft.link}"):
         return ["it holds one of the config's secrets"]
-    rules = TextRules.of(channel).model_copy(update={"include_link": draft.rules.include_link})
+    as_drafted = {"include_link": draft.rules.include_link, "link_in": draft.rules.link_in}
+    rules = TextRules.of(channel).model_copy(update=as_drafted)
     return rules.problems(draft.text, draft.link)
 
 

@@ -40,9 +40,13 @@ def _require_room(channel: Channel) -> None:
         return
     if "post" in channel.takes and (numbers := [tag for tag in rules.hashtags if tag.isdecimal()]):
         raise invalid(f"#{numbers[0]} would not work as a hashtag; for a limit, write the number alone", "hashtags")
-    if (rules.hashtags or channel.max_length) and (needed := rules.length(rules.finish(*SHORTEST_POST))) > rules.limit:
+    shortest = rules.laid_out(channel.template, SHORTEST_POST[0], "", SHORTEST_POST[1])
+    if (needed := rules.length(shortest)) > rules.limit:
         fault = f"leaves no room for a post: one word, with the hashtags and link, takes {needed} {rules.unit}"
-        raise invalid(f"{fault}, and the limit is {rules.limit}", "max_length" if channel.max_length else "hashtags")
+        key = "max_length" if channel.max_length else "template" if channel.template else "hashtags"
+        raise invalid(f"{fault}, and the limit is {rules.limit}", key)
+    if channel.template and (faults := rules.text_problems(shortest)):
+        raise invalid(f"every post would be refused: {faults[0]}", "template")
     if rules.hashtags and (faults := rules.platform.faults(rules.finish(*SHORTEST_POST))):
         raise invalid(f"every post would be refused: {faults[0]}", "hashtags")
 

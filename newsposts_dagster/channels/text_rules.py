@@ -4,7 +4,6 @@ Each platform's class gives its `limit`, and counts with its `length`. A channel
 can raise it where `limit_varies`. These same rules brief the model, and check its reply, an edit and each send.
 """
 
-import itertools
 import re
 from typing import Self
 
@@ -12,10 +11,12 @@ from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.kinds import channel_class
 from newsposts_dagster.content.article import LONGEST_ARTICLE, article_faults
 from newsposts_dagster.content.draft import Draft, StoredRules
-from newsposts_dagster.core.text import UNPRINTABLE
+from newsposts_dagster.core.text import UNPRINTABLE, without_spare_signs
 from newsposts_dagster.rules.links import links_to
+from newsposts_dagster.rules.post_layout import DEFAULT_TEMPLATE, fields_in, lay_out
 
 _HASHTAG = re.compile(r"(?<!\S)#(\w*[^\W\d]\w*)")
+_LINK_MARK = "\0"  # stands for the link while the words around it are changed
 
 
 class TextRules(StoredRules):
@@ -30,6 +31,7 @@ class TextRules(StoredRules):
             limit=limit if platform.limit_varies else min(limit, platform.limit),
             article=article,
             include_link=channel.include_link,
+            link_in=channel.link_place,
             tone=channel.tone,
             language=channel.language,
             hashtags=tuple(channel.hashtags) if isinstance(channel.hashtags, list) else (),
@@ -52,25 +54,46 @@ class TextRules(StoredRules):
     def length(self, text: str) -> int:
         return self.platform.length(text)
 
+    def fits(self, text: str) -> bool:
+        return not self._length_problems(text)
+
+    def writes_link(self, link: str) -> bool:
+        """Whether the text holds the link. One that would take half of the post goes in the card, if there is one."""
+        crowds_out_words = self.platform.card_holds_link and self.length(link) > self.platform.limit / 2
+        return bool(self.include_link and link) and self.link_in == "text" and not crowds_out_words
+
     def finish(self, body: str, link: str) -> str:
         """The whole post: the drafter's words, then the channel's hashtags and the link."""
-        used = {tag.casefold() for tag in _HASHTAG.findall(body)}
-        tags = [f"#{tag}" for tag in self.hashtags if tag.casefold() not in used]
-        return " ".join([body, *tags, *([link] if self.include_link and link else [])])
+        return " ".join([body, *self._missing_hashtags(body), *([link] if self.writes_link(link) else [])])
 
-    def without_spare_hashtags(self, words: str) -> str:
-        """For a source's own words: each hashtag past the limit loses its #."""
-        if (most := self.max_hashtags) is None:
-            return words
-        seen = itertools.count()
-        return _HASHTAG.sub(lambda tag: tag[0] if next(seen) < most else tag[1], words)
+    def laid_out(self, template: str | None, title: str, lead: str, link: str) -> str:
+        """The whole post, from a source's own words. Any rule that they break, other than length, is cured."""
+        template = template or DEFAULT_TEMPLATE
+        if "title" not in fields_in(template):
+            title, lead = "", lead or title
+        values = {"title": title, "lead": lead, "hashtags": "", "link": _LINK_MARK if self.writes_link(link) else ""}
+        tags = self._missing_hashtags(lay_out(template, values))
+        text = lay_out(template, values | {"hashtags": " ".join(tags)})
+        if self.max_hashtags is not None:
+            text = without_spare_signs(text, _HASHTAG, self.max_hashtags)
+        return self.platform.cured(text).replace(_LINK_MARK, link)
+
+    def _missing_hashtags(self, text: str) -> list[str]:
+        used = {tag.casefold() for tag in _HASHTAG.findall(text)}
+        return [f"#{tag}" for tag in self.hashtags if tag.casefold() not in used]
+
+    def _length_problems(self, text: str) -> list[str]:
+        size = len(text.encode(errors="replace"))
+        measures = (size, "bytes", self.platform.most_bytes), (self.length(text), self.unit, self.limit)
+        return [
+            f"too long: {has} {unit}, and the limit is {most}" for has, unit, most in measures if most and has > most
+        ]
 
     def text_problems(self, text: str) -> list[str]:
         problems = article_faults(text) if self.article else self.platform.faults(text)
         if not text.strip():
             problems.append("the text is empty")
-        if (length := self.length(text)) > self.limit:
-            problems.append(f"too long: {length} {self.unit}, and the limit is {self.limit}")
+        problems += self._length_problems(text)
         if found := UNPRINTABLE.search(text.replace("\r\n", "\n")):
             problems.append(f"holds the invalid character U+{ord(found[0]):04X}")
         if self.max_hashtags is not None and (tags := len(_HASHTAG.findall(text))) > self.max_hashtags:
@@ -79,7 +102,7 @@ class TextRules(StoredRules):
 
     def link_problems(self, text: str, link: str) -> list[str]:
         """A clip, or an article that a person wrote, has no source link to lack."""
-        return [f"lacks the source link {link}"] if self.include_link and link and not links_to(text, link) else []
+        return [f"lacks the source link {link}"] if self.writes_link(link) and not links_to(text, link) else []
 
     def problems(self, text: str, link: str) -> list[str]:
         """Every reason to refuse this as the whole post."""

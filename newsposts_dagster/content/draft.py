@@ -9,6 +9,7 @@ from newsposts_dagster.content.article import Article, article_faults, markup_in
 from newsposts_dagster.content.media import Media
 from newsposts_dagster.core.text import shorten
 from newsposts_dagster.rules.finding import Finding
+from newsposts_dagster.rules.links import links_to
 from newsposts_dagster.rules.links_and_mentions import find_links_and_mentions
 from newsposts_dagster.rules.passages import is_in_source
 
@@ -17,6 +18,7 @@ HEADLINE = "headline"
 HUMAN = "human"
 
 DraftKind = Literal["post", "article", "clip"]
+LinkPlace = Literal["text", "card"]
 
 
 class StoredRules(BaseModel):
@@ -31,6 +33,7 @@ class StoredRules(BaseModel):
     limit: int
     article: bool = False
     include_link: bool = False
+    link_in: LinkPlace = "text"
     tone: str | None = None
     language: str | None = None
     hashtags: tuple[str, ...] = ()
@@ -88,6 +91,12 @@ class Draft(BaseModel):
     @property
     def article(self) -> Article | None:
         return parse_article(self.text) if self.kind == "article" else None
+
+    @property
+    def link_is_only_in_card(self) -> bool:
+        return (
+            self.kind == "post" and self.rules.include_link and bool(self.link) and not links_to(self.text, self.link)
+        )
 
     @property
     def remarks(self) -> list[str]:

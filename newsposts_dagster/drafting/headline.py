@@ -1,50 +1,54 @@
-"""The drafter that needs no model: title, lead sentence and link, fitted to the channel."""
+"""The drafter that needs no model: title, lead and link, laid out by the channel's template and fitted to it."""
 
-import re
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
 
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.drafts import make_draft
 from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.content.draft import HEADLINE, Draft
 from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.drafting.post_words import words_of_story
 from newsposts_dagster.drafting.story import Story
-from newsposts_dagster.rules.links import find_links
-
-# A full stop after an initial or a title such as "Dr." does not end the sentence.
-_SENTENCE_END = re.compile(
-    r"(?<!\b[A-Z])(?<!\b(?:Mr|Ms|Dr|St|Jr|No|vs|Mt|Lt))(?<!\b(?:Mrs|Inc|Ltd|Gov|Sen|Rep|Gen|Col|Jan|Feb|Aug|Oct|Nov|Dec))"
-    r"(?<!\b(?:Prof|Corp|Sept))(?<!\.)[.!?][\"”’']?(?=\s+[^a-z]|$)|[。！？]"
-)
+from newsposts_dagster.rules.leads import Surroundings, leads, paragraphs_of
+from newsposts_dagster.rules.sentences import Stop, cuts, stops, unspaced_cuts
 
 
 def lead_sentence(title: str, text: str) -> str | None:
-    end = _SENTENCE_END.search(text)
-    lead = text[: end.end()] if end else ""
-    repeats_title = lead.casefold().startswith(title.casefold().rstrip(".…"))
-    return lead if lead and not repeats_title and not find_links(lead) else None
-
-
-def _bodies(story: Story) -> Iterator[str]:
-    """From the fullest to the shortest."""
-    title = story.title or story.link
-    if story.clip and story.summary:
-        yield f"{title}\n\n{story.summary}"
-    if lead := lead_sentence(story.title, story.summary):
-        yield f"{title}\n\n{lead}"
-    yield title
-    breaks = [match.start() for match in re.finditer(r"\s+|(?<=[\u2e80-\ud7af])", title)]
-    for end in [*reversed(breaks), *range(breaks[0] if breaks else len(title), 0, -1)]:
-        yield title[:end].rstrip(" ,;:–—-") + "…"
+    """From plain text."""
+    return next(iter(leads(title, paragraphs_of(text, "", Surroundings(title)))), None)
 
 
 def headline_draft(story: Story, channel: Channel, notes: Sequence[str] = ()) -> Draft:
-    rules = TextRules.of(channel)
-    problems: list[str] = []
-    for body in _bodies(story):
-        text = rules.finish(rules.without_spare_hashtags(body), story.link)
-        if not (problems := rules.problems(text, story.link)):
-            return make_draft(
-                channel, text, link=story.link, source_text=story.source_text, drafter=HEADLINE, notes=notes
-            )
-    raise Refused(f"no part of the headline fits ({'; '.join(problems)})")
+    rules, words = TextRules.of(channel), words_of_story(story)
+
+    def post(title: str, lead: str = "") -> str:
+        return rules.laid_out(channel.template, title, lead, story.link)
+
+    choices = (story.summary, *words.leads) if story.clip and story.summary else words.leads
+    with_lead = filter(rules.fits, (post(words.title, lead) for lead in choices))
+    whole = filter(rules.fits, map(post, words.titles))
+    text = next(with_lead, None) or next(whole, None)
+    if text is None:
+        text = post(_shortened(words.title, lambda title: rules.fits(post(title))))
+        notes = [*notes, "the headline is too long for this channel, so its end is left out"]
+    # The feed's title, the entry's full text and the template are sources too.
+    source_text = "\n\n".join([story.source_text, words.titles[0], words.lead, channel.template or ""])
+    return make_draft(channel, text, link=story.link, source_text=source_text, drafter=HEADLINE, notes=notes)
+
+
+def _shortened(title: str, fits: Callable[[str], bool]) -> str:
+    """At the end of a sentence, or else of a word, unless that would lose half of what fits."""
+
+    def longest(ends: Sequence[int], ending: str) -> str:
+        def cut(end: int) -> str:
+            return title[:end].rstrip(" ,;:–—-、，：；([“„«|") + ending
+
+        fitting = ends[: bisect_left(ends, True, key=lambda end: not fits(cut(end)))]
+        return next((cut(end) for end in reversed(fitting) if cut(end) != ending and fits(cut(end))), "")
+
+    sentences = [end for end, stop in stops(title) if stop is Stop.SURE]
+    choices = longest(sentences, ""), longest(cuts(title), "…"), longest(unspaced_cuts(title), "…")
+    if not (most := max(map(len, choices))):
+        raise Refused("not even the first word of the headline fits")
+    return next(choice for choice in choices if len(choice) > most / 2)

@@ -16,6 +16,7 @@ from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import Drafted, SourcePage, Story
 from newsposts_dagster.rules.identity import link_keys
 from newsposts_dagster.rules.links import absolute, canonical_url, clean_link, hash_of
+from newsposts_dagster.store.entry_texts import text_of
 from newsposts_dagster.store.item_keys import holder
 from newsposts_dagster.store.items import Item, select_items
 from newsposts_dagster.store.revisions import Revision, load_revision
@@ -63,12 +64,13 @@ def _of_item(db: Db, settings: DraftingSettings, item: Item) -> Comparison:
     drafted = db.first(int, "SELECT max(id) FROM revisions WHERE item_hash = %s AND origin = 'draft'", [item.item_hash])
     stored, current = (load_revision(db, each) if each else None for each in (drafted, item.revision_id))
     channels = channels_of(db, settings, item.item_hash) or settings.story_channels
+    entry = text_of(db, item.item_hash, item.title, item.summary)
     if stored:  # the text that was drafted from then, so that only the prompt and the model differ
         page = SourcePage(text=stored.source_text.removeprefix(item.title).strip())
-        story = Story(item.item_hash, item.title, "", item.link, channels, page=page)
+        story = Story(item.item_hash, item.title, "", item.link, channels, page=page, entry=entry)
     else:
         own_host = settings.own_host(item.source)
-        story = Story(item.item_hash, item.title, item.summary, item.link, channels, own_host=own_host)
+        story = Story(item.item_hash, item.title, item.summary, item.link, channels, own_host=own_host, entry=entry)
     outcome = item.status + (f" ({item.reason})" if item.reason else "")
     return Comparison(story, outcome, stored, current)
 

@@ -23,6 +23,7 @@ from newsposts_dagster.rules.workload import ReviewRules
 from newsposts_dagster.store import items
 from newsposts_dagster.store.clips import load_clip
 from newsposts_dagster.store.crashes import CrashGuard
+from newsposts_dagster.store.entry_texts import text_of
 from newsposts_dagster.store.item_reasons import Reason, ReasonCode
 from newsposts_dagster.store.items import Item
 from newsposts_dagster.store.media import store_image
@@ -140,7 +141,8 @@ def _story(db: Db, settings: DraftingSettings, item: Item) -> Story:
     channels = {name: c for name, c in channels_of(db, settings, item.item_hash).items() if name not in taken}
     own_host = _submitted_host(db, item) or settings.own_host(item.source)
     clip = load_clip(db, item.item_hash) if item.kind == "clip" else None
-    return Story(item.item_hash, item.title, item.summary, item.link, channels, note, own_host, clip=clip)
+    entry = text_of(db, item.item_hash, item.title, item.summary)
+    return Story(item.item_hash, item.title, item.summary, item.link, channels, note, own_host, clip=clip, entry=entry)
 
 
 def _submitted_host(db: Db, item: Item) -> str | None:

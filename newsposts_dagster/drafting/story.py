@@ -11,7 +11,9 @@ from newsposts_dagster.content.clip import Clip
 from newsposts_dagster.content.draft import Draft, LinkPreview
 from newsposts_dagster.content.images import Image
 from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.rules.link_encoding import encoded
 from newsposts_dagster.rules.links import with_parameters
+from newsposts_dagster.store.entry_texts import StoredText
 
 if TYPE_CHECKING:
     from newsposts_dagster.drafting.articles.existing_titles import ExistingTitles
@@ -80,6 +82,7 @@ class Story:
     no_article: Mapping[str, str] = field(default_factory=dict)  # why each article channel was taken out of `channels`
     approved_articles: Mapping[str, Draft] = field(default_factory=dict)  # approved earlier, by channel
     links: Mapping[str, str] = field(default_factory=dict)  # the channels that link to our article instead
+    entry: StoredText | None = None  # the feed's own text; None if a person gave the title and summary
 
     @property
     def article_channels(self) -> dict[str, Channel]:
@@ -112,9 +115,9 @@ class Story:
         """The link as this channel posts it."""
         link = self.links.get(name, self.link)
         if not link or not (utm := self.channels[name].utm):
-            return link
+            return encoded(link)
         own = {} if utm is True else {f"utm_{key.removeprefix('utm_')}": value for key, value in utm.items()}
-        return with_parameters(link, {"utm_source": name, "utm_medium": "social"} | own)
+        return encoded(with_parameters(link, {"utm_source": name, "utm_medium": "social"} | own))
 
 
 @dataclass

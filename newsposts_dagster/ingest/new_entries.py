@@ -13,6 +13,7 @@ from newsposts_dagster.ingest.identity.item_updates import has_own_summaries
 from newsposts_dagster.ingest.sources.base import Source
 from newsposts_dagster.rules.identity import respelled, words_of
 from newsposts_dagster.store.entries import add_polled, add_reworded, update_engagement
+from newsposts_dagster.store.entry_texts import add_texts
 
 
 @dataclass(frozen=True)
@@ -72,9 +73,13 @@ def add_entries(db: Db, run: Run, documents: Sequence[Document]) -> Counter[str]
     if figures := {key: e.engagement for key, (_, _, e, _) in known.items() if e.engagement is not None}:
         update_engagement(db, figures)
 
+    texts = []
+
     def rows() -> Iterator[tuple[object, ...]]:
         for key, (name, d, e, shares_link) in new.items():
             baseline = d.picks is not None and name not in met and (e.canonical_url, e.title) not in d.picks
+            if not baseline:
+                texts.append((key, e.text))
             words = name, d.keyed_as, e.guid, e.link, e.canonical_url, e.title, e.summary
             yield (
                 key,
@@ -90,6 +95,7 @@ def add_entries(db: Db, run: Run, documents: Sequence[Document]) -> Counter[str]
             )
 
     add_polled(db, rows())
+    add_texts(db, texts)
     if unresolved := [key for key, (_, _, e, _) in new.items() if e.unresolved]:
         db.execute(_QUEUE_UNRESOLVED, [_array(unresolved)])
     return Counter(name for name, _, _, _ in new.values())
@@ -105,11 +111,12 @@ def add_rewordings(db: Db, run: Run, documents: Sequence[Document]) -> None:
         source, entry = entries[key]
         summary = (has_own_summaries(source) and entry.summary) or last_summary
         unchanged = (entry.title, summary) == (last_title, last_summary)
-        stories[source.label, item_hash].append((entry_id, summary, unchanged))
+        stories[source.label, item_hash].append((entry_id, summary, entry, unchanged))
     for listed in stories.values():
         if not any(unchanged for *_, unchanged in listed):  # a document may list one story twice
-            entry_id, summary, _ = max(listed)
-            add_reworded(db, entry_id, summary, run.partition)
+            entry_id, summary, entry, _ = max(listed, key=lambda each: each[0])
+            key = add_reworded(db, entry_id, summary, run.partition)
+            add_texts(db, [(key, entry.text)] if summary == entry.summary else [])
 
 
 def _shared_pages(entries: Sequence[Entry]) -> set[str]:

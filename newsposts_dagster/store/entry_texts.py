@@ -32,8 +32,9 @@ def add_texts(db: Db, texts: Iterable[tuple[bytes, EntryText]]) -> None:
     query = "COPY entry_texts (fingerprint, description, content, feed_title) FROM STDIN (FORMAT BINARY)"
     with db.cursor().copy(query) as copy:
         copy.set_types(["bytea", "text", "text", "text"])
-        for fingerprint, text in texts:
-            copy.write_row((fingerprint, *map(_storable, text)))
+        for fingerprint, (description, content, feed_title) in texts:
+            kept = description, "" if content == description else content, feed_title
+            copy.write_row((fingerprint, *map(_storable, kept)))
 
 
 def text_of(db: Db, item_hash: str, title: str, summary: str) -> StoredText | None:

@@ -36,9 +36,9 @@ def test_an_accidental_mention_is_noted():
     assert draft("New @scope rule ships").notes == ("this would notify the account @scope",)
 
 
-@given(st.text("ab 語👩.", min_size=1, max_size=200).filter(str.strip), st.integers(26, 120))
-def test_a_headline_draft_always_fits_and_keeps_its_link(title, limit):
-    text = draft(title.strip(), "A lead sentence.", max_length=limit).text
+@given(st.lists(st.text("ab語👩.", min_size=1, max_size=8), min_size=1, max_size=40), st.integers(33, 120))
+def test_a_headline_draft_always_fits_and_keeps_its_link(words, limit):
+    text = draft(" ".join(words), "A lead sentence.", max_length=limit).text
     assert Mastodon.length(text) <= limit
     assert text.endswith(f" {LONG_LINK}")
 

@@ -26,6 +26,7 @@ from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.content.media import Media
 from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.settings import ServiceUrl
+from newsposts_dagster.core.text import without_spare_signs
 
 MOST_HASHTAGS = 30
 MOST_MENTIONS = 20
@@ -69,6 +70,10 @@ class Instagram(GraphChannel):
     def faults(cls, text: str) -> list[str]:
         found = ("hashtags", _HASHTAG.findall(text), MOST_HASHTAGS), ("mentions", cls.mentions(text), MOST_MENTIONS)
         return [f"has {len(each)} {what}, and the limit is {most}" for what, each, most in found if len(each) > most]
+
+    @classmethod
+    def cured(cls, text: str) -> str:
+        return without_spare_signs(without_spare_signs(text, _HASHTAG, MOST_HASHTAGS), _MENTION, MOST_MENTIONS)
 
     @classmethod
     def mentions(cls, text: str) -> list[str]:

@@ -64,7 +64,7 @@ def edit_dialog(review: Review, about: str) -> Block:
     blocks = [_title(review)]
     for number, (name, draft) in enumerate(review.drafts.items()):
         rules, boxes = TextRules.of_draft(draft), text_boxes(number, draft)
-        keep = " Keep the link." if rules.include_link else ""
+        keep = " Keep the link." if rules.writes_link(draft.link) else ""
         hint = f"{rules.length(draft.text)} of {rules.limit} {rules.unit} before your changes.{keep}"
         for at, (field, text) in enumerate(boxes.items(), 1):
             label = f"{name}, part {at} of {len(boxes)}" if len(boxes) > 1 else name

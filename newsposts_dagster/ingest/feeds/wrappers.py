@@ -11,6 +11,7 @@ from urllib.parse import parse_qs, urlsplit
 from newsposts_dagster.core.clock import now, retry_after
 from newsposts_dagster.ingest.entry import Entry
 from newsposts_dagster.rules.links import absolute, canonical_url, with_parameters
+from newsposts_dagster.store.entry_texts import EntryText
 
 if TYPE_CHECKING:
     from newsposts_dagster.clients.http.fetch import Fetcher, Page
@@ -66,8 +67,8 @@ def _without_publisher(entry: Entry) -> Entry:
     headline, _, publisher = entry.title.rpartition(" - ")
     if not headline:
         return entry
-    summary = "" if entry.summary.startswith(headline) else entry.summary
-    return replace(entry, title=headline, summary=summary, author=entry.author or publisher)
+    summary, text = ("", EntryText()) if entry.summary.startswith(headline) else (entry.summary, entry.text)
+    return replace(entry, title=headline, summary=summary, text=text, author=entry.author or publisher)
 
 
 def _article_id(link: str) -> str | None:

@@ -38,7 +38,6 @@ from newsposts_dagster.core.text import explain
 
 log = logging.getLogger(__name__)
 
-MOST_BYTES = 3000
 COUNTS = {"likes": "likeCount", "reposts": "repostCount", "replies": "replyCount", "quotes": "quoteCount"}
 
 
@@ -48,7 +47,9 @@ class Bluesky(Channel):
     password: Secret = Field(description="An app password.")
 
     limit = 300
+    most_bytes = 3000
     shows_card = True
+    card_holds_link = True
     cannot_correct = (
         "Bluesky has no editing: its apps can go on showing the first text of a rewritten record; retract the post"
     )
@@ -58,11 +59,6 @@ class Bluesky(Channel):
     @classmethod
     def length(cls, text: str) -> int:
         return graphemes(text)
-
-    @classmethod
-    def faults(cls, text: str) -> list[str]:
-        size = len(text.encode(errors="replace"))
-        return [f"too long: {size} bytes, and the limit is {MOST_BYTES}"] if size > MOST_BYTES else []
 
     @property
     def destination(self) -> str:

@@ -38,6 +38,7 @@ from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.content.media import Media
 from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.settings import ServiceUrl
+from newsposts_dagster.rules.links import links_to
 
 BAD_LINK = 1609005
 LONGEST_TITLE = 255
@@ -56,6 +57,7 @@ class Facebook(GraphChannel):
     consent_path = "dialog/oauth"
     takes = frozenset({"post", "video"})
     limit = 63_206
+    card_holds_link = True
     cannot_correct = None
     cannot_retract = None
     cannot_read = None
@@ -267,15 +269,19 @@ def _posted(found: dict[str, Any]) -> Posted:
 
 
 def _has_text(found: dict[str, Any], draft: Draft) -> bool:
-    """The text holds the link, which a preview may rewrite. Clips can share a text, so the title counts too."""
+    """Clips can share a text, so the title counts too."""
     approved = {_text_field(draft): draft.text} | ({"title": draft.media.title} if draft.media else {})
     return all(plain(found.get(field) or "") == plain(text) for field, text in approved.items())
 
 
 def _compare(found: dict[str, Any], draft: Draft) -> Candidate:
+    shown = dig(found, "attachments", "data", 0, "unshimmed_url")
     if _has_text(found, draft):
+        # A preview may rewrite its link, so another link there proves nothing either way.
+        if draft.link_is_only_in_card and not links_to(str(shown), draft.link):
+            return Candidate(_posted(found), False, f"post {found['id']} has the same words, but not the same link")
         doubt = f"Facebook could not process video {found['id']}" if has_failed(found) else why_unpublished(found)
         return Candidate(_posted(found), doubt is None, doubt)
-    alike = dig(found, "attachments", "data", 0, "unshimmed_url") == draft.link
+    alike = shown == draft.link
     doubt = f"post {found['id']} has the same link, but not the same text"
     return Candidate(_posted(found), False, doubt if alike else None)

@@ -56,6 +56,7 @@ class LinkedIn(OAuthChannel):
     consent_path = "oauth/v2/authorization"
     limit = 3000
     shows_card = True
+    card_holds_link = True
     largest_image = 5_000_000
     cannot_correct = None
     cannot_retract = None
@@ -334,6 +335,8 @@ def _compare(found: dict[str, Any], draft: Draft) -> Candidate:
         return Candidate(
             _posted(found), False, f"post {found['id']} has the same words, but a short link and no preview"
         )
+    if same_words and source is None and draft.link_is_only_in_card:
+        return Candidate(_posted(found), False, f"post {found['id']} has the same words, but no link")
     if same_words and source in (None, draft.link):
         live = state in ("PUBLISHED", "PUBLISHED_EDITED")
         return Candidate(_posted(found), live, None if live else f"LinkedIn has it as {found['id']}, but in {state}")

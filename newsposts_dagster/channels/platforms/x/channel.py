@@ -70,6 +70,10 @@ class X(OAuthChannel):
         return [f"has {len(tags)} cashtags ({', '.join(tags)}), and X allows one"] if len(tags) > 1 else []
 
     @classmethod
+    def cured(cls, text: str) -> str:
+        return length.with_one_cashtag(text)
+
+    @classmethod
     def mentions(cls, text: str) -> list[str]:
         return length.mentions(text)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import regex
 
+from newsposts_dagster.core.text import without_spare_signs
 from newsposts_dagster.rules.links_and_mentions import top_level_domains
 
 LINK_WEIGHT = 23
@@ -75,6 +76,10 @@ def weight(text: str) -> int:
 
 def mentions(text: str) -> list[str]:
     return _MENTION.findall(" ".join(_between_links(text)))
+
+
+def with_one_cashtag(text: str) -> str:
+    return without_spare_signs(text, _CASHTAG, 1)
 
 
 def cashtags(text: str) -> list[str]:

@@ -63,6 +63,10 @@ class YouTube(OAuthChannel):
     def faults(cls, text: str) -> list[str]:
         return ["holds < or >, which YouTube refuses"] if "<" in text or ">" in text else []
 
+    @classmethod
+    def cured(cls, text: str) -> str:
+        return text.replace("<", "＜").replace(">", "＞")
+
     def file_faults(self, media: Media) -> list[str]:
         faults = [f"the title {fault}" for fault in self.faults(media.title)]
         if not media.title.strip():

@@ -1,0 +1,81 @@
+"""The title and the lead that a story gives to a post, whatever the channel."""
+
+import re
+from dataclasses import dataclass
+from urllib.parse import unquote, urlsplit
+
+from newsposts_dagster.core.text import one_line, shorten
+from newsposts_dagster.drafting.story import Story
+from newsposts_dagster.rules.leads import LONGEST_LEAD, Paragraph, Surroundings, leads, paragraphs_of, words
+from newsposts_dagster.rules.text_blocks import clean_text
+from newsposts_dagster.store.entry_texts import EntryText
+
+_NUMBERED = re.compile(r"\S*\d\S*")
+_VERSION_OR_DATE = re.compile(r"\d[.-]\d+[.-]\d|(?<![\w$€£.,])v?\d+\.\d+$|[#№]\d")
+_CUT_OFF = re.compile(r"\s*\[?(?:\.{3}|…)\]?$")
+
+
+@dataclass(frozen=True)
+class PostWords:
+    titles: tuple[str, ...]  # the fullest first; an untitled entry's text may be had in several lengths
+    leads: tuple[str, ...] = ()  # the best first
+
+    @property
+    def title(self) -> str:
+        return self.titles[-1]
+
+    @property
+    def lead(self) -> str:
+        return self.leads[0] if self.leads else ""
+
+
+def words_of_story(story: Story) -> PostWords:
+    stored = story.entry
+    # One line that was made from markup may run a caption into the text, so it gives no lead.
+    text = (stored.text or EntryText()) if stored else EntryText(story.summary)
+    title, feed_title = clean_text(story.title), clean_text(text.feed_title)
+    untitled = _is_start_of(story.title, story.summary)
+    about = (stored.author or "", feed_title, stored.other_summaries) if stored else ("", "", [])
+    paragraphs = paragraphs_of(
+        text.description, text.content, Surroundings("" if untitled else title, story.link, *about)
+    )
+    if untitled:
+        return PostWords(_lengths(paragraphs) or (clean_text(story.summary) or story.outlet,))
+    named = _named(title, feed_title, story) if _says_nothing(title) and not story.clip else title
+    return PostWords((named,), tuple(leads(title, paragraphs)))
+
+
+def _is_start_of(title: str, summary: str) -> bool:
+    """Ingest and some CMSs make a title from the start of an untitled entry's text."""
+    start = _CUT_OFF.sub("", title)
+    return bool(summary) and (not title or (start != title and summary.startswith(start)))
+
+
+def _lengths(paragraphs: list[Paragraph]) -> tuple[str, ...]:
+    """An untitled entry's text, by whole paragraphs and then by whole sentences."""
+    if not paragraphs:
+        return ()
+    texts = [paragraph.text for paragraph in paragraphs]
+    whole = ("\n\n".join(texts[:number]) for number in range(len(texts), 0, -1))
+    lengths = dict.fromkeys([*whole, *reversed(paragraphs[0].beginnings)])
+    *longer, shortest = lengths
+    return (*(text for text in longer if len(text) <= 2 * LONGEST_LEAD), shortest)
+
+
+def _says_nothing(title: str) -> bool:
+    """It is a version, a date or a number, with at most one word such as "Release"."""
+    rest = words(_NUMBERED.sub(lambda found: "" if found[0].isascii() or found[0][0] == "№" else found[0], title))
+    return not rest or (len(rest) == 1 and bool(_VERSION_OR_DATE.search(title)))
+
+
+def _named(title: str, feed_title: str, story: Story) -> str:
+    """With the name of the project, the feed or the site."""
+    _, project, *_ = [*unquote(urlsplit(story.link).path).strip("/").split("/"), ""]  # a forge's /owner/project
+    if project and re.search(rf"(?<![\w-]){re.escape(project)}(?![\w-])", f"{feed_title} {story.page.title}"):
+        if project not in title:
+            return f"{one_line(project)} {title}".strip()
+        return title
+    name = feed_title or story.outlet
+    if not title:
+        return shorten(story.page.title, 200) or name
+    return title if set(words(name.casefold())) & set(words(title.casefold())) else f"{name}: {title}"

@@ -1,0 +1,201 @@
+"""Chooses a post's lead from an entry's blocks. A missing lead is better than a broken one.
+
+Nothing here knows a phrase of any language: captions, bylines and footers are told by their markup, their shape, their
+links, and by recurring in the source's other entries.
+"""
+
+import functools
+import html
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from itertools import islice, pairwise
+
+import regex
+
+from newsposts_dagster.core.text import shorten
+from newsposts_dagster.rules.links import absolute, canonical_url, find_links
+from newsposts_dagster.rules.sentences import UNSPACED, Stop, ends_with_stop, is_closed, stops
+from newsposts_dagster.rules.text_blocks import Block, blocks_of
+
+LONGEST_LEAD = 500  # characters
+LONGEST_LINE = 2000  # characters that are searched for sentences
+LONGEST_CAPTION = 120  # characters
+LONGEST_BYLINE = 10  # words
+SHORTEST_STANDFIRST = 4  # words
+SHORT_SENTENCE = 5  # words; a shorter one takes the next along
+SHORTEST_PASSAGE = 5  # words
+RECURRING = 2  # other entries that hold the same sentence
+
+_WORD = regex.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+(?:['’]\w+)?")
+_IS_UNSPACED = regex.compile(f"[{UNSPACED}]")
+# Tags, Markdown, shortcodes, a template's fields, a misread character, and a name that would notify an account.
+_NOT_PROSE = regex.compile(r"</?\w[^<>]*>|\*\*|`|\]\(|^#+ |\[/\w+\]|\[\w+ \w+=|[{}\ufffd]|&#?\w+;|(?<!\w)@\w")
+_OMISSION = regex.compile(r"\.\.|…|\. \. ")
+_CREDIT = regex.compile(r"\W*(?:©|\w+(?: \w+)? ?[:：] ?\S+(?: \S+){0,5}$)")
+_BYLINE = regex.compile(r"\w+(?: \p{Ll}{1,3})? \p{Lu}[\w.'’-]* \p{Lu}[\w'’-]+(?:$|\s*[,|/(–—-]| \p{Ll}{1,3} \p{Lu})")
+_BRACKETED = regex.compile(r"[(\[（【].*[)\]）】]")
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What is known of an entry, beside its text."""
+
+    title: str = ""
+    link: str = ""
+    author: str = ""
+    feed_title: str = ""
+    other_summaries: Sequence[str] = ()
+
+    @functools.cached_property
+    def vocabulary(self) -> frozenset[str]:
+        return frozenset(_WORD.findall(" ".join(self.other_summaries)))
+
+    def is_own_page(self, href: str) -> bool:
+        url = absolute(href, self.link)
+        return bool(url and self.link) and canonical_url(url or "") == canonical_url(self.link)
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    """Of the story itself, without what a CMS has added to it."""
+
+    text: str
+    ends: tuple[int, ...]  # of its whole sentences
+
+    @property
+    def beginnings(self) -> list[str]:
+        return [self.text[:end] for end in self.ends]
+
+
+def words(text: str) -> list[str]:
+    return _WORD.findall(text)
+
+
+def _size(some: Sequence[str]) -> float:
+    """In words. One of Chinese or Japanese has about two characters."""
+    return sum(0.5 if _IS_UNSPACED.match(word) else 1 for word in some)
+
+
+def _letters(markup: str) -> str:
+    return regex.sub(r"\W+", "", html.unescape(regex.sub(r"<[^<>]*>", "", markup)))
+
+
+def repeats(title: str, lead: str) -> bool:
+    """The lead has a passage of the title, starts with all of it, or adds next to nothing."""
+    said, new = words(title.casefold()), words(lead.casefold())
+    shared = SequenceMatcher(None, said, new, autojunk=False).find_longest_match()
+    restates = shared.size == len(said) > 1 and shared.b == 0
+    adds_little = sum(word not in said for word in new) <= len(new) / 4
+    return restates or adds_little or _size(said[shared.a : shared.a + shared.size]) >= SHORTEST_PASSAGE
+
+
+def paragraphs_of(description: str, content: str, around: Surroundings) -> list[Paragraph]:
+    """The story's first paragraphs: the publisher's own summary, or the full text if that is only an excerpt of it."""
+    is_excerpt = bool(content) and _letters(description)[:60] in _letters(content)[:1000]
+    found = [] if is_excerpt else list(islice(_paragraphs(description, around), 10))
+    return found or list(islice(_paragraphs(content, around), 10))
+
+
+def leads(title: str, paragraphs: Sequence[Paragraph]) -> list[str]:
+    """The best first. Only the first paragraph can stand alone."""
+    usable = []
+    for lead in paragraphs[0].beginnings if paragraphs else ():
+        first = words(lead)[:1]
+        broken = not first or first[0].islower() or _NOT_PROSE.search(lead) or _OMISSION.search(lead)
+        if broken or len(lead) > LONGEST_LEAD or find_links(lead) or repeats(title, lead):
+            break
+        usable.append(lead)
+        if _size(words(lead)) >= SHORT_SENTENCE:
+            break
+    return [lead for lead in reversed(usable) if _size(words(lead)) > 1]
+
+
+def _paragraphs(markup: str, around: Surroundings) -> Iterator[Paragraph]:
+    blocks = blocks_of(markup)
+    vocabulary = around.vocabulary.union(*(words(block.text) for block in blocks))
+    lines = [(block, line) for block in blocks for line in _lines(block) if block.role != "furniture"]
+    breaks_are_meant = "<br" in markup.lower() or "&lt;br" in markup.lower()
+    for at, (block, line) in enumerate(lines):
+        if block.role in ("quote", "code"):  # what follows speaks of it
+            yield Paragraph(line, ())
+        if block.role != "paragraph" or _is_furniture(line, block, around):
+            continue
+        later = (each for each, text in lines[at + 1 :] if not _is_furniture(text, each, around))
+        following = next(later, None)
+        if following and around.title and _is_label(line, block, around):
+            continue
+        # A feed cuts its text only at the end, and plain text may be wrapped anywhere.
+        is_whole = following is not None and (following is not block or breaks_are_meant)
+        if paragraph := _paragraph(line, block, around, vocabulary, is_whole):
+            yield paragraph
+
+
+def _lines(block: Block) -> list[str]:
+    """Those that only go on with a sentence are joined."""
+    lines: list[str] = []
+    for line in block.lines:
+        if lines and not ends_with_stop(lines[-1]) and (line[0].islower() or lines[-1].endswith(",")):
+            lines[-1] += f" {line}"
+        else:
+            lines.append(line)
+    return [shorten(line, LONGEST_LINE) for line in lines]
+
+
+def _is_furniture(line: str, block: Block, around: Surroundings) -> bool:
+    is_short = len(line) <= LONGEST_CAPTION
+    linked = sum(len(link.text) for link in block.links if link.text in line)
+    return (
+        not words(line)
+        or words(line.casefold()) == words(around.title.casefold())
+        or (is_short and linked > 0.6 * len(line))
+        or (not any(stops(line)) and is_short and _is_addition(line, block, around))
+    )
+
+
+def _is_label(line: str, block: Block, around: Surroundings) -> bool:
+    """A caption, a byline, a date, a greeting or a note that stands before the story."""
+    said = words(line)
+    last_piece = line[max((end for end, _ in stops(line)), default=0) :].strip()
+    if block.aside or (block.beside_image and len(line) <= LONGEST_CAPTION and line == block.lines[0]):
+        return True
+    if _CREDIT.match(last_piece) and (last_piece != line or not ends_with_stop(line)):
+        return True
+    if _size(said) > LONGEST_BYLINE:
+        return False
+    only_names = not any(word.islower() for word in said[1:]) and line.lower() != line.upper()
+    if ends_with_stop(line):
+        return only_names
+    has_date = sum(map(str.isdecimal, said)) > 1
+    is_byline = bool(_BYLINE.match(line) or (around.author and around.author.casefold() in line.casefold()))
+    return only_names or has_date or is_byline or (_size(said) < SHORTEST_STANDFIRST and not line.endswith(":"))
+
+
+def _is_addition(piece: str, block: Block, around: Surroundings) -> bool:
+    """A CMS wrote it: it links to the story, quotes its title, or is in other entries too."""
+    if any(link.text in piece and around.is_own_page(link.href) for link in block.links):
+        return True
+    names_feed = bool(around.feed_title) and around.feed_title in piece
+    if around.title and around.title in piece[1:] and (names_feed or _size(words(around.title)) > 2):
+        return True
+    recurs = len(words(piece)) > 2 and sum(piece in other for other in around.other_summaries) >= RECURRING
+    return recurs or bool(_BRACKETED.fullmatch(piece))
+
+
+def _paragraph(
+    line: str, block: Block, around: Surroundings, vocabulary: frozenset[str], is_whole: bool
+) -> Paragraph | None:
+    found = dict(stops(line, vocabulary))
+    edges = [0, *(end for end, stop in found.items() if stop > Stop.DOUBTFUL), len(line)]
+    pieces = list(pairwise(edges))
+    for start, end in pieces:
+        if _is_addition(line[start:end].strip(), block, around):
+            if not start:
+                return None if len(pieces) == 1 or len(line) <= LONGEST_CAPTION else Paragraph(line, ())
+            line = line[:start]
+            break
+    ends = [end for end, stop in found.items() if stop is Stop.SURE and end < len(line)]
+    is_standfirst = is_whole and (line[-1].isalnum() or regex.match(r"[\p{M}\p{Pe}\p{Pf}%\"']", line[-1]))
+    if is_closed(line) and (ends_with_stop(line) or is_standfirst):
+        ends.append(len(line))
+    return Paragraph(line, tuple(ends))

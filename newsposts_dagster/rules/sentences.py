@@ -1,0 +1,91 @@
+"""Where sentences end, in any language. A stop that may belong to an abbreviation or an ordinal ends nothing."""
+
+from collections.abc import Collection, Iterator
+from enum import IntEnum
+
+import regex
+
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"  # scripts with no spaces in them
+LONGEST_ABBREVIATION = 5  # letters; one with a capital, such as "Messrs", may have two more
+
+_CLOSERS = r"""[\p{Pe}\p{Pf}\p{Pi}"']*"""
+_STOP = regex.compile(rf"(?P<mark>\p{{Sentence_Terminal}}++)(?P<closers>{_CLOSERS})")
+_ENDS_WITH_STOP = regex.compile(rf"(?<![.…]|\. )\p{{Sentence_Terminal}}[!?！？]*(?: [»›])?{_CLOSERS}$")
+_LAST_WORD = regex.compile(r"(?r)[\w.]*$")
+_NEXT_WORD = regex.compile(r"\s+\W*(\w*)")
+_CONSONANTS = regex.compile(r"[b-df-hj-np-tv-xz]{3}$")
+_OPENING = "([（「『《«"
+_CLOSING = ")]）」』》»"
+_OPENS_SINGLE = regex.compile(r"(?<!\w)['‘‚](?=\w)")
+_CLOSES_SINGLE = regex.compile(r"(?<=\S)['’‘](?!\w)")
+
+
+class Stop(IntEnum):
+    DOUBTFUL = 0  # "Det.", "3."
+    LIKELY = 1  # after a short word, which may yet be an abbreviation
+    SURE = 2
+
+
+def ends_with_stop(text: str) -> bool:
+    """An ellipsis is no stop."""
+    return bool(_ENDS_WITH_STOP.search(text))
+
+
+def is_closed(text: str) -> bool:
+    """No bracket or quotation is left open."""
+    return (
+        all(text.count(left) == text.count(right) for left, right in zip(_OPENING, _CLOSING, strict=True))
+        and sum(map(text.count, '"“”„')) % 2 == 0
+        and len(_OPENS_SINGLE.findall(text)) <= len(_CLOSES_SINGLE.findall(text))
+    )
+
+
+def stops(text: str, vocabulary: Collection[str] = ()) -> Iterator[tuple[int, Stop]]:
+    """Each place inside the text where a sentence may end.
+
+    `vocabulary` holds words as they are written nearby. A capital on one that is otherwise in lower case starts a
+    sentence.
+    """
+    for found in _STOP.finditer(text):
+        mark, end = found["mark"], found.end()
+        following = _NEXT_WORD.match(text, end)
+        if end == len(text) or ".." in mark or not is_closed(text[:end]):
+            continue
+        if not mark.isascii():
+            yield end, Stop.DOUBTFUL if found["closers"] else Stop.SURE  # 「…。」と述べた
+        elif following and not following[1][:1].islower():
+            word = _LAST_WORD.search(text, 0, found.start())
+            before, after = word[0] if word else "", following[1]
+            if mark == ".":
+                yield end, _full_stop(before, after, vocabulary)
+            else:  # “Why?” Lee asked, of Yahoo! Japan
+                yield end, Stop.DOUBTFUL if found["closers"] or (mark == "!" and before[:1].isupper()) else Stop.SURE
+
+
+def _full_stop(before: str, after: str, vocabulary: Collection[str]) -> Stop:
+    letters = len(regex.findall(r"\X", before))
+    starts_sentence = after[:1].isupper() and len(after) > 1 and after.lower() in vocabulary
+    if not before:  # a bracket, a quotation mark or a sign
+        return Stop.SURE
+    if regex.search(r"\p{Hangul}$", before):
+        return Stop.SURE
+    if "." in before or letters < 3 or (before.isdecimal() and letters < 4):
+        return Stop.DOUBTFUL
+    if before.istitle():
+        if letters > LONGEST_ABBREVIATION + 2 or (starts_sentence and letters > LONGEST_ABBREVIATION):
+            return Stop.SURE
+        return Stop.LIKELY if starts_sentence or letters > LONGEST_ABBREVIATION else Stop.DOUBTFUL
+    if starts_sentence or (letters > LONGEST_ABBREVIATION and not _CONSONANTS.search(before) and not after.isdecimal()):
+        return Stop.SURE
+    return Stop.LIKELY if letters > 3 else Stop.DOUBTFUL
+
+
+def cuts(text: str) -> list[int]:
+    """Where the text can be cut without cutting a word, or parting a number from what it counts."""
+    between = r"(?<=[^\s\d])\s|(?<=[、，。！？：；])"
+    return [found.start() for found in regex.finditer(between, text) if 0 < found.start() < len(text)]
+
+
+def unspaced_cuts(text: str) -> list[int]:
+    """Between the characters of a script that does not mark its words."""
+    return [found.end() for found in regex.finditer(rf"(?=[{UNSPACED}])\X(?=[{UNSPACED}])", text)]
