@@ -10,6 +10,7 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from newsposts_dagster.channels.kinds import channel_class
 from newsposts_dagster.core.errors import Refused
@@ -23,7 +24,8 @@ from newsposts_dagster.rules.links import clean_link
 from newsposts_dagster.rules.text_blocks import blocks_of
 from newsposts_dagster.store.entry_texts import MOST_MARKUP, EntryText, StoredText
 
-CHANNELS = {kind: channel_class(kind).model_construct(kind=kind) for kind in ("x", "bluesky", "linkedin")}
+ACCOUNTS: dict[str, dict[str, Any]] = {"x": {}, "bluesky": {}, "linkedin": {"author": "urn:li:organization:1"}}
+CHANNELS = {kind: channel_class(kind).model_construct(kind=kind, **keys) for kind, keys in ACCOUNTS.items()}
 PER_FILE = 100
 
 TASK = """# Judge drafts of social posts
