@@ -1,4 +1,4 @@
-"""Finds what a draft says and its source does not. It compares words, and knows nothing of what is true."""
+"""The exact checks: numbers, dates, names, quotes, links and mentions. Meaning is left to `drafting.verifier`."""
 
 from newsposts_dagster.rules.finding import Finding
 from newsposts_dagster.rules.grounding.check import check_grounding

@@ -8,20 +8,17 @@ from functools import lru_cache
 from newsposts_dagster.rules.finding import Finding, without_overlaps
 from newsposts_dagster.rules.grounding.addresses import check_addresses
 from newsposts_dagster.rules.grounding.dates import check_dates
-from newsposts_dagster.rules.grounding.language import ENGLISH, shared_language
+from newsposts_dagster.rules.grounding.language import ENGLISH, language_of, shared_language
 from newsposts_dagster.rules.grounding.names import check_names, check_swapped_names
-from newsposts_dagster.rules.grounding.negation import check_negation
-from newsposts_dagster.rules.grounding.numbers import check_numbers
-from newsposts_dagster.rules.grounding.opposites import check_opposites
+from newsposts_dagster.rules.grounding.numbers import check_magnitudes, check_numbers
+from newsposts_dagster.rules.grounding.translated_numbers import check_translated_numbers
 from newsposts_dagster.rules.grounding.quotes import check_quotes
-from newsposts_dagster.rules.grounding.splices import check_splices
-from newsposts_dagster.rules.grounding.support import check_serious_claims, check_support
 from newsposts_dagster.rules.grounding.words import Prose
 from newsposts_dagster.rules.links_and_mentions import blank
 
 _HASHTAG = re.compile(r"(?<![A-Za-z0-9&])[#＃]\d*[^\W\d]\w*")
 _LINE = re.compile(r"\S(?:.*\S)?")
-_ENGLISH_CHECKS = (check_dates, check_swapped_names, check_opposites, check_negation, check_serious_claims)
+_ENGLISH_CHECKS = (check_magnitudes, check_dates, check_swapped_names)
 
 _read_source = lru_cache(maxsize=8)(Prose)  # one source serves a draft for each channel
 
@@ -48,14 +45,11 @@ def check_grounding(claim: str, source: str, link: str | None = None) -> list[Fi
     draft = Prose(blank(prose, _copied_lines(prose, source, _hashtags(source))))
     if draft.words:
         story = _read_source(source)
-        language = shared_language(Prose(prose), story)
-        if language:
-            findings += check_quotes(draft, story)
-        findings += check_numbers(draft, story, english=language == ENGLISH)
-        if language == ENGLISH:
-            findings += [finding for check in _ENGLISH_CHECKS for finding in check(draft, story)]
-        if language:
+        if language := shared_language(Prose(prose), story):
+            findings += [*check_quotes(draft, story), *check_numbers(draft, story, english=language == ENGLISH)]
+            if language == ENGLISH:
+                findings += [finding for check in _ENGLISH_CHECKS for finding in check(draft, story)]
             findings += check_names(draft, story, language)
-        if language == ENGLISH:
-            findings += [*check_splices(draft, story), *check_support(draft, story)]
+        else:
+            findings += check_translated_numbers(draft, story, from_english=language_of(story) == ENGLISH)
     return without_overlaps(findings)

@@ -3,16 +3,17 @@
 import re
 from collections import Counter
 
-from newsposts_dagster.rules.grounding.words import FILLER_STEMS, UNSPACED, Prose
+from newsposts_dagster.rules.grounding.word_lists import FUNCTION_WORDS
+from newsposts_dagster.rules.grounding.words import COMMON_STEMS, UNSPACED, Prose
 
 ENGLISH = "en"
 GERMAN = "de"
 OTHER = "other"
 
-# Common words, folded. Those that English shares with a neighbour ("in", "was", "die", "a") are left out.
+# Common words, folded. Those that English shares with a neighbour ("in", "was", "to", "for") are left out.
 _MARKERS = {
-    ENGLISH: "the and of for with that from has have been are were after says said it its this at by to be not just "
-    "she his they their who which would could about than into over when what before you your our",
+    ENGLISH: "the and with that from has been were after says said its this not she his they their who which would "
+    "could about than into when what before you your our",
     GERMAN: "der das und ist nicht mit fur von den dem ein eine einen im auf zu zum zur wird werden sich nach bei aus",
     "fr": "le les des du et est une pour dans sur au aux avec qui pas ont sont de la en un",
     "es": "el los las del y una por para con que se ha han mas de la en un",
@@ -30,26 +31,29 @@ def _script(text: Prose) -> str:
     return max(found, key=found.__getitem__, default="latin")
 
 
-def _language(text: Prose) -> str | None:
+def language_of(text: Prose) -> str | None:
     """None where the text is too short to tell, or in a language that is not listed."""
     words = [word.folded for word in text.words[:300]]
     votes = {language: sum(word in markers for word in words) for language, markers in _MARKER_SETS.items()}
     best = max(votes, key=votes.__getitem__)
-    return best if votes[best] > len(words) / 25 else None
+    if votes[best] > len(words) / 40:
+        return best
+    shared = FUNCTION_WORDS.intersection(words)  # other languages have one or two of these, but not so densely
+    return ENGLISH if len(shared) >= max(2, len(words) / 4) else None
 
 
 def shared_language(draft: Prose, source: Prose) -> str | None:
     """The language of both, or None if they seem to differ."""
     if (script := _script(draft)) != _script(source):
         return None
-    ours, theirs = (_language(draft), _language(source)) if script == "latin" else (None, None)
+    ours, theirs = (language_of(draft), language_of(source)) if script == "latin" else (None, None)
     if ours and theirs:
         return ours if ours == theirs else None
     # Names survive translation, so only the other words show that two texts are in one language.
     plain = [word for word in draft.words if word.text.islower()] or draft.words
-    plain = [word for word in plain if word.is_content]
-    familiar = sum(word.stem in source.places or (theirs == ENGLISH and word.stem in FILLER_STEMS) for word in plain)
-    if len(plain) > 2 and familiar < len(plain) / 3:
+    plain = [word for word in plain if word.is_content and word.text.isalpha()]
+    familiar = sum(word.stem in source.places or (theirs == ENGLISH and word.stem in COMMON_STEMS) for word in plain)
+    if len(plain) > 1 and familiar < len(plain) / 3:
         return None
     unaccented = all(word.text.isascii() for word in (*draft.words, *source.words) if word.text.islower())
     return ours or theirs or (ENGLISH if script == "latin" and unaccented else OTHER)

@@ -7,8 +7,8 @@ from itertools import groupby, takewhile
 from newsposts_dagster.rules.finding import Finding
 from newsposts_dagster.rules.grounding.dates import is_date_word
 from newsposts_dagster.rules.grounding.language import ENGLISH, GERMAN
-from newsposts_dagster.rules.grounding.vocabulary import NOT_NAMES, PLACES, SHORT_NAMES, TITLES
-from newsposts_dagster.rules.grounding.words import FILLER_STEMS, Prose, Word, agreement, content, stem
+from newsposts_dagster.rules.grounding.word_lists import NOT_NAMES, PLACES, SHORT_NAMES, TITLES
+from newsposts_dagster.rules.grounding.words import COMMON_STEMS, Prose, Word, agreement, content, stem
 
 _PLACE_LINES = [(names.split(), parts.split()) for names, _, parts in (x.partition(":") for x in PLACES.splitlines())]
 _PLACES = {name: names + parts for names, parts in _PLACE_LINES for name in names}
@@ -121,7 +121,7 @@ def _is_aside(draft: Prose, word: Word, source: Prose) -> bool:
     """Whether it stands in a remark to the reader that takes nothing from the story, where jargon is at home."""
     near = [*draft.before(word, _LONGEST_TITLE)[::-1], word, *draft.after(word, _LONGEST_TITLE)]
     is_jargon = word.text.isupper() or _is_mixed_case(word)
-    return is_jargon and draft.addresses_reader(near) and (content(near) - FILLER_STEMS).isdisjoint(source.places)
+    return is_jargon and draft.addresses_reader(near) and (content(near) - COMMON_STEMS).isdisjoint(source.places)
 
 
 def _is_name(draft: Prose, word: Word, source: Prose, language: str) -> bool:
@@ -133,13 +133,13 @@ def _is_name(draft: Prose, word: Word, source: Prose, language: str) -> bool:
         return False
     if _is_mixed_case(word):
         return True
-    if word.text.isupper() and (len(word.text) > 5 or word.stem in FILLER_STEMS):  # shouting
+    if word.text.isupper() and (len(word.text) > 5 or word.stem in COMMON_STEMS):  # shouting
         return False
     titled = _in_title_case(draft, word)
     if not titled and not _opens(draft, word) and (language != GERMAN or word.text.isupper()):
         return True
     # Here the capital says nothing, so the word must stand in the place of one of the source's names.
-    if language != ENGLISH or word.stem in FILLER_STEMS or draft.text.startswith((",", "!", ":"), word.end):
+    if language != ENGLISH or word.stem in COMMON_STEMS or draft.text.startswith((",", "!", ":"), word.end):
         return False
     fit, rival = _rival(draft, word, source)
     if rival is None or rival.stem in draft.places or (_in_title_case(source, rival) and not _opens(source, rival)):

@@ -19,8 +19,9 @@ _NOT_AMOUNTS = re.compile(
     r"|(?i:\b\d\d?(?:st|nd|rd|th)[ -]century)"
     r"|(?i:\b(?:\d|two|three|four|five) (?=(?:key |quick |big )?(?:things|takeaways|points|reasons|facts)\b))"
 )
+_MAGNITUDES = {"hundreds": 1e2, "thousands": 1e3, "millions": 1e6, "billions": 1e9, "trillions": 1e12}
 _PLAIN_ROUNDING = 0.05  # the most that a fair rounding moves an amount
-_HEDGED_ROUNDING = 0.2
+HEDGED_ROUNDING = 0.2
 _NEIGHBOURS = 8
 _BETTER_FIT = 3  # words
 _MOST_RIVALS = 100  # a source with more amounts is a table, and is searched only for the amount itself
@@ -42,7 +43,7 @@ def _rounds(ours: Quantity, value: float, exact: float) -> bool:
         return is_measure and gap <= place / 2 and gap <= exact * _PLAIN_ROUNDING
     right_side = {"over": exact > value, "about": True}.get(ours.hedge, exact < value)
     reach = place * 5 if f"{value:e}".partition("e")[0].rstrip("0.").endswith("5") and value > 10 else place
-    return right_side and gap < reach and gap <= exact * _HEDGED_ROUNDING
+    return right_side and gap < reach and gap <= exact * HEDGED_ROUNDING
 
 
 def _same_amount(ours: Quantity, theirs: Quantity) -> bool:
@@ -89,7 +90,7 @@ def _misplaced(draft: Prose, source: Prose, ours: Quantity, matches: list[Quanti
     for other in stated:
         if other.unit != ours.unit or any(x.start < other.end and other.start < x.end for x in matches):
             continue
-        if ours.hedge and math.isclose(ours.values[0], other.values[0], rel_tol=_HEDGED_ROUNDING):
+        if ours.hedge and math.isclose(ours.values[0], other.values[0], rel_tol=HEDGED_ROUNDING):
             continue
         its = content(_counted(source, other, stated))
         exchanged = counted & its - theirs and any(
@@ -118,10 +119,24 @@ class _Amounts:
         return [x for at in places for _, x in self._sorted[max(0, at - _NEIGHBOURS) : at + _NEIGHBOURS]]
 
 
-def check_numbers(draft: Prose, source: Prose, english: bool) -> Iterator[Finding]:
+def known_amounts(source: Prose, english: bool) -> list[Quantity]:
+    """Those that it states or implies, and its months as numbers."""
     stated = quantities(source.text, english)
-    known = [*stated, *implied_quantities(source.text, stated)]
-    known += [Quantity((month,), word.start, word.end) for month, word in months(source)]
+    dates = (Quantity((month,), word.start, word.end) for month, word in months(source))
+    return [*stated, *implied_quantities(source.text, stated), *dates]
+
+
+def check_magnitudes(draft: Prose, source: Prose) -> Iterator[Finding]:
+    """A word such as "millions" needs that word in the source, or an amount of that size."""
+    for word in draft.words:
+        if (size := _MAGNITUDES.get(word.folded)) and f" {word.folded[:-1]}" not in source.phrase:
+            values = (value for amount in quantities(source.text, True) for value in amount.values)
+            if not any(size <= value < size * 1000 for value in values):
+                yield Finding(f'the source has no amount in the {word.folded}', word.start, word.end)
+
+
+def check_numbers(draft: Prose, source: Prose, english: bool) -> Iterator[Finding]:
+    stated, known = quantities(source.text, english), known_amounts(source, english)
     text = blank(draft.text, (match.span() for match in _NOT_AMOUNTS.finditer(draft.text)))
     amounts = quantities(text, english)
     starts = {amount.start for amount in amounts}

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import takewhile
 
-from newsposts_dagster.rules.grounding.vocabulary import ABBREVIATIONS, FILLER, FUNCTION_WORDS, IRREGULAR, SHORT_MONTHS
+from newsposts_dagster.rules.grounding.word_lists import ABBREVIATIONS, COMMON_WORDS, FUNCTION_WORDS, SHORT_MONTHS
 
 UNSPACED = "\u0e00-\u0eff\u2e80-\ud7af\uf900-\ufaff"  # scripts in which a space does not mark each word
 _LETTER = rf"(?:[^\W\d_{UNSPACED}]|[\u0300-\u036f])"
@@ -35,7 +35,7 @@ def stem(folded: str) -> str:
     """Enough for "approves", "approved" and "approving" to meet."""
     if not folded.isalpha() or folded in ("hundreds", "thousands", "millions", "billions", "news"):
         return folded
-    root = _ENDING.sub("", IRREGULAR.get(folded, folded))
+    root = _ENDING.sub("", folded)
     root = root[:-1] if len(root) > 3 and root[-1] in "ey" else root
     return root[:-1] if len(root) > 3 and root[-1] == root[-2] else root
 
@@ -44,7 +44,7 @@ def stems(words: str) -> frozenset[str]:
     return frozenset(map(stem, words.split()))
 
 
-FILLER_STEMS = stems(FILLER)
+COMMON_STEMS = stems(COMMON_WORDS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,10 +127,6 @@ class Prose:
     def after(self, word: Word, count: int) -> list[Word]:
         near = self.words[word.index + 1 : word.index + 1 + count]
         return [other for other in near if other.sentence == word.sentence]
-
-    def context(self, word: Word, reach: int = 7) -> set[str]:
-        """The stems of the content words around it."""
-        return content([*self.before(word, reach), *self.after(word, reach)]) - {word.stem}
 
     def addresses_reader(self, sentence: Sequence[Word]) -> bool:
         """Whether it is a question, or speaks to or for the reader, as a hook or a call to action does."""
