@@ -163,7 +163,7 @@ def test_a_declined_article_leaves_the_posts_linking_to_the_source(room, model):
 
 def test_an_outage_after_the_article_leaves_the_story_to_be_drafted_again(room, model):
     add_site(room, box=BOX)
-    model.script, model.chokes_on = [answer(), answer()], "social media"
+    model.script, model.chokes_on = [answer(), answer()], "social editor"
     room.site.publish(TITLE, SUMMARY)
     assert room.poll().outages
     model.chokes_on = None

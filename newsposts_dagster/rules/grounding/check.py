@@ -11,8 +11,8 @@ from newsposts_dagster.rules.grounding.dates import check_dates
 from newsposts_dagster.rules.grounding.language import ENGLISH, language_of, shared_language
 from newsposts_dagster.rules.grounding.names import check_names, check_swapped_names
 from newsposts_dagster.rules.grounding.numbers import check_magnitudes, check_numbers
-from newsposts_dagster.rules.grounding.translated_numbers import check_translated_numbers
 from newsposts_dagster.rules.grounding.quotes import check_quotes
+from newsposts_dagster.rules.grounding.translated_numbers import check_translated_numbers
 from newsposts_dagster.rules.grounding.words import Prose
 from newsposts_dagster.rules.links_and_mentions import blank
 

@@ -132,7 +132,7 @@ def check_magnitudes(draft: Prose, source: Prose) -> Iterator[Finding]:
         if (size := _MAGNITUDES.get(word.folded)) and f" {word.folded[:-1]}" not in source.phrase:
             values = (value for amount in quantities(source.text, True) for value in amount.values)
             if not any(size <= value < size * 1000 for value in values):
-                yield Finding(f'the source has no amount in the {word.folded}', word.start, word.end)
+                yield Finding(f"the source has no amount in the {word.folded}", word.start, word.end)
 
 
 def check_numbers(draft: Prose, source: Prose, english: bool) -> Iterator[Finding]:
