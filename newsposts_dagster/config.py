@@ -145,6 +145,23 @@ def _check_editors(file: SettingsFile, top: General, others: Mapping[str, Config
         seen += editors
 
 
+def _check_senior_for(file: SettingsFile, configs: Mapping[tuple[str, ...], Config]) -> None:
+    """A misspelt name would reserve nothing. An inherited one need only be known in some newsroom that inherits it."""
+    own = {place: {"sources": c.named_sources.keys(), "channels": c.channels.keys()} for place, c in configs.items()}
+    for place, config in configs.items():
+        rules, applies = config.review.senior_for, False
+        for key, known in own[place].items():
+            for name in getattr(rules, key):
+                sharing = [other for other, each in configs.items() if name in getattr(each.review.senior_for, key)]
+                if not any(name in own[other][key] for other in sharing):
+                    fault = f'no {key[:-1]} is named "{name}"; {suggest(name, known)}'
+                    raise file.fault((*place, "review", "senior_for", key), fault)
+                applies |= name in known
+        if config.channels and (applies or rules.words or rules.categories) and not config.with_role("senior"):
+            fault = "nobody could approve what this reserves; give an editor `role: senior`"
+            raise file.fault((*place, "review", "senior_for"), fault)
+
+
 def parse_config(content: bytes, variables: Mapping[str, str]) -> Config:
     """Raises `BadUsage`, with the line of each fault."""
     file = read_settings(CONFIG_FILE, content, variables)
@@ -152,6 +169,7 @@ def parse_config(content: bytes, variables: Mapping[str, str]) -> Config:
     if not sections:
         config = file.validate(Config, file.values)
         _check_editors(file, config, {}, ())
+        _check_senior_for(file, {(): config})
         return config
     written = {key: value for key, value in file.values.items() if key != "newsrooms"}
     inherited = {key: value for key, value in written.items() if key not in NOT_INHERITED}
@@ -170,6 +188,7 @@ def parse_config(content: bytes, variables: Mapping[str, str]) -> Config:
         others[name] = file.validate(Config, _merged(inherited | editors_of(name), own), ("newsrooms", name))
         others[name]._newsroom = name
     _check_editors(file, top, others, [name for name, own in sections.items() if own.get("editors") is not None])
+    _check_senior_for(file, {(): main} | {("newsrooms", name): config for name, config in others.items()})
     return main.model_copy(update={"newsrooms": others})
 
 

@@ -8,6 +8,7 @@ Every action is called as `action(db, config, actor, ...)`. It returns a typed r
     item_state.py      locks an item, and checks the version that the actor saw (with last_shown.py)
     decide.py          approve, reject, edit and approve; approve or reject a batch
     revise.py          edit, retitle, redraft, reopen
+    pass_on.py         hand a draft on to those who may approve it
     correct.py         correct, retract, cancel, reschedule
     resolve.py         settle a post that needs a person
     source_changes.py  answer a change at a story's source

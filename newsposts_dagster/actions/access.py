@@ -1,8 +1,12 @@
-"""Who may do what. Each action names the permission that it needs, and `authorise` alone grants or refuses it."""
+"""Who may do what. Each action names the permission that it needs, and `authorise` alone grants or refuses it.
+
+An action that lets words out also calls `require_need`, since only a senior may approve what is reserved.
+A config lists only the editors of its own newsroom, so anyone else is a stranger to it.
+"""
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -14,8 +18,11 @@ from newsposts_dagster.actions.refusals import Refusal, RefusalCode
 from newsposts_dagster.config import Config
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import NewspostsError, Refused
+from newsposts_dagster.core.general_settings import Editor
+from newsposts_dagster.core.roles import Role, reaches
 from newsposts_dagster.core.settings import suggest
 from newsposts_dagster.store.decisions import log_refusal
+from newsposts_dagster.store.needs import Need, load_needs, record_needs
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,7 +37,14 @@ class Permission(Enum):
     OPERATE = auto()  # look after the installation
 
 
-EDITORS_MAY = set(Permission) - {Permission.OPERATE}
+LOWEST_ROLE: dict[Permission, Role] = {
+    Permission.READ: "writer",
+    Permission.SUBMIT: "writer",
+    Permission.WRITE: "writer",
+    Permission.APPROVE: "editor",
+    Permission.STOP: "editor",
+    Permission.PAUSE: "editor",
+}
 # Whoever uses the command line holds the database's credentials, and may do these without naming an editor.
 OPERATORS_MAY = {Permission.SUBMIT, Permission.PAUSE, Permission.OPERATE}
 
@@ -40,27 +54,59 @@ class Actor:
     door: Literal["command line", "desk", "slack"]
     who: str | None  # an editor's name, or in Slack a member id
     name: str = ""  # for the record; set by `authorise`
+    role: Role | None = None  # likewise
 
 
 OPERATOR = Actor("command line", None)
 
 
-def editor_name(config: Config, actor: Actor) -> str | None:
+def listed_as(config: Config, actor: Actor) -> Editor | None:
     """None unless the actor is listed under `editors`."""
-    names = {editor.slack if actor.door == "slack" else editor.name: editor.name for editor in config.editors}
-    return names.get(actor.who) if actor.who else None
+    listed = {editor.slack if actor.door == "slack" else editor.name: editor for editor in config.editors}
+    return listed.get(actor.who) if actor.who else None
+
+
+def editor_name(config: Config, actor: Actor) -> str | None:
+    return editor.name if (editor := listed_as(config, actor)) else None
+
+
+def may(config: Config, actor: Actor, needs: Permission, need: Need | None = None) -> bool:
+    """For a door that chooses which buttons to offer. The action still decides."""
+    editor = listed_as(config, actor)
+    permitted = editor and needs in LOWEST_ROLE and reaches(editor.role, LOWEST_ROLE[needs])
+    return bool(editor and permitted and (need is None or reaches(editor.role, need.role)))
 
 
 def authorise(config: Config, actor: Actor, needs: Permission) -> Actor:
-    """The actor with their name, if they may do this."""
+    """The actor with their name and role, if they may do this."""
     if (actor.door, actor.who) == ("command line", None) and needs in OPERATORS_MAY:
         return replace(actor, name="the command line")
-    if not (name := editor_name(config, actor)):
+    if not (editor := listed_as(config, actor)):
         hint = suggest(actor.who or "", [editor.name for editor in config.editors])
         raise Refusal(RefusalCode.NOT_AN_EDITOR, who=actor.who, hint=hint)
-    if needs not in EDITORS_MAY:
+    if needs not in LOWEST_ROLE:
         raise Refusal(RefusalCode.NOT_PERMITTED)
-    return replace(actor, name=name)
+    if not may(config, actor, needs):
+        raise Refusal(RefusalCode.ONLY_A_WRITER, who=editor.name)
+    return replace(actor, name=editor.name, role=editor.role)
+
+
+def require_need(
+    db: Db,
+    config: Config,
+    actor: Actor,
+    revision_id: int,
+    channels: Collection[str],
+    code: RefusalCode = RefusalCode.NEEDS_SENIOR,
+) -> None:
+    """The actor may let this revision out on these channels, by the rules and the story as they are now."""
+    record_needs(db, config.review.senior_for, [revision_id])
+    need = load_needs(db, [revision_id])[revision_id]
+    if not may(config, actor, Permission.APPROVE, need.on(channels)):
+        seniors = " or ".join(editor.name for editor in config.with_role("senior")) or "nobody has that role"
+        free = ", ".join(name for name in channels if may(config, actor, Permission.APPROVE, need.on([name])))
+        instead = f". You can approve it for only {free}" if free and code is RefusalCode.NEEDS_SENIOR else ""
+        raise Refusal(code, why=need.on(channels).why, seniors=seniors, instead=instead)
 
 
 @contextmanager

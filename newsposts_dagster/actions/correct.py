@@ -5,7 +5,7 @@ The database applies a request at once to a post that has not left. The dispatch
 
 from datetime import datetime
 
-from newsposts_dagster.actions.access import Actor, Permission, action, record_refusal
+from newsposts_dagster.actions.access import Actor, Permission, action, record_refusal, require_need
 from newsposts_dagster.actions.item_state import checked_time, locked, post_as_seen, post_facts, posts_on
 from newsposts_dagster.actions.receipts import Done, Receipt
 from newsposts_dagster.actions.refusals import Refusal, RefusalCode
@@ -47,6 +47,7 @@ def correct(
         post = post_as_seen(db, item_hash, channel, seen_at)
         platform = _require_correctable(db, config, post)
         latest = latest_texts(db, [post.id])[post.id]
+        require_need(db, config, actor, latest.revision_id, [channel], RefusalCode.POST_NEEDS_SENIOR)
         knows_it = (
             latest.corrected_by in (None, actor.name) if revision_id is None else revision_id == latest.revision_id
         )
@@ -63,9 +64,18 @@ def correct(
             source_text=old.source_text,
             prompt_version=old.prompt_version,
             editor=actor.name,
+            role=actor.role,
         )
+        require_need(db, config, actor, new_id, [channel], RefusalCode.POST_NEEDS_SENIOR)
         decision_id = record_decision(
-            db, new_id, "approved", editor=actor.name, door=actor.door, channels=[channel], note="a correction"
+            db,
+            new_id,
+            "approved",
+            editor=actor.name,
+            role=actor.role,
+            door=actor.door,
+            channels=[channel],
+            note="a correction",
         )
         requests.add_correction(db, post, actor.name, decision_id)
     if post.platform_post_id:
@@ -165,7 +175,8 @@ def reschedule(
         post, time = post_as_seen(db, item_hash, channel, seen_at), checked_time(time)
         if post.state != "scheduled":
             raise Refusal(RefusalCode.NOT_SCHEDULED, **post_facts(post))
+        require_need(db, config, actor, post.revision_id, [channel], RefusalCode.POST_NEEDS_SENIOR)
         if post.doubted and post.attempt_deadline and channel in config.channels:  # wait for the first request
             time = max(time, post.attempt_deadline + config.channels[channel].settle)
-        posts.reschedule(db, post, actor.name, time, f"to {config.local(time)}")
+        posts.reschedule(db, post, actor.name, actor.role, time, f"to {config.local(time)}")
     return Receipt(Done.RESCHEDULED, post_facts(post) | {"time": config.local(time)})

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from newsposts_dagster.actions.access import Actor, Permission, action
+from newsposts_dagster.actions.access import Actor, Permission, action, require_need
 from newsposts_dagster.actions.item_state import ItemState, checked_note, checked_time, locked
 from newsposts_dagster.actions.last_shown import last_seen, taken_as_seen
 from newsposts_dagster.actions.refusals import Refusal, RefusalCode
@@ -107,7 +107,9 @@ def reject(
 ) -> Decision:
     with locked(db, item_hash) as item:
         revision_id = item.require_open(revision_id)
-        record_decision(db, revision_id, "rejected", editor=actor.name, door=actor.door, note=checked_note(note))
+        record_decision(
+            db, revision_id, "rejected", editor=actor.name, role=actor.role, door=actor.door, note=checked_note(note)
+        )
     return Decision(revision_id, {}, [])
 
 
@@ -128,6 +130,7 @@ def _record_approval(
             raise Refusal(RefusalCode.NO_SUCH_DRAFT, channel=name, hint=suggest(name, drafts))
     if not (chosen := [name for name in drafts if approval.covers(name)]):
         raise Refusal(RefusalCode.ALL_SKIPPED)
+    require_need(db, config, actor, revision_id, chosen)
     expires_at = item.fresh_from + config.max_age
     skipped = [] if approval.send_at else without_opening(db, config, item.item_hash, chosen, expires_at)
     if not (approved := {name: drafts[name] for name in chosen if name not in skipped}):
@@ -138,6 +141,7 @@ def _record_approval(
         revision_id,
         "approved",
         editor=actor.name,
+        role=actor.role,
         door=actor.door,
         channels=list(approved),
         send_at=checked_time(approval.send_at) if approval.send_at else None,

@@ -11,6 +11,7 @@ from newsposts_dagster.actions.refusals import Refusal, RefusalCode, fill
 class Done(Enum):
     """As with `RefusalCode`, the name is the code and the value is its sentence."""
 
+    PASSED = "Passed {story} on. It waits for {needed}."
     CORRECTED = "{Post} is corrected, and has not gone out."
     CORRECTED_BUT_STUCK = "{Post} is corrected, and will not go out until it is resolved."
     WILL_CORRECT = "{Post} will be corrected {soon}."

@@ -12,6 +12,10 @@ class RefusalCode(Enum):
 
     NOT_AN_EDITOR = '"{who}" is not an editor'
     NOT_PERMITTED = "only someone at the command line can do that"
+    ONLY_A_WRITER = "that takes an editor, and {who} is a writer, who can edit a draft and pass it on"
+    NEEDS_SENIOR = "{story} needs a senior ({seniors}), since {why}{instead}"
+    POST_NEEDS_SENIOR = "that takes a senior ({seniors}), since {why}; any editor can still stop or retract a post"
+    NO_SENIOR = "there is no senior to pass it to"
     DATABASE_RULE = "{rule}"  # a constraint or trigger, such as the hold on a copied database
     OTHER = "{why}"  # from a stage or a door, which wrote the sentence
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 import psycopg
 
-from newsposts_dagster.actions.access import Actor, Permission, action
+from newsposts_dagster.actions.access import Actor, Permission, action, require_need
 from newsposts_dagster.actions.item_state import locked, post_as_seen, post_facts
 from newsposts_dagster.actions.receipts import Done, Receipt
 from newsposts_dagster.actions.refusals import Refusal, RefusalCode
@@ -46,11 +46,12 @@ def resolve(
         if how == "drop":
             posts.drop(db, post, actor.name)
             return Receipt(Done.DROPPED, facts)
+        require_need(db, config, actor, post.revision_id, [channel], RefusalCode.POST_NEEDS_SENIOR)
         if channel not in config.channels:
             raise Refusal(RefusalCode.CHANNEL_REMOVED, **facts)
         if post.platform_post_id and not posts.is_gone(db, post):
             raise Refusal(RefusalCode.STILL_LIVE, id=post.platform_post_id, **facts)
         if post.doubted and not warned:
             raise Refusal(RefusalCode.MAY_DUPLICATE)
-        posts.resend(db, post, actor.name)
+        posts.resend(db, post, actor.name, actor.role)
         return Receipt(Done.RESENT_IN_DOUBT if post.doubted else Done.RESENT, facts)

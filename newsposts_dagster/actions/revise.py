@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Literal
 
-from newsposts_dagster.actions.access import Actor, Permission, action
+from newsposts_dagster.actions.access import Actor, Permission, action, may
 from newsposts_dagster.actions.item_state import ItemState, checked_note, locked
 from newsposts_dagster.actions.refusals import Refusal, RefusalCode
 from newsposts_dagster.actions.source_changes import answer_source_change, is_held
@@ -21,6 +21,7 @@ from newsposts_dagster.review.deadlines import start_clock
 from newsposts_dagster.review.view import open_reviews
 from newsposts_dagster.store import items
 from newsposts_dagster.store.clips import batch_items, load_clip
+from newsposts_dagster.store.needs import record_needs
 from newsposts_dagster.store.revisions import Revision, add_revision, load_revision, taken_channels
 from newsposts_dagster.store.routing import channels_of
 
@@ -105,6 +106,7 @@ def reopen(
     """Open a new review of an unposted story. Returns its revision, or None if it must be drafted first.
 
     With `seen_closed`, a second click, or one on an old screen, cannot replace the review that the first one opened.
+    A writer cannot waive the story's age.
     """
     with locked(db, item_hash) as item:
         if seen_closed and _is_under_way(db, item):
@@ -112,7 +114,7 @@ def reopen(
         taken = taken_channels(db, item_hash)
         if taken and taken >= channels_of(db, config, item_hash).keys():
             raise Refusal(RefusalCode.ALREADY_POSTED)
-        if waive_age:
+        if waive_age and may(config, actor, Permission.APPROVE):
             items.waive_age(db, item_hash)
         else:
             _require_fresh(config, item)
@@ -176,7 +178,9 @@ def _replace(
         source_text=old.source_text,
         prompt_version=old.prompt_version,
         editor=actor.name,
+        role=actor.role,
     )
+    record_needs(db, config.review.senior_for, [revision_id])
     if config.slack is None:  # otherwise it starts when the new card is sent
         start_clock(db, config, [revision_id])
     return revision_id

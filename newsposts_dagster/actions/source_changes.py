@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from newsposts_dagster.actions.access import Actor, Permission, action
+from newsposts_dagster.actions.access import Actor, Permission, action, require_need
 from newsposts_dagster.actions.correct import retract
 from newsposts_dagster.actions.item_state import checked_note, locked
 from newsposts_dagster.actions.receipts import Done, Receipt
@@ -40,8 +40,11 @@ def answer_source_change(
         if choice == "send":
             if seen != change.version:
                 raise Refusal(RefusalCode.CHANGE_NOT_SHOWN)
+            for post in posts.lock_posts_of(db, item_hash):
+                if post.channel in change.held:
+                    require_need(db, config, actor, post.revision_id, [post.channel], RefusalCode.POST_NEEDS_SENIOR)
             detail = f'although its source now says "{change.new_title}"'
-            posts.waive_source_change(db, item_hash, actor.name, change.version, detail)
+            posts.waive_source_change(db, item_hash, actor.name, actor.role, change.version, detail)
             return Receipt(Done.RELEASED, facts)
         if choice == "redraft" and set(change.held) <= set(change.in_doubt):
             raise Refusal(RefusalCode.MAY_BE_LIVE)

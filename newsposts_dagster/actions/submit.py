@@ -15,6 +15,7 @@ from newsposts_dagster.ingest.feeds.private_links import without_any_secret
 from newsposts_dagster.ingest.manual import clips
 from newsposts_dagster.ingest.manual.import_links import import_links
 from newsposts_dagster.ingest.manual.submission import Submission
+from newsposts_dagster.review.needs import refresh_needs
 
 if TYPE_CHECKING:
     from newsposts_dagster.drafting.articles.markdown_file import ArticleFile
@@ -34,7 +35,9 @@ def submit_link(db: Db, config: Config, actor: Actor, url: str) -> Submission:
 def submit_article(db: Db, config: Config, actor: Actor, article: "ArticleFile") -> str:
     from newsposts_dagster.drafting.articles import submit
 
-    return submit.submit_article(db, config, article, actor.name)
+    said = submit.submit_article(db, config, article, actor.name, actor.role)
+    refresh_needs(db, config)
+    return said
 
 
 @action(Permission.SUBMIT)

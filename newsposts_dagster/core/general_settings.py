@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, model_validator
 
+from newsposts_dagster.core.roles import Role, reaches
 from newsposts_dagster.core.settings import (
     BaseUrl,
     Hosts,
@@ -19,6 +20,9 @@ from newsposts_dagster.core.settings import (
 
 class Editor(Settings):
     name: Name = Field(description="As given to `--as`, and shown on cards and labels.")
+    role: Role = Field(
+        "editor", description="A writer approves nothing, and a senior also what is reserved. See [roles](roles.md)."
+    )
     slack: SlackMember | None = Field(None, description="The editor's Slack member id, such as U0123456789.")
     email: str | None = Field(None, description="Where `newsposts signin EDITOR --email` and review emails go.")
     email_reviews: bool = Field(False, description="Send this editor each review as an email.")
@@ -44,6 +48,9 @@ class General(Settings):
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone)
+
+    def with_role(self, lowest: Role) -> list[Editor]:
+        return [editor for editor in self.editors if reaches(editor.role, lowest)]
 
     def local(self, time: datetime) -> str:
         """A time as editors read it."""

@@ -7,6 +7,7 @@ from newsposts_dagster.review.lapse import Lapse, silences
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.store.decisions import record_silence
 from newsposts_dagster.store.items import load_item
+from newsposts_dagster.store.needs import record_needs
 from newsposts_dagster.store.reviews import Terms, start_clocks
 
 
@@ -21,6 +22,7 @@ def start_clock(db: Db, settings: ReviewSettings, revision_ids: Sequence[int] | 
                ORDER BY revision_id FOR NO KEY UPDATE""",
             {"ids": None if revision_ids is None else list(revision_ids)},
         )
+        record_needs(db, settings.review.senior_for, ids)
         lapses = {each: silence.lapse(settings) for each, silence in silences(db, ids).items()}
         start_clocks(db, [_terms(settings, each, lapses.get(each)) for each in ids])
     return len(ids)
@@ -46,6 +48,7 @@ def time_out(db: Db, settings: ReviewSettings, item_hash: str | None = None) -> 
     for revision_id, item in db.all(tuple[int, str], overdue, [item_hash]):
         with db.transaction():
             load_item(db, item, lock=True)
+            record_needs(db, settings.review.senior_for, [revision_id])
             silence = silences(db, [revision_id]).get(revision_id)
             if not (silence and (lapse := silence.lapse(settings))):
                 closed += record_silence(db, revision_id, [])

@@ -52,7 +52,8 @@ class Silence:
 def silences(db: Db, revision_ids: Collection[int]) -> dict[int, Silence]:
     rows = db.all(
         Silence,
-        """SELECT v.revision_id, may_lapse(v.revision_id) AS untouched, silence_is_certain(v.revision_id) AS certain,
+        """SELECT v.revision_id, silence_is_certain(v.revision_id) AS certain,
+                  CASE WHEN needs_approver(v.revision_id) THEN '{}' ELSE may_lapse(v.revision_id) END AS untouched,
                   ARRAY(SELECT DISTINCT who FROM refusals WHERE item_hash = v.item_hash) AS tried_by,
                   i.fresh_from, v.deadline, t.lapse_on AS promised, t.max_age
            FROM reviews v JOIN items i ON i.item_hash = v.item_hash

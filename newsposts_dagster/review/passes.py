@@ -8,6 +8,7 @@ from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, Store, advisory_lock
 from newsposts_dagster.review.deadlines import start_clock
 from newsposts_dagster.review.email.sending import mail_reviews
+from newsposts_dagster.review.needs import refresh_needs
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.review.slack.alerts import deliver_alerts
 from newsposts_dagster.review.slack.cards import refresh_cards, send_cards
@@ -39,6 +40,7 @@ def ask_editors(db: Db, settings: ReviewSettings, *, may_block: bool = True, sto
     if copies.is_held(db):
         return 0
     expire_unasked(db, settings.max_age)
+    refresh_needs(db, settings)
     if settings.slack is None and not settings.mailed_editors:
         return start_clock(db, settings)
     try:

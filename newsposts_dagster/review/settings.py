@@ -32,6 +32,8 @@ class ReviewSettings(ChannelSettings, WithEmail):
     def _someone_can_approve(self) -> "ReviewSettings":
         if self.channels and not self.editors:
             raise invalid("nobody could approve a post; add one, such as `editors: [{name: desk}]`", "editors")
+        if self.channels and not self.with_role("editor"):
+            raise invalid("nobody could approve a post, since all are writers; give one `role: editor`", "editors")
         if not self.review.timeout and all(channel.on_timeout == "skip" for channel in self.channels.values()):
             raise invalid("leaves no time to approve a post; to wait long, write it like 30d", "review", "timeout")
         return self

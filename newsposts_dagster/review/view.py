@@ -15,6 +15,7 @@ from newsposts_dagster.core.database import Db
 from newsposts_dagster.review.lapse import Lapse, Silence, silences
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.review.source_change import SourceChange, load_changes
+from newsposts_dagster.store.needs import Need, load_needs
 from newsposts_dagster.store.pauses import pauses
 from newsposts_dagster.store.revisions import load_revisions
 from newsposts_dagster.store.timetable import NO_SLOT, openings
@@ -81,6 +82,7 @@ class Review(_ReviewColumns):
     drafts: dict[str, Draft]
     posts: list[PostStatus]
     silence: Silence | None
+    need: Need
     source_change: SourceChange | None = None  # of meaning, if it is open or its posts are held
 
     @property
@@ -187,7 +189,7 @@ def load_reviews(db: Db, revision_ids: Sequence[int]) -> list[Review]:
     ids = list(revision_ids)
     revisions, silent = load_revisions(db, ids), silences(db, ids)
     items = [revision.item_hash for revision in revisions.values()]
-    changes = load_changes(db, items)
+    changes, needs = load_changes(db, items), load_needs(db, ids)
     posts = defaultdict(list)
     for post in db.all(
         PostStatus,
@@ -223,6 +225,7 @@ def load_reviews(db: Db, revision_ids: Sequence[int]) -> list[Review]:
             drafts=revisions[row.revision_id].drafts,
             posts=posts[row.item_hash],
             silence=silent.get(row.revision_id),
+            need=needs[row.revision_id],
             source_change=_change_on(row, changes.get(row.item_hash)),
         )
         for row in rows

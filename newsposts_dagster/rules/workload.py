@@ -8,6 +8,7 @@ from pydantic import Field
 
 from newsposts_dagster.core.settings import Duration, Settings
 from newsposts_dagster.rules.hours import Spans, on_the_clock, open_stretches
+from newsposts_dagster.rules.reserved import SeniorFor
 
 CLEARLY_BETTER = 1.5  # times another story's score: a second outlet is enough, or being seven hours newer
 
@@ -26,6 +27,9 @@ class ReviewRules(Settings):
     max_extra: int = Field(10, ge=0, description="The most reviews past `max_open`, for clearly better stories.")
     max_per_day: int | None = Field(None, ge=1, description="Spreads this many stories over each day's review hours.")
     hours: Spans = Field([], description="Such as `Mon-Fri 08:00-18:00`. Outside them nothing is drafted or asked.")
+    senior_for: SeniorFor = Field(
+        default_factory=SeniorFor, description="What only a [senior](roles.md) may approve. Any one match is enough."
+    )
 
     def is_open(self, zone: tzinfo, at: datetime) -> bool:
         return next(open_stretches(self.hours, zone, at))[0] <= at

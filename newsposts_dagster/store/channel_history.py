@@ -27,6 +27,8 @@ _RELABEL = (
            'captions', with_key_renamed(coalesce(plan -> 'captions', '{{}}'), %(old)s, %(new)s),
            'times', with_key_renamed(coalesce(plan -> 'times', '{{}}'), %(old)s, %(new)s))
        WHERE (plan -> 'only' ? %(old)s OR plan -> 'captions' ? %(old)s OR plan -> 'times' ? %(old)s) AND {}""",
+    """UPDATE reservations SET channel = %(new)s, subject = CASE cause WHEN 'channel' THEN %(new)s ELSE subject END
+       FROM revisions r WHERE r.id = revision_id AND channel = %(old)s AND {}""",
     "UPDATE publish_log SET channel = %(new)s WHERE channel = %(old)s AND {}",
     """WITH relabelled AS (UPDATE revisions SET content = with_key_renamed(content, %(old)s, %(new)s)
                            WHERE content ? %(old)s AND {} RETURNING id)

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.roles import Role
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.store.reviews import ReviewRow, select_reviews
 
@@ -20,6 +21,7 @@ def record_decision(
     verdict: Verdict,
     *,
     editor: str,
+    role: Role | None,
     door: str,
     channels: Sequence[str] = (),
     send_at: datetime | None = None,
@@ -30,10 +32,11 @@ def record_decision(
     """An editor's verdict. The caller holds the item's lock. Returns the decision's id."""
     return db.one(
         int,
-        """INSERT INTO decisions (revision_id, item_hash, digest, verdict, editor, door, channels, send_at, note,
-                                  verified, source_seen)
-           SELECT id, item_hash, digest, %s, %s, %s, %s, %s, %s, %s, %s FROM revisions WHERE id = %s RETURNING id""",
-        [verdict, editor, door, list(channels), send_at, note, list(verified), source_seen, revision_id],
+        """INSERT INTO decisions (revision_id, item_hash, digest, verdict, editor, role, door, channels, send_at,
+                                  note, verified, source_seen)
+           SELECT id, item_hash, digest, %s, %s, %s, %s, %s, %s, %s, %s, %s FROM revisions WHERE id = %s
+           RETURNING id""",
+        [verdict, editor, role, door, list(channels), send_at, note, list(verified), source_seen, revision_id],
     )
 
 

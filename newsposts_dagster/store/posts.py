@@ -40,6 +40,7 @@ from newsposts_dagster.channels.outcomes import LivePost, Posted
 from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.core.clock import backoff, now
 from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.roles import Role
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.store.accounts import on_same_account
 from newsposts_dagster.store.alerts import AlertCode, NoticeCode, clear_alert, raise_alert
@@ -369,9 +370,12 @@ def drop_not_found(db: Db, post: Post, request_id: int) -> None:
 # By an editor. The caller has locked the post in a transaction, and checked that the editor may do this.
 
 
-def record_action(db: Db, post: Post, action: str, editor: str, detail: str | None = None) -> int:
-    query = "INSERT INTO post_actions (post_id, action, editor, detail) VALUES (%s, %s, %s, %s) RETURNING id"
-    return db.one(int, query, [post.id, action, editor, detail])
+def record_action(
+    db: Db, post: Post, action: str, editor: str, detail: str | None = None, role: Role | None = None
+) -> int:
+    """An action that lets the post out gives the `role`, which Postgres checks."""
+    query = "INSERT INTO post_actions (post_id, action, editor, detail, role) VALUES (%s, %s, %s, %s, %s) RETURNING id"
+    return db.one(int, query, [post.id, action, editor, detail, role])
 
 
 def confirm_posted(db: Db, post: Post, editor: str, posted: Posted) -> None:
@@ -387,8 +391,8 @@ def drop(db: Db, post: Post, editor: str) -> None:
     db.execute(query, [post.id])
 
 
-def resend(db: Db, post: Post, editor: str) -> None:
-    action_id = record_action(db, post, "resend", editor)
+def resend(db: Db, post: Post, editor: str, role: Role | None) -> None:
+    action_id = record_action(db, post, "resend", editor, role=role)
     db.execute("UPDATE post_requests SET state = 'withdrawn' WHERE post_id = %s AND kind = 'retract'", [post.id])
     at = max(post.wanted_at, now())  # a chosen time that is still ahead stands
     _settle(db, post, action_id, None, state="scheduled", error=None, failures=0, **_starting_at(at))
@@ -402,8 +406,8 @@ def _settle(db: Db, post: Post, action_id: int, reason: PostReason | None, **cha
     clear_alert(db, AlertCode.POST, post.id)
 
 
-def reschedule(db: Db, post: Post, editor: str, time: datetime, detail: str) -> None:
-    action_id = record_action(db, post, "reschedule", editor, detail)
+def reschedule(db: Db, post: Post, editor: str, role: Role | None, time: datetime, detail: str) -> None:
+    action_id = record_action(db, post, "reschedule", editor, detail, role)
     _move(db, post, None, chosen=True, action_id=action_id, **_starting_at(time))
 
 
@@ -412,10 +416,10 @@ def _starting_at(time: datetime) -> dict[str, datetime | None]:
     return {"fresh_from": time, "wanted_at": time, "due_at": time, "retry_at": None}
 
 
-def waive_source_change(db: Db, item_hash: str, editor: str, version: int, detail: str) -> None:
+def waive_source_change(db: Db, item_hash: str, editor: str, role: Role | None, version: int, detail: str) -> None:
     """Let the item's held posts go out, although its source is now at this version."""
     held = select_posts(db, "id IN (SELECT id FROM held_for_source WHERE item_hash = %s)", [item_hash])
     for post in held:
-        record_action(db, post, "waive", editor, detail)
+        record_action(db, post, "waive", editor, detail, role)
     query = "UPDATE publish_log SET accepted_versions = accepted_versions || %s::int WHERE id = ANY(%s)"
     db.execute(query, [version, [post.id for post in held]])

@@ -201,6 +201,10 @@ def outdate_card_times(db: Db, revision_ids: Collection[int]) -> None:
     )
 
 
+def outdate_card(db: Db, revision_id: int) -> None:
+    _set(db, revision_id, "card_version = card_version + (card <> 'unsent')::int")
+
+
 def outdate_open_cards(db: Db, channel: str) -> None:
     """Have each open card that shows a draft for this channel updated."""
     db.execute(

@@ -8,6 +8,7 @@ from psycopg.types.json import Jsonb
 
 from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.roles import Role
 
 
 @dataclass(frozen=True)
@@ -43,15 +44,16 @@ def add_revision(
     source_text: str,
     prompt_version: str | None,
     editor: str | None = None,
+    role: Role | None = None,
     run_id: str | None = None,
 ) -> int:
     """The caller holds the item's lock. Unless it is a correction, it becomes current and its review opens."""
     content = Jsonb({name: draft.model_dump(mode="json") for name, draft in drafts.items()})
     return db.one(
         int,
-        """INSERT INTO revisions (item_hash, content, origin, editor, source_text, prompt_version, run_id)
-           VALUES (%s, %s, %s, %s, %s, %s, %s) RETURNING id""",
-        [item_hash, content, origin, editor, source_text, prompt_version, run_id],
+        """INSERT INTO revisions (item_hash, content, origin, editor, role, source_text, prompt_version, run_id)
+           VALUES (%s, %s, %s, %s, %s, %s, %s, %s) RETURNING id""",
+        [item_hash, content, origin, editor, role, source_text, prompt_version, run_id],
     )
 
 

@@ -5,6 +5,7 @@ _MAILED = "actions/test_erase.py::test_nothing_names_an_erased_editor_and_the_tr
 _ARTICLES = "drafting/test_articles.py::"
 _SOURCES = "ingest/test_source_kinds.py::"
 _OWN_EDITORS = "newsrooms/test_isolation.py::test_an_editor_decides_only_in_their_own_newsrooms"
+_RESERVED = "roles/test_needs.py::test_each_kind_of_rule_reserves_a_story_for_a_senior"
 _JUDGED = "triage/test_duplicates.py::test_a_run_asks_no_more_than_its_limit"
 
 ELSEWHERE = {
@@ -26,6 +27,7 @@ ELSEWHERE = {
     "editors.email": _MAILED,
     "editors.email_reviews": _MAILED,
     "editors.newsrooms": _OWN_EDITORS,
+    "editors.role": "roles/test_needs.py::test_a_writer_cannot_waive_a_storys_age",
     "heartbeat_url": "runtime/test_upkeep.py::test_old_runs_are_pruned_and_a_poll_sends_the_heartbeat",
     "model.concurrency": "drafting/test_spending.py::test_a_long_retry_after_is_honoured_across_runs",
     "model.max_usd_per_day": "drafting/test_spending.py::test_the_cap_pauses_drafting_until_the_next_day",
@@ -34,6 +36,10 @@ ELSEWHERE = {
     "newsrooms": _OWN_EDITORS,
     "poll_runs": "real_servers/test_celery.py::test_two_workers_split_a_poll_and_one_is_killed",
     "public_url": "clips/test_intake.py::test_a_slack_card_names_the_file_and_where_to_see_it",
+    "review.senior_for.categories": _RESERVED,
+    "review.senior_for.channels": "roles/test_needs.py::test_a_reserved_channel_leaves_an_editor_the_others",
+    "review.senior_for.sources": _RESERVED,
+    "review.senior_for.words": _RESERVED,
     "since": "defs/test_assets.py::test_an_older_partition_fetches_nothing_and_finishes_only_its_own_rows",
     "slack.app_token": "review/test_slack_buttons.py::"
     "test_the_listener_follows_the_config_through_a_bad_token_and_none",

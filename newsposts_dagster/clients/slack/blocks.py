@@ -41,6 +41,12 @@ def rich(*lines: Block) -> Block:
     return {"type": "rich_text", "elements": list(lines)}
 
 
+def mentioning(heading: str, members: list[str]) -> Block:
+    """`heading` is read as markup, so it is never outside text."""
+    text = " ".join([f"*{heading}*", *(f"<@{member}>" for member in members)])
+    return {"type": "section", "text": {"type": "mrkdwn", "text": text, "verbatim": True}}
+
+
 def plain(text: str, limit: int = 75) -> Block:
     return {"type": "plain_text", "text": shorten(text, limit), "emoji": False}
 

@@ -4,6 +4,7 @@ from newsposts_dagster.channels.drafts import make_draft
 from newsposts_dagster.content.draft import HUMAN, Draft
 from newsposts_dagster.core.database import Db, lock_transaction
 from newsposts_dagster.core.errors import BadUsage, Refused
+from newsposts_dagster.core.roles import Role
 from newsposts_dagster.drafting.articles.existing_titles import TITLES_LOCK, load_titles, own_titles
 from newsposts_dagster.drafting.articles.lead_image import lead_image
 from newsposts_dagster.drafting.articles.markdown_file import ArticleFile
@@ -14,7 +15,7 @@ from newsposts_dagster.store.media import store_image
 from newsposts_dagster.store.revisions import add_revision, taken_channels
 
 
-def submit_article(db: Db, settings: DraftingSettings, file: ArticleFile, editor: str) -> str:
+def submit_article(db: Db, settings: DraftingSettings, file: ArticleFile, editor: str, role: Role | None = None) -> str:
     """Open a review of it for every article channel, and say what happened."""
     if not (names := [name for name, channel in settings.channels.items() if "article" in channel.takes]):
         raise BadUsage("no channel takes articles; add a site channel, or `format: article` to a WordPress one")
@@ -38,7 +39,14 @@ def submit_article(db: Db, settings: DraftingSettings, file: ArticleFile, editor
         if lead.image:
             store_image(db, lead.image)
         add_revision(
-            db, item_hash, drafts, origin="draft", source_text=article.text, prompt_version=None, editor=editor
+            db,
+            item_hash,
+            drafts,
+            origin="draft",
+            source_text=article.text,
+            prompt_version=None,
+            editor=editor,
+            role=role,
         )
     notes = "".join(f"\nNote: {note}" for note in dict.fromkeys(n for draft in drafts.values() for n in draft.notes))
     return f"Added {short}: {article.headline}{notes}\nIt waits for approval; see newsposts review show {short}"
