@@ -78,7 +78,7 @@ def release(db: Db, config: Config, actor: Actor, store: Store, *, moved: bool) 
 @action(Permission.OPERATE)
 def erase(db: Db, config: Config, actor: Actor, name: str, addresses: Sequence[str]) -> Erased:
     """Take a former editor's name out of the record, with their Slack id and email in `addresses`."""
-    for editor in config.editors:
+    for editor in config.everyone:
         if {editor.name, editor.slack, editor.email} & {name, *addresses}:
             raise Refusal(RefusalCode.STILL_AN_EDITOR, name=editor.name)
     with db.transaction():

@@ -19,6 +19,9 @@ from newsposts_dagster.core.newsrooms import MAIN, MAIN_SCHEMA, SCHEMA_PREFIX, s
 Row = TypeVar("Row")
 
 OLDEST_POSTGRES = 15
+CREATE_MIGRATIONS = (
+    "CREATE TABLE IF NOT EXISTS newsposts_migrations (name text PRIMARY KEY, at timestamptz DEFAULT now())"
+)
 IN_RUN = "(%(live)s OR partition_key = %(partition)s)"  # the rows that a `Run` takes, given its `params`
 
 
@@ -110,12 +113,13 @@ def _enter(db: Db, newsroom: str) -> None:
 @contextmanager
 def in_newsroom(db: Db, newsroom: str) -> Iterator[Db]:
     """Points this connection at another newsroom that exists, for work that must be one transaction in several."""
-    before = db.newsroom
+    before, threshold = db.newsroom, db.prepare_threshold
+    db.prepare_threshold = None  # a prepared statement keeps the types of the schema that it was first run in
     _enter(db, newsroom)
     try:
         yield db
     finally:
-        db.newsroom = before
+        db.newsroom, db.prepare_threshold = before, threshold
         with suppress(psycopg.Error):  # a failed transaction takes the change back itself
             _enter(db, before)
 
@@ -124,6 +128,22 @@ def stored_newsrooms(db: Db) -> list[str]:
     """Every newsroom in the database, main first, whether or not it is still in the config."""
     query = "SELECT nspname::text FROM pg_namespace WHERE starts_with(nspname, %s) ORDER BY 1"
     return [MAIN, *(schema.removeprefix(SCHEMA_PREFIX) for schema in db.all(str, query, [SCHEMA_PREFIX]))]
+
+
+def in_every_newsroom(db: Db, work: Callable[[Db], Row]) -> list[Row]:
+    """On this connection, so that it can be one transaction. Newsrooms that have left the config are included."""
+    results = []
+    for newsroom in stored_newsrooms(db):
+        with in_newsroom(db, newsroom):
+            results.append(work(db))
+    return results
+
+
+def shared_tables(db: Db) -> list[str]:
+    """The whole home's tables. They are in main's schema, and every other newsroom has a view of each."""
+    query = """SELECT DISTINCT viewname::text FROM pg_views v JOIN pg_tables t ON tablename = viewname
+               WHERE starts_with(v.schemaname, %s) AND t.schemaname = %s ORDER BY 1"""
+    return db.all(str, query, [SCHEMA_PREFIX, MAIN_SCHEMA])
 
 
 @dataclass(frozen=True)
@@ -192,7 +212,7 @@ def migrate(db: Db) -> None:
                 raise Refused(f"newsrooms need newsposts' own tables, up to date, in the schema {MAIN_SCHEMA}")
             db.execute(sql.SQL("CREATE SCHEMA {}").format(sql.Identifier(schema_of(db.newsroom))))
         if not db.first(str, "SELECT to_regclass('newsposts_migrations')::text"):
-            db.execute("CREATE TABLE newsposts_migrations (name text PRIMARY KEY, at timestamptz DEFAULT now())")
+            db.execute(CREATE_MIGRATIONS)
             db.execute("CREATE SCHEMA IF NOT EXISTS dagster")
         applied = set(db.all(str, "SELECT name FROM newsposts_migrations"))
         if unknown := applied - files.keys():
@@ -207,23 +227,5 @@ def migrate(db: Db) -> None:
 
 
 def migrate_all(db: Db) -> None:
-    """Every stored newsroom, main first. One that has left the config stays ready to be read or to return."""
-    for newsroom in stored_newsrooms(db):
-        with in_newsroom(db, newsroom):
-            migrate(db)
-
-
-def migration_script(db: Db) -> Iterator[bytes]:
-    """The same as `migrate`, as a psql script, so that a restore can migrate in its own transaction."""
-    files = migration_files()
-    known = sql.Literal(list(files)).as_string(db)
-    yield f"""DO $$ BEGIN
-        IF EXISTS (SELECT FROM newsposts_migrations WHERE name <> ALL({known}::text[])) THEN
-            RAISE 'the backup was written by a newer newsposts; upgrade newsposts';
-        END IF;
-    END $$;\n""".encode()
-    for name, path in files.items():
-        quoted = sql.Literal(name).as_string(db)
-        yield f"SELECT {quoted} NOT IN (SELECT name FROM newsposts_migrations) AS lacks \\gset\n\\if :lacks\n".encode()
-        yield path.read_bytes()
-        yield f"\n;INSERT INTO newsposts_migrations (name) VALUES ({quoted});\n\\endif\n".encode()
+    """Main first. A newsroom that has left the config stays ready to be read, or to return."""
+    in_every_newsroom(db, migrate)

@@ -3,6 +3,7 @@
 import re
 
 MAIN = "main"  # the top level of the config
+NEWSROOM = "NEWSPOSTS_NEWSROOM"  # the variable that holds what `--newsroom` chose
 MAIN_SCHEMA = "public"
 SCHEMA_PREFIX = "newsroom_"
 NAME_RULE = "a newsroom's name starts with a letter, and holds up to 40 lower-case letters, digits, _ and -"

@@ -33,7 +33,7 @@ def derive_key(store: Store, db: Db, purpose: str) -> bytes:
     path = store.folder / KEY_FILE
     if not has_key(store):
         with db.transaction():
-            lock_transaction(db, "secret key")
+            lock_transaction(db, "secret key", whole_home=True)
             if not _saved(path):
                 write_atomically(path, secrets.token_urlsafe(32).encode(), 0o600)
     return hmac.digest((store.secret_key or _saved(path)).encode(), purpose.encode(), "sha256")

@@ -15,7 +15,7 @@ from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.secrets import remember
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.publishing.credentials import StoredTokens, open_session
-from newsposts_dagster.publishing.sign_in import pin, read_only, require_pin
+from newsposts_dagster.publishing.sign_in import OwnedElsewhere, pin, read_only, require_pin
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,8 @@ def connect(store: Store, db: Db, name: str, channel: Channel, visit: Callable[[
             account = channel.identify(replace(session, vault=unsaved))
             try:
                 pin(db, name, channel, account)
+            except OwnedElsewhere:
+                pass  # the channel is held, and `claim` needs the tokens
             except Blocked:
                 advice = "sign in as that one, or add a new channel beside this one"
                 raise Refused(f"account {shown(channel, account)} is not the one it posts as; {advice}") from None

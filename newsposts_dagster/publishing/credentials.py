@@ -92,4 +92,4 @@ def _remembered(tokens: Tokens) -> Tokens:
 
 def open_session(store: Store, db: Db, name: str, channel: Channel, wire: Wire) -> Session:
     mask_addresses(channel)
-    return Session(name, wire, db, store.folder, StoredTokens(store, db, name, shown_destination(channel)))
+    return Session(name, wire, db, store.own_folder, StoredTokens(store, db, name, shown_destination(channel)))

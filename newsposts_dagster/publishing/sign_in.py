@@ -14,9 +14,22 @@ from newsposts_dagster.clients.http.wire import Wire
 from newsposts_dagster.core.database import Db, Store
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.publishing.credentials import open_session
-from newsposts_dagster.store import channel_config
+from newsposts_dagster.store import accounts, channel_config
 
 T = TypeVar("T")
+
+
+class OwnedElsewhere(Blocked):
+    """The account is another newsroom's. Neither knows of the other's posts, so both could post one story."""
+
+    def __init__(self, owner: accounts.Owner, newsroom: str, name: str) -> None:
+        reason = (
+            f'its account belongs to the newsroom "{owner.newsroom}", and two newsrooms could post one story twice. '
+            f'Use another account; or take it out of "{owner.newsroom}", and run newsposts --newsroom {newsroom} '
+            f"claim {name}. If the newsroom was only renamed: newsposts rename newsroom {owner.newsroom} {newsroom}"
+        )
+        super().__init__(NotWritten(reason, "hold"))
+        self.owner = owner
 
 
 def read_only(call: Callable[[], T]) -> T | NotWritten:
@@ -49,7 +62,12 @@ def signed_in(store: Store, db: Db, name: str, channel: Channel) -> Iterator[Ses
 
 
 def pin(db: Db, name: str, channel: Channel, account: str) -> None:
-    channel_config.pin(db, name, shown_destination(channel), shown(channel, account))
+    """A channel is not pinned to another newsroom's account, so the right credential can still be put in."""
+    require_pin(db, name, channel, account)
+    where = shown_destination(channel), shown(channel, account)
+    if not channel.has_local_page and (owner := accounts.claim(db, *where)).newsroom != db.newsroom:
+        raise OwnedElsewhere(owner, db.newsroom, name)
+    channel_config.pin(db, name, *where)
     require_pin(db, name, channel, account)
 
 

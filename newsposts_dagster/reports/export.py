@@ -31,12 +31,19 @@ def _inert(value: object) -> object:
     return _FORMULA.sub(r"\1'", one_line(value)) if isinstance(value, str) else value
 
 
-def as_csv(health: Health, only: str | None) -> str:
+def csv_rows(health: Health, only: str | None) -> list[Row]:
     """One section as its table, or all of them with a line for each figure."""
+    tables = as_tables(health)
+    return tables[only] if only else [line for name, rows in tables.items() for line in _figures(name, rows)]
+
+
+def as_csv(health: Health, only: str | None) -> str:
+    return csv_text(csv_rows(health, only))
+
+
+def csv_text(rows: list[Row]) -> str:
     import pandas as pd
 
-    tables = as_tables(health)
-    rows = tables[only] if only else [line for name, rows in tables.items() for line in _figures(name, rows)]
     if not rows:
         return ""
     frame = pd.DataFrame([{column: _inert(value) for column, value in row.items()} for row in rows], dtype=object)

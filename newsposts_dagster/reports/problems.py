@@ -25,6 +25,7 @@ class Code(Enum):
     CORRECTION_FAILED = Severity.BROKEN, "a correction or repair failed"
     POST_NEEDS_PERSON = Severity.BROKEN, "a post needs a person"
     CHANNEL_FAULT = Severity.BROKEN, "a channel has a fault"
+    NEWSROOM_REMOVED = Severity.BROKEN, "a newsroom has left the config with work waiting"
     SOURCE_FAULT = Severity.BROKEN, "a source has a fault"
     SECRET_KEY = Severity.BROKEN, "a file of the home is missing or has changed"
     ALERT = Severity.BROKEN, "an alert is open"

@@ -13,17 +13,21 @@ from newsposts_dagster.store.item_keys import holder
 from newsposts_dagster.store.items import Item, select_items
 
 
-def find_item(db: Db, given: str) -> Item:
-    """By its hash, a unique prefix of that, or any link that names it."""
+def matching_items(db: Db, given: str) -> list[Item]:
+    """Up to two: by a hash, a prefix of one, or any link that names an item."""
     url = absolute(given)
     prefix = (holder(db, link_keys(url, canonical_url(url))) or "") if url else given.strip().lower()
-    rows = []
-    if re.fullmatch("[0-9a-f]{1,64}", prefix):
-        rows = select_items(db, "WHERE item_hash >= %s AND item_hash < %s LIMIT 2", [prefix, f"{prefix}g"])
+    if not re.fullmatch("[0-9a-f]{1,64}", prefix):
+        return []
+    return select_items(db, "WHERE item_hash >= %s AND item_hash < %s LIMIT 2", [prefix, f"{prefix}g"])
+
+
+def find_item(db: Db, given: str) -> Item:
+    rows = matching_items(db, given)
     if len(rows) > 1:
         raise Refused(f"more than one item starts with {given}; give more of its hash")
     if not rows:
-        raise Refused(f"no source has shown {given}" if url else f'there is no item "{given}"')
+        raise Refused(f"no source has shown {given}" if absolute(given) else f'there is no item "{given}"')
     return rows[0]
 
 

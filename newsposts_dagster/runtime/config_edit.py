@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import yaml
@@ -10,34 +10,69 @@ import yaml
 from newsposts_dagster.config import CONFIG_FILE, Config, load_config, parse_config, variables
 from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.files import write_atomically
+from newsposts_dagster.core.newsrooms import MAIN
 
 
 def _values(node: yaml.Node | None, key: str) -> list[yaml.Node]:
     return [value for name, value in node.value if name.value == key] if isinstance(node, yaml.MappingNode) else []
 
 
-def _channel_names(root: yaml.Node | None) -> Iterator[yaml.Node]:
-    for channels in _values(root, "channels"):
-        for name, settings in channels.value:
-            yield from (name, *_values(settings, "link_to"))
+def _members(nodes: list[yaml.Node]) -> list[yaml.Node]:
+    return [member for node in nodes for member in (node.value if isinstance(node, yaml.SequenceNode) else [node])]
+
+
+def _channel_names(root: yaml.Node | None, newsroom: str) -> Iterator[yaml.Node]:
+    listed = [section for node in _values(root, "newsrooms") for section in _values(node, newsroom)]
+    for section in [root] if newsroom == MAIN else listed:
+        for channels in _values(section, "channels"):
+            for name, settings in channels.value:
+                yield from (name, *_values(settings, "link_to"))
+
+
+def _newsroom_names(root: yaml.Node | None) -> Iterator[yaml.Node]:
+    for sections in _values(root, "newsrooms"):
+        yield from (name for name, _ in sections.value)
+    for editor in _members(_values(root, "editors")):
+        yield from _members(_values(editor, "newsrooms"))
 
 
 def rename_channel_in_config(folder: Path, config: Config, old: str, new: str) -> Config:
-    """The file is replaced only by one that loads. Returns the new config."""
+    """Returns this newsroom's new config."""
+    name = config.newsroom
+    _rename(folder, old, new, lambda root: _channel_names(root, name), _channels_by_newsroom, name)
+    return load_config(folder).all_newsrooms[name]
+
+
+def _channels_by_newsroom(top: Config) -> set[tuple[str, str]]:
+    return {(newsroom, name) for newsroom, config in top.all_newsrooms.items() for name in config.channels}
+
+
+def rename_newsroom_in_config(folder: Path, old: str, new: str) -> None:
+    _rename(folder, old, new, _newsroom_names, lambda top: {("", name) for name in top.newsrooms}, "")
+
+
+def _rename(
+    folder: Path,
+    old: str,
+    new: str,
+    nodes: Callable[[yaml.Node | None], Iterable[yaml.Node]],
+    names: Callable[[Config], set[tuple[str, str]]],
+    within: str,
+) -> None:
+    """The file is replaced only by one that loads, and in which just that one of `names` differs."""
+    expected = names(load_config(folder)) - {(within, old)} | {(within, new)}
     path = (folder / CONFIG_FILE).resolve()
     by_hand = f'change "{old}" to "{new}" in {CONFIG_FILE} by hand, then run this again'
     try:
         text = path.read_bytes().decode()
-        places = {(n.start_mark.index, n.end_mark.index) for n in _channel_names(yaml.compose(text)) if n.value == old}
+        places = {(n.start_mark.index, n.end_mark.index) for n in nodes(yaml.compose(text)) if n.value == old}
         written = new if re.fullmatch(r"[\w-]+", new) else json.dumps(new)
         for start, end in sorted(places, reverse=True):
             text = text[:start] + written + text[end:]
-        names = parse_config(text.encode(), variables(folder)).channels.keys()
-        if names != config.channels.keys() - {old} | {new}:
+        if names(parse_config(text.encode(), variables(folder))) != expected:
             raise Refused(f"nothing was renamed; {by_hand}")
         write_atomically(path, text.encode(), path.stat().st_mode & 0o777)
     except (OSError, UnicodeError) as error:
         raise Refused(f"cannot rewrite {CONFIG_FILE} ({error}); {by_hand}") from None
     except BadUsage as fault:
         raise BadUsage(f"nothing was renamed, since the config would not load:\n{fault}") from None
-    return load_config(folder)

@@ -28,7 +28,6 @@ from newsposts_dagster.runtime.up.editor_access import load_running_config
 from newsposts_dagster.store import copies
 
 HOME = "NEWSPOSTS_HOME"
-NEWSROOM = "NEWSPOSTS_NEWSROOM"  # what `--newsroom` chose
 DATABASE_URL = "NEWSPOSTS_DATABASE_URL"
 SECRET_KEY = "NEWSPOSTS_SECRET_KEY"
 REDIS_URL = "NEWSPOSTS_REDIS_URL"  # for a dagster.yaml that launches runs through Celery
@@ -79,6 +78,13 @@ class Home:
         if found := ({MAIN: self.main} | self.newsrooms).get(name):
             return found
         raise BadUsage(f'no newsroom is named "{name}"; {suggest(name, self.newsrooms)}')
+
+    def removed(self, name: str) -> "Home":
+        """One that is stored, but no longer in the config: enough to read it and to stop what it left waiting."""
+        top = self.main.config
+        config = Config(editors=top.everyone, timezone=top.timezone)
+        config._newsroom = name
+        return Home(self.path, config, self.store.of(name), top)
 
     def environment(self) -> dict[str, str]:
         """What Dagster, psql and newsposts itself need to work on this home. Also puts `dagster.yaml` in place."""

@@ -9,8 +9,8 @@ from itertools import count
 import psycopg
 
 from newsposts_dagster.core.database import Db, Store, in_newsroom
-from newsposts_dagster.core.newsrooms import MAIN
-from newsposts_dagster.runtime.home import NEWSROOM, Home
+from newsposts_dagster.core.newsrooms import MAIN, NEWSROOM
+from newsposts_dagster.runtime.home import Home
 
 IDLE_CONNECTIONS = 4
 

@@ -1,12 +1,17 @@
 """Each channel's account, which is known from its first contact with the platform, and its stored tokens."""
 
 from collections.abc import Collection
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.core.database import Db
 
 S = TypeVar("S", bound=ChannelSettings)
+
+
+class Owner(NamedTuple):
+    account_key: str
+    newsroom: str
 
 
 def on_same_account(db: Db, name: str) -> list[str]:
@@ -38,6 +43,35 @@ def with_stand_ins(db: Db, settings: S) -> S:
     """For changing live posts: a channel that has left the config takes the settings of another on its account."""
     gone = {name: settings.channels[other] for name, other in stand_ins(db, settings.channels).items()}
     return settings.model_copy(update={"channels": settings.channels | gone}) if gone else settings
+
+
+def claim(db: Db, destination: str, account: str) -> Owner:
+    """The newsroom that first reaches an account owns it."""
+    key = db.one(str, "SELECT concealed(%s) || concealed(%s)", [destination, account])
+    db.execute("INSERT INTO account_owners VALUES (%s, %s) ON CONFLICT DO NOTHING", [key, db.newsroom])
+    return db.one(Owner, "SELECT account_key, newsroom FROM account_owners WHERE account_key = %s", [key])
+
+
+def owners(db: Db) -> list[Owner]:
+    return db.all(Owner, "SELECT account_key, newsroom FROM account_owners")
+
+
+def take_over(db: Db, account_key: str) -> None:
+    db.execute("UPDATE account_owners SET newsroom = %s WHERE account_key = %s", [db.newsroom, account_key])
+
+
+def unfinished_on(db: Db, names: Collection[str]) -> int:
+    """How many posts of these channels are not settled, or wait for a correction or a retraction."""
+    query = """SELECT count(*) FROM publish_log WHERE channel = ANY(%s::text[])
+               AND (unfinished(state) OR id IN (SELECT post_id FROM post_requests WHERE state = 'waiting'))"""
+    return db.one(int, query, [list(names)])
+
+
+def links_posted_on(db: Db, names: Collection[str]) -> list[str]:
+    """Of the stories that these channels posted, or may have."""
+    query = """SELECT DISTINCT i.link FROM publish_log p JOIN items i USING (item_hash)
+               WHERE channel = ANY(%s::text[]) AND (doubted OR platform_post_id IS NOT NULL) AND i.link ~* '^http'"""
+    return db.all(str, query, [list(names)])
 
 
 def sealed_tokens(db: Db, name: str, destination: str) -> bytes | None:

@@ -1,13 +1,13 @@
 """Notices a database that is a copy, or has gone back in time, and holds it until a person says which it is.
 
-The hold changes nothing else, so a home that was only moved loses nothing by it.
+The hold is on every newsroom. It changes nothing else, so a home that was only moved loses nothing by it.
 """
 
 from datetime import timedelta
 from typing import Literal
 from uuid import UUID
 
-from newsposts_dagster.core.database import Db, Store, advisory_lock
+from newsposts_dagster.core.database import Db, Store, advisory_lock, in_every_newsroom
 from newsposts_dagster.store.alerts import AlertCode, open_alerts, raise_alert
 from newsposts_dagster.store.reviews import extend_deadlines_by_hold
 from newsposts_dagster.store.use_marker import UseMarker
@@ -39,7 +39,7 @@ def hold(db: Db, evidence: Evidence, seen: str) -> None:
             db.execute("UPDATE last_use SET held_at = coalesce(held_at, now()), held_for = %s", [evidence])
             advice = [_IF_RESTORED] if evidence in PROOFS else [_IF_MOVED, _IF_RESTORED]
             news = f"This database is held as a possible copy or earlier state: {seen}. Nothing is decided or sent."
-            raise_alert(db, AlertCode.DATABASE_HELD, "\n".join([news, *advice]))
+            in_every_newsroom(db, lambda db: raise_alert(db, AlertCode.DATABASE_HELD, "\n".join([news, *advice])))
 
 
 def why_held(db: Db) -> str | None:
@@ -72,14 +72,14 @@ def is_held(db: Db) -> bool:
 
 def check(store: Store, db: Db) -> bool:
     """As `is_held`, but first compare the database with the home's files, and count this use in both."""
-    with advisory_lock(db, "last use", LOCK_WAIT) as alone:
+    with advisory_lock(db, "last use", LOCK_WAIT, whole_home=True) as alone:
         if not alone:  # whoever has the lock is making the same comparison
             return is_held(db)
         with db.transaction():  # the row's lock keeps a release from coming between the comparison and the hold
-            install_id, last_folder, uses = db.one(
-                tuple[str, str | None, int], "SELECT install_id(), folder, uses FROM last_use FOR UPDATE"
+            home_id, last_folder, uses = db.one(
+                tuple[str, str | None, int], "SELECT home_id, folder, uses FROM last_use FOR UPDATE"
             )
-            marker = UseMarker.latest(store.folder, install_id)
+            marker = UseMarker.latest(store.folder, home_id)
             here = str(store.folder.resolve())
             folder = f"{here}\n{marker.identity}" if store.embedded else last_folder
             if marker.uses > uses:
@@ -100,19 +100,19 @@ def check(store: Store, db: Db) -> bool:
 
 def accept_move(db: Db) -> None:
     """End the hold: this is the only copy, and it is up to date. Call `settle_here` once it is committed."""
-    extend_deadlines_by_hold(db)
-    db.execute("SELECT start_afresh_here()")
+    in_every_newsroom(db, extend_deadlines_by_hold)
+    in_every_newsroom(db, lambda db: db.execute("SELECT start_afresh_here()"))
 
 
 def accept_restore(db: Db) -> None:
     """End the hold: another copy, or a later state of this one, may have posted. Call `settle_here` likewise."""
-    db.execute("SELECT after_restore()")
+    in_every_newsroom(db, lambda db: db.execute("SELECT after_restore()"))
 
 
 def settle_here(store: Store, db: Db) -> None:
     """After a restore or a release: what the home's files say of other states no longer counts."""
-    with advisory_lock(db, "last use", LOCK_WAIT):
-        marker = UseMarker.latest(store.folder, db.one(str, "SELECT install_id()"))
+    with advisory_lock(db, "last use", LOCK_WAIT, whole_home=True):
+        marker = UseMarker.latest(store.folder, db.one(str, "SELECT home_id FROM last_use"))
         marker.remove_others()
         db.execute("UPDATE last_use SET uses = greatest(uses, %s)", [marker.uses])
     check(store, db)

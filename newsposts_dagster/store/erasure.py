@@ -7,7 +7,7 @@ from typing import NamedTuple
 from psycopg import sql
 
 from newsposts_dagster.content.provenance import ERASED
-from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.database import Db, in_every_newsroom
 
 # Found by name, so that a new table cannot be forgotten.
 _COLUMNS = """
@@ -37,8 +37,15 @@ class Erased(NamedTuple):
 
 
 def erase_person(db: Db, name: str, addresses: Sequence[str]) -> Erased:
-    """The caller has a transaction open: the triggers that keep the record permanent are off for it alone."""
-    alias, places = f"{ERASED} {db.one(int, 'UPDATE install SET erased = erased + 1 RETURNING erased')}", 0
+    """In every newsroom. The caller has a transaction open: the record's guarding triggers are off for it alone."""
+    number = max(in_every_newsroom(db, lambda db: db.one(int, "SELECT erased FROM install FOR UPDATE"))) + 1
+    in_every_newsroom(db, lambda db: db.execute("UPDATE install SET erased = %s", [number]))
+    alias = f"{ERASED} {number}"
+    return Erased(alias, sum(in_every_newsroom(db, lambda db: _replace(db, name, addresses, alias))))
+
+
+def _replace(db: Db, name: str, addresses: Sequence[str], alias: str) -> int:
+    places = 0
     params = {"details": [name, *addresses], "mentions": _mentions(name, addresses), "alias": alias}
     db.execute("DELETE FROM slack_reactions WHERE member = ANY(%(details)s)", params)
     for table, column, is_person in db.all(tuple[str, str, bool], _COLUMNS):
@@ -52,4 +59,4 @@ def erase_person(db: Db, name: str, addresses: Sequence[str]) -> Erased:
         db.execute(sql.SQL("ALTER TABLE {table} DISABLE TRIGGER USER").format(**names))
         places += db.execute(sql.SQL(update).format(**names), params).rowcount
         db.execute(sql.SQL("ALTER TABLE {table} ENABLE TRIGGER USER").format(**names))
-    return Erased(alias, places)
+    return places

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 
-from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.store.accounts import on_same_account
 from newsposts_dagster.store.holds import retry_held_now
@@ -54,7 +53,7 @@ def pause_all(db: Db, by: str | None) -> None:
 
 def pause_account(db: Db, name: str, by: str | None) -> None:
     with _one_at_a_time(db):
-        _add(db, on_same_account(db, name), Pause(by, now(), of_all=False))
+        _add(db, on_same_account(db, name), Pause(by, db.one(datetime, "SELECT now()"), of_all=False))
 
 
 def resume_all(db: Db, configured: Collection[str], by: str | None) -> None:

@@ -17,7 +17,7 @@ def test_two_newsrooms_cover_one_story_and_each_reviews_it_for_itself(room, spor
 
 
 def test_an_editor_decides_only_in_their_own_newsrooms(room, sport):
-    room.configure(editors=[{"name": "ann", "newsrooms": ["sport"]}, {"name": "bob"}])
+    room.configure(editors=[{"name": "desk", "newsrooms": ["sport"]}, {"name": "bob"}])
     item = room.story()
     sport.poll()
     with pytest.raises(Refusal):

@@ -6,10 +6,12 @@ from typing import Annotated
 
 import typer
 
+from newsposts_dagster.core.newsrooms import NEWSROOM
 from newsposts_dagster.doors.cli import (
     changed,
     clips,
     digest,
+    pause,
     posts,
     preview,
     report,
@@ -36,10 +38,10 @@ def choose_home(
     if home:
         os.environ["NEWSPOSTS_HOME"] = str(home)
     if newsroom is not None:
-        os.environ["NEWSPOSTS_NEWSROOM"] = newsroom
+        os.environ[NEWSROOM] = newsroom
 
 
-for part in (setup, run, status, submit, preview, posts, changed, report, digest, upkeep):
+for part in (setup, run, status, submit, preview, posts, pause, changed, report, digest, upkeep):
     app.add_typer(part.app)
 app.add_typer(review.app, name="review", no_args_is_help=True)
 app.add_typer(clips.app, name="batch", no_args_is_help=True)

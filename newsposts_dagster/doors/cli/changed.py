@@ -6,13 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from newsposts_dagster.core.errors import BadUsage
+from newsposts_dagster.doors.cli.listing import print_json_rows, rows_of_each
 from newsposts_dagster.doors.cli.output import print_json, say
-from newsposts_dagster.doors.cli.session import AsJson, OptionalEditor, actor, item_hash, opened
+from newsposts_dagster.doors.cli.session import AsJson, OptionalEditor, actor, has_item, item_hash, opened
 from newsposts_dagster.doors.cli.wording import words
 
 if TYPE_CHECKING:
     from newsposts_dagster.actions.source_changes import Choice
     from newsposts_dagster.core.database import Db
+    from newsposts_dagster.review.source_change import SourceChange
+    from newsposts_dagster.runtime.home import Home
 
 app = typer.Typer()
 
@@ -36,10 +39,13 @@ def changed(
     choices = [choice for choice, given in flags.items() if given]
     if (choices or editor) and not (len(choices) == 1 and item and editor):
         raise BadUsage("to answer, give ITEM, one of --send, --redraft and --drop, and --as EDITOR")
-    with opened() as (home, db):
-        story = item and item_hash(db, item)
-        if not (story and editor):
-            _list(db, story, as_json)
+    if not item:
+        _list(rows_of_each(lambda _, db: _held(db, None)), as_json)
+        return
+    with opened(has_item(item)) as (home, db):
+        story = item_hash(db, item)
+        if not editor:
+            _list([(home, change) for change in _held(db, story)], as_json)
             return
         printed = printed_version(db, story)
         seen = FIRST_CHANGE if printed is None else printed
@@ -50,17 +56,22 @@ def changed(
         say(said)
 
 
-def _list(db: "Db", story: str | None, as_json: bool) -> None:
+def _held(db: "Db", story: str | None) -> list["SourceChange"]:
     from newsposts_dagster.review.source_change import held_changes, mark_change_printed
 
     changes = [change for change in held_changes(db) if story in (None, change.item_hash)]
     for change in changes:
         mark_change_printed(db, change)
+    return changes
+
+
+def _list(changes: list[tuple["Home", "SourceChange"]], as_json: bool) -> None:
     if as_json:
-        print_json([asdict(change) for change in changes])
+        print_json_rows((home, asdict(change)) for home, change in changes)
         return
-    for change in changes:
-        say(f"{change.item_hash[:8]}  {change.title}  (held on {', '.join(change.held)})")
+    for home, change in changes:
+        newsroom = f"{home.name}  " if home.config.has_newsrooms else ""
+        say(f"{newsroom}{change.item_hash[:8]}  {change.title}  (held on {', '.join(change.held)})")
         for line in change.lines():
             say(f"  ! {line}")
     how = "Answer with: newsposts changed ITEM (--send | --redraft | --drop) --as EDITOR"

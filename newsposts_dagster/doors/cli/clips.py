@@ -10,9 +10,10 @@ import typer
 
 from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.text import count, explain, one_line
-from newsposts_dagster.doors.cli.output import print_table, say
+from newsposts_dagster.doors.cli.listing import print_rows, rows_of_each
+from newsposts_dagster.doors.cli.output import say
 from newsposts_dagster.doors.cli.review import show_review
-from newsposts_dagster.doors.cli.session import Editor, Reason, actor, opened
+from newsposts_dagster.doors.cli.session import Editor, Has, Reason, actor, opened
 from newsposts_dagster.doors.cli.wording import words
 
 if TYPE_CHECKING:
@@ -91,8 +92,14 @@ def list_batches() -> None:
     """List the batches."""
     from newsposts_dagster.store.clips import batches
 
-    with opened() as (_, db):
-        print_table(["batch", "clips", "waiting for a decision"], batches(db), "No batch has been submitted.")
+    rows = rows_of_each(lambda _, db: batches(db))
+    print_rows(["batch", "clips", "waiting for a decision"], rows, "No batch has been submitted.")
+
+
+def _has_batch(batch: str) -> Has:
+    from newsposts_dagster.store.clips import batches
+
+    return lambda _, db: any(name == batch for name, *_ in batches(db))
 
 
 @app.command()
@@ -101,7 +108,7 @@ def show(batch: Batch) -> None:
     from newsposts_dagster.store.clips import batch_items
     from newsposts_dagster.store.reviews import mark_printed
 
-    with opened() as (home, db):
+    with opened(_has_batch(batch)) as (home, db):
         waiting = [item.revision_id for item in batch_items(db, batch) if item.status == "pending_approval"]
         for revision_id in filter(None, waiting):
             show_review(db, home.config, revision_id)
@@ -126,7 +133,7 @@ def approve(batch: Batch, editor: Editor) -> None:
     from newsposts_dagster.actions.decide import approve_batch
     from newsposts_dagster.publishing.schedule import plan
 
-    with opened() as (home, db):
+    with opened(_has_batch(batch)) as (home, db):
         results = approve_batch(db, home.config, actor(editor), batch)
         for name in home.config.channels:
             plan(db, home.config, name)
@@ -138,7 +145,7 @@ def reject(batch: Batch, editor: Editor, reason: Reason = None) -> None:
     """Reject each waiting clip."""
     from newsposts_dagster.actions.decide import reject_batch
 
-    with opened() as (home, db):
+    with opened(_has_batch(batch)) as (home, db):
         _report(db, batch, "rejected", reject_batch(db, home.config, actor(editor), batch, reason))
 
 
@@ -147,5 +154,5 @@ def reopen(batch: Batch, editor: Editor) -> None:
     """Open a new review of each clip that timed out, or could not be drafted."""
     from newsposts_dagster.actions.revise import reopen_batch
 
-    with opened() as (home, db):
+    with opened(_has_batch(batch)) as (home, db):
         say(f"Reopened {count(reopen_batch(db, home.config, actor(editor), batch), 'clip')}. {_standing(db, batch)}")

@@ -1,25 +1,22 @@
-"""`posts`, `resolve`, `correct`, `retract`, `reschedule`, `pause` and `resume`."""
+"""`posts`, `resolve`, `correct`, `retract` and `reschedule`."""
 
 from typing import Annotated
 
 import typer
 
+from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.text import one_line, shorten
-from newsposts_dagster.doors.cli.output import print_json, print_table, say
+from newsposts_dagster.doors.cli.listing import newest_of_each, print_json_rows, print_rows
+from newsposts_dagster.doors.cli.output import say
 from newsposts_dagster.doors.cli.session import (
     ROWS_SHOWN,
     AsJson,
     Editor,
     Item,
     Limit,
-    OptionalEditor,
     acting_on,
-    actor,
     chosen_time,
-    database_errors_explained,
-    home_path,
-    opened,
 )
 from newsposts_dagster.doors.cli.wording import words
 
@@ -33,24 +30,19 @@ def posts(as_json: AsJson = False, limit: Limit = None) -> None:
     """Show the ledger: past, present and scheduled posts."""
     from newsposts_dagster.reports.status import list_posts
 
-    with opened() as (home, db):
-        rows = list_posts(db, limit or (None if as_json else ROWS_SHOWN))
-    if as_json:
-        print_json([row._asdict() for row in reversed(rows)])
-        return
-    cells = (
-        (
-            *(
-                row.item_hash[:8],
-                row.channel,
-                row.state,
-                (at := row.published_at or row.due_at) and home.config.local(at),
-            ),
-            *(shorten(one_line(row.final_text), 60), row.error or row.url),
-        )
-        for row in reversed(rows)
+    most = limit or (None if as_json else ROWS_SHOWN)
+    newest = newest_of_each(
+        lambda _, db: list_posts(db, most), lambda row: row.published_at or row.due_at or now(), most
     )
-    print_table(["item", "channel", "state", "when", "text", "link or reason"], cells, "No posts yet.")
+    if as_json:
+        print_json_rows((home, row._asdict()) for home, row in reversed(newest))
+        return
+    cells = []
+    for home, row in reversed(newest):
+        when = (at := row.published_at or row.due_at) and home.config.local(at)
+        text = shorten(one_line(row.final_text), 60)
+        cells.append((home, (row.item_hash[:8], row.channel, row.state, when, text, row.error or row.url)))
+    print_rows(["item", "channel", "state", "when", "text", "link or reason"], cells, "No posts yet.")
 
 
 @app.command()
@@ -69,7 +61,7 @@ def resolve(
     if sum((bool(posted), resend, drop)) != 1:
         raise BadUsage("give exactly one of --posted ID, --resend and --drop")
     how: actions.Resolution = Posted(one_line(posted)) if posted else "resend" if resend else "drop"
-    with acting_on(item, editor, posts=True) as story:
+    with acting_on(item, editor, channel, posts=True) as story:
         say(words(actions.resolve(*story, channel, how, warned=True)))  # by the help of --resend
 
 
@@ -84,7 +76,7 @@ def correct(
     """Change a post's text, live or scheduled. It needs no second approval."""
     from newsposts_dagster.actions import correct as actions
 
-    with acting_on(item, editor, posts=True) as story:
+    with acting_on(item, editor, channel, posts=True) as story:
         receipt = actions.correct(*story, channel, text, revision)
     say(words(receipt))
     for remark in receipt.remarks:
@@ -96,7 +88,7 @@ def retract(item: Item, editor: Editor, channel: OneOrAll = None) -> None:
     """Delete a live post, or stop one that has not gone out."""
     from newsposts_dagster.actions import correct as actions
 
-    with acting_on(item, editor, posts=True) as story:
+    with acting_on(item, editor, channel, posts=True) as story:
         results = actions.retract(*story, channel)
     for result in results:
         if not isinstance(result, Refused):
@@ -115,31 +107,5 @@ def reschedule(
     """Give a scheduled post another time, whatever its story's age."""
     from newsposts_dagster.actions import correct as actions
 
-    with acting_on(item, editor, posts=True) as (db, config, who, found):
+    with acting_on(item, editor, channel, posts=True) as (db, config, who, found):
         say(words(actions.reschedule(db, config, who, found, channel, chosen_time(at, config))))
-
-
-@app.command()
-def pause(channel: OneOrAll = None, editor: OptionalEditor = None) -> None:
-    """Stop sending. Approved posts wait, until their story passes max_age. Works even if the config is broken."""
-    from newsposts_dagster.actions import operate
-
-    try:
-        with opened() as (home, db):
-            say(words(operate.pause(db, home.config, actor(editor), channel)))
-    except BadUsage as fault:
-        from newsposts_dagster.runtime.emergency_stop import pause_without_config
-
-        with database_errors_explained():
-            say(pause_without_config(home_path(), channel, fault, editor))
-
-
-@app.command()
-def resume(channel: OneOrAll = None, editor: OptionalEditor = None) -> None:
-    """Start sending again. A channel that was paused on its own outlasts a pause of every channel."""
-    from newsposts_dagster.actions import operate
-    from newsposts_dagster.publishing.renaming import catch_up
-
-    with opened() as (home, db):
-        catch_up(home.store, db, home.config)
-        say(words(operate.resume(db, home.config, actor(editor), channel)))

@@ -1,15 +1,18 @@
 """`report`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from newsposts_dagster.core.errors import BadUsage
+from newsposts_dagster.doors.cli.listing import from_each, labelled, say_heading
 from newsposts_dagster.doors.cli.output import print_json, print_table, say
-from newsposts_dagster.doors.cli.session import AsJson, opened
+from newsposts_dagster.doors.cli.session import AsJson
 
 if TYPE_CHECKING:
+    from newsposts_dagster.core.database import Db
     from newsposts_dagster.reports.health import Health
+    from newsposts_dagster.runtime.home import Home
 
 app = typer.Typer()
 
@@ -34,16 +37,32 @@ def report(
         raise BadUsage("choose --json or --csv, not both")
     if section is not None and section not in (names := ["fixes", "totals", *SECTIONS]):
         raise BadUsage(f'there is no section "{section}"; {suggest(section, names)}')
-    with opened() as (home, db):
+
+    def read(home: "Home", db: "Db") -> "Health":
         observe(db, home)
-        health = read_health(db, home.config, home.config.named_sources, days or DAYS)
+        return read_health(db, home.config, home.config.named_sources, days or DAYS)
+
+    found = from_each(read)
     if as_json:
-        whole = export.as_json(health)
+        whole = _joined([(home, export.as_json(health)) for home, health in found])
         print_json(whole[section] if section else whole)
     elif as_csv:
-        print(export.as_csv(health, section), end="")
+        rows = [labelled(home, row) for home, health in found for row in export.csv_rows(health, section)]
+        print(export.csv_text(rows), end="")
     else:
-        _show(health, section)
+        for home, health in found:
+            say_heading(home, first=home is found[0][0])
+            _show(health, section)
+
+
+def _joined(reports: list[tuple["Home", dict[str, Any]]]) -> dict[str, Any]:
+    """Each section has the rows of all. Over several newsrooms, one that is a single row becomes a list of them."""
+    joined: dict[str, Any] = {}
+    for name, first in reports[0][1].items():
+        single = isinstance(first, dict)
+        rows = [labelled(home, row) for home, each in reports for row in ([each[name]] if single else each[name])]
+        joined[name] = rows[0] if single and len(reports) == 1 else rows
+    return joined
 
 
 def _show(health: "Health", only: str | None) -> None:

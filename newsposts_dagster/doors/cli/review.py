@@ -6,7 +6,8 @@ import typer
 
 from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.text import count
-from newsposts_dagster.doors.cli.output import print_json, print_table, say
+from newsposts_dagster.doors.cli.listing import print_json_rows, print_rows, rows_of_each
+from newsposts_dagster.doors.cli.output import print_json, say
 from newsposts_dagster.doors.cli.session import (
     AsJson,
     Editor,
@@ -15,6 +16,7 @@ from newsposts_dagster.doors.cli.session import (
     acting_on,
     actor,
     chosen_time,
+    has_item,
     item_hash,
     opened,
 )
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from newsposts_dagster.config import Config
     from newsposts_dagster.core.database import Db
     from newsposts_dagster.review.view import Review
+    from newsposts_dagster.runtime.home import Home
 
 app = typer.Typer(help="Read, approve, edit or reject drafts.")
 
@@ -64,14 +67,17 @@ def list_waiting(as_json: AsJson = False) -> None:
     from newsposts_dagster.review.view import open_reviews
     from newsposts_dagster.store.reviews import mark_printed
 
-    with opened() as (home, db):
+    def waiting(_: "Home", db: "Db") -> list["Review"]:
         reviews = open_reviews(db)
         mark_printed(db, [review.revision_id for review in reviews if as_json])
+        return reviews
+
+    reviews = rows_of_each(waiting)
     if as_json:
-        print_json([_as_json(review) for review in reviews])
+        print_json_rows((home, _as_json(review)) for home, review in reviews)
         return
     rows = []
-    for review in reviews:
+    for home, review in reviews:
         remarks = len({remark for draft in review.drafts.values() for remark in draft.remarks})
         flags = [
             *(["possible duplicate"] if review.duplicate else []),
@@ -80,8 +86,8 @@ def list_waiting(as_json: AsJson = False) -> None:
             *([count(remarks, "remark")] if remarks else []),
         ]
         deadline = review.deadline and home.config.local(review.deadline)
-        rows.append((review.item_hash[:8], review.title, deadline, ", ".join(flags)))
-    print_table(["item", "title", "decide by", ""], rows, "Nothing is waiting for a decision.")
+        rows.append((home, (review.item_hash[:8], review.title, deadline, ", ".join(flags))))
+    print_rows(["item", "title", "decide by", ""], rows, "Nothing is waiting for a decision.")
     if rows:
         say("\nNext: newsposts review show ITEM, then newsposts review approve ITEM --as EDITOR")
 
@@ -92,7 +98,7 @@ def show(item: Item) -> None:
     from newsposts_dagster.reports.trail import find_item
     from newsposts_dagster.store.reviews import mark_printed
 
-    with opened() as (home, db):
+    with opened(has_item(item)) as (home, db):
         found = find_item(db, item)
         if found.revision_id is None:
             raise Refused(f"{found.item_hash[:8]} has no draft: it is {found.status} ({found.reason})")
@@ -147,7 +153,7 @@ def edit(
     """Replace one channel's text. The new revision waits for approval."""
     from newsposts_dagster.actions import revise
 
-    with acting_on(item, editor) as (db, config, who, found):
+    with acting_on(item, editor, channel) as (db, config, who, found):
         show_review(db, config, revise.edit(db, config, who, found, {channel: text}))
 
 
@@ -172,7 +178,7 @@ def redraft(
 
     if pending == bool(item):
         raise BadUsage("give either ITEM or --pending")
-    with opened() as (home, db):
+    with opened(has_item(item) if item else None) as (home, db):
         if item:
             revise.redraft(db, home.config, actor(editor), item_hash(db, item), note)
         stories = 1 if item else revise.redraft_waiting(db, home.config, actor(editor), note)
@@ -196,7 +202,7 @@ def provenance(item: Item, as_json: AsJson = False) -> None:
     """Show who drafted, edited and reviewed each of a story's posts, and the label that follows from it."""
     from newsposts_dagster.content.provenance import provenance_by_channel
 
-    with opened() as (home, db):
+    with opened(has_item(item)) as (home, db):
         found = item_hash(db, item)
         if not (records := provenance_by_channel(db, found)):
             raise Refused(f"{found[:8]} has no approved post; see newsposts why {found[:8]}")

@@ -13,7 +13,7 @@ import typer
 
 from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.doors.cli.output import print_json, say, show_progress
-from newsposts_dagster.doors.cli.session import AsJson, home_path, opened
+from newsposts_dagster.doors.cli.session import AsJson, home_path, whole_home
 
 app = typer.Typer()
 
@@ -55,7 +55,7 @@ def up(
         say("Starting Postgres and Dagster…")
         if demo:
             stack.enter_context(demo_site(path))
-        home, db = stack.enter_context(opened(path))
+        home, db = stack.enter_context(whole_home(path))
         supervisor = Supervisor(home, host, port, sign_in=not demo)
 
         def current_home() -> Home:
@@ -72,7 +72,7 @@ def up(
 def run(as_json: AsJson = False) -> None:
     """Make one pass now: poll, draft, ask, collect decisions, and publish what is due."""
     show_progress()
-    with opened() as (home, _):
+    with whole_home() as (home, _):
         from newsposts_dagster.runtime.dagster.one_pass import run_once
 
         done = run_once(home)
@@ -91,7 +91,7 @@ def worker(runs: Annotated[int, typer.Option(min=1, help="How many runs it takes
     from newsposts_dagster.runtime.dagster.celery_worker import require_shared_state, work
 
     require_shared_state(home_path())
-    with opened() as (home, db):
+    with whole_home() as (home, db):
         db.close()  # each run is a fork of this process
         work(home, runs)
 
@@ -99,7 +99,7 @@ def worker(runs: Annotated[int, typer.Option(min=1, help="How many runs it takes
 @app.command("exec", context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
 def execute(command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")]) -> None:
     """Run dagster, psql or anything else with this home's database and Dagster instance."""
-    with opened() as (home, _):
+    with whole_home() as (home, _):
         signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the command; Postgres stays until that ends
         try:
             child = subprocess.Popen(command, env=os.environ | home.environment())

@@ -2,8 +2,8 @@
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,6 +12,7 @@ import typer
 
 from newsposts_dagster.core.clock import now, parse_chosen_time
 from newsposts_dagster.core.errors import BadUsage, Outage
+from newsposts_dagster.core.newsrooms import NEWSROOM
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.doors.cli.output import say
 
@@ -30,6 +31,8 @@ Limit = Annotated[
     int | None, typer.Option(min=1, max=10**9, help="How many of the newest. Default: 50, or all with --json.")
 ]
 
+Has = Callable[["Home", "Db"], object]  # whether a newsroom has what a command names
+
 ROWS_SHOWN = 50
 
 
@@ -38,13 +41,23 @@ def home_path() -> Path:
 
 
 def chosen_newsroom() -> str | None:
-    return os.environ.get("NEWSPOSTS_NEWSROOM")
+    return os.environ.get(NEWSROOM)
 
 
 def covered(home: "Home") -> list["Home"]:
     """The newsroom that `--newsroom` names, or else all."""
     chosen = chosen_newsroom()
     return list(home.newsrooms.values()) if chosen is None else [home.newsroom(chosen)]
+
+
+def covered_or_removed(home: "Home", db: "Db") -> list["Home"]:
+    """As `covered`, but `--newsroom` may also name one that has left the config."""
+    from newsposts_dagster.core.database import stored_newsrooms
+
+    chosen = chosen_newsroom()
+    if chosen and chosen not in home.newsrooms and chosen in stored_newsrooms(db):
+        return [home.removed(chosen)]
+    return covered(home)
 
 
 @contextmanager
@@ -58,7 +71,8 @@ def database_errors_explained() -> Iterator[None]:
 
 
 @contextmanager
-def opened(path: Path | None = None, *, tell_of_hold: bool = True) -> Iterator[tuple["Home", "Db"]]:
+def whole_home(path: Path | None = None, *, tell_of_hold: bool = True) -> Iterator[tuple["Home", "Db"]]:
+    """Opened as main, whatever `--newsroom` says."""
     import psycopg
 
     from newsposts_dagster.runtime.home import open_home
@@ -71,6 +85,44 @@ def opened(path: Path | None = None, *, tell_of_hold: bool = True) -> Iterator[t
         with suppress(psycopg.Error):  # the command's own work is done
             if (after := why_held(db)) and after != before and tell_of_hold:
                 say(after, sys.stderr)
+
+
+def having(homes: list["Home"], has: Has) -> list["Home"]:
+    def answer(home: "Home") -> object:
+        with home.store.connect() as db:
+            return has(home, db)
+
+    return homes if len(homes) == 1 else list(filter(answer, homes))
+
+
+def which_newsroom(homes: list["Home"]) -> BadUsage:
+    names = ", ".join(home.name for home in homes)
+    return BadUsage(f"this could mean several newsrooms: {names}. Choose one: newsposts --newsroom NAME COMMAND")
+
+
+@contextmanager
+def opened(needs: Has | None = None, prefers: Has | None = None) -> Iterator[tuple["Home", "Db"]]:
+    """The one newsroom that a command can mean. Where none has what it `needs`, the first, which will refuse it."""
+    with whole_home() as (main, main_db):
+        homes = covered_or_removed(main, main_db)
+        if needs:
+            homes = having(homes, needs) or homes[:1]
+        if prefers:
+            homes = having(homes, prefers) or homes
+        if len(homes) > 1:
+            raise which_newsroom(homes)
+        with nullcontext(main_db) if homes[0].name == main.name else homes[0].store.connect() as db:
+            yield homes[0], db
+
+
+def has_item(given: str) -> Has:
+    from newsposts_dagster.reports.trail import matching_items
+
+    return lambda _, db: matching_items(db, given)
+
+
+def has_channel(name: str | None) -> Has:
+    return lambda home, _: name in home.config.channels
 
 
 def item_hash(db: "Db", given: str) -> str:
@@ -86,9 +138,11 @@ def actor(editor: str | None = None) -> "Actor":
 
 
 @contextmanager
-def acting_on(item: str, editor: str, *, posts: bool = False) -> Iterator[tuple["Db", "Config", "Actor", str]]:
+def acting_on(
+    item: str, editor: str, channel: str | None = None, *, posts: bool = False
+) -> Iterator[tuple["Db", "Config", "Actor", str]]:
     """The first arguments of an action on one item. `posts` first follows any channel that the config has renamed."""
-    with opened() as (home, db):
+    with opened(has_item(item), has_channel(channel)) as (home, db):
         if posts:
             from newsposts_dagster.publishing.renaming import catch_up
 

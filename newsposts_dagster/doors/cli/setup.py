@@ -4,15 +4,21 @@ import json
 import sys
 from pathlib import Path
 from string import Template
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.secrets import redact
 from newsposts_dagster.core.text import count, one_line
-from newsposts_dagster.doors.cli.output import print_table, say
-from newsposts_dagster.doors.cli.session import actor, home_path, opened
+from newsposts_dagster.doors.cli.listing import print_rows, rows_of_each
+from newsposts_dagster.doors.cli.output import say
+from newsposts_dagster.doors.cli.session import actor, covered, has_channel, home_path, opened, whole_home
+
+if TYPE_CHECKING:
+    from newsposts_dagster.core.database import Db
+    from newsposts_dagster.core.diagnosis import Diagnosis
+    from newsposts_dagster.runtime.home import Home
 
 app = typer.Typer()
 
@@ -96,6 +102,12 @@ def init(
 @app.command()
 def doctor() -> None:
     """Check that each source, key and account works, and list any problems. Nothing is posted."""
+    found = rows_of_each(_examine)
+    print_rows(["", "what", "detail"], ((home, (d.level, d.subject, d.detail)) for home, d in found), "")
+    raise typer.Exit(any(diagnosis.level == "broken" for _, diagnosis in found))
+
+
+def _examine(home: "Home", db: "Db") -> list["Diagnosis"]:
     from newsposts_dagster.clients.mail.send import examine_email
     from newsposts_dagster.core.diagnosis import Diagnosis
     from newsposts_dagster.drafting.doctor import examine_model
@@ -105,21 +117,18 @@ def doctor() -> None:
     from newsposts_dagster.runtime.health.monitor import current_problems
     from newsposts_dagster.runtime.health.unused_settings import examine_settings
 
-    with opened() as (home, db):
-        problems = current_problems(db, home)  # first, since a look at an account would replace a missing key
-        found = [
-            Diagnosis("database", "ok", f"Postgres {db.info.server_version // 10000}"),
-            *examine_settings(home.config),
-            *examine_sources(home.config),
-            *examine_model(home.config),
-            *examine_slack(home.config),
-            *examine_email(home.config),
-            *examine_channels(home.store, home.config),
-        ]
+    problems = current_problems(db, home)  # first, since a look at an account would replace a missing key
+    found = [
+        Diagnosis("database", "ok", f"Postgres {db.info.server_version // 10000}"),
+        *examine_settings(home.config),
+        *examine_sources(home.config),
+        *examine_model(home.config),
+        *examine_slack(home.config),
+        *examine_email(home.config),
+        *examine_channels(home.store, home.config),
+    ]
     # The exit status says only whether each service answers: `doctor && up` must get past what needs `up` to mend.
-    found += [Diagnosis("needs attention", "warning", one_line(str(problem))) for problem in problems]
-    print_table(["", "what", "detail"], ((d.level, d.subject, d.detail) for d in found), "")
-    raise typer.Exit(any(diagnosis.level == "broken" for diagnosis in found))
+    return found + [Diagnosis("needs attention", "warning", one_line(str(problem))) for problem in problems]
 
 
 @app.command()
@@ -131,7 +140,7 @@ def connect(name: Annotated[str, typer.Argument(metavar="CHANNEL", help="The cha
     from newsposts_dagster.publishing.doctor import examine_channel
     from newsposts_dagster.store.holds import retry_held_now
 
-    with opened() as (home, db):
+    with opened(has_channel(name)) as (home, db):
         if (channel := home.config.channels.get(name)) is None:
             raise Refused(f'there is no channel "{name}"; {suggest(name, home.config.channels)}')
         if channel.cannot_sign_in:
@@ -157,11 +166,15 @@ def signin(
     from newsposts_dagster.core.secret_key import LINK_LIFETIME
     from newsposts_dagster.doors.desk.address import address_file, desk_url
 
-    with opened() as (home, db):
-        if email:
-            say(f"Sent a link to {mail_sign_in(db, home.config, actor(editor), home.store)}.")
-        else:
-            say(sign_in(db, home.config, actor(editor), home.store, desk_url(home)))
+    with whole_home() as (main, _):
+        # One sign-in serves all of an editor's newsrooms, so any of them will do.
+        homes = covered(main)
+        home = next((home for home in homes if editor in (each.name for each in home.config.editors)), homes[0])
+        with home.store.connect() as db:
+            if email:
+                say(f"Sent a link to {mail_sign_in(db, home.config, actor(editor), home.store)}.")
+            else:
+                say(sign_in(db, home.config, actor(editor), home.store, desk_url(home)))
     say(f"For {spell(LINK_LIFETIME)}, whoever opens it can decide as {editor}.", sys.stderr)
     if not address_file(home).exists():
         say("The desk is not running here; start it with newsposts up.", sys.stderr)

@@ -1,39 +1,82 @@
 """`status`, `items`, `why` and `sources`."""
 
+from collections import Counter
 from datetime import datetime, timedelta
-from typing import Annotated, Any, get_args
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, get_args
 
 import typer
 
 from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.core.secrets import redact
+from newsposts_dagster.doors.cli.listing import (
+    from_each,
+    labelled,
+    newest_of_each,
+    print_json_rows,
+    print_rows,
+    rows_of_each,
+    say_heading,
+)
 from newsposts_dagster.doors.cli.output import print_json, print_table, say
-from newsposts_dagster.doors.cli.session import ROWS_SHOWN, AsJson, Limit, opened
+from newsposts_dagster.doors.cli.session import ROWS_SHOWN, AsJson, Limit, has_item, opened
+
+if TYPE_CHECKING:
+    from newsposts_dagster.core.database import Db
+    from newsposts_dagster.reports.status import Status
+    from newsposts_dagster.runtime.home import Home
 
 app = typer.Typer()
 
 _STORED = ("outcome", "error", "polled_at", "last_new_at", "retry_after")
 
 
+class _Standing(NamedTuple):
+    status: "Status"
+    shared_accounts: list[list[str]]
+    notices: list[str]
+
+
 @app.command()
 def status(as_json: AsJson = False) -> None:
     """Show what is waiting, stuck or broken."""
-    from newsposts_dagster.core.clock import now, spell
+    found = from_each(_standing)
+    if not as_json:
+        for home, standing in found:
+            say_heading(home, first=home is found[0][0])
+            _show(*standing)
+        return
+    each = [labelled(home, _as_json([(home, standing)])) for home, standing in found]
+    print_json(_as_json(found) | ({"newsrooms": each} if found[0][0].config.has_newsrooms else {}))
+
+
+def _standing(home: "Home", db: "Db") -> _Standing:
+    from newsposts_dagster.core.clock import now
     from newsposts_dagster.reports.status import status as read_status
     from newsposts_dagster.runtime.health.monitor import observe
     from newsposts_dagster.store.accounts import shared_accounts
     from newsposts_dagster.store.alerts import NEWS_FOR, notices_since
 
-    with opened() as (home, db):
-        observe(db, home)
-        found = read_status(db, home.config.named_sources, home.config.channels)
-        shared = shared_accounts(db, home.config.channels)
-        notices = notices_since(db, now() - NEWS_FOR)
-    if as_json:
-        counts = {"last_poll": found.last_poll, "items": found.items, "posts": found.posts}
-        listed = [problem.as_json() for problem in found.listed]
-        print_json({**counts, "problems": listed, "notices": notices, "shared_accounts": shared})
-        return
+    observe(db, home)
+    found = read_status(db, home.config.named_sources, home.config.channels)
+    return _Standing(found, shared_accounts(db, home.config.channels), notices_since(db, now() - NEWS_FOR))
+
+
+def _as_json(found: list[tuple["Home", _Standing]]) -> dict[str, Any]:
+    """These newsrooms together."""
+    statuses = [each.status for _, each in found]
+    return {
+        "last_poll": max((each.last_poll for each in statuses if each.last_poll), default=None),
+        "items": sum((Counter(each.items) for each in statuses), Counter[str]()),
+        "posts": sum((Counter(each.posts) for each in statuses), Counter[str]()),
+        "problems": [labelled(home, problem.as_json()) for home, each in found for problem in each.status.listed],
+        "notices": [notice for _, each in found for notice in each.notices],
+        "shared_accounts": [names for _, each in found for names in each.shared_accounts],
+    }
+
+
+def _show(found: "Status", shared: list[list[str]], notices: list[str]) -> None:
+    from newsposts_dagster.core.clock import now, spell
+
     say(
         f"Last poll: {spell(now() - found.last_poll)} ago" if found.last_poll else "Last poll: never; run newsposts run"
     )
@@ -62,13 +105,13 @@ def items(
 
     if status is not None and status not in (known := get_args(ItemStatus)):
         raise BadUsage(f'there is no status "{status}"; {suggest(status, known)}')
-    with opened() as (_, db):
-        rows = list_items(db, limit or (None if as_json else ROWS_SHOWN), status)
+    most = limit or (None if as_json else ROWS_SHOWN)
+    rows = newest_of_each(lambda _, db: list_items(db, most, status), lambda row: row.first_seen_at, most)
     if as_json:
-        print_json([row._asdict() for row in rows])
+        print_json_rows((home, row._asdict()) for home, row in rows)
         return
-    cells = ((row.item_hash[:8], row.status, row.title, row.source, row.reason) for row in rows)
-    print_table(["item", "status", "title", "source", "reason"], cells, "No items.")
+    cells = ((home, (row.item_hash[:8], row.status, row.title, row.source, row.reason)) for home, row in rows)
+    print_rows(["item", "status", "title", "source", "reason"], cells, "No items.")
     if not limit and len(rows) == ROWS_SHOWN:
         say(f"These are the newest {ROWS_SHOWN}; use --limit for more.")
 
@@ -79,7 +122,7 @@ def why(item: Annotated[str, typer.Argument(metavar="ITEM_OR_URL")]) -> None:
     from newsposts_dagster.reports.trail import explain_score, find_item, trail
     from newsposts_dagster.store.clips import load_clip
 
-    with opened() as (home, db):
+    with opened(has_item(item)) as (home, db):
         found = find_item(db, item)
         steps, score = trail(db, found.item_hash), explain_score(db, found.item_hash)
         clip = load_clip(db, found.item_hash)
@@ -88,18 +131,14 @@ def why(item: Annotated[str, typer.Argument(metavar="ITEM_OR_URL")]) -> None:
     print_table(["when", "what", ""], ((home.config.local(step.at), step.step, step.detail) for step in steps), "")
 
 
-@app.command()
-def sources(as_json: AsJson = False) -> None:
-    """Show each source's health."""
-    from newsposts_dagster.core.clock import now, spell
+def _source_rows(home: "Home", db: "Db") -> list[dict[str, Any]]:
     from newsposts_dagster.ingest import health
     from newsposts_dagster.ingest.source_state import known_sources
 
-    with opened() as (home, db):
-        config = home.config
-        known, troubles = known_sources(db, config), health.troubles(db, config)
-        recent = health.recent_outcomes(db, timedelta(days=1))
-    found: list[dict[str, Any]] = [
+    config = home.config
+    known, troubles = known_sources(db, config), health.troubles(db, config)
+    recent = health.recent_outcomes(db, timedelta(days=1))
+    return [
         {
             "name": source.label,
             "url": redact(source.address),
@@ -112,18 +151,26 @@ def sources(as_json: AsJson = False) -> None:
         for source in config.sources
         for row in [known.get(source.label)]
     ]
+
+
+@app.command()
+def sources(as_json: AsJson = False) -> None:
+    """Show each source's health."""
+    from newsposts_dagster.core.clock import now, spell
+
+    found = rows_of_each(_source_rows)
     if as_json:
-        print_json(found)
+        print_json_rows(found)
         return
 
     def ago(time: datetime | None) -> str:
         return f"{spell(now() - time)} ago" if time else "never"
 
-    def cells(each: dict[str, Any]) -> tuple[str, ...]:
+    def cells(home: "Home", each: dict[str, Any]) -> tuple[str, ...]:
         until = each["retry_after"]
         notes = (
             each["alert"] or each["error"],
-            until and until > now() and f"not asked before {config.local(until)}",
+            until and until > now() and f"not asked before {home.config.local(until)}",
             each["moved_to"] and f"read from {each['moved_to']}",
         )
         day = ", ".join(f"{polls} {outcome}" for outcome, polls in each["last_day"].items())
@@ -131,4 +178,5 @@ def sources(as_json: AsJson = False) -> None:
         return each["name"], each["outcome"], *times, day, "; ".join(filter(None, notes))
 
     headers = ["source", "outcome", "polled", "last new", "last 24h", "notes"]
-    print_table(headers, map(cells, found), "No sources; add one under `sources` in newsposts.yaml.")
+    rows = ((home, cells(home, each)) for home, each in found)
+    print_rows(headers, rows, "No sources; add one under `sources` in newsposts.yaml.")

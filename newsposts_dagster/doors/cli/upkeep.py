@@ -1,4 +1,4 @@
-"""`backup`, `restore`, `release`, `erase` and `rename`."""
+"""`backup`, `restore`, `release`, `erase`, `rename` and `claim`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +8,15 @@ import typer
 from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.core.text import count
 from newsposts_dagster.doors.cli.output import say
-from newsposts_dagster.doors.cli.session import actor, opened
+from newsposts_dagster.doors.cli.session import (
+    Has,
+    actor,
+    chosen_newsroom,
+    covered_or_removed,
+    has_channel,
+    opened,
+    whole_home,
+)
 
 app = typer.Typer()
 rename = typer.Typer(help="Carry the history of a channel or a source over to its new name.")
@@ -23,13 +31,20 @@ Repeat any import, retraction, correction or erasure that it lacks.
 Next: newsposts run, which looks for those posts; then newsposts posts, and newsposts resume."""
 
 
+def _for_all(command: str) -> None:
+    if chosen_newsroom() is not None:
+        raise BadUsage(f"{command} applies to every newsroom at once; leave out --newsroom")
+
+
 @app.command()
 def backup(file: Path) -> None:
     """Save the database to a file. It is safe while newsposts runs."""
     from newsposts_dagster.runtime.backup import backup as save
 
-    with opened() as (home, _):
-        save(home, file)
+    with whole_home() as (home, db):
+        for each in covered_or_removed(home, db):
+            each.store.connect().close()  # a new newsroom gets its schema
+        save(home, file, chosen_newsroom())
     say(f"Saved {file}. Keep newsposts.yaml, .env and data/secret.key with it.")
 
 
@@ -39,9 +54,11 @@ def restore(file: Path) -> None:
     from newsposts_dagster.runtime.backup import restore as load
     from newsposts_dagster.runtime.up.supervisor import up_lock
 
-    with opened(tell_of_hold=False) as (home, db), up_lock(home.store.folder):
-        kept = load(home, db, file)
+    with whole_home(tell_of_hold=False) as (home, db), up_lock(home.store.folder):
+        replaced, paused, kept = load(home, db, file, chosen_newsroom())
     say(f"Restored {file}." + (f" The database that it replaced is saved as {kept}." if kept else ""))
+    if home.config.has_newsrooms:
+        say(f"Replaced: {', '.join(replaced)}. What follows holds for: {', '.join(paused)}.")
     say(AFTER_RESTORE)
 
 
@@ -59,7 +76,8 @@ def release(
 
     if moved == restored:
         raise BadUsage("say which it is, with either --moved or --restored; see newsposts release --help")
-    with opened(tell_of_hold=False) as (home, db):
+    _for_all("release")
+    with whole_home(tell_of_hold=False) as (home, db):
         operate.release(db, home.config, actor(), home.store, moved=moved)
     say("Released. Open reviews and scheduled posts carry on." if moved else f"Released.\n{AFTER_RESTORE}")
 
@@ -73,10 +91,15 @@ def erase(
     from newsposts_dagster.actions import operate
     from newsposts_dagster.runtime.up.supervisor import up_lock
 
-    with opened() as (home, db), up_lock(home.store.folder):
+    _for_all("erase")
+    with whole_home() as (home, db), up_lock(home.store.folder):
         alias, changed = operate.erase(db, home.config, actor(), name, addresses or [])
     say(f'The record now says "{alias}", in {count(changed, "place")}.')
     say("Slack, published pages and backups are unchanged.")
+
+
+def _knew(table: str, name: str) -> Has:
+    return lambda _, db: db.one(bool, f"SELECT EXISTS (SELECT FROM {table} WHERE name = %s)", [name])
 
 
 @rename.command()
@@ -87,7 +110,7 @@ def channel(old: Old, new: New) -> None:
     from newsposts_dagster.publishing.config_changes import note_config
     from newsposts_dagster.runtime.config_edit import rename_channel_in_config
 
-    with opened() as (home, db):
+    with opened(lambda home, _: {old, new} & home.config.channels.keys(), _knew("channels", old)) as (home, db):
         config = home.config
         if old in config.channels and new not in config.channels:
             note_config(db, config)
@@ -101,5 +124,32 @@ def source(old: Old, new: New) -> None:
     """Its stories, health and place in the feed move to NEW."""
     from newsposts_dagster.actions.operate import rename_source
 
-    with opened() as (home, db):
+    with opened(lambda home, _: new in home.config.named_sources, _knew("sources", old)) as (home, db):
         say(rename_source(db, home.config, actor(), old, new))
+
+
+@rename.command(hidden=True)
+def newsroom(old: Old, new: New) -> None:
+    """All its history moves to NEW. If the config still says OLD, that is changed too. Stop newsposts up first."""
+    from newsposts_dagster.actions.newsrooms import rename_newsroom
+    from newsposts_dagster.config import CONFIG_FILE
+    from newsposts_dagster.runtime.config_edit import rename_newsroom_in_config
+    from newsposts_dagster.runtime.up.supervisor import up_lock
+
+    def edit_config() -> None:
+        rename_newsroom_in_config(home.path, old, new)
+        say(f'Changed "{old}" to "{new}" in {CONFIG_FILE}.')
+
+    with whole_home() as (home, db), up_lock(home.store.folder):
+        if old in home.newsrooms:
+            home.store.of(old).connect().close()  # a new newsroom gets its schema
+        say(rename_newsroom(db, home.config, actor(), home.store, old, new, edit_config))
+
+
+@app.command(hidden=True)
+def claim(name: Annotated[str, typer.Argument(metavar="CHANNEL")]) -> None:
+    """Take over a channel's account from a newsroom that no longer uses it. What that one posted counts as posted."""
+    from newsposts_dagster.actions.newsrooms import claim_account
+
+    with opened(has_channel(name)) as (home, db):
+        say(claim_account(db, home.config, actor(), home.store, home.main.config, name))

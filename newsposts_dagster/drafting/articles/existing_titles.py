@@ -11,7 +11,7 @@ from rapidfuzz import fuzz, process, utils
 
 from newsposts_dagster.channels.outcomes import Blocked
 from newsposts_dagster.content.article import LONGEST_SLUG, parse_article
-from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.database import Db, own_folder
 from newsposts_dagster.core.text import explain, shorten
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.rules.identity import overlap, similar
@@ -101,7 +101,7 @@ def load_titles(db: Db, settings: DraftingSettings, name: str) -> ExistingTitles
     existing, channel = ExistingTitles(own_titles(db, name)), settings.channels[name]
     if settings.home:
         try:
-            existing.live = channel.live_titles(settings.home / "data")
+            existing.live = channel.live_titles(own_folder(settings.home / "data", db.newsroom))
         except Blocked as error:
             existing.problem = f"the title and slug were not checked against the live site: {explain(error, 200)}"
     return existing

@@ -19,6 +19,7 @@ from newsposts_dagster.reports.problem_list import RUNNING, STALL_AFTER, list_pr
 from newsposts_dagster.reports.problems import Code, Problem, Severity, worst_first
 from newsposts_dagster.review.passes import tell_editors
 from newsposts_dagster.runtime.health.automation import automation_problems, has_started, sensors_are_running
+from newsposts_dagster.runtime.health.removed_newsrooms import removed_newsroom_problems
 from newsposts_dagster.runtime.health.secret_files import file_problems
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster.runtime.rota import Rota, kept_connection, served
@@ -45,6 +46,7 @@ def current_problems(db: Db, home: Home) -> list[Problem]:
 def observe(db: Db, home: Home) -> None:
     """Stores the problems that only a process with the config and the home's files can find."""
     found = [*automation_problems(db, home.config), *_overdue_polls(db, home.config), *file_problems(db, home)]
+    found += removed_newsroom_problems(db, home)
     if set(found) == set(observed_problems(db)):
         return
     with db.transaction():
@@ -113,10 +115,12 @@ def watch_problems(current_home: Callable[[], Home]) -> Iterator[None]:
 def anonymous_health(home: Home) -> tuple[str, int]:
     """The text and status of /healthz. Only a stall fails it: no restart fixes what needs an editor."""
     try:
-        with home.store.connect() as db:
-            found = current_problems(db, home)
-            if not sensors_are_running(db):  # a monitor also wants to know that `up` has not finished starting
-                found.append(Problem(Code.SENSORS_SILENT, "", ""))
+        found = []
+        for newsroom in served(home).values():
+            with newsroom.store.connect() as db:
+                found += current_problems(db, newsroom)
+                if not sensors_are_running(db):  # a monitor also wants to know that `up` has not finished starting
+                    found.append(Problem(Code.SENSORS_SILENT, "", ""))
     except psycopg.Error:
         found = [Problem(Code.DATABASE_AWAY, "", "")]
     lines = dict.fromkeys(
