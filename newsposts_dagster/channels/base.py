@@ -152,6 +152,7 @@ class Channel(Pacing):
     unit: ClassVar[str] = "characters"
     shows_card: ClassVar[bool] = False  # the platform builds no link preview itself, so the draft carries one
     card_holds_link: ClassVar[bool] = False  # the link preview is sent apart from the text, which needs no link
+    utm_source: ClassVar[str | None] = None  # the name that analytics tools know it by; else the channel's own
     largest_image: ClassVar[int] = 1_000_000  # bytes
     cannot_correct: ClassVar[str | None] = "this kind of channel cannot change a live post"
     cannot_retract: ClassVar[str | None] = "this kind of channel cannot delete a live post"

@@ -11,6 +11,7 @@ from newsposts_dagster.content.media import Media
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.secrets import holds_secret
 from newsposts_dagster.rules.links_and_mentions import find_links_and_mentions
+from newsposts_dagster.rules.story_link import with_story_link
 
 LONGEST_CLIP_TITLE = 1000
 
@@ -64,7 +65,7 @@ def edited_draft(channel: Channel, old: Draft, text: str, source_text: str) -> D
         channel = channel.model_copy(update={"link_in": "text"})
     return make_draft(
         channel,
-        text,
+        with_story_link(text, old.link) if old.kind == "post" else text,
         link=old.link,
         card=old.card,
         media=old.media,

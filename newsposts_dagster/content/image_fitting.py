@@ -1,4 +1,4 @@
-"""Verifies a stranger's image, and shrinks it to what a platform takes.
+"""Verifies a stranger's image, turns it upright, strips its metadata, and shrinks it to what a platform takes.
 
 A few bytes can ask a decoder for gigabytes or for minutes, or crash it. So images are decoded one at a time, each in
 a process of its own with limits, and never in a run's.
@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from newsposts_dagster.content.images import Image
 from newsposts_dagster.core.errors import Refused
@@ -22,16 +22,33 @@ _ONE_THREAD = {"VIPS_CONCURRENCY": "1", "MALLOC_ARENA_MAX": "1"}
 _decoding = threading.Lock()
 
 
+class Fitted(NamedTuple):
+    image: Image
+    width: int
+    height: int
+
+
 def fit_image(file: IO[bytes], most_bytes: int) -> Image:
-    """The image as it is if every platform would take it, else as a JPEG. Raises `Refused`."""
-    media_type, content = _ask_worker(file, "fit", str(most_bytes))
-    return Image(content, media_type)
+    """A JPEG or a PNG, which every platform takes. Raises `Refused`."""
+    return fit_and_measure(file, most_bytes).image
 
 
-def upright_size(file: IO[bytes]) -> tuple[int, int]:
-    """A whole JPEG's width and height, as it is shown. Raises `Refused`."""
-    width, height = _ask_worker(file, "size")[0].split()
-    return int(width), int(height)
+def fit_and_measure(file: IO[bytes], most_bytes: int) -> Fitted:
+    answer, content = _ask_worker(file, "fit", str(most_bytes))
+    media_type, width, height = answer.split()
+    return Fitted(Image(content, media_type), int(width), int(height))
+
+
+class Inspected(NamedTuple):
+    width: int
+    height: int
+    has_metadata: bool  # such as a place, or that it is to be shown turned
+
+
+def inspect_jpeg(file: IO[bytes]) -> Inspected:
+    """Raises `Refused` unless it is whole."""
+    width, height, has_metadata = map(int, _ask_worker(file, "inspect")[0].split())
+    return Inspected(width, height, bool(has_metadata))
 
 
 def _ask_worker(file: IO[bytes], *job: str) -> tuple[str, bytes]:

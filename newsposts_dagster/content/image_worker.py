@@ -21,7 +21,7 @@ LONGEST_SIDES = (2000, 1200, 800, 400)
 STRIP_ROWS = 64
 
 _READABLE = ("JPEG", "PNG", "GIF", "AVIF")
-_TAKEN_EVERYWHERE = {"JPEG": "image/jpeg", "PNG": "image/png"}
+_METADATA = ("APP1", "APP13")  # the segments of a JPEG that hold Exif and XMP, and IPTC
 _NOT_AN_IMAGE = "it is not a whole JPEG, PNG, WebP, GIF or AVIF image"
 
 
@@ -30,37 +30,48 @@ class Unusable(Exception):
 
 
 def fit(file: BinaryIO, most_bytes: int) -> tuple[str, bytes]:
-    """The media type and the content: as it is if every platform would take it, else a JPEG."""
-    start, size = file.read(12), file.seek(0, io.SEEK_END)
+    """The media type with the picture's sides, and its content. Only pixels are copied, so no metadata is left."""
+    start = file.read(12)
     file.seek(0)
     if start[:4] + start[8:] == b"RIFFWEBP":
-        picture = _scaled_webp(file.read())
+        picture, lossless = _scaled_webp(file.read()), False
     else:
         with Image.open(file, formats=_READABLE) as opened:
-            sides, media_type = opened.size, _TAKEN_EVERYWHERE.get(opened.format or "")
+            sides = opened.size
             _require_pixels(sides, MOST_JPEG_PIXELS if opened.format in ("JPEG", "MPO") else MOST_PIXELS)
             scale = min(1, LONGEST_SIDES[0] / max(sides))
             _decode(opened, file, (max(1, int(sides[0] * scale)), max(1, int(sides[1] * scale))))
-            if media_type and size <= most_bytes and scale == 1:
-                file.seek(0)
-                return media_type, file.read()
-            picture = _flattened(opened)
-            picture.getexif()[ExifTags.Base.Orientation] = _orientation(opened)
+            picture, lossless = _flattened(opened), opened.format == "PNG" and scale == 1
+            orientation, profile = _orientation(opened), opened.info.get("icc_profile")
+            opened.close()  # frees its pixels
+        _to_srgb(picture, profile)
+        picture.getexif()[ExifTags.Base.Orientation] = orientation
     ImageOps.exif_transpose(picture, in_place=True)
-    for side in LONGEST_SIDES:
+    picture.info.clear()
+    # A chart or a screenshot stays sharp as a PNG.
+    for kind, side in [("PNG", LONGEST_SIDES[0])] * lossless + [("JPEG", side) for side in LONGEST_SIDES]:
         picture.thumbnail((side, side))
-        picture.save(packed := io.BytesIO(), "JPEG", quality=82)
+        picture.save(packed := io.BytesIO(), kind, quality=85)
         if packed.tell() <= most_bytes:
-            return "image/jpeg", packed.getvalue()
+            return f"image/{kind.lower()} {picture.width} {picture.height}", packed.getvalue()
     raise Unusable(f"it cannot be shrunk to {most_bytes:,} bytes")
 
 
-def upright_size(file: BinaryIO) -> tuple[int, int]:
-    """Of a JPEG, which is decoded small to find damage."""
+def _to_srgb(picture: Image.Image, profile: bytes | None) -> None:
+    """A phone's colours would look dull once their profile is gone."""
+    if profile:
+        from PIL import ImageCms
+
+        with suppress(ImageCms.PyCMSError):  # it is damaged, or is for grey or for print
+            ImageCms.profileToProfile(picture, io.BytesIO(profile), ImageCms.createProfile("sRGB"), inPlace=True)
+
+
+def inspect(file: BinaryIO) -> tuple[int, int, bool]:
+    """A JPEG's sides, and whether it has metadata. It is decoded small, to find damage."""
     with Image.open(file, formats=["JPEG"]) as opened:
         width, height = opened.size
         _decode(opened, file, (1, 1))
-        return (height, width) if _orientation(opened) in (5, 6, 7, 8) else (width, height)
+        return width, height, any(name in _METADATA for name, _ in getattr(opened, "applist", ()))
 
 
 def _orientation(opened: Image.Image) -> int:
@@ -130,8 +141,8 @@ def main(job: str, most_bytes: str = "0") -> tuple[str, bytes]:
 
         AvifImagePlugin.DEFAULT_MAX_THREADS = 1  # each thread's stack counts towards the limit
     try:
-        if job == "size":
-            return "{} {}".format(*upright_size(sys.stdin.buffer)), b""
+        if job == "inspect":
+            return "{} {} {:d}".format(*inspect(sys.stdin.buffer)), b""
         return fit(sys.stdin.buffer, int(most_bytes))
     except Unusable as error:
         reason = str(error)
@@ -140,7 +151,7 @@ def main(job: str, most_bytes: str = "0") -> tuple[str, bytes]:
     except MemoryError:
         reason = f"it needs more than {MOST_MEMORY // 10**6} MB to decode"
     except (OSError, ValueError, SyntaxError, RuntimeError):  # Pillow's decoders raise all of these
-        reason = "it is damaged" if job == "size" else _NOT_AN_IMAGE
+        reason = "it is damaged" if job == "inspect" else _NOT_AN_IMAGE
     return "refused", reason.encode()
 
 

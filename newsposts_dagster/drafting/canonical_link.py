@@ -1,4 +1,4 @@
-"""Before drafting, merges a story with the item whose link its page names as canonical."""
+"""Before drafting, merges a story with the item that its link leads to, or that its page names as canonical."""
 
 from functools import partial
 from typing import NamedTuple
@@ -7,7 +7,9 @@ from newsposts_dagster.core.database import Db
 from newsposts_dagster.drafting.story import Story
 from newsposts_dagster.rules.identity import link_key, same_site, similar
 from newsposts_dagster.rules.links import canonical_url
+from newsposts_dagster.rules.page_match import is_front_page
 from newsposts_dagster.store import items
+from newsposts_dagster.store.item_intake import take_link
 from newsposts_dagster.store.item_keys import claim_keys, holder, with_keys_locked
 
 
@@ -28,11 +30,16 @@ class _Claimant(NamedTuple):
 
 def is_distinct(db: Db, story: Story, lease: str) -> bool:
     """Whether a story is still this worker's to draft, now that its page may have shown it to be another item."""
-    if not story.clip:  # which has no page
-        own, named = canonical_url(story.link), canonical_url(story.page.canonical_url or story.link)
+    page = story.page  # a clip's is empty
+    aliases = [canonical_url(page.link)] if page.link else []
+    if page.canonical_url:
+        own, named = canonical_url(story.link), canonical_url(page.canonical_url)
         # A careless template names the home page on every story.
-        if named != own and same_site(own, named) and named.count("/") + named.count("?") > 2:
-            with_keys_locked(db, partial(_take_alias, db, story, named))
+        aliases += [named] if named != own and same_site(own, named) and not is_front_page(named) else []
+    for alias in aliases:
+        with_keys_locked(db, partial(_take_alias, db, story, alias))
+    if page.link:
+        take_link(db, story.item_hash, lease, page.link)
     return items.load_item(db, story.item_hash).leased_by == lease
 
 
@@ -46,10 +53,12 @@ def _take_alias(db: Db, story: Story, named: str) -> None:
     this, other = sorted(rows, key=lambda row: row.item_hash == other_hash)
     if this.same_as or this.imported or other.unresolved:
         return
-    titles = list(filter(None, (story.title, story.page.title)))
+    titles = list(filter(None, (story.title, story.page.title, story.page.heading)))
     unnamed = not other.titles and other.canonical_url == named  # imported, or submitted with an unreadable page
     if this.drafted or not (unnamed or any(similar(one, two) for one in titles for two in other.titles)):
-        if other.canonical_url == named:  # otherwise both merely name a third page, such as their section's
+        if story.page.link and canonical_url(story.page.link) == named:
+            items.flag_duplicate(db, this.item_hash, other_hash, "its link leads to the same page")
+        elif other.canonical_url == named:  # otherwise both merely name a third page, such as their section's
             items.flag_duplicate(db, this.item_hash, other_hash, "its page names that link as canonical")
         return
     # A story that its own source held back must not bury this one.

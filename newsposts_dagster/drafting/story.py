@@ -10,6 +10,8 @@ from newsposts_dagster.clients.model.calls import Reply
 from newsposts_dagster.content.clip import Clip
 from newsposts_dagster.content.draft import Draft, LinkPreview
 from newsposts_dagster.content.images import Image
+from newsposts_dagster.content.web.page import UNREAD as UNREAD
+from newsposts_dagster.content.web.page import SourcePage as SourcePage
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.rules.link_encoding import encoded
 from newsposts_dagster.rules.links import with_parameters
@@ -17,23 +19,6 @@ from newsposts_dagster.store.entry_texts import StoredText
 
 if TYPE_CHECKING:
     from newsposts_dagster.drafting.articles.existing_titles import ExistingTitles
-
-
-@dataclass(frozen=True)
-class SourcePage:
-    """A story's page. What the page does not give is empty."""
-
-    text: str = ""
-    problem: str | None = None  # why there is no text
-    title: str = ""  # the one it offers for link previews
-    heading: str = ""  # the one above its text, or else in the browser's tab
-    description: str = ""
-    image_url: str | None = None
-    image_alt: str = ""
-    canonical_url: str | None = None  # as the page claims it: absolute, but it may name any site
-
-
-UNREAD = SourcePage()
 
 
 @dataclass(frozen=True)
@@ -117,7 +102,8 @@ class Story:
         if not link or not (utm := self.channels[name].utm):
             return encoded(link)
         own = {} if utm is True else {f"utm_{key.removeprefix('utm_')}": value for key, value in utm.items()}
-        return encoded(with_parameters(link, {"utm_source": name, "utm_medium": "social"} | own))
+        source = self.channels[name].utm_source or name
+        return encoded(with_parameters(link, {"utm_source": source, "utm_medium": "social"} | own))
 
 
 @dataclass

@@ -27,15 +27,19 @@ class BatchCounts(NamedTuple):
 class ClipRow(NamedTuple):
     item_hash: str
     key: str | None
-    digest: str
+    digest: str  # of the file as it was submitted
+    is_stripped: bool
     file_name: str
     plan: dict[str, object]
 
 
-def add_clip(db: Db, item_hash: str, batch: str | None, key: str | None, media: Media, plan: Plan) -> None:
+def add_clip(
+    db: Db, item_hash: str, batch: str | None, key: str | None, media: Media, plan: Plan, file_digest: str
+) -> None:
     db.execute(
-        "INSERT INTO clips (item_hash, batch, key, digest, file_name, plan) VALUES (%s, %s, %s, %s, %s, %s)",
-        [item_hash, batch, key, media.digest, media.name, Jsonb(plan.model_dump(mode="json"))],
+        """INSERT INTO clips (item_hash, batch, key, digest, file_name, plan, file_digest)
+           VALUES (%s, %s, %s, %s, %s, %s, %s)""",
+        [item_hash, batch, key, media.digest, media.name, Jsonb(plan.model_dump(mode="json")), file_digest],
     )
 
 
@@ -45,10 +49,13 @@ def add_key_and_batch(db: Db, item_hash: str, key: str | None, batch: str | None
     db.execute(query, [key, batch, item_hash])
 
 
-def clips_with(db: Db, key: str | None, digest: str) -> list[ClipRow]:
-    """The clips that have this key or this file."""
-    query = "SELECT item_hash, key, digest, file_name, plan FROM clips WHERE key = %s OR digest = %s"
-    return db.all(ClipRow, query, [key, digest])
+def clips_with(db: Db, key: str | None, file_digest: str, stored_digest: str) -> list[ClipRow]:
+    """The clips that have this key or this file. Two photos that differ only in their metadata are one."""
+    query = """SELECT item_hash, key,
+                      CASE digest WHEN %(stored)s THEN %(file)s ELSE coalesce(file_digest, digest) END AS digest,
+                      digest <> coalesce(file_digest, digest) AS is_stripped, file_name, plan
+               FROM clips WHERE key = %(key)s OR digest IN (%(file)s, %(stored)s) OR file_digest = %(file)s"""
+    return db.all(ClipRow, query, {"key": key, "file": file_digest, "stored": stored_digest})
 
 
 def load_clip(db: Db, item_hash: str) -> Clip | None:

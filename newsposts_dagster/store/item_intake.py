@@ -65,6 +65,11 @@ def update_from_sources(db: Db, items: Iterable[SourceFields]) -> None:
     )
 
 
+def take_link(db: Db, item_hash: str, lease: str, link: str) -> None:
+    """The publisher's own address, for an item whose link only stood for it. Its hash and its keys stay."""
+    db.execute("UPDATE items SET link = %s WHERE item_hash = %s AND leased_by = %s", [link, item_hash, lease])
+
+
 def remove_secrets(db: Db, item: Item, clean: Callable[[str], str]) -> None:
     """Store its links and text without the secrets of its source's address."""
     update = item.source_update and Jsonb({part: clean(text) for part, text in item.source_update.items()})

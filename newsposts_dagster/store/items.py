@@ -190,6 +190,8 @@ def filter_leased(db: Db, item_hash: str, lease: str, reason: Reason) -> bool:
 def merge(db: Db, item_hash: str, kept: str) -> None:
     """The two are one story. The item's entries go to `kept`, and its keys lead there."""
     db.execute("SELECT merge_item(%s, %s, %s)", [item_hash, kept, ReasonCode.SAME_STORY.worded(kept=kept[:8]).text])
+    unflag = "UPDATE items SET duplicate_of = NULL, duplicate_reason = NULL WHERE item_hash = %s AND duplicate_of = %s"
+    db.execute(unflag, [kept, item_hash])
 
 
 def put_off(db: Db, item_hash: str, reason: Reason) -> None:

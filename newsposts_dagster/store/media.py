@@ -1,6 +1,7 @@
 """Stores images and clips' files. `content/` reads them, since platforms need to."""
 
 import hashlib
+import io
 from pathlib import Path
 
 from newsposts_dagster.content.images import Image
@@ -17,8 +18,8 @@ def store_image(db: Db, image: Image) -> None:
     )
 
 
-def store_media(db: Db, path: Path, media: Media) -> None:
-    with path.open("rb") as file, db.transaction():
+def store_media(db: Db, content: Path | bytes, media: Media) -> None:
+    with content.open("rb") if isinstance(content, Path) else io.BytesIO(content) as file, db.transaction():
         query = """INSERT INTO media (digest, size, media_type, width, height)
                    VALUES (%(digest)s, %(size)s, %(media_type)s, %(width)s, %(height)s) ON CONFLICT DO NOTHING"""
         db.execute(query, media.model_dump())
@@ -28,4 +29,4 @@ def store_media(db: Db, path: Path, media: Media) -> None:
                 stored.update(chunk)
                 db.execute("INSERT INTO media_chunks VALUES (%s, %s, %b)", [media.digest, number, chunk])
             if (stored.hexdigest(), file.tell()) != (media.digest, media.size):
-                raise Refused(f"{path} changed while it was being read; submit it again")
+                raise Refused(f"{media.name} changed while it was being read; submit it again")

@@ -72,6 +72,15 @@ def test_an_image_of_a_shape_that_instagram_refuses_is_refused_at_once(room, ins
     assert all(submit(photo(size))[0].submission.queued for size in [(1080, 1350), (1080, 566), (1200, 628)])
 
 
+def test_a_phones_photo_is_stored_upright_without_metadata_and_is_known_again(room, instagram):
+    content = photo((300, 400), orientation=6)
+    given = offer(room, "Quay", len(content), head=content)
+    assert [submit_clips(room.db, room.config, [given], "desk")[0].submission.queued for _ in "12"] == [True, False]
+    [(_, _, stored)] = room.sql("SELECT * FROM media_chunks")
+    shown = PIL.Image.open(io.BytesIO(stored))
+    assert (shown.size, dict(shown.getexif())) == ((400, 300), {})
+
+
 def test_a_clip_is_not_taken_for_another_with_the_same_caption(room, instagram):
     approved_clip(room, size=1000)
     instagram.inject("POST", PUBLISH, drop_before)

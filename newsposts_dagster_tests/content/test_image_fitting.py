@@ -5,9 +5,10 @@ import struct
 import tempfile
 
 import PIL.Image
+import PIL.ImageCms
 import pytest
 
-from newsposts_dagster.content.image_fitting import fit_image, upright_size
+from newsposts_dagster.content.image_fitting import fit_image, inspect_jpeg
 from newsposts_dagster.core.errors import Refused
 
 RED, WHITE = (255, 0, 0), (255, 255, 255)
@@ -72,6 +73,22 @@ def test_a_bomb_or_a_broken_image_is_refused(bomb, reason):
         through(fit_image, bomb(), 1_000_000)
 
 
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
+def test_a_small_photo_too_is_upright_and_loses_its_metadata(kind):
+    exif = PIL.Image.Exif()
+    exif[PIL.ExifTags.Base.Orientation], exif[PIL.ExifTags.Base.Artist] = 6, "private"
+    exif[PIL.ExifTags.IFD.GPSInfo] = {PIL.ExifTags.GPS.GPSLatitude: (51.0, 30.0, 0.0)}
+    profile = PIL.ImageCms.ImageCmsProfile(PIL.ImageCms.createProfile("sRGB")).tobytes()
+    extras = {"exif": exif, "comment": "private", "xmp": b"<private/>", "icc_profile": profile}
+    content = through(
+        fit_image, packed(PIL.Image.new("RGB", (80, 60), RED), kind, **extras) + b"private", 10**6
+    ).content
+    shown = PIL.Image.open(io.BytesIO(content))
+    assert (shown.size, dict(shown.getexif()), shown.info.get("icc_profile")) == ((60, 80), {}, None)
+    assert b"private" not in content
+    assert shown.getpixel((9, 9)) == pytest.approx(RED, abs=9)
+
+
 def test_a_clip_is_measured_within_the_same_limit():
     with pytest.raises(Refused, match="MB to decode"):
-        through(upright_size, progressive_jpeg((9000, 9000)))
+        through(inspect_jpeg, progressive_jpeg((9000, 9000)))

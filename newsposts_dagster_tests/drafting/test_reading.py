@@ -7,7 +7,6 @@ import pytest
 
 from newsposts_dagster.channels.platforms.outbox.channel import Outbox
 from newsposts_dagster.content.images import load_image
-from newsposts_dagster.drafting.source_page import parse_source_page
 from newsposts_dagster.review.view import open_reviews
 from newsposts_dagster_tests.fakes.server import Response
 from newsposts_dagster_tests.fakes.site import picture
@@ -42,10 +41,10 @@ def seen_by(model):
 
 def test_the_model_reads_the_article_up_to_a_cap_and_what_it_saw_is_stored(room, model, site, story):
     room.configure(article_length=1000)
-    site.article(story, "We use cookies to improve this site.", *BODY, *(f"Berth {n} is in use." for n in range(200)))
+    site.article(story, *BODY, *(f"Berth {n} is in use." for n in range(200)))
     assert drafts(room)["box"].notes == ()
     assert BODY[0] in seen_by(model)
-    assert not any(left_out in seen_by(model) for left_out in ("Front page", "cookies", "Berth 199"))
+    assert not any(left_out in seen_by(model) for left_out in ("Front page", "Berth 199"))
     assert room.sql("SELECT source_text FROM revisions") == [(f"{TITLE}\n\n{seen_by(model)}",)]
 
 
@@ -59,9 +58,12 @@ def page(text, head=""):
         (Response("No", 403), "HTTP 403"),
         (Response(b"%PDF-1.7", headers={"Content-Type": "application/pdf"}), "not HTML"),
         (Response(b"x", headers={"Content-Length": 10**8}), "larger than"),
-        (page("The port reopened.</p><p>Subscribe now to continue reading."), "paywall"),
-        (page(BODY[0], '<script type="application/ld+json">{"isAccessibleForFree": "False"}</script>'), "paywall"),
-        (page("We use cookies.</p><p>" + "Vendors may process personal data. " * 30), "cookie wall"),
+        (page("The port reopened.</p><p>Subscribe now to continue reading."), "not about this story"),
+        (
+            page(" ".join(BODY), '<script type="application/ld+json">{"isAccessibleForFree": "False"}</script>'),
+            "paywall",
+        ),
+        (page("We use cookies.</p><p>" + "Vendors may process personal data. " * 30), "not about this story"),
         (page("Przed przejściem dalej zaakceptuj pliki.", "<title>Zgoda</title>"), "not about this story"),
     ],
 )
@@ -71,6 +73,42 @@ def test_a_page_that_cannot_be_read_gives_way_to_the_feed(room, model, site, sto
     assert seen_by(model) == SUMMARY
     assert reason in found["box"].notes[0]
     assert (found["card"].card.title, found["card"].card.description) == (TITLE, SUMMARY)
+
+
+def test_a_redirect_to_a_consent_page_leaves_the_feeds_words_and_link_with_a_note(room, site, story):
+    tags = '<meta property="og:title" content="Before you continue"><meta property="og:image" content="/logo">'
+    site.pages["/consent"], site.pages["/logo"] = page("We use cookies to run our services.", tags), picture()
+    site.pages[story.link.removeprefix(site.url)] = Response(b"", 302, {"Location": "/consent"})
+    draft = drafts(room)["card"]
+    assert (draft.link, draft.card.title, draft.card.description, draft.card.image) == (
+        story.link,
+        TITLE,
+        SUMMARY,
+        None,
+    )
+    assert draft.notes == ("the link preview has the feed's title and summary: the page is not about this story",)
+
+
+def test_the_best_usable_image_is_chosen_and_no_more_are_fetched(room, site, story):
+    images = {"/gone": Response("", 404), "/logo": picture((90, 90)), "/photo": plain((1200, 630)), "/more": picture()}
+    site.pages |= images
+    site.article(story, *BODY, head="".join(f'<meta property="og:image" content="{path}">' for path in images))
+    assert drafts(room)["card"].card.image_url == f"{site.url}/photo"
+    assert site.calls("GET", "/more") == []
+
+
+def test_an_image_in_the_feed_stands_in_for_the_pages(room, site):
+    room.configure(channels={"card": {"kind": f"{__name__}:Carded"}})
+    site.pages["/photo"] = picture()
+    story = site.publish(TITLE, f'<img src="/pixel" width="1"><img src="/photo" alt="A ferry"><p>{SUMMARY}</p>')
+    site.pages[story.link.removeprefix(site.url)] = Response("No", 403)
+    card = drafts(room)["card"].card
+    assert (card.image_url, card.alt, site.calls("GET", "/pixel")) == (f"{site.url}/photo", "A ferry", [])
+
+
+def plain(size):
+    PIL.Image.new("1", size).save(packed := io.BytesIO(), "PNG")
+    return packed.getvalue()
 
 
 def test_pages_are_read_side_by_side_and_only_for_stories_being_drafted(room, site):
@@ -109,12 +147,6 @@ def test_an_image_is_made_to_fit_the_channel(room, site, story, size, kind):
     assert opened.width <= 2000
 
 
-def vast():
-    packed = io.BytesIO()
-    PIL.Image.new("1", (8000, 6000)).save(packed, "PNG")
-    return packed.getvalue()
-
-
 @pytest.mark.parametrize(
     ("image", "reason"),
     [
@@ -123,7 +155,8 @@ def vast():
         (lambda: "<svg></svg>", "not a whole"),
         (lambda: picture()[:2000], "not a whole"),
         (lambda: Response(b"x", headers={"Content-Length": 10**8}), "larger than"),
-        (vast, "megapixels"),
+        (lambda: plain((8000, 6000)), "megapixels"),
+        (lambda: plain((1, 1)), "only 1 by 1"),
     ],
 )
 def test_a_bad_image_leaves_a_note_and_blocks_nothing(room, site, story, image, reason):
@@ -142,8 +175,3 @@ def test_utm_tags_are_on_the_link_that_the_editor_sees(room, site, story, reques
     assert found["a"].text.endswith(f" {story.link}?utm_source=a&utm_medium=social")
     assert found["b"].link == f"{story.link}?utm_source=b&utm_medium=social&utm_campaign=x+y"
     assert found["b"].findings == ()
-
-
-def test_the_canonical_address_is_kept():
-    body = page(BODY[0], '<link rel="canonical" href="/port">').encode()
-    assert parse_source_page(body, "https://a.example/amp/port", TITLE).canonical_url == "https://a.example/port"

@@ -57,7 +57,8 @@ def test_submitting_again_changes_nothing_and_says_what_became_of_it(room, site)
 
 
 def test_a_page_that_cannot_be_read_is_still_added(room, site):
-    assert "HTTP 404" in by_hand(room, f"{site.url}/missing").message
+    site.pages["/shut"] = Response("No robots", 403)
+    assert "HTTP 403" in by_hand(room, f"{site.url}/shut").message
     room.poll()
     assert list(room.statuses.values()) == ["pending_approval"]
     with pytest.raises(BadUsage, match="not a link"):

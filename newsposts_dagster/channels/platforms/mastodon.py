@@ -58,6 +58,7 @@ class Mastodon(Channel):
     visibility: Literal["public", "unlisted", "private"] = Field("public", description="Who sees the posts.")
 
     limit = 500
+    utm_source = "mastodon"
     limit_varies = True
     cannot_correct = None
     cannot_retract = None

@@ -50,6 +50,7 @@ class Page:
     headers: Mapping[str, str]
     body: bytes
     moved: bool = False  # there were redirects, and every one was permanent
+    permanent_url: str = ""  # where the permanent redirects at the start of the chain lead, if there are any
 
     @property
     def is_html(self) -> bool:
@@ -133,7 +134,10 @@ class Fetcher:
             async with asyncio.timeout(timeout) as limit:
                 target, sent, hops = URL(url), dict(headers or {}), list[int]()
                 jar: aiohttp.CookieJar | None = None  # some sites redirect until their cookie comes back
+                permanent = ""
                 while len(hops) <= MAX_REDIRECTS:
+                    if moved := bool(hops) and all(hop in _PERMANENT for hop in hops):
+                        permanent = str(target.with_user(None))
                     trusted, host = self._check(target, own_host), self._hosts[target.raw_host]
                     await host.enter(limit)
                     try:
@@ -148,8 +152,8 @@ class Fetcher:
                             status, location = response.status, response.headers.get("Location")
                             if not (follow and post is None and status in _REDIRECTS and location):
                                 content = await self._read(response, max_bytes, limit, into) if body else b""
-                                moved = bool(hops) and all(hop in _PERMANENT for hop in hops)
-                                return Page(str(target.with_user(None)), status, response.headers, content, moved)
+                                landed = str(target.with_user(None))
+                                return Page(landed, status, response.headers, content, moved, permanent)
                     finally:
                         host.leave()
                     hops.append(status)

@@ -1,7 +1,7 @@
 """An article's lead image, with its credit and licence. Nothing that goes wrong here stops an article."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import timedelta
@@ -9,15 +9,14 @@ from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
-from newsposts_dagster.clients.http.fetch import Fetcher, FetchError
+from newsposts_dagster.clients.http.fetch import Fetcher
 from newsposts_dagster.clients.http.wire import Wire, WireError
 from newsposts_dagster.content.article import Article, markup_in
 from newsposts_dagster.content.draft import LinkPreview
-from newsposts_dagster.content.image_fitting import fit_image
-from newsposts_dagster.content.images import Image
+from newsposts_dagster.content.web.image_choice import ChosenImage, choose_image
+from newsposts_dagster.content.web.page import OfferedImage
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.text import explain, one_line, shorten
-from newsposts_dagster.drafting.link_previews import downloaded_image
 from newsposts_dagster.drafting.settings import DraftingSettings, Photos
 from newsposts_dagster.drafting.story import PreparedPreview, Story
 from newsposts_dagster.rules.links import absolute, with_parameters
@@ -73,11 +72,12 @@ class _Library:
         raise Refused(f'{self.name} has no photo for "{query}"')
 
 
-def _download(settings: DraftingSettings, url: str, own_host: str | None) -> Image:
-    async def fetch() -> Image:
-        async with Fetcher(settings.trusted_hosts) as fetcher, downloaded_image(fetcher, url, own_host) as file:
-            # Small enough for every channel, since a post that links to the article shows it too.
-            return fit_image(file, min(channel.largest_image for channel in settings.channels.values()))
+def _download(settings: DraftingSettings, offered: Sequence[OfferedImage], own_host: str | None) -> ChosenImage:
+    async def fetch() -> ChosenImage:
+        # Small enough for every channel, since a post that links to the article shows it too.
+        most_bytes = min(channel.largest_image for channel in settings.channels.values())
+        async with Fetcher(settings.trusted_hosts) as fetcher:
+            return await choose_image(fetcher, offered, own_host, most_bytes)
 
     return asyncio.run(fetch())
 
@@ -93,7 +93,7 @@ def _stock(settings: DraftingSettings, photos: Photos, query: str, plain: LinkPr
         photo = library.search(query)
         if not (photographer := _plain(photo.photographer, 100)) or not (page := absolute(photo.page)):
             raise Refused(f"{library.name} named nobody to credit")
-        image = _download(settings, photo.url, urlsplit(library.url).hostname)
+        image = _download(settings, [OfferedImage(photo.url)], urlsplit(library.url).hostname).image
         if photo.report_use_at is not None:  # a condition of Unsplash's API, so a photo is not used without it
             library.get(photo.report_use_at)
     shown = {
@@ -108,9 +108,9 @@ def _stock(settings: DraftingSettings, photos: Photos, query: str, plain: LinkPr
     return PreparedPreview(plain.model_copy(update=shown), image)
 
 
-def _of_source(settings: DraftingSettings, story: Story, url: str, plain: LinkPreview) -> PreparedPreview:
-    image, credit = _download(settings, url, story.own_host), story.outlet
-    shown = {"image": image.digest, "image_url": url, "alt": _plain(story.page.image_alt, 1000), "credit": credit}
+def _of_source(settings: DraftingSettings, story: Story, plain: LinkPreview) -> PreparedPreview:
+    image, url, alt = _download(settings, story.page.images, story.own_host)
+    shown = {"image": image.digest, "image_url": url, "alt": _plain(alt, 1000), "credit": story.outlet}
     return PreparedPreview(plain.model_copy(update=shown | {"credit_url": story.link}), image)
 
 
@@ -125,15 +125,15 @@ def lead_image(
     plain = plain_preview(article)
     query = shorten(one_line(query) or " ".join(article.tags[:2]) or article.headline, 100)
     ways: list[Callable[[], PreparedPreview]] = []
-    if story and settings.articles.source_image and story.page.image_url:
-        ways.append(partial(_of_source, settings, story, story.page.image_url, plain))
+    if story and settings.articles.source_image and story.page.images:
+        ways.append(partial(_of_source, settings, story, plain))
     if settings.articles.photos:
         ways.append(partial(_stock, settings, settings.articles.photos, query, plain))
     problems = []
     for find in ways:
         try:
             return find()
-        except (Refused, FetchError, WireError) as error:
+        except (Refused, WireError) as error:
             problems.append(explain(error, 200))
         except Exception:  # a stranger's JSON or image can be wrong in any way
             problems.append("the answer could not be read")

@@ -6,11 +6,14 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from newsposts_dagster.content.image_fitting import upright_size
+from newsposts_dagster.content.image_fitting import fit_and_measure, inspect_jpeg
+from newsposts_dagster.content.images import Image
 from newsposts_dagster.content.media import Media
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.text import one_line
+
+LARGEST_PHOTO = 4_000_000  # bytes, of one that is written anew
 
 _SIGNATURES = {
     rb"\xff\xd8\xff": "image/jpeg",
@@ -30,21 +33,27 @@ class ClipFile:
     digest: str
     stamp: str  # changes whenever the file may have
     dimensions: dict[str, int]  # an image's width and height
+    stripped: Image | None = None  # a photo that has metadata, upright and without it
+
+    @property
+    def content(self) -> Path | bytes:
+        """What is stored and posted."""
+        return self.stripped.content if self.stripped else self.path
 
     def titled(self, title: str) -> Media:
+        digest, size = (self.stripped.digest, len(self.stripped.content)) if self.stripped else (self.digest, self.size)
         name = one_line(self.path.name)
-        return Media(
-            digest=self.digest, size=self.size, media_type=self.media_type, title=title, name=name, **self.dimensions
-        )
+        return Media(digest=digest, size=size, media_type=self.media_type, title=title, name=name, **self.dimensions)
 
 
-def _dimensions(path: Path) -> dict[str, int]:
+def _photo(path: Path) -> tuple[dict[str, int], Image | None]:
     try:
         with path.open("rb") as file:
-            width, height = upright_size(file)
+            width, height, has_metadata = inspect_jpeg(file)
+            stripped, width, height = fit_and_measure(file, LARGEST_PHOTO) if has_metadata else (None, width, height)
     except Refused as error:
         raise Refused(f"{path} is not a usable JPEG image: {error}") from None
-    return {"width": width, "height": height}
+    return {"width": width, "height": height}, stripped
 
 
 def inspect_file(db: Db, path: Path) -> ClipFile:
@@ -63,9 +72,8 @@ def inspect_file(db: Db, path: Path) -> ClipFile:
             file.seek(0)
             digest = db.first(str, "SELECT digest FROM hashed_files WHERE stamp = %s", [stamp])
             digest = digest or hashlib.file_digest(file, "sha256").hexdigest()
-            return ClipFile(
-                path, found[0], facts.st_size, digest, stamp, _dimensions(path) if found[0] == "image/jpeg" else {}
-            )
+            dimensions, stripped = _photo(path) if found[0] == "image/jpeg" else ({}, None)
+            return ClipFile(path, found[0], facts.st_size, digest, stamp, dimensions, stripped)
     except OSError as error:
         raise Refused(f"{path} cannot be read: {error.strerror}") from None
 

@@ -74,7 +74,7 @@ def submit_clips(
         lines: dict[tuple[str, str], int | None] = {}
         for index, file in files.items():
             offer = offers[index]
-            for what, value in (("key", offer.key), ("file", file.digest)):
+            for what, value in (("key", offer.key), ("file", file.titled("").digest)):
                 if value and (first := lines.setdefault((what, value), offer.line)) != offer.line:
                     faults[index].append(f"it has the same {what} as line {first}")
             try:
@@ -92,7 +92,8 @@ def submit_clips(
         for index, file in files.items():
             remember_file(db, file)
             if index in known and batch is None:  # it may have been pruned, which a growing batch should not undo
-                store_media(db, file.path, file.titled(added[index].submission.title))
+                stored_as = file if known[index].is_stripped else replace(file, stripped=None)
+                store_media(db, stored_as.content, stored_as.titled(added[index].submission.title))
     return added
 
 
@@ -126,7 +127,7 @@ def _stored_clip(db: Db, offer: Offer, file: ClipFile) -> ClipRow | None:
     """The clip that this one repeats, if any. A key never moves to another file, nor a file to another key."""
     if len(offer.key or "") > LONGEST_KEY:
         raise Refused(f"its key is longer than {LONGEST_KEY} characters")
-    rows = clips_with(db, offer.key, file.digest)
+    rows = clips_with(db, offer.key, file.digest, file.titled("").digest)
     for row in rows:
         clip = f'{row.item_hash[:8]} ("{load_item(db, row.item_hash).title}", from {row.file_name})'
         if row.digest != file.digest:
@@ -176,12 +177,12 @@ def _repeat(db: Db, row: ClipRow, offer: Offer, batch: str | None) -> Added:
 
 
 def _store(db: Db, offer: Offer, file: ClipFile, by: str, batch: str | None) -> Added:
-    store_media(db, file.path, media := file.titled(offer.title))
+    store_media(db, file.content, media := file.titled(offer.title))
     canonical = f"clip:key:{offer.key}" if offer.key else f"clip:sha256:{file.digest}"
     item_hash = hash_of(canonical)
     add_by_hand(db, "clip", item_hash, canonical, "", offer.title, offer.description)
     claim_keys(db, {link_key(canonical): item_hash})
-    add_clip(db, item_hash, batch, offer.key, media, offer.plan)
+    add_clip(db, item_hash, batch, offer.key, media, offer.plan, file.digest)
     add_submitted(db, item_hash, canonical, "", offer.title, offer.description)
     queue_for_drafting(db, item_hash, by)
     return Added(Submission(item_hash, offer.title, "new", None, queued=True), [])

@@ -1,14 +1,14 @@
 """Marks another tool's links as posted, so that their stories are never offered here."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.text import one_line
 from newsposts_dagster.ingest.entry import Entry
 from newsposts_dagster.ingest.feeds.wrappers import unwrapped
-from newsposts_dagster.rules.identity import link_keys
+from newsposts_dagster.rules.identity import link_key, link_keys
 from newsposts_dagster.rules.links import canonical_url, clean_link, hash_of
 from newsposts_dagster.store import posts
 from newsposts_dagster.store.item_intake import add_imported, mark_imported
@@ -19,12 +19,17 @@ from newsposts_dagster.store.items import flag_duplicate
 BATCH = 5000
 
 
-def import_links(db: Db, links: Sequence[str], origin: str) -> Counter[str]:
+def import_links(db: Db, links: Sequence[str], origin: str, targets: Mapping[str, str] | None = None) -> Counter[str]:
     """Counts stories: `marked`, of which `withdrawn` were on their way here; and `known`, which needed no mark.
 
     `held` counts the approved posts of other stories at those links, which now wait for a person.
+    `targets` has the publisher's address for each link that only stands for it.
     """
     reason, total = ReasonCode.IMPORTED.worded(origin=one_line(origin)), Counter[str]()
+    aliases = {link_key(canonical_url(link)): target for link, target in (targets or {}).items()}
+    # A counter's link may be an item already, if it was seen and never drafted.
+    taken, targets = holders(db, aliases), targets or {}
+    links = [*(targets.get(link, link) for link in links), *(x for x in targets if link_key(canonical_url(x)) in taken)]
     distinct = list(dict.fromkeys(clean_link(unwrapped(Entry(link, "", "", "", None, None)).link) for link in links))
     marked, met = set[str](), set[str]()
     for start in range(0, len(distinct), BATCH):
@@ -35,7 +40,15 @@ def import_links(db: Db, links: Sequence[str], origin: str) -> Counter[str]:
         met.update(stored)
         total["held"] += held
         total["withdrawn"] += sum(was in ("new", "failed", "pending_approval", "approved") for was in changed.values())
+    with_keys_locked(db, partial(_claim_aliases, db, aliases))
     return total + Counter(marked=len(marked), known=len(met - marked))
+
+
+def _claim_aliases(db: Db, aliases: Mapping[str, str]) -> None:
+    """So that a feed which shows the counter again is known without a request."""
+    targets = {key: link_key(canonical_url(target)) for key, target in aliases.items()}
+    known = holders(db, {*targets, *targets.values()})
+    claim_keys(db, {key: known[target] for key, target in targets.items() if key not in known and target in known})
 
 
 def _import(db: Db, links: Sequence[str], reason: Reason) -> tuple[list[str], list[str], dict[str, str], int]:

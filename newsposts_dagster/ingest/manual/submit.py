@@ -1,29 +1,27 @@
 """Adds a story by hand, from its link."""
 
 import asyncio
-import warnings
 from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import urlsplit
 
-from newsposts_dagster.clients.http.fetch import LARGEST_PAGE, Fetcher, FetchError, PrivateAddress
+from newsposts_dagster.clients.http.fetch import Fetcher, FetchError, PrivateAddress
+from newsposts_dagster.content.web.judging import Announced
+from newsposts_dagster.content.web.reading import resolve_page
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import BadUsage, Refused
-from newsposts_dagster.core.text import explain, one_line, shorten
+from newsposts_dagster.core.text import explain, shorten
 from newsposts_dagster.ingest.entry import MAX_SUMMARY, MAX_TITLE, Entry
 from newsposts_dagster.ingest.feeds.private_links import without_any_secret
 from newsposts_dagster.ingest.feeds.wrappers import Throttled, relinked, resolve, unwrapped
 from newsposts_dagster.ingest.manual.submission import Submission, queue_for_drafting
 from newsposts_dagster.ingest.settings import IngestSettings
-from newsposts_dagster.rules.identity import link_key, link_keys, same_site
+from newsposts_dagster.rules.identity import link_key, link_keys
 from newsposts_dagster.rules.links import absolute, canonical_url, clean_link, hash_of
 from newsposts_dagster.store.entries import add_submitted, was_submitted
 from newsposts_dagster.store.item_intake import add_by_hand
 from newsposts_dagster.store.item_keys import claim_keys, holder, holders, with_keys_locked
 from newsposts_dagster.store.items import Item, load_item
-
-with warnings.catch_warnings(action="ignore"):  # its downloader, which is never used, asks for a SOCKS library
-    import trafilatura
 
 
 def submit(db: Db, settings: IngestSettings, url: str, by: str, *, trusted: bool = False) -> Submission:
@@ -73,19 +71,16 @@ async def _read(settings: IngestSettings, link: str, own_host: str | None) -> tu
         if entry.unresolved:
             entry = await _resolved(fetcher, entry, own_host)
         try:
-            page = (await fetcher.get(entry.link, own_host=own_host, max_bytes=LARGEST_PAGE)).require_ok()
-            if not page.is_html:
-                raise FetchError("it is not HTML")
-            about = trafilatura.extract_metadata(page.body, extensive=False)
-        except Exception as error:  # a parser can fail in any way on a stranger's page
-            if isinstance(error, PrivateAddress) and own_host is None:
+            page = await resolve_page(fetcher, entry.link, Announced(), own_host)
+        except PrivateAddress as error:
+            if own_host is None:
                 raise Refused(str(error)) from None
             return entry, explain(error, 150)
-    landed = canonical_url(page.url)
-    if not same_site(landed, entry.canonical_url):
-        # A short link leads to a page that names itself; a consent or sign-in wall does not.
-        if (named := absolute(about.url or "")) is None or canonical_url(named) != landed or landed.count("/") < 3:
-            return entry, f"it leads to {urlsplit(page.url).hostname}"
-        entry = replace(entry, link=page.url, canonical_url=landed)
-    title, summary = shorten(one_line(about.title or ""), MAX_TITLE), one_line(about.description or "")
-    return replace(entry, title=title, summary=shorten(summary, MAX_SUMMARY)), None if title else "it has no title"
+    if page.dead:
+        why = page.problem if page.status == 200 else f"it answers HTTP {page.status}"
+        raise Refused(f"that link is dead: {why}; check the address")
+    title = shorten(page.title or page.heading, MAX_TITLE)
+    entry = replace(
+        relinked(entry, page.link or entry.link), title=title, summary=shorten(page.description, MAX_SUMMARY)
+    )
+    return entry, None if title else page.problem or "the page has no title"

@@ -47,6 +47,7 @@ class Bluesky(Channel):
     password: Secret = Field(description="An app password.")
 
     limit = 300
+    utm_source = "bluesky"
     most_bytes = 3000
     shows_card = True
     card_holds_link = True

@@ -57,6 +57,7 @@ class Facebook(GraphChannel):
     consent_path = "dialog/oauth"
     takes = frozenset({"post", "video"})
     limit = 63_206
+    utm_source = "facebook"
     card_holds_link = True
     cannot_correct = None
     cannot_retract = None

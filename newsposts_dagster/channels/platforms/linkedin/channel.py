@@ -55,6 +55,7 @@ class LinkedIn(OAuthChannel):
 
     consent_path = "oauth/v2/authorization"
     limit = 3000
+    utm_source = "linkedin"
     shows_card = True
     card_holds_link = True
     largest_image = 5_000_000

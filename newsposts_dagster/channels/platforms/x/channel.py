@@ -53,6 +53,7 @@ class X(OAuthChannel):
 
     consent_path = "i/oauth2/authorize"
     limit = 280
+    utm_source = "twitter"
     unit = "weighted characters"
     cannot_correct = "X gives an edited post a new id; retract the post, or reply to it on X"
     cannot_retract = None
