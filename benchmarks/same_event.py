@@ -19,18 +19,19 @@ import numpy as np
 
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Run, Store, migrate
+from newsposts_dagster.rules.story_words import StoryWords
 from newsposts_dagster.runtime.postgres.server import embedded_postgres
 from newsposts_dagster.triage.duplicates import flag_duplicates
 from newsposts_dagster.triage.encoder import load_encoder, read_story
 from newsposts_dagster.triage.scorer import compare
 from newsposts_dagster.triage.settings import DuplicateSettings, TriageSettings
 from newsposts_dagster.triage.window import ComparedStory
-from newsposts_dagster.triage.words import StoryWords
 
 DEFAULTS = DuplicateSettings()
 THRESHOLDS = (0.21, 0.23, 0.25, 0.27, 0.29)
 BLOCKS = 5
 LARGE = 100_000
+HELD_OUT_FROM = 365  # the rows from here on had no part in choosing how rarity is measured
 
 ONE_POLL = """if True:
     import sys, time, psutil
@@ -65,7 +66,11 @@ def f1(table):
 def show(name, table):
     repeats, flags, right = table.sum(axis=0)
     false = table[~table[:, 0], 1].mean()
-    print(f"{name:52} P {right / flags:.3f}  R {right / repeats:.3f}  F1 {f1(table):.3f}  false flags {false:.1%}")
+    print(
+        f"{name:52} P {right / flags:.3f}  R {right / repeats:.3f}  F1 {f1(table):.3f}  false flags {false:.1%}", end=""
+    )
+    late = table[HELD_OUT_FROM:]
+    print(f"  held out: F1 {f1(late):.3f}  false flags {late[~late[:, 0], 1].mean():.1%}")
 
 
 def stream(rows, stories, **settings):

@@ -27,6 +27,7 @@ from newsposts_dagster.publishing.dispatcher import dispatch, tidy
 from newsposts_dagster.review.passes import ask_editors, tell_editors
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster.triage.duplicates import flag_duplicates
+from newsposts_dagster.triage.ranking import update_ranking
 from newsposts_dagster.triage.relevance import judge_relevance
 from newsposts_dagster.triage.source_weights import update_source_weights
 
@@ -140,6 +141,7 @@ class Newsroom:
         update_source_weights(self.db, {source.label: source.weight for source in self.config.sources})
         judge_relevance(self.db, self.config, run)
         flag_duplicates(self.db, self.config, run)
+        update_ranking(self.db, self.config)
         return polled
 
     def draft(self, run=None):

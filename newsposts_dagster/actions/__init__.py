@@ -13,5 +13,6 @@ Every action is called as `action(db, config, actor, ...)`. It returns a typed r
     resolve.py         settle a post that needs a person
     source_changes.py  answer a change at a story's source
     submit.py          submit a link, an article or clips; import links
+    learning.py        remove an example; add or remove a standing rule; "not a repeat"
     operate.py         pause, resume, rename, release, erase, sign in
 """

@@ -69,6 +69,13 @@ class RefusalCode(Enum):
     EMPTY_ID = "the post's id is empty; copy it from the platform"
     ID_TAKEN = '{id} already belongs to another post on "{channel}"'
 
+    # What is learned.
+    NO_SUCH_LESSON = "there is no {what} {number}; it may have been removed already"
+    NO_POST_CHANNEL = 'rules are for channels that take posts, and "{channel}" is not one; {hint}'
+    BAD_RULE = "a rule needs some words, up to {limit} characters, and none of the config's secrets"
+    TOO_MANY_RULES = "there are {limit} rules already; remove one first"
+    NOT_FLAGGED = "{story} is not marked as a repeat"
+
     # The installation.
     NO_SUCH_CHANNEL = 'there is no channel "{channel}"; {hint}'
     NOT_A_COPY = "this database is not held, so nothing was changed"

@@ -10,6 +10,7 @@ from newsposts_dagster.clients.model.calls import Model
 from newsposts_dagster.content.draft import HEADLINE, HUMAN
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.drafting.articles.drafter import link_posts, write_articles
+from newsposts_dagster.drafting.examples import without_borrowing
 from newsposts_dagster.drafting.headline import headline_draft
 from newsposts_dagster.drafting.link_previews import read_story
 from newsposts_dagster.drafting.model_drafter import draft_captions, draft_with_model
@@ -58,7 +59,10 @@ def draft_stories(
         if drafted.story.article_channels:
             write_articles(settings, writer, drafted)
         link_posts(settings, drafted)
-        _complete(drafted, draft_with_model(*writer, drafted) if writer and drafted.story.post_channels else {})
+        reasons = {}
+        if writer and drafted.story.post_channels:
+            reasons = without_borrowing(writer[1], drafted, lambda: draft_with_model(*writer, drafted))
+        _complete(drafted, reasons)
 
     def has_room() -> bool:
         stalled = any(job.has_taken(SLOW_DRAFT) for job in writing)

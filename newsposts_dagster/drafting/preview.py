@@ -10,6 +10,7 @@ from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.drafting.drafter import draft_stories
+from newsposts_dagster.drafting.examples import LessonChooser
 from newsposts_dagster.drafting.link_previews import read_story
 from newsposts_dagster.drafting.pause import reason_to_wait
 from newsposts_dagster.drafting.settings import DraftingSettings
@@ -94,7 +95,8 @@ def add_trials(db: Db, settings: DraftingSettings, name: str, previews: Sequence
             by_hash[story.item_hash].trials[name] = Trial(Drafted(story), str(pause))
         return not pause
 
-    for drafted, error in draft_stories(settings, [preview.story for preview in previews], within_budget):
+    stories = list(map(LessonChooser(db, settings).add_to, (preview.story for preview in previews)))
+    for drafted, error in draft_stories(settings, stories, within_budget):
         record_calls(db, drafted.replies, "preview")
         preview = by_hash[drafted.story.item_hash]
         preview.story = drafted.story  # with its page, which the next model need not fetch

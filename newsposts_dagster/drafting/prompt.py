@@ -75,9 +75,10 @@ class Prompt:
 
     def messages(self, story: Story) -> list[Message]:
         instructions = self.filled(self.template, "$channels", self._keys(story))
+        instructions += story.lessons.instructions(story.post_channels)
         if story.note:
             instructions += f"\n\nThe editor asked for a new draft, with this note: {story.note}"
-        material = json.dumps({"title": story.title, "text": story.text}, ensure_ascii=False)
+        material = json.dumps({"title": story.title, "text": story.text, **story.lessons.material}, ensure_ascii=False)
         return [{"role": "system", "content": instructions}, {"role": "user", "content": material}]
 
     def _keys(self, story: Story) -> str:

@@ -8,6 +8,7 @@ from pydantic import Field, PrivateAttr
 from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.clients.model.settings import ModelSettings, WithModel
 from newsposts_dagster.core.settings import Name, Secret, ServiceUrl, Settings
+from newsposts_dagster.store.learning_settings import WithLearning
 
 
 class Photos(Settings):
@@ -28,7 +29,7 @@ class GroundingSettings(Settings):
     model: Name | None = Field(None, description="The verifier's model, on the first server. Default: `model.name`.")
 
 
-class DraftingSettings(ChannelSettings, WithModel):
+class DraftingSettings(ChannelSettings, WithModel, WithLearning):
     grounding: GroundingSettings = Field(GroundingSettings(), description="The verifier, wherever there is a `model`.")
     articles: ArticleSettings = Field(ArticleSettings(), description="For channels that take articles.")
     article_length: int = Field(8000, ge=200, description="The most characters of an article that the model reads.")

@@ -24,6 +24,7 @@ from newsposts_dagster.store import items
 from newsposts_dagster.store.clips import load_clip
 from newsposts_dagster.store.crashes import CrashGuard
 from newsposts_dagster.store.entry_texts import text_of
+from newsposts_dagster.store.examples import record_shown
 from newsposts_dagster.store.item_reasons import Reason, ReasonCode
 from newsposts_dagster.store.items import Item
 from newsposts_dagster.store.media import store_image
@@ -114,6 +115,9 @@ def _stories(
     db: Db, settings: DraftingSettings, selector: ArticleSelector, lease: str, group: list[Item], result: DraftingResult
 ) -> Iterator[Story]:
     """A story for each item that has something to draft now. The others are filtered or put off."""
+    from newsposts_dagster.drafting.examples import LessonChooser  # a quiet poll has no use for it
+
+    lessons = LessonChooser(db, settings)
     for item in group:
         story = _story(db, settings, item)
         if not story.channels:
@@ -126,7 +130,7 @@ def _stories(
             items.put_off(db, item.item_hash, _later_poll(settings))
             continue
         if story.channels:
-            yield story
+            yield lessons.add_to(story)
         else:
             result.no_article += _filter_no_article(db, lease, story, "; ".join(without_article(story.no_article)))
 
@@ -230,6 +234,7 @@ def _save(db: Db, run: Run, lease: str, drafted: Drafted) -> bool:
                 prompt_version=drafted.prompt_version,
                 run_id=run.id,
             )
+            record_shown(db, revision_id, story.lessons.examples, story.lessons.rules)
             items.answer_draft_requests(db, story.item_hash, revision_id)
         record_calls(db, drafted.replies, "draft", story.item_hash, revision_id)
     return revision_id is not None

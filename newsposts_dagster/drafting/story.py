@@ -13,6 +13,7 @@ from newsposts_dagster.content.images import Image
 from newsposts_dagster.content.web.page import UNREAD as UNREAD
 from newsposts_dagster.content.web.page import SourcePage as SourcePage
 from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.drafting.lessons import Lessons
 from newsposts_dagster.rules.link_encoding import encoded
 from newsposts_dagster.rules.links import with_parameters
 from newsposts_dagster.store.entry_texts import StoredText
@@ -67,6 +68,7 @@ class Story:
     no_article: Mapping[str, str] = field(default_factory=dict)  # why each article channel was taken out of `channels`
     approved_articles: Mapping[str, Draft] = field(default_factory=dict)  # approved earlier, by channel
     links: Mapping[str, str] = field(default_factory=dict)  # the channels that link to our article instead
+    lessons: Lessons = field(default_factory=Lessons)
     entry: StoredText | None = None  # the feed's own text; None if a person gave the title and summary
 
     @property

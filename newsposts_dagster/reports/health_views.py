@@ -51,6 +51,17 @@ class ReviewFigures(NamedTuple):
     lapse_rate: Annotated[float, "lapsed"]
 
 
+class WeekFigures(NamedTuple):
+    week: Annotated[date, "week of"]
+    channel: Annotated[str, "channel"]
+    drafts: Annotated[int, "drafts"]
+    unedited: int
+    findings: Annotated[int, "findings"]
+    acted_on: int
+    unedited_rate: Annotated[float, "approved unedited"]
+    acted_on_rate: Annotated[float | None, "findings acted on"]
+
+
 class DecisionFigures(NamedTuple):
     per: Annotated[str, "per"]
     name: Annotated[str, "name"]

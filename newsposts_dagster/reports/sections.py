@@ -55,6 +55,9 @@ SECTIONS = {
         ("per", "name"),
         "No draft was decided.",
     ),
+    "weeks": Section(
+        "Week by week", views.WeekFigures, "week DESC, channel", ("week", "channel"), "No editor answered a draft."
+    ),
     "decisions": Section(
         "Time to decision",
         views.DecisionFigures,

@@ -52,10 +52,12 @@ class ScoreParts(NamedTuple):
     relevance: float
     why: str | None  # the model's reason for the relevance
     freshness: float
+    learned: float
+    learned_why: str | None
 
 
 def explain_score(db: Db, item_hash: str) -> str:
-    query = """SELECT score, weight, engagement, coverage, outlets, s.relevance, why, freshness
+    query = """SELECT score, weight, engagement, coverage, outlets, s.relevance, why, freshness, learned, learned_why
                FROM scores s LEFT JOIN relevance r USING (item_hash) WHERE item_hash = %s"""
     s = db.one(ScoreParts, query, [item_hash])
     parts = (
@@ -64,6 +66,7 @@ def explain_score(db: Db, item_hash: str) -> str:
         f"coverage {s.coverage:.3g} ({count(s.outlets, 'outlet')})",
         f"relevance {s.relevance:.3g}" + (f" ({s.why})" if s.why else ""),
         f"freshness {s.freshness:.3g}",
+        *([f"learned {s.learned:.3g} ({s.learned_why})"] if s.learned_why else []),
     )
     return f"score {s.score:.3g} = {' × '.join(parts)}"
 
@@ -79,6 +82,17 @@ FROM source_versions WHERE item_hash = %(item)s AND version > 0
 UNION ALL
 SELECT compared_at, 2, 'flagged', concat('possible duplicate of ', left(duplicate_of, 8), ': ', duplicate_reason)
 FROM items WHERE item_hash = %(item)s AND duplicate_of IS NOT NULL
+UNION ALL
+SELECT said_at, 2, 'not a repeat', concat('of ', left(earlier, 8), ', said ', editor)
+FROM not_repeats WHERE item_hash = %(item)s
+UNION ALL
+SELECT r.created_at, 4, 'model was shown', array_to_string(
+           ARRAY(SELECT format('rule %%s ("%%s")', id, text) FROM house_rules
+                 WHERE id = ANY (l.house_rules) ORDER BY id)
+           || ARRAY(SELECT format('example %%s ("%%s")', e.id, left(i.title, 60))
+                    FROM approved_edits e JOIN publish_log p ON p.id = e.post_id JOIN items i USING (item_hash)
+                    WHERE e.id = ANY (l.examples) ORDER BY array_position(l.examples, e.id)), '; ')
+FROM revisions r JOIN revision_lessons l ON l.revision_id = r.id WHERE r.item_hash = %(item)s
 UNION ALL
 SELECT requested_at, 3, 'draft requested', concat('by ', editor, ': ' || note)
 FROM draft_requests WHERE item_hash = %(item)s

@@ -47,6 +47,7 @@ _MOVE_STATE = (
     """WITH was AS (DELETE FROM credentials WHERE channel = %(old)s RETURNING *)
        INSERT INTO credentials (channel, destination, sealed, stored_at)
        SELECT %(new)s, destination, sealed, stored_at FROM was ON CONFLICT DO NOTHING""",
+    "UPDATE house_rules SET channel = %(new)s WHERE channel = %(old)s",
     "DELETE FROM plans WHERE channel IN (%(old)s, %(new)s)",
 )
 

@@ -110,6 +110,7 @@ def _fold_repeat(db: Db, settings: TriageSettings, item_hash: str, members: Sequ
 _HOSTS = f"""
 SELECT host.item_hash FROM items, items host
 WHERE items.item_hash = %s AND items.status = 'new' AND NOT {EVER_REQUESTED}
+  AND items.duplicate_of IS NOT NULL  -- an editor may have said that it is no repeat
   AND host.status IN ('new', 'pending_approval', 'approved', 'published')
   AND host.item_hash IN (SELECT coalesce(folded_into, item_hash) FROM items WHERE item_hash = ANY(%s::text[]))
 ORDER BY host.fresh_from

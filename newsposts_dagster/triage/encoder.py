@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from newsposts_dagster.core.text import explain
+from newsposts_dagster.rules.story_words import StoryWords
 from newsposts_dagster.triage.settings import DuplicateSettings
 from newsposts_dagster.triage.window import ComparedStory
-from newsposts_dagster.triage.words import StoryWords
 
 TOKENS = 32  # the headline and the start of the summary: more is slower, and measured no better
 ANSWER_SECONDS = 15.0  # for the tokenizer, which is small and shows whether the hub can be reached

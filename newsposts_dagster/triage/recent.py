@@ -1,15 +1,16 @@
 """The stored window: the table `recent_stories`."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import numpy as np
 import psycopg
 from psycopg.rows import tuple_row
 
 from newsposts_dagster.core.database import Db
+from newsposts_dagster.rules.story_words import LONGEST, StoryWords
+from newsposts_dagster.triage.ranking import REMEMBERED_DAYS
 from newsposts_dagster.triage.window import WINDOW, ComparedStory, Window
-from newsposts_dagster.triage.words import LONGEST, StoryWords
 
 
 class Recent:
@@ -45,11 +46,16 @@ class Recent:
 
 
 def remember(db: Db, stories: Sequence[ComparedStory], model: str, problem: str | None) -> None:
-    """Add these stories, and drop those that are too old for them and for any that still wait."""
+    """Add these stories, and drop those that are too old for them and for any that still wait.
+
+    A decided story stays longer, since the ranking learns from its vector.
+    """
     db.execute(
-        """DELETE FROM recent_stories WHERE story_time < (
-               SELECT least(now(), min(fresh_from)) - %s FROM items WHERE status = 'new' AND compared_at IS NULL)""",
-        [WINDOW],
+        """DELETE FROM recent_stories r WHERE story_time < (
+               SELECT least(now(), min(fresh_from)) - %s FROM items WHERE status = 'new' AND compared_at IS NULL)
+             AND NOT EXISTS (SELECT FROM decisions d WHERE d.item_hash = r.item_hash AND d.editor IS NOT NULL
+                                                       AND d.decided_at > now() - %s OFFSET 0)""",
+        [WINDOW, timedelta(days=REMEMBERED_DAYS)],
     )
     db.cursor().executemany(
         """INSERT INTO recent_stories (item_hash, story_time, terms, sketch, vector, model, model_problem)

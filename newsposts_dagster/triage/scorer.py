@@ -7,9 +7,9 @@ from statistics import fmean
 
 import numpy as np
 
+from newsposts_dagster.rules.story_words import headline_similarity, name_different_things
 from newsposts_dagster.triage.settings import DuplicateSettings
-from newsposts_dagster.triage.window import ComparedStory, Places, Window
-from newsposts_dagster.triage.words import headline_similarity, name_different_things
+from newsposts_dagster.triage.window import ComparedStory, Scores, Window
 
 MEANING_WEIGHT = 0.35  # the sentence model's share of a pair's score; words have the rest
 WORDS_ONLY_SCALE = 1.6  # brings a score from words alone onto the same scale
@@ -50,27 +50,24 @@ def compare(
     """
     window = window or Window(stories)
     for place, story in enumerate(stories, window.stored):
-        places = window.shortlist(place, story.vector is not None)
+        neighbours = window.neighbours(place) if story.vector else None
+        places = window.shortlist(place, neighbours)
         others = stored(places[places < window.stored].tolist())
         others += [stories[other - window.stored] for other in places[places >= window.stored]]
-        match = _nearest(story, others, _pair_scores(story, others, window, place, places, settings), settings)
+        words = window.word_scores(place, places, neighbours)
+        ages = settings.age_penalty * np.minimum(window.days_apart(place, places), MOST_DAYS_APART)
+        match = _nearest(story, others, _pair_scores(story, others, words, ages), settings)
         match = match and review(story, match)
         story.event = match.earlier.event if match and match.flagged else story.id
         yield match
 
 
 def _pair_scores(
-    story: ComparedStory,
-    others: list[ComparedStory],
-    window: Window,
-    place: int,
-    places: Places,
-    settings: DuplicateSettings,
+    story: ComparedStory, others: list[ComparedStory], word_scores: Scores, ages: Scores
 ) -> list[tuple[float, float | None]]:
     """For each other story, the pair's score and the sentence model's cosine."""
-    ages = settings.age_penalty * np.minimum(window.days_apart(place, places), MOST_DAYS_APART)
     scores = []
-    for other, words, age in zip(others, window.word_scores(place, places).tolist(), ages.tolist(), strict=True):
+    for other, words, age in zip(others, word_scores.tolist(), ages.tolist(), strict=True):
         meaning = _cosine(story.vector, other.vector) if story.vector and other.vector else None
         score = (
             min(1, words * WORDS_ONLY_SCALE)

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.clients.model.settings import WithModel
 from newsposts_dagster.core.settings import Name, Prose, Settings, as_switch, invalid
+from newsposts_dagster.store.learning_settings import WithLearning
 
 
 def _off(given: object) -> object:
@@ -47,7 +48,7 @@ class Relevance(Settings):
     model: Name | None = Field(None, description="A cheaper model for this job. Default: `model.name`.")
 
 
-class TriageSettings(ChannelSettings, WithModel):
+class TriageSettings(ChannelSettings, WithModel, WithLearning):
     duplicates: DuplicateSettings = Field(DuplicateSettings(), description="How repeats of one event are found.")
     relevance: Annotated[Relevance | None, BeforeValidator(_relevance)] = Field(
         None, description="A brief that the model judges each new story against."

@@ -8,11 +8,13 @@ from datetime import datetime, timedelta
 import numpy as np
 from numpy.typing import NDArray
 
-from newsposts_dagster.triage.words import StoryWords
+from newsposts_dagster.rules.story_words import StoryWords
 
 WINDOW = timedelta(days=14)
 SKETCH_BYTES = 48
 SHORTLIST = 12  # by words, and as many again by meaning
+NEIGHBOURS = 120  # the stories nearest in meaning, among which a term is rare or common
+MOST_NEIGHBOURS_WITH = 25  # a term counts as no commoner, or an event with many reports would lose its own terms
 COMMON = 2000  # a term in more stories than this finds no candidates, though it counts in their scores
 HEADLINE_WEIGHT = 1.6
 
@@ -67,31 +69,47 @@ class Window:
     def days_apart(self, place: int, others: Places) -> Scores:
         return np.abs(self._days[others] - self._days[place])  # type: ignore[no-any-return]
 
-    def shortlist(self, place: int, by_meaning: bool) -> Places:
-        """The earlier stories that share the rarest terms with this one, and those with the nearest sketches."""
+    def neighbours(self, place: int) -> Places:
+        """The earlier stories with the nearest sketches, nearest first."""
+        first = self._first(place)
+        distance = np.zeros(place - first, np.int16)
+        for bits in self._sketches:
+            distance += np.bitwise_count(bits[first:place] ^ bits[place])
+        nearest = _best(-distance, NEIGHBOURS)
+        return first + nearest[np.argsort(distance[nearest], kind="stable")]
+
+    def shortlist(self, place: int, neighbours: Places | None) -> Places:
+        """The earlier stories that share the rarest terms with this one, and its nearest neighbours."""
         first = self._first(place)
         starts, ends = self._slices(self._terms_of(place), first, place)
-        rarity = self._rarity(ends - starts, place)
+        rarity = _rarity(ends - starts, place - first)
         rare = ends - starts <= COMMON
         postings = [self._index[start:end] for start, end in zip(starts[rare], ends[rare], strict=True)]
         places = np.concatenate([self._index[:0], *postings]).astype(np.uint32)
         sharing, which = np.unique(places, return_inverse=True)
         found = sharing[_best(np.bincount(which, np.repeat(rarity[rare] ** 2, (ends - starts)[rare])))].astype(np.intp)
-        if by_meaning:
-            distance = np.zeros(place - first, np.int16)
-            for bits in self._sketches:
-                distance += np.bitwise_count(bits[first:place] ^ bits[place])
-            found = np.union1d(found, first + _best(-distance))
+        if neighbours is not None:
+            found = np.union1d(found, neighbours[:SHORTLIST])
         return found[self.days_apart(place, found) <= WINDOW.days]
 
-    def word_scores(self, place: int, others: Places) -> Scores:
-        """The cosine between this story's terms and each other's, weighted by their rarity in the window."""
+    def word_scores(self, place: int, others: Places, neighbours: Places | None) -> Scores:
+        """The cosine between this story's terms and each other's, weighted by their rarity.
+
+        That is measured among its neighbours, if it has a vector. In a large window every name is rare, though the
+        stories on one subject all share theirs.
+        """
         each = [self._terms_of(story) for story in (place, *others)]
         terms, owners = np.concatenate(each), np.repeat(np.arange(len(each)), [len(terms) for terms in each])
         distinct, columns = np.unique(terms | np.uint32(1), return_inverse=True)
-        starts, ends = self._slices(distinct, self._first(place), place + 1)
+        if neighbours is None:
+            starts, ends = self._slices(distinct, self._first(place), place + 1)
+            rarity = _rarity(ends - starts, place - self._first(place))
+        else:
+            nearby = np.sort(np.concatenate([self._terms_of(story) for story in (place, *neighbours)]) | np.uint32(1))
+            stories = nearby.searchsorted(distinct, "right") - nearby.searchsorted(distinct)
+            rarity = _rarity(stories.clip(1, MOST_NEIGHBOURS_WITH), len(neighbours))
         weights = np.zeros((len(each), len(distinct)))
-        weights[owners, columns] = np.where(terms & 1, HEADLINE_WEIGHT, 1) * self._rarity(ends - starts, place)[columns]
+        weights[owners, columns] = np.where(terms & 1, HEADLINE_WEIGHT, 1) * rarity[columns]
         weights /= np.maximum(np.linalg.norm(weights, axis=1, keepdims=True), 1e-9)
         return weights[1:] @ weights[0]  # type: ignore[no-any-return]
 
@@ -106,9 +124,10 @@ class Window:
         keys = _keys(terms)
         return self._index.searchsorted(keys + first), self._index.searchsorted(keys + end)
 
-    def _rarity(self, stories: Places, place: int) -> Scores:
-        # As if 20 other stories had been seen, so that in a window of two a shared term does not look common.
-        return np.log((place - self._first(place) + 21) / (stories + 1)) ** 1.5
+
+def _rarity(stories: Places, among: int) -> Scores:
+    # As if 20 other stories had been seen, so that in a window of two a shared term does not look common.
+    return np.log((among + 21) / (stories + 1)) ** 1.5
 
 
 def _keys(terms: NDArray[np.uint32]) -> NDArray[np.uint64]:
@@ -117,5 +136,5 @@ def _keys(terms: NDArray[np.uint32]) -> NDArray[np.uint64]:
     return keys
 
 
-def _best(scores: NDArray[np.number]) -> Places:
-    return np.arange(len(scores)) if len(scores) <= SHORTLIST else np.argpartition(scores, -SHORTLIST)[-SHORTLIST:]
+def _best(scores: NDArray[np.number], most: int = SHORTLIST) -> Places:
+    return np.arange(len(scores)) if len(scores) <= most else np.argpartition(scores, -most)[-most:]

@@ -119,3 +119,12 @@ def test_any_text_is_flagged_only_with_an_earlier_story_and_later_ones_change_no
     flags = repeats(DuplicateSettings(), texts * 2)
     assert all(flag is None or flag < n for n, flag in enumerate(flags))
     assert flags[: len(texts)] == repeats(DuplicateSettings(), texts)
+
+
+def test_an_event_with_many_reports_keeps_its_repeats(rules):
+    chance = random.Random(1)
+    openings = ["Harbour bridge closed after", "Traffic chaos at harbour bridge after", "Harbour bridge shut by"]
+    causes = ["cargo ship strike", "ship collision", "container ship crash", "ship hits pier"]
+    extras = ["police say", "drivers warned", "inquiry opens", "mayor responds", "crew safe", "ferries added"]
+    titles = [f"{chance.choice(openings)} {chance.choice(causes)}, {chance.choice(extras)}" for _ in range(60)]
+    assert None not in repeats(rules, titles)[30:]

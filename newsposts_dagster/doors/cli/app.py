@@ -11,6 +11,7 @@ from newsposts_dagster.doors.cli import (
     changed,
     clips,
     digest,
+    learning,
     pause,
     posts,
     preview,
@@ -43,6 +44,8 @@ def choose_home(
 
 for part in (setup, run, status, submit, preview, posts, pause, changed, report, digest, upkeep):
     app.add_typer(part.app)
+review.app.command("not-repeat")(learning.not_repeat)
+app.add_typer(learning.app, name="learning", no_args_is_help=True)
 app.add_typer(review.app, name="review", no_args_is_help=True)
 app.add_typer(clips.app, name="batch", no_args_is_help=True)
 app.add_typer(upkeep.rename, name="rename", no_args_is_help=True)

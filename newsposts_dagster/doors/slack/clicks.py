@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 from newsposts_dagster.actions.correct import cancel
 from newsposts_dagster.actions.decide import Approval, edit_and_approve, reject
 from newsposts_dagster.actions.item_state import item_state
+from newsposts_dagster.actions.learning import not_a_repeat
 from newsposts_dagster.actions.operate import sign_in
 from newsposts_dagster.actions.refusals import Refusal, RefusalCode
 from newsposts_dagster.actions.resolve import Resolution, resolve
@@ -129,6 +130,8 @@ class Interaction:
                 reject(*member.acting, card.item_hash, card.revision_id)
             case "held":
                 member.answer(card, words(answer_source_change(*member.acting, card.item_hash, detail, seen=seen)))
+            case "not_repeat":
+                not_a_repeat(*member.acting, card.item_hash)
             case "stop":
                 member.answer(card, words(cancel(*member.acting, card.item_hash)))
         return Answer()

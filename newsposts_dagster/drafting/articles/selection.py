@@ -56,7 +56,8 @@ class ArticleSelector:
         # Redrafting a story's posts does not ask for an article.
         requested = self._db.one(bool, f"SELECT {REQUESTED} FROM items WHERE item_hash = %s", [item.item_hash])
         asked = requested and bool(previous or not drafts or not story.post_channels)
-        query = "SELECT verdict, new_fact, earlier FROM event_verdicts WHERE item_hash = %s AND enforced"
+        query = """SELECT verdict, new_fact, earlier FROM event_verdicts v WHERE item_hash = %s AND enforced
+                     AND NOT (verdict = 'rehash' AND EXISTS (SELECT FROM not_repeats WHERE item_hash = v.item_hash))"""
         judged = self._db.first(_Judgement, query, [item.item_hash])
         cleared = asked or bool(judged and judged.verdict in ("new", "follow_up"))
         refused = {} if asked else self._refusals(item, story, judged, cleared)

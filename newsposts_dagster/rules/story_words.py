@@ -55,23 +55,23 @@ class StoryWords:
 
     @cached_property
     def headline(self) -> list[str]:
-        return _words(self.title)
+        return words_of(self.title)
 
     @cached_property
     def words(self) -> list[str]:
-        return self.headline + _words(self.summary)
+        return self.headline + words_of(self.summary)
 
     @cached_property
     def terms(self) -> dict[str, str]:
         """Each stem, with the first word that gave it. The headline's come first."""
         terms: dict[str, str] = {}
-        for word in filter(_is_content_word, self.words):
-            terms.setdefault(_stem(word), word)
+        for word in filter(is_content_word, self.words):
+            terms.setdefault(stem(word), word)
         return terms
 
     @cached_property
     def headline_terms(self) -> set[str]:
-        return {_stem(word) for word in self.headline if _is_content_word(word)}
+        return {stem(word) for word in self.headline if is_content_word(word)}
 
     @cached_property
     def weekdays(self) -> frozenset[str]:
@@ -90,13 +90,13 @@ class StoryWords:
         """The headline's terms that are capitalised within a sentence. Title Case says nothing about names."""
         plain_case = any(word.islower() and word not in ENGLISH for word in self.title.split())
         found = _NAME.findall(f"{self.title if plain_case else ''}\n{self.summary}")
-        return {_stem(name.casefold()) for name in found} & self.headline_terms
+        return {stem(name.casefold()) for name in found} & self.headline_terms
 
     @cached_property
     def possible_names(self) -> set[str]:
         """Also those that open the headline or stand in Title Case, if any summary capitalises them too."""
         words = (x for x in _CAPITALISED.findall(_OUTLET.sub("", self.title)) if not _LIKE_PLAIN_WORD.search(x.lower()))
-        return self.names | {_stem(x.casefold()) for x in words if x in self.summary or not self.summary}
+        return self.names | {stem(x.casefold()) for x in words if x in self.summary or not self.summary}
 
     @property
     def foreign(self) -> bool:
@@ -106,7 +106,7 @@ class StoryWords:
         return other_script or sum((word in FOREIGN) - (word in ENGLISH) for word in self.words) > 0
 
 
-def _words(text: str) -> list[str]:
+def words_of(text: str) -> list[str]:
     words = []
     for number, unspaced, word in _WORD.findall(text.casefold()):
         if unspaced:
@@ -116,14 +116,18 @@ def _words(text: str) -> list[str]:
     return words
 
 
-def _is_content_word(word: str) -> bool:
+def stems_of(text: str) -> set[str]:
+    return {stem(word) for word in words_of(text) if is_content_word(word)}
+
+
+def is_content_word(word: str) -> bool:
     """In other alphabets, for which there is no list, the words of one or two letters are taken as grammar."""
     if word in ENGLISH or word in FOREIGN:
         return False
     return len(word) > (1 if word.isascii() else 2) or word.isdigit() or bool(_WORD_PART.match(word))
 
 
-def _stem(word: str) -> str:
+def stem(word: str) -> str:
     if not (word.isascii() or _NOT_LATIN.match(word)):
         word = _ACCENTS.sub("", unicodedata.normalize("NFD", word))
     return word if word[0].isdigit() else (word.removesuffix("s") if len(word) > 3 else word)[:STEM]
