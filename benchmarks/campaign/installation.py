@@ -25,6 +25,8 @@ T = TypeVar("T")
 
 WORKERS = 4
 
+_TRIES_AND_NAMES = "SELECT sum(attempt), array_agg(DISTINCT channel) FROM publish_log"
+
 
 def hurry(db: Db) -> None:
     """Cut the waits between tries short. Deadlines and `settle` stay real."""
@@ -93,9 +95,13 @@ class Installation:
         raise RuntimeError("the database did not come back")
 
     def wait_for(self, condition: str, *params: object) -> None:
-        """Until the workers make this SQL true. If they never do, the audit will show what came of that."""
-        deadline = time.monotonic() + STALLED
-        while time.monotonic() < deadline and not self.ask(lambda db: db.one(bool, f"SELECT {condition}", params)):
+        """Until the workers make this SQL true. If they stall first, the audit will show what came of that."""
+        before, since = None, time.monotonic()
+        while not self.ask(lambda db: db.one(bool, f"SELECT {condition}", params)):
+            if (progress := self.ask(lambda db: db.one(tuple[int, list[str]], _TRIES_AND_NAMES))) != before:
+                before, since = progress, time.monotonic()
+            if time.monotonic() > since + STALLED:
+                return
             self.ask(hurry)
             time.sleep(0.2)
 
