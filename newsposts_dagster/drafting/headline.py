@@ -11,7 +11,7 @@ from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.drafting.post_words import words_of_story
 from newsposts_dagster.drafting.story import Story
 from newsposts_dagster.rules.leads import Surroundings, leads, paragraphs_of
-from newsposts_dagster.rules.sentences import Stop, cuts, stops, unspaced_cuts
+from newsposts_dagster.rules.sentences import Stop, clause_ends, cuts, stops, unspaced_cuts
 
 
 def lead_sentence(title: str, text: str) -> str | None:
@@ -38,7 +38,7 @@ def headline_draft(story: Story, channel: Channel, notes: Sequence[str] = ()) ->
 
 
 def _shortened(title: str, fits: Callable[[str], bool]) -> str:
-    """At the end of a sentence, or else of a word, unless that would lose half of what fits."""
+    """At the end of a sentence, a clause or a word: the first of those that keeps most of what fits."""
 
     def longest(ends: Sequence[int], ending: str) -> str:
         def cut(end: int) -> str:
@@ -48,7 +48,7 @@ def _shortened(title: str, fits: Callable[[str], bool]) -> str:
         return next((cut(end) for end in reversed(fitting) if cut(end) != ending and fits(cut(end))), "")
 
     sentences = [end for end, stop in stops(title) if stop is Stop.SURE]
-    choices = longest(sentences, ""), longest(cuts(title), "…"), longest(unspaced_cuts(title), "…")
+    choices = [longest(sentences, ""), *(longest(ends(title), "…") for ends in (clause_ends, cuts, unspaced_cuts))]
     if not (most := max(map(len, choices))):
         raise Refused("not even the first word of the headline fits")
-    return next(choice for choice in choices if len(choice) > most / 2)
+    return next(choice for choice in choices if len(choice) > 0.6 * most)

@@ -6,11 +6,11 @@ from urllib.parse import unquote, urlsplit
 
 from newsposts_dagster.core.text import one_line, shorten
 from newsposts_dagster.drafting.story import Story
-from newsposts_dagster.rules.leads import LONGEST_LEAD, Paragraph, Surroundings, leads, paragraphs_of, words
+from newsposts_dagster.rules.leads import LONGEST_LEAD, Paragraph, Surroundings, leads, paragraphs_of, repeats, whole_text, words
 from newsposts_dagster.rules.text_blocks import clean_text
 from newsposts_dagster.store.entry_texts import EntryText
 
-_NUMBERED = re.compile(r"\S*\d\S*")
+_NUMBER = re.compile(r"(?<!\w)[vV#№]?\d[!-~]*")
 _VERSION_OR_DATE = re.compile(r"\d[.-]\d+[.-]\d|(?<![\w$€£.,])v?\d+\.\d+$|[#№]\d")
 _CUT_OFF = re.compile(r"\s*\[?(?:\.{3}|…)\]?$")
 
@@ -35,20 +35,26 @@ def words_of_story(story: Story) -> PostWords:
     text = (stored.text or EntryText()) if stored else EntryText(story.summary)
     title, feed_title = clean_text(story.title), clean_text(text.feed_title)
     untitled = _is_start_of(story.title, story.summary)
+    if not untitled and _is_start_of(title, story.page.title):  # the feed has cut it
+        title = story.page.title
     about = (stored.author or "", feed_title, stored.other_summaries) if stored else ("", "", [])
     paragraphs = paragraphs_of(
         text.description, text.content, Surroundings("" if untitled else title, story.link, *about)
     )
     if untitled:
         return PostWords(_lengths(paragraphs) or (clean_text(story.summary) or story.outlet,))
-    named = _named(title, feed_title, story) if _says_nothing(title) and not story.clip else title
-    return PostWords((named,), tuple(leads(title, paragraphs)))
+    found = leads(title, paragraphs)
+    if _says_nothing(title) and not story.clip:
+        whole = whole_text(text.description)
+        is_lead = whole and not text.content and not repeats(title, whole) and not _says_nothing(whole)
+        title, found = _named(title, feed_title, story), [whole, *found] if is_lead else found
+    return PostWords((title,), tuple(found))
 
 
-def _is_start_of(title: str, summary: str) -> bool:
-    """Ingest and some CMSs make a title from the start of an untitled entry's text."""
+def _is_start_of(title: str, text: str) -> bool:
+    """The title is empty, or is this text cut short, as ingest and some CMSs make one for an untitled entry."""
     start = _CUT_OFF.sub("", title)
-    return bool(summary) and (not title or (start != title and summary.startswith(start)))
+    return bool(text) and (not title or (start != title and text.startswith(start)))
 
 
 def _lengths(paragraphs: list[Paragraph]) -> tuple[str, ...]:
@@ -64,7 +70,7 @@ def _lengths(paragraphs: list[Paragraph]) -> tuple[str, ...]:
 
 def _says_nothing(title: str) -> bool:
     """It is a version, a date or a number, with at most one word such as "Release"."""
-    rest = words(_NUMBERED.sub(lambda found: "" if found[0].isascii() or found[0][0] == "№" else found[0], title))
+    rest = words(_NUMBER.sub("", title))
     return not rest or (len(rest) == 1 and bool(_VERSION_OR_DATE.search(title)))
 
 

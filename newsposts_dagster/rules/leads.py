@@ -6,6 +6,7 @@ links, and by recurring in the source's other entries.
 
 import functools
 import html
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -25,14 +26,19 @@ LONGEST_BYLINE = 10  # words
 SHORTEST_STANDFIRST = 4  # words
 SHORT_SENTENCE = 5  # words; a shorter one takes the next along
 SHORTEST_PASSAGE = 5  # words
+COMMON_WORD = 3  # times that it is in lower case nearby
 RECURRING = 2  # other entries that hold the same sentence
 
 _WORD = regex.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+(?:['’]\w+)?")
 _IS_UNSPACED = regex.compile(f"[{UNSPACED}]")
 # Tags, Markdown, shortcodes, a template's fields, a misread character, and a name that would notify an account.
 _NOT_PROSE = regex.compile(r"</?\w[^<>]*>|\*\*|`|\]\(|^#+ |\[/\w+\]|\[\w+ \w+=|[{}\ufffd]|&#?\w+;|(?<!\w)@\w")
+# Fields or paragraphs that the CMS has already run together.
+_RUN_TOGETHER = regex.compile(r"\p{Ll}{3}[.!?]\p{Lu}\p{Ll}| [|•] |(?:: .*){3}|^\S+> ")
+_CAPITAL_WITHIN = regex.compile(r"(?<=[\p{L}\d] )\p{Lu}\p{Ll}+(?= \p{Ll})")
+_REMARK = regex.compile(r" \(\p{L}\p{Ll}+\)")
 _OMISSION = regex.compile(r"\.\.|…|\. \. ")
-_CREDIT = regex.compile(r"\W*(?:©|\w+(?: \w+)? ?[:：] ?\S+(?: \S+){0,5}$)")
+_CREDIT = regex.compile(r"\W*(?:©|\w+(?: \w+)? ?[:：] ?(?!\p{Ll}+\W)\S+(?: \S+){0,5}$)")
 _BYLINE = regex.compile(r"\w+(?: \p{Ll}{1,3})? \p{Lu}[\w.'’-]* \p{Lu}[\w'’-]+(?:$|\s*[,|/(–—-]| \p{Ll}{1,3} \p{Lu})")
 _BRACKETED = regex.compile(r"[(\[（【].*[)\]）】]")
 
@@ -48,8 +54,11 @@ class Surroundings:
     other_summaries: Sequence[str] = ()
 
     @functools.cached_property
-    def vocabulary(self) -> frozenset[str]:
-        return frozenset(_WORD.findall(" ".join(self.other_summaries)))
+    def vocabulary(self) -> Counter[str]:
+        return _vocabulary(self.other_summaries)
+
+    def recurs(self, passage: str) -> bool:
+        return sum(passage in other for other in self.other_summaries) >= RECURRING
 
     def is_own_page(self, href: str) -> bool:
         url = absolute(href, self.link)
@@ -72,6 +81,10 @@ def words(text: str) -> list[str]:
     return _WORD.findall(text)
 
 
+def _vocabulary(texts: Sequence[str]) -> Counter[str]:
+    return Counter(regex.findall(r"\b\w++(?!\.)", " ".join(text[:LONGEST_LINE] for text in texts)))
+
+
 def _size(some: Sequence[str]) -> float:
     """In words. One of Chinese or Japanese has about two characters."""
     return sum(0.5 if _IS_UNSPACED.match(word) else 1 for word in some)
@@ -86,7 +99,8 @@ def repeats(title: str, lead: str) -> bool:
     said, new = words(title.casefold()), words(lead.casefold())
     shared = SequenceMatcher(None, said, new, autojunk=False).find_longest_match()
     restates = shared.size == len(said) > 1 and shared.b == 0
-    adds_little = sum(word not in said for word in new) <= len(new) / 4
+    has_title = sum(word in new for word in said) >= 0.8 * len(said)
+    adds_little = sum(word not in said for word in new) <= len(new) * (0.4 if has_title else 0.25)
     return restates or adds_little or _size(said[shared.a : shared.a + shared.size]) >= SHORTEST_PASSAGE
 
 
@@ -102,7 +116,7 @@ def leads(title: str, paragraphs: Sequence[Paragraph]) -> list[str]:
     usable = []
     for lead in paragraphs[0].beginnings if paragraphs else ():
         first = words(lead)[:1]
-        broken = not first or first[0].islower() or _NOT_PROSE.search(lead) or _OMISSION.search(lead)
+        broken = not first or first[0].islower() or any(p.search(lead) for p in (_NOT_PROSE, _OMISSION, _RUN_TOGETHER))
         if broken or len(lead) > LONGEST_LEAD or find_links(lead) or repeats(title, lead):
             break
         usable.append(lead)
@@ -113,7 +127,7 @@ def leads(title: str, paragraphs: Sequence[Paragraph]) -> list[str]:
 
 def _paragraphs(markup: str, around: Surroundings) -> Iterator[Paragraph]:
     blocks = blocks_of(markup)
-    vocabulary = around.vocabulary.union(*(words(block.text) for block in blocks))
+    vocabulary = around.vocabulary + _vocabulary([block.text for block in blocks])
     lines = [(block, line) for block in blocks for line in _lines(block) if block.role != "furniture"]
     breaks_are_meant = "<br" in markup.lower() or "&lt;br" in markup.lower()
     for at, (block, line) in enumerate(lines):
@@ -121,14 +135,20 @@ def _paragraphs(markup: str, around: Surroundings) -> Iterator[Paragraph]:
             yield Paragraph(line, ())
         if block.role != "paragraph" or _is_furniture(line, block, around):
             continue
-        later = (each for each, text in lines[at + 1 :] if not _is_furniture(text, each, around))
-        following = next(later, None)
+        later = ((each, text) for each, text in lines[at + 1 :] if not _is_furniture(text, each, around))
+        following, next_line = next(later, (None, ""))
         if following and around.title and _is_label(line, block, around):
             continue
         # A feed cuts its text only at the end, and plain text may be wrapped anywhere.
-        is_whole = following is not None and (following is not block or breaks_are_meant)
+        is_whole = following is not None and not any(link.text in line for link in block.links)
+        if following is block:
+            is_whole &= breaks_are_meant and line == block.lines[0] and line[-1].isalpha() and _has_sentence(next_line)
         if paragraph := _paragraph(line, block, around, vocabulary, is_whole):
             yield paragraph
+
+
+def _has_sentence(line: str) -> bool:
+    return ends_with_stop(line) or any(stop > Stop.DOUBTFUL for _, stop in stops(line))
 
 
 def _lines(block: Block) -> list[str]:
@@ -148,8 +168,7 @@ def _is_furniture(line: str, block: Block, around: Surroundings) -> bool:
     return (
         not words(line)
         or words(line.casefold()) == words(around.title.casefold())
-        or (is_short and linked > 0.6 * len(line))
-        or (not any(stops(line)) and is_short and _is_addition(line, block, around))
+        or (is_short and not any(stops(line)) and (linked > 0.6 * len(line) or _is_addition(line, block, around)))
     )
 
 
@@ -172,19 +191,21 @@ def _is_label(line: str, block: Block, around: Surroundings) -> bool:
 
 
 def _is_addition(piece: str, block: Block, around: Surroundings) -> bool:
-    """A CMS wrote it: it links to the story, quotes its title, or is in other entries too."""
-    if any(link.text in piece and around.is_own_page(link.href) for link in block.links):
+    """A CMS wrote it: it is a link, links to the story, quotes its title, or is in other entries too."""
+    own = (link for link in block.links if link.text in piece)
+    if any(len(link.text) > 0.9 * len(piece) or around.is_own_page(link.href) for link in own):
         return True
     names_feed = bool(around.feed_title) and around.feed_title in piece
     if around.title and around.title in piece[1:] and (names_feed or _size(words(around.title)) > 2):
         return True
-    recurs = len(words(piece)) > 2 and sum(piece in other for other in around.other_summaries) >= RECURRING
+    recurs = len(words(piece)) > 2 and around.recurs(piece)
     return recurs or bool(_BRACKETED.fullmatch(piece))
 
 
 def _paragraph(
-    line: str, block: Block, around: Surroundings, vocabulary: frozenset[str], is_whole: bool
+    line: str, block: Block, around: Surroundings, vocabulary: Counter[str], is_whole: bool
 ) -> Paragraph | None:
+    line = _REMARK.sub(lambda remark: "" if around.recurs(remark[0]) else remark[0], line)  # "(pictured)"
     found = dict(stops(line, vocabulary))
     edges = [0, *(end for end, stop in found.items() if stop > Stop.DOUBTFUL), len(line)]
     pieces = list(pairwise(edges))
@@ -198,4 +219,26 @@ def _paragraph(
     is_standfirst = is_whole and (line[-1].isalnum() or regex.match(r"[\p{M}\p{Pe}\p{Pf}%\"']", line[-1]))
     if is_closed(line) and (ends_with_stop(line) or is_standfirst):
         ends.append(len(line))
-    return Paragraph(line, tuple(ends))
+    seam = _seam(line, block, vocabulary)
+    return Paragraph(line, tuple(end for end in ends if end <= seam))
+
+
+def _seam(line: str, block: Block, vocabulary: Counter[str]) -> int:
+    """Where a heading runs into the text with no stop between them, or else the line's end."""
+    bold = block.bold_start
+    if bold[-1:].isalnum() and line.startswith(bold) and line[len(bold) :].lstrip()[:1].isupper():
+        return len(bold)
+    for word in _CAPITAL_WITHIN.finditer(line):
+        if vocabulary[word[0].lower()] >= max(COMMON_WORD, vocabulary[word[0]]):
+            return word.start()
+    return len(line)
+
+
+def whole_text(markup: str) -> str:
+    """All of a short text that is nothing but lines of words, such as a quotation. Empty for any other."""
+    blocks = blocks_of(markup)
+    text = "\n\n".join("\n".join(block.lines) for block in blocks)
+    is_plain = all(block.role == "paragraph" and not block.links for block in blocks)
+    is_cut = bool(regex.search(r"(?:\.\.|…)\]?$", text))
+    is_fit = len(text) <= LONGEST_LEAD and not (is_cut or _NOT_PROSE.search(text) or find_links(text))
+    return text if is_plain and is_fit else ""

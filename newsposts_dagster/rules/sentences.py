@@ -13,7 +13,9 @@ _STOP = regex.compile(rf"(?P<mark>\p{{Sentence_Terminal}}++)(?P<closers>{_CLOSER
 _ENDS_WITH_STOP = regex.compile(rf"(?<![.…]|\. )\p{{Sentence_Terminal}}[!?！？]*(?: [»›])?{_CLOSERS}$")
 _LAST_WORD = regex.compile(r"(?r)[\w.]*$")
 _NEXT_WORD = regex.compile(r"\s+\W*(\w*)")
+_ARTICLE = regex.compile(r" \p{Lu}\p{Ll}{,2} \p{Ll}")  # or a pronoun: too short to be the name after a title
 _CONSONANTS = regex.compile(r"[b-df-hj-np-tv-xz]{3}$")
+_YEAR = regex.compile(r"(?:19|20)\d\d")
 _OPENING = "([（「『《«"
 _CLOSING = ")]）」』》»"
 _OPENS_SINGLE = regex.compile(r"(?<!\w)['‘‚](?=\w)")
@@ -43,8 +45,8 @@ def is_closed(text: str) -> bool:
 def stops(text: str, vocabulary: Collection[str] = ()) -> Iterator[tuple[int, Stop]]:
     """Each place inside the text where a sentence may end.
 
-    `vocabulary` holds words as they are written nearby. A capital on one that is otherwise in lower case starts a
-    sentence.
+    `vocabulary` holds the words that are written nearby with no full stop after them. Those are no abbreviations, and
+    a capital on one that is otherwise in lower case starts a sentence.
     """
     for found in _STOP.finditer(text):
         mark, end = found["mark"], found.end()
@@ -57,7 +59,9 @@ def stops(text: str, vocabulary: Collection[str] = ()) -> Iterator[tuple[int, St
             word = _LAST_WORD.search(text, 0, found.start())
             before, after = word[0] if word else "", following[1]
             if mark == ".":
-                yield end, _full_stop(before, after, vocabulary)
+                is_long = len(before) >= LONGEST_ABBREVIATION and before.isalpha() and before.islower()
+                is_sure = is_long and _ARTICLE.match(text, end)
+                yield end, Stop.SURE if is_sure else _full_stop(before, after, vocabulary)
             else:  # “Why?” Lee asked, of Yahoo! Japan
                 yield end, Stop.DOUBTFUL if found["closers"] or (mark == "!" and before[:1].isupper()) else Stop.SURE
 
@@ -69,15 +73,21 @@ def _full_stop(before: str, after: str, vocabulary: Collection[str]) -> Stop:
         return Stop.SURE
     if regex.search(r"\p{Hangul}$", before):
         return Stop.SURE
-    if "." in before or letters < 3 or (before.isdecimal() and letters < 4):
+    if "." in before or letters < 3 or (before.isdecimal() and not _YEAR.fullmatch(before)):
         return Stop.DOUBTFUL
     if before.istitle():
         if letters > LONGEST_ABBREVIATION + 2 or (starts_sentence and letters > LONGEST_ABBREVIATION):
             return Stop.SURE
         return Stop.LIKELY if starts_sentence or letters > LONGEST_ABBREVIATION else Stop.DOUBTFUL
-    if starts_sentence or (letters > LONGEST_ABBREVIATION and not _CONSONANTS.search(before) and not after.isdecimal()):
+    looks_cut = _CONSONANTS.search(before) or after.isdecimal()  # "stellv. Vorsitzende", "approx. 5"
+    is_word = letters > LONGEST_ABBREVIATION + (2 if looks_cut else 0) or (letters > 3 and before in vocabulary)
+    if starts_sentence or is_word:
         return Stop.SURE
     return Stop.LIKELY if letters > 3 else Stop.DOUBTFUL
+
+
+def clause_ends(text: str) -> list[int]:
+    return [found.start() for found in regex.finditer(r"[,;،]\s|\s[–—|-]\s|[、，；]", text) if found.start()]
 
 
 def cuts(text: str) -> list[int]:

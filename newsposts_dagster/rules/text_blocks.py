@@ -51,6 +51,7 @@ class Block:
     links: tuple[Link, ...] = ()
     aside: bool = False  # all of it is in italics or small print
     beside_image: bool = False  # an image comes just before its words, in the same element
+    bold_start: str = ""  # its first words, if they are in bold
 
     @property
     def text(self) -> str:
@@ -103,6 +104,7 @@ class _Context:
     is_block: bool = False
     unseen: bool = False
     aside: bool = False
+    bold: bool = False
     href: str | None = None
 
 
@@ -112,6 +114,7 @@ class _OpenBlock:
     links: list[Link] = field(default_factory=list)
     aside: bool = True
     beside_image: bool = False
+    bold_start: str = ""
     has_words: bool = False
 
 
@@ -145,6 +148,7 @@ class _Reader:
                 is_block=is_block,
                 unseen=outer.unseen or hidden or tag in _UNSEEN or tag in _CONTROLS,
                 aside=outer.aside or tag in _ASIDE,
+                bold=outer.bold or tag in ("b", "strong"),
                 href=attributes.get("href") if tag == "a" else outer.href,
             )
         )
@@ -164,6 +168,8 @@ class _Reader:
                 self._end_block()
             self.open.lines[-1].append(piece)
             if any(map(str.isalnum, piece)):
+                if context.bold and not self.open.has_words:
+                    self.open.bold_start = _plain(piece)
                 self.open.has_words = True
                 self.open.aside &= context.aside
                 if context.href is not None:
@@ -183,4 +189,4 @@ class _Reader:
         done, self.open = self.open, _OpenBlock()
         if lines := tuple(filter(None, (_plain("".join(line)) for line in done.lines))):
             role = "furniture" if " ".join(lines) in self.image_words else self.contexts[-1].role
-            self.blocks.append(Block(lines, role, tuple(done.links), done.aside, done.beside_image))
+            self.blocks.append(Block(lines, role, tuple(done.links), done.aside, done.beside_image, done.bold_start))

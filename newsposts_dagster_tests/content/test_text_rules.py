@@ -38,7 +38,7 @@ def test_an_accidental_mention_is_noted():
 
 @given(st.lists(st.text("ab語👩.", min_size=1, max_size=8), min_size=1, max_size=40), st.integers(33, 120))
 def test_a_headline_draft_always_fits_and_keeps_its_link(words, limit):
-    text = draft(" ".join(words), "A lead sentence.", max_length=limit).text
+    text = draft(" ".join(["Port", *words]), "A lead sentence.", max_length=limit).text
     assert Mastodon.length(text) <= limit
     assert text.endswith(f" {LONG_LINK}")
 
