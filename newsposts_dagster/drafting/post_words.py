@@ -6,7 +6,16 @@ from urllib.parse import unquote, urlsplit
 
 from newsposts_dagster.core.text import one_line, shorten
 from newsposts_dagster.drafting.story import Story
-from newsposts_dagster.rules.leads import LONGEST_LEAD, Paragraph, Surroundings, leads, paragraphs_of, repeats, whole_text, words
+from newsposts_dagster.rules.leads import (
+    LONGEST_LEAD,
+    Paragraph,
+    Surroundings,
+    leads,
+    paragraphs_of,
+    repeats,
+    whole_text,
+    words,
+)
 from newsposts_dagster.rules.text_blocks import clean_text
 from newsposts_dagster.store.entry_texts import EntryText
 

@@ -36,11 +36,12 @@ def preview_label(draft: Draft) -> str:
 
 def preview_text(draft: Draft) -> str:
     """The public parts of its link preview, or of an article's lead image. Empty if there is none."""
+    link = draft.link if draft.link_is_only_in_card else ""
     if not (card := draft.card):
-        return ""
+        return link
     image = card.image and f"{card.image_url or ''}{f' ({card.alt})' if card.alt else ''}"
     words = (image,) if draft.kind == "article" else (card.title, card.description, card.image and f"image {image}")
-    return " · ".join(filter(None, (*words, card.credit, card.licence)))
+    return " · ".join(filter(None, (*words, card.credit, card.licence, link)))
 
 
 class PostStatus(NamedTuple):

@@ -15,7 +15,8 @@ from itertools import islice, pairwise
 import regex
 
 from newsposts_dagster.core.text import shorten
-from newsposts_dagster.rules.links import absolute, canonical_url, find_links
+from newsposts_dagster.rules.links import absolute, canonical_url
+from newsposts_dagster.rules.links_and_mentions import find_links_and_mentions
 from newsposts_dagster.rules.sentences import UNSPACED, Stop, ends_with_stop, is_closed, stops
 from newsposts_dagster.rules.text_blocks import Block, blocks_of
 
@@ -31,8 +32,8 @@ RECURRING = 2  # other entries that hold the same sentence
 
 _WORD = regex.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+(?:['’]\w+)?")
 _IS_UNSPACED = regex.compile(f"[{UNSPACED}]")
-# Tags, Markdown, shortcodes, a template's fields, a misread character, and a name that would notify an account.
-_NOT_PROSE = regex.compile(r"</?\w[^<>]*>|\*\*|`|\]\(|^#+ |\[/\w+\]|\[\w+ \w+=|[{}\ufffd]|&#?\w+;|(?<!\w)@\w")
+# Tags, Markdown, shortcodes, a template's fields and a misread character.
+_NOT_PROSE = regex.compile(r"</?\w[^<>]*>|\*\*|`|\]\(|^#+ |\[/\w+\]|\[\w+ \w+=|[{}\ufffd]|&#?\w+;")
 # Fields or paragraphs that the CMS has already run together.
 _RUN_TOGETHER = regex.compile(r"\p{Ll}{3}[.!?]\p{Lu}\p{Ll}| [|•] |(?:: .*){3}|^\S+> ")
 _CAPITAL_WITHIN = regex.compile(r"(?<=[\p{L}\d] )\p{Lu}\p{Ll}+(?= \p{Ll})")
@@ -94,6 +95,12 @@ def _letters(markup: str) -> str:
     return regex.sub(r"\W+", "", html.unescape(regex.sub(r"<[^<>]*>", "", markup)))
 
 
+def _has_link(text: str, title: str = "") -> bool:
+    """An address or a mention that the title has not: it could take the story's card, or notify a stranger."""
+    links, mentions = find_links_and_mentions(text, "")
+    return any(text[start:end] not in title for start, end in links + mentions)
+
+
 def repeats(title: str, lead: str) -> bool:
     """The lead has a passage of the title, starts with all of it, or adds next to nothing."""
     said, new = words(title.casefold()), words(lead.casefold())
@@ -117,7 +124,7 @@ def leads(title: str, paragraphs: Sequence[Paragraph]) -> list[str]:
     for lead in paragraphs[0].beginnings if paragraphs else ():
         first = words(lead)[:1]
         broken = not first or first[0].islower() or any(p.search(lead) for p in (_NOT_PROSE, _OMISSION, _RUN_TOGETHER))
-        if broken or len(lead) > LONGEST_LEAD or find_links(lead) or repeats(title, lead):
+        if broken or len(lead) > LONGEST_LEAD or _has_link(lead, title) or repeats(title, lead):
             break
         usable.append(lead)
         if _size(words(lead)) >= SHORT_SENTENCE:
@@ -240,5 +247,5 @@ def whole_text(markup: str) -> str:
     text = "\n\n".join("\n".join(block.lines) for block in blocks)
     is_plain = all(block.role == "paragraph" and not block.links for block in blocks)
     is_cut = bool(regex.search(r"(?:\.\.|…)\]?$", text))
-    is_fit = len(text) <= LONGEST_LEAD and not (is_cut or _NOT_PROSE.search(text) or find_links(text))
+    is_fit = len(text) <= LONGEST_LEAD and not (is_cut or _NOT_PROSE.search(text) or _has_link(text))
     return text if is_plain and is_fit else ""

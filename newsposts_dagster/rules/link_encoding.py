@@ -5,7 +5,8 @@ from urllib.parse import quote, urlsplit, urlunsplit
 
 _KEPT = "%/:@!$&'()*+,;=?[]"
 _BALANCED = re.compile(r"(\([^()]+\))|[()]")
-_LAST_PUNCTUATION = re.compile(r"[^A-Za-z0-9/=_)-]$")
+_LAST_PUNCTUATION = re.compile(r"[^A-Za-z0-9/=_#)-]$")
+_LAST_OF_QUERY = re.compile(r"[^A-Za-z0-9/=_&-]$")
 
 
 def _escape(found: re.Match[str]) -> str:
@@ -32,7 +33,7 @@ def encoded(link: str) -> str:
     if not (path or query or fragment):
         return urlunsplit((parts.scheme, host, "", "", ""))
     whole = urlunsplit((parts.scheme, host, path or "/", query, fragment))
-    if "?" in whole:
+    if "?" in whole[:-1]:
         page, _, rest = whole.partition("?")
-        return f"{_LAST_PUNCTUATION.sub(_escape, page)}?{re.sub(r'[^A-Za-z0-9/=_&-]$', _escape, rest)}"
+        return f"{_LAST_PUNCTUATION.sub(_escape, page)}?{_LAST_OF_QUERY.sub(_escape, rest)}"
     return _LAST_PUNCTUATION.sub(_escape, whole)

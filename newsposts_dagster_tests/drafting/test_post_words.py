@@ -22,7 +22,9 @@ BODY = "<p>Boats sail again.</p>"
 
 
 def channel(kind, **keys):
-    return channel_class(kind).model_construct(kind=kind, author="urn:li:organization:1", url="https://a.example", **keys)
+    return channel_class(kind).model_construct(
+        kind=kind, author="urn:li:organization:1", url="https://a.example", **keys
+    )
 
 
 def draft(title=TITLE, summary="", kind="bluesky", link=LINK, content="", feed="Harbour Post", others=(), **keys):
@@ -121,7 +123,9 @@ def test_the_full_text_gives_the_lead_where_the_summary_is_its_flattened_start()
 
 
 def test_an_untitled_entry_is_posted_once():
-    text = "The north pier reopened this morning after repairs. " + "Boats are sailing to all the islands, " * 2 + "too."
+    text = (
+        "The north pier reopened this morning after repairs. " + "Boats are sailing to all the islands, " * 2 + "too."
+    )
     assert draft("", text).text == text
     assert draft("The north pier reopened th...", text).text == text
     assert draft("", text, max_length=70).text == "The north pier reopened this morning after repairs."
@@ -176,7 +180,9 @@ def test_a_template_lays_out_the_post(template, with_lead, without):
         assert text.replace(TITLE, "T").replace("Boats sail again.", "L").replace(LINK, "U") == expected
 
 
-WORDS = "the Harbour board Dr. 3. U.S. überprüft мост جسر $AAPL $MSFT #ports 5 👩‍👩‍👧 l’été Q&amp;A <b>bold</b> said. Why?"
+WORDS = (
+    "the Harbour board Dr. 3. U.S. überprüft мост جسر $AAPL $MSFT #ports 5 👩‍👩‍👧 l’été Q&amp;A <b>bold</b> said. Why?"
+)
 word = st.sampled_from(WORDS.split()) | st.text("abcdefgh", min_size=2, max_size=12)
 passage = st.lists(word, min_size=1, max_size=70).map(" ".join)
 wrapping = st.sampled_from(["{}", "<p>{}.</p>", "<div><i>{}</i></div>", "{}<br/>", "<p>{}", "<li>{}</li>", "{} […]"])

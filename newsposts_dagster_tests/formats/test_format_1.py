@@ -121,6 +121,21 @@ def test_the_home_opens_whole_and_its_waiting_work_finishes_once(format_1):
         assert old.resend.inbox == []
 
 
+def test_an_upgrade_takes_no_known_entry_for_a_new_or_changed_one(format_1):
+    known = "SELECT item_hash, title, summary, revision_id FROM items WHERE revision_id IS NOT NULL ORDER BY 1"
+    counts = "SELECT (SELECT count(*) FROM items) AS items, (SELECT count(*) FROM source_versions) AS versions"
+    with opened(format_1) as room:
+        before = room.sql(known), room.sql(counts)
+        for stories in format_1.site.feeds.values():
+            stories.reverse()  # another document, so that every entry is read again
+        room.ingest()
+        room.draft()
+        assert set(before[0]) <= set(room.sql(known))
+        assert room.sql(counts) == before[1]
+        assert room.sql("SELECT count(*) FROM entry_texts")[0][0] == 0
+        assert format_1.site.calls("GET", "/news.xml")
+
+
 def test_the_backup_restores_whole_and_nothing_is_posted_twice(format_1):
     old = format_1
     shutil.rmtree(old.home / "data/postgres")

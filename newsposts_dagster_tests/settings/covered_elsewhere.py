@@ -15,6 +15,8 @@ ELSEWHERE = {
     "articles.source_image": f"{_ARTICLES}test_the_sources_own_image_is_used_only_when_allowed",
     "channels.facebook.check_public": "channels/test_facebook.py::test_a_restricted_page_can_do_without_the_check",
     "channels.grace": "review/test_lapse.py::test_an_untouched_article_publishes_itself_after_the_grace_with_its_label",
+    "channels.link_in": "drafting/test_headline_posts.py::test_the_link_goes_where_the_channel_says",
+    "channels.template": "drafting/test_headline_posts.py::test_the_link_goes_where_the_channel_says",
     "channels.link_to": "publishing/test_article_links.py::"
     "test_it_links_to_a_wordpress_article_and_never_to_another_post_with_its_slug",
     "channels.settle": "publishing/test_lost_replies.py::test_nothing_is_concluded_while_a_request_can_still_land",
