@@ -55,7 +55,7 @@ def correct(
             how = f"was corrected by {latest.corrected_by}" if latest.corrected_by else "has another text"
             raise Refusal(RefusalCode.CORRECTED_MEANWHILE, channel=channel, how=how, latest=latest)
         old = load_revision(db, latest.revision_id)
-        draft = _corrected_draft(platform, post, old, text)
+        draft = _corrected_draft(platform, post, old, text).to_be_checked(bool(config.verifier), old.source_text)
         new_id = add_revision(
             db,
             item_hash,

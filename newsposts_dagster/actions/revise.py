@@ -51,7 +51,8 @@ def edit(
                 hint = suggest(name, drafts.keys() & config.channels)
                 raise Refusal(RefusalCode.NO_SUCH_DRAFT, channel=name, hint=hint)
             try:
-                drafts[name] = edited_draft(config.channels[name], drafts[name], text, revision.source_text)
+                edited = edited_draft(config.channels[name], drafts[name], text, revision.source_text)
+                drafts[name] = edited.to_be_checked(bool(config.verifier), revision.source_text)
             except Refused as error:
                 problems[name] = str(error)
         if problems:

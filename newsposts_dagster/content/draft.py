@@ -1,14 +1,15 @@
 """One channel's part of a revision: all that will be public, and what the editor should know about it."""
 
 import hashlib
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from newsposts_dagster.content.article import Article, article_faults, markup_in, parse_article, prose_of
 from newsposts_dagster.content.media import Media
 from newsposts_dagster.core.text import shorten
-from newsposts_dagster.rules.finding import Finding
+from newsposts_dagster.rules.finding import Finding, Verdict
 from newsposts_dagster.rules.links import links_to
 from newsposts_dagster.rules.links_and_mentions import find_links_and_mentions
 from newsposts_dagster.rules.passages import is_in_source
@@ -86,6 +87,8 @@ class Draft(BaseModel):
     edited: bool = False
     passages: tuple[str, ...] = ()  # what the model cited from the source, whether or not it is there
     findings: tuple[Finding, ...] = ()
+    check: Literal["waiting", "done", "failed"] | None = None  # the verifier's. None if it is not meant to read this
+    check_failure: str | None = None
     notes: tuple[str, ...] = ()
 
     @property
@@ -101,14 +104,52 @@ class Draft(BaseModel):
     @property
     def remarks(self) -> list[str]:
         """What to tell the editor. None of it blocks approval."""
-        return [*(finding.message for finding in self.findings), *self.notes]
+        return [*(finding.message for finding in self.findings), *self.not_checked_remarks, *self.notes]
+
+    @property
+    def not_checked_remarks(self) -> list[str]:
+        why = {"waiting": "the verifier has yet to read this edit", "failed": self.check_failure}.get(self.check or "")
+        return [f"not checked against the source: {why}"] if why else []
+
+    @property
+    def verifier_remarks(self) -> list[str]:
+        return [*(finding.message for finding in self.verdict.findings), *self.not_checked_remarks]
+
+    @property
+    def prose(self) -> str:
+        """What the checks read. It has the offsets of `text`."""
+        return prose_of(self.text) if self.kind == "article" else self.text
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict(tuple(finding for finding in self.findings if finding.by_verifier), self.check_failure)
+
+    def with_verdict(self, verdict: Verdict) -> Self:
+        findings, why = (*verdict.findings, *self.findings), verdict.not_checked
+        return self.model_copy(
+            update={"findings": findings, "check": "failed" if why else "done", "check_failure": why}
+        )
+
+    def with_check_of(self, old: "Draft") -> Self:
+        """For the same prose, made again. Its findings may have moved."""
+        moved = []
+        for finding in old.verdict.findings:
+            words = old.text[finding.start : finding.end]
+            at = finding.start if self.text.startswith(words, finding.start) else self.text.find(words)
+            moved.append(replace(finding, start=max(at, 0), end=at + len(words) if at >= 0 else 0))
+        return self.with_verdict(Verdict(tuple(moved), old.check_failure)).model_copy(update={"check": old.check})
+
+    def to_be_checked(self, verifying: bool, source_text: str) -> Self:
+        """Marks an edit for the verifier, unless there is no source but its author."""
+        wanted = verifying and source_text and self.drafter != HUMAN
+        return self.model_copy(update={"check": "waiting"}) if wanted else self
 
     @property
     def by_model(self) -> bool:
         return self.drafter not in (HEADLINE, HUMAN) and not self.edited
 
     def findings_in(self, text: str, source_text: str) -> list[Finding]:
-        """What the source does not support, in this draft's text or in the text that was posted for it."""
+        """What the exact checks find, in this draft's text or in the text that was posted for it."""
         from newsposts_dagster.rules.grounding import check_grounding
 
         if self.drafter == HUMAN:  # its author is its source

@@ -23,8 +23,16 @@ def draft_with_model(model: Model, prompt: Prompt, drafted: Drafted) -> dict[str
     """
     story, drafted.prompt_version = drafted.story, prompt.version
     repair, draft_from = partial(repair_request, story), partial(_draft_from, story)
-    task = Task("drafts", story.post_channels, prompt.messages(story), reply_schema(story), repair, draft_from)
-    result = ask_for_drafts(model, task, drafted.replies)
+    task = Task(
+        "drafts",
+        story.post_channels,
+        story.source_text,
+        prompt.messages(story),
+        reply_schema(story),
+        repair,
+        draft_from,
+    )
+    result = ask_for_drafts(model, None, task, drafted.replies)
     drafted.drafts |= result.drafts
     return result.reasons
 

@@ -1,4 +1,4 @@
-"""Asks a model for drafts: one call, and one more if the reply has faults or findings."""
+"""Asks a model for drafts: one call, and one more if the reply has faults, or the checks have findings."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.core.errors import Outage, Refused
 from newsposts_dagster.core.text import explain, one_line, printable
 from newsposts_dagster.drafting.prompt import PASSAGES
+from newsposts_dagster.drafting.verifier import Verifier
 
 MOST_PASSAGES = 20
 
@@ -21,6 +22,7 @@ class Declined(Exception):
 class Task:
     name: str
     channels: Collection[str]
+    source_text: str  # all that the verifier is given, besides the drafts
     messages: list[Message]
     schema: dict[str, Any]
     repair: Callable[[Mapping[str, str]], str]  # what to tell the model of each channel's fault
@@ -44,7 +46,7 @@ def passages_of(answer: dict[str, Any]) -> list[str]:
     return strings(answer.get(PASSAGES))[:MOST_PASSAGES]
 
 
-def ask_for_drafts(model: Model, task: Task, replies: list[Reply]) -> TaskResult:
+def ask_for_drafts(model: Model, verifier: Verifier | None, task: Task, replies: list[Reply]) -> TaskResult:
     """Raises `Outage` only when there is no draft to keep."""
     messages, room = task.messages, task.room
     drafts, faults = dict[str, Draft](), dict.fromkeys(task.channels, "")
@@ -57,7 +59,6 @@ def ask_for_drafts(model: Model, task: Task, replies: list[Reply]) -> TaskResult
             reply = model.ask(messages, task.schema, task.name, replies.append, room=room)
             if reply.ending == "declined":
                 raise Declined(reply.content or "content filter")
-            faults = {name: fault for name in faults if (fault := _take(task, reply, drafts, name))}
         except Declined as why:
             return for_the_rest(f"the model declined ({explain(why, 150)})", declined=True)
         except RequestRejected as error:
@@ -66,6 +67,12 @@ def ask_for_drafts(model: Model, task: Task, replies: list[Reply]) -> TaskResult
             if not drafts:
                 raise
             return for_the_rest(f"the model's reply was invalid, and the retry failed: {error}")
+        offered, faults = _drafts_in(task, reply, faults)
+        for name, draft in _verified(verifier, task, offered, drafts, replies).items():
+            if name not in drafts or _improves(draft, drafts[name]):
+                drafts[name] = draft
+            if draft.findings:
+                faults[name] = "; ".join(finding.message for finding in draft.findings)
         if not faults:
             break
         if reply.ending == "cut_off":
@@ -77,21 +84,35 @@ def ask_for_drafts(model: Model, task: Task, replies: list[Reply]) -> TaskResult
     return TaskResult(drafts, invalid, declined=False)
 
 
-def _take(task: Task, reply: Reply, drafts: dict[str, Draft], name: str) -> str:
-    """Keep this reply's draft if it is the channel's best so far, and say what is wrong with it."""
+def _drafts_in(task: Task, reply: Reply, names: Collection[str]) -> tuple[dict[str, Draft], dict[str, str]]:
+    """The valid drafts, and the fault of each other channel."""
     if reply.ending == "cut_off":
-        return "the reply was cut off"
+        return {}, dict.fromkeys(names, "the reply was cut off")
     if (answer := reply.json()) is None:
-        return "the reply is not a JSON object"
-    try:
-        draft = task.draft_from(answer, reply.model, name)
-    except Refused as fault:
-        return str(fault)
-    if name not in drafts or _improves(draft, drafts[name]):
-        drafts[name] = draft
-    return "; ".join(finding.message for finding in draft.findings)
+        return {}, dict.fromkeys(names, "the reply is not a JSON object")
+    drafts, faults = {}, {}
+    for name in names:
+        try:
+            drafts[name] = task.draft_from(answer, reply.model, name)
+        except Refused as fault:
+            faults[name] = str(fault)
+    return drafts, faults
+
+
+def _verified(
+    verifier: Verifier | None, task: Task, offered: dict[str, Draft], kept: dict[str, Draft], replies: list[Reply]
+) -> dict[str, Draft]:
+    """A text that is offered again keeps its verdict: asking twice would only give it a second chance to pass."""
+    if verifier is None:
+        return offered
+    verdicts = {name: old.verdict for name, old in kept.items() if name in offered and offered[name].text == old.text}
+    if texts := {name: draft.prose for name, draft in offered.items() if name not in verdicts}:
+        verdicts |= verifier.read(task.source_text, texts, replies.append)
+    return {name: draft.with_verdict(verdicts[name]) for name, draft in offered.items()}
 
 
 def _improves(new: Draft, old: Draft) -> bool:
+    """A repair that could not be checked never hides what was found in the draft before it."""
     only_hides_its_evidence = new.text == old.text and not new.passages
-    return len(new.findings) < len(old.findings) and not only_hides_its_evidence
+    ours, theirs = ((draft.check == "failed", len(draft.findings)) for draft in (new, old))
+    return ours < theirs and not only_hides_its_evidence

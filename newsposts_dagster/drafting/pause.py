@@ -36,7 +36,9 @@ def stories_affordable(db: Db, settings: WithModel) -> int | None:
     dearest = db.first(
         float,
         """SELECT coalesce(sum(cost_usd), 0)::float FROM (
-               SELECT * FROM model_calls WHERE called_at >= %s AND purpose = 'draft' ORDER BY id DESC LIMIT 50) AS calls
+               SELECT * FROM model_calls
+               WHERE called_at >= %s AND purpose IN ('draft', 'verify') AND item_hash IS NOT NULL
+               ORDER BY id DESC LIMIT 100) AS calls
            GROUP BY item_hash ORDER BY 1 DESC LIMIT 1""",
         [start_of_day(settings)],
     )

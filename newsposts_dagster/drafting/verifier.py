@@ -1,10 +1,11 @@
 """The verifier: a model call that sees a source and its drafts, and nothing of how they were written."""
 
 import json
+import logging
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,10 @@ from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import BadUsage, Outage
 from newsposts_dagster.core.text import explain, printable
 from newsposts_dagster.drafting.settings import DraftingSettings
-from newsposts_dagster.rules.finding import Finding
+from newsposts_dagster.rules.finding import Finding, Verdict
 from newsposts_dagster.rules.passages import locate
+
+log = logging.getLogger(__name__)
 
 PURPOSE = "verify"  # in `model_calls`
 MOST_FINDINGS = 8  # on one draft
@@ -28,15 +31,20 @@ _FIELDS = ("draft_words", "source_words", "problem")
 
 
 @dataclass(frozen=True)
-class Verdict:
-    findings: tuple[Finding, ...] = ()  # both of whose quotes were found
-    not_checked: str | None = None  # why the absence of findings proves nothing
+class Material:
+    """What one call reads, and what its cost is recorded under."""
+
+    source: str
+    texts: Mapping[str, str]
+    item_hash: str | None = None
+    revision_id: int | None = None
 
 
 class Verifier:
     """Make one for each run. Threads may share it."""
 
     def __init__(self, settings: ModelSettings) -> None:
+        self.concurrency = settings.concurrency
         self._model = Model(settings)
         self._instructions = _PROMPT.read_text("utf-8").strip()
         self._outages, self._last_outage, self._rest_until = 0, "", 0.0
@@ -50,13 +58,14 @@ class Verifier:
             try:
                 reply = self._ask(messages, _schema(texts), record, room)
             except (Outage, RequestRejected) as error:
-                return verdicts or dict.fromkeys(texts, Verdict(not_checked=explain(error)))
+                log.warning("The verifier gave no answer: %s", explain(error))
+                return verdicts or dict.fromkeys(texts, Verdict(not_checked="the verifier gave no answer"))
             if reply.ending == "declined":
                 return verdicts or dict.fromkeys(texts, Verdict(not_checked="the verifier declined to read it"))
-            answer = (reply.json() if reply.ending == "complete" else None) or {}
+            answers = list(reply.objects()) if reply.ending == "complete" else []
             for name, text in texts.items():
                 if (earlier := verdicts.get(name)) is None or earlier.not_checked:
-                    verdicts[name] = _verdict(answer.get(name), text, source)
+                    verdicts[name] = _verdict([answer[name] for answer in answers if name in answer], text, source)
             if not (faults := {name: v.not_checked for name, v in verdicts.items() if v.not_checked}):
                 break
             if reply.ending == "cut_off":
@@ -69,7 +78,9 @@ class Verifier:
         if time.monotonic() < self._rest_until:
             raise Outage(self._last_outage)
         try:
-            reply = self._model.ask(messages, schema, "verdicts", record, room=room)
+            reply = self._model.ask(
+                messages, schema, "verdicts", lambda r: record(replace(r, purpose=PURPOSE)), room=room
+            )
         except Outage as error:
             self._outages, self._last_outage = self._outages + 1, str(error)
             if self._outages >= OUTAGES_BEFORE_REST:
@@ -93,10 +104,14 @@ def _second_request(reply: Reply, faults: Mapping[str, str]) -> list[Message]:
     ]
 
 
-def _verdict(given: object, text: str, source: str) -> Verdict:
-    """An objection that cannot be confirmed is not shown, but neither does it count as a pass."""
-    if not isinstance(given, list):
+def _verdict(lists: list[Any], text: str, source: str) -> Verdict:
+    """An objection that cannot be confirmed is not shown, but neither does it count as a pass.
+
+    Every list in the reply counts, since prose around the answer may repeat an empty one from the article.
+    """
+    if not lists or not all(isinstance(each, list) for each in lists):
         return Verdict(not_checked="the verifier's answer has no list of findings for this draft")
+    given = [finding for each in lists for finding in each]
     confirmed = [finding for each in given[: 10 * MOST_FINDINGS] if (finding := _confirmed(each, text, source))]
     if given and not confirmed:
         return Verdict(not_checked="the verifier quoted words that are not in the draft or not in the source")
@@ -109,28 +124,38 @@ def _confirmed(given: object, text: str, source: str) -> Finding | None:
     in_draft, in_source = locate(given["draft_words"], text), locate(given["source_words"], source)
     if in_draft is None or in_source is None:
         return None
-    drafted, reported = explain(text[slice(*in_draft)], 120), explain(source[slice(*in_source)], 240)
-    problem = explain(given["problem"].strip().rstrip(".") or "This is not what the source says", 240)
-    return Finding(f'"{drafted}": {problem}. The source has "{reported}"', *in_draft)
+    drafted, reported = explain(text[slice(*in_draft)], 80), explain(source[slice(*in_source)], 200)
+    problem = explain(given["problem"].strip().rstrip(".") or "This is not what the source says", 200)
+    return Finding(f'"{drafted}": {problem}. The source has "{reported}"', *in_draft, by_verifier=True)
+
+
+def read_within_budget(
+    db: Db, settings: DraftingSettings, verifier: Verifier, asked: Sequence[Material]
+) -> Iterator[dict[str, Verdict]]:
+    """The verdicts in order, a few calls at a time, until the daily cap is reached."""
+
+    def read(each: Material) -> tuple[dict[str, Verdict], list[Reply]]:
+        replies = list[Reply]()
+        return verifier.read(each.source, each.texts, replies.append), replies
+
+    capped = Verdict(not_checked="today's budget for the model is spent")
+    with ThreadPoolExecutor(verifier.concurrency) as pool:
+        for start in range(0, len(asked), verifier.concurrency):
+            group = asked[start : start + verifier.concurrency]
+            try:
+                require_budget(db, settings)
+            except Outage:
+                yield from (dict.fromkeys(each.texts, capped) for each in group)
+                continue
+            for each, (verdicts, replies) in zip(group, pool.map(read, group), strict=True):
+                record_calls(db, replies, PURPOSE, each.item_hash, each.revision_id)
+                yield verdicts
 
 
 def verify_claims(db: Db, settings: DraftingSettings, claims: Sequence[tuple[str, str]]) -> list[Verdict]:
-    """A verdict on each claim, given with its source, even where `grounding.verify` is off. The daily cap applies."""
+    """A verdict on each claim, given with its source, even where `grounding.verify` is off."""
     turned_on = settings.grounding.model_copy(update={"verify": True})
     if (model := settings.model_copy(update={"grounding": turned_on}).verifier) is None:
         raise BadUsage("--verify needs a model; add a model section to newsposts.yaml")
-    verifier, verdicts, replies = Verifier(model), list[Verdict](), list[Reply]()
-
-    def read(pair: tuple[str, str]) -> Verdict:
-        return verifier.read(pair[1], {"post": pair[0]}, replies.append)["post"]
-
-    with ThreadPoolExecutor(model.concurrency) as pool:
-        for start in range(0, len(claims), model.concurrency):
-            try:
-                require_budget(db, settings)
-            except Outage as capped:
-                return verdicts + [Verdict(not_checked=str(capped))] * (len(claims) - start)
-            verdicts += pool.map(read, claims[start : start + model.concurrency])
-            record_calls(db, replies, PURPOSE)
-            replies.clear()
-    return verdicts
+    asked = [Material(source, {"post": claim}) for claim, source in claims]
+    return [verdicts["post"] for verdicts in read_within_budget(db, settings, Verifier(model), asked)]

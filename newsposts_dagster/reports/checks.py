@@ -31,10 +31,12 @@ def _check_texts(rows: Iterable[_StoredText]) -> Offenders:
             rules = TextRules.of_draft(draft)
             # Once the source's text is pruned, the findings that were stored with the draft count.
             findings = draft.findings_in(row.text, row.source_text) if row.source_text else draft.findings
+            if row.source_text and row.text == draft.text:
+                findings = [*findings, *draft.verdict.findings]
             problems = {
                 "schema": rules.text_problems(row.text),
                 "source_link": rules.link_problems(row.text, draft.link),
-                "grounding": [finding.message for finding in findings],
+                "grounding": [*(finding.message for finding in findings), *draft.not_checked_remarks],
             }
         except ValueError:
             problems = {"schema": ["the stored draft is malformed, or its kind of channel cannot be loaded"]}

@@ -10,6 +10,15 @@ class Finding:
     message: str
     start: int  # the words at fault, as offsets into the draft
     end: int
+    by_verifier: bool = False  # otherwise an exact check found it, and would find it again
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What the verifier said of one draft."""
+
+    findings: tuple[Finding, ...] = ()  # both of whose quotes were found
+    not_checked: str | None = None  # why the absence of findings proves nothing
 
 
 def without_overlaps(findings: Iterable[Finding]) -> list[Finding]:

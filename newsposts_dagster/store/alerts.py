@@ -44,6 +44,7 @@ class NoticeCode(StrEnum):
     SET_ASIDE = auto()  # item, or the id of an entry
     SOURCE_CHANGED = auto()  # item
     LINK_GONE = auto()  # item
+    FINDING_AFTER_APPROVAL = auto()  # revision; channel
     CARD_REFUSED = auto()  # revision
     EMAIL_UNCERTAIN = auto()  # revision; message id
     CHANNEL_RENAMED = auto()  # old name; new name

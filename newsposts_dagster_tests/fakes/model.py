@@ -32,11 +32,16 @@ def portable(schema):
     return closed and set(schema) <= PORTABLE and all(map(portable, children))
 
 
+def is_verifiers(asked):
+    return asked["response_format"]["json_schema"]["name"] == "verdicts"
+
+
 class FakeModel(FakeServer):
     key = "model-key-for-tests"
 
     def __init__(self):
         self.script = []  # the next replies: a dict to send as JSON, text as it is, or a Response
+        self.verdicts = []  # as `script`, for the verifier. With none left it finds nothing
         self.broken = set()  # names of models that answer 500
         self.chokes_on = None  # prompts that hold this text get a 500
         self.keys = {self.key}
@@ -53,7 +58,12 @@ class FakeModel(FakeServer):
 
     @property
     def prompts(self):
-        return [request.data for request in self.calls("POST", COMPLETIONS)]
+        """Every request but the verifier's."""
+        return [request.data for request in self.calls("POST", COMPLETIONS) if not is_verifiers(request.data)]
+
+    @property
+    def checks(self):
+        return [request.data for request in self.calls("POST", COMPLETIONS) if is_verifiers(request.data)]
 
     @staticmethod
     def completion(content, model="test/first", finish="stop", **message):
@@ -111,7 +121,8 @@ class FakeModel(FakeServer):
             return error(400, "invalid_request_error", "Unsupported parameter or schema")
         if asked["model"] in self.broken or (self.chokes_on and self.chokes_on in json.dumps(asked["messages"])):
             return error(500, "internal_server_error", "Upstream failed")
-        reply = self.script.pop(0) if self.script else self.default_reply(asked)
+        script = self.verdicts if is_verifiers(asked) else self.script
+        reply = script.pop(0) if script else self.default_reply(asked)
         if isinstance(reply, Response):
             return reply
         answer = self.completion(reply if isinstance(reply, str) else json.dumps(reply), asked["model"])

@@ -5,7 +5,7 @@ import json
 import logging
 import re
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Literal
@@ -40,16 +40,22 @@ class Reply:
     prompt_tokens: int | None
     completion_tokens: int | None
     cost_usd: float | None
+    purpose: str | None = None  # where it differs from that of the calls that it is recorded with
 
     def json(self) -> dict[str, Any] | None:
         """The reply's JSON object, even if a host that ignored the schema wrapped it in a fence or in prose."""
-        text = self.content.rpartition("</think>")[2]
-        for opening in itertools.islice(re.finditer(r'\{\s*["}]', text), 10):
+        return next(self.objects(), None)
+
+    def objects(self) -> Iterator[dict[str, Any]]:
+        """Each outermost JSON object in the reply."""
+        text, end = self.content.rpartition("</think>")[2], 0
+        openings = (opening.start() for opening in re.finditer(r'\{\s*["}]', text) if opening.start() >= end)
+        for start in itertools.islice(openings, 10):
             try:
-                return dict(json.JSONDecoder(strict=False).raw_decode(text, opening.start())[0])
+                found, end = json.JSONDecoder(strict=False).raw_decode(text, start)
             except (ValueError, RecursionError):
                 continue
-        return None
+            yield found
 
 
 Record = Callable[[Reply], object]  # is given every answer that may have been billed, used or not

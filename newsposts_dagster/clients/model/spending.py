@@ -17,7 +17,10 @@ def record_calls(
     db.cursor().executemany(
         """INSERT INTO model_calls (item_hash, revision_id, purpose, model, prompt_tokens, completion_tokens, cost_usd)
            VALUES (%s, %s, %s, %s, %s, %s, %s)""",
-        [(item_hash, revision_id, purpose, r.model, r.prompt_tokens, r.completion_tokens, r.cost_usd) for r in replies],
+        [
+            (item_hash, revision_id, r.purpose or purpose, r.model, r.prompt_tokens, r.completion_tokens, r.cost_usd)
+            for r in replies
+        ],
     )
 
 

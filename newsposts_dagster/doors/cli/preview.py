@@ -61,8 +61,9 @@ def preview(
 
 def _drafts(drafts: Mapping[str, "Draft"]) -> Row:
     return {
-        name: draft.model_dump(include={"text", "drafter", "notes", "passages"})
+        name: draft.model_dump(include={"text", "drafter", "passages"})
         | {"findings": [finding.message for finding in draft.findings]}
+        | {"notes": [*draft.not_checked_remarks, *draft.notes]}
         for name, draft in drafts.items()
     }
 

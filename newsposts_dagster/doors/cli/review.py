@@ -33,6 +33,7 @@ app = typer.Typer(help="Read, approve, edit or reject drafts.")
 def _as_json(review: "Review") -> dict[str, Any]:
     drafts = {
         name: {"text": d.text, "drafter": d.drafter, "findings": [f.message for f in d.findings], "notes": d.notes}
+        | {"not_checked": next(iter(d.not_checked_remarks), None)}
         for name, d in review.drafts.items()
     }
     fields = ("item_hash", "title", "link", "deadline", "duplicate_of", "revision_id")

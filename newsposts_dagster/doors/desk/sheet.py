@@ -68,7 +68,7 @@ def preview(config: Config, revision: Revision, name: str, edits: Mapping[str, s
             raise Refused("this channel is no longer in the config")
         draft = edited_draft(channel, draft, typed, revision.source_text)
     except Refused as refusal:
-        draft = draft.model_copy(update={"findings": (), "notes": (), "edited": True})
+        draft = draft.model_copy(update={"findings": (), "notes": (), "edited": True, "check": None})
         return Preview(name, draft, typed, rules.length(typed), rules, str(refusal), changed=True)
     return Preview(name, draft, typed, rules.length(typed), rules, None, changed=True)
 

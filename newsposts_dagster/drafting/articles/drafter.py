@@ -45,7 +45,7 @@ def write_articles(settings: DraftingSettings, writer: tuple[Model, Prompt] | No
             rules = TextRules.of(story.channels[name])
             sharing[prompt.instructions(writer[1], name, rules, settings.articles.words)].append(name)
         for instructions, group in sharing.items():
-            result = ask_for_drafts(writer[0], _task(story, plan, instructions, group, queries), drafted.replies)
+            result = ask_for_drafts(writer[0], None, _task(story, plan, instructions, group, queries), drafted.replies)
             written, reasons = written | result.drafts, reasons | result.reasons
             declined += result.reasons if result.declined else []
 
@@ -83,7 +83,7 @@ def _task(story: Story, plan: ArticlePlan, instructions: str, names: list[str], 
         queries[article.headline] = _field(answer, "photo")
         return _draft(story, name, article.text, drafter=model, passages=passages_of(answer))
 
-    return Task("article", names, messages, prompt.SCHEMA, prompt.repair_request, draft_from, room=2)
+    return Task("article", names, story.source_text, messages, prompt.SCHEMA, prompt.repair_request, draft_from, room=2)
 
 
 def _previous(plan: ArticlePlan, name: str) -> Article | None:

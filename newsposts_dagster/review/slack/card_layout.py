@@ -98,6 +98,15 @@ def _change(review: Review, longest: int) -> list[Block]:
     ]
 
 
+def _edit_checks(review: Review, longest: int, most: int) -> list[Block]:
+    edits = {name: draft for name, draft in review.drafts.items() if draft.edited and review.closed_as != "replaced"}
+    said = [f"{name}, as edited: {remark}" for name, draft in edits.items() for remark in draft.verifier_remarks]
+    most = min(most, 8)
+    shown = [shorten(literal(each), longest) for each in said[:most]]
+    more = [f"and {len(said) - most} more"] if len(said) > most else []
+    return [rich(*(line(words(f"⚠ {each}")) for each in shown + more))] if said else []
+
+
 def _is_held(review: Review) -> bool:
     return review.closed_as is not None and review.source_change is not None
 
@@ -168,6 +177,7 @@ def lay_out(db: Db, settings: ReviewSettings, review: Review, row: ReviewRow, fi
             *_change(review, longest),
             *image_blocks(review, files if extra else None),
             *own,
+            *_edit_checks(review, longest, most),
             rich(standing, *_posts(db, review, settings, longest, most)),
             *(_buttons(review, row, extra) if settings.slack and settings.slack.app_token else []),
         ]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from newsposts_dagster.clients.slack.blocks import HEAVIEST_MESSAGE, Block, line, rich, verbatim, weight, words
+from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.core.text import shorten
 from newsposts_dagster.review.view import Review, describe_draft, preview_label, preview_text
 
@@ -31,6 +32,12 @@ def _labelled(labels: list[Block], name: str, text: str) -> Iterator[Block]:
         yield rich(line(words(f"{shorten(name, 100)}, part {number} of {len(rest) + 1}", bold=True)), verbatim(piece))
 
 
+def _fixed_remarks(draft: Draft) -> list[str]:
+    """The verdict on an edit comes later, and would move the split. `card_layout` shows it."""
+    later = draft.verifier_remarks if draft.edited else []
+    return [remark for remark in draft.remarks if remark not in later]
+
+
 def _sections(review: Review, timing: Mapping[str, str]) -> Iterator[list[Block]]:
     """Each text with its remarks. Channels with the same text share one copy of it."""
     alike: dict[str, list[str]] = {}
@@ -42,7 +49,7 @@ def _sections(review: Review, timing: Mapping[str, str]) -> Iterator[list[Block]
             for name in names:
                 about = filter(None, (describe_draft(review.drafts[name]), timing.get(name, "")[:LONGEST_TIMING]))
                 labels.append(line(words(name, bold=True), words(f" · {' · '.join(about)}")))
-            remarks = list(dict.fromkeys(remark for name in names for remark in review.drafts[name].remarks))
+            remarks = list(dict.fromkeys(remark for name in names for remark in _fixed_remarks(review.drafts[name])))
             if len(remarks) > MOST_REMARKS:
                 remarks[MOST_REMARKS:] = [f"and {len(remarks) - MOST_REMARKS} more"]
             warnings = [rich(line(words(f"⚠ {shorten(remark, 400)}"))) for remark in remarks]
