@@ -36,6 +36,8 @@ class Done(Enum):
     RESUMED_EXCEPT = "Resumed every channel except {channels}. A channel's own pause is lifted separately."
     STOPPED = "{editor} stopped {channels}, which will not go out."
     RELEASED = "{editor} released {channels}, which will go out as approved."
+    LEFT_AS_POSTED = "{editor} left the posts as they are."
+    CHANGE_ANSWERED = "That change has been answered already, or the article has taken it back."
     HELD_DROPPED = "{editor} dropped {channels}."
     HELD_REDRAFTED = (
         "{editor} dropped {channels}. It will be drafted again from the source's new words, and wait for approval."

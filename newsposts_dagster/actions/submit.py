@@ -50,5 +50,8 @@ def submit_clips(
 @action(Permission.OPERATE, "import")
 def import_posted(db: Db, config: Config, actor: Actor, links: Sequence[str], origin: str) -> Counter[str]:
     """Mark links as posted by another tool. A subscriber's token is taken out of each first."""
+    from newsposts_dagster.ingest.manual.resolve_links import resolve_links
+
     paid = [source for source in config.sources if source.secrets.certain]
-    return import_links(db, [without_any_secret(link, paid) for link in links], origin)
+    resolved = resolve_links(config, public := [without_any_secret(link, paid) for link in links])
+    return import_links(db, public, origin, resolved.targets) + Counter(unfollowed=resolved.unfinished)

@@ -21,6 +21,7 @@ from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import Drafted, NoArticle, Story, without_article
 from newsposts_dagster.rules.workload import ReviewRules
 from newsposts_dagster.store import items
+from newsposts_dagster.store.article_watch import record_baseline
 from newsposts_dagster.store.clips import load_clip
 from newsposts_dagster.store.crashes import CrashGuard
 from newsposts_dagster.store.entry_texts import text_of
@@ -236,6 +237,7 @@ def _save(db: Db, run: Run, lease: str, drafted: Drafted) -> bool:
             )
             record_shown(db, revision_id, story.lessons.examples, story.lessons.rules)
             items.answer_draft_requests(db, story.item_hash, revision_id)
+            record_baseline(db, story.item_hash, story.page)
         record_calls(db, drafted.replies, "draft", story.item_hash, revision_id)
     return revision_id is not None
 

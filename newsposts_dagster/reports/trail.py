@@ -80,6 +80,14 @@ UNION ALL
 SELECT seen_at, 2, 'source changed', concat('to "', title, '"', ': ' || nullif(summary, ''))
 FROM source_versions WHERE item_hash = %(item)s AND version > 0
 UNION ALL
+SELECT seen_at, 12, 'article changed',
+       concat(CASE kind WHEN 'gone' THEN 'it is gone' ELSE concat('a new ', kind, ': "', new_words, '"') END,
+              CASE WHEN undone THEN ' (since undone)' END)
+FROM article_changes WHERE item_hash = %(item)s
+UNION ALL
+SELECT DISTINCT dismissed_at, 12, 'left as posted', 'by ' || editor
+FROM article_changes WHERE item_hash = %(item)s AND editor IS NOT NULL
+UNION ALL
 SELECT compared_at, 2, 'flagged', concat('possible duplicate of ', left(duplicate_of, 8), ': ', duplicate_reason)
 FROM items WHERE item_hash = %(item)s AND duplicate_of IS NOT NULL
 UNION ALL

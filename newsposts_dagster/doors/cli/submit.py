@@ -81,4 +81,7 @@ def import_(
         say(f"Held {count(stories['held'], 'approved post')} of other stories at those links; see newsposts posts.")
     if stories["known"]:
         say(f"Left {stories['known']:,} unchanged: imported before, or posted from here.")
+    if stories["unfollowed"]:
+        left = count(stories["unfollowed"], "link")
+        say(f"There was no time to follow {left}. Any that is a click counter is marked only under its own address.")
     say(f"{count(found.without_link, 'row')} had no link.")

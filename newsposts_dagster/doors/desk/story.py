@@ -6,6 +6,7 @@ from typing import get_args
 
 from starlette.responses import Response
 
+from newsposts_dagster.actions.article_changes import leave_posts
 from newsposts_dagster.actions.revise import reopen
 from newsposts_dagster.actions.source_changes import Choice, answer_source_change
 from newsposts_dagster.content.media import is_stored
@@ -22,6 +23,7 @@ from newsposts_dagster.reports.story import MOST_FOUND, RECENT, runs_of, search,
 from newsposts_dagster.reports.trail import find_item, trail
 from newsposts_dagster.review.source_change import load_changes
 from newsposts_dagster.review.view import load_reviews
+from newsposts_dagster.store.article_watch import changed_articles
 from newsposts_dagster.store.clips import load_clip
 from newsposts_dagster.store.item_reasons import ItemStatus
 from newsposts_dagster.store.revisions import taken_channels
@@ -66,6 +68,7 @@ def show_story(
         item=item,
         clip=clip,
         source_change=load_changes(db, [item.item_hash]).get(item.item_hash),
+        article_change=changed_articles(db, [item.item_hash]).get(item.item_hash),
         pruned=clip and not is_stored(db, clip.media.digest),
         sheet=open_sheet(visit, item.item_hash),
         posts=shown_posts(visit, posts_of_item(db, item.item_hash)),
@@ -92,6 +95,12 @@ def reopen_story(visit: Visit, item: str) -> Response:
         return visit.go(f"/queue/{found.item_hash}", f"Reopened {title}.")
     path = f"/queue/{back}" if back.isalnum() else f"/story/{found.item_hash}"
     return visit.go(path, f"{title} will be drafted, and then join the queue.")
+
+
+@pages.post("/story/{item}/leave")
+def leave_as_posted(visit: Visit, item: str) -> Response:
+    item_hash = find_item(visit.db, item).item_hash
+    return visit.go(f"/story/{item_hash}", words(leave_posts(*visit.acting, item_hash, visit.number("seen") or 0)))
 
 
 @pages.post("/story/{item}/changed")

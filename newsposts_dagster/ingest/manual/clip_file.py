@@ -79,4 +79,5 @@ def inspect_file(db: Db, path: Path) -> ClipFile:
 
 
 def remember_file(db: Db, file: ClipFile) -> None:
-    db.execute("INSERT INTO hashed_files VALUES (%s, %s) ON CONFLICT DO NOTHING", [file.stamp, file.digest])
+    if not file.stripped:  # whose own bytes are not stored
+        db.execute("INSERT INTO hashed_files VALUES (%s, %s) ON CONFLICT DO NOTHING", [file.stamp, file.digest])

@@ -1,0 +1,158 @@
+"""Checks the pages of posted stories, and tells editors of a change. It never changes a post."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TYPE_CHECKING
+from urllib.parse import urljoin, urlsplit
+
+from newsposts_dagster.content.web.page import SourcePage
+from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.database import Db, advisory_lock
+from newsposts_dagster.core.general_settings import General
+from newsposts_dagster.core.text import count, shorten
+from newsposts_dagster.store import article_watch as watch
+from newsposts_dagster.store.alerts import NoticeCode, raise_alert
+from newsposts_dagster.store.article_watch import Baseline, Change, Watched, articles_due
+
+if TYPE_CHECKING:
+    from newsposts_dagster.clients.http.fetch import Fetcher
+
+__all__ = ["WatchResult", "articles_due", "watch_articles"]
+
+AT_ONCE = 8
+LONGEST_PASS = timedelta(minutes=2)  # the rest go first in the next one
+JUST_POLLED = timedelta(minutes=2)
+LONGEST_OUTAGE = timedelta(hours=3)  # of a whole site that answers 404
+TEXT_STANDS = 0.7  # share of the text's length
+MOST_CHANGES = 10  # of one story; a live blog would never stop
+
+
+@dataclass
+class WatchResult:
+    checked: int = 0
+    changed: int = 0
+    unread: int = 0
+
+    @property
+    def summary(self) -> str:
+        if not self.checked:
+            return ""
+        unread = f" {self.unread:,} could not be read." if self.unread else ""
+        return f"Checked {count(self.checked, 'posted article')}: {self.changed:,} changed.{unread}"
+
+
+def watch_articles(db: Db, settings: General, everything: bool = False) -> WatchResult:
+    """Those that are due a check, or with `everything` all that are watched."""
+    result = WatchResult()
+    with advisory_lock(db, "article watch", wait=0) as held:
+        if held and (due := watch.select_due(db, everything=everything)):
+            asyncio.run(_check_all(db, settings, due, result))
+    return result
+
+
+async def _check_all(db: Db, settings: General, due: list[Watched], result: WatchResult) -> None:
+    from newsposts_dagster.clients.http.fetch import Fetcher
+
+    waiting, deadline = iter(due), now() + LONGEST_PASS
+
+    async def work(fetcher: Fetcher) -> None:
+        while now() < deadline and (article := next(waiting, None)):
+            watch.mark_checked(db, article.item_hash)  # first, so that a page that kills the run goes last next time
+            page, gone = await _read(fetcher, settings, article)
+            with db.transaction():
+                changes = _record(db, article, page, gone)
+            result.checked += 1
+            result.changed += bool(changes)
+            result.unread += not (page.is_story or page.status == 304 or gone)
+
+    async with Fetcher(settings.trusted_hosts) as fetcher:
+        await asyncio.gather(*(work(fetcher) for _ in range(AT_ONCE)))
+
+
+async def _read(fetcher: "Fetcher", settings: General, article: Watched) -> tuple[SourcePage, bool]:
+    """The page, and whether it is gone. A wall, an outage or a refusal to serve robots says nothing either way."""
+    from newsposts_dagster.content.web.judging import Announced
+    from newsposts_dagster.content.web.reading import is_error_page, read_again
+
+    link, baseline, host = article.link, article.baseline, urlsplit(article.link).hostname
+    typed = article.typed_link and urlsplit(article.typed_link).hostname == host
+    own_host = host if typed else settings.own_host(article.source)
+    announced = Announced(article.title, (baseline and baseline.opening) or article.summary)
+    page = await read_again(fetcher, link, announced, own_host, article.validators)
+    if page.dead:  # one server of several may be out of step
+        page = await read_again(fetcher, link, announced, own_host, {})
+    if page.status == 200 and not page.is_story:  # only news if the page was once there for us to read
+        return page, bool(baseline) and (page.dead or await is_error_page(fetcher, link, own_host))
+    return page, page.status == 410 or (page.dead and await _site_works(fetcher, article, own_host))
+
+
+async def _site_works(fetcher: "Fetcher", article: Watched, own_host: str | None) -> bool:
+    """A broken deployment answers 404 for everything. Some sites have no front page, so their source counts too."""
+    from newsposts_dagster.clients.http.fetch import FetchError
+
+    since = article.missing_since or now()
+    if now() - since > LONGEST_OUTAGE:
+        return True
+    with suppress(FetchError):
+        status = (await fetcher.get(urljoin(article.link, "/"), own_host=own_host, body=False)).status
+        polled = article.source_read_at and article.source_read_at > since - JUST_POLLED
+        return status == 200 or (status < 500 and bool(polled) and own_host == urlsplit(article.link).hostname)
+    return False
+
+
+def _record(db: Db, article: Watched, page: SourcePage, gone: bool) -> list[Change]:
+    """Returns the changes that are new."""
+    from newsposts_dagster.rules.meaning import changes_meaning
+    from newsposts_dagster.rules.page_changes import added_notes
+
+    item_hash, baseline = article.item_hash, article.baseline
+    seen, new = watch.changes_seen(db, item_hash), dict[int, Change]()
+
+    def add(change: Change) -> int | None:
+        if len(seen) + len(new) >= MOST_CHANGES and change.kind != "gone":
+            return max((number for number, old in seen.items() if old.kind == change.kind), default=None)
+        new[number := watch.add_change(db, item_hash, change)] = change
+        return number
+
+    def stands(kind: str, change: Change | None) -> None:
+        same = (
+            number
+            for number, old in seen.items()
+            if change and old.kind == kind and not changes_meaning(old.new_words, change.new_words, page.text)
+        )
+        watch.set_standing(db, item_hash, kind, (next(same, None) or add(change)) if change else None)
+
+    if gone or page.dead:
+        watch.record_missing(db, item_hash)
+    if gone:
+        stands("gone", Change("gone"))
+    elif page.is_story or page.status == 304:
+        watch.record_present(db, item_hash, page.validators if page.is_story else article.validators)
+        stands("gone", None)
+    if page.is_story and baseline is None:
+        watch.record_baseline(db, item_hash, page)
+    elif page.is_story and baseline:
+        if (headline := _new_headline(article, baseline, page)) or page.text:  # a wall takes no change back
+            stands("headline", headline)
+        # A page that is shared by several stories has notes about the others.
+        if baseline.headlines and "#" not in article.link:
+            known = [*baseline.notes, *(old.new_words for old in seen.values() if old.kind == "note")]
+            for note in added_notes(known, page.notes):
+                add(Change("note", new_words=note))
+    if new:
+        said = ". ".join(change.sentence(300) for change in new.values())
+        advice = "Its posts are unchanged. Correct or retract them on its card or at the desk."
+        message = f"Story {item_hash[:8]} (“{shorten(article.title, 200)}”) is posted. {said}. {advice}"
+        raise_alert(db, NoticeCode.SOURCE_CHANGED, message, item_hash, max(new))
+    return list(new.values())
+
+
+def _new_headline(article: Watched, baseline: Baseline, page: SourcePage) -> Change | None:
+    from newsposts_dagster.rules.page_changes import changed_headline
+
+    headlines, story = {**page.other_headlines, **page.headlines}, f"{article.summary} {baseline.opening}"
+    text_stands = bool(page.text) and len(page.text) >= baseline.length * TEXT_STANDS
+    changed = changed_headline(baseline.headlines, headlines, article.title, story, text_stands=text_stands)
+    return Change("headline", *changed) if changed else None
