@@ -26,8 +26,8 @@ ARTICLE = "The harbour master said that no ship was damaged."
 
 
 def test_every_example_is_tested_here():
-    """Hugo builds hugo-site in real_servers/test_hugo.py."""
-    tested = {"clips", "news-site", "social-desk", "trends-digest", "wordpress", "hugo-site"}
+    """Hugo builds hugo-site in real_servers/test_hugo.py, and newsrooms/test_example.py runs three-papers."""
+    tested = {"clips", "news-site", "social-desk", "three-papers", "trends-digest", "wordpress", "hugo-site"}
     assert {path.stem for path in EXAMPLES.iterdir()} == tested
 
 
@@ -37,8 +37,9 @@ def test_each_example_is_a_valid_config_whose_settings_all_count(example, tmp_pa
     names = re.findall(r"\$\{(\w+)\}", example.read_text())
     (tmp_path / ".env").write_text("".join(f"{name}=example-value-of-{name}\n" for name in names))
     config = load_config(tmp_path)
-    assert (config.channels and config.editors) or config.digest
-    assert list(examine_settings(config)) == []
+    for each in config.all_newsrooms.values():
+        assert (each.channels and each.editors) or each.digest
+        assert list(examine_settings(each)) == []
 
 
 @pytest.fixture

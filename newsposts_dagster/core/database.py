@@ -19,7 +19,7 @@ from newsposts_dagster.core.newsrooms import MAIN, MAIN_SCHEMA, SCHEMA_PREFIX, s
 Row = TypeVar("Row")
 
 OLDEST_POSTGRES = 15
-CREATE_MIGRATIONS = (
+_CREATE_MIGRATIONS = (
     "CREATE TABLE IF NOT EXISTS newsposts_migrations (name text PRIMARY KEY, at timestamptz DEFAULT now())"
 )
 IN_RUN = "(%(live)s OR partition_key = %(partition)s)"  # the rows that a `Run` takes, given its `params`
@@ -101,12 +101,16 @@ def own_folder(data: Path, newsroom: str) -> Path:
     return data if newsroom == MAIN else data / "newsrooms" / newsroom
 
 
+def quoted_schema(newsroom: str) -> str:
+    return sql.Identifier(schema_of(newsroom)).as_string()
+
+
 def _enter(db: Db, newsroom: str) -> None:
     """The path holds one schema, so that no query can fall through to another newsroom's table."""
     if newsroom == MAIN:
         db.execute("RESET search_path")
     else:
-        db.execute(sql.SQL("SET search_path = {}").format(sql.Identifier(schema_of(newsroom))))
+        db.execute(f"SET search_path = {quoted_schema(newsroom)}")
     db.newsroom = newsroom
 
 
@@ -210,9 +214,9 @@ def migrate(db: Db) -> None:
         if db.newsroom != MAIN and db.newsroom not in stored_newsrooms(db):
             if not db.first(str, "SELECT to_regclass(%s)::text", [f"{MAIN_SCHEMA}.account_owners"]):
                 raise Refused(f"newsrooms need newsposts' own tables, up to date, in the schema {MAIN_SCHEMA}")
-            db.execute(sql.SQL("CREATE SCHEMA {}").format(sql.Identifier(schema_of(db.newsroom))))
+            db.execute(f"CREATE SCHEMA {quoted_schema(db.newsroom)}")
         if not db.first(str, "SELECT to_regclass('newsposts_migrations')::text"):
-            db.execute(CREATE_MIGRATIONS)
+            db.execute(_CREATE_MIGRATIONS)
             db.execute("CREATE SCHEMA IF NOT EXISTS dagster")
         applied = set(db.all(str, "SELECT name FROM newsposts_migrations"))
         if unknown := applied - files.keys():
@@ -229,3 +233,21 @@ def migrate(db: Db) -> None:
 def migrate_all(db: Db) -> None:
     """Main first. A newsroom that has left the config stays ready to be read, or to return."""
     in_every_newsroom(db, migrate)
+
+
+def migration_script(newsroom: str) -> Iterator[bytes]:
+    """For psql: what `migrate` does, so that it can be in the restore's transaction."""
+    files = migration_files()
+    yield f"""CREATE SCHEMA IF NOT EXISTS {quoted_schema(newsroom)}; SET search_path = {quoted_schema(newsroom)};
+    {_CREATE_MIGRATIONS};
+    DO $$ BEGIN
+        IF EXISTS (SELECT FROM newsposts_migrations WHERE name <> ALL({sql.quote(list(files))}::text[])) THEN
+            RAISE 'the backup was written by a newer newsposts; upgrade newsposts';
+        END IF;
+    END $$;\n""".encode()
+    for name, path in files.items():
+        quoted = sql.quote(name)
+        yield f"SELECT {quoted} NOT IN (SELECT name FROM newsposts_migrations) AS lacks \\gset\n\\if :lacks\n".encode()
+        yield path.read_bytes()
+        # The time tells newsrooms apart: see install_id().
+        yield f"\n;INSERT INTO newsposts_migrations VALUES ({quoted}, clock_timestamp());\n\\endif\n".encode()

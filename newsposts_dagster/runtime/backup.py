@@ -8,14 +8,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from psycopg import sql
-
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import (
-    CREATE_MIGRATIONS,
     Db,
     in_every_newsroom,
-    migration_files,
+    migration_script,
+    quoted_schema,
     shared_tables,
     stored_newsrooms,
 )
@@ -24,7 +22,7 @@ from newsposts_dagster.core.newsrooms import MAIN, MAIN_SCHEMA, SCHEMA_PREFIX, i
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.runtime.home import Home, connection_arguments
 from newsposts_dagster.runtime.postgres.server import client_programs
-from newsposts_dagster.store.accounts import owners
+from newsposts_dagster.store.accounts import ownership_script
 from newsposts_dagster.store.copies import is_held, settle_here
 
 
@@ -66,14 +64,10 @@ def _newsrooms_in(file: Path) -> list[str]:
     return [name for schema, name in names.items() if is_valid_name(name) and schema == schema_of(name)]
 
 
-def _quoted(newsroom: str) -> str:
-    return sql.Identifier(schema_of(newsroom)).as_string()
-
-
 def _loaded(file: Path, newsrooms: list[str]) -> Iterator[bytes]:
     """For psql: replaces these newsrooms with the file's."""
     yield b"SET client_min_messages = error;\n"
-    for schema in map(_quoted, newsrooms):
+    for schema in map(quoted_schema, newsrooms):
         yield f"DROP SCHEMA IF EXISTS {schema} CASCADE; CREATE SCHEMA {schema};\n".encode()
     options = ["--no-owner", "--no-privileges", "--file=-", *(f"--schema={schema_of(name)}" for name in newsrooms)]
     command: list[str | Path] = [client_programs() / "pg_restore", *options, file]
@@ -85,33 +79,12 @@ def _loaded(file: Path, newsrooms: list[str]) -> Iterator[bytes]:
     yield b"RESET ALL; SET client_encoding = 'UTF8'; SET TIME ZONE 'UTC'; SET client_min_messages = error;\n"
 
 
-def _migrated(newsroom: str) -> Iterator[bytes]:
-    """For psql: what `migrate` does, so that it can be in the restore's transaction."""
-    files = migration_files()
-    yield f"""CREATE SCHEMA IF NOT EXISTS {_quoted(newsroom)}; SET search_path = {_quoted(newsroom)};
-    {CREATE_MIGRATIONS};
-    DO $$ BEGIN
-        IF EXISTS (SELECT FROM newsposts_migrations WHERE name <> ALL({sql.quote(list(files))}::text[])) THEN
-            RAISE 'the backup was written by a newer newsposts; upgrade newsposts';
-        END IF;
-    END $$;\n""".encode()
-    for name, path in files.items():
-        quoted = sql.quote(name)
-        yield f"SELECT {quoted} NOT IN (SELECT name FROM newsposts_migrations) AS lacks \\gset\n\\if :lacks\n".encode()
-        yield path.read_bytes()
-        # The time tells newsrooms apart: see install_id().
-        yield f"\n;INSERT INTO newsposts_migrations VALUES ({quoted}, clock_timestamp());\n\\endif\n".encode()
-
-
 def _rejoined(db: Db, newsrooms: list[str]) -> Iterator[bytes]:
     """For psql: these stay while main is replaced. They keep their accounts, and get new views of its tables."""
     for name in newsrooms:
         for table in shared_tables(db):
-            yield f"CREATE VIEW {_quoted(name)}.{table} AS SELECT * FROM {MAIN_SCHEMA}.{table};\n".encode()
-    for key, name in owners(db):
-        if name in newsrooms:
-            yield f"""INSERT INTO {MAIN_SCHEMA}.account_owners VALUES ({sql.quote(key)}, {sql.quote(name)})
-                      ON CONFLICT (account_key) DO UPDATE SET newsroom = excluded.newsroom;\n""".encode()
+            yield f"CREATE VIEW {quoted_schema(name)}.{table} AS SELECT * FROM {MAIN_SCHEMA}.{table};\n".encode()
+    yield from ownership_script(db, newsrooms)
 
 
 class Restored(NamedTuple):
@@ -137,7 +110,7 @@ def restore(home: Home, db: Db, file: Path, only: str | None = None) -> Restored
     with tempfile.NamedTemporaryFile(dir=home.store.folder, suffix=".sql") as script:
         script.writelines(_loaded(file, replaced))
         for name in paused:
-            script.writelines(_migrated(name))
+            script.writelines(migration_script(name))
             if name == MAIN:
                 script.writelines(_rejoined(db, [other for other in stored if other not in replaced]))
             script.write(b"SELECT after_restore();\n")

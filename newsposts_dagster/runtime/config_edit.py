@@ -27,6 +27,8 @@ def _channel_names(root: yaml.Node | None, newsroom: str) -> Iterator[yaml.Node]
         for channels in _values(section, "channels"):
             for name, settings in channels.value:
                 yield from (name, *_values(settings, "link_to"))
+        for rules in (rules for review in _values(section, "review") for rules in _values(review, "senior_for")):
+            yield from _members(_values(rules, "channels"))
 
 
 def _newsroom_names(root: yaml.Node | None) -> Iterator[yaml.Node]:
@@ -43,12 +45,17 @@ def rename_channel_in_config(folder: Path, config: Config, old: str, new: str) -
     return load_config(folder).all_newsrooms[name]
 
 
-def _channels_by_newsroom(top: Config) -> set[tuple[str, str]]:
-    return {(newsroom, name) for newsroom, config in top.all_newsrooms.items() for name in config.channels}
+def _channels_by_newsroom(top: Config) -> dict[tuple[str, str], bool]:
+    """With whether each is reserved for a senior, since newsrooms can share that list."""
+    return {
+        (newsroom, name): name in config.review.senior_for.channels
+        for newsroom, config in top.all_newsrooms.items()
+        for name in config.channels
+    }
 
 
 def rename_newsroom_in_config(folder: Path, old: str, new: str) -> None:
-    _rename(folder, old, new, _newsroom_names, lambda top: {("", name) for name in top.newsrooms}, "")
+    _rename(folder, old, new, _newsroom_names, lambda top: {("", name): True for name in top.newsrooms}, "")
 
 
 def _rename(
@@ -56,11 +63,12 @@ def _rename(
     old: str,
     new: str,
     nodes: Callable[[yaml.Node | None], Iterable[yaml.Node]],
-    names: Callable[[Config], set[tuple[str, str]]],
+    names: Callable[[Config], dict[tuple[str, str], bool]],
     within: str,
 ) -> None:
     """The file is replaced only by one that loads, and in which just that one of `names` differs."""
-    expected = names(load_config(folder)) - {(within, old)} | {(within, new)}
+    expected = names(load_config(folder))
+    expected[within, new] = expected.pop((within, old))
     path = (folder / CONFIG_FILE).resolve()
     by_hand = f'change "{old}" to "{new}" in {CONFIG_FILE} by hand, then run this again'
     try:

@@ -1,7 +1,9 @@
 """Each channel's account, which is known from its first contact with the platform, and its stored tokens."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import NamedTuple, TypeVar
+
+from psycopg import sql
 
 from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.core.database import Db
@@ -52,8 +54,12 @@ def claim(db: Db, destination: str, account: str) -> Owner:
     return db.one(Owner, "SELECT account_key, newsroom FROM account_owners WHERE account_key = %s", [key])
 
 
-def owners(db: Db) -> list[Owner]:
-    return db.all(Owner, "SELECT account_key, newsroom FROM account_owners")
+def ownership_script(db: Db, newsrooms: Collection[str]) -> Iterator[bytes]:
+    """For psql: gives these newsrooms back the accounts that they have now."""
+    for key, name in db.all(Owner, "SELECT account_key, newsroom FROM account_owners"):
+        if name in newsrooms:
+            yield f"""INSERT INTO account_owners VALUES ({sql.quote(key)}, {sql.quote(name)})
+                      ON CONFLICT (account_key) DO UPDATE SET newsroom = excluded.newsroom;\n""".encode()
 
 
 def take_over(db: Db, account_key: str) -> None:

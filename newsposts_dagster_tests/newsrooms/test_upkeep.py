@@ -1,6 +1,7 @@
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from newsposts_dagster.config import load_config
 from newsposts_dagster.core.database import in_every_newsroom, stored_newsrooms
 from newsposts_dagster.store import copies
 from newsposts_dagster.store.pauses import is_paused
@@ -86,6 +87,15 @@ def test_the_top_level_can_become_a_named_newsroom_and_come_back(room, sport, cl
     cli("rename", "newsroom", "daily", "main")
     assert states(cli) == [("main", "published")]
     assert cli("status", "--json")["problems"] == []
+
+
+def test_a_renamed_channel_stays_reserved_for_a_senior(room, sport, cli):
+    room.configure(editors=[{"name": "desk", "role": "senior"}], review={"senior_for": {"channels": ["box"]}})
+    assert "by hand" in cli("--newsroom", "sport", "rename", "channel", "box", "tray", status=1)
+    sport.configure(review={"senior_for": {"channels": ["box"]}})
+    cli("--newsroom", "sport", "rename", "channel", "box", "tray")
+    configs = load_config(room.path).all_newsrooms.values()
+    assert [each.review.senior_for.channels for each in configs] == [["box"], ["tray"]]
 
 
 def test_two_histories_are_not_merged(room, sport, cli):
