@@ -7,6 +7,7 @@ from datetime import datetime
 
 from newsposts_dagster.actions.access import Actor, Permission, action, record_refusal, require_need
 from newsposts_dagster.actions.item_state import checked_time, locked, post_as_seen, post_facts, posts_on
+from newsposts_dagster.actions.pasted_links import with_links_resolved
 from newsposts_dagster.actions.receipts import Done, Receipt
 from newsposts_dagster.actions.refusals import Refusal, RefusalCode
 from newsposts_dagster.channels.base import Channel
@@ -55,6 +56,7 @@ def correct(
             how = f"was corrected by {latest.corrected_by}" if latest.corrected_by else "has another text"
             raise Refusal(RefusalCode.CORRECTED_MEANWHILE, channel=channel, how=how, latest=latest)
         old = load_revision(db, latest.revision_id)
+        text = with_links_resolved(db, config, item_hash, old.drafts, {channel: text})[channel]
         draft = _corrected_draft(platform, post, old, text).to_be_checked(bool(config.verifier), old.source_text)
         new_id = add_revision(
             db,

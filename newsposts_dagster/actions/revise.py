@@ -6,6 +6,7 @@ from typing import Literal
 
 from newsposts_dagster.actions.access import Actor, Permission, action, may
 from newsposts_dagster.actions.item_state import ItemState, checked_note, locked
+from newsposts_dagster.actions.pasted_links import with_links_resolved
 from newsposts_dagster.actions.refusals import Refusal, RefusalCode
 from newsposts_dagster.actions.source_changes import answer_source_change, is_held
 from newsposts_dagster.channels.article_links import following
@@ -43,6 +44,7 @@ def edit(
         only_mine = "SELECT bool_and(origin = 'edit' AND editor = %s) FROM revisions WHERE item_hash = %s AND id > %s"
         seen = None if db.first(bool, only_mine, [actor.name, item_hash, revision_id]) else revision_id
         revision = load_revision(db, item.require_open(seen))
+        texts = with_links_resolved(db, config, item_hash, revision.drafts, texts)
         moved = following(config.channels, revision.drafts, texts)
         relinked = {name: new.text.replace(revision.drafts[name].link, new.link) for name, new in moved.items()}
         drafts, problems = revision.drafts | moved, {}

@@ -15,6 +15,7 @@ from newsposts_dagster.core.database import Db
 from newsposts_dagster.review.lapse import Lapse, Silence, silences
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.review.source_change import SourceChange, load_changes
+from newsposts_dagster.store.article_watch import ChangedArticle, changed_articles
 from newsposts_dagster.store.needs import Need, load_needs
 from newsposts_dagster.store.pauses import pauses
 from newsposts_dagster.store.revisions import load_revisions
@@ -85,6 +86,7 @@ class Review(_ReviewColumns):
     silence: Silence | None
     need: Need
     source_change: SourceChange | None = None  # of meaning, if it is open or its posts are held
+    article_change: ChangedArticle | None = None  # since it was posted
 
     @property
     def source_version(self) -> int | None:
@@ -191,6 +193,7 @@ def load_reviews(db: Db, revision_ids: Sequence[int]) -> list[Review]:
     revisions, silent = load_revisions(db, ids), silences(db, ids)
     items = [revision.item_hash for revision in revisions.values()]
     changes, needs = load_changes(db, items), load_needs(db, ids)
+    changed = changed_articles(db, items)
     posts = defaultdict(list)
     for post in db.all(
         PostStatus,
@@ -228,6 +231,7 @@ def load_reviews(db: Db, revision_ids: Sequence[int]) -> list[Review]:
             silence=silent.get(row.revision_id),
             need=needs[row.revision_id],
             source_change=_change_on(row, changes.get(row.item_hash)),
+            article_change=changed.get(row.item_hash) if row.verdict in ("approved", "lapse") else None,
         )
         for row in rows
     ]

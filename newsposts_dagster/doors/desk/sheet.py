@@ -70,7 +70,9 @@ def preview(config: Config, revision: Revision, name: str, edits: Mapping[str, s
     except Refused as refusal:
         draft = draft.model_copy(update={"findings": (), "notes": (), "edited": True, "check": None})
         return Preview(name, draft, typed, rules.length(typed), rules, str(refusal), changed=True)
-    return Preview(name, draft, typed, rules.length(typed), rules, None, changed=True)
+    if draft.text != typed:
+        draft = draft.model_copy(update={"notes": (*draft.notes, f"The link will be posted as {draft.link}")})
+    return Preview(name, draft, typed, rules.length(draft.text), rules, None, changed=True)
 
 
 def shown_revision(visit: Visit, item_hash: str) -> Revision:

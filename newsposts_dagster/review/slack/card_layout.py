@@ -71,8 +71,12 @@ def _subject(review: Review, settings: ReviewSettings) -> list[Block]:
     """Slack is never given a file that nobody has approved, so a clip is seen at the desk."""
     if not review.media:
         return [link(review.link)]
+    return [words(f"{review.media.summary}\nSee it at the desk"), *_desk_link(review, settings)]
+
+
+def _desk_link(review: Review, settings: ReviewSettings) -> list[Block]:
     desk = settings.public_url and f"{settings.public_url.rstrip('/')}/story/{review.item_hash[:8]}"
-    return [words(f"{review.media.summary}\nSee it at the desk"), *([words(": "), link(desk)] if desk else [])]
+    return [words(": "), link(desk)] if desk else []
 
 
 def _heading(review: Review, settings: ReviewSettings, longest: int, most: int) -> Block:
@@ -105,6 +109,15 @@ def _edit_checks(review: Review, longest: int, most: int) -> list[Block]:
     shown = [shorten(literal(each), longest) for each in said[:most]]
     more = [f"and {len(said) - most} more"] if len(said) > most else []
     return [rich(*(line(words(f"⚠ {each}")) for each in shown + more))] if said else []
+
+
+def _article_change(review: Review, settings: ReviewSettings, longest: int, most: int) -> list[Block]:
+    if not (change := review.article_change):
+        return []
+    live = words(f"Still live as approved on {shorten(', '.join(change.channels), longest)}.", bold=True)
+    has_buttons = settings.slack and settings.slack.app_token
+    advice = [] if has_buttons else [words(" Correct or retract it at the desk"), *_desk_link(review, settings)]
+    return [rich(*(line(words(f"⚠ {said}")) for said in change.lines(longest)[-min(most, 5) :]), line(live, *advice))]
 
 
 def _is_held(review: Review) -> bool:
@@ -155,6 +168,9 @@ def _buttons(review: Review, row: ReviewRow, extra: int) -> list[Block]:
             buttons += [button(label, action, value, style) for label, action, style in IF_HELD]
         elif review.verdict in ("approved", "lapse") and "scheduled" in states:
             buttons.append(button("Stop unsent posts", "stop", value, "danger"))
+        if review.article_change:
+            buttons += [button("Correct…", "correct", value, "primary"), button("Retract…", "retract", value, "danger")]
+            buttons.append(button("Leave as posted", f"leave {review.article_change.latest}", value))
         taken = {post.channel for post in review.posts if post.state not in ("expired", "dropped")}
         if review.drafts.keys() - taken:
             buttons.append(button("Reopen", "reopen", review.item_hash))
@@ -175,6 +191,7 @@ def lay_out(db: Db, settings: ReviewSettings, review: Review, row: ReviewRow, fi
         blocks = [
             _heading(review, settings, longest, most),
             *_change(review, longest),
+            *_article_change(review, settings, longest, most),
             *image_blocks(review, files if extra else None),
             *own,
             *_edit_checks(review, longest, most),
@@ -185,4 +202,5 @@ def lay_out(db: Db, settings: ReviewSettings, review: Review, row: ReviewRow, fi
         if weight(blocks) <= HEAVIEST_MESSAGE:
             break
     stage = "Review" if review.closed_as is None else "Held" if _is_held(review) else "Closed"
+    stage = "Article changed" if review.article_change else stage
     return Card(f"{stage}: {shorten(review.title, 200)}", blocks, timing)
