@@ -8,19 +8,18 @@ from newsposts_dagster.channels.drafts import make_draft
 from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.content.draft import HEADLINE, Draft
 from newsposts_dagster.core.errors import Refused
-from newsposts_dagster.drafting.post_words import words_of_story
 from newsposts_dagster.drafting.story import Story
-from newsposts_dagster.rules.leads import Surroundings, leads, paragraphs_of
+from newsposts_dagster.rules.leads import Surroundings, lead_of, paragraphs_of
 from newsposts_dagster.rules.sentences import Stop, clause_ends, cuts, stops, unspaced_cuts
 
 
 def lead_sentence(title: str, text: str) -> str | None:
     """From plain text."""
-    return next(iter(leads(title, paragraphs_of(text, "", Surroundings(title)))), None)
+    return lead_of(title, paragraphs_of(text, "", Surroundings(title))) or None
 
 
 def headline_draft(story: Story, channel: Channel, notes: Sequence[str] = ()) -> Draft:
-    rules, words = TextRules.of(channel), words_of_story(story)
+    rules, words = TextRules.of(channel), story.words
 
     def post(title: str, lead: str = "") -> str:
         return rules.laid_out(channel.template, title, lead, story.link)
@@ -32,8 +31,7 @@ def headline_draft(story: Story, channel: Channel, notes: Sequence[str] = ()) ->
     if text is None:
         text = post(_shortened(words.title, lambda title: rules.fits(post(title))))
         notes = [*notes, "the headline is too long for this channel, so its end is left out"]
-    # The feed's title, the entry's full text and the template are sources too.
-    source_text = "\n\n".join([story.source_text, words.titles[0], words.lead, channel.template or ""])
+    source_text = f"{story.source_text}\n\n{channel.template or ''}"  # the newsroom's own words need no source
     return make_draft(channel, text, link=story.link, source_text=source_text, drafter=HEADLINE, notes=notes)
 
 

@@ -10,7 +10,6 @@ from newsposts_dagster.content.web.judging import Announced
 from newsposts_dagster.content.web.reading import read_page
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.text import shorten
-from newsposts_dagster.drafting.post_words import words_of_story
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import PreparedPreview, Story
 
@@ -35,7 +34,7 @@ async def _previews(fetcher: Fetcher, story: Story) -> dict[str, PreparedPreview
     }
     if not limits:
         return {}
-    page, words = story.page, words_of_story(story)
+    page, words = story.page, story.words
     plain = LinkPreview(
         title=page.title or shorten(words.title or story.link, 200),
         description=page.description or shorten(words.lead, 300),

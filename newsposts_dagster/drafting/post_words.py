@@ -10,13 +10,13 @@ from newsposts_dagster.rules.leads import (
     LONGEST_LEAD,
     Paragraph,
     Surroundings,
-    leads,
+    lead_of,
     paragraphs_of,
     repeats,
     whole_text,
     words,
 )
-from newsposts_dagster.rules.text_blocks import clean_text
+from newsposts_dagster.rules.text_blocks import blocks_of, clean_text
 from newsposts_dagster.store.entry_texts import EntryText
 
 _NUMBER = re.compile(r"(?<!\w)[vV#№]?\d[!-~]*")
@@ -43,21 +43,24 @@ def words_of_story(story: Story) -> PostWords:
     # One line that was made from markup may run a caption into the text, so it gives no lead.
     text = (stored.text or EntryText()) if stored else EntryText(story.summary)
     title, feed_title = clean_text(story.title), clean_text(text.feed_title)
-    untitled = _is_start_of(story.title, story.summary)
+    is_all_in_title = story.title == story.summary and len(blocks_of(text.description)) > 1
+    untitled = is_all_in_title or _is_start_of(story.title, story.summary)
     if not untitled and _is_start_of(title, story.page.title):  # the feed has cut it
         title = story.page.title
     about = (stored.author or "", feed_title, stored.other_summaries) if stored else ("", "", [])
     paragraphs = paragraphs_of(
         text.description, text.content, Surroundings("" if untitled else title, story.link, *about)
     )
+    if not (paragraphs or untitled) and story.page.is_story:
+        paragraphs = paragraphs_of(story.page.description, "", Surroundings(title, story.link, *about))
     if untitled:
         return PostWords(_lengths(paragraphs) or (clean_text(story.summary) or story.outlet,))
-    found = leads(title, paragraphs)
+    found = [lead_of(title, paragraphs)]
     if _says_nothing(title) and not story.clip:
         whole = whole_text(text.description)
         is_lead = whole and not text.content and not repeats(title, whole) and not _says_nothing(whole)
         title, found = _named(title, feed_title, story), [whole, *found] if is_lead else found
-    return PostWords((title,), tuple(found))
+    return PostWords((title,), tuple(filter(None, found)))
 
 
 def _is_start_of(title: str, text: str) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -13,6 +14,7 @@ from newsposts_dagster.content.images import Image
 from newsposts_dagster.content.web.page import UNREAD as UNREAD
 from newsposts_dagster.content.web.page import SourcePage as SourcePage
 from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.text import one_line
 from newsposts_dagster.drafting.lessons import Lessons
 from newsposts_dagster.rules.link_encoding import encoded
 from newsposts_dagster.rules.links import with_parameters
@@ -20,6 +22,7 @@ from newsposts_dagster.store.entry_texts import StoredText
 
 if TYPE_CHECKING:
     from newsposts_dagster.drafting.articles.existing_titles import ExistingTitles
+    from newsposts_dagster.drafting.post_words import PostWords
 
 
 @dataclass(frozen=True)
@@ -94,9 +97,18 @@ class Story:
             return self.page.text.removeprefix(f"{self.title}\n")
         return f"{self.summary}\n{self.page.text}".strip()
 
+    @cached_property
+    def words(self) -> "PostWords":
+        from newsposts_dagster.drafting.post_words import words_of_story  # a quiet poll has no use for it
+
+        return words_of_story(self)
+
     @property
     def source_text(self) -> str:
-        return "\n\n".join(f"{report.title}\n\n{report.text}".strip() for report in self.reports)
+        text = "\n\n".join(f"{report.title}\n\n{report.text}".strip() for report in self.reports)
+        # The feed's title, the entry's full text and the page's description can give words that are not there yet.
+        flat = one_line(text)
+        return "\n\n".join([text, *(w for w in (self.words.titles[0], self.words.lead) if one_line(w) not in flat)])
 
     def link_for(self, name: str) -> str:
         """The link as this channel posts it."""

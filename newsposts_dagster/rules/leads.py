@@ -25,7 +25,8 @@ LONGEST_LINE = 2000  # characters that are searched for sentences
 LONGEST_CAPTION = 120  # characters
 LONGEST_BYLINE = 10  # words
 SHORTEST_STANDFIRST = 4  # words
-SHORT_SENTENCE = 5  # words; a shorter one takes the next along
+LONGEST_NAME = 5  # words of a byline, in a script that has no capitals to tell it by
+SHORTEST_LEAD = 3  # words; a shorter sentence takes the next along
 SHORTEST_PASSAGE = 5  # words
 COMMON_WORD = 3  # times that it is in lower case nearby
 RECURRING = 2  # other entries that hold the same sentence
@@ -40,6 +41,8 @@ _CAPITAL_WITHIN = regex.compile(r"(?<=[\p{L}\d] )\p{Lu}\p{Ll}+(?= \p{Ll})")
 _REMARK = regex.compile(r" \(\p{L}\p{Ll}+\)")
 _OMISSION = regex.compile(r"\.\.|…|\. \. ")
 _CREDIT = regex.compile(r"\W*(?:©|\w+(?: \w+)? ?[:：] ?(?!\p{Ll}+\W)\S+(?: \S+){0,5}$)")
+_BRACKETED_LABEL = regex.compile(r"^[\[【]\w+[\]】]|[(\[（]\w+ ?[:：][^()]*[)\]）]$")  # "【写真】", "(Image: Getty)"
+_ARROW = regex.compile(r"[^«‹]{,40}[»›→>]")
 _BYLINE = regex.compile(r"\w+(?: \p{Ll}{1,3})? \p{Lu}[\w.'’-]* \p{Lu}[\w'’-]+(?:$|\s*[,|/(–—-]| \p{Ll}{1,3} \p{Lu})")
 _BRACKETED = regex.compile(r"[(\[（【].*[)\]）】]")
 
@@ -118,18 +121,14 @@ def paragraphs_of(description: str, content: str, around: Surroundings) -> list[
     return found or list(islice(_paragraphs(content, around), 10))
 
 
-def leads(title: str, paragraphs: Sequence[Paragraph]) -> list[str]:
-    """The best first. Only the first paragraph can stand alone."""
-    usable = []
-    for lead in paragraphs[0].beginnings if paragraphs else ():
-        first = words(lead)[:1]
-        broken = not first or first[0].islower() or any(p.search(lead) for p in (_NOT_PROSE, _OMISSION, _RUN_TOGETHER))
-        if broken or len(lead) > LONGEST_LEAD or _has_link(lead, title) or repeats(title, lead):
-            break
-        usable.append(lead)
-        if _size(words(lead)) >= SHORT_SENTENCE:
-            break
-    return [lead for lead in reversed(usable) if _size(words(lead)) > 1]
+def lead_of(title: str, paragraphs: Sequence[Paragraph]) -> str:
+    """The first sentence of the first paragraph, since no other can stand alone. Empty if it is not fit to post."""
+    beginnings = paragraphs[0].beginnings if paragraphs else []
+    lead = next((each for each in beginnings if _size(words(each)) >= SHORTEST_LEAD), "")
+    if not lead or len(lead) > LONGEST_LEAD or words(lead)[0].islower():
+        return ""
+    is_broken = any(fault.search(lead) for fault in (_NOT_PROSE, _OMISSION, _RUN_TOGETHER))
+    return "" if is_broken or _has_link(lead, title) or repeats(title, lead) else lead
 
 
 def _paragraphs(markup: str, around: Surroundings) -> Iterator[Paragraph]:
@@ -185,16 +184,22 @@ def _is_label(line: str, block: Block, around: Surroundings) -> bool:
     last_piece = line[max((end for end, _ in stops(line)), default=0) :].strip()
     if block.aside or (block.beside_image and len(line) <= LONGEST_CAPTION and line == block.lines[0]):
         return True
+    is_note = block.bold_start.endswith(":") or (_BRACKETED_LABEL.search(line) and not ends_with_stop(line))
+    if is_note and len(line) <= LONGEST_CAPTION:
+        return True
     if _CREDIT.match(last_piece) and (last_piece != line or not ends_with_stop(line)):
         return True
     if _size(said) > LONGEST_BYLINE:
         return False
-    only_names = not any(word.islower() for word in said[1:]) and line.lower() != line.upper()
+    has_capitals = line.lower() != line.upper()
+    only_names = has_capitals and not any(word.islower() for word in said[1:])
     if ends_with_stop(line):
         return only_names
     has_date = sum(map(str.isdecimal, said)) > 1
-    is_byline = bool(_BYLINE.match(line) or (around.author and around.author.casefold() in line.casefold()))
-    return only_names or has_date or is_byline or (_size(said) < SHORTEST_STANDFIRST and not line.endswith(":"))
+    is_signed = any(name and name.casefold() in line.casefold() for name in (around.author, around.feed_title))
+    shortest = SHORTEST_STANDFIRST if has_capitals else LONGEST_NAME + 1
+    is_too_short = _size(said) < shortest and not line.endswith(":")
+    return only_names or has_date or is_signed or is_too_short or bool(_BYLINE.match(line))
 
 
 def _is_addition(piece: str, block: Block, around: Surroundings) -> bool:
@@ -206,7 +211,7 @@ def _is_addition(piece: str, block: Block, around: Surroundings) -> bool:
     if around.title and around.title in piece[1:] and (names_feed or _size(words(around.title)) > 2):
         return True
     recurs = len(words(piece)) > 2 and around.recurs(piece)
-    return recurs or bool(_BRACKETED.fullmatch(piece))
+    return recurs or bool(_BRACKETED.fullmatch(piece) or _ARROW.fullmatch(piece))
 
 
 def _paragraph(

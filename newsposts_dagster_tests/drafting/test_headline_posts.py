@@ -50,6 +50,20 @@ def test_the_same_words_with_no_link_are_not_taken_for_a_post_whose_link_is_in_i
         assert (seen.matches, "has the same words" in seen.conflict) == ((), True)
 
 
+@pytest.mark.parametrize(
+    ("description", "lead"),
+    [
+        ("The ferry sails to the islands again.", "\n\nThe ferry sails to the islands again."),
+        ("All your local news.", ""),
+    ],
+)
+def test_an_entry_with_no_text_takes_its_lead_from_a_page_that_is_about_it(room, description, lead):
+    story = room.site.publish(TITLE)
+    room.site.article(story, "The ferry service sails to the islands again. " * 8, title=TITLE, description=description)
+    room.poll()
+    assert (drafts(room)["box"].text, drafts(room)["box"].findings) == (f"{TITLE}{lead} {story.link}", ())
+
+
 def test_markup_is_kept_only_for_entries_that_may_be_drafted(room):
     room.configure(first_poll=0)
     room.story("An older story", SUMMARY)

@@ -72,6 +72,11 @@ def test_a_lead_is_a_whole_sentence(sentence):
         f"<p>By Jane Doe, political correspondent</p>{BODY}",
         f"<p>Escrito y editado por Ana Ruiz</p>{BODY}",
         f"<p>Published on 3 May 2026 at 10:15</p>{BODY}",
+        f"<p>Written by Jane Doe for the Harbour Post</p>{BODY}",
+        f"<p>بقلم أحمد محمد علي</p>{BODY}",
+        f"<p>The north pier in 2019 (Image: Getty)</p>{BODY}",
+        f"<p><b>Editor’s note:</b> This story has been updated.</p>{BODY}",
+        "Boats sail again. Weiterlesen »",
         f"<h2>What happened at the pier today</h2>{BODY}",
         f"<p>{TITLE}</p>{BODY}",
         f"<style>p {{ color: red }}</style><script>go('Now and then.')</script>{BODY}",
@@ -127,6 +132,10 @@ def test_an_untitled_entry_is_posted_once():
         "The north pier reopened this morning after repairs. " + "Boats are sailing to all the islands, " * 2 + "too."
     )
     assert draft("", text).text == text
+    assert (
+        draft("", f"<figcaption>The pier</figcaption>{BODY}<p>Fares fall.</p>").text
+        == "Boats sail again.\n\nFares fall."
+    )
     assert draft("The north pier reopened th...", text).text == text
     assert draft("", text, max_length=70).text == "The north pier reopened this morning after repairs."
 
