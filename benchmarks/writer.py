@@ -15,7 +15,7 @@ from pathlib import Path
 from benchmarks.measuring import print_heading, print_row
 from benchmarks.replay import Replay, digest, read_lines, write_parts
 from newsposts_dagster.clients.model.calls import Model
-from newsposts_dagster.drafting.model_drafter import draft_with_model
+from newsposts_dagster.drafting.model_drafter import Writer, draft_with_model
 from newsposts_dagster.drafting.prompt import Prompt
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import Drafted, Story
@@ -55,7 +55,7 @@ def write(stories, folder, template=None):
         prompt = replace(prompt, template=template, habits={}) if template else prompt
         written = [Drafted(Story(digest(title), title, text, LINK, settings.channels)) for title, text in stories]
         for drafted in written:
-            draft_with_model(model, prompt, drafted)
+            draft_with_model(Writer(model, prompt, None), drafted)
     if not server.answers:
         return server.write_requests()
     drafts = [draft for drafted in written for draft in drafted.drafts.values()]

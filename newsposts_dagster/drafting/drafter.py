@@ -6,15 +6,13 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from newsposts_dagster.clients.model.calls import Model
 from newsposts_dagster.content.draft import HEADLINE, HUMAN
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.drafting.articles.drafter import link_posts, write_articles
 from newsposts_dagster.drafting.examples import without_borrowing
 from newsposts_dagster.drafting.headline import headline_draft
 from newsposts_dagster.drafting.link_previews import read_story
-from newsposts_dagster.drafting.model_drafter import draft_captions, draft_with_model
-from newsposts_dagster.drafting.prompt import Prompt
+from newsposts_dagster.drafting.model_drafter import Writer, draft_captions, draft_with_model
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import UNREAD, Drafted, NoArticle, Story, without_article
 
@@ -44,7 +42,7 @@ def draft_stories(
     `admit` sees each story once its page is read and the caller has dealt with those that have finished, so the
     caller can stop the spending.
     """
-    writer = (Model(settings.model), Prompt.load(settings)) if settings.model else None
+    writer = Writer.of(settings)
     at_once = settings.model.concurrency if settings.model else PAGES_AT_ONCE
 
     def read(drafted: Drafted) -> None:
@@ -61,7 +59,7 @@ def draft_stories(
         link_posts(settings, drafted)
         reasons = {}
         if writer and drafted.story.post_channels:
-            reasons = without_borrowing(writer[1], drafted, lambda: draft_with_model(*writer, drafted))
+            reasons = without_borrowing(writer.prompt, drafted, lambda: draft_with_model(writer, drafted))
         _complete(drafted, reasons)
 
     def has_room() -> bool:

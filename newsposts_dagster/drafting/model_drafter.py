@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from newsposts_dagster.channels.drafts import make_draft
 from newsposts_dagster.channels.text_rules import TextRules
@@ -12,27 +12,34 @@ from newsposts_dagster.content.draft import HUMAN, Draft
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.drafting.model_replies import Task, ask_for_drafts, passages_of
 from newsposts_dagster.drafting.prompt import Prompt, repair_request, reply_schema
+from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import Drafted, Story
+from newsposts_dagster.drafting.verifier import Verifier
 from newsposts_dagster.rules.links import find_links
 
 
-def draft_with_model(model: Model, prompt: Prompt, drafted: Drafted) -> dict[str, str]:
+class Writer(NamedTuple):
+    model: Model
+    prompt: Prompt
+    verifier: Verifier | None
+
+    @classmethod
+    def of(cls, settings: DraftingSettings) -> "Writer | None":
+        """None where there is no model. Make one for each run."""
+        verifier = Verifier(settings.verifier) if settings.verifier else None
+        return cls(Model(settings.model), Prompt.load(settings), verifier) if settings.model else None
+
+
+def draft_with_model(writer: Writer, drafted: Drafted) -> dict[str, str]:
     """Add the valid drafts to `drafted`, and return why each other channel has none.
 
     Raises `Outage` only when there is no draft to keep.
     """
-    story, drafted.prompt_version = drafted.story, prompt.version
+    story, drafted.prompt_version = drafted.story, writer.prompt.version
     repair, draft_from = partial(repair_request, story), partial(_draft_from, story)
-    task = Task(
-        "drafts",
-        story.post_channels,
-        story.source_text,
-        prompt.messages(story),
-        reply_schema(story),
-        repair,
-        draft_from,
-    )
-    result = ask_for_drafts(model, None, task, drafted.replies)
+    messages = writer.prompt.messages(story)
+    task = Task("drafts", story.post_channels, story.source_text, messages, reply_schema(story), repair, draft_from)
+    result = ask_for_drafts(writer.model, writer.verifier, task, drafted.replies)
     drafted.drafts |= result.drafts
     return result.reasons
 
@@ -50,7 +57,7 @@ def _draft_from(story: Story, answer: dict[str, Any], model: str, name: str) -> 
     )
 
 
-def draft_captions(writer: tuple[Model, Prompt] | None, drafted: Drafted) -> dict[str, str]:
+def draft_captions(writer: Writer | None, drafted: Drafted) -> dict[str, str]:
     """As `draft_with_model`, but a caption that came with the clip is kept unless an editor's note asks otherwise."""
     story, reasons = drafted.story, {}
     for name, channel in story.channels.items():
@@ -61,6 +68,6 @@ def draft_captions(writer: tuple[Model, Prompt] | None, drafted: Drafted) -> dic
                 drafted.drafts[name] = make_draft(channel, text, link="", source_text=caption, drafter=HUMAN)
     if writer and (rest := {name: c for name, c in story.channels.items() if name not in drafted.drafts}):
         asked = replace(drafted, story=replace(story, channels=rest))  # it shares the drafts and the replies
-        reasons |= draft_with_model(*writer, asked)
+        reasons |= draft_with_model(writer, asked)
         drafted.prompt_version = asked.prompt_version
     return reasons

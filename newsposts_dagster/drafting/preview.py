@@ -84,7 +84,11 @@ def variants(settings: DraftingSettings, models: Sequence[str]) -> dict[str, Dra
         return {settings.model.name if settings.model else "headline": settings}
     if settings.model is None:
         raise BadUsage("--model needs a server; add a model section to newsposts.yaml")
-    return {name: settings.model_copy(update={"model": settings.model.only(name)}) for name in models}
+    same_verifier = settings.grounding.model_copy(update={"model": settings.grounding.model or settings.model.name})
+    model = settings.model
+    return {
+        name: settings.model_copy(update={"model": model.only(name), "grounding": same_verifier}) for name in models
+    }
 
 
 def add_trials(db: Db, settings: DraftingSettings, name: str, previews: Sequence[Comparison]) -> None:

@@ -17,6 +17,7 @@ from newsposts_dagster.drafting import pause, queue
 from newsposts_dagster.drafting.articles.selection import ArticleSelector, NotYet, is_overtaken
 from newsposts_dagster.drafting.backlog import report_backlog
 from newsposts_dagster.drafting.canonical_link import is_distinct
+from newsposts_dagster.drafting.edit_checks import check_edits
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import Drafted, NoArticle, Story, without_article
 from newsposts_dagster.rules.workload import ReviewRules
@@ -73,6 +74,7 @@ class DraftingResult:
 
 
 def draft_items(db: Db, settings: DraftingSettings, run: Run, rules: ReviewRules) -> DraftingResult:
+    check_edits(db, settings)
     stale = items.expire_undrafted(db, run, settings.max_age)
     result = DraftingResult(stale=stale, has_channels=bool(settings.channels))
     lease, tried = f"drafting {uuid.uuid4()}", list[str]()

@@ -9,7 +9,6 @@ from typing import Any
 
 from newsposts_dagster.channels.drafts import make_draft
 from newsposts_dagster.channels.text_rules import TextRules
-from newsposts_dagster.clients.model.calls import Model
 from newsposts_dagster.content.article import Article, Citation, is_fit_tag, parse_article
 from newsposts_dagster.content.draft import HEADLINE, HUMAN, Draft
 from newsposts_dagster.core.errors import Refused
@@ -19,8 +18,8 @@ from newsposts_dagster.drafting.articles.existing_titles import ExistingTitles, 
 from newsposts_dagster.drafting.articles.lead_image import lead_image, plain_preview
 from newsposts_dagster.drafting.headline import lead_sentence
 from newsposts_dagster.drafting.link_previews import read_story
+from newsposts_dagster.drafting.model_drafter import Writer
 from newsposts_dagster.drafting.model_replies import Declined, Task, ask_for_drafts, passages_of, strings
-from newsposts_dagster.drafting.prompt import Prompt
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import ArticlePlan, Drafted, PreparedPreview, Story
 from newsposts_dagster.rules.links import find_links
@@ -31,7 +30,7 @@ LONGEST_HEADLINE = 200
 _ESCAPED = re.compile(r"&#?\w+;|\\[.:/@-]")  # Markdown would show what the checks for links and facts had not read
 
 
-def write_articles(settings: DraftingSettings, writer: tuple[Model, Prompt] | None, drafted: Drafted) -> None:
+def write_articles(settings: DraftingSettings, writer: Writer | None, drafted: Drafted) -> None:
     """Each of the story's article channels ends up in `drafted.drafts`, or in `drafted.no_article`."""
     story = drafted.story
     plan = story.article_plan or ArticlePlan({name: ExistingTitles() for name in story.article_channels})  # a preview
@@ -40,12 +39,13 @@ def write_articles(settings: DraftingSettings, writer: tuple[Model, Prompt] | No
     written, queries, declined = dict[str, Draft](), dict[str, str](), list[str]()
     if writer and (names := [name for name in story.article_channels if name not in kept]):
         story = replace(story, others=[read_story(settings, other) for other in plan.others])
-        drafted.prompt_version, sharing = writer[1].version, defaultdict(list)
+        drafted.prompt_version, sharing = writer.prompt.version, defaultdict(list)
         for name in names:
             rules = TextRules.of(story.channels[name])
-            sharing[prompt.instructions(writer[1], name, rules, settings.articles.words)].append(name)
+            sharing[prompt.instructions(writer.prompt, name, rules, settings.articles.words)].append(name)
         for instructions, group in sharing.items():
-            result = ask_for_drafts(writer[0], None, _task(story, plan, instructions, group, queries), drafted.replies)
+            task = _task(story, plan, instructions, group, queries)
+            result = ask_for_drafts(writer.model, writer.verifier, task, drafted.replies)
             written, reasons = written | result.drafts, reasons | result.reasons
             declined += result.reasons if result.declined else []
 
@@ -141,7 +141,8 @@ def _draft(story: Story, name: str, text: str, **about: Any) -> Draft:
 
 
 def _remade(story: Story, name: str, draft: Draft, text: str, notes: Sequence[str]) -> Draft:
-    return _draft(story, name, text, drafter=draft.drafter, edited=draft.edited, passages=draft.passages, notes=notes)
+    made = _draft(story, name, text, drafter=draft.drafter, edited=draft.edited, passages=draft.passages, notes=notes)
+    return made.with_check_of(draft)
 
 
 def _headline_article(story: Story, name: str, reason: str | None) -> Draft:

@@ -8,7 +8,7 @@ from functools import lru_cache
 from newsposts_dagster.rules.finding import Finding, without_overlaps
 from newsposts_dagster.rules.grounding.addresses import check_addresses
 from newsposts_dagster.rules.grounding.dates import check_dates
-from newsposts_dagster.rules.grounding.language import ENGLISH, language_of, shared_language
+from newsposts_dagster.rules.grounding.language import ENGLISH, may_be_english, shared_language
 from newsposts_dagster.rules.grounding.names import check_names, check_swapped_names
 from newsposts_dagster.rules.grounding.numbers import check_magnitudes, check_numbers
 from newsposts_dagster.rules.grounding.quotes import check_quotes
@@ -51,5 +51,5 @@ def check_grounding(claim: str, source: str, link: str | None = None) -> list[Fi
                 findings += [finding for check in _ENGLISH_CHECKS for finding in check(draft, story)]
             findings += check_names(draft, story, language)
         else:
-            findings += check_translated_numbers(draft, story, from_english=language_of(story) == ENGLISH)
+            findings += check_translated_numbers(draft, story, from_english=may_be_english(story))
     return without_overlaps(findings)

@@ -22,6 +22,7 @@ _MARKERS = {
     "nl": "het een van en voor niet op zijn wordt naar bij de dat heeft",
 }
 _MARKER_SETS = {language: frozenset(words.split()) for language, words in _MARKERS.items()}
+_HEADLINE = 12  # words
 _SCRIPTS = {"latin": re.compile("[a-z]"), "unspaced": re.compile(f"[{UNSPACED}]")}
 
 
@@ -31,7 +32,7 @@ def _script(text: Prose) -> str:
     return max(found, key=found.__getitem__, default="latin")
 
 
-def language_of(text: Prose) -> str | None:
+def _language(text: Prose) -> str | None:
     """None where the text is too short to tell, or in a language that is not listed."""
     words = [word.folded for word in text.words[:300]]
     votes = {language: sum(word in markers for word in words) for language, markers in _MARKER_SETS.items()}
@@ -42,18 +43,24 @@ def language_of(text: Prose) -> str | None:
     return ENGLISH if len(shared) >= max(2, len(words) / 4) else None
 
 
+def may_be_english(text: Prose) -> bool:
+    """A bare headline has too few words to show its language."""
+    language = _language(text)
+    return language == ENGLISH or (language is None and len(text.words) <= _HEADLINE and text.text.isascii())
+
+
 def shared_language(draft: Prose, source: Prose) -> str | None:
     """The language of both, or None if they seem to differ."""
     if (script := _script(draft)) != _script(source):
         return None
-    ours, theirs = (language_of(draft), language_of(source)) if script == "latin" else (None, None)
+    ours, theirs = (_language(draft), _language(source)) if script == "latin" else (None, None)
     if ours and theirs:
         return ours if ours == theirs else None
     # Names survive translation, so only the other words show that two texts are in one language.
     plain = [word for word in draft.words if word.text.islower()] or draft.words
     plain = [word for word in plain if word.is_content and word.text.isalpha()]
     familiar = sum(word.stem in source.places or (theirs == ENGLISH and word.stem in COMMON_STEMS) for word in plain)
-    if len(plain) > 1 and familiar < len(plain) / 3:
+    if len(plain) > (2 if may_be_english(source) else 1) and familiar < len(plain) / 3:
         return None
     unaccented = all(word.text.isascii() for word in (*draft.words, *source.words) if word.text.islower())
     return ours or theirs or (ENGLISH if script == "latin" and unaccented else OTHER)
