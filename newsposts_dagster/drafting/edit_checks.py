@@ -1,5 +1,6 @@
 """Has the verifier read editors' edits and corrections after they are saved, so that nobody waits for it."""
 
+from newsposts_dagster.clients.model.calls import Model
 from newsposts_dagster.core.database import Db, advisory_lock
 from newsposts_dagster.core.text import shorten
 from newsposts_dagster.drafting.settings import DraftingSettings
@@ -17,7 +18,7 @@ def check_edits(db: Db, settings: DraftingSettings) -> int:
     """Returns how many revisions got verdicts. It makes no call when nothing waits, and raises no `Outage`."""
     if not any_waiting(db):
         return 0
-    done, verifier = 0, settings.verifier and Verifier(settings.verifier)
+    done, verifier = 0, Verifier(Model(settings.verifier)) if settings.verifier else None
     with advisory_lock(db, "edit checks", wait=0) as held:
         while held and (revisions := load_revisions(db, waiting_revisions(db, AT_ONCE)).values()):
             asked = [_material(revision) for revision in revisions]

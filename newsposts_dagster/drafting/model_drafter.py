@@ -26,8 +26,12 @@ class Writer(NamedTuple):
     @classmethod
     def of(cls, settings: DraftingSettings) -> "Writer | None":
         """None where there is no model. Make one for each run."""
-        verifier = Verifier(settings.verifier) if settings.verifier else None
-        return cls(Model(settings.model), Prompt.load(settings), verifier) if settings.model else None
+        if settings.model is None:
+            return None
+        model, verifier = Model(settings.model), None
+        if own := settings.verifier:  # one `Model` for both remembers the keys that have no credit
+            verifier = Verifier(model if own is settings.model else Model(own))
+        return cls(model, Prompt.load(settings), verifier)
 
 
 def draft_with_model(writer: Writer, drafted: Drafted) -> dict[str, str]:

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from newsposts_dagster.clients.model.calls import Message, Model, Record, Reply, RequestRejected, closed_object
-from newsposts_dagster.clients.model.settings import ModelSettings
 from newsposts_dagster.clients.model.spending import record_calls, require_budget
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import BadUsage, Outage
@@ -43,9 +42,9 @@ class Material:
 class Verifier:
     """Make one for each run. Threads may share it."""
 
-    def __init__(self, settings: ModelSettings) -> None:
-        self.concurrency = settings.concurrency
-        self._model = Model(settings)
+    def __init__(self, model: Model) -> None:
+        self.concurrency = model.settings.concurrency
+        self._model = model
         self._instructions = _PROMPT.read_text("utf-8").strip()
         self._outages, self._last_outage, self._rest_until = 0, "", 0.0
 
@@ -158,4 +157,4 @@ def verify_claims(db: Db, settings: DraftingSettings, claims: Sequence[tuple[str
     if (model := settings.model_copy(update={"grounding": turned_on}).verifier) is None:
         raise BadUsage("--verify needs a model; add a model section to newsposts.yaml")
     asked = [Material(source, {"post": claim}) for claim, source in claims]
-    return [verdicts["post"] for verdicts in read_within_budget(db, settings, Verifier(model), asked)]
+    return [verdicts["post"] for verdicts in read_within_budget(db, settings, Verifier(Model(model)), asked)]

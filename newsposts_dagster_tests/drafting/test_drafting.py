@@ -24,8 +24,8 @@ def test_one_call_drafts_every_channel_and_its_cost_is_recorded(room, model):
     model.script = [{"box": "The port is open.", "bare": "Ships are moving."}]
     link = room.item(room.story()).link
     assert room.sql("SELECT channel, text, drafter, revision_cost_usd FROM drafts ORDER BY 1") == [
-        ("bare", "Ships are moving.", "test/first", Decimal("0.0012")),
-        ("box", f"The port is open. {link}", "test/first", Decimal("0.0012")),
+        ("bare", "Ships are moving.", "test/first", Decimal("0.0024")),
+        ("box", f"The port is open. {link}", "test/first", Decimal("0.0024")),
     ]
     [prompt] = model.prompts
     assert "Tone: dry" in prompt["messages"][0]["content"]

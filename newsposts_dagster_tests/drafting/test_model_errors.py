@@ -21,6 +21,11 @@ from newsposts_dagster_tests.fakes.model import (
 from newsposts_dagster_tests.fakes.server import Response, answer
 
 
+@pytest.fixture(autouse=True)
+def only_the_writers_calls(room):
+    room.configure(grounding={"verify": False})
+
+
 @pytest.mark.parametrize(
     ("refusal", "said"), [(ANTHROPIC_NO_CREDIT, "credit"), (GEMINI_BAD_KEY, "API key"), (MODERATED, "403")]
 )

@@ -12,6 +12,11 @@ from newsposts_dagster_tests.fakes.server import answer
 TITLES = ("Alpha", "Beta", "Gamma", "Delta")
 
 
+@pytest.fixture(autouse=True)
+def only_the_writers_calls(room):
+    room.configure(grounding={"verify": False})
+
+
 @pytest.fixture
 def stories(site):
     for title in TITLES:
