@@ -75,6 +75,17 @@ def test_a_canonical_address_that_shows_another_story_is_not_posted(room, site, 
     assert the_draft(room).link == other.link
 
 
+def test_a_wall_that_calls_itself_an_article_is_not_taken_for_the_story(room, site):
+    wall = site.publish("Become a member", feed="none")
+    site.article(wall, "Members pay a little every month. " * 20, type="article", url=wall.link, title=wall.title)
+    links = [f"{site.url}/news/1", f"{site.url}/news/2"]
+    for path in ("/news/1", "/news/2"):
+        site.pages[path] = Response(b"", 302, {"Location": f"{wall.link}?back={path}"})
+    assert "wall" in submit_link(room.db, room.config, EDITOR, links[1]).problem
+    room.story(TITLE, SUMMARY, link=links[0])
+    assert sorted(review.drafts["box"].link for review in open_reviews(room.db)) == links
+
+
 def test_a_submitted_counter_is_the_publishers_story(room, site, story, counter):
     assert submit_link(room.db, room.config, EDITOR, counter).title == TITLE
     with_own_feed(room, site)

@@ -15,6 +15,7 @@ from newsposts_dagster.rules.links import canonical_url
 from newsposts_dagster.rules.page_changes import HEADING, TAB
 from newsposts_dagster.rules.page_match import (
     RELATED,
+    SAME_SUBJECT,
     covers,
     is_front_page,
     same_subject,
@@ -43,7 +44,7 @@ def vouches_for_itself(markup: Markup, url: str) -> bool:
     return bool(named and markup.is_article and sum(map(len, markup.paragraphs)) >= SHORTEST_ARTICLE)
 
 
-def take_story(markup: Markup, url: str, announced: Announced) -> SourcePage:
+def take_story(markup: Markup, url: str, announced: Announced, *, redirected: bool = False) -> SourcePage:
     """What the page at `url` gives for the story. With nothing announced, the page's own headline names the story."""
     headings = [words for words in markup.headings if not _is_site_name(words, markup, url, announced)]
     titles = {tag: words for tag, words in markup.titles.items() if not _is_site_name(words, markup, url, announced)}
@@ -51,7 +52,8 @@ def take_story(markup: Markup, url: str, announced: Announced) -> SourcePage:
     if not any(announced):
         announced = Announced(next(iter(headlines), ""))
     matching = [words for words in headlines if same_subject(announced.title, _without_address(words, url))]
-    if not (matching or vouches_for_itself(markup, url) or _tells_it(markup, url, announced, opening)):
+    vouched = vouches_for_itself(markup, url) and not redirected  # many a CMS calls its subscription page an article
+    if not (matching or vouched or _tells_it(markup, url, announced, opening)):
         return SourcePage(problem=NOT_THIS_STORY)
 
     heading = next((words for words in headings if words in matching), "")
@@ -113,7 +115,9 @@ def _tells_it(markup: Markup, url: str, announced: Announced, opening: str) -> b
     if not (markup.titles or markup.headings) and len(opening) < SHORTEST_ARTICLE:
         return False
     said = _without_address(" ".join((*markup.headings, *markup.titles.values(), *markup.descriptions, opening)), url)
-    return any(covers(said, words[:OPENING]) for words in announced if len(terms(words)) > 1)
+    # Any long text has a few of a short headline's words.
+    judged = (words[:OPENING] for words in announced if len(terms(words)) >= FEWEST_TO_JUDGE)
+    return any(share(words, said, at_least=FEWEST_TO_JUDGE) >= SAME_SUBJECT for words in judged)
 
 
 def _has_own_heading(markup: Markup, opening: str, announced: Announced) -> bool:

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import unquote, urljoin, urlsplit
 
 from newsposts_dagster.clients.http.charset import decode_page
 from newsposts_dagster.clients.http.fetch import LARGEST_PAGE, Fetcher, FetchError, Page, PrivateAddress
@@ -123,7 +123,7 @@ def _judge(link: str, fetched: Page, markup: Markup | None, announced: Announced
             return SourcePage(problem=problem, status=200, dead=same_site(asked, landed))
     elif asked.startswith(f"{landed}/") and not markup.is_article and any(announced):
         announced = announced._replace(summary="")  # its section, which may list its summary
-    page = take_story(markup, fetched.url, announced)
+    page = take_story(markup, fetched.url, announced, redirected=landed != asked)
     validators = {ask: fetched.headers[given] for given, ask in _VALIDATORS.items() if given in fetched.headers}
     # A wall's validators would keep the story from being read again.
     sound = {name: value for name, value in validators.items() if value.isascii() and value.isprintable()}
@@ -135,10 +135,16 @@ async def _is_own(fetcher: Fetcher, link: str, fetched: Page, markup: Markup, ow
     headlines, landed = [*markup.headings, *markup.titles.values()], canonical_url(fetched.url)
     slug = slug_of(link) or slug_of(fetched.url)
     named = any(slug not in words and same_subject(slug, words) for words in headlines)
-    if named or is_front_page(landed) or vouches_for_itself(markup, fetched.url):
+    if named or is_front_page(landed):
+        return True
+    asked = canonical_url(link)
+    carries_link = urlsplit(asked).path in unquote(urlsplit(fetched.url).query)  # to come back to
+    if landed != asked and not fetched.moved and (slug_of(link) or (carries_link and not is_front_page(asked))):
+        return False
+    if vouches_for_itself(markup, fetched.url):
         return True
     names_itself = canonical_url(markup.canonical_url or link) == landed
-    if landed != canonical_url(link) and not (names_itself or fetched.moved):
+    if landed != asked and not (names_itself or fetched.moved):
         return False
     with suppress(FetchError):
         _, other = await _fetch(fetcher, _made_up(fetched.url), own_host, {})
