@@ -30,6 +30,13 @@ CREATE TABLE passes (
 CREATE INDEX ON passes (item_hash);
 CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON passes EXECUTE FUNCTION refuse_change();
 
+-- A pass sends a second email about one revision, with the pass's id after the revision's.
+CREATE OR REPLACE VIEW review_emails WITH (security_barrier) AS
+SELECT split_part(subject, ' ', 1)::bigint AS revision_id, recipient AS editor, state, tries, tried_at, error,
+       CASE WHEN state IN ('sending', 'uncertain') THEN repeat_scope END AS repeat_scope,
+       CASE WHEN state IN ('sending', 'uncertain') THEN content ->> 'sealed' END AS sealed
+FROM messages WHERE kind = 'review_email' AND tries > 0;
+
 -- The lowest role that may let this revision out on these channels, or with null on all of them.
 CREATE FUNCTION needed_role(revision bigint, channels text[]) RETURNS editor_role LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN EXISTS (SELECT FROM reservations

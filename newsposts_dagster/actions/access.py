@@ -77,6 +77,16 @@ def may(config: Config, actor: Actor, needs: Permission, need: Need | None = Non
     return bool(editor and permitted and (need is None or reaches(editor.role, need.role)))
 
 
+def approvable(config: Config, actor: Actor, need: Need, channels: Collection[str]) -> list[str]:
+    """The channels on which the actor may approve a revision with this need."""
+    return [name for name in channels if may(config, actor, Permission.APPROVE, need.on([name]))]
+
+
+def oversees_all(config: Config, actor: Actor) -> bool:
+    """Asked of the top level. Dagster's UI shows every newsroom's stories, and can stop their runs."""
+    return all(may(each, actor, Permission.PAUSE) for each in config.all_newsrooms.values())
+
+
 def authorise(config: Config, actor: Actor, needs: Permission) -> Actor:
     """The actor with their name and role, if they may do this."""
     if (actor.door, actor.who) == ("command line", None) and needs in OPERATORS_MAY:
@@ -104,7 +114,7 @@ def require_need(
     need = load_needs(db, [revision_id])[revision_id]
     if not may(config, actor, Permission.APPROVE, need.on(channels)):
         seniors = " or ".join(editor.name for editor in config.with_role("senior")) or "nobody has that role"
-        free = ", ".join(name for name in channels if may(config, actor, Permission.APPROVE, need.on([name])))
+        free = ", ".join(approvable(config, actor, need, channels))
         instead = f". You can approve it for only {free}" if free and code is RefusalCode.NEEDS_SENIOR else ""
         raise Refusal(code, why=need.on(channels).why, seniors=seniors, instead=instead)
 

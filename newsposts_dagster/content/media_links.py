@@ -8,6 +8,7 @@ from newsposts_dagster.content.media import Media, is_stored
 from newsposts_dagster.core import secrets
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, Store
+from newsposts_dagster.core.desk_paths import desk_path
 from newsposts_dagster.core.secret_key import derive_key
 
 LINK_LASTS = timedelta(hours=6)
@@ -15,13 +16,15 @@ PATH = "/files"
 
 
 def _signature(store: Store, db: Db, claim: str) -> str:
-    return hmac.digest(derive_key(store, db, "media links"), claim.encode(), "sha256").hex()
+    return hmac.digest(
+        derive_key(store, db, "media links"), f"{desk_path(store.newsroom)}{claim}".encode(), "sha256"
+    ).hex()
 
 
 def sign_link(store: Store, db: Db, public_url: str, post_id: int, digest: str) -> str:
     claim = f"{post_id}-{digest}-{int((now() + LINK_LASTS).timestamp())}"
     secrets.remember(signature := _signature(store, db, claim))
-    return f"{public_url.rstrip('/')}{PATH}/{claim}?signature={signature}"
+    return f"{public_url.rstrip('/')}{desk_path(store.newsroom)}{PATH}/{claim}?signature={signature}"
 
 
 def linked_file(store: Store, db: Db, claim: str, signature: str) -> Media | None:

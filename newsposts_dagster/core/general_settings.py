@@ -49,6 +49,11 @@ class General(Settings):
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone)
 
+    @property
+    def has_roles(self) -> bool:
+        """Otherwise all are equals, and nobody is offered a way to pass a draft on."""
+        return any(editor.role != "editor" for editor in self.editors)
+
     def with_role(self, lowest: Role) -> list[Editor]:
         return [editor for editor in self.editors if reaches(editor.role, lowest)]
 

@@ -11,6 +11,7 @@ from urllib.parse import urlencode
 
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, Store, lock_transaction
+from newsposts_dagster.core.desk_paths import desk_path
 from newsposts_dagster.core.files import write_atomically
 
 if TYPE_CHECKING:
@@ -80,4 +81,5 @@ def signin_link(
     store: Store, db: Db, desk_url: str, editor: str, to: str = "/", lifetime: timedelta = LINK_LIFETIME
 ) -> str:
     """It works until it expires, however often it is opened: a mail scanner may open it before the editor does."""
-    return f"{desk_url.rstrip('/')}/signin?{urlencode({'token': link_tokens(store, db).make([editor, to], lifetime)})}"
+    token = link_tokens(store, db).make([editor, desk_path(store.newsroom) + to], lifetime)
+    return f"{desk_url.rstrip('/')}/signin?{urlencode({'token': token})}"

@@ -78,6 +78,13 @@ def load_needs(db: Db, revision_ids: Sequence[int]) -> dict[int, Need]:
     return {each: Need(stored[each], passes[each]) for each in revision_ids}
 
 
+def open_needs(db: Db) -> dict[str, Need]:
+    """Of each open review, by item."""
+    rows = db.all(tuple[str, int], "SELECT item_hash, revision_id FROM reviews WHERE closed_at IS NULL")
+    needs = load_needs(db, [revision_id for _, revision_id in rows])
+    return {item_hash: needs[revision_id] for item_hash, revision_id in rows}
+
+
 def record_needs(db: Db, senior_for: SeniorFor, revision_ids: Sequence[int]) -> list[int]:
     """Work out what is reserved in these revisions now. Returns those in which nothing was before, and something is."""
     stored, newly = _stored(db, revision_ids), []

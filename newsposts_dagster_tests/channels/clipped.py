@@ -49,7 +49,7 @@ def come_back(room):
 def serving_files(room):
     """Sets the room's `public_url`."""
     server = uvicorn.Server(
-        uvicorn.Config(Starlette(routes=[file_route(lambda: room.store)]), log_config=None, lifespan="off", ws="none")
+        uvicorn.Config(Starlette(routes=[file_route(room.store.of)]), log_config=None, lifespan="off", ws="none")
     )
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)

@@ -58,8 +58,8 @@ class Announcer:
                 say(f"\nTo review: {review.title}" + (" (possible duplicate)" if review.duplicate else ""))
                 if review.lapse(config):
                     say(f"  {review.standing(config)}")
-                if config.editors and not config.slack:
-                    name = shlex.quote(config.editors[0].name)
+                if (approvers := config.with_role(review.need.role)) and not config.slack:
+                    name = shlex.quote(approvers[0].name)
                     say(f"  at the desk, or: {self._command} review approve {review.item_hash[:8]} --as {name}")
         for post in published_after(db, self._attempt):
             self._attempt = post.event_id

@@ -9,6 +9,8 @@ words = DoorWords(
     {"story": "{short}", "post": "post {short} {channel}", "soon": "with the next run, or at once under up"},
     {
         RefusalCode.NOT_AN_EDITOR: "; {hint}",
+        RefusalCode.ONLY_A_WRITER: " with newsposts review pass",
+        RefusalCode.NEEDS_SENIOR: ". To hand it to them, run newsposts review pass {short}",
         RefusalCode.REPLACED: "; read the newer one with newsposts review show {short}",
         RefusalCode.TOO_LATE: _REOPEN,
         RefusalCode.TOO_OLD: _REOPEN,

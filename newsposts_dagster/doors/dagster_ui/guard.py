@@ -12,6 +12,8 @@ from starlette.requests import HTTPConnection
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from newsposts_dagster.actions.access import Actor, oversees_all
+from newsposts_dagster.config import Config
 from newsposts_dagster.core.secret_key import ExpiringTokens
 from newsposts_dagster.doors.desk.guard import HEADERS, host_of, is_own_host, is_own_origin
 from newsposts_dagster.doors.desk.sessions import SESSION_LIFETIME, Sessions
@@ -95,7 +97,7 @@ class DagsterGuard:
                 return self._sign_in(request, RedirectResponse(self._address(request), 303))
         elif self._token and not (reads and scope["path"] == VERSIONS):
             try:
-                if not (self._cookies.read(request.cookies.get(self._cookie, "")) or self._editors.of(request, config)):
+                if not (self._cookies.read(request.cookies.get(self._cookie, "")) or self._oversees(request, config)):
                     return self._ask_to_sign_in(request)
             except psycopg.OperationalError:
                 return PlainTextResponse("The database is away. Try again in a moment.", 503)
@@ -105,6 +107,10 @@ class DagsterGuard:
         if from_elsewhere:  # a link can open the app, which is one page at every address, and nothing else
             scope.update(path="/", raw_path=b"/", query_string=b"")
         return None
+
+    def _oversees(self, request: HTTPConnection, config: Config) -> bool:
+        session = self._editors.of(request, config)
+        return session is not None and oversees_all(config, Actor("desk", session.editor))
 
     @staticmethod
     def _address(request: HTTPConnection) -> str:

@@ -6,6 +6,7 @@ import logging
 import pkgutil
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from urllib.parse import quote
 
 import psycopg
 from starlette.applications import Starlette
@@ -17,13 +18,17 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
+from newsposts_dagster.core.database import Store, in_newsroom
+from newsposts_dagster.core.desk_paths import PREFIX
 from newsposts_dagster.core.errors import NewspostsError
+from newsposts_dagster.core.newsrooms import MAIN
 from newsposts_dagster.core.text import explain, printable
 from newsposts_dagster.doors.desk.files import file_route
 from newsposts_dagster.doors.desk.forms import read_form
 from newsposts_dagster.doors.desk.guard import Guard
 from newsposts_dagster.doors.desk.pages import Page, RedirectWithFlash, Visit, root_of
 from newsposts_dagster.doors.desk.sessions import Sessions
+from newsposts_dagster.doors.desk.switcher import newsrooms_of
 from newsposts_dagster.doors.desk.templating import STATIC, templates
 from newsposts_dagster.doors.desk.wording import words
 from newsposts_dagster.runtime.health.monitor import anonymous_health
@@ -47,15 +52,22 @@ class Desk:
         self._sessions = Sessions(current_home().store)
 
     def app(self) -> ASGIApp:
-        routes = [
+        in_each = [
             Mount("/static", StaticFiles(directory=STATIC)),
-            Route("/signin", self._sign_in),
-            Route("/healthz", self._health),
-            file_route(lambda: self._current_home().store),
+            file_route(self._store_of),
             self._route("POST", "/signout", self._sign_out),
             *(self._route(*route) for route in all_routes()),
         ]
+        routes = [
+            Route("/signin", self._sign_in),
+            Route("/healthz", self._health),
+            *in_each,
+            Mount(f"{PREFIX}/{{newsroom}}", routes=in_each),
+        ]
         return Guard(Starlette(routes=routes, exception_handlers={HTTPException: self._no_page}), self._current_home)
+
+    def _store_of(self, newsroom: str) -> Store | None:
+        return home.store if (home := self._current_home().newsrooms.get(newsroom)) else None
 
     def _route(self, method: str, path: str, page: Page) -> Route:
         async def endpoint(request: Request) -> Response:
@@ -82,21 +94,32 @@ class Desk:
             return self._signed_out()
         if request.method == "POST" and not hmac.compare_digest(form.get("csrf", "").encode(), session.csrf.encode()):
             return self._notice(403, "Nothing was changed", "That page is from an earlier sign-in. Reload it.", form)
+        given = {key: printable(value) for key, value in request.path_params.items()}
+        named, own = given.pop("newsroom", None), newsrooms_of(home, session.editor)
+        room = own.get(named or MAIN)
         flash = self._sessions.flash(request) if request.method == "GET" else None
+        if flash and flash.get("root") != root_of(home.config, named or MAIN):  # it is for another tab
+            flash = None
         try:
-            with home.store.connect() as db:  # a new one each time, so a restart of Postgres leaves nothing stale
-                if not is_open(db, session.id):
-                    return self._signed_out()
+            # A new connection each time, so a restart of Postgres leaves nothing stale.
+            with (room or home).store.connect() as db:
+                with in_newsroom(db, MAIN):
+                    if not is_open(db, session.id):
+                        return self._signed_out()
+                if not room:
+                    # An address of main leads on to the editor's own newsroom, unless it names one of main's stories.
+                    leads_on = not named and request.method == "GET" and not (given and MAIN in home.newsrooms)
+                    return self._turn_away(request, next(iter(own), None) if leads_on else None, form)
                 visit = Visit(
-                    *(home, db, session.editor, session.csrf, session.id, home.config.dagster_url or self._dagster_url),
-                    *(request.method, request.url.path),
+                    *(room, db, session.editor, session.csrf, session.id, home.config.dagster_url or self._dagster_url),
+                    *(request.method, request.url.path.removeprefix(f"{PREFIX}/{named}" if named else "")),
                     {key: printable(value) for key, value in request.query_params.items()},
                     form,
                     flash,
                     request.headers,
                 )
                 try:
-                    response = page(visit, **{key: printable(value) for key, value in request.path_params.items()})
+                    response = page(visit, **given)
                 except NewspostsError as error:
                     status = 409 if request.method == "POST" else 404
                     heading = "Nothing was changed" if request.method == "POST" else "Not found"
@@ -111,6 +134,13 @@ class Desk:
         elif flash and isinstance(response, HTMLResponse):
             self._sessions.set_flash(response, None)
         return response
+
+    def _turn_away(self, request: Request, to: str | None, form: Mapping[str, str]) -> Response:
+        """A newsroom that is not the editor's looks the same as one that does not exist."""
+        if to is None:
+            return self._notice(404, "Not found", "There is no such page, or it is not one of yours.", form)
+        query = f"?{request.url.query}" if request.url.query else ""
+        return RedirectResponse(f"{root_of(self._current_home().config, to)}{quote(request.scope['path'])}{query}", 303)
 
     def _health(self, request: Request) -> Response:
         return PlainTextResponse(*anonymous_health(self._current_home()))
@@ -132,7 +162,8 @@ class Desk:
 
     def _sign_out(self, visit: Visit) -> Response:
         response = RedirectResponse(f"{root_of(visit.config)}/", 303)
-        self._sessions.end(visit.db, visit.session_id, response)
+        with in_newsroom(visit.db, MAIN) as db:
+            self._sessions.end(db, visit.session_id, response)
         return response
 
     def _no_page(self, request: Request, error: Exception) -> Response:
@@ -147,6 +178,6 @@ class Desk:
         """A page that needs neither an editor nor the database. Without `detail`, it says how to sign in."""
         config = self._current_home().config
         values = {"heading": heading, "detail": detail, "form": form or {}, "visit": None, "root": root_of(config)}
-        slack_signin = bool(config.public_url and config.slack and config.slack.app_token)
+        slack_signin = config.public_url and any(c.slack and c.slack.app_token for c in config.all_newsrooms.values())
         page = templates().get_template("notice.html").render(values, slack_signin=slack_signin)
         return HTMLResponse(page, status)

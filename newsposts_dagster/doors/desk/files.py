@@ -13,6 +13,7 @@ from newsposts_dagster.content.media import CHUNK, PRUNED, Media, is_stored, rea
 from newsposts_dagster.content.media_links import PATH, linked_file
 from newsposts_dagster.core.database import Store
 from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.newsrooms import MAIN
 from newsposts_dagster.doors.desk.guard import POLICY
 from newsposts_dagster.doors.desk.pages import Pages, Visit
 from newsposts_dagster.store.clips import load_clip
@@ -62,18 +63,20 @@ def clip_file(visit: Visit, item: str) -> Response:
     return _stream(visit.home.store, clip.media, visit.method, visit.headers.get("range", ""))
 
 
-def file_route(current_store: Callable[[], Store]) -> Route:
+def file_route(store_of: Callable[[str], Store | None]) -> Route:
     """The signature stands in for a sign-in."""
 
     def serve(request: Request) -> Response:
-        store = current_store()
+        invalid = PlainTextResponse("This link has expired, or is not valid.", 404)
+        if not (store := store_of(request.path_params.get("newsroom", MAIN))):
+            return invalid
         try:
             with store.connect() as db:
                 media = linked_file(store, db, request.path_params["claim"], request.query_params.get("signature", ""))
         except psycopg.OperationalError:
             return PlainTextResponse("The database is away.", 503)
         if media is None:
-            return PlainTextResponse("This link has expired, or is not valid.", 404)
+            return invalid
         return _stream(store, media, request.method, request.headers.get("range", ""))
 
     return Route(f"{PATH}/{{claim}}", serve, methods=["GET"])
@@ -90,7 +93,7 @@ def outbox_feed(visit: Visit, channel: str) -> Response:
 
 
 def _outbox_file(visit: Visit, channel: str, name: str, media_type: str) -> Response:
-    for folder in outbox_folder(visit.home.store.folder).glob("*"):
+    for folder in outbox_folder(visit.home.store.own_folder).glob("*"):
         if folder.name == channel and (folder / name).is_file():
             headers = {"Content-Security-Policy": f"{POLICY}; style-src 'unsafe-inline'"}
             return Response((folder / name).read_bytes(), headers=headers, media_type=media_type)

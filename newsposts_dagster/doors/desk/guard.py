@@ -1,6 +1,7 @@
 """Checks each request's host and origin, and adds security headers to each response."""
 
 import ipaddress
+import re
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
@@ -9,8 +10,11 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from newsposts_dagster.config import Config
+from newsposts_dagster.core.desk_paths import PREFIX
 from newsposts_dagster.doors.desk.pages import root_of
 from newsposts_dagster.runtime.home import Home
+
+_STATIC = re.compile(rf"({PREFIX}/[^/]+)?/static/")
 
 POLICY = "default-src 'none'; base-uri 'none'; frame-ancestors 'none'"
 HEADERS = {
@@ -56,7 +60,7 @@ class Guard:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 given = MutableHeaders(scope=message)
-                if scope["path"].startswith("/static/") and message["status"] in (200, 304):
+                if _STATIC.match(scope["path"]) and message["status"] in (200, 304):
                     given["Cache-Control"] = "max-age=86400"
                 for name, value in HEADERS.items():
                     given.setdefault(name, value)

@@ -7,6 +7,7 @@
         return visit.render("thing.html", rows=load_rows(visit.db, name))
 
 A page runs in a thread, on its own connection, and only for a signed-in editor. A POST has passed the CSRF check.
+It is served once for each newsroom, to that newsroom's editors: the visit holds its config, tables and `root`.
 """
 
 from collections.abc import Callable, Mapping
@@ -17,15 +18,21 @@ from urllib.parse import urlsplit
 
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from newsposts_dagster.actions.access import Actor
+from newsposts_dagster.actions.access import Actor, Permission, approvable, listed_as, may, oversees_all
 from newsposts_dagster.config import Config
 from newsposts_dagster.core.clock import now, parse_chosen_time
 from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.desk_paths import desk_path
 from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.newsrooms import MAIN
+from newsposts_dagster.core.roles import Role
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.doors.desk.banners import Banners, banners
+from newsposts_dagster.doors.desk.switcher import Tab, tabs
 from newsposts_dagster.doors.desk.templating import templates
+from newsposts_dagster.review.view import Review
 from newsposts_dagster.runtime.home import Home
+from newsposts_dagster.store.needs import Need
 
 Page = Callable[..., Response]
 
@@ -47,17 +54,17 @@ class Pages:
         return page
 
 
-def root_of(config: Config) -> str:
-    """What goes before each of the desk's paths: the path of `public_url`, which is usually empty."""
-    return urlsplit(config.public_url or "").path.rstrip("/")
+def root_of(config: Config, newsroom: str = MAIN) -> str:
+    """What goes before each of the desk's paths: any path in `public_url`, then the newsroom's."""
+    return urlsplit(config.public_url or "").path.rstrip("/") + desk_path(newsroom)
 
 
 class RedirectWithFlash(RedirectResponse):
     """A redirect, with a flash message for the next page to show once."""
 
-    def __init__(self, url: str, flash: str | None, story: str | None) -> None:
-        super().__init__(url, 303)
-        self.flash = flash and {"text": flash, "story": story}
+    def __init__(self, root: str, path: str, flash: str | None, story: str | None) -> None:
+        super().__init__(root + path, 303)
+        self.flash = flash and {"text": flash, "story": story, "root": root}
 
 
 @dataclass(frozen=True)
@@ -71,7 +78,7 @@ class Visit:
     session_id: str
     dagster_url: str
     method: str
-    path: str
+    path: str  # after `root`
     query: Mapping[str, str]
     form: Mapping[str, str] = field(default_factory=dict)  # line breaks are LF
     flash: Mapping[str, str] | None = None
@@ -85,6 +92,36 @@ class Visit:
     def acting(self) -> tuple[Db, Config, Actor]:
         """The first arguments of every action."""
         return self.db, self.config, Actor("desk", self.editor)
+
+    @property
+    def root(self) -> str:
+        return self.root_of(self.home.name)
+
+    def root_of(self, newsroom: str) -> str:
+        return root_of(self.home.main.config, newsroom)
+
+    @property
+    def section(self) -> str:
+        """This page in any newsroom, or the queue if it is about one story."""
+        return self.path if self.method == "GET" and self.path.count("/") == 1 else "/"
+
+    @property
+    def role(self) -> Role | None:
+        return editor.role if (editor := listed_as(self.config, self.acting[2])) else None
+
+    def may(self, permission: str, need: Need | None = None) -> bool:
+        """For choosing which buttons to show."""
+        return may(self.config, self.acting[2], Permission[permission], need)
+
+    def approvable(self, review: Review) -> list[str]:
+        return approvable(self.config, self.acting[2], review.need, review.drafts)
+
+    @property
+    def may_open_dagster(self) -> bool:
+        return oversees_all(self.home.main.config, self.acting[2])
+
+    def tabs(self) -> list[Tab]:
+        return tabs(self.db, self.home, self.editor)
 
     def banners(self) -> Banners:
         return banners(self.db, self.config)
@@ -108,8 +145,8 @@ class Visit:
 
     def render(self, template: str, status: int = 200, **values: Any) -> Response:
         """Templates also get `visit`, `config` and `root`, and the filters of `templating.py`."""
-        given = {"visit": self, "config": self.config, "root": root_of(self.config), **values}
+        given = {"visit": self, "config": self.config, "root": self.root, **values}
         return HTMLResponse(templates().get_template(template).render(given), status)
 
     def go(self, path: str, flash: str | None = None, story: str | None = None) -> Response:
-        return RedirectWithFlash(root_of(self.config) + path, flash, story)
+        return RedirectWithFlash(self.root, path, flash, story)

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from urllib.parse import quote
 
-from newsposts_dagster.doors.desk.pages import Visit, root_of
+from newsposts_dagster.doors.desk.pages import Visit
 from newsposts_dagster.doors.desk.templating import web_link
 from newsposts_dagster.reports.schedule import AttemptEvent, LatestText, PostDetails, latest_events, latest_texts
+from newsposts_dagster.store.needs import Need, load_needs
 
 EPOCH = datetime.fromtimestamp(0, UTC)
 MICROSECOND = timedelta(microseconds=1)
@@ -18,6 +19,7 @@ class ShownPost:
     link: str | None
     evidence: list[AttemptEvent]
     latest: LatestText
+    need: Need
 
     @property
     def seen(self) -> int:
@@ -31,14 +33,19 @@ def seen_at(visit: Visit) -> datetime | None:
 
 def shown_posts(visit: Visit, rows: list[PostDetails]) -> list[ShownPost]:
     latest = latest_texts(visit.db, [row.id for row in rows])
-    return [ShownPost(row, _link(visit, row), _evidence(visit, row), latest[row.id]) for row in rows]
+    needs = load_needs(visit.db, list({text.revision_id for text in latest.values()}))
+    return [
+        ShownPost(row, _link(visit, row), _evidence(visit, row), text, needs[text.revision_id].on([row.channel]))
+        for row in rows
+        for text in [latest[row.id]]
+    ]
 
 
 def _link(visit: Visit, row: PostDetails) -> str | None:
     if row.state == "retracted":
         return None
     if (row.url or "").startswith("file:"):
-        return f"{root_of(visit.config)}/outbox/{quote(row.channel)}/#{quote(row.platform_post_id or '')}"
+        return f"{visit.root}/outbox/{quote(row.channel)}/#{quote(row.platform_post_id or '')}"
     return web_link(row.url)
 
 

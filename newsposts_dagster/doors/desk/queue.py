@@ -5,7 +5,8 @@ from datetime import datetime
 from starlette.responses import Response
 
 from newsposts_dagster.actions.decide import Approval, approve, edit_and_approve, reject
-from newsposts_dagster.actions.revise import redraft
+from newsposts_dagster.actions.pass_on import pass_on
+from newsposts_dagster.actions.revise import edit, redraft
 from newsposts_dagster.actions.source_changes import is_held
 from newsposts_dagster.content.images import load_image
 from newsposts_dagster.content.provenance import verifiable
@@ -14,11 +15,13 @@ from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.doors.desk.pages import NO_ACTION, Pages, Visit
 from newsposts_dagster.doors.desk.sheet import Sheet, edits_in, open_sheet, preview, shown_revision
 from newsposts_dagster.doors.desk.story import show_story
-from newsposts_dagster.doors.desk.wording import quoted, words
+from newsposts_dagster.doors.desk.wording import flash, quoted, words
 from newsposts_dagster.drafting.backlog import backlog
 from newsposts_dagster.reports.story import QueuedStory, queued_stories
 from newsposts_dagster.reports.trail import find_item
+from newsposts_dagster.review.needs import refresh_needs
 from newsposts_dagster.review.source_change import held_changes
+from newsposts_dagster.store.needs import open_needs
 from newsposts_dagster.store.revisions import Revision
 from newsposts_dagster.store.timetable import NO_SLOT
 
@@ -27,6 +30,7 @@ pages = Pages()
 
 @pages.get("/")
 def queue(visit: Visit) -> Response:
+    refresh_needs(visit.db, visit.config)
     stories = queued_stories(visit.db)
     return _show(visit, open_sheet(visit, stories[0].item_hash) if stories else None, stories)
 
@@ -49,6 +53,7 @@ def _show(visit: Visit, sheet: Sheet | None, stories: list[QueuedStory], error: 
         held=held_changes(visit.db),
         following=next(iter(hashes[place + 1 :]), ""),
         backlog=backlog(visit.db),
+        needs=open_needs(visit.db),
         error=error,
     )
 
@@ -59,16 +64,16 @@ def decide(visit: Visit, item: str) -> Response:
     revision, error = shown_revision(visit, story.item_hash), None
     if visit.form.get("action") != "check":
         try:
-            flash = _act(visit, revision, quoted(story.title))
+            said = _act(visit, revision, quoted(story.title))
         except Refused as refusal:
             error = words(refusal)
         else:
-            following = visit.form.get("next", "")
-            return visit.go(f"/queue/{following}" if following.isalnum() else "/", flash, story.item_hash)
+            following = story.item_hash if visit.form["action"] == "save" else visit.form.get("next", "")
+            return visit.go(f"/queue/{following}" if following.isalnum() else "/", said, story.item_hash)
     if (sheet := open_sheet(visit, story.item_hash)) and sheet.typed:
         return _show(visit, sheet, queued_stories(visit.db), error)
     unsaved = {f"text:{name}": text for name, text in edits_in(visit.form, revision).items()}
-    unsaved |= {name: visit.form.get(name, "") for name in ("reason", "note")}
+    unsaved |= {name: visit.form.get(name, "") for name in ("reason", "note", "message")}
     return show_story(visit, story.item_hash, error or "that draft is no longer waiting for a decision", unsaved)
 
 
@@ -83,6 +88,15 @@ def _act(visit: Visit, revision: Revision, title: str) -> str:
             return _approve(visit, revision, title, visit.chosen_time())
         case "now":
             return _approve(visit, revision, title, now())
+        case "pass" | "pass_up" as how:
+            draft, note = (*visit.acting, revision.item_hash, revision.id), visit.form.get("message")
+            passed = pass_on(*draft, note, texts=edits_in(visit.form, revision), to_senior=how == "pass_up")
+            return flash(passed, title=title)
+        case "save":
+            if not (texts := edits_in(visit.form, revision)):
+                raise Refused("no text has been changed")
+            edit(*visit.acting, revision.item_hash, texts, revision.id)
+            return f"Saved your changes to {title}."
         case "reject":
             reject(*visit.acting, revision.item_hash, revision.id, visit.form.get("reason"))
             return f"Rejected {title}."

@@ -10,7 +10,6 @@ from urllib.parse import urlsplit
 from starlette.requests import HTTPConnection
 from starlette.responses import Response
 
-from newsposts_dagster.actions.access import Actor, editor_name
 from newsposts_dagster.config import Config
 from newsposts_dagster.core.database import Db, Store
 from newsposts_dagster.core.secret_key import ExpiringTokens, link_tokens
@@ -31,7 +30,8 @@ class DeskSession:
 
 
 def _is_editor(config: Config, name: str) -> bool:
-    return editor_name(config, Actor("desk", name)) is not None
+    """One sign-in serves every newsroom, so `config` is the top level."""
+    return any(editor.name == name for editor in config.everyone)
 
 
 class Sessions:

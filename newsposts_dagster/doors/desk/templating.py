@@ -13,6 +13,7 @@ from newsposts_dagster.core.clock import now, spell
 from newsposts_dagster.core.templates import load_templates
 from newsposts_dagster.core.text import count, shorten
 from newsposts_dagster.doors.stored_text import without_commands
+from newsposts_dagster.review.needs import need_in_words
 
 STATIC = Path(__file__).with_name("static")
 
@@ -69,5 +70,5 @@ def templates() -> Environment:
         tone=lambda state: _TONES.get(state, ""),
         words=lambda name: str(name).replace("_", " "),
     )
-    environment.globals["static"] = static
+    environment.globals.update(static=static, need_in_words=need_in_words)
     return environment

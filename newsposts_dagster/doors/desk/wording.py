@@ -1,10 +1,11 @@
 """Refusals and results, in words for an editor at the desk, whose page shows the story and has the buttons."""
 
 from newsposts_dagster.actions.receipts import DoorWords
+from newsposts_dagster.actions.refusals import RefusalCode
 from newsposts_dagster.core.text import shorten
 
-words = DoorWords()
-flash = DoorWords({"post": "{title} on {channel}"})  # shown on the next page, which may list other stories
+words = DoorWords(next_steps={RefusalCode.NEEDS_SENIOR: ". Pass on hands it to them, with your changes"})
+flash = DoorWords({"story": "{title}", "post": "{title} on {channel}"})  # the next page may list other stories
 
 
 def quoted(title: str) -> str:

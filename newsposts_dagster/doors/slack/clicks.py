@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any, TypeVar, cast
 
+from newsposts_dagster.actions.access import Permission, approvable, require_need
 from newsposts_dagster.actions.correct import cancel
 from newsposts_dagster.actions.decide import Approval, edit_and_approve, reject
 from newsposts_dagster.actions.item_state import item_state
 from newsposts_dagster.actions.learning import not_a_repeat
 from newsposts_dagster.actions.operate import sign_in
+from newsposts_dagster.actions.pass_on import pass_on
 from newsposts_dagster.actions.refusals import Refusal, RefusalCode
 from newsposts_dagster.actions.resolve import Resolution, resolve
 from newsposts_dagster.actions.revise import redraft
@@ -44,6 +46,13 @@ DIALOGS = {
     "schedule": dialogs.schedule_dialog,
     "redraft": dialogs.redraft_dialog,
     "reject_why": dialogs.reject_dialog,
+}
+NEEDED_FOR_DIALOG = {
+    "edit": Permission.APPROVE,
+    "schedule": Permission.APPROVE,
+    "redraft": Permission.WRITE,
+    "pass": Permission.WRITE,
+    "reject_why": Permission.STOP,
 }
 REFUSED_FIELDS = {RefusalCode.BAD_TIME: "time", RefusalCode.ALL_SKIPPED: "skip 0"}
 FOREIGN = "this message is from another installation of newsposts, or from after its last backup"
@@ -111,17 +120,13 @@ class Interaction:
             )
         if button == "settle":
             post = self._post(*value.split())
-            with member.asking("resolve", post.item_hash):
+            with member.asking("resolve", post.item_hash, Permission.APPROVE):
                 if post.state not in STUCK:
                     raise Refusal(RefusalCode.NOT_STUCK, channel=post.channel, state=post.state)
             return Answer(dialog=dialogs.settle_dialog(post, evidence(db, member.config, post)))
         card, seen = self._card(value, button), _source_seen(value)
-        if button in DIALOGS:
-            with member.asking(button.removesuffix("_why"), card.item_hash):  # so that nobody types in vain
-                item_state(db, card.item_hash).require_open(card.revision_id)
-                if button in ("edit", "schedule") and (objection := self._objection()):
-                    raise Refusal(RefusalCode.OBJECTION, objection=objection)
-            return Answer(dialog=DIALOGS[button](load_reviews(db, [card.revision_id])[0], value))
+        if button in NEEDED_FOR_DIALOG:
+            return Answer(dialog=self._dialog(button, card, value))
         match button:
             case "approve" | "post_now":
                 approval = Approval(send_at=now() if button == "post_now" else None, source_seen=seen)
@@ -136,10 +141,26 @@ class Interaction:
                 member.answer(card, words(cancel(*member.acting, card.item_hash)))
         return Answer()
 
+    def _dialog(self, button: str, card: ReviewRow, handle: str) -> Block:
+        """Refuses now what would be refused later, so that nobody types in vain."""
+        member, [review] = self.member, load_reviews(self.member.db, [card.revision_id])
+        if button == "edit" and not approvable(*member.acting[1:], review.need, review.drafts):
+            button = "pass"
+        with member.asking(button.removesuffix("_why"), card.item_hash, NEEDED_FOR_DIALOG[button]) as actor:
+            item_state(member.db, card.item_hash).require_open(card.revision_id)
+            if button == "schedule":
+                require_need(member.db, member.config, actor, card.revision_id, review.drafts)
+            if button in ("edit", "schedule") and (objection := self._objection()):
+                raise Refusal(RefusalCode.OBJECTION, objection=objection)
+        if button != "pass":
+            return DIALOGS[button](review, handle)
+        choice = actor.role == "writer" and review.need.role != "senior" and bool(member.config.with_role("senior"))
+        return dialogs.pass_dialog(review, handle, may_choose_senior=choice)
+
     def _objection(self) -> str | None:
         """What the sensor has yet to act on, and a click must not overtake: a ❌, or a reply that may be an edit."""
         message = self.payload.get("message") or {}
-        for editor in self.member.config.editors:
+        for editor in self.member.config.with_role("editor"):
             if ("rejected", editor.slack) in verdicts_in(message):
                 return f"{editor.name} has put ❌ on this card, which rejects it"
         if (mark := thread_mark(message)) and mark != last_read_mark(self.member.db, self.channel, message["ts"]):
@@ -155,8 +176,8 @@ class Interaction:
         time = datetime.fromtimestamp(given["time"], UTC) if given.get("time") else None
         approval = Approval(send_at=time, source_seen=_source_seen(handle))
         match name:
-            case "edit":
-                return self._edit(card, given, approval)
+            case "edit" | "pass":
+                return self._edit(card, given, approval if name == "edit" else None)
             case "schedule" if time is None:
                 raise Refusal(RefusalCode.BAD_TIME)
             case "schedule":
@@ -167,7 +188,8 @@ class Interaction:
                 reject(*member.acting, card.item_hash, card.revision_id, given.get("note"))
         return Answer()
 
-    def _edit(self, card: ReviewRow, given: dict[str, Any], approval: Approval) -> Answer:
+    def _edit(self, card: ReviewRow, given: dict[str, Any], approval: Approval | None) -> Answer:
+        """Saves the texts with their approval, or with none passes them on."""
         drafts = load_revision(self.member.db, card.revision_id).drafts
         fields = {name: f"text {number}" for number, name in enumerate(drafts)}
         only = [name for number, name in enumerate(drafts) if not given.get(f"skip {number}")]
@@ -177,9 +199,13 @@ class Interaction:
             for name in only
             if fields[name] in given
         }
-        approval = replace(approval, only=only, verified=[option["value"] for option in given.get("verified") or ()])
+        draft = (*self.member.acting, card.item_hash, card.revision_id)
         try:
-            edit_and_approve(*self.member.acting, card.item_hash, card.revision_id, texts, approval)
+            if approval:
+                verified = [option["value"] for option in given.get("verified") or ()]
+                edit_and_approve(*draft, texts, replace(approval, only=only, verified=verified))
+            else:
+                pass_on(*draft, given.get("note"), texts=texts, to_senior=bool(given.get("up")))
         except Refusal as refusal:
             if refusal.code is not RefusalCode.BAD_TEXTS:
                 raise

@@ -8,6 +8,7 @@ from typing import cast
 
 from newsposts_dagster.actions.decide import Approval
 from newsposts_dagster.actions.operate import pause, resume
+from newsposts_dagster.actions.pass_on import pass_on
 from newsposts_dagster.actions.resolve import Resolution, resolve
 from newsposts_dagster.actions.revise import edit, redraft
 from newsposts_dagster.actions.source_changes import Choice, answer_source_change
@@ -29,6 +30,7 @@ USAGE = {
     "edit": "edit CHANNEL: the whole new text",
     "only": "only CHANNEL, CHANNEL…, and for an article, if you wish, verified: FIELD, FIELD…",
     "redraft": "redraft: what to change",
+    "pass": "pass: a note for those who may approve it, or pass up: a note for a senior",
     "send": "send, for a post that is held because its source has changed",
     "drop": "drop, for the same",
     "pause": "pause, or pause CHANNEL",
@@ -38,7 +40,7 @@ USAGE = {
     "reopen": "reopen ITEM, where ITEM is the story's link or the code on its card",
     "resolve": "resolve ITEM CHANNEL, then: posted ID, resend or drop",
 }
-ABOUT_A_DRAFT = ("edit", "only", "redraft", "send", "drop")
+ABOUT_A_DRAFT = ("edit", "only", "redraft", "pass", "send", "drop")
 APPROVING = ("only", "send")
 HELP = "\n".join(
     [
@@ -63,6 +65,7 @@ _ARGUMENTS = {
     "submit": r"(\s+(<[^>]+>|\S+))?",
     "reopen": r"(\s+(<[^>]+>|\S+)|[.!]+)?",
     "resolve": r"\s+[0-9a-f]{4,64}\b.*",
+    "pass": r"(\s+it)?(\s+(on|up))?(\s*:.*|[.!]*)",
     "help": r"[.!?]*",
     "status": r"[.!?]*",
     "send": r"(\s+it)?(\s+anyway)?[.!]*",
@@ -130,6 +133,10 @@ def obey_about_draft(member: Member, card: ReviewRow, command: Command, objectio
         case "edit":
             edit(*member.acting, item_hash, {channel: text}, card.revision_id)
             return f"Saved the new text for {channel}. It waits for approval on a new card."
+        case "pass":
+            how, _, note = as_typed(command.rest).partition(":")
+            pass_on(*member.acting, item_hash, card.revision_id, note, to_senior="up" in how.lower())
+            return None
         case "redraft" if not member.is_held(card):
             redraft(*member.acting, item_hash, text, card.revision_id)
             return "It will be drafted again, and get a new card."

@@ -60,8 +60,8 @@ def text_boxes(number: int, draft: Draft) -> dict[str, str]:
     return {f"text {number}{f' {at}' if at else ''}": part for at, part in enumerate(parts)}
 
 
-def edit_dialog(review: Review, about: str) -> Block:
-    blocks = [_title(review)]
+def _text_fields(review: Review, *, with_skips: bool) -> list[Block]:
+    blocks = []
     for number, (name, draft) in enumerate(review.drafts.items()):
         rules, boxes = TextRules.of_draft(draft), text_boxes(number, draft)
         keep = " Keep the link." if rules.writes_link(draft.link) else ""
@@ -70,11 +70,26 @@ def edit_dialog(review: Review, about: str) -> Block:
             label = f"{name}, part {at} of {len(boxes)}" if len(boxes) > 1 else name
             blocks.append(_field(field, label, _text_box(initial_value=text), hint if at == len(boxes) else None))
         if not boxes:
-            why = f"{name} is too long for a dialog, and is approved as the card shows it. Edit it at the desk."
+            why = f"{name} is too long for a dialog, and stays as the card shows it. Edit it at the desk."
             blocks.append(rich(line(words(why))))
-        if len(review.drafts) > 1:
+        if with_skips:
             box = {"type": "checkboxes", "options": [_option("Do not post there", "skip")]}
             blocks.append(_field(f"skip {number}", f"Skip {name}", box))
+    return blocks
+
+
+def pass_dialog(review: Review, about: str, *, may_choose_senior: bool) -> Block:
+    blocks = [_title(review), *_text_fields(review, with_skips=False)]
+    blocks.append(_field("note", "Note", _text_box(max_length=1000), "For those who may approve it."))
+    if may_choose_senior:
+        blocks.append(
+            _field("up", "Pass it up", {"type": "checkboxes", "options": [_option("It needs a senior", "up")]})
+        )
+    return _dialog("pass", about, "Edit and pass on", "Pass on", blocks)
+
+
+def edit_dialog(review: Review, about: str) -> Block:
+    blocks = [_title(review), *_text_fields(review, with_skips=len(review.drafts) > 1)]
     if fields := review.verifiable:
         ticks = {"type": "checkboxes", "options": [_option(field.capitalize(), field) for field in fields]}
         blocks.append(_field("verified", "What did you verify?", ticks, "It goes on the article's public record."))

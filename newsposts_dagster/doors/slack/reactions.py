@@ -2,11 +2,18 @@
 
 from newsposts_dagster.actions.correct import cancel
 from newsposts_dagster.actions.decide import Approval, reject
+from newsposts_dagster.actions.refusals import Refusal, RefusalCode
 from newsposts_dagster.core.errors import Refused
+from newsposts_dagster.core.text import shorten
 from newsposts_dagster.doors.slack.member import Member
 from newsposts_dagster.doors.slack.wording import words
+from newsposts_dagster.review.slack.notes import queue_private_note
 from newsposts_dagster.store.decisions import Verdict, note_reaction, verdict_on
+from newsposts_dagster.store.items import load_item
 from newsposts_dagster.store.reviews import ReviewRow
+
+# Explained to them alone. Any other refusal concerns the card, and goes in its thread.
+ABOUT_THE_MEMBER = (RefusalCode.NOT_AN_EDITOR, RefusalCode.ONLY_A_WRITER, RefusalCode.NEEDS_SENIOR)
 
 
 def apply_reaction(member: Member, card: ReviewRow, verdict: Verdict, objection: str | None = None) -> None:
@@ -26,5 +33,10 @@ def apply_reaction(member: Member, card: ReviewRow, verdict: Verdict, objection:
         else:
             reject(*member.acting, card.item_hash, card.revision_id)
     except Refused as refusal:
-        if member.is_editor:
-            member.answer(card, f"A {'✅' if verdict == 'approved' else '❌'} did not count: {words(refusal)}")
+        mark = "✅" if verdict == "approved" else "❌"
+        if isinstance(refusal, Refusal) and refusal.code in ABOUT_THE_MEMBER:
+            title = shorten(load_item(member.db, card.item_hash).title, 70)
+            said = f"Your {mark} on “{title}” did not count: {words(refusal)}."
+            queue_private_note(member.db, str(card.card_channel), member.id, said)
+        else:
+            member.answer(card, f"A {mark} did not count: {words(refusal)}")

@@ -10,6 +10,8 @@ _REOPEN = "; to bring it back, reply “reopen” in its card's thread"
 words = DoorWords(
     next_steps={
         RefusalCode.NOT_AN_EDITOR: "; whoever runs newsposts can add this Slack id under `editors`",
+        RefusalCode.ONLY_A_WRITER: ": reply “pass: your note” in its card's thread",
+        RefusalCode.NEEDS_SENIOR: ". To hand it to them, use Pass on, or reply “pass: your note” in its card's thread",
         RefusalCode.REPLACED: "; use its newest card",
         RefusalCode.TOO_LATE: _REOPEN,
         RefusalCode.TOO_OLD: _REOPEN,

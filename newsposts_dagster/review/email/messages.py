@@ -10,6 +10,7 @@ from newsposts_dagster.core.database import Db, Store
 from newsposts_dagster.core.secret_key import LINK_LIFETIME, signin_link
 from newsposts_dagster.core.templates import load_templates
 from newsposts_dagster.core.text import one_line, shorten
+from newsposts_dagster.review.needs import need_in_words
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.review.view import Review, describe_draft, preview_label, preview_text
 
@@ -48,9 +49,9 @@ def write_review_email(store: Store, db: Db, settings: ReviewSettings, review: R
         settings,
         "review",
         settings.mailed_editors[editor],
-        f"Review: {shorten(one_line(review.title), 150)}",
+        f"{'For a senior' if review.need.role == 'senior' else 'Review'}: {shorten(one_line(review.title), 150)}",
         review=review,
-        flags=review.flags("use its button at the desk"),
+        flags=[*need_in_words(settings, review.need), *review.flags("use its button at the desk")],
         standing=replace(review, deadline=deadline).standing(settings),
         timing=review.timing(db, settings),
         **_personal(store, db, settings, editor, f"/story/{review.item_hash}", lifetime),

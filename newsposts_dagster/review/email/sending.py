@@ -22,10 +22,14 @@ LOCK_WAIT = 60
 LONGEST_PASS = timedelta(seconds=10)  # after this, a caller that may not block starts no further email
 
 # Those proven not sent, and those that may be repeated. An email that keeps failing goes last, and blocks none.
+# A pass earns those who may approve the draft another email, whose subject is the revision and that pass.
 _OWED = """
-SELECT v.revision_id, wanted.editor, m.state, m.tries, m.tried_at, m.error
-FROM reviews v CROSS JOIN unnest(%s::text[]) AS wanted (editor)
-LEFT JOIN messages m ON (m.kind, m.subject, m.recipient) = ('review_email', v.revision_id::text, wanted.editor)
+SELECT v.revision_id, email.subject, wanted.editor, m.state, m.tries, m.tried_at, m.error
+FROM reviews v CROSS JOIN unnest(%s::text[], %s::editor_role[]) AS wanted (editor, role)
+CROSS JOIN LATERAL (SELECT concat_ws(' ', v.revision_id, max(p.id)) AS subject FROM passes p
+                    WHERE (p.item_hash, p.revision_id) = (v.item_hash, v.revision_id) AND p.editor <> wanted.editor
+                      AND wanted.role >= needed_role(v.revision_id, NULL)) AS email
+LEFT JOIN messages m ON (m.kind, m.subject, m.recipient) = ('review_email', email.subject, wanted.editor)
 WHERE v.closed_at IS NULL AND (v.deadline IS NULL OR v.deadline > now())
   AND (m.state IS NULL OR m.state IN ('unsent', 'refused') OR m.state <> 'sent' AND m.content <> '{}')
 ORDER BY m.tries NULLS FIRST, v.revision_id, wanted.editor"""
@@ -33,11 +37,16 @@ ORDER BY m.tries NULLS FIRST, v.revision_id, wanted.editor"""
 
 class _Owed(NamedTuple):
     revision_id: int
+    subject: str
     editor: str
     state: str | None  # this and the rest are None before the first try
     tries: int | None
     tried_at: datetime | None
     error: str | None
+
+
+def _revision_of(message: MessageRow) -> int:
+    return int(message.subject.partition(" ")[0])
 
 
 def mail_reviews(store: Store, db: Db, settings: ReviewSettings, *, may_block: bool = True) -> int:
@@ -49,7 +58,7 @@ def mail_reviews(store: Store, db: Db, settings: ReviewSettings, *, may_block: b
         return 0
 
     def write(message: MessageRow) -> Email:
-        [review] = load_reviews(db, [int(message.subject)])
+        [review] = load_reviews(db, [_revision_of(message)])
         return write_review_email(store, db, settings, review, message.recipient)
 
     with advisory_lock(db, "review emails", LOCK_WAIT if may_block else 0) as held:
@@ -58,9 +67,10 @@ def mail_reviews(store: Store, db: Db, settings: ReviewSettings, *, may_block: b
 
 
 def _send_owed(db: Db, settings: ReviewSettings, route: MailRoute, may_block: bool) -> int:
-    began, editors, asked = now(), list(settings.mailed_editors), 0
+    roles = {editor.name: editor.role for editor in settings.editors if editor.name in settings.mailed_editors}
+    began, editors, asked = now(), [list(roles), list(roles.values())], 0
     failed: set[str] = set()  # an editor's next email would fail as this one did; another editor's may not
-    for owed in db.all(_Owed, _OWED, [editors]) if settings.review.is_open(settings.zone, began) else ():
+    for owed in db.all(_Owed, _OWED, editors) if settings.review.is_open(settings.zone, began) else ():
         if not may_block and now() > began + LONGEST_PASS:
             break
         backing_off = owed.tries and owed.tried_at and began < owed.tried_at + backoff(owed.tries)
@@ -70,7 +80,7 @@ def _send_owed(db: Db, settings: ReviewSettings, route: MailRoute, may_block: bo
             except MailError:
                 failed.add(owed.editor)
     _report_doubts(db, route)
-    if not (troubled := [owed for owed in db.all(_Owed, _OWED, [editors]) if owed.error]):
+    if not (troubled := [owed for owed in db.all(_Owed, _OWED, editors) if owed.error]):
         clear_alert(db, AlertCode.REVIEW_EMAIL)
         return asked
     latest = max(troubled, key=lambda owed: owed.tried_at or began)
@@ -86,7 +96,7 @@ def _send(db: Db, settings: ReviewSettings, route: MailRoute, owed: _Owed) -> in
     started: list[int] = []
     send_once(
         db,
-        MessageKey(MessageKind.REVIEW_EMAIL, str(owed.revision_id), owed.editor),
+        MessageKey(MessageKind.REVIEW_EMAIL, owed.subject, owed.editor),
         route,
         is_wanted=lambda: db.one(
             bool, "SELECT closed_at IS NULL FROM reviews WHERE revision_id = %s", [owed.revision_id]
@@ -101,7 +111,7 @@ def _report_doubts(db: Db, route: MailRoute) -> None:
     doubts = "kind = 'review_email' AND state IN ('sending', 'uncertain') AND content <> '{}' ORDER BY id"
     for message in select_messages(db, doubts):
         if not route.can_repeat(message):
-            [review] = load_reviews(db, [int(message.subject)])
+            [review] = load_reviews(db, [_revision_of(message)])
             doubt = f'The email about "{review.title}" may not have reached {message.recipient} ({message.error})'
             with db.transaction():
                 give_up(db, message)

@@ -13,6 +13,7 @@ from newsposts_dagster.config import CONFIG_FILE, Config, load_config
 from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.core.files import decode, write_atomically
 from newsposts_dagster.core.general_settings import Editor
+from newsposts_dagster.core.roles import ROLES
 from newsposts_dagster.core.yaml_file import VARIABLE, parse_settings
 
 EDITORS_FILE = "editors.json"  # beside the last good copy of the config, whose `editors` it overrides
@@ -59,9 +60,12 @@ def still_listed(editors: Sequence[Editor], content: bytes, variables: Mapping[s
 
 
 def _in_both(old: Editor, new: Editor) -> Editor:
+    role = min(old.role, new.role, key=ROLES.index)
     gone = {field: None for field in ("slack", "email") if getattr(old, field) != getattr(new, field)}
     return old.model_copy(
-        update=gone | {"email_reviews": old.email_reviews and new.email_reviews and "email" not in gone}
+        update=gone
+        | {"role": role}
+        | {"email_reviews": old.email_reviews and new.email_reviews and "email" not in gone}
     )
 
 

@@ -147,6 +147,8 @@ async function refresh() {
   if (!part || document.hidden || isInUse(part)) return;
   const reply = await fetch(part.dataset.live, { redirect: "error" });
   const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+  const [switcher, counted] = [document, page].map((each) => each.getElementById("switcher"));
+  if (switcher && counted && !counted.isEqualNode(switcher) && !isInUse(switcher)) switcher.replaceWith(counted);
   const fresh = reply.ok && page.getElementById(part.id);
   if (!fresh || fresh.isEqualNode(part) || isInUse(part)) return;
   const { scrollTop } = part;
