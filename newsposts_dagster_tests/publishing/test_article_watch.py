@@ -118,7 +118,7 @@ def test_checks_are_conditional_grow_rarer_and_end_after_two_days(room, site, po
 
     assert not articles_due(room.db)
     assert (due("20m", "15m"), due("8h", "1h"), due("47h", "3h"), due("49h", "9h")) == (True, False, True, False)
-    assert due("1h", "15m")
+    assert due("30m", "15m")
     site.inject("GET", "/bus", answer(304))
     before = len(site.requests)
     assert watch_articles(room.db, room.config).summary == "Checked 1 posted article: 0 changed."
