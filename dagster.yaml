@@ -20,11 +20,12 @@ run_coordinator:
   class: QueuedRunCoordinator
   config:
     dequeue_interval_seconds: 1
-    max_concurrent_runs: 16
-    # Backfills take one slot, polls one for each of `poll_runs`, and slow drafts up to three.
-    # That leaves the rest to publishing.
+    max_concurrent_runs: 32
+    # Polls, backfills and chores leave room for publishing, however many newsrooms there are.
     tag_concurrency_limits:
       - {key: newsposts/share, value: {applyLimitPerUniqueValue: true}, limit: 1}
+      - {key: newsposts/share, limit: 20}
+      - {key: newsposts/chore, value: {applyLimitPerUniqueValue: true}, limit: 2}
       - {key: dagster/backfill, limit: 1}
 
 run_monitoring:

@@ -5,13 +5,17 @@ from collections.abc import Iterator
 
 import dagster as dg
 
+from newsposts_dagster.defs.scopes import Scope, Scopes
+from newsposts_dagster.defs.ticks import ticking
+from newsposts_dagster.runtime.home import Home
+from newsposts_dagster.runtime.rota import Rota
 from newsposts_dagster.config import Config
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.diagnosis import Offender
 from newsposts_dagster.core.text import count
-from newsposts_dagster.defs.jobs import ALL_PROBLEMS, asset_job, daily_schedule
-from newsposts_dagster.defs.posts import KEYS
+from newsposts_dagster.defs.jobs import chore
+from newsposts_dagster.defs.posts import all_problems
 from newsposts_dagster.defs.reporting import PREVIEW_ROWS, StageReport, check_result, check_specs, markdown_table
 from newsposts_dagster.defs.resources import Newsroom, Stage, stage_asset
 from newsposts_dagster.reports.asset_tables import DAYS
@@ -22,13 +26,11 @@ from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, home_tag
 from newsposts_dagster.runtime.health.monitor import announce, known_problems
 from newsposts_dagster.store.runs import last_check_run, record_check_run, record_success
 
-CHECK = ALL_PROBLEMS.name
-REPORT = asset_job(
-    "report_health", "health_report", description="Record the health figures, and what they say to fix.", priority=-10
-)
+CHECK = "no_problems"
+CHECKED_AT_ONCE = 5  # newsrooms in a tick
 
 
-@stage_asset(DAYS, deps=["decisions", *(["post_metrics"] if KEYS else [])])
+@stage_asset(DAYS, deps=["decisions", "post_metrics"])
 def health_report(stage: Stage) -> StageReport:
     """The last 14 days' figures and what to fix, as on the desk's Health page and in `newsposts report`."""
     health = read_health(stage.db, stage.config, stage.config.named_sources)
@@ -43,15 +45,15 @@ def health_report(stage: Stage) -> StageReport:
     )
 
 
-def _results(problems: list[Problem]) -> Iterator[tuple[dg.AssetKey, dg.AssetCheckResult]]:
-    shares = {ALL_PROBLEMS.asset_key: problems}
-    for name, key in KEYS.items():
+def _results(scope: Scope, problems: list[Problem]) -> Iterator[tuple[dg.AssetKey, dg.AssetCheckResult]]:
+    shares = {all_problems(scope).asset_key: problems}
+    for name, key in scope.posts.items():
         shares[key] = [p for p in problems if p.channel == name or (p.code is Code.PAUSED and not p.channel)]
     for key, share in shares.items():
         yield key, check_result(CHECK, [Offender(p.code.name.lower(), str(p)) for p in share], key)
 
 
-def _evaluations(db: Db, config: Config) -> list[dg.AssetCheckEvaluation]:
+def _evaluations(scope: Scope, db: Db, config: Config) -> list[dg.AssetCheckEvaluation]:
     """The checks' results, for the sensor to report without a run."""
     tag = {HOME_TAG: home_tag(db)}
     return [
@@ -63,40 +65,58 @@ def _evaluations(db: Db, config: Config) -> list[dg.AssetCheckEvaluation]:
             description=result.description,
             metadata={**result.metadata, **tag},
         )
-        for key, result in _results(known_problems(db, config))
+        for key, result in _results(scope, known_problems(db, config))
     ]
 
 
-@dg.sensor(minimum_interval_seconds=15, default_status=dg.DefaultSensorStatus.RUNNING)
-def problems_sensor(context: dg.SensorEvaluationContext, newsroom: Newsroom) -> dg.SensorResult:
-    """Keeps the no_problems checks current, and alerts on a sensor or schedule that has stopped."""
-    home = newsroom.home
-    with newsroom.tick("problems_sensor") as db:
-        announce(db, home)
-        found, checked_at = _evaluations(db, home.config), last_check_run(db)
-    # Again after a run, which may have seen another list, and daily, so that the latest result is never pruned.
-    state = hashlib.sha256(repr((found, checked_at, now().date())).encode()).hexdigest()[:16]
-    if state == context.cursor:
-        return dg.SensorResult(skip_reason="The list of problems has not changed.", cursor=state)
-    return dg.SensorResult(asset_events=list(found), cursor=state)
+def _no_problems(scope: Scope) -> dg.AssetChecksDefinition:
+    keys = (all_problems(scope).asset_key, *scope.posts.values())
+
+    @dg.multi_asset_check(
+        name=scope.job(CHECK), specs=[spec for key in keys for spec in check_specs(key, CHECK)], can_subset=True
+    )
+    def no_problems(context: dg.AssetCheckExecutionContext, newsroom: Newsroom) -> Iterator[dg.AssetCheckResult]:
+        home = newsroom.home.newsroom(scope.newsroom)
+        with home.store.connect() as db:
+            for key, result in _results(scope, known_problems(db, home.config)):
+                if dg.AssetCheckKey(key, CHECK) in context.selected_asset_check_keys:
+                    yield result
+            record_check_run(db)
+            record_success(db, CHECK, None)
+
+    return no_problems
 
 
-@dg.multi_asset_check(
-    specs=[spec for key in (ALL_PROBLEMS.asset_key, *KEYS.values()) for spec in check_specs(key, CHECK)],
-    can_subset=True,
-)
-def no_problems(context: dg.AssetCheckExecutionContext, newsroom: Newsroom) -> Iterator[dg.AssetCheckResult]:
-    with newsroom.home.store.connect() as db:
-        problems = known_problems(db, newsroom.home.config)
-        for key, result in _results(problems):
-            if dg.AssetCheckKey(key, CHECK) in context.selected_asset_check_keys:
-                yield result
-        record_check_run(db)
-        record_success(db, CHECK, None)
+def definitions(scopes: Scopes) -> dg.Definitions:
+    rota = Rota()
 
+    @dg.sensor(minimum_interval_seconds=15, default_status=dg.DefaultSensorStatus.RUNNING)
+    def problems_sensor(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        """Keeps the no_problems checks current, and alerts on a sensor or schedule that has stopped."""
+        states = dict(part.rpartition(":")[::2] for part in (context.cursor or "").split())
 
-def definitions() -> dg.Definitions:
-    daily = daily_schedule("health_schedule", REPORT, "45 5 * * *", "Records the health figures once a day.")
-    return dg.Definitions(
-        assets=[health_report], asset_checks=[no_problems], jobs=[REPORT], schedules=[daily], sensors=[problems_sensor]
+        def visit(home: Home, db: Db) -> list[dg.AssetCheckEvaluation]:
+            announce(db, home)
+            found = _evaluations(scopes[home.name], db, home.config)
+            # Again after a run, which may have seen another list, and daily, so that the latest is never pruned.
+            state = hashlib.sha256(repr((found, last_check_run(db), now().date())).encode()).hexdigest()[:16]
+            before, states[home.name] = states.get(home.name), state
+            return [] if state == before else found
+
+        with ticking("problems_sensor", scopes) as tick:
+            changed = tick.each(visit, rota.take(tick.homes, CHECKED_AT_ONCE)).values()
+        cursor = " ".join(f"{name}:{state}" for name, state in states.items() if name in scopes)
+        if not any(changed):
+            return dg.SensorResult(skip_reason="The list of problems has not changed.", cursor=cursor)
+        return dg.SensorResult(asset_events=[event for found in changed for event in found], cursor=cursor)
+
+    return dg.Definitions.merge(
+        dg.Definitions(asset_checks=list(map(_no_problems, scopes.values())), sensors=[problems_sensor]),
+        chore(
+            scopes,
+            health_report,
+            job=("report_health", "Record the health figures, and what they say to fix."),
+            schedule=("health_schedule", "Records the health figures once a day."),
+            cron="45 5 * * *",
+        ),
     )

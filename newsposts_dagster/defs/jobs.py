@@ -1,19 +1,27 @@
-"""The jobs that schedules, sensors and `newsposts run` launch."""
+"""How jobs are defined and requested. A newsroom has its own poll, publish and digest; a chore is one job for all."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import dagster as dg
 
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.defs.resources import Newsroom, post_keys
-from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, PRIORITY_TAG, home_tag
+from newsposts_dagster.defs.resources import StageAsset
+from newsposts_dagster.defs.scopes import Scopes
+from newsposts_dagster.defs.ticks import Requests, launch_scheduled, ticking
+from newsposts_dagster.runtime.dagster.instance import unfinished_runs
+from newsposts_dagster.runtime.dagster.run_tags import CHORE_TAG, HOME_TAG, NEWSROOM_TAG, PRIORITY_TAG, home_tag
+from newsposts_dagster.runtime.home import Home
 
-ALL_PROBLEMS = dg.AssetCheckKey(dg.AssetKey("health_report"), "no_problems")
+RUNNING = dg.DefaultScheduleStatus.RUNNING
 
 
 def asset_job(
-    name: str, *assets: dg.AssetKey | str, description: str, priority: int = 0, checks: Sequence[dg.AssetCheckKey] = ()
+    name: str,
+    assets: Iterable[dg.AssetKey],
+    description: str,
+    priority: int = 0,
+    checks: Sequence[dg.AssetCheckKey] = (),
 ) -> Any:
     """Always in one process, whatever the default executor: that is five times quicker, and holds the run's lock."""
     return dg.define_asset_job(
@@ -25,43 +33,40 @@ def asset_job(
     )
 
 
-POLL = asset_job(
-    "poll",
-    *("raw_feed_items", "claimed_items", "near_duplicate_flags", "drafts", "review_requests"),
-    description="Fetch, claim, flag, draft and ask for review. An older partition only finishes its own rows.",
-)
-COLLECT_DECISIONS = asset_job(
-    "collect_decisions",
-    "decisions",
-    description="Read Slack once and time out what is overdue, as the sensor does all the time.",
-)
-PUBLISH = asset_job(
-    "publish",
-    *post_keys().values(),
-    description="Look up posts in doubt, and send those that are due, with any corrections and retractions.",
-    priority=10,
-    checks=[ALL_PROBLEMS],  # `newsposts run` has no sensor to keep it current
-)
-COLLECT_METRICS = asset_job(
-    "collect_metrics", "post_metrics", description="Read the engagement of the posts whose turn has come.", priority=-10
-)
-AUDIT = asset_job(
-    "audit",
-    "post_audit",
-    description="Compare the recent ledger with the platforms, and check each account.",
-    priority=-10,
-)
+def request(home: Home, db: Db, tags: Mapping[str, str] | None = None, **options: Any) -> dg.RunRequest:
+    """Tagged, so that the run is known to be this home's and this newsroom's while it is still queued."""
+    newsroom = {NEWSROOM_TAG: home.name} if home.config.has_newsrooms else {}
+    return dg.RunRequest(tags={HOME_TAG: home_tag(db), **newsroom, **(tags or {})}, **options)
 
 
-def request(db: Db, tags: Mapping[str, str] | None = None, **options: Any) -> dg.RunRequest:
-    """Tagged, so that the run is known to be this home's while it is still queued."""
-    return dg.RunRequest(tags={HOME_TAG: home_tag(db), **(tags or {})}, **options)
+def chore(
+    scopes: Scopes,
+    stage: StageAsset,
+    *,
+    job: tuple[str, str],
+    schedule: tuple[str, str],
+    cron: str,
+    due: Callable[[Home, Db], object] = lambda *_: True,
+) -> dg.Definitions:
+    """An asset in each of these newsrooms, their job, and its schedule, which launches a run for each that is `due`.
 
+    `job` and `schedule` are each a name and a description.
+    """
+    if not scopes:
+        return dg.Definitions()
+    assets = {name: stage(scope) for name, scope in scopes.items()}
+    target = asset_job(job[0], [asset.key for asset in assets.values()], job[1], priority=-10)
 
-def daily_schedule(name: str, job: Any, cron: str, description: str) -> dg.ScheduleDefinition:
-    @dg.schedule(cron, name=name, job=job, description=description, default_status=dg.DefaultScheduleStatus.RUNNING)
-    def daily(newsroom: Newsroom) -> dg.RunRequest:
-        with newsroom.tick(name) as db:
-            return request(db)
+    @dg.schedule(cron, name=schedule[0], description=schedule[1], job=target, default_status=RUNNING)
+    def launch_due(context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
+        def visit(home: Home, db: Db) -> Requests:
+            if not due(home, db):
+                return []
+            if unfinished_runs(context.instance, db, target.name):
+                return "The last run is still under way."
+            return [request(home, db, {CHORE_TAG: target.name}, asset_selection=[assets[home.name].key])]
 
-    return daily
+        with ticking(schedule[0], scopes) as tick:
+            return launch_scheduled(tick.each(visit), "Nothing is due.")
+
+    return dg.Definitions(assets=list(assets.values()), jobs=[target], schedules=[launch_due])

@@ -2,62 +2,80 @@
 
 import dagster as dg
 
+from typing import Any
+from newsposts_dagster.defs.scopes import Scope, Scopes
+from newsposts_dagster.runtime.dagster import names
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.defs.jobs import PUBLISH, request
+from newsposts_dagster.defs.jobs import asset_job, request
 from newsposts_dagster.defs.reporting import Results, StageReport, check_specs, table_schema
-from newsposts_dagster.defs.resources import GROUP, Newsroom, post_keys
+from newsposts_dagster.defs.resources import Newsroom
 from newsposts_dagster.publishing.dispatcher import channels_with_work, dispatch, tidy
 from newsposts_dagster.reports.asset_tables import POSTS
 from newsposts_dagster.reports.checks import check_posts
 from newsposts_dagster.reports.run_summaries import channel_summary
 from newsposts_dagster.runtime.dagster.instance import unfinished_runs
 from newsposts_dagster.runtime.dagster.run_tags import SENSOR_TAG
-from newsposts_dagster.runtime.home import Home, current_home
+from newsposts_dagster.runtime.home import Home
 from newsposts_dagster.store.runs import is_backing_off
 
-KEYS = post_keys()
+PUBLISH = "publish"
+CHECKS = ("approval", "uniqueness", "schema", "source_link", "grounding")
 
 
-def publish_request(instance: dg.DagsterInstance, db: Db, home: Home) -> list[dg.RunRequest]:
+def all_problems(scope: Scope) -> dg.AssetCheckKey:
+    return dg.AssetCheckKey(scope.asset("health_report"), "no_problems")
+
+
+def publish_job(scope: Scope) -> Any:
+    return asset_job(
+        scope.job(PUBLISH),
+        scope.posts.values(),
+        "Look up posts in doubt, and send those that are due, with any corrections and retractions.",
+        priority=10,
+        checks=[all_problems(scope)],  # `newsposts run` has no sensor to keep it current
+    )
+
+
+def publish_request(instance: dg.DagsterInstance, scope: Scope, home: Home, db: Db) -> list[dg.RunRequest]:
     """A run for the channels that have work and are not in a run already, so a slow one delays no other."""
-    wanted = {KEYS[name] for name in channels_with_work(db, home.config) if name in KEYS}
-    if not wanted or is_backing_off(db, step="posts"):
+    wanted = {scope.posts[name] for name in channels_with_work(db, home.config) if name in scope.posts}
+    if not wanted or is_backing_off(db, step=names.POSTS):
         return []
-    for run in unfinished_runs(instance, db, PUBLISH.name):
+    for run in unfinished_runs(instance, db, scope.job(PUBLISH)):
         if run.status != dg.DagsterRunStatus.STARTED:  # a started run holds the channel's lock instead
-            wanted -= set(run.asset_selection or KEYS.values())
-    return [request(db, job_name=PUBLISH.name, asset_selection=sorted(wanted))] if wanted else []
+            wanted -= set(run.asset_selection or scope.posts.values())
+    return [request(home, db, job_name=scope.job(PUBLISH), asset_selection=sorted(wanted))] if wanted else []
 
 
-def _posts(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
-    with newsroom.stage(context) as stage:
-        db, config = stage.db, stage.config
-        names = [name for name, key in KEYS.items() if key in context.selected_asset_keys and name in config.channels]
-        tidy(db, config)
-        published = dispatch(stage.home.store, config, names, skip_backoff=SENSOR_TAG not in context.run.tags)
-        selected = context.selected_asset_check_keys
-        for name, rows in published.items():
-            checked = check_posts(db, name).items()
-            offenders = {check: found for check, found in checked if dg.AssetCheckKey(KEYS[name], check) in selected}
-            yield StageReport(rows, channel_summary(db, name, rows), offenders).result(db, POSTS, name, KEYS[name])
-
-
-def definitions() -> dg.Definitions:
-    if not KEYS:
-        return dg.Definitions()
-    channels = current_home().config.channels
+def _posts(scope: Scope) -> dg.AssetsDefinition:
+    keys, channels = scope.posts, scope.config.channels
     specs = [
         dg.AssetSpec(
             key,
-            deps=["decisions"],
+            deps=[scope.asset("decisions")],
             description=f"The ledger of channel {name}: each approved post, sent once, with its state and link.",
             kinds={channels[name].kind if channels[name].kind.isalnum() else "python", "postgres"},
-            group_name=GROUP,
+            group_name=scope.group,
             metadata=table_schema(POSTS),
         )
-        for name, key in KEYS.items()
+        for name, key in keys.items()
     ]
-    names = ("approval", "uniqueness", "schema", "source_link", "grounding")
-    checks = [spec for key in KEYS.values() for spec in check_specs(key, *names)]
-    posts = dg.multi_asset(name="posts", specs=specs, check_specs=checks, can_subset=True)(_posts)
-    return dg.Definitions(assets=[posts], jobs=[PUBLISH])
+    checks = [spec for key in keys.values() for spec in check_specs(key, *CHECKS)]
+
+    @dg.multi_asset(name=scope.job(names.POSTS), specs=specs, check_specs=checks, can_subset=True)
+    def posts(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
+        with newsroom.stage(context, scope.newsroom) as stage:
+            db, config, selected = stage.db, stage.config, context.selected_asset_check_keys
+            wanted = [name for name in config.channels if keys.get(name) in context.selected_asset_keys]
+            tidy(db, config)
+            published = dispatch(stage.home.store, config, wanted, skip_backoff=SENSOR_TAG not in context.run.tags)
+            for name, rows in published.items():
+                key, checked = keys[name], check_posts(db, name).items()
+                offenders = {check: found for check, found in checked if dg.AssetCheckKey(key, check) in selected}
+                yield StageReport(rows, channel_summary(db, name, rows), offenders).result(db, POSTS, name, key)
+
+    return posts
+
+
+def definitions(scopes: Scopes) -> dg.Definitions:
+    return dg.Definitions(assets=[_posts(scope) for scope in scopes.values() if scope.posts])

@@ -1,67 +1,74 @@
-"""The home as a Dagster resource, and what every asset, sensor and schedule does around its own work."""
+"""The home as a Dagster resource, and what every asset does around its own work."""
 
 import functools
 import inspect
 import os
 import time
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 from typing import Self
 
 import dagster as dg
 
-from newsposts_dagster.channels.settings import asset_name
 from newsposts_dagster.config import Config
-from newsposts_dagster.core.clock import now, partition_of
+from newsposts_dagster.core.clock import partition_of
 from newsposts_dagster.core.database import Db, Run, advisory_lock
 from newsposts_dagster.core.errors import NewspostsError
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.defs.reporting import Results, StageReport, check_specs, table_schema
+from newsposts_dagster.defs.scopes import Period, Scope
 from newsposts_dagster.reports.asset_tables import AssetTable
 from newsposts_dagster.runtime.dagster.instance import run_lock
-from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, JOBS, POLL_TAG, SHARE_TAG, home_tag
-from newsposts_dagster.runtime.health.automation import record_tick
+from newsposts_dagster.runtime.dagster.names import POSTS, Names, plain_name
+from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, JOBS, NEWSROOM_TAG, POLL_TAG, SHARE_TAG, home_tag
 from newsposts_dagster.runtime.home import DAGSTER_UI, Home, current_home
 from newsposts_dagster.store import runs
 
-warnings.simplefilter("ignore", dg.PreviewWarning)  # partitioned checks; the Dagster version is pinned
-
-
-def _first_hour() -> datetime:
-    home = current_home()
-    if (since := home.config.since) is None:
-        with home.store.connect() as db:
-            since = runs.first_run_day(db)
-    return datetime.combine(min(since, now().date()), datetime.min.time())
-
-
-_stage_assets: set[dg.AssetKey] = set()
-GROUP = "newsposts"
-HOURLY = dg.HourlyPartitionsDefinition(start_date=_first_hour(), end_offset=1)
+_stage_assets: set[str] = set()
 
 
 def in_own_instance() -> bool:
     return Path(os.environ.get("DAGSTER_HOME", "")).resolve() == (current_home().store.folder / "dagster").resolve()
 
 
-def post_keys() -> dict[str, dg.AssetKey]:
-    return {name: dg.AssetKey(["posts", asset_name(name)]) for name in current_home().config.channels}
+def own_assets(home: Home) -> dict[dg.AssetKey, str]:
+    """Each with its newsroom."""
+    return {
+        key: name
+        for name, config in home.config.all_newsrooms.items()
+        for key in (*map(Names(name).asset, _stage_assets), *map(Names(name).post, config.channels))
+    }
 
 
-def own_assets() -> set[dg.AssetKey]:
-    return {*_stage_assets, *post_keys().values()}
+def is_own_job(name: str, home: Home) -> bool:
+    return (plain := plain_name(name)) in JOBS and name in {plain, *(Names(each).job(plain) for each in home.newsrooms)}
 
 
-def _all_ours(run: dg.DagsterRun) -> bool:
-    """Where these definitions are merged with others, a run that holds assets of both is not ours."""
-    if run.job_name in JOBS:
-        return True
+def _tags_of(run: dg.DagsterRun, home: Home, db: Db) -> dict[str, str]:
+    """Where these definitions are merged with others, a run that holds assets of both is not ours, and gets none."""
     selected = {*(run.asset_selection or ()), *(check.asset_key for check in run.asset_check_selection or ())}
-    return bool(selected) and selected <= own_assets()
+    owners = set(map(own_assets(home).get, selected))
+    if is_own_job(run.job_name, home):
+        owners = owners or {name for name in home.newsrooms if run.job_name == Names(name).job(plain_name(run.job_name))}
+    elif not selected or None in owners:
+        return {}
+    alone = home.config.has_newsrooms and len(owners) == 1
+    return {HOME_TAG: home_tag(db)} | ({NEWSROOM_TAG: str(*owners)} if alone else {})
+
+
+def run_link(home: Home, run_id: str) -> str:
+    ui = home.config.dagster_url or os.environ.get(DAGSTER_UI, "http://127.0.0.1:3000")
+    return f"{ui.rstrip('/')}/runs/{run_id}"
+
+
+def record_failure(home: Home, dagster_run: dg.DagsterRun, run: Run | None, step: str, error: Exception) -> None:
+    """On a new connection, since the stage's own may be what failed."""
+    run_id = dagster_run.run_id
+    with home.store.connect() as db:
+        facts = {"job": dagster_run.job_name, "step": step, "link": run_link(home, run_id)}
+        runs.record_failure(db, run_id=run_id, run=run, error=explain(error, 600), **facts)
 
 
 @dataclass
@@ -69,7 +76,7 @@ class Stage:
     """What an asset needs to call its stage function."""
 
     context: dg.AssetExecutionContext
-    home: Home
+    home: Home  # as the asset's newsroom sees it
     db: Db
     rows: int = 0  # what this run did, for `run_logs` and `newsposts run`
 
@@ -92,43 +99,29 @@ class Newsroom(dg.ConfigurableResource):  # type: ignore[type-arg]
 
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Self]:
-        if context.run is None:  # a sensor or a schedule
+        if (run := context.run) is None:  # a sensor or a schedule
             yield self
             return
-        with self.home.store.connect() as db, advisory_lock(db, run_lock(context.run.run_id), wait=10):
-            if context.instance and context.run.tags.get(HOME_TAG) != (tag := home_tag(db)) and _all_ours(context.run):
-                context.instance.add_run_tags(context.run.run_id, {HOME_TAG: tag})  # launched by hand, or a backfill
+        with self.home.store.connect() as db, advisory_lock(db, run_lock(run.run_id), wait=10, whole_home=True):
+            if context.instance and run.tags.get(HOME_TAG) != home_tag(db) and (tags := _tags_of(run, self.home, db)):
+                context.instance.add_run_tags(run.run_id, tags)  # launched by hand, or a backfill
             yield self
-
-    @contextmanager
-    def tick(self, name: str) -> Iterator[Db]:
-        """Connects for a sensor or schedule, and records its tick unless it fails, which counts as silence."""
-        with self.home.store.connect() as db:
-            yield db
-            record_tick(db, name)
 
     @property
     def home(self) -> Home:
         return current_home()
 
-    def run_link(self, run_id: str) -> str:
-        ui = self.home.config.dagster_url or os.environ.get(DAGSTER_UI, "http://127.0.0.1:3000")
-        return f"{ui.rstrip('/')}/runs/{run_id}"
-
     @contextmanager
-    def stage(self, context: dg.AssetExecutionContext) -> Iterator[Stage]:
-        """Logs the stage, and turns its failure into an alert and a red partition."""
-        home, step, began = self.home, context.op_def.name, time.perf_counter()
+    def stage(self, context: dg.AssetExecutionContext, name: str) -> Iterator[Stage]:
+        """Logs the stage in this newsroom, and turns its failure into an alert and a red partition."""
+        home, step, began = self.home.newsroom(name), plain_name(context.op_def.name), time.perf_counter()
         with home.store.connect() as db:
             stage = Stage(context, home, db)
-            run = stage.run if context.has_partition_key else None
+            run = stage.run if context.has_partition_key and context.assets_def.partitions_def else None
             try:
                 yield stage
             except Exception as error:
-                run_id = context.run.run_id
-                with home.store.connect() as fresh:
-                    facts = {"job": context.job_name, "step": step, "link": self.run_link(run_id)}
-                    runs.record_failure(fresh, run_id=run_id, run=run, error=explain(error, 600), **facts)
+                record_failure(home, context.run, run, step, error)
                 if isinstance(error, NewspostsError):
                     raise dg.Failure(explain(error, 600)) from None
                 raise
@@ -137,35 +130,55 @@ class Newsroom(dg.ConfigurableResource):  # type: ignore[type-arg]
             runs.record_success(db, step, run.partition if run else None, live=bool(run and run.live))
 
 
+StageAsset = Callable[[Scope], dg.AssetsDefinition]
+
+
 def stage_asset(
     table: AssetTable,
     *kinds: str,
-    deps: Sequence[str | dg.AssetKey | dg.AssetDep] = (),
-    partitions: dg.PartitionsDefinition[str] | None = None,
+    deps: Sequence[str] = (),
+    partitions: Period | None = None,
     checks: Sequence[str] = (),
-) -> Callable[[Callable[[Stage], StageReport]], dg.AssetsDefinition]:
-    """Makes an asset of a function that runs one stage. The function gives the asset its name and description."""
+) -> Callable[[Callable[[Stage], StageReport]], StageAsset]:
+    """Turns a function that runs one stage into one that makes a newsroom's asset, with its name and description.
 
-    def define(work: Callable[[Stage], StageReport]) -> dg.AssetsDefinition:
-        @dg.asset(
-            name=work.__name__,
-            description=inspect.getdoc(work),
-            deps=deps,
-            partitions_def=partitions,
-            kinds={*kinds, "postgres"},
-            group_name=GROUP,
-            metadata=table_schema(table),
-            check_specs=check_specs(work.__name__, *checks, partitions=partitions),
-        )
-        def asset(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
-            with newsroom.stage(context) as stage:
-                report = work(stage)
-                stage.rows = report.rows
-                yield report.result(
-                    stage.db, table, context.partition_key if context.has_partition_key else None, asset.key
-                )
+    In `deps`, `posts` stands for every channel's asset.
+    """
 
-        _stage_assets.add(asset.key)
-        return asset
+    def define(work: Callable[[Stage], StageReport]) -> StageAsset:
+        _stage_assets.add(work.__name__)
+
+        def build(scope: Scope) -> dg.AssetsDefinition:
+            key, periods = scope.asset(work.__name__), scope.partitions[partitions] if partitions else None
+
+            @dg.asset(
+                key=key,
+                description=inspect.getdoc(work),
+                deps=[found for dep in deps for found in _upstream(scope, dep, partitions)],
+                partitions_def=periods,
+                kinds={*kinds, "postgres"},
+                group_name=scope.group,
+                metadata=table_schema(table),
+                check_specs=check_specs(key, *checks, partitions=periods),
+            )
+            def asset(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
+                with newsroom.stage(context, scope.newsroom) as stage:
+                    report = work(stage)
+                    stage.rows = report.rows
+                    yield report.result(stage.db, table, context.partition_key if periods else None, key)
+
+            return asset
+
+        return build
 
     return define
+
+
+def _upstream(scope: Scope, dep: str, partitions: Period | None) -> list[dg.AssetDep]:
+    if dep == POSTS:
+        return list(map(dg.AssetDep, scope.posts.values()))
+    if dep == "post_metrics" and not scope.posts:
+        return []
+    # Dagster cannot map time windows between zones. The latest poll stands for all, since it finishes earlier hours.
+    across_zones = (partitions, dep) == ("daily", "near_duplicate_flags")
+    return [dg.AssetDep(scope.asset(dep), partition_mapping=dg.LastPartitionMapping() if across_zones else None)]

@@ -2,9 +2,15 @@
 
 import dagster as dg
 
+from collections import Counter
+from newsposts_dagster.defs.scopes import Scopes
+from newsposts_dagster.defs.ticks import ticking
+from newsposts_dagster.ingest.shared_feeds import prune_copies
+from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, home_tag
+from newsposts_dagster.runtime.rota import served
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.defs.jobs import daily_schedule
-from newsposts_dagster.defs.resources import Newsroom
+from newsposts_dagster.defs.jobs import RUNNING
+from newsposts_dagster.defs.resources import Newsroom, record_failure
 from newsposts_dagster.runtime.dagster.history import prune_runs
 from newsposts_dagster.store.retention import prune
 from newsposts_dagster.store.runs import record_success
@@ -12,11 +18,21 @@ from newsposts_dagster.store.runs import record_success
 
 @dg.op(name="prune")
 def prune_op(context: dg.OpExecutionContext, newsroom: Newsroom) -> None:
-    config, at = newsroom.home.config, now()
-    with newsroom.home.store.connect() as db:
-        runs = prune_runs(context.instance, db, context.run.run_id, config.retention, at)
-        context.add_output_metadata({"runs": runs, **prune(db, config, at)})
-        record_success(db, "prune", None)
+    main, at, pruned, errors = newsroom.home, now(), Counter[str](), []
+    for home in served(main).values():
+        try:
+            with home.store.connect() as db:
+                pruned.update(prune(db, home.config, at))
+                record_success(db, "prune", None)
+        except Exception as error:  # the other newsrooms are pruned all the same
+            record_failure(home, context.run, None, "prune", error)
+            errors.append(error)
+    with main.store.connect() as db:
+        prune_copies(db)
+        runs = prune_runs(context.instance, db, context.run.run_id, main.config.retention, at)
+    if errors:
+        raise errors[0]
+    context.add_output_metadata({"runs": runs, **pruned})
 
 
 @dg.job(executor_def=dg.in_process_executor)
@@ -25,6 +41,11 @@ def upkeep() -> None:
     prune_op()
 
 
-def definitions() -> dg.Definitions:
-    daily = daily_schedule("upkeep_schedule", upkeep, "40 3 * * *", "Prunes once a day.")
-    return dg.Definitions(jobs=[upkeep], schedules=[daily])
+def definitions(scopes: Scopes) -> dg.Definitions:
+    @dg.schedule("40 3 * * *", job=upkeep, default_status=RUNNING)
+    def upkeep_schedule() -> dg.RunRequest:
+        """Prunes once a day."""
+        with ticking("upkeep_schedule", scopes) as tick:
+            return dg.RunRequest(tags={HOME_TAG: home_tag(tick.db)})
+
+    return dg.Definitions(jobs=[upkeep], schedules=[upkeep_schedule])

@@ -28,9 +28,13 @@ class Rota:
         self._last: dict[str, int] = {}
         self._turns = count(1)
 
+    def waiting(self, names: Iterable[str]) -> list[str]:
+        """The one that has waited longest for a turn comes first."""
+        return sorted(names, key=lambda name: self._last.get(name, 0))
+
     def take(self, names: Iterable[str], most: int) -> list[str]:
-        """Those that have waited longest for a turn, which they now have."""
-        taken = sorted(names, key=lambda name: self._last.get(name, 0))[:most]
+        """Those whose turn it is."""
+        taken = self.waiting(names)[:most]
         self._last.update(zip(taken, self._turns, strict=False))
         return taken
 

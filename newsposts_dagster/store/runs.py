@@ -68,6 +68,10 @@ def last_check_run(db: Db) -> datetime | None:
     return db.first(datetime, "SELECT checked_at FROM install")
 
 
+def has_log(db: Db, run_id: str) -> bool:
+    return db.one(bool, "SELECT EXISTS (SELECT FROM run_logs WHERE run_id = %s)", [run_id])
+
+
 def has_failure(db: Db, run_id: str) -> bool:
     return db.one(bool, "SELECT EXISTS (SELECT FROM run_failures WHERE run_id = %s)", [run_id])
 

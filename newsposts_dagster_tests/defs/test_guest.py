@@ -39,15 +39,15 @@ def ours(room):
     return {HOME_TAG: home_tag(room.db)}
 
 
-def test_the_lists_of_what_is_ours_are_complete(defs):
+def test_the_lists_of_what_is_ours_are_complete(defs, home):
     from newsposts_dagster.defs.resources import own_assets
 
-    assert {job.name for job in defs.jobs} == JOBS.keys() - {"digest"}
+    assert {job.name for job in defs.jobs} == JOBS.keys() - {"digest", "poll_sources"}
     assert {each.name for each in (*defs.sensors, *defs.schedules)} == AUTOMATIONS.keys() - {
         "digest_schedule",
         "digest_sensor",
     }
-    assert {key.path[0] for key in own_assets() ^ set(defs.resolve_all_asset_keys())} == {
+    assert {key.path[0] for key in own_assets(home).keys() ^ set(defs.resolve_all_asset_keys())} == {
         "trend_summaries",
         "daily_digest",
     }

@@ -18,13 +18,13 @@ from newsposts_dagster_tests.newsroom import REPOSITORY
 STEPS = """if True:
     import json, sys, dagster as dg
     from newsposts_dagster.definitions import defs
-    from newsposts_dagster.defs.digest import digest_schedule
     from newsposts_dagster.defs.resources import current_home
     from newsposts_dagster.runtime.dagster.one_pass import _QUIET
     instance, seen = dg.DagsterInstance.get(), []
     for sql in sys.argv[2:]:
         with dg.build_schedule_context(instance, None, defs.resources, defs.get_repository_def()) as context:
-            asked = getattr(digest_schedule(context), "partition_key", None)
+            requests = defs.resolve_schedule_def("digest_schedule").evaluate_tick(context).run_requests
+            asked = requests[0].partition_key if requests else None
         result = defs.resolve_job_def("digest").execute_in_process(
             _QUIET, instance=instance, partition_key=asked or sys.argv[1], raise_on_error=False)
         failed = sorted(check.check_name for check in result.get_asset_check_evaluations() if not check.passed)

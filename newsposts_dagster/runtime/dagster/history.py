@@ -17,7 +17,8 @@ _EXPIRED_RUNS = f"""
     WHERE status IN ('SUCCESS', 'FAILURE', 'CANCELED') AND create_timestamp < %(old)s AND {IS_OWN_RUN}
     UNION
     SELECT run_id FROM (
-        SELECT run_id, create_timestamp, row_number() OVER (PARTITION BY partition ORDER BY r.id DESC) AS place
+        SELECT run_id, create_timestamp,
+               row_number() OVER (PARTITION BY pipeline_name, partition ORDER BY r.id DESC) AS place
         FROM dagster.runs r JOIN dagster.run_tags live USING (run_id)
         WHERE live.key = %(poll)s AND status = 'SUCCESS' AND {IS_OWN_RUN}) AS polls
     WHERE place > 1 AND create_timestamp < %(thinned)s"""
@@ -71,7 +72,7 @@ def _prune_as_guest(instance: dg.DagsterInstance, db: Db, retention: timedelta, 
     expired, polled = [], set()
     for record in own_runs(instance, db, FINISHED):
         run, age = record.dagster_run, at - record.create_timestamp
-        hour = run.tags.get(PARTITION_TAG) if is_live_poll(run) and run.is_success else None
+        hour = (run.job_name, run.tags.get(PARTITION_TAG)) if is_live_poll(run) and run.is_success else None
         if age > retention or (hour in polled and age > EVERY_POLL_KEPT):
             expired.append(run.run_id)
         if hour:

@@ -7,7 +7,10 @@ from typing import Any
 
 import dagster as dg
 
-from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.newsrooms import MAIN
+from newsposts_dagster.runtime.dagster.names import plain_name
+from newsposts_dagster.runtime.dagster.run_tags import NEWSROOM_TAG
+from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import Db, Run, advisory_lock, is_locked
 from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.core.text import explain
@@ -28,7 +31,7 @@ FINISHED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.Dagster
 
 @contextmanager
 def open_instance(db: Db) -> Iterator[dg.DagsterInstance]:
-    with advisory_lock(db, "dagster tables", wait=120):  # two first runs would both create them
+    with advisory_lock(db, "dagster tables", wait=120, whole_home=True):  # two first runs would both create them
         try:
             instance = dg.DagsterInstance.get()
         except dg.DagsterInvalidConfigError as error:
@@ -54,9 +57,9 @@ def own_runs(
 
 
 def unfinished_runs(instance: dg.DagsterInstance, db: Db, job: str) -> list[dg.DagsterRun]:
-    """This home's, without those of a backfill: it may take hours, and no live run waits for it."""
+    """This connection's newsroom's, without those of a backfill: it may take hours, and no live run waits for it."""
     runs = (record.dagster_run for record in own_runs(instance, db, UNFINISHED, job_name=job))
-    return [run for run in runs if BACKFILL_TAG not in run.tags]
+    return [run for run in runs if BACKFILL_TAG not in run.tags and run.tags.get(NEWSROOM_TAG, MAIN) == db.newsroom]
 
 
 def fail_abandoned_runs(
@@ -64,7 +67,7 @@ def fail_abandoned_runs(
 ) -> None:
     """A killed run stays STARTED, and would hold its place in the queue until its time limit."""
     for run in runs:
-        if is_locked(db, run_lock(run.run_id)):
+        if is_locked(db, run_lock(run.run_id), whole_home=True):
             continue
         last = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
         if launcher_gone or all(event.timestamp < (now() - QUIET_FOR).timestamp() for event in last):
@@ -74,7 +77,9 @@ def fail_abandoned_runs(
 def record_dead_run(instance: dg.DagsterInstance, db: Db, run: dg.DagsterRun, link: str) -> None:
     """Records the failure of a run that could not record its own, such as one that was killed."""
     key, stats = run.tags.get(PARTITION_TAG), instance.get_run_step_stats(run.run_id)
-    unfinished = (stat.step_key for stat in stats if stat.status is None or stat.status.value != "SUCCESS")
+    unfinished = [plain_name(s.step_key) for s in stats if s.status is None or s.status.value != "SUCCESS"]
+    if run.job_name == "poll_sources":  # so that each newsroom tries again in a run of its own
+        key, unfinished = partition_of(now()), []
     ends = instance.get_records_for_run(run.run_id, of_type=dg.DagsterEventType.RUN_FAILURE).records
     events = (record.event_log_entry.dagster_event for record in ends)
     record_failure(
@@ -82,7 +87,7 @@ def record_dead_run(instance: dg.DagsterInstance, db: Db, run: dg.DagsterRun, li
         run_id=run.run_id,
         run=Run(run.run_id, key, is_live_poll(run)) if key else None,
         job=run.job_name,
-        step=next(unfinished, JOBS.get(run.job_name, JOBS["poll"])),
+        step=next(iter(unfinished), JOBS.get(plain_name(run.job_name), JOBS["poll"])),
         error=explain(next((event.message for event in events if event), "no reason was recorded")),
         link=link,
     )

@@ -8,6 +8,14 @@ from dataclasses import dataclass, field
 
 import dagster as dg
 
+from collections.abc import Mapping, Sequence
+from functools import partial
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+from newsposts_dagster.runtime.dagster.names import Names, plain_name
+from newsposts_dagster.runtime.dagster.run_tags import BEGAN_TAG
+from newsposts_dagster.runtime.polling import database_time
+from newsposts_dagster.runtime.rota import served
 from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import is_locked
 from newsposts_dagster.core.errors import Outage
@@ -21,6 +29,9 @@ from newsposts_dagster.runtime.home import Home
 from newsposts_dagster.runtime.startup import POLL_IMPORTS
 from newsposts_dagster.store.alerts import notices_since
 
+AT_ONCE = 4  # newsrooms
+# In order. One that serves every newsroom is listed with the asset to select from it.
+_JOBS = {"poll": None, "collect_decisions": "decisions", "publish": None, "digest": None}
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
@@ -33,6 +44,9 @@ class StageTiming:
 
 @dataclass
 class PassResult:
+    """Of one newsroom."""
+
+    newsroom: str
     stages: list[StageTiming] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
@@ -42,7 +56,7 @@ class PassResult:
         for event in result.get_asset_materialization_events():
             made = event.step_materialization_data.materialization
             facts = {name: value.value for name, value in made.metadata.items()}
-            name = made.asset_key.to_user_string()
+            name = Names(self.newsroom).plain_asset(made.asset_key)
             self.stages.append(
                 StageTiming(name, round(seconds.get(event.step_key, 0), 3), int(str(facts.get("rows", 0))))
             )
@@ -51,34 +65,53 @@ class PassResult:
         for event in result.get_step_failure_events():
             failure = event.step_failure_data
             cause = failure.user_failure_data.description if failure.user_failure_data else failure.error_display_string
-            self.failures.append(f"{event.step_key} failed: {cause}")
+            self.failures.append(f"{plain_name(str(event.step_key))} failed: {cause}")
 
 
-def run_once(home: Home) -> PassResult:
-    """A job that fails does not stop the next: approved posts still go out while the model is down."""
-    os.environ.update(home.environment())
+def run_once(home: Home) -> Sequence[PassResult]:
+    """Each newsroom has a thread, so that one's slow model or platform keeps no other's posts waiting."""
+    main, newsrooms = home.main, list(served(home).values())
+    os.environ.update(main.environment())
     logging.getLogger("dagster").setLevel(logging.CRITICAL)
     defs: dg.Definitions = importlib.import_module(DEFINITIONS).defs
     for module in POLL_IMPORTS:  # so that a stage's seconds are its own work, as they are under `up`
         importlib.import_module(module)
-    jobs = {job.name for job in defs.jobs or ()}
-    done, began = PassResult(), now()
-    with home.store.connect() as db, open_instance(db) as instance:
+    defined = {job.name for job in defs.jobs or ()}
+    jobs = {name: defs.resolve_job_def(name) for name in defined if plain_name(name) in _JOBS}
+    with main.store.connect() as db, open_instance(db) as instance:
         if has_started(db) and not sensors_are_running(db) and not is_locked(db, UP_LOCK):
             expect_no_ticks(db)  # Dagster no longer drives this home
+        one = partial(_run_newsroom, instance, jobs, database_time(db))
+        if len(newsrooms) == 1:  # in this thread, which Ctrl-C interrupts
+            return [one(*newsrooms)]
+        pool = ThreadPoolExecutor(AT_ONCE)
+        try:
+            return list(pool.map(one, newsrooms))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _run_newsroom(
+    instance: dg.DagsterInstance, jobs: Mapping[str, dg.JobDefinition], began: datetime, home: Home
+) -> PassResult:
+    """A job that fails does not stop the next: approved posts still go out while the model is down."""
+    done, names = PassResult(home.name), Names(home.name)
+    with home.store.connect() as db:
         observe(db, home)
-        partitions = {"poll": partition_of(now()), "collect_decisions": None, "publish": None}
-        if "digest" in jobs and (day := is_due(db, home.config)):
-            partitions["digest"] = day.isoformat()
-        for name in filter(jobs.__contains__, partitions):
-            job, key, polls = defs.resolve_job_def(name), partitions[name], name == "poll"
-            if key and job.partitions_def and not job.partitions_def.has_partition_key(key):
-                continue  # a new home has no yesterday
+        day = home.config.digest and is_due(db, home.config)
+        partitions = {"poll": partition_of(now()), "digest": day.isoformat() if day else ""}
+        for name, asset in _JOBS.items():
+            job, key = jobs.get(name if asset else names.job(name)), partitions.get(name)
+            if job is None or (asset and names.asset(asset) not in job.asset_layer.executable_asset_keys):
+                continue
+            if job.partitions_def and not (key and job.partitions_def.has_partition_key(key)):
+                continue  # no digest is due, or a new home has no yesterday
             result = job.execute_in_process(
                 run_config=_QUIET,
                 instance=instance,
                 partition_key=key,
-                tags={POLL_TAG: "all"} if polls else {},
+                asset_selection=[names.asset(asset)] if asset and home.config.has_newsrooms else None,
+                tags={POLL_TAG: "all", BEGAN_TAG: began.isoformat()} if name == "poll" else {},
                 raise_on_error=False,
             )
             done.add(result)

@@ -1,9 +1,13 @@
 """The tags of Dagster runs. A tag marks a run as this home's, since another team or home may have a job `poll` too."""
 
-from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.database import Db, in_newsroom
+from newsposts_dagster.core.newsrooms import MAIN
 
 HOME_TAG = "newsposts/home"
-POLL_TAG = "newsposts/poll"  # makes a run live; `due` polls the sources that are due, `all` every one
+POLL_TAG = "newsposts/poll"  # makes a run live; it polls the sources that are `due`, or `all`, or `none`
+NEWSROOM_TAG = "newsposts/newsroom"  # only where there are several
+BEGAN_TAG = "newsposts/began"  # when a poll of several newsrooms began, by the database's clock
+CHORE_TAG = "newsposts/chore"  # dagster.yaml limits how many such runs go at once
 SHARE_TAG = "newsposts/share"  # such as `2/3`, for the second of three runs that split a poll
 
 # Dagster's own.
@@ -12,9 +16,12 @@ PARTITION_TAG = "dagster/partition"
 PRIORITY_TAG = "dagster/priority"
 SENSOR_TAG = "dagster/sensor_name"
 
-# Each job, and the step whose success clears the alert about a run that died outside any step.
+LIVE_PRIORITY = "5"  # ahead of a backfill's queue, and behind publishing
+
+# Each job as main names it, and the step whose success clears the alert about a run that died outside any step.
 JOBS = {
     "poll": "review_requests",
+    "poll_sources": "raw_feed_items",
     "collect_decisions": "decisions",
     "publish": "posts",
     "digest": "daily_digest",
@@ -26,9 +33,10 @@ JOBS = {
 
 
 def home_tag(db: Db) -> str:
-    """The same on every worker. A copy of the database gets another, so it does not own the original's runs."""
+    """The same for every worker and newsroom. A copy of the database gets another, and so does not own these runs."""
     query = """SELECT left(encode(sha256(convert_to(concat_ws(' ', run_tag_seed,
                           (SELECT oid FROM pg_database WHERE datname = current_database()),
                           (SELECT setting FROM pg_settings WHERE name = 'data_directory')), 'UTF8')), 'hex'), 12)
                FROM install"""
-    return db.one(str, query)
+    with in_newsroom(db, MAIN):
+        return db.one(str, query)
