@@ -30,7 +30,7 @@ from newsposts_dagster.store.runs import record_success
 
 NAME = "decisions_sensor"
 SLACK_READS = 4  # a tick, which is just inside Slack's 50 a minute
-IDLE_TURNS = 2  # newsrooms with nothing pending that a tick looks at all the same, with Slack and again without
+IDLE_TURNS = 2  # newsrooms with no Slack and nothing pending that a tick looks at all the same
 SLACK_WAIT = 1.0  # seconds for which a tick waits for a newsroom's Slack; the pass goes on behind it
 
 
@@ -75,10 +75,10 @@ class _Passes:
         in_slack = [name for name in pending if tick.homes[name].config.slack and name not in self.under_way]
         reads = self.with_slack.take([name for name in in_slack if pending[name].cards], SLACK_READS - 1)
         others = [name for name in in_slack if name not in reads]
-        reads += self.with_slack.take(others, SLACK_READS - len(reads) if len(in_slack) <= SLACK_READS else IDLE_TURNS)
+        reads += self.with_slack.take(others, SLACK_READS - len(reads))
         busy = [name for name, work in pending.items() if work.posts or work.reviews]
         started = {
-            name: self.threads.submit(_keep_moving_apart, tick.homes[name], name in reads[:SLACK_READS])
+            name: self.threads.submit(_keep_moving_apart, tick.homes[name], name in reads)
             for name in in_slack
             if name in reads or name in busy or pending[name].messages
         }

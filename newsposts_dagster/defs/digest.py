@@ -6,19 +6,18 @@ import dagster as dg
 
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.newsrooms import MAIN
-from newsposts_dagster.defs.scopes import Scopes
-from newsposts_dagster.defs.ticks import Requests, launch, launch_scheduled, ticking
-from newsposts_dagster.runtime.dagster.run_tags import CHORE_TAG
 from newsposts_dagster.core.text import count
 from newsposts_dagster.defs.jobs import RUNNING, asset_job, request
 from newsposts_dagster.defs.reporting import StageReport
 from newsposts_dagster.defs.resources import Stage, stage_asset
+from newsposts_dagster.defs.scopes import Scopes
+from newsposts_dagster.defs.ticks import Requests, launch, launch_scheduled, ticking
 from newsposts_dagster.digest.checks import check_deliveries, check_summaries
-from newsposts_dagster.digest.days import day_of
 from newsposts_dagster.digest.delivery import deliver_if_due, is_due
 from newsposts_dagster.digest.summaries import summarise_day
 from newsposts_dagster.reports.asset_tables import DELIVERIES, SUMMARIES
 from newsposts_dagster.runtime.dagster.instance import unfinished_runs
+from newsposts_dagster.runtime.dagster.run_tags import CHORE_TAG
 from newsposts_dagster.runtime.digest_sorter import DigestSorter
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster.store import runs
@@ -88,6 +87,8 @@ def definitions(scopes: Scopes) -> dg.Definitions:
     return dg.Definitions(
         assets=[stage(scope) for scope in scopes.values() for stage in (trend_summaries, daily_digest)],
         jobs=list(jobs.values()),
-        schedules=[dg.schedule("* * * * *", job=jobs[MAIN], default_status=RUNNING)(digest_schedule)] if MAIN in jobs else [],
+        schedules=[dg.schedule("* * * * *", job=jobs[MAIN], default_status=RUNNING)(digest_schedule)]
+        if MAIN in jobs
+        else [],
         sensors=[sensor(digest_sensor)] if others else [],
     )

@@ -5,10 +5,6 @@ from collections.abc import Iterator
 
 import dagster as dg
 
-from newsposts_dagster.defs.scopes import Scope, Scopes
-from newsposts_dagster.defs.ticks import ticking
-from newsposts_dagster.runtime.home import Home
-from newsposts_dagster.runtime.rota import Rota
 from newsposts_dagster.config import Config
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db
@@ -18,12 +14,16 @@ from newsposts_dagster.defs.jobs import chore
 from newsposts_dagster.defs.posts import all_problems
 from newsposts_dagster.defs.reporting import PREVIEW_ROWS, StageReport, check_result, check_specs, markdown_table
 from newsposts_dagster.defs.resources import Newsroom, Stage, stage_asset
+from newsposts_dagster.defs.scopes import Scope, Scopes
+from newsposts_dagster.defs.ticks import ticking
 from newsposts_dagster.reports.asset_tables import DAYS
 from newsposts_dagster.reports.health import read_health
 from newsposts_dagster.reports.problems import Code, Problem
 from newsposts_dagster.reports.sections import SECTIONS
 from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, home_tag
 from newsposts_dagster.runtime.health.monitor import announce, known_problems
+from newsposts_dagster.runtime.home import Home
+from newsposts_dagster.runtime.rota import Rota
 from newsposts_dagster.store.runs import last_check_run, record_check_run, record_success
 
 CHECK = "no_problems"

@@ -1,20 +1,20 @@
 """From sources to flagged items."""
 
 import dagster as dg
+
 from newsposts_dagster.core.clock import parse_time
-from newsposts_dagster.core.text import count
-from newsposts_dagster.defs.scopes import Scopes
-from newsposts_dagster.runtime.dagster.run_tags import BEGAN_TAG
-from newsposts_dagster.runtime.polling import poll_newsroom, unread_sources
 from newsposts_dagster.core.diagnosis import Offender
+from newsposts_dagster.core.text import count
 from newsposts_dagster.defs.reporting import StageReport
 from newsposts_dagster.defs.resources import Stage, stage_asset
+from newsposts_dagster.defs.scopes import Scopes
 from newsposts_dagster.ingest.identity.claim import claim_entries
 from newsposts_dagster.ingest.poll import Poll
 from newsposts_dagster.reports.asset_tables import ENTRIES, FLAGS, ITEMS
 from newsposts_dagster.reports.checks import check_claims
 from newsposts_dagster.reports.run_summaries import claimed_summary, past_hour_summary
-from newsposts_dagster.runtime.dagster.run_tags import POLL_TAG
+from newsposts_dagster.runtime.dagster.run_tags import BEGAN_TAG, POLL_TAG
+from newsposts_dagster.runtime.polling import poll_newsroom, unread_sources
 from newsposts_dagster.triage.stage import triage_items
 
 

@@ -4,14 +4,13 @@ import dagster as dg
 
 from newsposts_dagster.core.text import count
 from newsposts_dagster.defs.jobs import chore
-from newsposts_dagster.defs.scopes import Scopes
 from newsposts_dagster.defs.reporting import StageReport
-from newsposts_dagster.defs.resources import Newsroom, Stage, stage_asset
+from newsposts_dagster.defs.resources import Stage, stage_asset
+from newsposts_dagster.defs.scopes import Scopes
 from newsposts_dagster.publishing.audit import audit
 from newsposts_dagster.publishing.metrics import channels_to_measure, collect_metrics
 from newsposts_dagster.publishing.read_back import ReadBack
 from newsposts_dagster.reports.asset_tables import AUDITED, METRICS
-from newsposts_dagster.runtime.dagster.instance import unfinished_runs
 
 
 def _report(readings: dict[str, ReadBack]) -> StageReport:

@@ -1,18 +1,19 @@
 """One asset per channel, all served by one dispatcher."""
 
+from typing import Any
+
 import dagster as dg
 
-from typing import Any
-from newsposts_dagster.defs.scopes import Scope, Scopes
-from newsposts_dagster.runtime.dagster import names
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.defs.jobs import asset_job, request
 from newsposts_dagster.defs.reporting import Results, StageReport, check_specs, table_schema
 from newsposts_dagster.defs.resources import Newsroom
+from newsposts_dagster.defs.scopes import Scope, Scopes
 from newsposts_dagster.publishing.dispatcher import channels_with_work, dispatch, tidy
 from newsposts_dagster.reports.asset_tables import POSTS
 from newsposts_dagster.reports.checks import check_posts
 from newsposts_dagster.reports.run_summaries import channel_summary
+from newsposts_dagster.runtime.dagster import names
 from newsposts_dagster.runtime.dagster.instance import unfinished_runs
 from newsposts_dagster.runtime.dagster.run_tags import SENSOR_TAG
 from newsposts_dagster.runtime.home import Home

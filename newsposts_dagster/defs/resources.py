@@ -51,7 +51,9 @@ def _tags_of(run: dg.DagsterRun, home: Home, db: Db) -> dict[str, str]:
     selected = {*(run.asset_selection or ()), *(check.asset_key for check in run.asset_check_selection or ())}
     owners = set(map(own_assets(home).get, selected))
     if is_own_job(run.job_name, home):
-        owners = owners or {name for name in home.newsrooms if run.job_name == Names(name).job(plain_name(run.job_name))}
+        owners = owners or {
+            name for name in home.newsrooms if run.job_name == Names(name).job(plain_name(run.job_name))
+        }
     elif not selected or None in owners:
         return {}
     alone = home.config.has_newsrooms and len(owners) == 1

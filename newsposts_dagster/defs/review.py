@@ -5,28 +5,25 @@ from contextlib import nullcontext
 import dagster as dg
 
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.defs.jobs import asset_job
-from newsposts_dagster.defs.scopes import Scopes
-from newsposts_dagster.defs.ticks import ticking
-from newsposts_dagster.runtime.dagster.names import Names
-from newsposts_dagster.runtime.home import Home
 from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.core.text import count
-from newsposts_dagster.defs.reporting import StageReport, table_preview
+from newsposts_dagster.defs.jobs import asset_job
+from newsposts_dagster.defs.reporting import StageReport
 from newsposts_dagster.defs.resources import Stage, stage_asset
+from newsposts_dagster.defs.scopes import Scopes
+from newsposts_dagster.defs.ticks import ticking
 from newsposts_dagster.doors.slack.review_pass import review_pass
 from newsposts_dagster.drafting.stage import draft_items
-from newsposts_dagster.publishing.dispatcher import tidy
 from newsposts_dagster.reports.asset_tables import DECISIONS, DRAFTS, REVIEWS
 from newsposts_dagster.reports.checks import check_drafts
 from newsposts_dagster.reports.run_summaries import decisions_since, latest_decision_id, reviews_asked
 from newsposts_dagster.review.ask_while_drafting import asking_meanwhile
 from newsposts_dagster.review.email.sending import mail_reviews
 from newsposts_dagster.review.passes import ask_editors
-from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, home_tag
+from newsposts_dagster.runtime.dagster.names import Names
 from newsposts_dagster.runtime.health.monitor import beat
+from newsposts_dagster.runtime.home import Home
 from newsposts_dagster.store.items import expire_unasked
-from newsposts_dagster.store.runs import record_success
 from newsposts_dagster.triage.duplicates import release_sentence_model
 
 

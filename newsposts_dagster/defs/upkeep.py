@@ -1,17 +1,18 @@
 """The daily job that keeps disk use level."""
 
+from collections import Counter
+
 import dagster as dg
 
-from collections import Counter
-from newsposts_dagster.defs.scopes import Scopes
-from newsposts_dagster.defs.ticks import ticking
-from newsposts_dagster.ingest.shared_feeds import prune_copies
-from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, home_tag
-from newsposts_dagster.runtime.rota import served
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.defs.jobs import RUNNING
 from newsposts_dagster.defs.resources import Newsroom, record_failure
+from newsposts_dagster.defs.scopes import Scopes
+from newsposts_dagster.defs.ticks import ticking
+from newsposts_dagster.ingest.shared_feeds import prune_copies
 from newsposts_dagster.runtime.dagster.history import prune_runs
+from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, home_tag
+from newsposts_dagster.runtime.rota import served
 from newsposts_dagster.store.retention import prune
 from newsposts_dagster.store.runs import record_success
 

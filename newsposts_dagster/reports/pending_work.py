@@ -20,7 +20,8 @@ def pending_work(db: Db) -> Pending:
         """SELECT (SELECT coalesce(max(id), 0) FROM decisions) AS latest_decision,
                   EXISTS (SELECT FROM publish_log WHERE state IN ('scheduled', 'sending', 'uncertain'))
                   OR EXISTS (SELECT FROM post_requests WHERE state IN ('waiting', 'verifying')) AS posts,
-                  EXISTS (SELECT FROM reviews WHERE closed_at IS NULL AND (asked_at IS NULL OR deadline < now())) AS reviews,
+                  EXISTS (SELECT FROM reviews WHERE closed_at IS NULL AND (asked_at IS NULL OR deadline < now()))
+                      AS reviews,
                   EXISTS (SELECT FROM reviews WHERE card = 'sent' AND card_version > card_version_shown)
                   OR EXISTS (SELECT FROM messages WHERE state = 'unsent' AND kind = 'note') AS messages,
                   EXISTS (SELECT FROM reviews WHERE closed_at IS NULL AND card = 'sent') AS cards""",

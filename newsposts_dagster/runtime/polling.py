@@ -55,7 +55,7 @@ def poll_together(
                 unread, started = unread_sources(db, home), time.perf_counter()
                 result = polled[home.name] = poll_newsroom(home, db, run, everything=everything, began=began)
                 runs.log_stage(db, run, STEP, result.entries, time.perf_counter() - started)
-                if everything or unread_sources(db, home).keys() != unread.keys() or runs.has_stages_to_run(db, run):
+                if unread_sources(db, home).keys() != unread.keys() or runs.has_stages_to_run(db, run):
                     runs.set_stages_wanted(db, True)
                 elif home.config.heartbeat_url:
                     beat(home.config.heartbeat_url)

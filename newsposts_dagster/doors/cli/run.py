@@ -13,7 +13,7 @@ import typer
 
 from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.doors.cli.output import print_json, say, show_progress
-from newsposts_dagster.doors.cli.session import AsJson, home_path, whole_home
+from newsposts_dagster.doors.cli.session import AsJson, covered, home_path, whole_home
 
 app = typer.Typer()
 
@@ -56,6 +56,7 @@ def up(
         if demo:
             stack.enter_context(demo_site(path))
         home, db = stack.enter_context(whole_home(path))
+        covered(home)  # refuses a name that is no newsroom's
         supervisor = Supervisor(home, host, port, sign_in=not demo)
 
         def current_home() -> Home:
@@ -72,17 +73,25 @@ def up(
 def run(as_json: AsJson = False) -> None:
     """Make one pass now: poll, draft, ask, collect decisions, and publish what is due."""
     show_progress()
-    with whole_home() as (home, _):
+    with whole_home() as (home, db):
         from newsposts_dagster.runtime.dagster.one_pass import run_once
+        from newsposts_dagster.runtime.health.removed_newsrooms import removed_newsroom_problems
 
-        done = run_once(home)
-    for note in done.notes:
-        say(note, sys.stderr if as_json else sys.stdout)
-    for failure in done.failures:
-        say(failure, sys.stderr)
+        covered(home)  # refuses a name that is no newsroom's
+        passes, removed = run_once(home), list(removed_newsroom_problems(db, home))
+    notes_to, named, stages = sys.stderr if as_json else sys.stdout, home.config.has_newsrooms, []
+    for done in passes:
+        prefix = f"{done.newsroom}: " if named else ""
+        for note in done.notes:
+            say(prefix + note, notes_to)
+        for failure in done.failures:
+            say(prefix + failure, sys.stderr)
+        stages += [({"newsroom": done.newsroom} if named else {}) | asdict(stage) for stage in done.stages]
+    for problem in removed:
+        say(str(problem), notes_to)
     if as_json:
-        print_json({"stages": [asdict(stage) for stage in done.stages]})
-    raise typer.Exit(bool(done.failures))
+        print_json({"stages": stages})
+    raise typer.Exit(any(done.failures for done in passes))
 
 
 @app.command()

@@ -7,14 +7,21 @@ from typing import Any
 
 import dagster as dg
 
-from newsposts_dagster.core.newsrooms import MAIN
-from newsposts_dagster.runtime.dagster.names import plain_name
-from newsposts_dagster.runtime.dagster.run_tags import NEWSROOM_TAG
 from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import Db, Run, advisory_lock, is_locked
 from newsposts_dagster.core.errors import BadUsage
+from newsposts_dagster.core.newsrooms import MAIN
 from newsposts_dagster.core.text import explain
-from newsposts_dagster.runtime.dagster.run_tags import BACKFILL_TAG, HOME_TAG, JOBS, PARTITION_TAG, POLL_TAG, home_tag
+from newsposts_dagster.runtime.dagster.names import plain_name
+from newsposts_dagster.runtime.dagster.run_tags import (
+    BACKFILL_TAG,
+    HOME_TAG,
+    JOBS,
+    NEWSROOM_TAG,
+    PARTITION_TAG,
+    POLL_TAG,
+    home_tag,
+)
 from newsposts_dagster.runtime.dagster.tables import own_run_ids, uses_own_tables
 from newsposts_dagster.runtime.home import DAGSTER_FILE, current_home
 from newsposts_dagster.store.runs import record_failure

@@ -3,29 +3,28 @@
 import importlib
 import logging
 import os
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
 
 import dagster as dg
 
-from collections.abc import Mapping, Sequence
-from functools import partial
-from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime
-from newsposts_dagster.runtime.dagster.names import Names, plain_name
-from newsposts_dagster.runtime.dagster.run_tags import BEGAN_TAG
-from newsposts_dagster.runtime.polling import database_time
-from newsposts_dagster.runtime.rota import served
 from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import is_locked
 from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.digest.delivery import is_due
 from newsposts_dagster.review.passes import tell_editors
 from newsposts_dagster.runtime.dagster.instance import DEFINITIONS, open_instance
-from newsposts_dagster.runtime.dagster.run_tags import POLL_TAG
+from newsposts_dagster.runtime.dagster.names import Names, plain_name
+from newsposts_dagster.runtime.dagster.run_tags import BEGAN_TAG, POLL_TAG
 from newsposts_dagster.runtime.health.automation import UP_LOCK, expect_no_ticks, has_started, sensors_are_running
 from newsposts_dagster.runtime.health.monitor import announce, observe
 from newsposts_dagster.runtime.home import Home
+from newsposts_dagster.runtime.polling import database_time
+from newsposts_dagster.runtime.rota import served
 from newsposts_dagster.runtime.startup import POLL_IMPORTS
 from newsposts_dagster.store.alerts import notices_since
 

@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from ipaddress import IPv4Address
 from pathlib import Path
 
@@ -27,6 +28,7 @@ from newsposts_dagster.runtime.dagster import tables
 from newsposts_dagster.runtime.health.automation import UP_LOCK, expect_no_ticks, expect_ticks, record_stopped
 from newsposts_dagster.runtime.home import CONFIG_FOLDER, DAGSTER_UI, Home, ui_token
 from newsposts_dagster.runtime.paths import socket_folder, try_lock
+from newsposts_dagster.runtime.rota import served
 from newsposts_dagster.runtime.up.children import Children
 from newsposts_dagster.runtime.up.config_watch import ConfigWatch
 from newsposts_dagster.store.holds import retry_held_now
@@ -55,8 +57,10 @@ def _accepts(family: socket.AddressFamily, address: str | tuple[str, int]) -> bo
 
 def _shape(config: Config) -> object:
     """The settings that Dagster's definitions are built from. The rest are read afresh by each run and tick."""
-    kinds = [(name, channel.kind) for name, channel in config.channels.items()]
-    return config.since, kinds, config.digest and config.timezone
+    return config.has_newsrooms, {
+        name: (own.since, [(each, channel.kind) for each, channel in own.channels.items()], own.digest and own.timezone)
+        for name, own in config.all_newsrooms.items()
+    }
 
 
 class Supervisor:
@@ -82,8 +86,9 @@ class Supervisor:
 
     @property
     def link(self) -> str:
-        """Signs in whoever opens it, and shows the lineage."""
-        lineage = f"{self.url}/locations/{tables.LOCATION}/asset-groups/newsposts"
+        """Signs in whoever opens it, and shows the lineage, or with several newsrooms their groups."""
+        page = "assets" if self.home.config.has_newsrooms else "asset-groups/newsposts"
+        lineage = f"{self.url}/locations/{tables.LOCATION}/{page}"
         return f"{lineage}?token={self._token}" if self._token else lineage
 
     def run(self, on_ready: Callable[[], None], on_tick: Callable[[Db], None]) -> None:
@@ -94,7 +99,7 @@ class Supervisor:
                 raise Refused(f"port {self.port} is in use; choose another with --port")
             with self.home.store.connect() as db:
                 expect_ticks(db, fingerprint(self.home.store, db))
-                self._poll_now(db)
+            self._poll_now()
             self._start("daemon")
             self._start("webserver")
             self._await("webserver", lambda: _accepts(socket.AF_INET, self._address))
@@ -120,10 +125,10 @@ class Supervisor:
         if config := self.watch.check(db):
             self._restart_by = time.monotonic() + DRAIN_SECONDS
             if _shape(config) == self._shape:
-                self._poll_now(db)
+                self._poll_now()
         if _shape(self.watch.config) != self._shape and (time.monotonic() > self._restart_by or self._is_idle(db)):
             self._shape = _shape(self.watch.config)
-            self._restart_code_and_daemon(db)
+            self._restart_code_and_daemon()
         if self._own_tables:
             record_stopped(db, tables.stopped_automations(db))
             self._restart_what_hangs(db)
@@ -146,18 +151,20 @@ class Supervisor:
             self._start("daemon")
         if self._started["code"] < long_ago and tables.code_server_hangs(db):
             log.warning("Dagster's code process hangs; restarting it (see %s)", self._log("code"))
-            self._restart_code_and_daemon(db)
+            self._restart_code_and_daemon()
 
-    def _restart_code_and_daemon(self, db: Db) -> None:
+    def _restart_code_and_daemon(self) -> None:
         self.children.stop("daemon")  # it would launch runs on a server that is going away
         self._start_code()
-        self._poll_now(db)
+        self._poll_now()
         self._start("daemon")
 
-    @staticmethod
-    def _poll_now(db: Db) -> None:
-        set_poll_wanted(db, True)
-        retry_held_now(db)
+    def _poll_now(self) -> None:
+        """Every newsroom, so that those which share feeds stay due together."""
+        for home in served(replace(self.home, config=self.watch.config)).values():
+            with home.store.connect() as db:
+                set_poll_wanted(db, True)
+                retry_held_now(db)
 
     def _start_code(self) -> None:
         """Runs are the code server's children, so those that it leaves behind are failed before it starts."""
