@@ -2,13 +2,18 @@
 
 import importlib
 import logging
+import multiprocessing
 import os
+import signal
+import sys
+import threading
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
+from multiprocessing.process import BaseProcess
 
 import dagster as dg
 
@@ -22,7 +27,7 @@ from newsposts_dagster.runtime.dagster.names import Names, plain_name
 from newsposts_dagster.runtime.dagster.run_tags import BEGAN_TAG, POLL_TAG
 from newsposts_dagster.runtime.health.automation import UP_LOCK, expect_no_ticks, has_started, sensors_are_running
 from newsposts_dagster.runtime.health.monitor import announce, observe
-from newsposts_dagster.runtime.home import Home
+from newsposts_dagster.runtime.home import Home, current_home
 from newsposts_dagster.runtime.polling import database_time
 from newsposts_dagster.runtime.rota import served
 from newsposts_dagster.runtime.startup import POLL_IMPORTS
@@ -68,34 +73,48 @@ class PassResult:
 
 
 def run_once(home: Home) -> Sequence[PassResult]:
-    """Each newsroom has a thread, so that one's slow model or platform keeps no other's posts waiting."""
-    main, newsrooms = home.main, list(served(home).values())
-    os.environ.update(main.environment())
+    """Newsrooms run side by side, so that one's slow model or platform keeps no other's posts waiting."""
+    os.environ.update(home.main.environment())
+    _jobs()
+    with home.main.store.connect() as db:
+        if has_started(db) and not sensors_are_running(db) and not is_locked(db, UP_LOCK):
+            expect_no_ticks(db)  # Dagster no longer drives this home
+        one, newsrooms = partial(_run_newsroom, database_time(db)), list(served(home))
+    if len(newsrooms) < 2:
+        return list(map(one, newsrooms))
+    # Not threads: each Dagster run configures logging, and two that do so at once deadlock.
+    start = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    pool = ProcessPoolExecutor(min(AT_ONCE, len(newsrooms)), start, _end_with_parent)
+    try:
+        return list(pool.map(one, newsrooms))
+    except BrokenProcessPool:
+        raise Outage("the pass was killed, perhaps for want of memory; nothing is lost, so run it again") from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _end_with_parent() -> None:
+    def wait(parent: BaseProcess) -> None:
+        parent.join()
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    threading.Thread(target=wait, args=[multiprocessing.parent_process()], daemon=True).start()
+
+
+@cache
+def _jobs() -> Mapping[str, dg.JobDefinition]:
     logging.getLogger("dagster").setLevel(logging.CRITICAL)
     defs: dg.Definitions = importlib.import_module(DEFINITIONS).defs
     for module in POLL_IMPORTS:  # so that a stage's seconds are its own work, as they are under `up`
         importlib.import_module(module)
-    defined = {job.name for job in defs.jobs or ()}
-    jobs = {name: defs.resolve_job_def(name) for name in defined if plain_name(name) in _JOBS}
-    with main.store.connect() as db, open_instance(db) as instance:
-        if has_started(db) and not sensors_are_running(db) and not is_locked(db, UP_LOCK):
-            expect_no_ticks(db)  # Dagster no longer drives this home
-        one = partial(_run_newsroom, instance, jobs, database_time(db))
-        if len(newsrooms) == 1:  # in this thread, which Ctrl-C interrupts
-            return [one(*newsrooms)]
-        pool = ThreadPoolExecutor(AT_ONCE)
-        try:
-            return list(pool.map(one, newsrooms))
-        finally:
-            pool.shutdown(cancel_futures=True)
+    return {job.name: defs.resolve_job_def(job.name) for job in defs.jobs or () if plain_name(job.name) in _JOBS}
 
 
-def _run_newsroom(
-    instance: dg.DagsterInstance, jobs: Mapping[str, dg.JobDefinition], began: datetime, home: Home
-) -> PassResult:
+def _run_newsroom(began: datetime, newsroom: str) -> PassResult:
     """A job that fails does not stop the next: approved posts still go out while the model is down."""
-    done, names = PassResult(home.name), Names(home.name)
-    with home.store.connect() as db:
+    home, jobs = current_home().newsroom(newsroom), _jobs()
+    done, names = PassResult(newsroom), Names(newsroom)
+    with home.store.connect() as db, open_instance(db) as instance:
         observe(db, home)
         day = home.config.digest and is_due(db, home.config)
         partitions = {"poll": partition_of(now()), "digest": day.isoformat() if day else ""}
