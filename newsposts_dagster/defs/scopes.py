@@ -19,6 +19,7 @@ from newsposts_dagster.runtime.rota import served
 from newsposts_dagster.store import runs
 
 warnings.simplefilter("ignore", dg.PreviewWarning)  # partitioned checks; the Dagster version is pinned
+warnings.filterwarnings("ignore", "Parameter `owners`", dg.BetaWarning)  # Dagster's own use, on a sensor of many jobs
 
 Period = Literal["hourly", "daily"]
 
