@@ -59,6 +59,7 @@ def ask_for_drafts(model: Model, verifier: Verifier | None, task: Task, replies:
             reply = model.ask(messages, task.schema, task.name, replies.append, room=room)
             if reply.ending == "declined":
                 raise Declined(reply.content or "content filter")
+            offered, faults = _drafts_in(task, reply, faults)
         except Declined as why:
             return for_the_rest(f"the model declined ({explain(why, 150)})", declined=True)
         except RequestRejected as error:
@@ -67,7 +68,6 @@ def ask_for_drafts(model: Model, verifier: Verifier | None, task: Task, replies:
             if not drafts:
                 raise
             return for_the_rest(f"the model's reply was invalid, and the retry failed: {error}")
-        offered, faults = _drafts_in(task, reply, faults)
         for name, draft in _verified(verifier, task, offered, drafts, replies).items():
             if name not in drafts or _improves(draft, drafts[name]):
                 drafts[name] = draft

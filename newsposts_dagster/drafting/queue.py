@@ -7,6 +7,7 @@ from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import IN_RUN, Db, Run, lock_transaction
 from newsposts_dagster.rules.workload import CLEARLY_BETTER, ReviewRules
 from newsposts_dagster.store import items
+from newsposts_dagster.store.edit_checks import any_waiting
 from newsposts_dagster.store.items import DRAFTABLE, EVER_REQUESTED, LEASED, LEFT_WAITING, PUT_OFF, REQUESTED, Item
 
 SHARED_LEASE = 8  # items that a run takes at a time, when others want some too
@@ -88,7 +89,9 @@ def next_in_line(db: Db, most: int) -> list[NextInLine]:
 
 
 def drafting_wanted(db: Db, rules: ReviewRules, zone: tzinfo) -> bool:
-    """Whether a run could draft something new now."""
+    """Whether a run could draft something new now, or check an edit."""
+    if any_waiting(db):
+        return True
     if db.first(bool, "SELECT true FROM drafting_pause WHERE until > now()"):
         return False
     query = f"""SELECT EXISTS (

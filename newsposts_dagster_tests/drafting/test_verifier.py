@@ -8,6 +8,7 @@ from newsposts_dagster.actions.decide import edit_and_approve
 from newsposts_dagster.actions.revise import edit, reopen
 from newsposts_dagster.doors.slack.review_pass import collect_decisions
 from newsposts_dagster.drafting.edit_checks import check_edits
+from newsposts_dagster.drafting.queue import drafting_wanted
 from newsposts_dagster.drafting.verifier import verify_claims
 from newsposts_dagster.reports.checks import check_drafts
 from newsposts_dagster.reports.story import queued_stories
@@ -148,6 +149,7 @@ def test_an_edit_is_saved_at_once_and_checked_afterwards(room, model, slack):
     edit(room.db, room.config, EDITOR, item, {"box": f"{WRONG} {link}"})
     room.settle()
     assert (len(model.checks), draft(room).check) == (1, "waiting")
+    assert drafting_wanted(room.db, room.config.review, room.config.zone)
 
     model.verdicts = [{"box": [FOUND]}]
     room.poll()

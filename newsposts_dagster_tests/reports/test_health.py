@@ -126,13 +126,17 @@ def test_agreement_counts_only_what_an_editor_decided(room, day):
 
 def test_an_unknown_cost_is_never_zero(room, day):
     report = health(room)
-    assert (report.totals["cost_usd"], report.totals["usd_per_post"]) == (0.0072, 0.00144)
+    assert (report.totals["cost_usd"], report.totals["usd_per_post"]) == (0.0144, 0.00288)
     room.sql("UPDATE model_calls SET cost_usd = NULL WHERE item_hash = %s", day["Plain"])
     report = health(room)
-    assert [report.totals[name] for name in ("cost_usd", "usd_per_post", "known_usd")] == [None, None, 0.006]
-    assert report.cells("spend") == [["test/first", "draft", "6", "2,400", "420", "at least $0.0060"]]
+    assert [report.totals[name] for name in ("cost_usd", "usd_per_post", "known_usd")] == [None, None, 0.012]
+    assert report.cells("spend") == [
+        ["test/first", purpose, "6", "2,400", "420", "at least $0.0060"] for purpose in ("draft", "verify")
+    ]
     assert report.headlines["Spend per post"] == "unknown"
-    assert [fix.problem for fix in report.fixes if not fix.urgent] == ['The cost of 1 call to "test/first" is unknown.']
+    assert [fix.problem for fix in report.fixes if not fix.urgent] == [
+        'The cost of 2 calls to "test/first" is unknown.'
+    ]
     room.sql("UPDATE model_calls SET cost_usd = NULL")
     assert health(room).headlines["Model spend"] == "unknown"
 
