@@ -40,8 +40,8 @@ def _without_guards(given: argparse.Namespace) -> bool:
 
 def _campaign(given: argparse.Namespace) -> bool:
     """Whether every promise was kept. A round that crashes fails the campaign, and the others go on."""
-    options = {key: getattr(given, key) for key in ("stories", "accounts", "rate", "kinds", "fault")}
-    rounds = math.ceil(given.deliveries / (given.stories * given.accounts * len(given.kinds)))
+    options = {key: getattr(given, key) for key in ("stories", "accounts", "newsrooms", "rate", "kinds", "fault")}
+    rounds = math.ceil(given.deliveries / (given.stories * given.accounts * given.newsrooms * len(given.kinds)))
     results, crashed, began = Results(), 0, time.monotonic()
     with ProcessPoolExecutor(min(given.jobs, rounds), multiprocessing.get_context("fork")) as pool:
         plan = [(given.seed * 1000 + number, given.scripts[number % len(given.scripts)]) for number in range(rounds)]
@@ -71,6 +71,7 @@ def main() -> None:
     parser.add_argument("--deliveries", type=int, default=10_000, help="at least; it plays whole rounds")
     parser.add_argument("--stories", type=int, default=70, help="in each round")
     parser.add_argument("--accounts", type=int, default=1, help="of each kind")
+    parser.add_argument("--newsrooms", type=int, choices=(1, 2, 3), default=1, help="each with all those accounts")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="rounds at once")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--rate", type=float, default=0.12, help="share of requests that go wrong")

@@ -15,8 +15,8 @@ class PooledStore(Store):
     idle: list[Db] = field(default_factory=list)
 
     @classmethod
-    def of(cls, store: Store) -> Self:
-        return cls(store.url, store.folder, store.secret_key, store.embedded)
+    def around(cls, store: Store) -> Self:
+        return cls(store.url, store.folder, store.secret_key, store.embedded, store.newsroom)
 
     def _take(self) -> Db:
         with contextlib.suppress(IndexError):

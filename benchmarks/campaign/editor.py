@@ -38,11 +38,15 @@ WHERE state = 'needs_person' AND p.platform_post_id IS NULL AND detail LIKE 'vid
 class Editor:
     """Of every ten stories, one is embargoed, one gets a time soon, and one is approved late."""
 
-    def __init__(self, stories: int, rng: random.Random) -> None:
-        self._stories, self._rng = stories, rng
+    def __init__(self, stories: int, rng: random.Random, shift: int = 0) -> None:
+        """Each `shift` makes other choices about the same stories."""
+        self._stories, self._rng, self._shift = stories, rng, shift
         self.approved: dict[str, dict[str, str]] = defaultdict(dict)  # by account and story number, the text and file
         self.not_before: dict[str, datetime] = {}  # by story number
         self.approved_late: list[str] = []  # items
+
+    def _place(self, number: int) -> int:
+        return (number + self._shift) % with_spares(self._stories)
 
     def _undecided(self, db: Db) -> list[tuple[int, str, str]]:
         query = "SELECT item_hash, title, status FROM items WHERE status IN ('pending_approval', 'filtered')"
@@ -60,13 +64,13 @@ class Editor:
         """Stories past the number to approve are rejected, or left waiting."""
         for number, item, _ in self._undecided(db):
             waits = {3: timedelta(seconds=self._rng.uniform(2, self._stories / 3)), 7: EMBARGO}
-            if number >= self._stories:
-                if number % 2:
+            if (place := self._place(number)) >= self._stories:
+                if place % 2:
                     reject(db, config, EDITOR, item)
-            elif wait := waits.get(number % 10):
+            elif wait := waits.get(place % 10):
                 self.not_before[str(number)] = now() + wait
                 self._approve(db, config, number, item, self.not_before[str(number)])
-            elif number % 10 == 5:
+            elif place % 10 == 5:
                 self.approved_late.append(item)
             else:
                 self._approve(db, config, number, item)
@@ -74,7 +78,7 @@ class Editor:
     def approve_the_rest(self, db: Db, config: Config) -> None:
         """After a restore, this approves again what may have been posted since the backup."""
         for number, item, status in self._undecided(db):
-            if number < self._stories:
+            if self._place(number) < self._stories:
                 if status == "filtered":
                     if reopen(db, config, EDITOR, item) is None:
                         raise RuntimeError(f"story {number} needs a new draft: a rename was never followed")
@@ -94,6 +98,11 @@ class Editor:
         self.not_before = {number: min(time, now()) for number, time in self.not_before.items()}
         for item, channel in db.all(tuple[str, str], f"SELECT item_hash, channel FROM publish_log WHERE {EMBARGOED}"):
             reschedule(db, config, EDITOR, item, channel, now())
+
+
+def with_spares(stories: int) -> int:
+    """How many a round drafts, so that this many are approved."""
+    return stories + max(2, stories // 10)
 
 
 def account_of(channel: str) -> str:

@@ -39,6 +39,7 @@ class Guard:
     script: str
     edits: tuple[Edit, ...]
     fault: str | None = None  # the one that it guards against, which then hits half of the publishing requests
+    newsrooms: int = 1
 
 
 def _python(module: str, new: str, old: str | None = None) -> Edit:
@@ -131,6 +132,13 @@ GUARDS = {
         "move",
         (_python("store/posts", "def bring_back(*arguments): pass"),),
     ),
+    "account-owner": Guard(
+        "Two newsrooms may use one account",
+        "duplicates",
+        "plain",
+        (_python("store/accounts", "def claim(db, *arguments): return Owner('', db.newsroom)"),),
+        newsrooms=2,
+    ),
     "rename": Guard(
         "A new name gets none of the old one's posts", "lost", "move", (_python("publishing/renaming", _FORGET),)
     ),
@@ -143,7 +151,13 @@ def breaches_without(guard: Guard, *, stories: int = 12, seed: int = 1) -> dict[
             shutil.copytree(REPOSITORY / folder, Path(scratch, folder))
         for edit in guard.edits:
             Path(scratch, edit.file).write_text(edit.applied_in(Path(scratch)))
-        options = {"deliveries": 1, "stories": stories, "seed": seed, "scripts": guard.script}
+        options = {
+            "deliveries": 1,
+            "stories": stories,
+            "seed": seed,
+            "scripts": guard.script,
+            "newsrooms": guard.newsrooms,
+        }
         if guard.fault:
             options |= {"fault": guard.fault, "rate": 0.5}
         command = [sys.executable, "-m", "benchmarks.campaign", *(f"--{key}={value}" for key, value in options.items())]

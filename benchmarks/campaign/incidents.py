@@ -18,6 +18,7 @@ from newsposts_dagster.core.errors import Outage, Refused
 from newsposts_dagster.publishing.renaming import rename_channel
 from newsposts_dagster.runtime.backup import backup, restore
 
+RIVAL = "rival"  # a channel on another newsroom's account, which must never post
 UNNOTICED = 2.0  # seconds for which workers run before the operator answers a hold
 
 _OUTSIDE_THE_CONFIG = "SELECT FROM publish_log WHERE channel <> ALL(%s::text[])"
@@ -31,8 +32,9 @@ FROM decisions d JOIN revisions r ON r.id = d.revision_id, jsonb_each(r.content)
 
 
 class Operator:
-    def __init__(self, main: Installation, channels: dict[str, Any], editor: Editor) -> None:
-        self.main, self.channels, self._editor = main, channels, editor
+    def __init__(self, main: Installation, channels: dict[str, dict[str, Any]], editors: dict[str, Editor]) -> None:
+        """`channels` and `editors` are by newsroom."""
+        self.main, self.channels, self.editors = main, channels, editors
         self._folder: Path = main.path.parent
         self._other: Installation | None = None
 
@@ -44,17 +46,19 @@ class Operator:
             each.close()
 
     def approve_the_rest(self) -> None:
-        self.main.ask(lambda db: self._editor.approve_the_rest(db, self.main.config))
+        self.main.ask_each(lambda db, config: self.editors[db.newsroom].approve_the_rest(db, config))
 
     def _resume(self) -> None:
         """Once the workers have followed any rename that the database had not heard of."""
-        self.main.wait_for(f"NOT EXISTS ({_OUTSIDE_THE_CONFIG})", list(self.channels))
-        self.main.ask(lambda db: resume(db, self.main.config, OPERATOR, None))
+        for newsroom, channels in self.channels.items():
+            self.main.wait_for(newsroom, f"NOT EXISTS ({_OUTSIDE_THE_CONFIG})", list(channels))
+        self.main.ask_each(lambda db, config: resume(db, config, OPERATOR, None))
         self.approve_the_rest()
 
     def _await_a_late_post(self) -> None:
         """So that the earlier state lacks an approval which has been acted on."""
-        self.main.wait_for(f"EXISTS ({_PUBLISHED})", self._editor.approved_late)
+        for newsroom, editor in self.editors.items():
+            self.main.wait_for(newsroom, f"EXISTS ({_PUBLISHED})", editor.approved_late)
 
     def release(self, *, moved: bool = False) -> None:
         with contextlib.suppress(Refused):  # it was not held, and the audit will show what came of that
@@ -63,21 +67,28 @@ class Operator:
 
     def hand_edit(self) -> None:
         """A script tries to schedule the rejected stories in SQL."""
-        with contextlib.suppress(psycopg.IntegrityError):
-            self.main.ask(lambda db: db.execute(_HAND_EDIT))
+        for newsroom in self.channels:
+            with contextlib.suppress(psycopg.IntegrityError):
+                self.main.ask(lambda db: db.execute(_HAND_EDIT), newsroom)
 
     def rename(self) -> None:
         """Every channel gets a new name in the config. The command is run for every other one."""
-        old, self.channels = list(self.channels), {f"{name}_2": keys for name, keys in self.channels.items()}
+        old = {newsroom: [name for name in own if name != RIVAL] for newsroom, own in self.channels.items()}
+        self.channels = {
+            newsroom: {name if name == RIVAL else f"{name}_2": keys for name, keys in own.items()}
+            for newsroom, own in self.channels.items()
+        }
         self.main.set_channels(self.channels)
-        for name in old[::2]:
-            with contextlib.suppress(Outage):  # it is being sent to, so the workers will carry it over
-                rename_channel(self.main.store, self.main.config, name, f"{name}_2")
+        for newsroom, home in self.main.home.newsrooms.items():
+            for name in old[newsroom][::2]:
+                with contextlib.suppress(Outage):  # it is being sent to, so the workers will carry it over
+                    rename_channel(home.store, home.config, name, f"{name}_2")
 
     def channels_away(self) -> None:
         """Half of them leave the config, and return once their posts have been set aside."""
-        self.main.set_channels(staying := dict(list(self.channels.items())[::2]))
-        self.main.wait_for(f"NOT EXISTS ({_OUTSIDE_THE_CONFIG} AND state = 'scheduled')", list(staying))
+        self.main.set_channels(staying := {name: dict(list(own.items())[::2]) for name, own in self.channels.items()})
+        for newsroom, own in staying.items():
+            self.main.wait_for(newsroom, f"NOT EXISTS ({_OUTSIDE_THE_CONFIG} AND state = 'scheduled')", list(own))
         self.main.set_channels(self.channels)
 
     def backup(self) -> None:

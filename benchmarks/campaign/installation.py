@@ -1,6 +1,7 @@
 """A home on its own embedded Postgres, which can be started, stopped and copied."""
 
 import contextlib
+import functools
 import os
 import signal
 import subprocess
@@ -16,9 +17,10 @@ import yaml
 from benchmarks.campaign.connections import PooledStore
 from benchmarks.campaign.crew import Crew
 from benchmarks.campaign.timing import PATIENCE, STALLED
-from newsposts_dagster.config import CONFIG_FILE, load_config
+from newsposts_dagster.config import CONFIG_FILE, Config, load_config
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.files import write_atomically
+from newsposts_dagster.core.newsrooms import MAIN
 from newsposts_dagster.runtime.home import Home, open_store
 
 T = TypeVar("T")
@@ -51,8 +53,10 @@ class Installation:
     def open(self) -> Self:
         """As any command does."""
         self.store = self._open.enter_context(open_store(self.path, {}))
-        self._pool = self._open.enter_context(contextlib.closing(PooledStore.of(self.store)))
-        with self._pool.connect() as db:  # only processes crash here, so what they wrote survives without fsync
+        self._pool = functools.cache(
+            lambda name: self._open.enter_context(contextlib.closing(PooledStore.around(self.store.of(name))))
+        )
+        with self._pool(MAIN).connect() as db:  # only processes crash here, so what they wrote survives without fsync
             db.execute("ALTER SYSTEM SET fsync = off")
             db.execute("SELECT pg_reload_conf()")
         return self
@@ -82,27 +86,35 @@ class Installation:
     def home(self) -> Home:
         return Home(self.path, self.config, self.store)
 
-    def set_channels(self, channels: dict[str, Any]) -> None:
-        file = self.path / CONFIG_FILE
-        write_atomically(file, yaml.safe_dump(yaml.safe_load(file.read_bytes()) | {"channels": channels}).encode())
+    def set_channels(self, channels: dict[str, dict[str, Any]]) -> None:
+        """By newsroom."""
+        written = yaml.safe_load((file := self.path / CONFIG_FILE).read_bytes())
+        for name, own in channels.items():
+            (written if name == MAIN else written["newsrooms"][name])["channels"] = own
+        write_atomically(file, yaml.safe_dump(written).encode())
         self.config = load_config(self.path)
 
-    def ask(self, question: Callable[[Db], T]) -> T:
+    def ask(self, question: Callable[[Db], T], newsroom: str = MAIN) -> T:
         for _ in range(600):
-            with contextlib.suppress(psycopg.OperationalError), self._pool.connect() as db:
+            with contextlib.suppress(psycopg.OperationalError), self._pool(newsroom).connect() as db:
                 return question(db)
             time.sleep(0.1)
         raise RuntimeError("the database did not come back")
 
-    def wait_for(self, condition: str, *params: object) -> None:
+    def ask_each(self, question: Callable[[Db, Config], T]) -> list[T]:
+        """Of every newsroom in turn."""
+        each = self.config.all_newsrooms.items()
+        return [self.ask(lambda db, config=config: question(db, config), name) for name, config in each]
+
+    def wait_for(self, newsroom: str, condition: str, *params: object) -> None:
         """Until the workers make this SQL true. If they stall first, the audit will show what came of that."""
         before, since = None, time.monotonic()
-        while not self.ask(lambda db: db.one(bool, f"SELECT {condition}", params)):
-            if (progress := self.ask(lambda db: db.one(tuple[int, list[str]], _TRIES_AND_NAMES))) != before:
+        while not self.ask(lambda db: db.one(bool, f"SELECT {condition}", params), newsroom):
+            if (progress := self.ask(lambda db: db.one(tuple[int, list[str]], _TRIES_AND_NAMES), newsroom)) != before:
                 before, since = progress, time.monotonic()
             if time.monotonic() > since + STALLED:
                 return
-            self.ask(hurry)
+            self.ask(hurry, newsroom)
             time.sleep(0.2)
 
     def crash_database(self) -> None:

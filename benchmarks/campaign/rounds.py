@@ -9,15 +9,18 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from benchmarks.campaign.audit import BREACHES, Witness, audit, story_number, with_file
-from benchmarks.campaign.editor import EMBARGOED, Editor, account_of
+from benchmarks.campaign.editor import EMBARGOED, Editor, account_of, with_spares
 from benchmarks.campaign.faults import inject_faults
-from benchmarks.campaign.incidents import SCRIPTS, Operator
+from benchmarks.campaign.incidents import RIVAL, SCRIPTS, Operator
 from benchmarks.campaign.installation import Installation, hurry
 from benchmarks.campaign.timing import LAG, SETTLE, STALLED, TIMEOUT
 from newsposts_dagster.content.media import CHUNK
 from newsposts_dagster.core.database import migrate
+from newsposts_dagster.core.newsrooms import MAIN
+from newsposts_dagster.publishing.renaming import identify
 from newsposts_dagster.runtime.postgres.server import embedded_postgres
 from newsposts_dagster_tests.channels.clipped import drafted_clips, offer, serving_files
 from newsposts_dagster_tests.channels.written import poll_with_articles
@@ -29,7 +32,10 @@ from newsposts_dagster_tests.newsroom import Newsroom
 MISHAP_EVERY = 2.0
 LAST_STEP_AT = 0.6  # of the posts
 
-_PROGRESS = f"SELECT count(*) FILTER (WHERE unfinished(state) AND NOT ({EMBARGOED})), sum(attempt) FROM publish_log"
+NEWSROOMS = (MAIN, "north", "south")
+
+_PROGRESS = f"""SELECT count(*) FILTER (WHERE unfinished(state) AND NOT ({EMBARGOED})), coalesce(sum(attempt), 0)
+                FROM publish_log WHERE channel <> '{RIVAL}'"""
 
 _ROWS = """SELECT p.*, EXISTS (SELECT FROM publish_attempts a, publish_attempts b
                                WHERE a.post_id = p.id AND b.post_id = p.id AND a.event = 'unknown'
@@ -77,7 +83,7 @@ def _draft(room: Newsroom, fakes: Mapping[str, FakePlatform], stories: int) -> N
     room.configure(first_poll=len(titles), review={"max_open": 2 * len(titles)})
     for_clips = tuple(name for name, fake in fakes.items() if fake.takes_clips)
     if len(for_clips) < len(fakes):
-        for title in titles:
+        for title in titles[len(room.site.feeds["news"]) :]:  # newsrooms share the feed
             room.site.publish(title)
         poll_with_articles(room)
     if for_clips:
@@ -95,7 +101,6 @@ def plant(room: Newsroom, fakes: Mapping[str, FakePlatform], stories: int) -> No
 @dataclass
 class _Round:
     operator: Operator
-    editor: Editor
     witnesses: Collection[Witness]
     rng: random.Random
     tally: Counter[str]
@@ -125,9 +130,9 @@ class _Round:
             if main.ask(lambda db: db.one(bool, "SELECT database_held()")):
                 self.held_for_nothing += 1
                 self.operator.release()
-            main.ask(lambda db, main=main: self.editor.settle(db, main.config))
-            main.ask(hurry)
-            left, tried = main.ask(lambda db: db.one(tuple[int, int], _PROGRESS))
+            main.ask_each(lambda db, config: self.operator.editors[db.newsroom].settle(db, config))
+            main.ask_each(lambda db, _: hurry(db))
+            left, tried = map(sum, zip(*main.ask_each(lambda db, _: db.one(tuple[int, int], _PROGRESS)), strict=True))
             if (public, left, tried) != progress:
                 progress, since = (public, left, tried), time.monotonic()
                 if left > public / 10 and since > self._next_mishap:
@@ -135,6 +140,15 @@ class _Round:
             if (awake and not left) or time.monotonic() > since + STALLED:
                 return
             time.sleep(0.25)
+
+
+def _with_rival(channels: dict[str, dict[str, Any]], fakes: Mapping[str, FakePlatform]) -> str | None:
+    """Gives the last of several newsrooms a channel on an account of the first, and returns that account's name."""
+    name = next((name for name in channels[MAIN] if not fakes[name].takes_clips), None)
+    if len(channels) == 1 or name is None:
+        return None
+    channels[list(channels)[-1]][RIVAL] = channels[MAIN][name]
+    return name
 
 
 def play_round(
@@ -146,29 +160,39 @@ def play_round(
     rate: float,
     kinds: Iterable[str] = PLATFORMS,
     fault: str | None = None,
+    newsrooms: int = 1,
 ) -> Results:
     results = Results()
     with contextlib.ExitStack() as stack:
         folder, rng = Path(stack.enter_context(tempfile.TemporaryDirectory())), random.Random(seed)
-        fakes = {f"{kind}-{n}": stack.enter_context(PLATFORMS[kind]()) for kind in kinds for n in range(accounts)}
+        names = NEWSROOMS[:newsrooms]
+        owner = {f"{kind}-{n}": names[n // accounts] for kind in kinds for n in range(accounts * newsrooms)}
+        fakes = {name: stack.enter_context(PLATFORMS[name.rpartition("-")[0]]()) for name in owner}
         timing = {"timeout": f"{TIMEOUT}s", "settle": f"{SETTLE}s"}
-        channels = {name: fake.settings | timing for name, fake in fakes.items()}
+        channels = {each: {n: fakes[n].settings | timing for n in owner if owner[n] == each} for each in names}
+        contested = _with_rival(channels, fakes)
+        editors = {name: Editor(stories, rng, shift) for shift, name in enumerate(names)}
         (folder / "home").mkdir()
-        operator = Operator(Installation(folder / "home"), channels, editor := Editor(stories, rng))
+        operator = Operator(Installation(folder / "home"), channels, editors)
         stack.callback(operator.close)
         store = operator.main.open().store
         room = Newsroom(folder / "files", store.url, stack.enter_context(FakeSite()))
         room.path, room.store = operator.main.path, store
         stack.enter_context(serving_files(room))
-        room.configure(channels=channels)
-        _draft(room, fakes, stories + max(2, stories // 10))
-        editor.decide_most(room.db, room.config)
-        room.db.close()
+        room.configure(channels=channels[MAIN])
+        rooms = {MAIN: room} | {name: room.add_newsroom(name, channels=channels[name]) for name in names[1:]}
+        if contested:
+            identify(store, room.db, contested, room.config.channels[contested])
+        for name, each in rooms.items():
+            _draft(each, {n: fake for n, fake in fakes.items() if owner[n] == name}, with_spares(stories))
+        for name, each in rooms.items():
+            editors[name].decide_most(each.db, each.config)
+        room.close()
 
         witnesses = {name: Witness(fake) for name, fake in fakes.items()}
         for name, fake in fakes.items():
             inject_faults(fake, random.Random(f"{seed} {name}"), rate, fault, results.faults, operator.crews)
-        played = _Round(operator, editor, witnesses.values(), rng, results.faults)
+        played = _Round(operator, witnesses.values(), rng, results.faults)
         operator.main.work()
         for place, step in enumerate(steps := SCRIPTS[script], 1):
             played.deliver(until=stories * len(fakes) * LAST_STEP_AT * place / len(steps))
@@ -177,14 +201,15 @@ def play_round(
             results.steps[step.__name__.replace("_", " ")] += 1
         operator.approve_the_rest()
         played.deliver()
-        operator.main.ask(lambda db: editor.lift_embargoes(db, operator.main.config))
+        operator.main.ask_each(lambda db, config: editors[db.newsroom].lift_embargoes(db, config))
         played.deliver()
         time.sleep(TIMEOUT + LAG)  # for a woken worker, or a late commit, to do its worst
-        rows = operator.main.ask(lambda db: db.execute(_ROWS).fetchall())
+        rows = dict(operator.main.ask_each(lambda db, _: (db.newsroom, db.execute(_ROWS).fetchall())))
         operator.close()
 
         for name, fake in fakes.items():
-            own, approved = [row for row in rows if account_of(row.channel) == name], editor.approved[name]
+            editor = editors[owner[name]]
+            own, approved = [row for row in rows[owner[name]] if account_of(row.channel) == name], editor.approved[name]
             live = {id: with_file(text, fake.takes_clips and fake.digest_of(id)) for id, text in fake.live.items()}
             counts = results.kinds[name.rpartition("-")[0]]
             counts.update(audit(live, approved, own, {row.id for row in own if row.resent}))

@@ -26,15 +26,21 @@ def _config(home: Path, version: int) -> Config:
 def work(home: Path, store: Store) -> None:
     os.environ["PGAPPNAME"] = str(os.getpid())
     logging.disable()
-    store = PooledStore.of(store)
+    pool_of = functools.cache(lambda newsroom: PooledStore.around(store.of(newsroom)))
     while True:
-        config = _config(home, (home / CONFIG_FILE).stat().st_mtime_ns)
-        try:
-            with store.connect() as db:
-                tidy(db, config)
-                names = channels_with_work(db, config)
-            served = dispatch(store, config, random.sample(names, min(AT_ONCE, len(names))))
-        except psycopg.OperationalError:
-            served = {}
-        if not any(served.values()):
+        newsrooms = _config(home, (home / CONFIG_FILE).stat().st_mtime_ns).all_newsrooms
+        order = random.sample(list(newsrooms), len(newsrooms))
+        served = [_serve(pool_of(name), newsrooms[name]) for name in order]
+        if not any(served):
             time.sleep(IDLE_SECONDS)
+
+
+def _serve(store: Store, config: Config) -> bool:
+    """Whether there was anything to do."""
+    try:
+        with store.connect() as db:
+            tidy(db, config)
+            names = channels_with_work(db, config)
+        return any(dispatch(store, config, random.sample(names, min(AT_ONCE, len(names)))).values())
+    except psycopg.OperationalError:
+        return False

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from psycopg import sql
+
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import (
     Db,
@@ -24,6 +26,8 @@ from newsposts_dagster.runtime.home import Home, connection_arguments
 from newsposts_dagster.runtime.postgres.server import client_programs
 from newsposts_dagster.store.accounts import ownership_script
 from newsposts_dagster.store.copies import is_held, settle_here
+
+_REPLACED = "newsposts_replaced_"  # starts the name of a schema that a restore has set aside
 
 
 def _run(home: Home, program: str, *arguments: str | Path) -> None:
@@ -64,11 +68,15 @@ def _newsrooms_in(file: Path) -> list[str]:
     return [name for schema, name in names.items() if is_valid_name(name) and schema == schema_of(name)]
 
 
-def _loaded(file: Path, newsrooms: list[str]) -> Iterator[bytes]:
+def _loaded(file: Path, newsrooms: list[str], stored: list[str]) -> Iterator[bytes]:
     """For psql: replaces these newsrooms with the file's."""
     yield b"SET client_min_messages = error;\n"
-    for schema in map(quoted_schema, newsrooms):
-        yield f"DROP SCHEMA IF EXISTS {schema} CASCADE; CREATE SCHEMA {schema};\n".encode()
+    for number, name in enumerate(newsrooms):
+        schema = quoted_schema(name)
+        if name in stored:  # dropping many in one transaction would take more locks than a server has
+            yield f"LOCK {schema}.items, {schema}.publish_log;\n".encode()
+            yield f"ALTER SCHEMA {schema} RENAME TO {_REPLACED}{number};\n".encode()
+        yield f"CREATE SCHEMA {schema};\n".encode()
     options = ["--no-owner", "--no-privileges", "--file=-", *(f"--schema={schema_of(name)}" for name in newsrooms)]
     command: list[str | Path] = [client_programs() / "pg_restore", *options, file]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as reader:
@@ -83,8 +91,14 @@ def _rejoined(db: Db, newsrooms: list[str]) -> Iterator[bytes]:
     """For psql: these stay while main is replaced. They keep their accounts, and get new views of its tables."""
     for name in newsrooms:
         for table in shared_tables(db):
-            yield f"CREATE VIEW {quoted_schema(name)}.{table} AS SELECT * FROM {MAIN_SCHEMA}.{table};\n".encode()
+            view = f"{quoted_schema(name)}.{table}"
+            yield f"DROP VIEW {view}; CREATE VIEW {view} AS SELECT * FROM {MAIN_SCHEMA}.{table};\n".encode()
     yield from ownership_script(db, newsrooms)
+
+
+def _drop_replaced(db: Db) -> None:
+    for schema in db.all(str, "SELECT nspname::text FROM pg_namespace WHERE starts_with(nspname, %s)", [_REPLACED]):
+        db.execute(sql.SQL("DROP SCHEMA {} CASCADE").format(sql.Identifier(schema)))
 
 
 class Restored(NamedTuple):
@@ -108,7 +122,7 @@ def restore(home: Home, db: Db, file: Path, only: str | None = None) -> Restored
     if paused != everything and is_held(db):
         raise Refused("the whole database is held, so restore all of it, or release it first; nothing was changed")
     with tempfile.NamedTemporaryFile(dir=home.store.folder, suffix=".sql") as script:
-        script.writelines(_loaded(file, replaced))
+        script.writelines(_loaded(file, replaced, stored))
         for name in paused:
             script.writelines(migration_script(name))
             if name == MAIN:
@@ -117,8 +131,10 @@ def restore(home: Home, db: Db, file: Path, only: str | None = None) -> Restored
         script.flush()
         if any(in_every_newsroom(db, lambda db: db.one(bool, "SELECT EXISTS (SELECT FROM items)"))):
             backup(home, kept := home.store.folder / f"before-restore-{now():%Y%m%d-%H%M%S}.dump")
+        _drop_replaced(db)  # of a restore that was cut short
         _run(home, "psql", "--no-psqlrc", "--single-transaction", "--set=ON_ERROR_STOP=1", "--file", script.name)
     with home.store.connect() as restored:
         settle_here(home.store, restored)
+        _drop_replaced(restored)
         restored.execute("ANALYZE")
     return Restored(replaced, paused, kept)

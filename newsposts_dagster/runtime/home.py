@@ -155,12 +155,12 @@ def _check_if_reachable(store: Store) -> None:
 
 
 @contextmanager
-def open_store(path: Path, given: Mapping[str, str]) -> Iterator[Store]:
+def open_store(path: Path, given: Mapping[str, str], newsrooms: int = 1) -> Iterator[Store]:
     """Reach or start the database that these variables name, migrate it, and hold it if it may be a copy."""
     data = data_folder(path)
     if outside := given.get(DATABASE_URL):
         _url_parts(outside)
-    with nullcontext(outside) if outside else embedded_postgres(data) as url:
+    with nullcontext(outside) if outside else embedded_postgres(data, newsrooms) as url:
         store = Store(url, data, given.get(SECRET_KEY), embedded=not outside)
         with store.connect() as db:
             migrate_all(db)
@@ -174,7 +174,7 @@ def open_store(path: Path, given: Mapping[str, str]) -> Iterator[Store]:
 @contextmanager
 def open_home(path: Path) -> Iterator[Home]:
     config = load_config(path)
-    with open_store(path, variables(path)) as store:
+    with open_store(path, variables(path), 1 + len(config.newsrooms)) as store:
         yield Home(path, config, store)
 
 

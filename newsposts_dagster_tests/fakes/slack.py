@@ -46,6 +46,7 @@ class FakeSlack(SocketMode, FakeServer):
 
     def __init__(self):
         self.messages = []
+        self.channels = {CHANNEL, ALERTS}
         self.whispers = []
         self.images = set()  # the addresses that Slack can fetch
         self.files = {}
@@ -133,7 +134,7 @@ class FakeSlack(SocketMode, FakeServer):
             wait = int(recent[0] + 61 - time.monotonic())
             return Response({"ok": False, "error": "ratelimited"}, 429, {"Retry-After": wait})
         self.called[method].append(time.monotonic())
-        return failure("channel_not_found") if request.data.get("channel", CHANNEL) not in (CHANNEL, ALERTS) else None
+        return failure("channel_not_found") if request.data.get("channel", CHANNEL) not in self.channels else None
 
     def _find(self, channel, ts):
         return next((m for m in self.messages if (m["channel"], m["ts"]) == (channel, ts)), None)

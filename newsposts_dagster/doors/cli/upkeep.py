@@ -58,7 +58,8 @@ def restore(file: Path) -> None:
         replaced, paused, kept = load(home, db, file, chosen_newsroom())
     say(f"Restored {file}." + (f" The database that it replaced is saved as {kept}." if kept else ""))
     if home.config.has_newsrooms:
-        say(f"Replaced: {', '.join(replaced)}. What follows holds for: {', '.join(paused)}.")
+        scope = "every newsroom" if home.newsrooms.keys() <= set(paused) else "no other newsroom"
+        say(f"Replaced: {', '.join(sorted(replaced))}. What follows holds for {scope}.")
     say(AFTER_RESTORE)
 
 
