@@ -111,18 +111,23 @@ SELECT called_at, 4, 'model call',
 FROM model_calls WHERE item_hash = %(item)s
 UNION ALL
 SELECT r.created_at, 5, CASE r.origin WHEN 'draft' THEN 'drafted' WHEN 'edit' THEN 'edited' ELSE r.origin END,
-       concat('revision ', r.id, ', ', d.channel, ' (', coalesce(r.editor, d.drafter), '): ', d.text)
+       concat('revision ', r.id, ', ', d.channel, ' (', coalesce(r.editor, d.drafter), ', ' || r.role, '): ', d.text)
 FROM revisions r JOIN drafts d ON d.revision_id = r.id WHERE r.item_hash = %(item)s
 UNION ALL
 SELECT coalesce(asked_at, card_tried_at), 6, CASE WHEN asked_at IS NULL THEN 'not asked yet' ELSE 'asked' END,
        concat('revision ', revision_id, CASE WHEN card = 'sent' THEN ' in Slack' END, ': ' || card_error)
 FROM reviews WHERE item_hash = %(item)s AND coalesce(asked_at, card_tried_at) IS NOT NULL
 UNION ALL
+SELECT passed_at, 7, 'passed on',
+       concat('revision ', revision_id, ' by ', editor, ' (', door, ') as ', role, ', to the ', passed_to, 's',
+              ': ' || note)
+FROM passes WHERE item_hash = %(item)s
+UNION ALL
 SELECT refused_at, 7, 'refused', concat(action, ' by ', who, ' (', door, '): ', reason)
 FROM refusals WHERE item_hash = %(item)s
 UNION ALL
 SELECT decided_at, 8, replace(verdict::text, '_', ' '),
-       concat('revision ', revision_id, ' by ' || editor || ' (' || door || ')',
+       concat('revision ', revision_id, ' by ' || editor || ' (' || door || ')', ' as ' || role,
               ' for ' || nullif(array_to_string(channels, ', '), ''), ': ' || note,
               '; verified ' || nullif(array_to_string(verified, ', '), ''))
 FROM decisions WHERE item_hash = %(item)s
@@ -134,7 +139,7 @@ SELECT a.acted_at, 10,
        CASE a.action WHEN 'correct' THEN 'correction asked' WHEN 'retract' THEN 'retraction asked'
                      WHEN 'reschedule' THEN 'rescheduled' WHEN 'waive' THEN 'released' ELSE 'resolved' END,
        concat(p.channel, CASE WHEN a.action IN ('posted', 'resend', 'drop') THEN ': ' || a.action END,
-              ' by ', a.editor, ' ' || a.detail)
+              ' by ', a.editor, ' as ' || a.role, ' ' || a.detail)
 FROM post_actions a JOIN publish_log p ON p.id = a.post_id WHERE p.item_hash = %(item)s
 UNION ALL
 SELECT q.changed_at, 10, q.name || ' ' || q.state, concat(p.channel, ': ' || q.error)

@@ -37,16 +37,22 @@ def _as_json(review: "Review") -> dict[str, Any]:
         for name, d in review.drafts.items()
     }
     fields = ("item_hash", "title", "link", "deadline", "duplicate_of", "revision_id")
-    return {field: getattr(review, field) for field in fields} | {"drafts": drafts}
+    return (
+        {field: getattr(review, field) for field in fields}
+        | {"revision": review.revision_id, "needs": review.need.role}
+        | {"drafts": drafts}
+    )
 
 
 def show_review(db: "Db", config: "Config", revision_id: int) -> None:
+    from newsposts_dagster.review.needs import need_in_words, refresh_needs
     from newsposts_dagster.review.source_change import mark_change_printed
     from newsposts_dagster.review.view import describe_draft, load_reviews, preview_label, preview_text
 
+    refresh_needs(db, config)
     [review] = load_reviews(db, [revision_id])
     say(f"{review.title}\n{review.subject}\n{review.source} · item {review.item_hash[:8]} · revision {revision_id}")
-    for flag in review.flags():
+    for flag in [*(need_in_words(config, review.need) if review.closed_as is None else ()), *review.flags()]:
         say(f"! {flag}")
     mark_change_printed(db, review.source_change)
     timing = review.timing(db, config)
@@ -65,10 +71,12 @@ def show_review(db: "Db", config: "Config", revision_id: int) -> None:
 @app.command("list")
 def list_waiting(as_json: AsJson = False) -> None:
     """List the drafts that wait for a decision."""
+    from newsposts_dagster.review.needs import refresh_needs
     from newsposts_dagster.review.view import open_reviews
     from newsposts_dagster.store.reviews import mark_printed
 
-    def waiting(_: "Home", db: "Db") -> list["Review"]:
+    def waiting(home: "Home", db: "Db") -> list["Review"]:
+        refresh_needs(db, home.config)
         reviews = open_reviews(db)
         mark_printed(db, [review.revision_id for review in reviews if as_json])
         return reviews
@@ -81,6 +89,8 @@ def list_waiting(as_json: AsJson = False) -> None:
     for home, review in reviews:
         remarks = len({remark for draft in review.drafts.values() for remark in draft.remarks})
         flags = [
+            *(["needs a senior"] if review.need.role == "senior" else []),
+            *(["passed on"] if review.need.passes else []),
             *(["possible duplicate"] if review.duplicate else []),
             *(["source changed"] if review.source_change else []),
             *(["publishes itself"] if review.lapse(home.config) else []),
@@ -156,6 +166,21 @@ def edit(
 
     with acting_on(item, editor, channel) as (db, config, who, found):
         show_review(db, config, revise.edit(db, config, who, found, {channel: text}))
+
+
+@app.command("pass")
+def pass_on(
+    item: Item,
+    editor: Editor,
+    note: Annotated[str | None, typer.Option(metavar="TEXT", help="For those who may approve it.")] = None,
+    senior: Annotated[bool, typer.Option("--senior", help="As a writer, pass it up to a senior.")] = False,
+) -> None:
+    """Hand a draft on: a writer to the editors, and an editor to the seniors."""
+    from newsposts_dagster.actions.pass_on import pass_on
+    from newsposts_dagster.doors.cli.wording import words
+
+    with acting_on(item, editor) as story:
+        say(words(pass_on(*story, note=note, to_senior=senior)))
 
 
 @app.command()
