@@ -37,6 +37,11 @@ NEWSROOMS = (MAIN, "north", "south")
 _PROGRESS = f"""SELECT count(*) FILTER (WHERE unfinished(state) AND NOT ({EMBARGOED})), coalesce(sum(attempt), 0)
                 FROM publish_log WHERE channel <> '{RIVAL}'"""
 
+_STALLED = f"""
+SELECT concat_ws(' ', 'stalled:', channel, state, error, 'due in ' || (due_at - now()),
+                 'retry in ' || (retry_at - now()), 'held: ' || held)
+FROM publish_log LEFT JOIN channels ON name = channel WHERE unfinished(state) AND NOT ({EMBARGOED}) LIMIT 5"""
+
 _ROWS = """SELECT p.*, EXISTS (SELECT FROM publish_attempts a, publish_attempts b
                                WHERE a.post_id = p.id AND b.post_id = p.id AND a.event = 'unknown'
                                  AND b.event = 'sending' AND b.attempt > a.attempt) AS repeated,
@@ -105,6 +110,7 @@ class _Round:
     rng: random.Random
     tally: Counter[str]
     held_for_nothing: int = 0
+    stalled: list[str] = field(default_factory=list)  # what still waited when the last delivery gave up
 
     def __post_init__(self) -> None:
         self._mishaps = itertools.cycle(("kill -9", "worker frozen", "database restart", "kill -9", "worker frozen"))
@@ -138,6 +144,7 @@ class _Round:
                 if left > public / 10 and since > self._next_mishap:
                     self._mishap()
             if (awake and not left) or time.monotonic() > since + STALLED:
+                self.stalled = main.ask(lambda db: db.all(str, _STALLED))
                 return
             time.sleep(0.25)
 
@@ -220,5 +227,6 @@ def play_round(
                 if row.state != "published" or copies[number] != 1 or number in early:
                     seen = f"{copies[number]} live" + (f", early by {early[number]}" if number in early else "")
                     results.trails.append(f"{row.channel}, story {number}: {row.state}, {seen}; {row.trail}")
+        results.trails += played.stalled
         counts["held for nothing"] += played.held_for_nothing
     return results

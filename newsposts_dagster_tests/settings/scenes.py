@@ -130,7 +130,11 @@ class Scene:
         self.configure(channels={"out": fake.app_settings}, public_url=self.room.site.url)
         room = self.room
         connect(
-            room.store, room.db, "out", room.config.channels["out"], lambda to: httpx.get(to.url).headers["location"]
+            room.store,
+            room.db,
+            "out",
+            room.config.channels["out"],
+            lambda to: httpx.get(to.page.url).headers["location"],
         )
         return self._publish(fake)
 
