@@ -31,7 +31,7 @@ DEFAULTS = DuplicateSettings()
 THRESHOLDS = (0.21, 0.23, 0.25, 0.27, 0.29)
 BLOCKS = 5
 LARGE = 100_000
-HELD_OUT_FROM = 365  # the rows from here on had no part in choosing how rarity is measured
+HELD_OUT_FROM = 365  # the rows from here on were kept back while ways to measure rarity were compared
 
 ONE_POLL = """if True:
     import sys, time, psutil

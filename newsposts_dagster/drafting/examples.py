@@ -98,7 +98,7 @@ def _borrows(prompt: Prompt, drafted: Drafted, name: str) -> bool:
     style = (prompt.house_style, prompt.styles.get(name, ""), *(rule.text for rule in lessons.rules))
     allowed = "\n".join([*own, *style, *lessons.house_phrases])
     flagged = [draft.text[finding.start : finding.end] for finding in draft.findings]
-    text = draft.text.replace(draft.link, "")
+    text = draft.prose.replace(draft.link, "")
     for example in lessons.examples:
         before = example.drafted or ""
         facts = fact_stems(example.story, before, example.approved, bool(example.language))

@@ -17,7 +17,7 @@ SOURCE_WEIGHT = 0.7
 HEADLINE_WEIGHT = 0.45
 SUMMARY_WEIGHT = 0.15
 MEANING_WEIGHT = 1.0
-CLEAR_EVIDENCE = 2.0  # standard errors by which the accuracy must beat chance
+CLEAR_EVIDENCE = 2.0  # standard errors by which a figure must differ from chance
 STRONGEST = 4  # the most that a score is multiplied or divided by
 WORTH_SAYING = 0.03  # a part of a prediction, which runs from -1 to 1
 SIGNALS_SHOWN = 12  # for, and as many against
@@ -118,11 +118,18 @@ class Taste:
             )
             for feature, column in self._columns.items()
             if abs(part := self._weights[column] * (HEADLINE_WEIGHT if feature.kind == "word" else SOURCE_WEIGHT))
-            >= 2 * WORTH_SAYING
+            >= WORTH_SAYING
+            and self._stands_out(feature)
         ]
         signals.sort(key=lambda signal: -signal.factor)
         raising, lowering = [s for s in signals if s.factor > 1], [s for s in reversed(signals) if s.factor < 1]
         return raising[:SIGNALS_SHOWN] + lowering[:SIGNALS_SHOWN]
+
+    def _stands_out(self, feature: Feature) -> bool:
+        """Whether its stories fared clearly differently from the rest. Most words of two or three stories did not."""
+        stories, usual = self._stories_with[feature], self._approved.mean()
+        spread = np.sqrt(stories * usual * (1 - usual))
+        return bool(abs(self._approved_with[feature] - stories * usual) >= CLEAR_EVIDENCE * spread)
 
     def _row(self, story: RankedStory) -> Vector:
         row = np.zeros(len(self._columns) + len(self._usual_direction))

@@ -343,3 +343,11 @@ def test_a_long_article_is_edited_in_parts_and_its_fields_ticked(room, slack, ch
     assert (post.decision, first in post.final_text) == ("edited" if changed else "approved", True)
     assert post.final_text.endswith(end if changed else f"{second}\n\nSlug: port")
     assert room.sql("SELECT verified FROM decisions") == [(["headline", "sources"],)]
+
+
+def test_not_a_repeat_takes_the_flag_and_its_button_off_the_card(room, slack):
+    room.story("Harbour bridge closed after ship strike", "")
+    repeat = room.story("Ship hits harbour bridge, forcing closure", "")
+    slack.click(slack.cards[1], EDITOR_ID, "Not a repeat")
+    soon(lambda: "Not a repeat" not in slack.buttons(slack.cards[1]))
+    assert "duplicate" not in slack.shown(slack.cards[1]) and room.item(repeat).status == "pending_approval"

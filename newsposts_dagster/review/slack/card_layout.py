@@ -159,6 +159,8 @@ def _buttons(review: Review, row: ReviewRow, extra: int) -> list[Block]:
     value, states = handle(review, row), {post.state for post in review.posts}
     if review.closed_as is None:
         buttons = [button(label, action, value, style) for label, action, style in CHOICES]
+        if review.duplicate_of:
+            buttons.append(button("Not a repeat", "not_repeat", value))
     elif review.closed_as == "replaced":
         return []
     else:
