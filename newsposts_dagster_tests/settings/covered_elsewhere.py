@@ -3,6 +3,7 @@
 _PRICED = "drafting/test_spending.py::test_a_cap_says_when_it_cannot_count_and_a_price_lets_it"
 _MAILED = "actions/test_erase.py::test_nothing_names_an_erased_editor_and_the_trail_holds"
 _ARTICLES = "drafting/test_articles.py::"
+_VERIFIER = "drafting/test_verifier.py::"
 _SOURCES = "ingest/test_source_kinds.py::"
 _OWN_EDITORS = "newsrooms/test_isolation.py::test_an_editor_decides_only_in_their_own_newsrooms"
 _RESERVED = "roles/test_needs.py::test_each_kind_of_rule_reserves_a_story_for_a_senior"
@@ -14,6 +15,9 @@ ELSEWHERE = {
     "articles.per_poll": f"{_ARTICLES}test_with_only_a_site_stories_wait_for_later_polls_and_launch_no_run",
     "articles.source_image": f"{_ARTICLES}test_the_sources_own_image_is_used_only_when_allowed",
     "channels.facebook.check_public": "channels/test_facebook.py::test_a_restricted_page_can_do_without_the_check",
+    "grounding": f"{_VERIFIER}test_it_can_be_turned_off_and_never_reads_a_headline_draft",
+    "grounding.verify": f"{_VERIFIER}test_it_can_be_turned_off_and_never_reads_a_headline_draft",
+    "grounding.model": f"{_VERIFIER}test_one_call_reads_every_channel_and_sees_nothing_of_the_writer",
     "channels.grace": "review/test_lapse.py::test_an_untouched_article_publishes_itself_after_the_grace_with_its_label",
     "channels.link_in": "drafting/test_headline_posts.py::test_the_link_goes_where_the_channel_says",
     "channels.template": "drafting/test_headline_posts.py::test_the_link_goes_where_the_channel_says",
