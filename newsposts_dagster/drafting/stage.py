@@ -39,6 +39,8 @@ log = logging.getLogger(__name__)
 @dataclass
 class DraftingResult:
     drafted: int = 0
+    not_checked: int = 0  # of those drafted
+    edits: int = 0  # given to the verifier
     stale: int = 0
     waiting: int = 0
     waiting_for: str = ""
@@ -61,6 +63,8 @@ class DraftingResult:
             return "No posts are drafted, since newsposts.yaml has no channels."
         parts = {
             f"Drafted {count(self.drafted, 'story', 'stories')}.": self.drafted,
+            f"{self.not_checked:,} could not be checked by the verifier; see newsposts doctor.": self.not_checked,
+            f"Gave {count(self.edits, 'edit')} to the verifier.": self.edits,
             f"{self.waiting:,} wait for {self.waiting_for}.": self.waiting and not self.paused,
             f"{self.waiting:,} wait, since {self.paused}.": self.paused,
             f"{self.next_poll:,} must wait for a later poll's articles.": self.next_poll,
@@ -74,9 +78,9 @@ class DraftingResult:
 
 
 def draft_items(db: Db, settings: DraftingSettings, run: Run, rules: ReviewRules) -> DraftingResult:
-    check_edits(db, settings)
+    edits = check_edits(db, settings)
     stale = items.expire_undrafted(db, run, settings.max_age)
-    result = DraftingResult(stale=stale, has_channels=bool(settings.channels))
+    result = DraftingResult(stale=stale, edits=edits, has_channels=bool(settings.channels))
     lease, tried = f"drafting {uuid.uuid4()}", list[str]()
     selector, guard = ArticleSelector(db, settings), CrashGuard(db, "draft")
     with advisory_lock(db, lease, wait=0):
@@ -188,6 +192,7 @@ def _draft_all(
             model_works = True
             if _save(db, run, lease, drafted):
                 result.drafted += 1
+                result.not_checked += any(draft.check == "failed" for draft in drafted.drafts.values())
                 log.info("Drafted %s: %s", story.item_hash[:8], story.title)
             continue
         record_calls(db, drafted.replies, "draft", story.item_hash)

@@ -102,7 +102,8 @@ def test_a_finding_that_no_checked_repair_removes_is_shown(room, model, slack, r
 )
 def test_an_answer_that_cannot_be_confirmed_is_neither_a_finding_nor_a_pass(room, model, slack, said):
     model.script, model.verdicts = [{"box": WRONG}], [said] * 2
-    room.story(*STORY)
+    room.site.publish(*STORY)
+    assert "1 could not be checked" in room.poll().summary
     assert (draft(room).text.startswith(WRONG), draft(room).findings, len(model.prompts)) == (True, (), 1)
     assert "not checked" in last_card(slack)
     assert [story.not_checked for story in queued_stories(room.db)] == [True]
