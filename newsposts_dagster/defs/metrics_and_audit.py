@@ -1,4 +1,4 @@
-"""The assets that read published posts back: their engagement, and the daily audit."""
+"""The assets that read published posts back: their engagement, their articles, and the daily audit."""
 
 import dagster as dg
 
@@ -7,10 +7,13 @@ from newsposts_dagster.defs.jobs import chore
 from newsposts_dagster.defs.reporting import StageReport
 from newsposts_dagster.defs.resources import Stage, stage_asset
 from newsposts_dagster.defs.scopes import Scopes
+from newsposts_dagster.publishing.article_watch import watch_articles
 from newsposts_dagster.publishing.audit import audit
 from newsposts_dagster.publishing.metrics import channels_to_measure, collect_metrics
 from newsposts_dagster.publishing.read_back import ReadBack
-from newsposts_dagster.reports.asset_tables import AUDITED, METRICS
+from newsposts_dagster.reports.asset_tables import AUDITED, METRICS, WATCHED
+from newsposts_dagster.runtime.dagster.run_tags import CHORE_TAG
+from newsposts_dagster.store.article_watch import articles_due
 
 
 def _report(readings: dict[str, ReadBack]) -> StageReport:
@@ -33,6 +36,13 @@ def post_audit(stage: Stage) -> StageReport:
     return _report(audit(stage.home.store, stage.config))
 
 
+@stage_asset(WATCHED, deps=["posts"])
+def article_checks(stage: Stage) -> StageReport:
+    """The pages of the last two days' posts. Editors are told of a new headline, a correction or a lost page."""
+    done = watch_articles(stage.db, stage.config, everything=CHORE_TAG not in stage.context.run.tags)
+    return StageReport(done.checked, done.summary)
+
+
 def definitions(scopes: Scopes) -> dg.Definitions:
     posting = {name: scope for name, scope in scopes.items() if scope.posts}
     return dg.Definitions.merge(
@@ -43,6 +53,14 @@ def definitions(scopes: Scopes) -> dg.Definitions:
             schedule=("metrics_schedule", "Looks every quarter of an hour, and runs when a post is due a reading."),
             cron="7-59/15 * * * *",
             due=lambda home, db: channels_to_measure(db, home.config),
+        ),
+        chore(
+            posting,
+            article_checks,
+            job=("check_articles", "Compare the pages of recent posts with what they said when they were drafted."),
+            schedule=("articles_schedule", "Looks every quarter of an hour, and runs when a page is due a check."),
+            cron="11-59/15 * * * *",
+            due=lambda _, db: articles_due(db),
         ),
         chore(
             posting,

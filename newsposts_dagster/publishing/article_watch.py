@@ -14,12 +14,10 @@ from newsposts_dagster.core.general_settings import General
 from newsposts_dagster.core.text import count, shorten
 from newsposts_dagster.store import article_watch as watch
 from newsposts_dagster.store.alerts import NoticeCode, raise_alert
-from newsposts_dagster.store.article_watch import Baseline, Change, Watched, articles_due
+from newsposts_dagster.store.article_watch import Baseline, Change, Watched
 
 if TYPE_CHECKING:
     from newsposts_dagster.clients.http.fetch import Fetcher
-
-__all__ = ["WatchResult", "articles_due", "watch_articles"]
 
 AT_ONCE = 8
 LONGEST_PASS = timedelta(minutes=2)  # the rest go first in the next one

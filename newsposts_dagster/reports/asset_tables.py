@@ -136,6 +136,19 @@ AUDITED = AssetTable(
         "tried_at": "timestamptz: When it was last audited",
     },
 )
+WATCHED = AssetTable(
+    "watched_articles",
+    """watched_articles w JOIN items USING (item_hash), LATERAL (
+           SELECT string_agg(DISTINCT kind, ', ') AS changes FROM article_changes c
+           WHERE c.item_hash = w.item_hash AND NOT undone) AS seen
+       WHERE checked_at > now() - interval '2 days'""",
+    "checked_at DESC",
+    {
+        **_STORY,
+        "checked_at": "timestamptz: When its page was last requested",
+        "changes": "text: What has changed since it was drafted: `headline`, `note` or `gone`",
+    },
+)
 SUMMARIES = AssetTable(
     "trend_summaries",
     "trend_summaries, LATERAL (SELECT inputs -> 0 ->> 'link' AS link) lead WHERE day = %(key)s::date AND place > 0",

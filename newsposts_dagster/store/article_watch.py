@@ -88,8 +88,8 @@ WHERE i.kind = 'story' AND i.link <> '' AND (%(everything)s OR now() - coalesce(
 _WAITS = {"watched_for": WATCHED_FOR, "shortest": SHORTEST_WAIT, "longest": LONGEST_WAIT}
 
 
-def articles_due(db: Db) -> bool:
-    return db.one(bool, f"SELECT EXISTS (SELECT {_DUE})", _WAITS | {"everything": False})
+def articles_due(db: Db, *, everything: bool = False) -> bool:
+    return db.one(bool, f"SELECT EXISTS (SELECT {_DUE})", _WAITS | {"everything": everything})
 
 
 def select_due(db: Db, *, everything: bool) -> list[Watched]:

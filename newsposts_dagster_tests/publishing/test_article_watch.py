@@ -7,8 +7,8 @@ import pytest
 from newsposts_dagster.actions.article_changes import leave_posts
 from newsposts_dagster.actions.correct import correct
 from newsposts_dagster.actions.receipts import Done
-from newsposts_dagster.publishing.article_watch import articles_due, watch_articles
-from newsposts_dagster.store.article_watch import recently_changed
+from newsposts_dagster.publishing.article_watch import watch_articles
+from newsposts_dagster.store.article_watch import articles_due, recently_changed
 from newsposts_dagster_tests.fakes.server import Response, answer, drop_before
 from newsposts_dagster_tests.newsroom import EDITOR
 
@@ -136,3 +136,8 @@ def test_a_correction_or_a_dismissal_answers_only_the_changes_so_far(room, site,
     leave_posts(room.db, room.config, EDITOR, posted, seen.latest)
     assert told(room) == ["The article is gone from its site"]
     assert leave_posts(room.db, room.config, EDITOR, posted, seen.latest).code is Done.CHANGE_ANSWERED
+
+
+def test_a_run_checks_every_watched_article(room, site, posted):
+    site.pages["/bus"] = Response("", 410)
+    assert "The article is gone from its site" in " ".join(room.cli("run").stdout.split())

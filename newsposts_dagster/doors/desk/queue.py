@@ -21,6 +21,7 @@ from newsposts_dagster.reports.story import QueuedStory, queued_stories
 from newsposts_dagster.reports.trail import find_item
 from newsposts_dagster.review.needs import refresh_needs
 from newsposts_dagster.review.source_change import held_changes
+from newsposts_dagster.store.article_watch import recently_changed
 from newsposts_dagster.store.needs import open_needs
 from newsposts_dagster.store.revisions import Revision
 from newsposts_dagster.store.timetable import NO_SLOT
@@ -50,6 +51,7 @@ def _show(visit: Visit, sheet: Sheet | None, stories: list[QueuedStory], error: 
         sheet=sheet,
         stories=stories,
         place=place,
+        changed=recently_changed(visit.db),
         held=held_changes(visit.db),
         following=next(iter(hashes[place + 1 :]), ""),
         backlog=backlog(visit.db),

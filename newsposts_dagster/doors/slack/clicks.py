@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Any, TypeVar, cast
 
 from newsposts_dagster.actions.access import Permission, approvable, require_need
+from newsposts_dagster.actions.article_changes import leave_posts
 from newsposts_dagster.actions.correct import cancel
 from newsposts_dagster.actions.decide import Approval, edit_and_approve, reject
 from newsposts_dagster.actions.item_state import item_state
@@ -24,7 +25,7 @@ from newsposts_dagster.core.database import Store
 from newsposts_dagster.core.errors import NewspostsError, Refused
 from newsposts_dagster.core.secret_key import LINK_LIFETIME
 from newsposts_dagster.core.text import one_line, shorten
-from newsposts_dagster.doors.slack import dialogs
+from newsposts_dagster.doors.slack import dialogs, live_posts
 from newsposts_dagster.doors.slack.commands import HELP, obey, parse
 from newsposts_dagster.doors.slack.inbox import last_read_mark, thread_mark
 from newsposts_dagster.doors.slack.member import Member
@@ -54,6 +55,7 @@ NEEDED_FOR_DIALOG = {
     "pass": Permission.WRITE,
     "reject_why": Permission.STOP,
 }
+LIVE_DIALOGS = {"correct": live_posts.correct_dialog, "retract": live_posts.retract_dialog}
 REFUSED_FIELDS = {RefusalCode.BAD_TIME: "time", RefusalCode.ALL_SKIPPED: "skip 0"}
 FOREIGN = "this message is from another installation of newsposts, or from after its last backup"
 
@@ -127,6 +129,9 @@ class Interaction:
         card, seen = self._card(value, button), _source_seen(value)
         if button in NEEDED_FOR_DIALOG:
             return Answer(dialog=self._dialog(button, card, value))
+        if button in LIVE_DIALOGS:
+            with member.asking(button, card.item_hash, Permission.APPROVE):
+                return Answer(dialog=LIVE_DIALOGS[button](member, load_reviews(db, [card.revision_id])[0], value))
         match button:
             case "approve" | "post_now":
                 approval = Approval(send_at=now() if button == "post_now" else None, source_seen=seen)
@@ -137,6 +142,8 @@ class Interaction:
                 member.answer(card, words(answer_source_change(*member.acting, card.item_hash, detail, seen=seen)))
             case "not_repeat":
                 not_a_repeat(*member.acting, card.item_hash)
+            case "leave":
+                member.answer(card, words(leave_posts(*member.acting, card.item_hash, int(detail))))
             case "stop":
                 member.answer(card, words(cancel(*member.acting, card.item_hash)))
         return Answer()
@@ -173,6 +180,9 @@ class Interaction:
         if name == "settle":
             return self._settle(given, *handle.split())
         card = self._card(handle, name)
+        if name in LIVE_DIALOGS:
+            problems = live_posts.carry_out(member, card, name, given)
+            return _errors(problems) if problems else Answer()
         time = datetime.fromtimestamp(given["time"], UTC) if given.get("time") else None
         approval = Approval(send_at=time, source_seen=_source_seen(handle))
         match name:

@@ -32,10 +32,17 @@ from newsposts_dagster.runtime.polling import database_time
 from newsposts_dagster.runtime.rota import served
 from newsposts_dagster.runtime.startup import POLL_IMPORTS
 from newsposts_dagster.store.alerts import notices_since
+from newsposts_dagster.store.article_watch import articles_due
 
 AT_ONCE = 4  # newsrooms
 # In order. One that serves every newsroom is listed with the asset to select from it.
-_JOBS = {"poll": None, "collect_decisions": "decisions", "publish": None, "digest": None}
+_JOBS = {
+    "poll": None,
+    "check_articles": "article_checks",
+    "collect_decisions": "decisions",
+    "publish": None,
+    "digest": None,
+}
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
@@ -124,6 +131,8 @@ def _run_newsroom(began: datetime, newsroom: str) -> PassResult:
                 continue
             if job.partitions_def and not (key and job.partitions_def.has_partition_key(key)):
                 continue  # no digest is due, or a new home has no yesterday
+            if name == "check_articles" and not articles_due(db, everything=True):
+                continue
             result = job.execute_in_process(
                 run_config=_QUIET,
                 instance=instance,

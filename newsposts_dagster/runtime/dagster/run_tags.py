@@ -26,6 +26,7 @@ JOBS = {
     "publish": "posts",
     "digest": "daily_digest",
     "collect_metrics": "post_metrics",
+    "check_articles": "article_checks",
     "audit": "post_audit",
     "report_health": "health_report",
     "upkeep": "prune",

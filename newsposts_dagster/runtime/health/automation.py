@@ -35,6 +35,7 @@ AUTOMATIONS = {
     "digest_schedule": Automation("no digest is sent", _MINUTES, needed=lambda c: c.digest and c.newsroom == MAIN),
     "digest_sensor": Automation("no digest is sent", _MINUTES, needed=lambda c: c.digest and c.newsroom != MAIN),
     "metrics_schedule": Automation("engagement is not read", timedelta(hours=1), needed=lambda c: c.channels),
+    "articles_schedule": Automation("posted articles are not checked", timedelta(hours=1), needed=lambda c: c.channels),
     "audit_schedule": Automation("posts are not compared with the platforms", _DAY, needed=lambda c: c.channels),
     "health_schedule": Automation("the daily report is not recorded", _DAY),
     "upkeep_schedule": Automation("nothing is pruned", _DAY),

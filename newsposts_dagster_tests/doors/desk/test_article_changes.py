@@ -4,6 +4,7 @@ from newsposts_dagster_tests.publishing.test_article_watch import article, post_
 def test_a_changed_article_shows_above_correct_and_retract_until_it_is_answered(room, desk):
     item_hash = post_story(room)
     told(room, article("Council cuts 21 &lt;script&gt; bus routes"))
+    assert "its article has changed" in desk.get("/").text
     page = desk.get(f"/story/{item_hash}").text
     assert all(words in page for words in ("cuts 21 &lt;script&gt; bus", "Save the correction", "Retract the post"))
     page = desk.post(f"/story/{item_hash}/leave", {"seen": room.sql("SELECT id FROM article_changes")[0].id}).text
