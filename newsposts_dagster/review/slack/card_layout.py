@@ -14,7 +14,9 @@ from newsposts_dagster.clients.slack.blocks import (
     words,
 )
 from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.desk_paths import desk_path
 from newsposts_dagster.core.text import count, shorten
+from newsposts_dagster.review.needs import need_blocks
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.review.slack.card_pages import pages
 from newsposts_dagster.review.slack.card_times import shows_time, when
@@ -67,19 +69,18 @@ def handle(review: Review, row: ReviewRow) -> str:
     return f"{row.revision_id} {row.marker}" + (f" {review.source_version}" if review.source_change else "")
 
 
-def _subject(review: Review, settings: ReviewSettings) -> list[Block]:
+def _subject(review: Review, desk: str | None) -> list[Block]:
     """Slack is never given a file that nobody has approved, so a clip is seen at the desk."""
     if not review.media:
         return [link(review.link)]
-    return [words(f"{review.media.summary}\nSee it at the desk"), *_desk_link(review, settings)]
+    return [words(f"{review.media.summary}\nSee it at the desk"), *_desk_link(desk)]
 
 
-def _desk_link(review: Review, settings: ReviewSettings) -> list[Block]:
-    desk = settings.public_url and f"{settings.public_url.rstrip('/')}/story/{review.item_hash[:8]}"
+def _desk_link(desk: str | None) -> list[Block]:
     return [words(": "), link(desk)] if desk else []
 
 
-def _heading(review: Review, settings: ReviewSettings, longest: int, most: int) -> Block:
+def _heading(review: Review, desk: str | None, longest: int, most: int) -> Block:
     origin = f"{shorten(review.source, 100)} · {review.age} · {review.item_hash[:8]}"
     most = min(most, 8)
     changes = review.source_change.lines() if review.source_change else []  # which have a block of their own
@@ -88,7 +89,7 @@ def _heading(review: Review, settings: ReviewSettings, longest: int, most: int) 
     more = [f"and {len(every) - most} more"] if len(every) > most else []
     return rich(
         line(words(shorten(review.title or "Untitled", min(longest * 2, 300)), bold=True)),
-        line(*_subject(review, settings), words(f"\n{origin}")),
+        line(*_subject(review, desk), words(f"\n{origin}")),
         *(line(words(f"⚠ {flag}")) for flag in flags + more),
     )
 
@@ -111,12 +112,12 @@ def _edit_checks(review: Review, longest: int, most: int) -> list[Block]:
     return [rich(*(line(words(f"⚠ {each}")) for each in shown + more))] if said else []
 
 
-def _article_change(review: Review, settings: ReviewSettings, longest: int, most: int) -> list[Block]:
+def _article_change(review: Review, settings: ReviewSettings, desk: str | None, longest: int, most: int) -> list[Block]:
     if not (change := review.article_change):
         return []
     live = words(f"Still live as approved on {shorten(', '.join(change.channels), longest)}.", bold=True)
     has_buttons = settings.slack and settings.slack.app_token
-    advice = [] if has_buttons else [words(" Correct or retract it at the desk"), *_desk_link(review, settings)]
+    advice = [] if has_buttons else [words(" Correct or retract it at the desk"), *_desk_link(desk)]
     return [rich(*(line(words(f"⚠ {said}")) for said in change.lines(longest)[-min(most, 5) :]), line(live, *advice))]
 
 
@@ -155,10 +156,11 @@ def _posts(db: Db, review: Review, settings: ReviewSettings, longest: int, most:
     return [line(*parts)] if parts else []
 
 
-def _buttons(review: Review, row: ReviewRow, extra: int) -> list[Block]:
+def _buttons(review: Review, row: ReviewRow, extra: int, has_roles: bool) -> list[Block]:
     value, states = handle(review, row), {post.state for post in review.posts}
     if review.closed_as is None:
         buttons = [button(label, action, value, style) for label, action, style in CHOICES]
+        buttons += [button("Pass on…", "pass", value)] if has_roles else []
         if review.duplicate_of:
             buttons.append(button("Not a repeat", "not_repeat", value))
     elif review.closed_as == "replaced":
@@ -188,17 +190,20 @@ def lay_out(db: Db, settings: ReviewSettings, review: Review, row: ReviewRow, fi
     if thread:
         more = f"⚠ More is in the thread ({count(len(thread), 'message')}). An approval covers all of it."
         own.append(rich(line(words(more, bold=True))))
+    page = f"{desk_path(db.newsroom)}/story/{review.item_hash[:8]}"
+    desk = settings.public_url and settings.public_url.rstrip("/") + page
     standing = _standing(db, review, settings)
     for longest, most, extra in DETAIL:
         blocks = [
-            _heading(review, settings, longest, most),
+            _heading(review, desk, longest, most),
+            *(need_blocks(settings, review.need, longest * 3) if review.closed_as is None else ()),
             *_change(review, longest),
-            *_article_change(review, settings, longest, most),
+            *_article_change(review, settings, desk, longest, most),
             *image_blocks(review, files if extra else None),
             *own,
             *_edit_checks(review, longest, most),
             rich(standing, *_posts(db, review, settings, longest, most)),
-            *(_buttons(review, row, extra) if settings.slack and settings.slack.app_token else []),
+            *(_buttons(review, row, extra, settings.has_roles) if settings.slack and settings.slack.app_token else []),
         ]
         blocks = stamped(db, blocks, review.revision_id)
         if weight(blocks) <= HEAVIEST_MESSAGE:
