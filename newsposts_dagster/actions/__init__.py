@@ -12,6 +12,8 @@ Every action is called as `action(db, config, actor, ...)`. It returns a typed r
     correct.py         correct, retract, cancel, reschedule
     resolve.py         settle a post that needs a person
     source_changes.py  answer a change at a story's source
+    article_changes.py leave posts as they are, although their article has changed
+    pasted_links.py    follows a link that an edit has in place of the story's own
     submit.py          submit a link, an article or clips; import links
     learning.py        remove an example; add or remove a standing rule; "not a repeat"
     operate.py         pause, resume, rename, release, erase, sign in

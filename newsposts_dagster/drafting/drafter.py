@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from newsposts_dagster.content.draft import HEADLINE, HUMAN
+from newsposts_dagster.content.web.page import UNREAD
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.drafting.articles.drafter import link_posts, write_articles
 from newsposts_dagster.drafting.examples import without_borrowing
@@ -14,7 +15,7 @@ from newsposts_dagster.drafting.headline import headline_draft
 from newsposts_dagster.drafting.link_previews import read_story
 from newsposts_dagster.drafting.model_drafter import Writer, draft_captions, draft_with_model
 from newsposts_dagster.drafting.settings import DraftingSettings
-from newsposts_dagster.drafting.story import UNREAD, Drafted, NoArticle, Story, without_article
+from newsposts_dagster.drafting.story import Drafted, NoArticle, Story, without_article
 
 PAGES_AT_ONCE = 8
 SLOW_PAGE = 3  # seconds, after which the stories behind it go first

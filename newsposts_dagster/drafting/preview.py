@@ -6,6 +6,7 @@ from datetime import timedelta
 from urllib.parse import urlsplit
 
 from newsposts_dagster.clients.model.spending import record_calls
+from newsposts_dagster.content.web.page import SourcePage
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.text import explain
@@ -14,7 +15,7 @@ from newsposts_dagster.drafting.examples import LessonChooser
 from newsposts_dagster.drafting.link_previews import read_story
 from newsposts_dagster.drafting.pause import reason_to_wait
 from newsposts_dagster.drafting.settings import DraftingSettings
-from newsposts_dagster.drafting.story import Drafted, SourcePage, Story
+from newsposts_dagster.drafting.story import Drafted, Story
 from newsposts_dagster.rules.identity import link_keys
 from newsposts_dagster.rules.links import absolute, canonical_url, clean_link, hash_of
 from newsposts_dagster.store.entry_texts import text_of

@@ -11,8 +11,7 @@ from newsposts_dagster.clients.model.calls import Reply
 from newsposts_dagster.content.clip import Clip
 from newsposts_dagster.content.draft import Draft, LinkPreview
 from newsposts_dagster.content.images import Image
-from newsposts_dagster.content.web.page import UNREAD as UNREAD
-from newsposts_dagster.content.web.page import SourcePage as SourcePage
+from newsposts_dagster.content.web.page import UNREAD, SourcePage
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.text import one_line
 from newsposts_dagster.drafting.lessons import Lessons

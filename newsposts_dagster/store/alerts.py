@@ -42,7 +42,7 @@ class NoticeCode(StrEnum):
 
     DOWNTIME = auto()  # when it began
     SET_ASIDE = auto()  # item, or the id of an entry
-    SOURCE_CHANGED = auto()  # item
+    SOURCE_CHANGED = auto()  # item; the change's id, if it was seen on the article's page
     LINK_GONE = auto()  # item
     FINDING_AFTER_APPROVAL = auto()  # revision; channel
     CARD_REFUSED = auto()  # revision
