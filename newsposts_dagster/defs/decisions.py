@@ -39,7 +39,7 @@ def keep_moving(home: Home, db: Db, *, read_slack: bool = True) -> str:
     tidy(db, home.config)
     try:
         if read_slack:
-            review_pass(db, home.config, may_block=False)
+            review_pass(db, home.config, may_block=False, newsrooms=home.main.config.all_newsrooms)
             record_success(db, "decisions", None)
         else:
             if not copies.is_held(db):

@@ -68,7 +68,7 @@ def review_requests(stage: Stage) -> StageReport:
 def decisions(stage: Stage) -> StageReport:
     """Every approval, rejection and timeout, append-only. A sensor keeps it current."""
     before = latest_decision_id(stage.db)
-    review_pass(stage.db, stage.config)
+    review_pass(stage.db, stage.config, newsrooms=stage.home.main.config.all_newsrooms)
     return StageReport(*decisions_since(stage.db, before))
 
 

@@ -3,11 +3,15 @@
 import pytest
 
 from newsposts_dagster.core.general_settings import Editor
-from newsposts_dagster.runtime.up.editor_access import still_listed
+from newsposts_dagster.runtime.up import editor_access
 
 ANN, BOB = Editor(name="ann", slack="U0ANN"), Editor(name="bob", slack="U0BOB")
 LISTED = "  - {name: ann, slack: U0ANN}\n"
 BROKEN = "sources: [{name: bob, url: \n"
+
+
+def still_listed(editors, content, variables):
+    return editor_access.still_listed({"main": editors}, content, variables)["main"]
 
 
 @pytest.mark.parametrize(
@@ -43,3 +47,23 @@ def test_a_changed_slack_id_or_address_ends_the_old_one_and_starts_no_new_one(en
 @pytest.mark.parametrize(("text", "left"), [("", [ANN]), ("editors: []", []), ("editors:", []), (BROKEN, [])])
 def test_the_last_editor_can_be_taken_out_but_not_by_an_empty_file(text, left):
     assert still_listed([ANN], text.encode(), {}) == left
+
+
+BOTH = "editors: [{name: ann, slack: U0ANN}, {name: bob, slack: U0BOB}]\n"
+OWN = "  sport:\n    editors:\n      - {name: ann, slack: U0ANN}\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        BOTH.replace("U0BOB", "U0BOB, newsrooms: [main, arts]") + "newsrooms: {sport: , arts: }\n" + BROKEN,
+        f"{BOTH}newsrooms:\n{OWN}  arts: {{timzone: UTC}}\n",
+        f"{BROKEN}{BOTH}newsrooms:\n{OWN}  arts:\n",
+        f"{BOTH}newsrooms:\n{OWN}\n  arts:\n    {BROKEN}",
+        f"{BOTH}newsrooms:\n  arts:\n    {BOTH}{OWN}    timezone: [\n",
+    ],
+)
+def test_whoever_is_taken_out_of_one_newsroom_in_a_faulty_file_stays_in_the_others(text):
+    everywhere = dict.fromkeys(("main", "sport", "arts"), (ANN, BOB))
+    left = editor_access.still_listed(everywhere, text.encode(), {})
+    assert left == {"main": [ANN, BOB], "sport": [ANN], "arts": [ANN, BOB]}

@@ -55,7 +55,7 @@ def up(
         say("Starting Postgres and Dagster…")
         if demo:
             stack.enter_context(demo_site(path))
-        home, db = stack.enter_context(whole_home(path))
+        home, _ = stack.enter_context(whole_home(path))
         covered(home)  # refuses a name that is no newsroom's
         supervisor = Supervisor(home, host, port, sign_in=not demo)
 
@@ -65,8 +65,8 @@ def up(
         desk = stack.enter_context(serve_desk(current_home, desk_port, supervisor.url, desk_host))
         stack.enter_context(listen_to_slack(current_home))
         stack.enter_context(watch_problems(current_home))
-        announcer = Announcer(db, home, supervisor.link, desk, demo=demo)
-        supervisor.run(announcer.ready, lambda db: announcer.tick(db, supervisor.watch.config))
+        announcer = Announcer(home, supervisor.link, desk, demo=demo)
+        supervisor.run(announcer.ready, lambda: announcer.tick(current_home()))
 
 
 @app.command()

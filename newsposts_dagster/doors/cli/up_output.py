@@ -6,16 +6,19 @@ import shutil
 import sys
 import threading
 import webbrowser
+from dataclasses import dataclass
 from pathlib import Path
 
 from newsposts_dagster.config import Config
 from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.newsrooms import desk_path
 from newsposts_dagster.core.secret_key import signin_link
 from newsposts_dagster.doors.cli.output import say
 from newsposts_dagster.doors.desk.address import desk_url
 from newsposts_dagster.reports.schedule import last_event_id, published_after
 from newsposts_dagster.review.view import load_reviews
 from newsposts_dagster.runtime.home import Home
+from newsposts_dagster.runtime.rota import Rota, kept_connection, served
 from newsposts_dagster.store.alerts import alerts_after
 from newsposts_dagster.store.reviews import select_reviews
 
@@ -32,13 +35,27 @@ def _has_screen() -> bool:
     return sys.stdout.isatty() and bool(at_a_mac or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
 
 
+@dataclass
+class _Printed:
+    """The last of each that a newsroom has had printed."""
+
+    attempt: int
+    revision: int = 0
+    alert: int = 0
+
+
 class Announcer:
-    def __init__(self, db: Db, home: Home, dagster: str, desk: str, *, demo: bool) -> None:
+    def __init__(self, home: Home, dagster: str, desk: str, *, demo: bool) -> None:
         self._dagster, self._desk, self._command = dagster, desk, _command(home.path)
-        self._demo = demo
-        self._links = {e.name: signin_link(home.store, db, desk_url(home), e.name) for e in home.config.editors}
-        self._revision = self._alert = 0
-        self._attempt = last_event_id(db)
+        self._demo, self._rota = demo, Rota()
+        self._links: dict[str, str] = {}
+        self._printed: dict[str, _Printed] = {}
+        for name, each in served(home).items():
+            with each.store.connect() as own:
+                self._printed[name] = _Printed(last_event_id(own))
+                for editor in each.config.editors:
+                    if editor.name not in self._links:
+                        self._links[editor.name] = signin_link(each.store, own, desk_url(home), editor.name)
 
     def ready(self) -> None:
         say()
@@ -50,21 +67,34 @@ class Announcer:
             # In a thread, since some browsers return only when they are closed.
             threading.Thread(target=webbrowser.open, args=[*self._links.values()][:1], daemon=True).start()
 
-    def tick(self, db: Db, config: Config) -> None:
-        waiting = select_reviews(db, "closed_at IS NULL AND revision_id > %s", [self._revision])
+    def tick(self, home: Home) -> None:
+        """One newsroom at a time."""
+        newsrooms = served(home)
+        for name in self._rota.take(newsrooms, 1):
+            if name not in self._printed:
+                with newsrooms[name].store.connect() as db:
+                    self._printed[name] = _Printed(last_event_id(db))
+            with kept_connection(newsrooms[name].store) as db:
+                self._print_news(db, newsrooms[name].config, self._printed[name])
+
+    def _print_news(self, db: Db, config: Config, printed: _Printed) -> None:
+        name, command, desk = config.newsroom, self._command, self._desk + desk_path(config.newsroom)
+        start = f"\n{name}: " if config.has_newsrooms else "\n"
+        command += f" --newsroom {name}" if config.has_newsrooms else ""
+        waiting = select_reviews(db, "closed_at IS NULL AND revision_id > %s", [printed.revision])
         if ids := [row.revision_id for row in waiting]:
-            self._revision = max(ids)
+            printed.revision = max(ids)
             for review in load_reviews(db, ids):
-                say(f"\nTo review: {review.title}" + (" (possible duplicate)" if review.duplicate else ""))
+                say(f"{start}To review: {review.title}" + (" (possible duplicate)" if review.duplicate else ""))
                 if review.lapse(config):
                     say(f"  {review.standing(config)}")
                 if (approvers := config.with_role(review.need.role)) and not config.slack:
-                    name = shlex.quote(approvers[0].name)
-                    say(f"  at the desk, or: {self._command} review approve {review.item_hash[:8]} --as {name}")
-        for post in published_after(db, self._attempt):
-            self._attempt = post.event_id
-            url = post.url if (post.url or "").startswith("http") else f"{self._desk}/outbox/{post.channel}/"
-            say(f"\nPublished to {post.channel}: {post.title}\n  {url}")
-        for alert in alerts_after(db, self._alert):
-            self._alert = alert.id
-            say(f"\n{alert.message}")
+                    editor = shlex.quote(approvers[0].name)
+                    say(f"  at the desk, or: {command} review approve {review.item_hash[:8]} --as {editor}")
+        for post in published_after(db, printed.attempt):
+            printed.attempt = post.event_id
+            url = post.url if (post.url or "").startswith("http") else f"{desk}/outbox/{post.channel}/"
+            say(f"{start}Published to {post.channel}: {post.title}\n  {url}")
+        for alert in alerts_after(db, printed.alert):
+            printed.alert = alert.id
+            say(start + alert.message)

@@ -1,7 +1,7 @@
 """Reads the review channel. One read of its history covers every card; a thread is read only when it has changed."""
 
 import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
@@ -12,11 +12,12 @@ from newsposts_dagster.clients.slack.api import Slack, SlackError, marker_of, ti
 from newsposts_dagster.config import Config
 from newsposts_dagster.core.clock import CLOCK_SKEW, now
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.core.errors import NewspostsError
+from newsposts_dagster.core.errors import NewspostsError, Refused
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.doors.slack.commands import ABOUT_A_DRAFT, APPROVING, Command, obey, obey_about_draft, parse
 from newsposts_dagster.doors.slack.member import Member
 from newsposts_dagster.doors.slack.reactions import apply_reaction
+from newsposts_dagster.doors.slack.routing import Newsrooms, in_channel, route_command
 from newsposts_dagster.doors.slack.wording import not_done
 from newsposts_dagster.review.slack.card_versions import hold_if_ahead
 from newsposts_dagster.review.slack.notes import queue_note
@@ -37,6 +38,8 @@ class _TypedCommand:
     message: Message
     command: Command
     card: ReviewRow | None = None
+    refusal: str | None = None
+    prefix: str = ""  # of the answer, where several newsrooms share the channel
 
 
 @dataclass
@@ -77,8 +80,8 @@ def was_read_within(db: Db, period: timedelta) -> bool:
     return db.one(bool, "SELECT EXISTS (SELECT FROM slack_channels WHERE read_to > now() - %s)", [period])
 
 
-def read_channel(db: Db, config: Config, slack: Slack, *, may_block: bool) -> None:
-    """The caller holds the lock for this job."""
+def read_channel(db: Db, config: Config, slack: Slack, newsrooms: Newsrooms, *, may_block: bool) -> None:
+    """The caller holds the lock for this job. Any of `newsrooms` may read the same channel."""
     inbox, began = _Inbox(db, config, slack), now()
     cards = answerable_cards(db, inbox.channel, WATCH_CLOSED)
     read_to = db.first(datetime, "SELECT read_to FROM slack_channels WHERE channel = %s", [inbox.channel]) or began
@@ -91,7 +94,7 @@ def read_channel(db: Db, config: Config, slack: Slack, *, may_block: bool) -> No
         if story.reactions or story.threads:
             inbox.apply(story)
     unthreaded = [m for m in history if Decimal(m["ts"]) >= Decimal(since) and m.get("thread_ts", m["ts"]) == m["ts"]]
-    for typed in _typed(unthreaded):
+    for typed in inbox.addressed(unthreaded, {**newsrooms} | {config.newsroom: config}):
         inbox.obey(typed)
     db.execute(
         """INSERT INTO slack_channels AS c VALUES (%s, %s) ON CONFLICT (channel) DO UPDATE
@@ -112,6 +115,17 @@ class _Inbox:
     @property
     def channel(self) -> str:
         return self.slack.settings.channel
+
+    def addressed(self, messages: list[Message], newsrooms: Newsrooms) -> list[_TypedCommand]:
+        """The commands in the channel that are this newsroom's to answer."""
+        name, found = self.config.newsroom, []
+        prefix = f"{name}: " if len(in_channel(newsrooms, self.channel)) > 1 else ""
+        for message in sorted(filter(lambda each: not each.get("bot_id"), messages), key=lambda m: Decimal(m["ts"])):
+            text, member = message.get("text") or "", message.get("user", "")
+            if name in (route := route_command(newsrooms, self.channel, member, text, slash=False)).newsrooms:
+                for typed in _typed([message | {"text": route.text}]):
+                    found.append(replace(typed, refusal=route.refusal, prefix="" if route.refusal else prefix))
+        return found
 
     def gather(self, cards: list[ReviewRow], history: list[Message], most_threads: int) -> list[_Activity]:
         by_ts, by_marker = {card.card_ts: card for card in cards}, {str(card.marker): card for card in cards}
@@ -196,12 +210,15 @@ class _Inbox:
                 log.exception("A command from Slack failed")
                 answer = f"Not done: {explain(error)}"
             if answer:
-                queue_note(self.db, self.channel, message.get("thread_ts", message["ts"]), answer)
+                queue_note(self.db, self.channel, message.get("thread_ts", message["ts"]), typed.prefix + answer)
         return member.is_editor
 
 
 def _answer(member: Member, typed: _TypedCommand, objection: str | None) -> str | None:
     try:
+        if typed.refusal:
+            with member.asking(typed.command.verb):
+                raise Refused(typed.refusal)
         if typed.card and typed.command.verb in ABOUT_A_DRAFT:
             return obey_about_draft(member, typed.card, typed.command, objection)
         return obey(member, typed.command, typed.card)

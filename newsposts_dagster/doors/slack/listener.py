@@ -4,19 +4,15 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
-import psycopg
-
-from newsposts_dagster.clients.slack.api import Slack, SlackError, SlackSettings, escape
+from newsposts_dagster.clients.slack.api import Slack, SlackError, SlackSettings
 from newsposts_dagster.core.clock import backoff
-from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.core.text import explain
-from newsposts_dagster.doors.slack.clicks import Answer, Interaction, refusal_of
-from newsposts_dagster.doors.slack.member import Member
-from newsposts_dagster.review.passes import ask_editors, tell_editors
+from newsposts_dagster.doors.slack.socket_requests import answer_request
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster.store.alerts import AlertCode, clear_alert, raise_alert
 
@@ -29,31 +25,56 @@ TICK = 0.25
 FIRST_RETRY = timedelta(seconds=1)
 LONGEST_RETRY = timedelta(minutes=1)
 FAILURES_BEFORE_ALERT = 3
-LOCK_TIMEOUT = "2s"  # Slack gives up on a click after 3 s, and then it must not take effect
 GOODBYE_SECONDS = 30  # Slack closes a socket about 10 s after its warning
+
+
+def _by_app(home: Home) -> list[dict[str, Home]]:
+    """The newsrooms that have an app token. As a rule they inherit the same one, and so share a socket."""
+    apps: dict[object, dict[str, Home]] = {}
+    for name, each in home.newsrooms.items():
+        if (slack := each.config.slack) and slack.app_token:
+            apps.setdefault((slack.api_url, slack.app_token), {})[name] = each
+    return list(apps.values())
 
 
 @contextmanager
 def listen_to_slack(current_home: Callable[[], Home]) -> Iterator[None]:
-    listener = _Listener(current_home)
-    thread = threading.Thread(target=listener.run, name="slack socket", daemon=True)
-    thread.start()
+    stopping, threads = threading.Event(), list[threading.Thread]()
+
+    def start(app: int) -> None:
+        """The last listener waits for an app token, and once it has one starts another that does."""
+        listener = _Listener(current_home, app, stopping, on_first_token=lambda: start(app + 1))
+        (thread := threading.Thread(target=listener.run, name="slack socket", daemon=True)).start()
+        threads.append(thread)
+
+    start(0)
     try:
         yield
     finally:
-        listener.stopping.set()
-        thread.join(5)
+        stopping.set()
+        for thread in threads:
+            thread.join(5)
 
 
+@dataclass
 class _Listener:
-    def __init__(self, current_home: Callable[[], Home]) -> None:
-        self.current_home = current_home
-        self.stopping = threading.Event()
-        self.socket: SlackSocket | None = None
+    current_home: Callable[[], Home]
+    app: int  # its place in `_by_app`
+    stopping: threading.Event
+    on_first_token: Callable[[], None] | None
+    socket: "SlackSocket | None" = None
+
+    def _newsrooms(self) -> dict[str, Home]:
+        return next(iter(_by_app(self.current_home())[self.app :]), {})
+
+    def _settings(self) -> SlackSettings | None:
+        return next((home.config.slack for home in self._newsrooms().values()), None)
 
     def run(self) -> None:
         while not self.stopping.is_set():
-            settings = self.current_home().config.slack
+            if (settings := self._settings()) and self.on_first_token:
+                self.on_first_token()
+                self.on_first_token = None
             try:
                 self._serve(settings)
             except Exception as error:  # nothing may end this thread, or `up`
@@ -64,11 +85,11 @@ class _Listener:
 
     def _unchanged(self, settings: SlackSettings | None) -> bool:
         """Wait one tick. False once `up` is stopping, or Slack's settings are no longer these."""
-        return not self.stopping.wait(TICK) and self.current_home().config.slack == settings
+        return not self.stopping.wait(TICK) and self._settings() == settings
 
     def _serve(self, settings: SlackSettings | None) -> None:
         """Until these settings change."""
-        if settings is None or settings.app_token is None:
+        if settings is None:
             self._replace_socket(None)
             self._report(None)
             while self._unchanged(settings):
@@ -113,43 +134,21 @@ class _Listener:
             threading.Thread(target=retire, args=[old], name="old slack socket", daemon=True).start()
 
     def _report(self, problem: str | None) -> None:
-        with self.current_home().store.connect() as db:
-            if problem:
-                raise_alert(
-                    db,
-                    AlertCode.SLACK_SOCKET,
-                    f"Slack's buttons are down: {problem}\nReactions and replies still work.",
-                )
-            else:
-                clear_alert(db, AlertCode.SLACK_SOCKET)
+        """A newsroom that has lost its app token has no buttons to be down."""
+        home = self.current_home()
+        with_token = {name for homes in _by_app(home) for name in homes}
+        for name, each in home.newsrooms.items():
+            if (ours := name in self._newsrooms()) or name not in with_token:
+                with each.store.connect() as db:
+                    if problem and ours:
+                        said = f"Slack's buttons are down: {problem}\nReactions and replies still work."
+                        raise_alert(db, AlertCode.SLACK_SOCKET, said)
+                    else:
+                        clear_alert(db, AlertCode.SLACK_SOCKET)
 
     def _receive(self, payload: dict[str, Any], ack: "Ack") -> None:
-        """Commit, acknowledge, and only then talk to Slack."""
-        home = self.current_home()
-        if (settings := home.config.slack) is None:
-            return
-        slack, acknowledged = Slack(settings), False
-        member = payload.get("user_id") or payload["user"]["id"]
-        try:
-            with home.store.connect() as db:
-                db.execute("SELECT set_config('lock_timeout', %s, false)", [LOCK_TIMEOUT])
-                sender = Member(db, home.config, member)
-                answer = Interaction(sender, home.store, settings.channel, payload).carry_out()
-                acknowledged = True
-                _respond(slack, member, payload, answer, ack)
-                db.execute("RESET lock_timeout")
-                if answer.later:
-                    _respond(slack, member, payload, answer.later())
-                if sender.is_editor and not answer.dialog:
-                    with suppress(Outage):  # the sensor tries again, and reports it
-                        tell_editors(db, home.config, may_block=False)
-                        ask_editors(db, home.config, may_block=False)
-        except Exception as error:
-            log.warning("A request from Slack failed: %s", explain(error))
-            if not acknowledged:
-                busy = isinstance(error, psycopg.OperationalError)
-                why = "the database is busy or away; try again" if busy else "newsposts met an error; see its log"
-                _respond(slack, member, payload, refusal_of(payload, Outage(why)), ack)
+        if newsrooms := self._newsrooms():
+            answer_request(newsrooms, payload, ack)
 
 
 def _connect(socket: "SlackSocket") -> str | None:
@@ -159,20 +158,3 @@ def _connect(socket: "SlackSocket") -> str | None:
     except SlackError as error:
         return str(error)
     return None if socket.is_connected() else "the socket could not be opened"
-
-
-def _respond(slack: Slack, member: str, payload: dict[str, Any], answer: Answer, ack: "Ack | None" = None) -> None:
-    from slack_sdk.errors import SlackClientError
-
-    if ack:
-        with suppress(SlackClientError, OSError):  # the socket has dropped; what was committed stands
-            ack(answer.ack)
-    ephemeral = answer.ephemeral
-    if answer.dialog:
-        try:
-            slack.call("views.open", trigger_id=payload["trigger_id"], view=answer.dialog)
-        except SlackError as error:
-            ephemeral = f"The dialog did not open ({error}). Try again, or reply in the card's thread."
-    if ephemeral:
-        channel = (payload.get("channel") or {}).get("id") or slack.settings.channel
-        slack.call("chat.postEphemeral", channel=channel, user=member, text=escape(ephemeral), parse="none")

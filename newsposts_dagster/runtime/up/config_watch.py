@@ -8,11 +8,11 @@ from pathlib import Path
 
 from newsposts_dagster.config import CONFIG_FILE, ENV_FILE, Config, load_config, variables
 from newsposts_dagster.core.bounded_yaml import MAX_BYTES
-from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.database import Db, in_newsroom, stored_newsrooms
 from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.core.files import read_up_to, write_atomically
 from newsposts_dagster.runtime.home import LAST_GOOD, Home
-from newsposts_dagster.runtime.up.editor_access import save_editors, still_listed
+from newsposts_dagster.runtime.up.editor_access import editors_of, save_editors, still_listed
 from newsposts_dagster.store.alerts import AlertCode, clear_alert, raise_alert
 from newsposts_dagster.store.desk_sessions import end_sessions_except
 
@@ -24,7 +24,7 @@ Files = dict[str, bytes]
 
 class ConfigWatch:
     def __init__(self, home: Home) -> None:
-        self._home = home.path
+        self._home, self._store = home.path, home.store
         self.copy = home.store.folder / LAST_GOOD
         self._lock = threading.RLock()  # the desk and Slack's socket ask from threads of their own
         self._good = self._config = home.config
@@ -55,7 +55,7 @@ class ConfigWatch:
 
     def _write_copy(self) -> None:
         """The config goes last, since its time tells Dagster's processes to read the folder again."""
-        save_editors(self.copy, self._config.editors)
+        save_editors(self.copy, self._config)
         self._write(self.copy, self._good_files)
 
     def _follow_editors(self) -> None:
@@ -64,10 +64,10 @@ class ConfigWatch:
         given = variables(self.copy)
         with suppress(BadUsage, OSError):
             given |= variables(self._home)
-        editors = still_listed(self._config.editors, files[CONFIG_FILE], given)
+        editors = still_listed(editors_of(self._config), files[CONFIG_FILE], given)
         self._latest, self._version = files, self._version + 1
-        if editors != self._config.editors:
-            self._config = self._good.model_copy(update={"editors": editors})
+        if editors != editors_of(self._config):
+            self._config = self._good.with_editors(editors)
             self._write_copy()
 
     def check(self, db: Db) -> Config | None:
@@ -79,12 +79,15 @@ class ConfigWatch:
                 return None
             changed, fault = self._latest != self._good_files, self._take(self._latest)
             config = self._config
-        if fault:
-            raise_alert(db, AlertCode.CONFIG, fault)
+        if fault:  # in one newsroom, since it is one person's to mend; an empty main has nobody to tell
+            with self._store.of(next(iter(config.all_newsrooms))).connect() as first:
+                raise_alert(first, AlertCode.CONFIG, fault)
         else:
-            clear_alert(db, AlertCode.CONFIG)
+            for name in stored_newsrooms(db):
+                with in_newsroom(db, name):
+                    clear_alert(db, AlertCode.CONFIG)
             # So that a name which returns, perhaps as someone else's, brings no old sign-in back.
-            end_sessions_except(db, [editor.name for editor in config.editors])
+            end_sessions_except(db, [editor.name for editor in config.everyone])
         self._tried = self._seen
         if fault or not changed:
             return None
@@ -101,7 +104,8 @@ class ConfigWatch:
                     self._write(Path(trial), files)
                     self._good, self._good_files = load_config(Path(trial)), files
         except BadUsage as error:
-            out = ", ".join(editor.name for editor in self._good.editors if editor not in self._config.editors)
+            had, has = editors_of(self._good), editors_of(self._config)
+            out = ", ".join(dict.fromkeys(each.name for name in had for each in had[name] if each not in has[name]))
             ended = f" Access that it no longer gives has ended: {out}." if out else ""
             return f"The config has a fault, so the last good one stays in use.{ended}\n{error}"
         if self._config is not self._good:

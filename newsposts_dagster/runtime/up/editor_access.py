@@ -6,6 +6,7 @@ A faulty file can only remove access. Nobody is added, and no Slack id or addres
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from pydantic import BaseModel, TypeAdapter
 
@@ -13,6 +14,7 @@ from newsposts_dagster.config import CONFIG_FILE, Config, load_config
 from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.core.files import decode, write_atomically
 from newsposts_dagster.core.general_settings import Editor
+from newsposts_dagster.core.newsrooms import MAIN
 from newsposts_dagster.core.roles import ROLES
 from newsposts_dagster.core.yaml_file import VARIABLE, parse_settings
 
@@ -22,14 +24,30 @@ _SECTION = re.compile(r"""(?:["']?(\w+)|\s+["']?(editors)["']?\s*:)""")
 _COMMENT = re.compile(r"(?<!\S)#.*")
 
 
+Model = TypeVar("Model", bound=BaseModel)
+Editors = dict[str, list[Editor]]  # by newsroom
+
+
+class _Own(BaseModel):
+    editors: list[Editor] | None = None
+
+
 class _Listed(BaseModel):
     """A config of which every other key is ignored."""
 
     editors: list[Editor] | None
 
 
-def save_editors(folder: Path, editors: Sequence[Editor]) -> None:
-    write_atomically(folder / EDITORS_FILE, TypeAdapter(list[Editor]).dump_json(list(editors)), 0o600)
+class _Sections(BaseModel):
+    newsrooms: dict[str, _Own | None] | None = None
+
+
+def editors_of(config: Config) -> Editors:
+    return {each.newsroom: list(each.editors) for each in (config, *config.newsrooms.values())}
+
+
+def save_editors(folder: Path, config: Config) -> None:
+    write_atomically(folder / EDITORS_FILE, TypeAdapter(Editors).dump_json(editors_of(config)), 0o600)
 
 
 def load_running_config(folder: Path) -> Config:
@@ -37,26 +55,39 @@ def load_running_config(folder: Path) -> Config:
     config = load_config(folder)
     if not (saved := folder / EDITORS_FILE).exists():
         return config
-    return config.model_copy(update={"editors": TypeAdapter(list[Editor]).validate_json(saved.read_bytes())})
+    return config.with_editors(TypeAdapter(Editors).validate_json(saved.read_bytes()))
 
 
-def still_listed(editors: Sequence[Editor], content: bytes, variables: Mapping[str, str]) -> list[Editor]:
+def still_listed(editors: Editors, content: bytes, variables: Mapping[str, str]) -> Editors:
     """`content` is a config that may have any fault. An empty one is being saved, and says nothing."""
     try:
         text = decode(content)
     except UnicodeError:
         text = content.decode(errors="replace")
     if not text.strip():
-        return list(editors)
-    section = _editors_section(text)
-    listed = _parsed(text, variables) or _parsed(section, variables)
-    if listed is None:
+        return editors
+    sections = _sections(text)
+    top, others = sections.get("editors") or sections.get("", ""), sections.get("newsrooms", "")
+    listed = _parsed(text, _Listed, variables) or _parsed(top, _Listed, variables)
+    own = _parsed(text, _Sections, variables) or _parsed(others, _Sections, variables)
+
+    def mentioned(old: Sequence[Editor], section: str) -> list[Editor]:
         # An alias may stand for a value anywhere in the file.
-        now = _mentioned(editors, text if "*" in _COMMENT.sub("", section) else section, variables)
-    else:
-        now = listed.editors or []
-    by_name = {editor.name: editor for editor in now}
-    return [_in_both(editor, by_name[editor.name]) for editor in editors if editor.name in by_name]
+        return _mentioned(old, text if "*" in _COMMENT.sub("", section) else section, variables)
+
+    def now(name: str) -> list[Editor]:
+        if own and (section := (own.newsrooms or {}).get(name)) and section.editors is not None:
+            return section.editors
+        if not own and name != MAIN and "editors" in _COMMENT.sub("", block := _block(others, name)):
+            return mentioned(editors[name], block)
+        if listed is None:
+            return mentioned(editors[name], top)
+        return [editor for editor in listed.editors or () if name in (editor.newsrooms or [name])]
+
+    left = {name: {editor.name: editor for editor in now(name)} for name in editors}
+    return {
+        name: [_in_both(e, left[name][e.name]) for e in old if e.name in left[name]] for name, old in editors.items()
+    }
 
 
 def _in_both(old: Editor, new: Editor) -> Editor:
@@ -69,22 +100,30 @@ def _in_both(old: Editor, new: Editor) -> Editor:
     )
 
 
-def _parsed(text: str, variables: Mapping[str, str]) -> _Listed | None:
+def _parsed(text: str, model: type[Model], variables: Mapping[str, str]) -> Model | None:
     try:
-        return parse_settings(CONFIG_FILE, text.encode(errors="replace"), _Listed, variables)
+        return parse_settings(CONFIG_FILE, text.encode(errors="replace"), model, variables)
     except BadUsage:
         return None
 
 
-def _editors_section(text: str) -> str:
-    """The lines under `editors`. Where no key has that name, those under no known key, since it may be misspelt."""
+def _sections(text: str) -> dict[str, str]:
+    """The lines under each top-level key. Those under no known key are under "", since `editors` may be misspelt."""
     sections: dict[str, list[str]] = {}
     key = ""
     for line in text.splitlines():
-        if start := _SECTION.match(line):
+        if (start := _SECTION.match(line)) and (start[1] or key != "newsrooms"):
             key = start[1] or start[2]
         sections.setdefault(key if key in Config.model_fields else "", []).append(line)
-    return "\n".join(sections.get("editors") or sections.get("", []))
+    return {key: "\n".join(lines) for key, lines in sections.items()}
+
+
+def _block(section: str, name: str) -> str:
+    """The line of this key, and those below it that are indented further."""
+    found = re.search(
+        rf"""^([ \t]+)["']?{re.escape(name)}["']?[ \t]*:.*(?:\n(?:\1[ \t].*|[ \t]*(?:#.*)?$))*""", section, re.M
+    )
+    return found[0] if found else ""
 
 
 def _mentioned(editors: Sequence[Editor], text: str, variables: Mapping[str, str]) -> list[Editor]:
