@@ -43,7 +43,6 @@ class Rota:
 def kept_connection(store: Store) -> Iterator[Db]:
     """To a newsroom that has its schema. A new connection spends more on reading the catalog than a tick does."""
     db = _take_idle(store.url) or store.of(MAIN).connect()
-    db.prepare_threshold = None  # a prepared query's result types belong to one schema
     try:
         with in_newsroom(db, store.newsroom):
             yield db

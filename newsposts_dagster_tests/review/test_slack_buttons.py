@@ -7,7 +7,7 @@ import pytest
 
 from newsposts_dagster.actions.revise import edit
 from newsposts_dagster.core.secret_key import link_tokens
-from newsposts_dagster.doors.slack import listener, socket
+from newsposts_dagster.doors.slack import listener, socket, socket_requests
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster_tests.channels.written import UNREACHED_SITE, drafted
 from newsposts_dagster_tests.fakes.server import answer
@@ -174,7 +174,7 @@ def test_a_card_whose_thread_is_incomplete_cannot_be_approved(room, slack):
 
 
 def test_a_click_that_cannot_commit_in_time_is_refused_in_time(room, slack, monkeypatch):
-    monkeypatch.setattr(listener, "LOCK_TIMEOUT", "100ms")
+    monkeypatch.setattr(socket_requests, "LOCK_TIMEOUT", "100ms")
     card = card_for(room, slack)
     with room.db.transaction():
         room.sql("SELECT 1 FROM items FOR UPDATE")

@@ -66,7 +66,7 @@ def up(
         stack.enter_context(listen_to_slack(current_home))
         stack.enter_context(watch_problems(current_home))
         announcer = Announcer(home, supervisor.link, desk, demo=demo)
-        supervisor.run(announcer.ready, lambda: announcer.tick(current_home()))
+        supervisor.run(announcer.ready, lambda db: announcer.tick(db, current_home()))
 
 
 @app.command()

@@ -10,15 +10,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from newsposts_dagster.config import Config
-from newsposts_dagster.core.database import Db
-from newsposts_dagster.core.newsrooms import desk_path
+from newsposts_dagster.core.database import Db, in_newsroom
+from newsposts_dagster.core.desk_paths import desk_path
 from newsposts_dagster.core.secret_key import signin_link
 from newsposts_dagster.doors.cli.output import say
 from newsposts_dagster.doors.desk.address import desk_url
 from newsposts_dagster.reports.schedule import last_event_id, published_after
 from newsposts_dagster.review.view import load_reviews
 from newsposts_dagster.runtime.home import Home
-from newsposts_dagster.runtime.rota import Rota, kept_connection, served
+from newsposts_dagster.runtime.rota import Rota, served
 from newsposts_dagster.store.alerts import alerts_after
 from newsposts_dagster.store.reviews import select_reviews
 
@@ -67,14 +67,14 @@ class Announcer:
             # In a thread, since some browsers return only when they are closed.
             threading.Thread(target=webbrowser.open, args=[*self._links.values()][:1], daemon=True).start()
 
-    def tick(self, home: Home) -> None:
+    def tick(self, db: Db, home: Home) -> None:
         """One newsroom at a time."""
         newsrooms = served(home)
         for name in self._rota.take(newsrooms, 1):
             if name not in self._printed:
-                with newsrooms[name].store.connect() as db:
-                    self._printed[name] = _Printed(last_event_id(db))
-            with kept_connection(newsrooms[name].store) as db:
+                with newsrooms[name].store.connect() as own:
+                    self._printed[name] = _Printed(last_event_id(own))
+            with in_newsroom(db, name):
                 self._print_news(db, newsrooms[name].config, self._printed[name])
 
     def _print_news(self, db: Db, config: Config, printed: _Printed) -> None:

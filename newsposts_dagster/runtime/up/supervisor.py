@@ -91,7 +91,7 @@ class Supervisor:
         lineage = f"{self.url}/locations/{tables.LOCATION}/{page}"
         return f"{lineage}?token={self._token}" if self._token else lineage
 
-    def run(self, on_ready: Callable[[], None], on_tick: Callable[[], None]) -> None:
+    def run(self, on_ready: Callable[[], None], on_tick: Callable[[Db], None]) -> None:
         """Until a signal arrives."""
         try:
             self._start_code()
@@ -110,7 +110,7 @@ class Supervisor:
                     with self.home.store.connect() as db, advisory_lock(db, UP_LOCK, 0):
                         while not self.stopping.wait(TICK):
                             self._tick(db)
-                            on_tick()
+                            on_tick(db)
                 except (psycopg.OperationalError, OSError, Refused) as error:
                     log.warning("%s; trying again", str(error).splitlines()[0])
                     self.stopping.wait(RESTART_GAP)

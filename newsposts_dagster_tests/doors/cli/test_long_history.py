@@ -2,7 +2,6 @@
 
 from newsposts_dagster.doors.cli.up_output import Announcer
 from newsposts_dagster.reports.status import list_items, status
-from newsposts_dagster.runtime.home import Home
 from newsposts_dagster.store.alerts import AlertCode, NoticeCode, raise_alert
 
 
@@ -14,8 +13,8 @@ def test_up_announces_without_reading_old_notices(room, capsys):
     )
     raise_alert(room.db, AlertCode.SLACK, "Something broke")
     raise_alert(room.db, NoticeCode.DOWNTIME, "Something happened")
-    announcer = Announcer(room.db, Home(room.path, room.config, room.store), "", "", demo=False)
-    assert room.rows_read("alerts", lambda: announcer.tick(room.db, room.config)) < 50
+    announcer = Announcer(room.home, "", "", demo=False)
+    assert room.rows_read("alerts", lambda: announcer.tick(room.db, room.home)) < 50
     assert capsys.readouterr().out == "\nSomething broke\n\nSomething happened\n"
 
 
