@@ -59,7 +59,9 @@ def words_of_story(story: Story) -> PostWords:
     if _says_nothing(title) and not story.clip:
         whole = whole_text(text.description)
         is_lead = whole and not text.content and not repeats(title, whole) and not _says_nothing(whole)
-        title, found = _named(title, feed_title, story), [whole, *found] if is_lead else found
+        if is_lead:  # one line of a dialogue or a verse cannot stand alone
+            found = [whole] if "\n" in whole.partition("\n\n")[0] else [whole, *found]
+        title = _named(title, feed_title, story)
     return PostWords((title,), tuple(filter(None, found)))
 
 

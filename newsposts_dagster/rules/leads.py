@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import islice, pairwise
+from urllib.parse import urlsplit
 
 import regex
 
@@ -29,16 +30,18 @@ LONGEST_NAME = 5  # words of a byline, in a script that has no capitals to tell 
 SHORTEST_LEAD = 3  # words; a shorter sentence takes the next along
 SHORTEST_PASSAGE = 5  # words
 COMMON_WORD = 3  # times that it is in lower case nearby
+STEM = 5  # letters
 RECURRING = 2  # other entries that hold the same sentence
 
 _WORD = regex.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+(?:['’]\w+)?")
 _IS_UNSPACED = regex.compile(f"[{UNSPACED}]")
 # Tags, Markdown, shortcodes, a template's fields and a misread character.
-_NOT_PROSE = regex.compile(r"</?\w[^<>]*>|\*\*|`|\]\(|^#+ |\[/\w+\]|\[\w+ \w+=|[{}\ufffd]|&#?\w+;")
+_NOT_PROSE = regex.compile(r"</?\w[^<>]*>|\*\*|`|\]\(|^[#>]+ |[-=_]{4}|\[/\w+\]|\[\w+ \w+=|[{}\ufffd]|&#?\w+;")
 # Fields or paragraphs that the CMS has already run together.
 _RUN_TOGETHER = regex.compile(r"\p{Ll}{3}[.!?]\p{Lu}\p{Ll}| [|•] |(?:: .*){3}|^\S+> ")
 _CAPITAL_WITHIN = regex.compile(r"(?<=[\p{L}\d] )\p{Lu}\p{Ll}+(?= \p{Ll})")
-_REMARK = regex.compile(r" \(\p{L}\p{Ll}+\)")
+_REMARK = regex.compile(r" \((?P<word>\p{L}\p{Ll}+)\)|, (?P<word>\p{L}\p{Ll}+)(?=\))")
+_BARE_QUOTATION = regex.compile(r'^["“„«「][^"“”„«»「」]*["”“»」]\W?$')  # nobody is said to have said it
 _OMISSION = regex.compile(r"\.\.|…|\. \. ")
 _CREDIT = regex.compile(r"\W*(?:©|\w+(?: \w+)? ?[:：] ?(?!\p{Ll}+\W)\S+(?: \S+){0,5}$)")
 _BRACKETED_LABEL = regex.compile(r"^[\[【]\w+[\]】]|[(\[（]\w+ ?[:：][^()]*[)\]）]$")  # "【写真】", "(Image: Getty)"
@@ -63,6 +66,10 @@ class Surroundings:
 
     def recurs(self, passage: str) -> bool:
         return sum(passage in other for other in self.other_summaries) >= RECURRING
+
+    def is_own_site(self, href: str) -> bool:
+        hosts = {urlsplit(canonical_url(url)).hostname for url in (absolute(href, self.link), self.link) if url}
+        return len(hosts) < 2
 
     def is_own_page(self, href: str) -> bool:
         url = absolute(href, self.link)
@@ -111,14 +118,30 @@ def repeats(title: str, lead: str) -> bool:
     restates = shared.size == len(said) > 1 and shared.b == 0
     has_title = sum(word in new for word in said) >= 0.8 * len(said)
     adds_little = sum(word not in said for word in new) <= len(new) * (0.4 if has_title else 0.25)
-    return restates or adds_little or _size(said[shared.a : shared.a + shared.size]) >= SHORTEST_PASSAGE
+    return (
+        restates
+        or adds_little
+        or _rewords(said, new)
+        or _size(said[shared.a : shared.a + shared.size]) >= SHORTEST_PASSAGE
+    )
+
+
+def _rewords(title: Sequence[str], lead: Sequence[str]) -> bool:
+    """Most of a long title is in the lead, in any order or inflection, and makes up much of it."""
+    shared = {word[:STEM] for word in title} & {word[:STEM] for word in lead}
+
+    def share(some: Sequence[str]) -> float:
+        return sum(len(word) for word in some if word[:STEM] in shared) / sum(map(len, some))
+
+    return _size(title) > SHORTEST_PASSAGE and _size(list(shared)) > 3 and share(title) > 0.55 and share(lead) > 0.36
 
 
 def paragraphs_of(description: str, content: str, around: Surroundings) -> list[Paragraph]:
     """The story's first paragraphs: the publisher's own summary, or the full text if that is only an excerpt of it."""
     is_excerpt = bool(content) and _letters(description)[:60] in _letters(content)[:1000]
-    found = [] if is_excerpt else list(islice(_paragraphs(description, around), 10))
-    return found or list(islice(_paragraphs(content, around), 10))
+    is_written = bool(content) and len(description) <= LONGEST_CAPTION  # by hand, so it needs no stop to be whole
+    found = [] if is_excerpt else list(islice(_paragraphs(description, around, is_written), 10))
+    return found if lead_of(around.title, found) or not content else list(islice(_paragraphs(content, around), 10))
 
 
 def lead_of(title: str, paragraphs: Sequence[Paragraph]) -> str:
@@ -127,11 +150,11 @@ def lead_of(title: str, paragraphs: Sequence[Paragraph]) -> str:
     lead = next((each for each in beginnings if _size(words(each)) >= SHORTEST_LEAD), "")
     if not lead or len(lead) > LONGEST_LEAD or words(lead)[0].islower():
         return ""
-    is_broken = any(fault.search(lead) for fault in (_NOT_PROSE, _OMISSION, _RUN_TOGETHER))
+    is_broken = any(fault.search(lead) for fault in (_NOT_PROSE, _OMISSION, _RUN_TOGETHER, _BARE_QUOTATION))
     return "" if is_broken or _has_link(lead, title) or repeats(title, lead) else lead
 
 
-def _paragraphs(markup: str, around: Surroundings) -> Iterator[Paragraph]:
+def _paragraphs(markup: str, around: Surroundings, is_uncut: bool = False) -> Iterator[Paragraph]:
     blocks = blocks_of(markup)
     vocabulary = around.vocabulary + _vocabulary([block.text for block in blocks])
     lines = [(block, line) for block in blocks for line in _lines(block) if block.role != "furniture"]
@@ -139,14 +162,27 @@ def _paragraphs(markup: str, around: Surroundings) -> Iterator[Paragraph]:
     for at, (block, line) in enumerate(lines):
         if block.role in ("quote", "code"):  # what follows speaks of it
             yield Paragraph(line, ())
-        if block.role != "paragraph" or _is_furniture(line, block, around):
+        if block.role != "paragraph":
+            continue
+        if _is_furniture(line, block, around):
+            cites = any(link.text in line and not around.is_own_site(link.href) for link in block.links)
+            if cites and around.title and at + 1 < len(lines):  # what follows speaks of that other page
+                yield Paragraph(line, ())
             continue
         later = ((each, text) for each, text in lines[at + 1 :] if not _is_furniture(text, each, around))
         following, next_line = next(later, (None, ""))
         if following and around.title and _is_label(line, block, around):
             continue
+        if following and following.role == "code" and around.title and not any(stops(line)):  # it speaks of the code
+            yield Paragraph(line, ())
+            continue
         # A feed cuts its text only at the end, and plain text may be wrapped anywhere.
-        is_whole = following is not None and not any(link.text in line for link in block.links)
+        is_whole = (is_uncut or following is not None) and not any(link.text in line for link in block.links)
+        last = words(line)[-1]
+        if (following and following.role == "quote") or (
+            len(last) < 4 and last.islower() and vocabulary[last] >= COMMON_WORD
+        ):
+            is_whole = False  # "… writes", "Support for"
         if following is block:
             is_whole &= breaks_are_meant and line == block.lines[0] and line[-1].isalpha() and _has_sentence(next_line)
         if paragraph := _paragraph(line, block, around, vocabulary, is_whole):
@@ -182,7 +218,7 @@ def _is_label(line: str, block: Block, around: Surroundings) -> bool:
     """A caption, a byline, a date, a greeting or a note that stands before the story."""
     said = words(line)
     last_piece = line[max((end for end, _ in stops(line)), default=0) :].strip()
-    if block.aside or (block.beside_image and len(line) <= LONGEST_CAPTION and line == block.lines[0]):
+    if block.aside or (block.beside_image and _size(said) <= LONGEST_BYLINE and line == block.lines[0]):
         return True
     is_note = block.bold_start.endswith(":") or (_BRACKETED_LABEL.search(line) and not ends_with_stop(line))
     if is_note and len(line) <= LONGEST_CAPTION:
@@ -217,7 +253,7 @@ def _is_addition(piece: str, block: Block, around: Surroundings) -> bool:
 def _paragraph(
     line: str, block: Block, around: Surroundings, vocabulary: Counter[str], is_whole: bool
 ) -> Paragraph | None:
-    line = _REMARK.sub(lambda remark: "" if around.recurs(remark[0]) else remark[0], line)  # "(pictured)"
+    line = _REMARK.sub(lambda remark: "" if around.recurs(f"{remark['word']})") else remark[0], line)  # "(pictured)"
     found = dict(stops(line, vocabulary))
     edges = [0, *(end for end, stop in found.items() if stop > Stop.DOUBTFUL), len(line)]
     pieces = list(pairwise(edges))
@@ -238,7 +274,12 @@ def _paragraph(
 def _seam(line: str, block: Block, vocabulary: Counter[str]) -> int:
     """Where a heading runs into the text with no stop between them, or else the line's end."""
     bold = block.bold_start
-    if bold[-1:].isalnum() and line.startswith(bold) and line[len(bold) :].lstrip()[:1].isupper():
+    if (
+        bold
+        and not (ends_with_stop(bold) or bold[-1] in ":,–—-")
+        and line.startswith(bold)
+        and line[len(bold) :].lstrip()[:1].isupper()
+    ):
         return len(bold)
     for word in _CAPITAL_WITHIN.finditer(line):
         if vocabulary[word[0].lower()] >= max(COMMON_WORD, vocabulary[word[0]]):

@@ -103,6 +103,10 @@ def test_captions_bylines_and_footers_never_get_in(summary):
         "<blockquote>Nobody will pay any more.</blockquote><p>That was never true, of course.</p>",
         "<p><b>Harbour walk</b> A guided tour of the piers.</p>",
         "The harbour board said on Monday that the\nMayor had approved the plan.",
+        "<p>Can you tell why this fails?</p><pre>assert tide == 4</pre>",
+        '<p><a href="https://other.example/">Demo</a></p><p>The result is much the same.</p>',
+        "<p>The harbour master then wrote</p><blockquote>Nobody will pay more.</blockquote>",
+        "<p>“Nobody will ever pay more.”</p><p>So the mayor claimed.</p>",
         "[caption id=1]The north pier[/caption] Boats sail again.",
         f"{TITLE} after a winter of repairs.",
     ],
@@ -125,6 +129,23 @@ def test_a_sentence_that_other_entries_share_is_no_lead():
 def test_the_full_text_gives_the_lead_where_the_summary_is_its_flattened_start():
     content = f"<p>By Jane Doe</p>{BODY}<p>Fares are unchanged.</p>"
     assert lead("By Jane Doe Boats sail again. Fares are", content=content) == "Boats sail again."
+
+
+def test_a_summary_that_is_no_excerpt_needs_no_stop():
+    assert lead("All five boats are back", content=BODY) == "All five boats are back"
+    assert lead("The ferry service returns", content=BODY) == "Boats sail again."
+
+
+def test_a_lead_that_only_rewords_the_title_is_left_out():
+    title = "Hafenfähre Nordstern fährt ab Montag wieder kostenlos"
+    assert draft(title, "Kostenlos fährt ab dem kommenden Montag die Nordstern wieder.").text == title
+
+
+def test_a_pointer_to_a_photo_that_recurs_in_the_feed_is_left_out():
+    others = ["Jan Berg (Foto) geht.", "Eva Roth (Foto) bleibt."]
+    assert (
+        lead("Ole Lind (30, Foto) und Ida Mai (Foto) steuern.", others=others) == "Ole Lind (30) und Ida Mai steuern."
+    )
 
 
 def test_an_untitled_entry_is_posted_once():
