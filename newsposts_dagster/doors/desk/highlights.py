@@ -28,7 +28,14 @@ def changes(old: str, new: str) -> list[Piece]:
     """`del`, `ins` and `plain`, word by word."""
     before, after = (re.findall(r"\S+ *|\s+", text) for text in (old, new))
     pieces: list[Piece] = []
-    for step, a, b, c, d in difflib.SequenceMatcher(None, before, after).get_opcodes():
-        removed, added = "".join(before[a:b]), "".join(after[c:d])
-        pieces += [("plain", added)] if step == "equal" else [("del", removed), ("ins", added)]
-    return [piece for piece in pieces if piece[1]]
+    # A word is the same with or without a space after it, as when something is added at the end.
+    matcher = difflib.SequenceMatcher(None, [w.rstrip(" ") for w in before], [w.rstrip(" ") for w in after])
+    for step, a, b, c, d in matcher.get_opcodes():
+        if step != "equal":
+            pieces += [("del", "".join(before[a:b])), ("ins", "".join(after[c:d]))]
+            continue
+        for was, now in zip(before[a:b], after[c:d], strict=True):
+            both = min(was, now, key=len)
+            pieces += [("plain", both), ("del", was[len(both) :]), ("ins", now[len(both) :])]
+    runs = groupby((piece for piece in pieces if piece[1]), lambda piece: piece[0])
+    return [(how, "".join(text for _, text in run)) for how, run in runs]
