@@ -83,6 +83,10 @@ def test_a_finding_points_at_the_words_at_fault(source, claim, words):
         ("He did not sign the treaty on Monday.", "He refused to sign the treaty on Monday"),
         ("Half of voters back a fund of 5 to 10 million euros.", "50% of voters want at least €5m in the fund"),
         (PLANT, "Tessel raises 1.2 billion dollars and will employ 2,150 people in a battery plant in Ohio"),
+        (
+            "UN told to act\n\nThe UN has been urged by the Tax Network to lead a global effort.",
+            "The Tax Network has urged the UN to lead a global effort.",
+        ),
         (CRASH, "Coach crash leaves 3 dead and 12 hurt"),
         (GERMAN, "Grünes Licht für den Nahverkehr: Bremen kauft 12 Fahrzeuge für 4,8 Mio. Euro"),
         (GERMAN, "Bremen's council has approved twelve buses for €4.8m, the City Hall says"),

@@ -177,6 +177,7 @@ def check_swapped_names(draft: Prose, source: Prose) -> Iterator[Finding]:
             if (
                 rival
                 and fit >= own + 2
+                and rival.stem not in draft.places  # with both in the draft, it may only have changed their order
                 and (len(source.places[rival.stem]) > 1 or not _opens(source, rival))
                 and not _same_bearer(source, word, rival)
             ):

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from newsposts_dagster.rules.finding import Finding
 from newsposts_dagster.rules.grounding.numbers import HEDGED_ROUNDING, check_numbers, known_amounts
@@ -11,10 +12,12 @@ from newsposts_dagster.rules.grounding.words import Prose
 
 _MOST_SPELLED = 2  # significant digits. A number as round as this may be in words in the source
 _LEAST_SCALE = 500  # the least that a word such as "thousand" sets two figures apart, after rounding
+_MOST_COMPARED = 100  # amounts. In a table, some figure is near any other
 _DATE_OR_TIME = re.compile(r"\d\d?(?:[.:]\d\d?){1,2}")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 
 
+@lru_cache(maxsize=4096)
 def _significant(value: float) -> str:
     """Both 1.2 billion and 120 crore give "12"."""
     return f"{abs(value):.9e}".partition("e")[0].replace(".", "").rstrip("0")
@@ -46,6 +49,8 @@ def check_translated_numbers(draft: Prose, source: Prose, from_english: bool) ->
     known = {value for amount in known_amounts(source, from_english) for value in amount.values}
     for parts in filter(None, (_parts(amount, source.text) for amount in stated)):
         known |= {*parts, parts[0] % 12, parts[0] % 12 + 12}
+    is_table = len(stated) > _MOST_COMPARED
+    left_over = [] if is_table else [x for x in stated if not any(_may_be(ours, x) for ours in drafted)]
     by_start = {amount.start: amount for amount in drafted}
     for finding in check_numbers(draft, source, english=False):
         if (ours := by_start.get(finding.start)) is None:
@@ -60,10 +65,9 @@ def check_translated_numbers(draft: Prose, source: Prose, from_english: bool) ->
             continue
         # Only English number words are read, so elsewhere a round number needs a figure that it could have replaced.
         may_be_spelled = not from_english and min(len(_significant(x)) for x in ours.values) <= _MOST_SPELLED
-        if not may_be_spelled or any(_could_replace(ours, theirs, drafted) for theirs in stated):
+        if not may_be_spelled or any(_could_replace(ours, theirs) for theirs in left_over):
             yield finding
 
 
-def _could_replace(ours: Quantity, theirs: Quantity, drafted: tuple[Quantity, ...]) -> bool:
-    is_near = ours.unit == theirs.unit and math.isclose(ours.values[0], theirs.values[0], rel_tol=0.5)
-    return is_near and not any(_may_be(other, theirs) for other in drafted)
+def _could_replace(ours: Quantity, theirs: Quantity) -> bool:
+    return ours.unit == theirs.unit and math.isclose(ours.values[0], theirs.values[0], rel_tol=0.5)
