@@ -31,6 +31,14 @@ def act(desk, item, action, channel="box", **fields):
     return desk.post(f"/story/{item}/post", {"channel": channel, "action": action, **fields})
 
 
+def test_a_link_that_is_not_in_the_text_is_shown_for_approval(room, desk):
+    room.configure(
+        channels={"page": {"kind": "facebook", "page": "1", "token": "a-page-token", "api_url": room.site.url}}
+    )
+    item = room.story()
+    assert f"The preview links to <bdi>{room.item(item).link}</bdi>" in desk.get(f"/story/{item}").text
+
+
 def test_a_browsers_line_breaks_are_not_an_edit(room, desk):
     room.configure(channels={"box": {"kind": "outbox", "include_link": False}})
     item = room.story()
