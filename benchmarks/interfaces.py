@@ -65,7 +65,7 @@ def _posted(db: Db) -> str:
 def commands(home: Home, db: Db, site: FakeSite) -> Times:
     env = environment(NEWSPOSTS_HOME=str(home.path))
     (links := home.path / "links.txt").write_text(
-        "\n".join(f"https://news.example/{uuid.uuid4()}" for _ in range(1000))
+        "\n".join(site.publish(str(uuid.uuid4()), feed="old").link for _ in range(1000))
     )
     words = {"ITEM": _waiting(db)[:12], "POSTED": _posted(db)[:12], "URL": site.publish(str(uuid.uuid4())).link}
     link, posted = (

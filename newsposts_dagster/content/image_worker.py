@@ -4,6 +4,7 @@
 """
 
 import io
+import re
 import resource
 import sys
 import warnings
@@ -22,6 +23,8 @@ STRIP_ROWS = 64
 
 _READABLE = ("JPEG", "PNG", "GIF", "AVIF")
 _METADATA = ("APP1", "APP13")  # the segments of a JPEG that hold Exif and XMP, and IPTC
+# A JPEG's markers for any segment of metadata, for a comment, and for an end that more bytes follow.
+_EXTRAS = re.compile(rb"\xff(?:[\xe1-\xef\xfe]|\xe0(?!\x00\x10)|\xd9.)", re.DOTALL)
 _NOT_AN_IMAGE = "it is not a whole JPEG, PNG, WebP, GIF or AVIF image"
 
 
@@ -30,7 +33,7 @@ class Unusable(Exception):
 
 
 def fit(file: BinaryIO, most_bytes: int) -> tuple[str, bytes]:
-    """The media type with the picture's sides, and its content. Only pixels are copied, so no metadata is left."""
+    """The media type with the picture's sides, and its content, which holds nothing but pixels."""
     start = file.read(12)
     file.seek(0)
     if start[:4] + start[8:] == b"RIFFWEBP":
@@ -41,6 +44,8 @@ def fit(file: BinaryIO, most_bytes: int) -> tuple[str, bytes]:
             _require_pixels(sides, MOST_JPEG_PIXELS if opened.format in ("JPEG", "MPO") else MOST_PIXELS)
             scale = min(1, LONGEST_SIDES[0] / max(sides))
             _decode(opened, file, (max(1, int(sides[0] * scale)), max(1, int(sides[1] * scale))))
+            if opened.format == "JPEG" and opened.mode == "RGB" and scale == 1 and (bare := _if_bare(file, most_bytes)):
+                return "image/jpeg {} {}".format(*sides), bare
             picture, lossless = _flattened(opened), opened.format == "PNG" and scale == 1
             orientation, profile = _orientation(opened), opened.info.get("icc_profile")
             opened.close()  # frees its pixels
@@ -55,6 +60,17 @@ def fit(file: BinaryIO, most_bytes: int) -> tuple[str, bytes]:
         if packed.tell() <= most_bytes:
             return f"image/{kind.lower()} {picture.width} {picture.height}", packed.getvalue()
     raise Unusable(f"it cannot be shrunk to {most_bytes:,} bytes")
+
+
+def _if_bare(file: BinaryIO, most_bytes: int) -> bytes | None:
+    """A JPEG that fits and has nothing to strip, since encoding it again would only blur it."""
+    file.seek(0)
+    content = file.read(most_bytes + 1)
+    return (
+        content
+        if len(content) <= most_bytes and content.endswith(b"\xff\xd9") and not _EXTRAS.search(content)
+        else None
+    )
 
 
 def _to_srgb(picture: Image.Image, profile: bytes | None) -> None:

@@ -67,7 +67,9 @@ def test_no_decision_depends_on_the_words_of_a_reason_or_the_label_of_a_submissi
         sources=[{"name": "news", "url": room.config.sources[0].url, "exclude": ["storm"]}],
         channels={"out": {"kind": "outbox", "sources": ["news"]}},
     )
-    submitted = submit(room.db, room.config, f"{site.url}/by-hand", "desk", trusted=True).item_hash
+    submitted = submit(
+        room.db, room.config, site.publish("By hand", feed="unlisted").link, "desk", trusted=True
+    ).item_hash
     room.tamper("UPDATE entries SET source = 'any other label'")
     assert list(channels_of(room.db, room.config, submitted)) == ["out"]
 
