@@ -27,7 +27,8 @@ _SIGN_IN = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta name="color-scheme" content="light dark"><title>Sign in to Dagster</title>
 <main><h1>Sign in to Dagster</h1>{wrong}
-<p>Sign in to the newsposts desk in this browser, or open the Dagster link that <code>newsposts up</code> printed.
+<p>Sign in to the newsposts desk in this browser, as someone who may approve for every title, or open the
+Dagster link that <code>newsposts up</code> printed.
 Then reload this page.</p>
 <form>{kept}<p><label>Or paste the token from <code>data/{file}</code> in the home:
 <input name="token" type="password" required></label> <button>Sign in</button></p></form>
