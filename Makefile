@@ -20,6 +20,7 @@ benchmark: install
 	.venv/bin/python -m benchmarks.latency
 	.venv/bin/python -m benchmarks.dispatch
 	.venv/bin/python -m benchmarks.queues
+	.venv/bin/python -m benchmarks.newsrooms
 	.venv/bin/python -m benchmarks.image_memory
 
 campaign: install

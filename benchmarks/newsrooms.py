@@ -11,6 +11,7 @@ import psutil
 from benchmarks.measuring import measured, postgres_of, print_heading, print_row, scratch_home, total
 from newsposts_dagster.actions.decide import Approval, approve
 from newsposts_dagster.core.database import Db
+from newsposts_dagster.core.newsrooms import MAIN
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster.store.reviews import select_reviews
 from newsposts_dagster_tests.fakes.site import FakeSite
@@ -70,7 +71,7 @@ def measure(newsrooms: int, options: argparse.Namespace) -> None:
         launched = db.one(int, runs) - before
         eventually(lambda: _is_settled(db, newsrooms), SETTLE_SECONDS)
         pss = total(roots, lambda process: process.memory_full_info().pss / 2**20)
-        times = _approvals([*home.newsrooms.values()][-1], options.approvals)
+        times = _approvals(home.newsroom([MAIN, *others][-1]), options.approvals)
         print_row(newsrooms, round(pss), f"{idle.cpu / idle.wall:.1%}", launched, median(times), max(times))
 
 

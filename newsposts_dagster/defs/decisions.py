@@ -52,7 +52,8 @@ def keep_moving(home: Home, db: Db, *, read_slack: bool = True) -> str:
 
 
 def _keep_moving_apart(home: Home, read_slack: bool) -> str:
-    with kept_connection(home.store) as db, alerting(home, db, "review_pass"):
+    slot = 1 + list(home.newsrooms).index(home.name) % SLACK_READS
+    with kept_connection(home.store, slot) as db, alerting(home, db, "review_pass"):
         return keep_moving(home, db, read_slack=read_slack)
     return ""
 

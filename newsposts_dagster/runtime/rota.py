@@ -1,7 +1,6 @@
 """For loops that look after every newsroom, and must cost little more for twenty than for one."""
 
 import os
-from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
@@ -12,9 +11,7 @@ from newsposts_dagster.core.database import Db, Store, in_newsroom
 from newsposts_dagster.core.newsrooms import MAIN, NEWSROOM
 from newsposts_dagster.runtime.home import Home
 
-IDLE_CONNECTIONS = 4
-
-_idle: deque[tuple[str, Db]] = deque()
+_idle: dict[int, tuple[str, Db]] = {}  # by slot, with its database's URL
 
 
 def served(home: Home) -> dict[str, Home]:
@@ -40,27 +37,27 @@ class Rota:
 
 
 @contextmanager
-def kept_connection(store: Store) -> Iterator[Db]:
-    """To a newsroom that has its schema. A new connection spends more on reading the catalog than a tick does."""
-    db = _take_idle(store.url) or store.of(MAIN).connect()
+def kept_connection(store: Store, slot: int = 0) -> Iterator[Db]:
+    """To a newsroom that has its schema. A new connection spends more on reading the catalog than a tick does.
+
+    Postgres holds about 2 MB for each newsroom that a connection has seen, so use a slot for the same ones each time.
+    """
+    db = _take_idle(store.url, slot) or store.of(MAIN).connect()
     try:
         with in_newsroom(db, store.newsroom):
             yield db
     except BaseException:
         db.close()
         raise
-    if len(_idle) < IDLE_CONNECTIONS:
-        _idle.append((store.url, db))
-    else:
+    if _idle.setdefault(slot, (store.url, db))[1] is not db:
         db.close()
 
 
-def _take_idle(url: str) -> Db | None:
-    with suppress(IndexError):
-        while True:
-            its_url, db = _idle.pop()
-            with suppress(psycopg.Error):  # the server may have restarted
-                if its_url == url and db.execute("SELECT pg_advisory_unlock_all()"):
-                    return db
-            db.close()
+def _take_idle(url: str, slot: int) -> Db | None:
+    if (idle := _idle.pop(slot, None)) is None:
+        return None
+    with suppress(psycopg.Error):  # the server may have restarted
+        if idle[0] == url and idle[1].execute("SELECT pg_advisory_unlock_all()"):
+            return idle[1]
+    idle[1].close()
     return None

@@ -22,13 +22,12 @@ from newsposts_dagster.runtime.health.automation import automation_problems, has
 from newsposts_dagster.runtime.health.removed_newsrooms import removed_newsroom_problems
 from newsposts_dagster.runtime.health.secret_files import file_problems
 from newsposts_dagster.runtime.home import Home
-from newsposts_dagster.runtime.rota import Rota, kept_connection, served
+from newsposts_dagster.runtime.rota import Rota, served
 from newsposts_dagster.store.alerts import AlertCode, set_alerts
 
 log = logging.getLogger(__name__)
 
 WATCH_SECONDS = 5
-WATCHED_AT_ONCE = 3  # newsrooms
 GRACE = timedelta(seconds=30)  # a machine that wakes from sleep looks stalled for a moment
 _WITHOUT_GRACE = (Code.AUTOMATION_STOPPED, Code.SECRET_KEY)
 
@@ -85,22 +84,22 @@ def announce(db: Db, home: Home) -> None:
 
 @contextmanager
 def watch_problems(current_home: Callable[[], Home]) -> Iterator[None]:
-    """From a thread of `up`, which still works when all of Dagster has stopped."""
+    """From a thread of `up`, which still works when all of Dagster has stopped. Newsrooms take turns."""
     stopping, rota = threading.Event(), Rota()
 
     def look(home: Home) -> None:
         try:
-            with kept_connection(home.store) as db:
+            with home.store.connect() as db:
                 announce(db, home)
-        except (psycopg.OperationalError, psycopg.errors.UndefinedTable):
-            pass  # the supervisor says so, or is about to give a new newsroom its tables
+        except psycopg.OperationalError:
+            pass  # the supervisor says so
         except Exception as error:
             log.warning("Could not look for problems: %s", explain(error))
 
     def watch() -> None:
         while not stopping.wait(WATCH_SECONDS):
             newsrooms = served(current_home())
-            for name in rota.take(newsrooms, WATCHED_AT_ONCE):
+            for name in rota.take(newsrooms, 1):
                 look(newsrooms[name])
 
     thread = threading.Thread(target=watch, name="problems", daemon=True)
