@@ -99,7 +99,8 @@ class Operator:
         self._await_a_late_post()
         self.main.rest()
         self.main.ask(lambda db: restore(self.main.home, db, self._folder / "backup"))
-        self.main.work()
+        self.main.close()  # as after the command, no connection that knew the old tables is left
+        self.main.open().work()
         self._resume()
 
     def snapshot(self) -> None:

@@ -1,7 +1,8 @@
-"""Who may do what. Each action names the permission that it needs, and `authorise` alone grants or refuses it.
+"""Who may do what. Each action names the permission that it needs, and `authorise` grants or refuses it.
 
 An action that lets words out also calls `require_need`, since only a senior may approve what is reserved.
 A config lists only the editors of its own newsroom, so anyone else is a stranger to it.
+Behind these, the triggers of `sql/042_roles.sql` refuse a decision whose recorded role is too low.
 """
 
 import functools
@@ -70,10 +71,10 @@ def editor_name(config: Config, actor: Actor) -> str | None:
     return editor.name if (editor := listed_as(config, actor)) else None
 
 
-def may(config: Config, actor: Actor, needs: Permission, need: Need | None = None) -> bool:
+def may(config: Config, actor: Actor, permission: Permission, need: Need | None = None) -> bool:
     """For a door that chooses which buttons to offer. The action still decides."""
     editor = listed_as(config, actor)
-    permitted = editor and needs in LOWEST_ROLE and reaches(editor.role, LOWEST_ROLE[needs])
+    permitted = editor and permission in LOWEST_ROLE and reaches(editor.role, LOWEST_ROLE[permission])
     return bool(editor and permitted and (need is None or reaches(editor.role, need.role)))
 
 
@@ -87,16 +88,16 @@ def oversees_all(config: Config, actor: Actor) -> bool:
     return all(may(each, actor, Permission.PAUSE) for each in config.all_newsrooms.values())
 
 
-def authorise(config: Config, actor: Actor, needs: Permission) -> Actor:
+def authorise(config: Config, actor: Actor, permission: Permission) -> Actor:
     """The actor with their name and role, if they may do this."""
-    if (actor.door, actor.who) == ("command line", None) and needs in OPERATORS_MAY:
+    if (actor.door, actor.who) == ("command line", None) and permission in OPERATORS_MAY:
         return replace(actor, name="the command line")
     if not (editor := listed_as(config, actor)):
         hint = suggest(actor.who or "", [editor.name for editor in config.editors])
         raise Refusal(RefusalCode.NOT_AN_EDITOR, who=actor.who, hint=hint)
-    if needs not in LOWEST_ROLE:
+    if permission not in LOWEST_ROLE:
         raise Refusal(RefusalCode.NOT_PERMITTED)
-    if not may(config, actor, needs):
+    if not may(config, actor, permission):
         raise Refusal(RefusalCode.ONLY_A_WRITER, who=editor.name)
     return replace(actor, name=editor.name, role=editor.role)
 
@@ -124,14 +125,14 @@ def attempt(
     db: Db,
     config: Config,
     actor: Actor,
-    needs: Permission,
+    permission: Permission,
     what: str,
     item_hash: str | None = None,
     revision_id: int | None = None,
 ) -> Iterator[Actor]:
     """Authorise the actor, and log any refusal in the block. A door uses it directly while it reads a request."""
     try:
-        yield authorise(config, actor, needs)
+        yield authorise(config, actor, permission)
     except (NewspostsError, psycopg.errors.CheckViolation) as error:
         refusal = _as_refusal(error)
         refusal.facts.setdefault("item_hash", item_hash)
@@ -165,7 +166,7 @@ def record_refusal(
 ACTIONS: dict[Callable[..., Any], Permission] = {}  # of every module that has been imported
 
 
-def action(needs: Permission, logged_as: str | None = None) -> Callable[[Function], Function]:
+def action(permission: Permission, logged_as: str | None = None) -> Callable[[Function], Function]:
     """Makes `function(db, config, actor, ...)` an action: it runs as an `attempt`, and its actor has a `name`.
 
     Parameters called `item_hash` and `revision_id` go into the log with a refusal.
@@ -177,10 +178,12 @@ def action(needs: Permission, logged_as: str | None = None) -> Callable[[Functio
         @functools.wraps(function)
         def checked(db: Db, config: Config, actor: Actor, *args: Any, **options: Any) -> Any:
             given = signature.bind(db, config, actor, *args, **options).arguments
-            with attempt(db, config, actor, needs, what, given.get("item_hash"), given.get("revision_id")) as named:
+            with attempt(
+                db, config, actor, permission, what, given.get("item_hash"), given.get("revision_id")
+            ) as named:
                 return function(db, config, named, *args, **options)
 
-        ACTIONS[checked] = needs
+        ACTIONS[checked] = permission
         return cast(Function, checked)
 
     return decorate

@@ -4,7 +4,8 @@ The last attempt         The post is sent again
 provably wrote nothing   after a backoff, until it has failed `MOST_FAILURES` times: `after_refusal`
 has an unknown outcome   only if it can no longer land, a search finds nothing, and the platform itself would
                          refuse a second copy: `after_look_up`. Otherwise a person is asked
-was left to a person     only when an editor says so (`store.posts.resend`), and a search first finds nothing
+was left to a person     only when an editor says so (`actions/resolve.py`), and unless a last search finds it
+                         (`search_before_send.py`)
 """
 
 from dataclasses import dataclass

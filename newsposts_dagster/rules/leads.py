@@ -112,10 +112,10 @@ def _has_link(text: str, title: str = "") -> bool:
 
 
 def repeats(title: str, lead: str) -> bool:
-    """The lead has a passage of the title, starts with all of it, or adds next to nothing."""
+    """The lead has a passage of the title, or every word of it, or adds next to nothing."""
     said, new = words(title.casefold()), words(lead.casefold())
     shared = SequenceMatcher(None, said, new, autojunk=False).find_longest_match()
-    restates = shared.size == len(said) > 1 and shared.b == 0
+    restates = (shared.size == len(said) > 1 and shared.b == 0) or (_size(said) > 3 and set(said) <= set(new))
     has_title = sum(word in new for word in said) >= 0.8 * len(said)
     adds_little = sum(word not in said for word in new) <= len(new) * (0.4 if has_title else 0.25)
     return (

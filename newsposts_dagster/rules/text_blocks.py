@@ -166,6 +166,8 @@ class _Reader:
         for number, piece in enumerate(_BLANK_LINE.split(text) if self.blank_lines_count else [text]):
             if number:
                 self._end_block()
+            if context.href and self._touches_another_link(context.href, piece):
+                piece = f" {piece}"
             self.open.lines[-1].append(piece)
             if any(map(str.isalnum, piece)):
                 if context.bold and not self.open.has_words:
@@ -174,6 +176,12 @@ class _Reader:
                 self.open.aside &= context.aside
                 if context.href is not None:
                     self.open.links.append(Link(_plain(piece), context.href))
+
+    def _touches_another_link(self, href: str, piece: str) -> bool:
+        """Some editors drop the space between two links."""
+        before, links = "".join(self.open.lines[-1][-1:]), self.open.links
+        follows_link = bool(links) and links[-1].href != href and before.endswith(links[-1].text)
+        return follows_link and before[-1].islower() and piece[:1].isupper()
 
     def close(self) -> None:
         self._end_block()

@@ -37,7 +37,7 @@ class ReasonCode(StrEnum):
     # ingest/filters.py
     EXCLUDED_WORD = "excluded_word", "filtered", 'has the excluded word "{word}"'
     NO_INCLUDED_WORD = "no_included_word", "filtered", "has none of the words to include: {words}"
-    # ingest/identity/
+    # ingest/identity/item_updates.py, and matching.py for RESOLVED_LATER
     UNRESOLVED_LINK = (
         "unresolved_link",
         "filtered",
@@ -47,7 +47,7 @@ class ReasonCode(StrEnum):
     BASELINE = "baseline", "baseline", "there before the source's first poll"
     OLD_WHEN_SEEN = "old_when_seen", "stale", "already older than max_age ({max_age}) when first seen"
     WAITING = "waiting", "new", "waiting for a draft"
-    # ingest/manual/
+    # ingest/manual/import_links.py and submission.py
     IMPORTED = "imported", "filtered", "already posted by another tool (imported from {origin})"
     SUBMITTED = "submitted", "new", "submitted by {editor}"
     # triage/relevance.py
@@ -59,8 +59,9 @@ class ReasonCode(StrEnum):
         "a repeat of {host}, and listed on its card; to draft it anyway, run newsposts review reopen {item}",
     )
     UNFOLDED = "unfolded", "new", "waiting for a draft, since the story that it repeats got no card"
-    # drafting/
+    # drafting/canonical_link.py
     SAME_STORY = "same_story", "filtered", "the same story as {kept}: one's page names the other's link as canonical"
+    # drafting/stage.py
     NO_CHANNEL = "no_channel", "filtered", "no channel takes {what}"
     NO_ARTICLE = "no_article", "filtered", "{why}; to ask for one, run newsposts review reopen {item}"
     NO_ROOM = "no_room", "new", "waiting for {limit}"

@@ -91,6 +91,16 @@ def test_captions_bylines_and_footers_never_get_in(summary):
     assert lead(summary) == "Boats sail again."
 
 
+def test_two_links_that_touch_are_two_words():
+    summary = '<p>Last week the port <a href="/1">named</a><a href="/2">Ana Berg</a> as its first woman pilot.</p>'
+    assert lead(summary) == "Last week the port named Ana Berg as its first woman pilot."
+
+
+def test_a_lead_that_has_every_word_of_the_title_is_left_out():
+    summary = "On Saturday the pier at Bolar, a new landing for small boats, was opened by the port's director."
+    assert draft("New Bolar pier opened", summary).text == "New Bolar pier opened"
+
+
 @pytest.mark.parametrize(
     "summary",
     [

@@ -59,7 +59,11 @@ def at_the_command_line(room, items):
             usual = [(p, values[p.name]) for p in command.params if p.required or p.name in ("editor", "item")]
             yield words, partial(run, words, usual)
             for p in command.params:
-                if not p.required and p.name not in ("as_json", "item") and (getattr(p, "is_flag", False) or values.get(p.name)):
+                if (
+                    not p.required
+                    and p.name not in ("as_json", "item")
+                    and (getattr(p, "is_flag", False) or values.get(p.name))
+                ):
                     rest = [each for each in usual if each[0] is not p]
                     bare = [each for each in rest if each[0].required or each[0].name == "editor"]
                     for given in (rest, bare) if bare != rest else (rest,):
@@ -118,7 +122,9 @@ def in_slack(room, slack):
             yield (label,), (click := partial(deliver, {"type": "block_actions", "actions": [button]}))
             with room.db.transaction(force_rollback=True):
                 dialog = click({"slack": "U0SENIOR"}).dialog
-            for choice in [option["value"] for each in nodes(dialog, "radio_buttons") for option in each["options"]] or [""]:
+            for choice in [
+                option["value"] for each in nodes(dialog, "radio_buttons") for option in each["options"]
+            ] or [""]:
                 if dialog:
                     view = dialog | {"state": {"values": _filled_in(dialog, values, choice)}}
                     yield (label, "dialog", choice), partial(deliver, {"type": "view_submission", "view": view})

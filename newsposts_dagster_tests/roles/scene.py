@@ -5,13 +5,13 @@ from contextlib import ExitStack
 
 from starlette.testclient import TestClient
 
-from newsposts_dagster.actions.operate import pause
-from newsposts_dagster.store.article_watch import Change, add_change
-from newsposts_dagster.core.database import Store, in_newsroom
 from newsposts_dagster.actions.decide import edit_and_approve
 from newsposts_dagster.actions.learning import add_rule
+from newsposts_dagster.actions.operate import pause
+from newsposts_dagster.core.database import Store, in_newsroom
 from newsposts_dagster.core.secret_key import signin_link
 from newsposts_dagster.ingest.manual.clips import submit_clips
+from newsposts_dagster.store.article_watch import Change, add_change
 from newsposts_dagster_tests.channels.carded import approve_with_card
 from newsposts_dagster_tests.channels.clipped import offer
 from newsposts_dagster_tests.fakes.youtube import FakeYouTube

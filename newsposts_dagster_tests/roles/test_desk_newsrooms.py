@@ -49,7 +49,9 @@ def test_no_route_or_stored_file_shows_another_newsrooms_editor_anything(room, p
     def seen_by_outsider(requests):
         form = {"csrf": csrf, "revision": "1", "channel": "box", "action": "check"}
         replies = {
-            (method, path): theirs.request(method, path, data=form if method == "POST" else None, follow_redirects=False)
+            (method, path): theirs.request(
+                method, path, data=form if method == "POST" else None, follow_redirects=False
+            )
             for method, path in requests
             if not path.endswith("/signout")
         }
@@ -87,7 +89,14 @@ def test_no_route_or_stored_file_shows_another_newsrooms_editor_anything(room, p
         assert status != 500 and not any(each in content for each in stored), asked
 
     root = "" if ours is room else "/n/sport"
-    paths = [f"/image/{images[0].digest}", f"/story/{clip}/file", "/outbox/box/", "/outbox/box/feed.xml", "/", "/stories"]
+    paths = [
+        f"/image/{images[0].digest}",
+        f"/story/{clip}/file",
+        "/outbox/box/",
+        "/outbox/box/feed.xml",
+        "/",
+        "/stories",
+    ]
     for path in paths:  # the same requests do find them for the newsroom's own editor
         assert ("GET", root + path) in requests and any(each in own.get(root + path).content for each in stored), path
 
@@ -96,7 +105,9 @@ def test_one_sign_in_switches_between_an_editors_newsrooms_and_counts_what_waits
     reserve(room, words=["court"])
     item = room.story()
     sport.story(COURT)
-    room.configure(editors=[*STAFF, {"name": "cy", "newsrooms": ["sport"]}], newsrooms=room.written["newsrooms"] | {"new": {}})
+    room.configure(
+        editors=[*STAFF, {"name": "cy", "newsrooms": ["sport"]}], newsrooms=room.written["newsrooms"] | {"new": {}}
+    )
     app = app_of(room)
     client, csrf = scene.signed_in(app, room, "desk")
     tabs = re.search(r'id="switcher".*?>(.*?)</nav>', client.get("/schedule").text, re.S)[1]
@@ -104,7 +115,10 @@ def test_one_sign_in_switches_between_an_editors_newsrooms_and_counts_what_waits
     form = {"csrf": csrf, "revision": sport.item(item).revision_id, "action": "approve", "send:box": "on"}
     assert client.post(f"/n/sport/story/{item}/decide", data=form).url.path == "/n/sport/"
     assert (room.states, sport.states) == ([], ["scheduled"])
-    assert not re.search(r'(href|action|src|data-\w+)="/(?!n/sport/)', client.get("/n/sport/").text.replace(tabs, "").partition("<main")[2])
+    assert not re.search(
+        r'(href|action|src|data-\w+)="/(?!n/sport/)',
+        client.get("/n/sport/").text.replace(tabs, "").partition("<main")[2],
+    )
     assert client.get("/n/new/").status_code == 200
 
     alone, _ = scene.signed_in(app, room, "cy")
@@ -120,7 +134,11 @@ def test_dagsters_ui_is_only_for_those_who_may_approve_in_every_newsroom(room, s
     room.configure(editors=[*STAFF, {"name": "cy", "role": "senior", "newsrooms": ["sport"]}])
 
     def status(editor):
-        Sessions(room.store).start(HTTPConnection({"type": "http", "headers": []}), done := Response(), room.config, editor)
-        return dagster_client(room).get("/", headers={"Cookie": done.headers["set-cookie"].partition(";")[0]}).status_code
+        Sessions(room.store).start(
+            HTTPConnection({"type": "http", "headers": []}), done := Response(), room.config, editor
+        )
+        return (
+            dagster_client(room).get("/", headers={"Cookie": done.headers["set-cookie"].partition(";")[0]}).status_code
+        )
 
     assert [status(name) for name in ("wes", "cy", "desk")] == [401, 401, 200]

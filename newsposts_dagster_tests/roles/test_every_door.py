@@ -12,13 +12,13 @@ from pathlib import Path
 
 import pytest
 
-from newsposts_dagster.publishing.renaming import catch_up
 from newsposts_dagster import doors
 from newsposts_dagster.actions import access
 from newsposts_dagster.actions.access import ACTIONS, Actor, Permission
 from newsposts_dagster.actions.refusals import Refusal, RefusalCode
 from newsposts_dagster.core.roles import ROLES
 from newsposts_dagster.doors.desk.app import Desk
+from newsposts_dagster.publishing.renaming import catch_up
 from newsposts_dagster.review.passes import tell_editors
 from newsposts_dagster.review.view import open_reviews
 from newsposts_dagster.runtime import home as homes
@@ -37,7 +37,8 @@ FOLDERS = {"command line": "cli", "desk": "desk", "slack": "slack"}
 NOT_REACHED = {("command line", "submit_clips")}
 
 LET_OUT = """SELECT (SELECT count(*) FROM decisions WHERE verdict = 'approved') AS approvals,
-                    (SELECT count(*) FROM post_actions WHERE action IN ('resend', 'reschedule', 'waive', 'correct')) AS others"""
+                    (SELECT count(*) FROM post_actions
+                     WHERE action IN ('resend', 'reschedule', 'waive', 'correct')) AS others"""
 RECORDS_OF_A_REFUSAL = {"refusals", "messages", "slack_reactions"}
 EDITORS_TABLES = {"decisions", "post_actions", "post_requests", "publish_log", "channels", "install"}
 

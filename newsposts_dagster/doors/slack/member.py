@@ -35,10 +35,10 @@ class Member:
         return editor_name(self.config, Actor("slack", self.id)) is not None
 
     def asking(
-        self, what: str, item_hash: str | None = None, needs: Permission = Permission.READ
+        self, what: str, item_hash: str | None = None, permission: Permission = Permission.READ
     ) -> AbstractContextManager[Actor]:
         """For reading a request, so that a stranger's or a garbled one is logged like any other refusal."""
-        return attempt(*self.acting, needs, what, item_hash)
+        return attempt(*self.acting, permission, what, item_hash)
 
     def approve(self, card: ReviewRow, approval: Approval, objection: str | None = None) -> None:
         """A late approval does not count, and brings a fresh card while the story is fresh."""
