@@ -45,6 +45,7 @@ _BARE_QUOTATION = regex.compile(r'^["“„«「][^"“”„«»「」]*["”�
 _OMISSION = regex.compile(r"\.\.|…|\. \. ")
 _CREDIT = regex.compile(r"\W*(?:©|\w+(?: \w+)? ?[:：] ?(?!\p{Ll}+\W)\S+(?: \S+){0,5}$)")
 _BRACKETED_LABEL = regex.compile(r"^[\[【]\w+[\]】]|[(\[（]\w+ ?[:：][^()]*[)\]）]$")  # "【写真】", "(Image: Getty)"
+_NUMBERED_LABEL = regex.compile(r"\d.*[:：]$")  # "13 min:"
 _ARROW = regex.compile(r"[^«‹]{,40}[»›→>]")
 _BYLINE = regex.compile(r"\w+(?: \p{Ll}{1,3})? \p{Lu}[\w.'’-]* \p{Lu}[\w'’-]+(?:$|\s*[,|/(–—-]| \p{Ll}{1,3} \p{Lu})")
 _BRACKETED = regex.compile(r"[(\[（【].*[)\]）】]")
@@ -141,6 +142,8 @@ def paragraphs_of(description: str, content: str, around: Surroundings) -> list[
     is_excerpt = bool(content) and _letters(description)[:60] in _letters(content)[:1000]
     is_written = bool(content) and len(description) <= LONGEST_CAPTION  # by hand, so it needs no stop to be whole
     found = [] if is_excerpt else list(islice(_paragraphs(description, around, is_written), 10))
+    if is_written:  # and is meant to be read whole
+        found = [Paragraph(each.text, each.ends[-1:]) for each in found]
     return found if lead_of(around.title, found) or not content else list(islice(_paragraphs(content, around), 10))
 
 
@@ -149,6 +152,8 @@ def lead_of(title: str, paragraphs: Sequence[Paragraph]) -> str:
     beginnings = paragraphs[0].beginnings if paragraphs else []
     lead = next((each for each in beginnings if _size(words(each)) >= SHORTEST_LEAD), "")
     if not lead or len(lead) > LONGEST_LEAD or words(lead)[0].islower():
+        return ""
+    if lead != paragraphs[0].text and lead.endswith(("?", "？", "؟")):  # its answer would be missing
         return ""
     is_broken = any(fault.search(lead) for fault in (_NOT_PROSE, _OMISSION, _RUN_TOGETHER, _BARE_QUOTATION))
     return "" if is_broken or _has_link(lead, title) or repeats(title, lead) else lead
@@ -172,6 +177,9 @@ def _paragraphs(markup: str, around: Surroundings, is_uncut: bool = False) -> It
         later = ((each, text) for each, text in lines[at + 1 :] if not _is_furniture(text, each, around))
         following, next_line = next(later, (None, ""))
         if following and around.title and _is_label(line, block, around):
+            continue
+        if _NUMBERED_LABEL.search(block.bold_start):  # one update of a live blog, or one point of several
+            yield Paragraph(line, ())
             continue
         if following and following.role == "code" and around.title and not any(stops(line)):  # it speaks of the code
             yield Paragraph(line, ())

@@ -96,6 +96,10 @@ def test_two_links_that_touch_are_two_words():
     assert lead(summary) == "Last week the port named Ana Berg as its first woman pilot."
 
 
+def test_a_short_summary_that_the_publisher_wrote_is_kept_whole():
+    assert lead("Nobody wants a boat in March. Or so we thought!", content=BODY).endswith("Or so we thought!")
+
+
 def test_a_lead_that_has_every_word_of_the_title_is_left_out():
     summary = "On Saturday the pier at Bolar, a new landing for small boats, was opened by the port's director."
     assert draft("New Bolar pier opened", summary).text == "New Bolar pier opened"
@@ -108,6 +112,9 @@ def test_a_lead_that_has_every_word_of_the_title_is_left_out():
         '<a href="https://forum.example/1">Comments</a>',
         'submitted by <a href="https://forum.example/u">ana</a> to boats.',
         "The council said that it wou",
+        "Wer soll das bezahlen? Der Hafen, sagt die Stadt.",
+        "<p><strong>13 min:</strong> The first boat rounds the north pier and heads for the open sea, with the second "
+        "close behind it. The crowd cheers.</p>",
         "Die Brücke bleibt ab dem 3. […]",
         "<p>The mayor had this to say about it:</p><p>Nobody will pay more.</p>",
         "<blockquote>Nobody will pay any more.</blockquote><p>That was never true, of course.</p>",
