@@ -18,7 +18,7 @@ from newsposts_dagster.core.newsrooms import MAIN, NAME_RULE, is_valid_name
 from newsposts_dagster.core.settings import BaseUrl, Settings, WebUrl, as_switch, invalid, suggest
 from newsposts_dagster.core.yaml_file import SettingsFile, read_settings
 from newsposts_dagster.digest.settings import DigestSettings
-from newsposts_dagster.drafting.settings import DraftingSettings
+from newsposts_dagster.drafting.settings import DraftingSettings, prompts_folder
 from newsposts_dagster.ingest.settings import IngestSettings
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.store.retention import RetentionSettings
@@ -73,6 +73,11 @@ class Config(IngestSettings, RetentionSettings, TriageSettings, DraftingSettings
         """Asked of the top level: the editors of any newsroom, once each. Roles are in each newsroom's `editors`."""
         lists = (config.editors for config in (self, *self.newsrooms.values()))
         return list({editor.name: editor for editors in lists for editor in editors}.values())
+
+    @property
+    def prompt_folders(self) -> list[Path]:
+        own = [prompts_folder(self.home, self.newsroom)] if self.home else []
+        return [*own, *super().prompt_folders]
 
     def with_editors(self, editors: Mapping[str, Sequence[Editor]]) -> Self:
         """`editors` is by newsroom."""

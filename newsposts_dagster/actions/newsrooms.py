@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable
+from pathlib import Path
 
 from newsposts_dagster.actions.access import Actor, Permission, action
 from newsposts_dagster.channels.outcomes import Blocked
@@ -12,6 +13,7 @@ from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.newsrooms import MAIN, NAME_RULE, is_valid_name
 from newsposts_dagster.core.settings import suggest
 from newsposts_dagster.core.text import count
+from newsposts_dagster.drafting.settings import prompts_folder
 from newsposts_dagster.ingest.manual.import_links import import_links
 from newsposts_dagster.publishing.renaming import identify
 from newsposts_dagster.publishing.sign_in import OwnedElsewhere
@@ -41,11 +43,17 @@ def rename_newsroom(
             stories, posts = (db.one(int, f"SELECT count(*) FROM {table}") for table in ("items", "publish_log"))
         if old in named:
             edit_config()
-    if was.exists():
-        shutil.copytree(was, folder, dirs_exist_ok=True)
-        shutil.rmtree(was)
+    _move(was, folder)
+    if config.home:
+        _move(prompts_folder(config.home, old), prompts_folder(config.home, new))
     history = f"{count(stories, 'story', 'stories')}, {count(posts, 'post')}"
     return f'Newsroom "{old}" is now "{new}", with its history ({history}).'
+
+
+def _move(folder: Path, to: Path) -> None:
+    if folder.exists():
+        shutil.copytree(folder, to, dirs_exist_ok=True)
+        shutil.rmtree(folder)
 
 
 def _check_names(stored: list[str], in_config: set[str], old: str, new: str) -> None:

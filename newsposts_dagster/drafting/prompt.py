@@ -46,7 +46,7 @@ class Prompt:
         """Raises `BadUsage` for a file that cannot be read."""
 
         def own(name: str) -> str:
-            return _read(settings.home / "prompts" / name) if settings.home else ""
+            return next((_read(each / name) for each in settings.prompt_folders if (each / name).exists()), "")
 
         def template(name: str) -> str:
             return own(name) or _read(_BUNDLED / name)

@@ -17,6 +17,10 @@ class Photos(Settings):
     api_url: ServiceUrl | None = Field(None, description="Default: the provider's own.")
 
 
+def prompts_folder(home: Path, newsroom: str | None = None) -> Path:
+    return home / "prompts" / "newsrooms" / newsroom if newsroom else home / "prompts"
+
+
 class ArticleSettings(Settings):
     per_poll: int = Field(2, ge=1, description="The most stories that one poll tries an article for, best first.")
     words: int = Field(400, ge=50, le=2000, description="The longest body that the model is asked for.")
@@ -38,8 +42,12 @@ class DraftingSettings(ChannelSettings, WithModel, WithLearning):
 
     @property
     def home(self) -> Path | None:
-        """The folder that holds the user's `prompts/`."""
         return self._home
+
+    @property
+    def prompt_folders(self) -> list[Path]:
+        """Where the user's prompt files are. The first folder that has a file wins."""
+        return [prompts_folder(self.home)] if self.home else []
 
     @property
     def verifier(self) -> ModelSettings | None:

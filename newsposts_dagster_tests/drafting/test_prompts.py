@@ -40,6 +40,20 @@ def test_a_homes_files_change_the_prompt_and_its_version(room, model):
     assert len(room.sql("SELECT DISTINCT prompt_version FROM revisions")) == 4
 
 
+def test_a_newsroom_has_its_own_style_and_takes_it_along_to_a_new_name(room, sport, model, command):
+    for name, text in {"style.txt": "Be formal.", "channels/box.txt": "No puns."}.items():
+        write(room, name, text.encode())
+    write(room, "newsrooms/sport/style.txt", b"Be lively.")
+    room.story()
+    assert "Be formal." in instructions(model) and "lively" not in instructions(model)
+    sport.poll()
+    assert "formal" not in instructions(model)
+    assert all(part in instructions(model) for part in ("Be lively.", "No puns."))
+
+    command("rename", "newsroom", "sport", "games")
+    assert [each.name for each in (room.path / "prompts/newsrooms").iterdir()] == ["games"]
+
+
 def test_an_unreadable_prompt_is_named_and_costs_no_story(room, model):
     (folder := room.path / "prompts/style.txt").mkdir(parents=True)
     with pytest.raises(BadUsage, match=r"cannot read .*style\.txt"):
