@@ -88,9 +88,10 @@ def test_social_desk(room, model, example, slack, with_model):
     body = said if with_model else f"{TITLE}\n\nFerries are sailing again after 3 days of high winds."
     assert {name: fake.texts for name, fake in fakes.items()} == {
         "mastodon": [f"{body}{' #Dover #Ferries' * with_model} {link}"],
-        "bluesky": [f"{body} {link}"],
-        "linkedin": [f"{body} {link}"],
+        "bluesky": [body],
+        "linkedin": [body],
     }
+    assert [(drafts[name].link, drafts[name].card.title) for name in ("bluesky", "linkedin")] == [(link, TITLE)] * 2
     assert (len(model.prompts), [draft.findings for draft in drafts.values()]) == (with_model, [()] * 3)
     assert ("at most 2 hashtags" in str(model.prompts), "people who work" in str(model.prompts)) == (with_model,) * 2
 

@@ -57,6 +57,10 @@ def faults(room):
     def silent(names):
         return sql(f"UPDATE automation_ticks SET ticked_at = {AGO} WHERE name LIKE '{names}'")
 
+    def remove_a_newsroom():
+        room.add_newsroom("sport").poll()
+        room.configure(newsrooms={})
+
     step = "INSERT INTO alerts (code, subject, message, raised_at)"
     step += f" VALUES ('step_failed', 'drafts', 'The model is down', {AGO})"
     repair = "INSERT INTO post_requests (post_id, kind, state) SELECT id, 'complete', 'failed' FROM publish_log"
@@ -91,6 +95,7 @@ def faults(room):
         (Code.NOT_DRAFTED, item(f"status = 'new', compared_at = NULL, first_seen_at = {AGO}"), "not drafted"),
         (Code.NOT_TIMED_OUT, sql(f"UPDATE reviews SET deadline = {AGO}"), "deadline"),
         (Code.NOT_ASKED, sql(*unasked), "no editor"),
+        (Code.NEWSROOM_REMOVED, remove_a_newsroom, '"sport" is no longer in the config'),
         (Code.FILE_EXPOSED, lambda: (room.path / ".env").chmod(0o644), ".env holds secrets"),
         (Code.SECRET_KEY, (room.store.folder / "secret.key").unlink, "secret.key"),
     ]

@@ -55,7 +55,8 @@ def test_a_story_that_kills_its_run_is_set_aside_and_can_be_reopened(
     work = getattr(module, function)
 
     def fatal(*given):
-        if "Poison pill, it" in str(given):
+        own = given[1].summary if module is stage else given  # a story also carries its neighbours' summaries
+        if "Poison pill, it" in str(own):
             death()
         return work(*given)
 

@@ -46,7 +46,7 @@ def test_ten_channels_of_ordinary_posts_fit_on_the_card_with_every_link(room, sl
     room.configure(slack=slack.settings | {"app_token": slack.app_token})
     outboxes(room, *(f"channel{number}" for number in range(10)))
     item = room.story()
-    drafts = revise(room, item, lambda name: {"text": name.ljust(280, "x")})
+    drafts = revise(room, item, lambda name: {"text": f" {room.item(item).link}".rjust(280, name[-1])})
     tick(room)
     card = slack.cards[1]
     assert (slack.thread(card), quoted(slack, card)) == ([], "".join(draft.text for draft in drafts.values()))
@@ -78,7 +78,8 @@ def test_any_texts_are_shown_whole_within_slacks_limits(room, slack):
 
 @pytest.mark.parametrize("fault", [drop_before, drop_after, answer(200, {"ok": False, "error": "not_in_channel"})])
 def test_nothing_is_asked_or_approved_until_the_whole_thread_is_shown(room, slack, fault):
-    [draft] = revise(room, room.story(), lambda name: {"text": "word " * 5000}).values()
+    item = room.story()
+    [draft] = revise(room, item, lambda name: {"text": "word " * 5000 + room.item(item).link}).values()
     slack.inject("POST", POST, lambda work: work(), 2)
     slack.inject("POST", POST, fault)
     with pytest.raises(Outage):

@@ -44,7 +44,7 @@ CHANNELS = [
         "hashtags: [Ports, G7], utm: {campaign: news}, language: pt_br, visibility: unlisted",
         Scene.posted,
         (
-            rf"{POST} #Ports #G7 http\S+utm_source=out\S+utm_campaign=news>",
+            rf"{POST} #Ports #G7 http\S+utm_source=mastodon\S+utm_campaign=news>",
             r"language\W+pt\b",
             r"visibility\W+unlisted",
         ),
@@ -299,7 +299,7 @@ OTHERS = [
         """endpoints: [{fallbacks: test/spare, max_tokens_field: max_completion_tokens,
         price: {input: 1000, output: 10000}}]""",
         Scene.asked_elsewhere,
-        ("storm: pending", "'model': 'test/spare'", "max_completion_tokens", "cost 1.1$"),
+        ("storm: pending", "'model': 'test/spare'", "max_completion_tokens", "cost 2.2$"),  # with the verifier's call
         through="endpoints.base_url endpoints.api_key endpoints.name",
     ),
     Case(

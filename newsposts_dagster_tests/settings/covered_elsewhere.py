@@ -7,6 +7,9 @@ _VERIFIER = "drafting/test_verifier.py::"
 _SOURCES = "ingest/test_source_kinds.py::"
 _OWN_EDITORS = "newsrooms/test_isolation.py::test_an_editor_decides_only_in_their_own_newsrooms"
 _RESERVED = "roles/test_needs.py::test_each_kind_of_rule_reserves_a_story_for_a_senior"
+_EXAMPLES = (
+    "drafting/test_examples.py::test_the_most_relevant_edits_are_shown_without_their_links_and_the_draft_records_them"
+)
 _JUDGED = "triage/test_duplicates.py::test_a_run_asks_no_more_than_its_limit"
 
 ELSEWHERE = {
@@ -43,6 +46,10 @@ ELSEWHERE = {
     "poll_runs": "real_servers/test_celery.py::test_two_workers_split_a_poll_and_one_is_killed",
     "public_url": "clips/test_intake.py::test_a_slack_card_names_the_file_and_where_to_see_it",
     "review.senior_for.categories": _RESERVED,
+    "learning": _EXAMPLES,
+    "learning.examples": _EXAMPLES,
+    "learning.ranking": "triage/test_learning.py::"
+    "test_a_desks_hidden_taste_orders_the_queue_within_100_decisions_and_drops_nothing",
     "review.senior_for.channels": "roles/test_needs.py::test_a_reserved_channel_leaves_an_editor_the_others",
     "review.senior_for.sources": _RESERVED,
     "review.senior_for.words": _RESERVED,
@@ -50,6 +57,7 @@ ELSEWHERE = {
     "slack.app_token": "review/test_slack_buttons.py::"
     "test_the_listener_follows_the_config_through_a_bad_token_and_none",
     "sources.producthunt.token": f"{_SOURCES}test_product_hunt_takes_a_developer_token_and_quotes_the_topic",
+    "sources.sitemap.url": "ingest/test_sitemaps.py::test_a_sitemaps_story_is_drafted",
     "sources.weight": "triage/test_choosing.py::test_the_queue_fills_best_first_with_new_events_ahead_of_repeats",
     "sources.youtube.searches_per_day": f"{_SOURCES}"
     "test_youtube_counts_its_searches_failed_ones_too_and_stops_at_its_share",

@@ -38,7 +38,7 @@ def test_a_desks_hidden_taste_orders_the_queue_within_100_decisions_and_drops_no
     for title in headlines(chance, 60):
         site.publish(title)
     room.poll()
-    for story in queued_stories(room.db):
+    for story in sorted(queued_stories(room.db), key=lambda story: story.title):
         room.decide(story.item_hash, "approved" if is_liked(story.title) != (chance.random() < 0.1) else "rejected")
     for title in (fresh := headlines(chance, 16)):
         site.publish(title)

@@ -20,7 +20,8 @@ BODY = f"No *ship* was damaged, and 900 cars crossed.\n\n## What next\n\n- Ferri
 @pytest.fixture
 def host(room, site, model):
     with FakeGitHost() as host, FakePhotos("unsplash") as photos, FakeBluesky() as bluesky:
-        channels = {"sky": bluesky.settings | {"link_to": "web"}, "web": host.settings | {"url": f"{site.url}/news"}}
+        sky = bluesky.settings | {"link_to": "web", "link_in": "text"}
+        channels = {"sky": sky, "web": host.settings | {"url": f"{site.url}/news"}}
         room.configure(channels=channels, articles={"photos": photos.settings}, duplicates={"sentence_model": "off"})
         model.script += [answer(body=BODY)] * 2
         with ThreadPoolExecutor(1) as pool:
