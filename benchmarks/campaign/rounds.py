@@ -31,10 +31,12 @@ from newsposts_dagster_tests.newsroom import Newsroom
 
 MISHAP_EVERY = 2.0
 LAST_STEP_AT = 0.6  # of the posts
+MOST_TRIES = 20  # of one post that count as progress, since the editor would resend a hopeless one for ever
 
 NEWSROOMS = (MAIN, "north", "south")
 
-_PROGRESS = f"""SELECT count(*) FILTER (WHERE unfinished(state) AND NOT ({EMBARGOED})), coalesce(sum(attempt), 0)
+_PROGRESS = f"""SELECT count(*) FILTER (WHERE unfinished(state) AND NOT ({EMBARGOED})),
+                       coalesce(sum(least(attempt, {MOST_TRIES})), 0)
                 FROM publish_log WHERE channel <> '{RIVAL}'"""
 
 _STALLED = f"""

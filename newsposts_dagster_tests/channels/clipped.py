@@ -48,9 +48,8 @@ def come_back(room):
 @contextmanager
 def serving_files(room):
     """Sets the room's `public_url`."""
-    server = uvicorn.Server(
-        uvicorn.Config(Starlette(routes=[file_route(room.store.of)]), log_config=None, lifespan="off", ws="none")
-    )
+    route = file_route(lambda newsroom: room.store.of(newsroom))  # the room's store changes if its home is moved
+    server = uvicorn.Server(uvicorn.Config(Starlette(routes=[route]), log_config=None, lifespan="off", ws="none"))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
