@@ -12,6 +12,8 @@ from newsposts_dagster.store import items
 from newsposts_dagster.store.item_intake import take_link
 from newsposts_dagster.store.item_keys import claim_keys, holder, with_keys_locked
 
+_SAME_PAGE = "its link leads to the same page"
+
 
 class _Claimant(NamedTuple):
     """One of two items that may be the same story."""
@@ -40,6 +42,10 @@ def is_distinct(db: Db, story: Story, lease: str) -> bool:
         with_keys_locked(db, partial(_take_alias, db, story, alias))
     if page.link:
         take_link(db, story.item_hash, lease, page.link)
+    elif page.landed and not page.is_story:
+        other_hash = holder(db, [link_key(canonical_url(page.landed))])
+        if other_hash and other_hash != story.item_hash:
+            items.flag_duplicate(db, story.item_hash, other_hash, _SAME_PAGE)
     return items.load_item(db, story.item_hash).leased_by == lease
 
 
@@ -53,11 +59,11 @@ def _take_alias(db: Db, story: Story, named: str) -> None:
     this, other = sorted(rows, key=lambda row: row.item_hash == other_hash)
     if this.same_as or this.imported or other.unresolved:
         return
-    titles = list(filter(None, (story.title, story.page.title, story.page.heading)))
+    titles = list(filter(None, (story.title, story.page.title, story.page.heading, story.page.stand_in)))
     unnamed = not other.titles and other.canonical_url == named  # imported, or submitted with an unreadable page
     if this.drafted or not (unnamed or any(similar(one, two) for one in titles for two in other.titles)):
         if story.page.link and canonical_url(story.page.link) == named:
-            items.flag_duplicate(db, this.item_hash, other_hash, "its link leads to the same page")
+            items.flag_duplicate(db, this.item_hash, other_hash, _SAME_PAGE)
         elif other.canonical_url == named:  # otherwise both merely name a third page, such as their section's
             items.flag_duplicate(db, this.item_hash, other_hash, "its page names that link as canonical")
         return

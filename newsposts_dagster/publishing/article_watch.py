@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urljoin, urlsplit
 
 from newsposts_dagster.content.web.page import SourcePage
@@ -22,9 +22,16 @@ if TYPE_CHECKING:
 AT_ONCE = 8
 LONGEST_PASS = timedelta(minutes=2)  # the rest go first in the next one
 JUST_POLLED = timedelta(minutes=2)
-LONGEST_OUTAGE = timedelta(hours=3)  # of a whole site that answers 404
-TEXT_STANDS = 0.7  # share of the text's length
+LONGEST_OUTAGE = timedelta(hours=3)  # of a whole site that answers 404, or of a temporary redirect
+WITHHELD = 451  # for legal reasons
 MOST_CHANGES = 10  # of one story; a live blog would never stop
+GONE = Change("gone")
+
+
+class _Reading(NamedTuple):
+    page: SourcePage
+    missing: bool = False  # the story is not there, which may yet pass
+    loss: Change | None = None  # what to tell editors, once it has not passed
 
 
 @dataclass
@@ -58,19 +65,19 @@ async def _check_all(db: Db, settings: General, due: list[Watched], result: Watc
     async def work(fetcher: Fetcher) -> None:
         while now() < deadline and (article := next(waiting, None)):
             watch.mark_checked(db, article.item_hash)  # first, so that a page that kills the run goes last next time
-            page, gone = await _read(fetcher, settings, article)
+            reading = await _read(fetcher, settings, article)
             with db.transaction():
-                changes = _record(db, article, page, gone)
+                changes = _record(db, article, reading)
             result.checked += 1
             result.changed += bool(changes)
-            result.unread += not (page.is_story or page.status == 304 or gone)
+            result.unread += not (reading.page.is_story or reading.page.status == 304 or reading.loss)
 
     async with Fetcher(settings.trusted_hosts) as fetcher:
         await asyncio.gather(*(work(fetcher) for _ in range(AT_ONCE)))
 
 
-async def _read(fetcher: "Fetcher", settings: General, article: Watched) -> tuple[SourcePage, bool]:
-    """The page, and whether it is gone. A wall, an outage or a refusal to serve robots says nothing either way."""
+async def _read(fetcher: "Fetcher", settings: General, article: Watched) -> _Reading:
+    """An outage, a refusal to serve robots or a wall around the whole site says nothing either way."""
     from newsposts_dagster.content.web.judging import Announced
     from newsposts_dagster.content.web.reading import is_error_page, read_again
 
@@ -78,12 +85,40 @@ async def _read(fetcher: "Fetcher", settings: General, article: Watched) -> tupl
     typed = article.typed_link and urlsplit(article.typed_link).hostname == host
     own_host = host if typed else settings.own_host(article.source)
     announced = Announced(article.title, (baseline and baseline.opening) or article.summary)
-    page = await read_again(fetcher, link, announced, own_host, article.validators)
+    since = article.missing_since
+    page = await read_again(fetcher, link, announced, own_host, {} if since else article.validators)
     if page.dead:  # one server of several may be out of step
         page = await read_again(fetcher, link, announced, own_host, {})
-    if page.status == 200 and not page.is_story:  # only news if the page was once there for us to read
-        return page, bool(baseline) and (page.dead or await is_error_page(fetcher, link, own_host))
-    return page, page.status == 410 or (page.dead and await _site_works(fetcher, article, own_host))
+    if page.dead and page.status != 200:
+        gone = page.status == 410 or await _site_works(fetcher, article, own_host)
+        return _Reading(page, True, GONE if gone else None)
+    if baseline is None:  # the rest is only news if the page was once there for us to read
+        return _Reading(page)
+    if page.status == 200 and not page.is_story and (page.dead or await is_error_page(fetcher, link, own_host)):
+        return _Reading(page, True, GONE)
+    if (loss := _replacement(article, baseline, page)) is None:
+        return _Reading(page)
+    front = await read_again(fetcher, urljoin(link, "/"), announced, own_host, {})
+    to_section = page.landed and link.startswith(page.landed)  # where the front page may lead too
+    walled_site = page.stand_in and front.stand_in == page.stand_in and not to_section
+    if front.status not in (200, 404) or walled_site:
+        return _Reading(page)
+    is_steady = since and (not page.detour or now() - since > LONGEST_OUTAGE)
+    return _Reading(page, True, loss if is_steady else None)
+
+
+def _replacement(article: Watched, baseline: Baseline, page: SourcePage) -> Change | None:
+    """A notice of removal cannot be told from a new wall, so editors are given its words."""
+    from newsposts_dagster.rules.page_changes import HEADING, notice_in_place_of
+
+    if page.status == WITHHELD or (page.landed and not (page.is_story or page.detour)):
+        return GONE
+    was = baseline.headlines.get(HEADING, article.title)
+    if page.stand_in and (baseline.length or not page.is_story):
+        return Change("headline", was, page.stand_in)
+    text = page.text.removeprefix(page.heading).strip()
+    notice = notice_in_place_of(baseline.opening, baseline.length, text)
+    return Change("note", new_words=" ".join(notice.split())) if notice else None
 
 
 async def _site_works(fetcher: "Fetcher", article: Watched, own_host: str | None) -> bool:
@@ -100,12 +135,13 @@ async def _site_works(fetcher: "Fetcher", article: Watched, own_host: str | None
     return False
 
 
-def _record(db: Db, article: Watched, page: SourcePage, gone: bool) -> list[Change]:
+def _record(db: Db, article: Watched, reading: _Reading) -> list[Change]:
     """Returns the changes that are new."""
     from newsposts_dagster.rules.meaning import changes_meaning
     from newsposts_dagster.rules.page_changes import added_notes
 
     item_hash, baseline = article.item_hash, article.baseline
+    page, missing, loss = reading
     seen, new = watch.changes_seen(db, item_hash), dict[int, Change]()
 
     def add(change: Change) -> int | None:
@@ -122,23 +158,23 @@ def _record(db: Db, article: Watched, page: SourcePage, gone: bool) -> list[Chan
         )
         watch.set_standing(db, item_hash, kind, (next(same, None) or add(change)) if change else None)
 
-    if gone or page.dead:
+    if missing:
         watch.record_missing(db, item_hash)
-    if gone:
-        stands("gone", Change("gone"))
     elif page.is_story or page.status == 304:
         watch.record_present(db, item_hash, page.validators if page.is_story else article.validators)
-        stands("gone", None)
+    if loss == GONE or page.is_story or page.status == 304:
+        stands("gone", GONE if loss == GONE else None)
     if page.is_story and baseline is None:
         watch.record_baseline(db, item_hash, page)
-    elif page.is_story and baseline:
-        if (headline := _new_headline(article, baseline, page)) or page.text:  # a wall takes no change back
+    elif baseline:
+        headline = _new_headline(article, baseline, page) or (loss if loss and loss.kind == "headline" else None)
+        if headline or (page.text and not missing):  # a wall takes no change back
             stands("headline", headline)
         # A page that is shared by several stories has notes about the others.
-        if baseline.headlines and "#" not in article.link:
-            known = [*baseline.notes, *(old.new_words for old in seen.values() if old.kind == "note")]
-            for note in added_notes(known, page.notes):
-                add(Change("note", new_words=note))
+        notes = page.notes if baseline.headlines and "#" not in article.link else ()
+        known = [*baseline.notes, *(old.new_words for old in seen.values() if old.kind == "note")]
+        for note in added_notes(known, [loss.new_words] if loss and loss.kind == "note" else notes):
+            add(Change("note", new_words=note))
     if new:
         said = ". ".join(change.sentence(300) for change in new.values())
         advice = "Its posts are unchanged. Correct or retract them on its card or at the desk."
@@ -148,7 +184,7 @@ def _record(db: Db, article: Watched, page: SourcePage, gone: bool) -> list[Chan
 
 
 def _new_headline(article: Watched, baseline: Baseline, page: SourcePage) -> Change | None:
-    from newsposts_dagster.rules.page_changes import changed_headline
+    from newsposts_dagster.rules.page_changes import TEXT_STANDS, changed_headline
 
     headlines, story = {**page.other_headlines, **page.headlines}, f"{article.summary} {baseline.opening}"
     text_stands = bool(page.text) and len(page.text) >= baseline.length * TEXT_STANDS

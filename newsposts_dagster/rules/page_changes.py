@@ -9,6 +9,9 @@ from newsposts_dagster.rules.page_match import RELATED, covers, segments, share
 HEADING = "h1"
 TAB = "title"
 
+TEXT_STANDS = 0.7  # share of the text's length
+LONGEST_NOTICE = 600  # characters
+
 
 def _core(headline: str, announced: str) -> list[str]:
     """The segments that are the headline itself, without the site's name or a label."""
@@ -43,6 +46,12 @@ def changed_headline(
     if not (text_stands and all(map(differs, shared))):
         changed = [(was, now) for was, now in changed if share(now, f"{was} {story}") >= RELATED]
     return next(iter(changed), None)
+
+
+def notice_in_place_of(opening: str, length: int, text: str) -> str:
+    """The new text, if it is a short one that is not the start of the old."""
+    is_short = len(text) < min(length * TEXT_STANDS, LONGEST_NOTICE)
+    return text if is_short and not covers(opening, text) else ""
 
 
 def added_notes(old: Sequence[str], new: Sequence[str]) -> list[str]:

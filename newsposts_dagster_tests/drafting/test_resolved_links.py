@@ -54,6 +54,54 @@ def test_a_counter_and_the_publishers_feed_make_one_story_with_the_publishers_li
     assert the_draft(room).text.endswith(f" {story.link}")
 
 
+@pytest.fixture
+def elsewhere(room, site):
+    """An article, and a click counter on another host that leads to it."""
+    room.configure(trusted_hosts=["localhost"])
+    story = site.publish(TITLE, SUMMARY, feed="own")
+    site.article(story, "The choir sang in Cardiff. " * 20, type="article", url=story.link, title=TITLE)
+    site.pages["/c/1"] = Response(b"", 301, {"Location": story.link})
+    return story.link, f"http://localhost:{site.port}/c/1"
+
+
+@pytest.mark.parametrize("first", ["counter", "publisher", "import"])
+def test_a_counter_with_a_headline_of_its_own_is_the_publishers_story(room, site, elsewhere, first):
+    link, counter = elsewhere
+    if first == "import":
+        import_posted(room.db, room.config, OPERATOR, [link], "old.txt")
+    if first == "publisher":
+        with_own_feed(room, site)
+        room.poll()
+    site.publish("Waliser Sänger ausgezeichnet", link=counter)
+    room.poll()
+    with_own_feed(room, site)
+    room.poll()
+    assert [review.drafts["box"].link for review in open_reviews(room.db)] == ([] if first == "import" else [link])
+
+
+def test_a_temporary_redirect_to_a_known_story_under_another_headline_is_flagged(room, site, elsewhere):
+    link, counter = elsewhere
+    site.pages["/c/1"] = Response(b"", 302, {"Location": link})
+    with_own_feed(room, site)
+    room.poll()
+    room.story("Waliser Sänger ausgezeichnet", link=counter)
+    assert room.item("Waliser Sänger ausgezeichnet").duplicate_of == room.item(TITLE).item_hash
+
+
+def test_a_site_that_sends_every_link_to_one_article_keeps_its_links(room, site, elsewhere):
+    link, counter = elsewhere
+    site.inject("GET", "/[0-9a-f]{16}", lambda work: site.pages["/c/1"], None)
+    room.story("Bridge shut for repairs", link=counter)
+    assert the_draft(room).link == counter != link
+
+
+def test_a_wall_that_shares_words_with_the_story_does_not_replace_its_link(room, site):
+    site.pages["/privacy"] = "<html><body><h1>Cookies and privacy</h1><p>We use cookies.</p></body></html>"
+    site.pages["/news/1"] = Response(b"", 302, {"Location": "/privacy"})
+    room.story("EU fines firm over cookies and privacy", link=f"{site.url}/news/1")
+    assert the_draft(room).link == f"{site.url}/news/1"
+
+
 @pytest.mark.parametrize("how", ["temporary redirect", "refresh", "canonical", "counter before a wall"])
 def test_other_links_that_stand_for_the_story(room, site, story, counter, how):
     path = story.link.removeprefix(site.url)

@@ -71,15 +71,17 @@ CHANGES = [
     (article(f"[Corrected] {TITLE}"), "[Corrected]"),
     (article(head=CORRECTION), "It is ten routes."),
     (article(body=f'{BODY}<div class="article-correction">Es sind zehn Linien.</div>'), "zehn Linien"),
-    (article(body=f"{BODY}<p><em>Une version précédente parlait de douze lignes.</em></p>"), "version précédente"),
+    (article(body=f"{BODY}<p><em>An earlier version named the wrong routes.</em></p>"), "earlier version"),
     (article(body=f"<p>訂正：廃止される路線は10路線でした。</p>{BODY}"), "訂正"),
     (Response("", 410), "gone"),
     (Response("", 404), "gone"),
     (Response("", 301, {"Location": "/"}), "gone"),
+    (Response("", 302, {"Location": "/404.html"}), "gone"),
 ]
 
 
-def test_each_kind_of_change_is_told(room, posted):
+def test_each_kind_of_change_is_told(room, site, posted):
+    site.pages["/404.html"] = NOT_FOUND
     for page, words in CHANGES:
         room.sql("DELETE FROM article_changes")
         assert [words in line for line in told(room, page)] == [True], words
@@ -88,6 +90,32 @@ def test_each_kind_of_change_is_told(room, posted):
 def test_a_page_that_has_become_the_sites_error_page_is_gone(room, site, posted):
     site.inject("GET", "/.+", lambda work: NOT_FOUND, None)
     assert told(room) == ["The article is gone from its site"]
+
+
+def test_a_page_that_is_twice_not_the_story_is_told_until_the_story_is_back(room, site, posted):
+    site.pages["/news/"] = article("Bus routes", "<p>Latest stories.</p>")
+    notice = "<p>It did not meet our standards.</p>"
+    for page, words in (
+        (article("Dieser Artikel wurde entfernt", notice), "to “Dieser Artikel wurde entfernt”"),
+        (article("Article withdrawn", notice, tab=TITLE), "to “Article withdrawn”"),
+        (Response("", 301, {"Location": "/news/"}), "gone"),
+        (Response("", 451), "gone"),
+    ):
+        assert told(room, page) == [], words
+        assert [words in line for line in told(room)] == [True], words
+        assert told(room, article()) == [], words
+    assert told(room, article(body=notice)) == []
+    assert ["did not meet our standards" in line for line in told(room)] == [True]
+
+
+def test_a_temporary_redirect_is_told_after_hours_unless_the_whole_site_has_it(room, site, posted):
+    to_wall, front = Response("", 302, {"Location": "/consent"}), site.pages["/"]
+    assert told(room, to_wall) == told(room) == []
+    room.sql("UPDATE watched_articles SET missing_since = missing_since - interval '4 hours'")
+    site.pages["/"] = to_wall
+    assert told(room) == []
+    site.pages["/"] = front
+    assert ["to “Before you continue”" in line for line in told(room)] == [True]
 
 
 def test_walls_outages_and_small_edits_are_no_alarm(room, site, posted):

@@ -6,14 +6,12 @@ import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
-
-import regex
+from typing import Any
 
 from newsposts_dagster.clients.http.fetch import LARGEST_PAGE
+from newsposts_dagster.content.web.notes import blocks_in, marked_corrections, set_apart, words_in
 from newsposts_dagster.content.web.page import OfferedImage
-from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.text import one_line, shorten
+from newsposts_dagster.core.text import shorten
 from newsposts_dagster.rules.links import absolute, canonical_url
 from newsposts_dagster.rules.page_changes import TAB
 from newsposts_dagster.rules.page_match import terms
@@ -26,18 +24,10 @@ LONGEST_TAG = 1000  # characters
 MOST_HEADINGS = 5
 MOST_IMAGES = 10
 MOST_NOTES = 10
-EDGE = 2  # paragraphs at each end of an article, where a note about it stands
-SHORTEST_NOTE = 4  # terms
 
 _NOT_FREE = re.compile(r'"isAccessibleForFree"\s*:\s*"?false', re.IGNORECASE)
 _REFRESH = re.compile(r"""\s*[0-5](?:\.\d*)?\s*[;,]\s*(?:url\s*=\s*)?["']?([^"']+)""", re.IGNORECASE)
-_LABELLED = regex.compile(r"[\[(【]?\p{L}[^:：】\].!?\"“«]{1,40}(?::\s|[：】\]])")
 _OVERLAYS = "//dialog | //*[@role='dialog' or @role='alertdialog' or @aria-modal='true'][not(.//article or .//main)]"
-_AROUND = "ancestor::nav or ancestor::aside or ancestor::form[not(.//h1)] or ancestor::footer[not(ancestor::article)]"
-# schema.org's property, and the name that templates give the same thing, whatever language they show.
-_CORRECTIONS = f"""//body//*[contains(@itemprop, 'correction')
-    or contains(translate(concat(@class, ' ', @id), 'C', 'c'), 'correction')]
-    [not(self::a or self::form or .//form or .//h1 or {_AROUND})]"""
 
 
 @dataclass(frozen=True)
@@ -50,16 +40,11 @@ class Markup:
     canonical_url: str | None
     refresh: str | None  # where it sends a browser at once
     is_article: bool  # by its own account
+    is_dated: bool  # it says when it was published
     is_paid: bool
     paragraphs: list[str]
     link_texts: set[str]  # of its links to other pages
     notes: list[str]
-
-
-class _Paragraph(NamedTuple):
-    words: str
-    italic: bool
-    in_article: bool  # by the page's own markup
 
 
 def read_markup(html: str, url: str) -> Markup | None:
@@ -83,9 +68,9 @@ def read_markup(html: str, url: str) -> Markup | None:
         "headline": next(_strings(article.get("headline")), ""),
         TAB: tree.xpath("string(//title[not(ancestor::svg)])"),
     }
-    link_texts = {_words(link) for link in tree.xpath("//a[@href]") if _leads_away(link, base, url)}
+    link_texts = {words_in(link) for link in tree.xpath("//a[@href]") if _leads_away(link, base, url)}
     headings = [
-        _words(h1)
+        words_in(h1)
         for h1 in tree.xpath("//h1")[:MOST_HEADINGS]
         if not any(
             _leads_away(link, base, url)
@@ -101,15 +86,12 @@ def read_markup(html: str, url: str) -> Markup | None:
     canonical = tree.xpath("string(//link[@rel='canonical']/@href)") or meta.get("og:url", "")
     refresh = _REFRESH.match(meta.get("refresh", ""))
     images = list(_images(tree, metas, article, base))
-    marked = [*_strings(article.get("correction"), "text", "description"), *map(_unlinked, tree.xpath(_CORRECTIONS))]
-    blocks = [
-        _Paragraph(_unlinked(p), _is_italic(p), p.xpath("boolean(ancestor::article[.//h1])"))
-        for p in tree.xpath(f"//p[not({_AROUND} or ancestor::figure)]")
-    ]
+    marked = [*_strings(article.get("correction"), "text", "description"), *marked_corrections(tree)]
+    blocks = blocks_in(tree)
     # Last, since it takes the tree apart.
     extracted = trafilatura.extract(tree, url=url, fast=True, include_comments=False) or ""
     paragraphs = [line for line in map(clean_text, extracted.splitlines()) if line]
-    notes = [*map(clean_text, marked), *_set_apart(blocks, paragraphs)]
+    notes = [*map(clean_text, marked), *set_apart(blocks, paragraphs)]
     return Markup(
         titles={tag: title for tag, given in titles.items() if (title := clean_text(given[:LONGEST_TAG]))},
         headings=list(filter(None, headings)),
@@ -119,6 +101,7 @@ def read_markup(html: str, url: str) -> Markup | None:
         canonical_url=absolute(canonical, base),
         refresh=absolute(refresh[1], base) if refresh else None,
         is_article=bool(article) or meta.get("og:type", "").lower() == "article",
+        is_dated=bool(article.get("datePublished") or meta.get("article:published_time")),
         is_paid=any(map(_NOT_FREE.search, scripts)),
         paragraphs=paragraphs,
         link_texts=link_texts,
@@ -126,34 +109,9 @@ def read_markup(html: str, url: str) -> Markup | None:
     )
 
 
-def _words(element: Any) -> str:
-    return clean_text(element.text_content()[:LONGEST_TAG])
-
-
-def _unlinked(element: Any) -> str:
-    """Its words, unless most are a link's, as in "Read more" or "Report an error"."""
-    words = _words(element)
-    return words if len(one_line("".join(element.xpath(".//a//text()")))) * 2 < len(words) else ""
-
-
 def _leads_away(link: Any, base: str, url: str) -> bool:
     target = absolute(link.get("href") or "", base)
     return bool(target and canonical_url(target) != canonical_url(url))
-
-
-def _is_italic(paragraph: Any) -> bool:
-    return not paragraph.xpath("boolean(.//text()[normalize-space()][not(ancestor::em or ancestor::i)])")
-
-
-def _set_apart(blocks: list[_Paragraph], paragraphs: list[str]) -> Iterator[str]:
-    """In every language, a note about an article stands at its head or foot: labelled, in italics, or dated."""
-    extracted, this_year = set(paragraphs), re.compile(rf"(?<!\d){now().year}(?!\d)")
-    body = [block for block in blocks if block.words and (block.in_article or block.words in extracted)]
-    for words, italic, _ in body[:EDGE] + body[-EDGE:]:
-        label = _LABELLED.match(words)
-        labelled = label and len(label[0].split()) <= 5 and words[label.end() :][:1] not in '"“„«「'
-        if (italic or labelled or this_year.search(words)) and len(terms(words)) >= SHORTEST_NOTE:
-            yield words
 
 
 def _articles(scripts: list[str]) -> Iterator[dict[str, Any]]:

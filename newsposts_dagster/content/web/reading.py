@@ -8,14 +8,14 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 from newsposts_dagster.clients.http.charset import decode_page
 from newsposts_dagster.clients.http.fetch import LARGEST_PAGE, Fetcher, FetchError, Page, PrivateAddress
-from newsposts_dagster.content.web.judging import Announced, take_story, vouches_for_itself
+from newsposts_dagster.content.web.judging import Announced, Route, claims_address, take_story, vouches_for_itself
 from newsposts_dagster.content.web.markup import Markup, read_markup
 from newsposts_dagster.content.web.page import SourcePage
 from newsposts_dagster.core.secrets import holds_secret
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.rules.identity import same_site
 from newsposts_dagster.rules.links import absolute, canonical_url, clean_link
-from newsposts_dagster.rules.page_match import is_front_page, same_subject, slug_of
+from newsposts_dagster.rules.page_match import is_front_page, names_an_error, same_subject, slug_of
 
 GONE = (404, 410)
 MOST_REFRESHES = 2
@@ -43,8 +43,12 @@ async def resolve_page(fetcher: Fetcher, link: str, announced: Announced, own_ho
             and not await _is_own(fetcher, link, fetched, markup, own_host)
         ):
             problem = f"{urlsplit(fetched.url).hostname} shows a wall or an error page"
-            page = SourcePage(problem=problem, status=200, dead=await is_error_page(fetcher, link, own_host))
-        address = await _own_address(fetcher, link, fetched, page, own_host)
+            dead = _sent_to_error(link, fetched) or await is_error_page(fetcher, link, own_host)
+            page = SourcePage(problem=problem, status=200, dead=dead)
+        if page.is_story:
+            address = await _own_address(fetcher, link, fetched, page, own_host)
+        else:
+            address = await _counted_address(fetcher, link, fetched, markup, page, own_host)
     except PrivateAddress:
         raise
     except Exception as error:  # a parser can fail in any way on a stranger's page
@@ -116,18 +120,40 @@ def _judge(link: str, fetched: Page, markup: Markup | None, announced: Announced
     if markup is None:
         return SourcePage(problem="the page is not HTML", status=200)
     asked, landed = canonical_url(link), canonical_url(fetched.url)
+    to_section = asked.startswith(f"{landed}/")
     if is_front_page(landed) and not is_front_page(asked):
         # A project's front page can be the story, but then it has the story's headline as its own.
         if not any(same_subject(announced.title, title) for title in markup.titles.values()):
             problem = f"the link leads to the front page of {urlsplit(fetched.url).hostname}"
             return SourcePage(problem=problem, status=200, dead=same_site(asked, landed))
-    elif asked.startswith(f"{landed}/") and not markup.is_article and any(announced):
+    elif to_section and not markup.is_article and any(announced):
         announced = announced._replace(summary="")  # its section, which may list its summary
-    page = take_story(markup, fetched.url, announced, redirected=landed != asked)
+    page = take_story(markup, fetched.url, announced, _route(link, fetched, markup))
+    if landed != asked:
+        dead = not page.is_story and _sent_to_error(link, fetched)
+        page = replace(page, landed=fetched.url, dead=dead, detour=not (fetched.moved or to_section))
     validators = {ask: fetched.headers[given] for given, ask in _VALIDATORS.items() if given in fetched.headers}
     # A wall's validators would keep the story from being read again.
     sound = {name: value for name, value in validators.items() if value.isascii() and value.isprintable()}
     return replace(page, status=200, validators=sound if page.is_story else {})
+
+
+def _route(link: str, fetched: Page, markup: Markup) -> Route:
+    asked, landed = canonical_url(link), canonical_url(fetched.url)
+    if landed == asked or _is_counted_article(link, fetched, markup):
+        return Route.DIRECT
+    sent_from = canonical_url(link if fetched.moved else fetched.permanent_url or link)
+    return Route.SENT_ON if same_site(sent_from, landed) else Route.FROM_ANOTHER_SITE
+
+
+def _is_counted_article(link: str, fetched: Page, markup: Markup | None) -> bool:
+    """The link leads for good to an article at its own address on another site."""
+    elsewhere = fetched.moved and not same_site(canonical_url(link), canonical_url(fetched.url))
+    return bool(elsewhere and markup and claims_address(markup, fetched.url))
+
+
+def _sent_to_error(link: str, fetched: Page) -> bool:
+    return names_an_error(fetched.url) and not names_an_error(link)
 
 
 async def _is_own(fetcher: Fetcher, link: str, fetched: Page, markup: Markup, own_host: str | None) -> bool:
@@ -152,15 +178,27 @@ async def _is_own(fetcher: Fetcher, link: str, fetched: Page, markup: Markup, ow
     return True
 
 
+async def _counted_address(
+    fetcher: Fetcher, link: str, fetched: Page, markup: Markup | None, page: SourcePage, own_host: str | None
+) -> str:
+    """Where a click counter leads for good, although the page there has not shown the story."""
+    target = canonical_url(fetched.permanent_url or link)
+    if page.dead or is_front_page(target) or same_site(canonical_url(link), target):
+        return link
+    if fetched.status != 200 or target != canonical_url(fetched.url):  # it shuts robots out, or has a wall
+        return fetched.permanent_url
+    if not _is_counted_article(link, fetched, markup):
+        return link
+    # The entry may have a headline of its own, or a translated one. But a closed site sends every link to one page.
+    with suppress(FetchError):
+        if canonical_url((await fetcher.get(_made_up(link), own_host=own_host, body=False)).url) == target:
+            return link
+    return fetched.url
+
+
 async def _own_address(fetcher: Fetcher, link: str, fetched: Page, page: SourcePage, own_host: str | None) -> str:
     """Where the link leads, or the address that the page there names, once that has shown the same story."""
     asked, landed = canonical_url(link), canonical_url(fetched.url)
-    if not page.is_story:
-        # A publisher that shuts robots out, or sends them on to a wall, is still where a counter leads for good.
-        target = canonical_url(fetched.permanent_url or link)
-        shut = fetched.status != 200 or target != landed
-        leads_on = not (page.dead or is_front_page(target) or same_site(asked, target))
-        return fetched.permanent_url if shut and leads_on else link
     named = canonical_url(page.canonical_url or fetched.url)
     if named == asked:
         return link
