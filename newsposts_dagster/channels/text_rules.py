@@ -7,19 +7,25 @@ can raise it where `limit_varies`. These same rules brief the model, and check i
 import re
 from typing import Self
 
+from pydantic import Field
+
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.kinds import channel_class
 from newsposts_dagster.content.article import LONGEST_ARTICLE, article_faults
 from newsposts_dagster.content.draft import Draft, StoredRules
 from newsposts_dagster.core.text import UNPRINTABLE, without_spare_signs
-from newsposts_dagster.rules.links import links_to
+from newsposts_dagster.rules.links import find_links, links_to
 from newsposts_dagster.rules.post_layout import DEFAULT_TEMPLATE, fields_in, lay_out
+
+SHORTENED_LINK = 60  # characters: room for the host, and the start of the path
 
 _HASHTAG = re.compile(r"(?<!\S)#(\w*[^\W\d]\w*)")
 _LINK_MARK = "\0"  # stands for the link while the words around it are changed
 
 
 class TextRules(StoredRules):
+    has_card: bool = Field(True, exclude=True)  # an outbox takes another kind's rules, but not its link preview
+
     @classmethod
     def of(cls, channel: Channel) -> Self:
         """As the channel is set up now."""
@@ -32,6 +38,7 @@ class TextRules(StoredRules):
             article=article,
             include_link=channel.include_link,
             link_in=channel.link_place,
+            has_card=channel.card_holds_link,
             tone=channel.tone,
             language=channel.language,
             hashtags=tuple(channel.hashtags) if isinstance(channel.hashtags, list) else (),
@@ -41,7 +48,7 @@ class TextRules(StoredRules):
     @classmethod
     def of_draft(cls, draft: Draft) -> Self:
         """As they were when the draft was made."""
-        return cls(**dict(draft.rules))
+        return cls(**dict(draft.rules), has_card=bool(draft.card) or draft.link_is_only_in_card)
 
     @property
     def platform(self) -> type[Channel]:
@@ -52,15 +59,23 @@ class TextRules(StoredRules):
         return self.platform.unit
 
     def length(self, text: str) -> int:
+        """Where a person pastes the text into the platform's app, that app shortens a link that would crowd it."""
+        if self.platform.card_holds_link and not self.has_card:
+            for start, end in reversed(find_links(text)):
+                if self._crowds_out_words(text[start:end]):
+                    text = text[: start + SHORTENED_LINK] + text[end:]
         return self.platform.length(text)
+
+    def _crowds_out_words(self, link: str) -> bool:
+        return self.platform.card_holds_link and self.platform.length(link) > self.platform.limit / 2
 
     def fits(self, text: str) -> bool:
         return not self._length_problems(text)
 
     def writes_link(self, link: str) -> bool:
         """Whether the text holds the link. One that would take half of the post goes in the card, if there is one."""
-        crowds_out_words = self.platform.card_holds_link and self.length(link) > self.platform.limit / 2
-        return bool(self.include_link and link) and self.link_in == "text" and not crowds_out_words
+        is_in_card = self.link_in == "card" or (self.has_card and self._crowds_out_words(link))
+        return bool(self.include_link and link) and not is_in_card
 
     def finish(self, body: str, link: str) -> str:
         """The whole post: the drafter's words, then the channel's hashtags and the link."""

@@ -16,7 +16,7 @@ from newsposts_dagster.rules.leads import (
     whole_text,
     words,
 )
-from newsposts_dagster.rules.text_blocks import blocks_of, clean_text
+from newsposts_dagster.rules.text_blocks import blocks_of, clean_text, without_enclosed_images
 from newsposts_dagster.store.entry_texts import EntryText
 
 _NUMBER = re.compile(r"(?<!\w)[vV#№]?\d[!-~]*")
@@ -42,15 +42,14 @@ def words_of_story(story: Story) -> PostWords:
     stored = story.entry
     # One line that was made from markup may run a caption into the text, so it gives no lead.
     text = (stored.text or EntryText()) if stored else EntryText(story.summary)
+    content = without_enclosed_images(text.content)
     title, feed_title = clean_text(story.title), clean_text(text.feed_title)
     is_all_in_title = story.title == story.summary and len(blocks_of(text.description)) > 1
     untitled = is_all_in_title or _is_start_of(story.title, story.summary)
     if not untitled and _is_start_of(title, story.page.title):  # the feed has cut it
         title = story.page.title
     about = (stored.author or "", feed_title, stored.other_summaries) if stored else ("", "", [])
-    paragraphs = paragraphs_of(
-        text.description, text.content, Surroundings("" if untitled else title, story.link, *about)
-    )
+    paragraphs = paragraphs_of(text.description, content, Surroundings("" if untitled else title, story.link, *about))
     if not (paragraphs or untitled) and story.page.is_story:
         paragraphs = paragraphs_of(story.page.description, "", Surroundings(title, story.link, *about))
     if untitled:
@@ -58,7 +57,7 @@ def words_of_story(story: Story) -> PostWords:
     found = [lead_of(title, paragraphs)]
     if _says_nothing(title) and not story.clip:
         whole = whole_text(text.description)
-        is_lead = whole and not text.content and not repeats(title, whole) and not _says_nothing(whole)
+        is_lead = whole and not content and not repeats(title, whole) and not _says_nothing(whole)
         if is_lead:  # one line of a dialogue or a verse cannot stand alone
             found = [whole] if "\n" in whole.partition("\n\n")[0] else [whole, *found]
         title = _named(title, feed_title, story)

@@ -7,13 +7,13 @@ are made would make every stored story look changed. The words of a post come fr
 import functools
 import html
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from newsposts_dagster.core.text import one_line, shorten
 from newsposts_dagster.rules.links import absolute, canonical_url
-from newsposts_dagster.rules.text_blocks import ENTITY, WINDOWS_1252
+from newsposts_dagster.rules.text_blocks import ENTITY, WINDOWS_1252, with_enclosed_images
 from newsposts_dagster.store.entry_texts import EntryText
 
 MAX_TITLE = 1000
@@ -24,7 +24,8 @@ _HIDDEN = re.compile(r"<(?:(?i:(script|style)\b.*?(?:</\1>|$))|!--.*?(?:-->|$))"
 _INLINE = r"a|abbr|b|big|cite|code|del|em|font|i|ins|mark|s|small|span|strike|strong|sub|sup|tt|u"
 _INLINE_TAG = re.compile(rf"</?(?:{_INLINE}|{_INLINE.upper()})(?:\s[^<>]*)?>")  # twice as fast as IGNORECASE
 _ANY_TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
-_SPACES = re.compile("  +")
+_SPACES = re.compile("   *")  # faster than "  +", since the search is then for two spaces
+_MISREAD = re.compile("[\x80-\x9f]")
 _TITLE_BREAK = re.compile(r"<br\s*/?>|<img\s[^<>]*>", re.IGNORECASE)
 
 
@@ -53,7 +54,9 @@ def _unescape(text: str) -> str:
 def _squeezed(text: str) -> str:
     """`one_line`, without splitting a long text into its words when only spaces and line feeds lie between them."""
     text = text.replace("\n", " ")
-    return _SPACES.sub(" ", text).strip() if text.isprintable() else one_line(text.translate(WINDOWS_1252))
+    if not text.isprintable():
+        return one_line(_MISREAD.sub(lambda byte: WINDOWS_1252[ord(byte[0])], text))
+    return (_SPACES.sub(" ", text) if "  " in text else text).strip()
 
 
 def plain_text(markup: str) -> str:
@@ -82,6 +85,7 @@ def make_entry(
     categories: Iterable[str] = (),
     content: str = "",
     feed_title: str = "",
+    images: Sequence[str] = (),
 ) -> Entry | None:
     """None when the link is unusable. `title`, `summary` and `content`, the full text, may hold HTML."""
     url = absolute(link, base_url)
@@ -98,5 +102,5 @@ def make_entry(
         author=shorten(one_line(author), MAX_TITLE) if author else None,
         engagement=min(engagement, 1e15) if engagement is not None and engagement >= 0 else None,
         categories=tuple(categories),
-        text=EntryText(summary, content, feed_title),
+        text=EntryText(summary, with_enclosed_images(content, images) if images else content, feed_title),
     )

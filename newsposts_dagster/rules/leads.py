@@ -18,7 +18,7 @@ import regex
 from newsposts_dagster.core.text import shorten
 from newsposts_dagster.rules.links import absolute, canonical_url
 from newsposts_dagster.rules.links_and_mentions import find_links_and_mentions
-from newsposts_dagster.rules.sentences import UNSPACED, Stop, ends_with_stop, is_closed, stops
+from newsposts_dagster.rules.sentences import UNSPACED, Stop, ends_with_stop, is_closed, may_be_cut, stops
 from newsposts_dagster.rules.text_blocks import Block, blocks_of
 
 LONGEST_LEAD = 500  # characters
@@ -43,11 +43,13 @@ _CAPITAL_WITHIN = regex.compile(r"(?<=[\p{L}\d] )\p{Lu}\p{Ll}+(?= \p{Ll})")
 _REMARK = regex.compile(r" \((?P<word>\p{L}\p{Ll}+)\)|, (?P<word>\p{L}\p{Ll}+)(?=\))")
 _BARE_QUOTATION = regex.compile(r'^["“„«「][^"“”„«»「」]*["”“»」]\W?$')  # nobody is said to have said it
 _OMISSION = regex.compile(r"\.\.|…|\. \. ")
-_CREDIT = regex.compile(r"\W*(?:©|\w+(?: \w+)? ?[:：] ?(?!\p{Ll}+\W)\S+(?: \S+){0,5}$)")
+_CREDIT = regex.compile(r"\W*(?:©|\w+(?: \w+){,2} ?[:：] ?(?!\p{Ll}+\W)\S+(?: \S+){0,5}$)")
 _BRACKETED_LABEL = regex.compile(r"^[\[【]\w+[\]】]|[(\[（]\w+ ?[:：][^()]*[)\]）]$")  # "【写真】", "(Image: Getty)"
 _NUMBERED_LABEL = regex.compile(r"\d.*[:：]$")  # "13 min:"
 _ARROW = regex.compile(r"[^«‹]{,40}[»›→>]")
 _BYLINE = regex.compile(r"\w+(?: \p{Ll}{1,3})? \p{Lu}[\w.'’-]* \p{Lu}[\w'’-]+(?:$|\s*[,|/(–—-]| \p{Ll}{1,3} \p{Lu})")
+_ENDS_WITH_NAME = regex.compile(r" \p{Lu}[\w.'’-]* \p{Lu}[\w'’-]+(?:(?:,| \p{Ll}{1,3}) \p{Lu}\w+| \(.*\))?$")
+_AGENCY = regex.compile(r"[\p{L}.] ?[/／] ?\p{L}")  # "Jane Doe/AP"
 _BRACKETED = regex.compile(r"[(\[（【].*[)\]）】]")
 
 
@@ -176,7 +178,7 @@ def _paragraphs(markup: str, around: Surroundings, is_uncut: bool = False) -> It
             continue
         later = ((each, text) for each, text in lines[at + 1 :] if not _is_furniture(text, each, around))
         following, next_line = next(later, (None, ""))
-        if following and around.title and _is_label(line, block, around):
+        if around.title and (_is_caption(line, block, next_line) or (following and _is_label(line, block, around))):
             continue
         if _NUMBERED_LABEL.search(block.bold_start):  # one update of a live blog, or one point of several
             yield Paragraph(line, ())
@@ -194,6 +196,9 @@ def _paragraphs(markup: str, around: Surroundings, is_uncut: bool = False) -> It
         if following is block:
             is_whole &= breaks_are_meant and line == block.lines[0] and line[-1].isalpha() and _has_sentence(next_line)
         if paragraph := _paragraph(line, block, around, vocabulary, is_whole):
+            is_last = not following or _is_addition(next_line, following, around)
+            if is_last and not is_uncut and may_be_cut(paragraph.text, vocabulary):
+                paragraph = Paragraph(paragraph.text, tuple(end for end in paragraph.ends if end < len(paragraph.text)))
             yield paragraph
 
 
@@ -222,10 +227,45 @@ def _is_furniture(line: str, block: Block, around: Surroundings) -> bool:
     )
 
 
+def _last_piece(line: str, least: Stop = Stop.DOUBTFUL) -> str:
+    return line[max((end for end, stop in stops(line) if stop >= least), default=0) :].strip()
+
+
+def _is_credit(piece: str) -> bool:
+    """Names with a slash between them, such as a photographer's and an agency's."""
+    said = words(piece)
+    ordinary = sum(word.islower() for word in said)
+    most = 0 if ends_with_stop(piece) else len(said) / 3
+    is_cased = piece.lower() != piece.upper()
+    return bool(_AGENCY.search(piece)) and _size(said) <= LONGEST_BYLINE and ordinary <= most and (is_cased or most > 0)
+
+
+def _is_caption(line: str, block: Block, next_line: str) -> bool:
+    """It ends with a credit. Under an image, it is enough to be centred, or to have a few loose words at its end."""
+    if _is_credit(_last_piece(line)) or _is_credit(_last_piece(line, Stop.LIKELY)):
+        return True
+    if not (block.below_image and next_line and line == block.lines[0]):
+        return False
+    tail = _last_piece(line, Stop.LIKELY)
+    is_loose = tail != line and _is_few_words(tail) and not any(link.text in tail for link in block.links)
+    return (
+        block.centred
+        or is_loose
+        or _is_credit(next_line)
+        or (next_line in block.lines[:-1] and _is_few_words(next_line))
+    )
+
+
+def _is_few_words(piece: str) -> bool:
+    """They are no sentence, and do not break off or lead on to one."""
+    is_open = piece.endswith(":") or _OMISSION.search(piece)
+    return 0 < _size(words(piece)) <= LONGEST_BYLINE and not (is_open or ends_with_stop(piece))
+
+
 def _is_label(line: str, block: Block, around: Surroundings) -> bool:
     """A caption, a byline, a date, a greeting or a note that stands before the story."""
     said = words(line)
-    last_piece = line[max((end for end, _ in stops(line)), default=0) :].strip()
+    last_piece = _last_piece(line)
     if block.aside or (block.beside_image and _size(said) <= LONGEST_BYLINE and line == block.lines[0]):
         return True
     is_note = block.bold_start.endswith(":") or (_BRACKETED_LABEL.search(line) and not ends_with_stop(line))
@@ -240,7 +280,9 @@ def _is_label(line: str, block: Block, around: Surroundings) -> bool:
     if ends_with_stop(line):
         return only_names
     has_date = sum(map(str.isdecimal, said)) > 1
-    is_signed = any(name and name.casefold() in line.casefold() for name in (around.author, around.feed_title))
+    names = (*around.author.split(", "), around.feed_title)
+    is_signed = any(name and name.casefold() in line.casefold() for name in names)
+    is_signed |= line == block.lines[-1] and bool(_ENDS_WITH_NAME.search(line))  # a wrapped line may end anywhere
     shortest = SHORTEST_STANDFIRST if has_capitals else LONGEST_NAME + 1
     is_too_short = _size(said) < shortest and not line.endswith(":")
     return only_names or has_date or is_signed or is_too_short or bool(_BYLINE.match(line))

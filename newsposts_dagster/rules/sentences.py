@@ -7,6 +7,8 @@ import regex
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"  # scripts with no spaces in them
 LONGEST_ABBREVIATION = 5  # letters; one with a capital, such as "Messrs", may have two more
+LAST_DAY = 31  # of a month
+CAPITALISED_NOUNS = 0.1  # of a text's words, with a capital and not beside another such word
 
 _CLOSERS = r"""[\p{Pe}\p{Pf}\p{Pi}"']*"""
 _STOP = regex.compile(rf"(?P<mark>\p{{Sentence_Terminal}}++)(?P<closers>{_CLOSERS})")
@@ -16,6 +18,14 @@ _NEXT_WORD = regex.compile(r"\s+\W*(\w*)")
 _ARTICLE = regex.compile(r" \p{Lu}\p{Ll}{,2} \p{Ll}")  # or a pronoun: too short to be the name after a title
 _CONSONANTS = regex.compile(r"[b-df-hj-np-tv-xz]{3}$")
 _YEAR = regex.compile(r"(?:19|20)\d\d")
+_NOUN = regex.compile(r"(?<=\b\p{Ll}+ )\p{Lu}\p{Ll}+\b(?! \p{Lu})")
+_AFTER_ARTICLE = regex.compile(r"(?r)\b\p{Ll}{2,5} \p{Ll}{,8}[^\Waeiouy]$")
+_HIRAGANA = regex.compile(r"\p{Hiragana}")
+_KANA = regex.compile(r"[\p{Hiragana}\p{Katakana}]")
+_PARTICLE = regex.compile(r"(?![おご])\p{Hiragana}\P{Hiragana}")  # but for those two prefixes, it starts no sentence
+_CUT_AT_ABBREVIATION = regex.compile(
+    r"(?r)(?:(?<![\w.'’-])(?P<word>\p{Lu}\p{Ll}{,2}|[b-df-hj-np-tv-xz]{2,4})|\b\p{Ll}+ (?P<number>\d\d?))\.$"
+)
 _OPENING = "([（「『《«"
 _CLOSING = ")]）」』》»"
 _OPENS_SINGLE = regex.compile(r"(?<!\w)['‘‚](?=\w)")
@@ -31,6 +41,15 @@ class Stop(IntEnum):
 def ends_with_stop(text: str) -> bool:
     """An ellipsis is no stop."""
     return bool(_ENDS_WITH_STOP.search(text))
+
+
+def may_be_cut(text: str, vocabulary: Collection[str] = ()) -> bool:
+    """Its last stop may be that of a title or an ordinal, which a CMS that cuts excerpts takes for a sentence's."""
+    if not (found := _CUT_AT_ABBREVIATION.search(text)):
+        return False
+    if found["number"]:
+        return int(found["number"]) <= LAST_DAY or _capitalises_nouns(text)
+    return found["word"] not in vocabulary
 
 
 def is_closed(text: str) -> bool:
@@ -54,16 +73,36 @@ def stops(text: str, vocabulary: Collection[str] = ()) -> Iterator[tuple[int, St
         if end == len(text) or ".." in mark or not is_closed(text[:end]):
             continue
         if not mark.isascii():
-            yield end, Stop.DOUBTFUL if found["closers"] else Stop.SURE  # 「…。」と述べた
+            yield end, Stop.DOUBTFUL if found["closers"] else _wide_stop(text, found.start(), end)  # 「…。」と述べた
         elif following and not following[1][:1].islower():
             word = _LAST_WORD.search(text, 0, found.start())
             before, after = word[0] if word else "", following[1]
             if mark == ".":
                 is_long = len(before) >= LONGEST_ABBREVIATION and before.isalpha() and before.islower()
                 is_sure = is_long and _ARTICLE.match(text, end)
-                yield end, Stop.SURE if is_sure else _full_stop(before, after, vocabulary)
+                stop = Stop.SURE if is_sure else _full_stop(before, after, vocabulary)
+                is_known = is_sure or before in vocabulary or after.lower() in vocabulary
+                yield end, stop if is_known or not _before_noun(text, found.start()) else min(stop, Stop.LIKELY)
             else:  # “Why?” Lee asked, of Yahoo! Japan
                 yield end, Stop.DOUBTFUL if found["closers"] or (mark == "!" and before[:1].isupper()) else Stop.SURE
+
+
+def _wide_stop(text: str, start: int, end: int) -> Stop:
+    """In Japanese a name may end with one, as "モーニング娘。" does. A sentence most often ends in hiragana."""
+    if not _KANA.search(text):
+        return Stop.SURE
+    if _PARTICLE.match(text, end) or (text[start] != "。" and _HIRAGANA.match(text, end)):
+        return Stop.DOUBTFUL
+    return Stop.SURE if _HIRAGANA.match(text[start - 1 : start]) or text[start - 1 : start] in _CLOSING else Stop.LIKELY
+
+
+def _before_noun(text: str, at: int) -> bool:
+    """Where nouns have capitals, a clipped adjective and its noun look like two sentences: "die evangel. Kirche"."""
+    return bool(_AFTER_ARTICLE.search(text, 0, at)) and _capitalises_nouns(text)
+
+
+def _capitalises_nouns(text: str) -> bool:
+    return len(_NOUN.findall(text)) > CAPITALISED_NOUNS * len(text.split())
 
 
 def _full_stop(before: str, after: str, vocabulary: Collection[str]) -> Stop:

@@ -43,6 +43,10 @@ def lead(summary, **entry):
         "Der 1. FC Köln hat das Derby gewonnen.",
         "Die Brücke bleibt ab dem 3. Februar gesperrt.",
         "Der Antrag kam vom stellv. Vorsitzenden des Ausschusses.",
+        "Das hat am Montag die evangel. Kirchengemeinde in Bonn angekündigt.",
+        "モーニング娘。の元メンバーが主演を務める映画が上映される。",
+        "アニメ「けいおん！」とハイキュー！！の制作陣が来年の放送を発表した。",
+        "大ヒットした映画、君の名は。の監督が新作を発表した。",
         "A man was held near the church, Det. Insp. Jones said.",
         "Talks with the U.S. Navy and Yahoo! Japan have collapsed.",
         "Le conseil a reçu hier M. Dupont et Mme. Leroy longuement.",
@@ -68,6 +72,18 @@ def test_a_lead_is_a_whole_sentence(sentence):
         f'<div class="wp-caption"><img src="a.jpg"><p class="wp-caption-text">The north pier in 2019.</p></div>{BODY}',
         f'<p><img src="a.jpg">The north pier in 2019.</p>{BODY}',
         f'<p><img src="a.jpg"></p><p><em>The north pier in 2019.</em></p>{BODY}',
+        f'<p><img src="a.jpg"></p><p>Waves break over the north pier on Monday. (AP Photo/Jane Doe)</p>{BODY}',
+        f"<p>Un bac dans le port de Brest, le 3 janvier 2027. THOMAS SAMSON / AFP</p>{BODY}",
+        f'<p><img src="a.jpg"></p><p>图为1月4日拍摄的大桥全景。新华社记者 张三 摄</p>{BODY}',
+        f'<img src="a.jpg"><p style="text-align: center">Waves break over the north pier on Monday.</p>{BODY}',
+        f'<img src="a.jpg"><p>Waves break over the north pier on Monday.</p><p>Jane Doe/Getty Images</p>{BODY}',
+        '<img src="a.jpg"><br> Fachada do mercado municipal após a reforma\nArquivo pessoal\nBoats sail again.',
+        f"<p>Von unserem Redaktionsmitglied Hans Müller</p>{BODY}",
+        f"<p>De notre envoyée spéciale Marie Durand à Brest</p>{BODY}",
+        '<span style="display: block"><span>Tiempo de lectura:</span> 2 minutos</span> Boats sail again.',
+        "<p>Boats <del>may</del> sail again <s>soon</s>.</p>",
+        '<p>Boats <a href="/t">sail<span class="sr-only"> (opens in a new tab)</span></a> again.</p>',
+        f'<img src="a.jpg"><p>Boats sail again. The first of […]</p><p>The post {TITLE} was on Harbour Post.</p>',
         f"<p>Der Nordpier im Sommer. Foto: Jan Berg/dpa</p>{BODY}",
         f"<p>By Jane Doe, political correspondent</p>{BODY}",
         f"<p>Escrito y editado por Ana Ruiz</p>{BODY}",
@@ -91,6 +107,18 @@ def test_captions_bylines_and_footers_never_get_in(summary):
     assert lead(summary) == "Boats sail again."
 
 
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "The number of boats that are back has risen to 48.",
+        "A Reuters/Ipsos poll finds that most islanders want more boats.",
+        "Police in New York\nCity have stopped two of the boats.",
+    ],
+)
+def test_a_story_that_starts_under_an_image_keeps_its_lead(sentence):
+    assert lead(f'<div><img src="a.jpg"></div><div>{sentence}</div>') == sentence.replace("\n", " ")
+
+
 def test_two_links_that_touch_are_two_words():
     summary = '<p>Last week the port <a href="/1">named</a><a href="/2">Ana Berg</a> as its first woman pilot.</p>'
     assert lead(summary) == "Last week the port named Ana Berg as its first woman pilot."
@@ -112,6 +140,9 @@ def test_a_lead_that_has_every_word_of_the_title_is_left_out():
         '<a href="https://forum.example/1">Comments</a>',
         'submitted by <a href="https://forum.example/u">ana</a> to boats.',
         "The council said that it wou",
+        "Councillors approved the new pier after a meeting that heard from Mr.",
+        "Die Richter in Leipzig entschieden, dass die Regel ab dem 1.",
+        f"<p>Die Stadt feiert am Sonntag im Hafen den 75.</p><p>Der Beitrag {TITLE} erschien auf Harbour Post.</p>",
         "Wer soll das bezahlen? Der Hafen, sagt die Stadt.",
         "<p><strong>13 min:</strong> The first boat rounds the north pier and heads for the open sea, with the second "
         "close behind it. The crowd cheers.</p>",
@@ -210,6 +241,13 @@ def test_a_long_link_goes_in_the_card(keys):
     assert (made.text, made.link_is_only_in_card) == (TITLE, True)
 
 
+def test_an_outbox_has_no_card_so_its_text_keeps_a_long_link():
+    made = draft(summary=BODY, kind="outbox", like="bluesky", link="https://news.example/" + "открытие-" * 9 + "1")
+    assert made.text == f"{TITLE}\n\nBoats sail again. {made.link}"
+    assert TextRules.of_draft(made).problems(made.text, made.link) == []
+    assert TextRules.of_draft(made).problems(TITLE, made.link) == [f"lacks the source link {made.link}"]
+
+
 @pytest.mark.parametrize(
     ("template", "with_lead", "without"),
     [
@@ -218,6 +256,8 @@ def test_a_long_link_goes_in_the_card(keys):
         ("$title\n$lead\n\nRead more: $link\n$hashtags", "T\nL\n\nRead more: U\n#n", "T\n\nRead more: U\n#n"),
         ("$lead | $title", "L | T #n U", "T #n U"),
         ("“$title” ($lead) for $$1", "“T” (L) for $1 U #n", "“T” for $1 U #n"),
+        ("$link\n【$title】$lead", "U\n【T】L #n", "U\n【T】 #n"),
+        ("*$title*（$lead）", "*T*（L） U #n", "*T* U #n"),
         ("$lead", "L #n U", "T #n U"),
     ],
 )

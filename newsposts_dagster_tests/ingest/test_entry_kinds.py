@@ -4,7 +4,12 @@ import json
 
 import pytest
 
+from newsposts_dagster.content.web.image_choice import images_in
+from newsposts_dagster.drafting.story import Story
 from newsposts_dagster.ingest.feeds.parser import parse_feed
+from newsposts_dagster.ingest.filters import filter_reason
+from newsposts_dagster.rules.text_blocks import without_enclosed_images
+from newsposts_dagster.store.entry_texts import StoredText
 from newsposts_dagster_tests.fakes.server import Response
 from newsposts_dagster_tests.ingest.test_odd_feeds import SITE, item, rss
 
@@ -39,7 +44,7 @@ def test_a_videos_description_is_its_text_but_an_images_is_not(file, text):
     group = f"<media:group>{described}</media:group>"
     entry = f'<entry><id>1</id><title>The wreck</title><link href="{SITE}/v"/>{group}</entry>'
     feed = f'<feed xmlns="http://www.w3.org/2005/Atom" {MEDIA}><title>Films</title>{entry}</feed>'
-    assert parse_feed(feed.encode()).entries[0].text.content == text
+    assert without_enclosed_images(parse_feed(feed.encode()).entries[0].text.content) == text
 
 
 def test_skipped_entries_stay_in_the_sources_health(room, site):
@@ -93,3 +98,47 @@ def test_categories_are_read_from_atom_and_json_feeds():
     listed = json.dumps({"version": "https://jsonfeed.org/version/1.1", "title": "News", "items": items})
     assert [parse_feed(feed.encode()).entries[0].categories for feed in (atom, listed)] == [("Crime",)] * 2
     assert parse_feed(listed.encode()).entries[0].author == "Ada"
+
+
+def json_feed(**keys):
+    items = [{"id": "1", "title": "Bridge shut", "url": f"{SITE}/a", **keys}]
+    return json.dumps({"version": "https://jsonfeed.org/version/1.1", "title": "News", "items": items})
+
+
+CREATOR = '<dc:creator xmlns:dc="http://purl.org/dc/elements/1.1/">{}</dc:creator>'
+EPISODE = item("Episode", f"<link>{SITE}/b</link><itunes:author {ITUNES}>Ben</itunes:author>")
+
+
+@pytest.mark.parametrize(
+    "feed",
+    [
+        rss(item(inside=f"<link>{SITE}/a</link>{CREATOR.format('Ada')}{CREATOR.format('Brand Studio')}"), EPISODE),
+        rss(item(inside=f"<link>{SITE}/a</link><author>a@news.example (Ada)</author>{CREATOR.format('Brand Studio')}")),
+        f'<feed xmlns="http://www.w3.org/2005/Atom"><entry><id>1</id><title>A</title><link href="{SITE}/a"/>'
+        "<author><name>Ada</name></author><author><name>Brand Studio</name></author></entry></feed>",
+        json_feed(authors=[{"name": "Ada"}, {"name": "Brand Studio"}]),
+    ],
+)
+def test_a_filter_sees_every_author(feed):
+    entry = parse_feed(feed.encode()).entries[0]
+    assert entry.author == "Ada, Brand Studio"
+    assert filter_reason([], ["author:brand studio"], entry.title, entry.summary, entry.author)
+
+
+@pytest.mark.parametrize(
+    "inside",
+    [
+        f'<media:content {MEDIA} url="{SITE}/a.jpg?w=9&amp;h=6" medium="image"/>',
+        f'<media:thumbnail {MEDIA} url="{SITE}/a.jpg?w=9&amp;h=6"/>',
+        f'<media:content {MEDIA} url="{SITE}/v.mp4"><media:thumbnail url="{SITE}/a.jpg?w=9&amp;h=6"/></media:content>',
+        f'<enclosure url="{SITE}/a.jpg?w=9&amp;h=6" type="image/jpeg"/>',
+        None,
+    ],
+)
+def test_an_image_beside_an_entry_is_offered_for_its_link_preview_and_changes_no_word(inside):
+    cut = "The council said that it wou"
+    in_xml = rss(item(inside=f"<link>{SITE}/a</link><description>{cut}</description>{inside}"))
+    [entry] = parse_feed((in_xml if inside else json_feed(summary=cut, image="/a.jpg?w=9&h=6")).encode()).entries
+    assert [image.url for image in images_in(entry.text.content, entry.link)] == [f"{SITE}/a.jpg?w=9&h=6"]
+    story = Story("hash", entry.title, entry.summary, entry.link, {}, entry=StoredText(entry.text, None, []))
+    assert (story.summary, story.words.lead) == (cut, "")

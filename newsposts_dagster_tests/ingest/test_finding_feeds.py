@@ -45,7 +45,7 @@ def test_a_page_cannot_name_a_feed_at_another_private_address(room, site):
         f'<html><link rel=alternate type=application/rss+xml href="//localhost:{site.port}/a.xml">'
     )
     assert "private address" in room.ingest().problems["news"]
-    assert len(site.requests) == 1
+    assert not site.calls("GET", "/a.xml")
 
 
 def test_try_feed_reads_a_home_pages_feed_and_leaves_wrappers_as_given(site):
@@ -127,3 +127,15 @@ def test_one_bad_line_of_opml_loses_no_other_feed_and_is_itself_read_or_named(tm
     urls = {feed.url for feed in feeds}
     assert urls >= {"https://a.example/feed?a=1&b=2", "https://b.example/atom"}
     assert ("https://c.example/" in urls) != any("https://c.example/: line 4" in line for line in lost)
+
+
+@pytest.mark.parametrize("rest", ["", "/>", ' type="rss"/>'])
+def test_an_address_with_no_closing_quote_is_named_and_not_listed(tmp_path, rest):
+    (path := tmp_path / "mine.opml").write_text(
+        '<opml><body><outline text="A" xmlUrl="https://a.example/feed"/>\n'
+        f'<outline text="B" xmlUrl="https://b.example/feed{rest}\n'
+        '<outline text="C" xmlUrl="https://c.example/feed"/></body></opml>'
+    )
+    feeds, left_out = read_opml(path)
+    assert {feed.url for feed in feeds} <= {"https://a.example/feed", "https://c.example/feed"}
+    assert "https://b.example/feed" in left_out[0] and "line 2 is broken" in left_out[0]

@@ -138,7 +138,7 @@ def test_only_what_is_transient_is_retried(room, site, fault, outcome, requests)
     [
         (308, "/new.xml", ["/new.xml"]),
         (302, "/new.xml", ["/news.xml", "/hop", "/new.xml"]),
-        (301, "/parked", ["/news.xml", "/hop", "/parked"]),
+        (301, "/parked", ["/news.xml", "/hop", "/parked", "/"]),
         (301, "/new.xml?token=s3cret", ["/news.xml", "/hop", "/new.xml"]),
     ],
 )

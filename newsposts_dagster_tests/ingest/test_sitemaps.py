@@ -69,9 +69,32 @@ def test_a_sites_address_leads_through_robots_txt_and_an_index_to_new_stories(ro
     assert [request.path for request in site.requests] == ["/all", "/news.gz"]
 
 
-def test_init_says_that_it_chose_a_sitemap(site, tmp_path):
+WELCOME = "<html><body>Welcome</body></html>"
+TO_GERMAN = Response("", 302, headers={"Location": "/de/"})
+
+
+@pytest.mark.parametrize(("path", "found"), [("", {"Port reopens": "new"}), ("/sport/", {})])
+def test_only_a_home_page_leads_to_the_sites_sitemap_wherever_it_redirects(room, site, path, found):
+    site.pages |= {"/": TO_GERMAN, "/de/": WELCOME, "/sport/": WELCOME, "/robots.txt": Response("Not found", 404)}
+    site.pages |= {f"/{name}.xml": Response("Not found", 404) for name in ("feed", "rss", "atom", "index")}
+    site.pages["/sitemap.xml"] = urlset(story(f"{site.url}/a", "Port reopens"))
+    room.configure(sources=[site.url + path])
+    room.ingest()
+    assert room.statuses == found
+
+
+@pytest.mark.parametrize(
+    "others", [[f"newsletter-{n}.xml" for n in range(6)], [f"news-{year}.xml" for year in range(2018, 2025)]]
+)
+def test_newsletters_and_archives_do_not_crowd_out_the_news_sitemap(others):
+    listed = index(*(f"https://a.example/{name}" for name in [*others, "googlenews.xml"]))
+    assert parse_feed(listed.encode()).parts == ["https://a.example/googlenews.xml"]
+
+
+@pytest.mark.parametrize("home", [WELCOME, Response("No robots", 403)], ids=["open", "closed"])
+def test_init_says_that_it_chose_a_sitemap(site, tmp_path, home):
     site.pages |= {
-        "/": "<html><body>Welcome</body></html>",
+        "/": home,
         "/robots.txt": f"Sitemap: {site.url}/news-sitemap",
         "/news-sitemap": urlset(story(f"{site.url}/a", "Port reopens")),
     } | {f"/{name}.xml": Response("Not found", 404) for name in ("feed", "rss", "atom", "index")}

@@ -35,12 +35,34 @@ async def feed_at(
     from newsposts_dagster.clients.http.fetch import TIMEOUT
 
     own_host = urlsplit(url).hostname
-    page = (await fetcher.get(url, own_host=own_host, timeout=timeout or TIMEOUT)).require_ok()
+    page = await fetcher.get(url, own_host=own_host, timeout=timeout or TIMEOUT)
+    if is_closed_home(page):
+        with suppress(NotAFeed):
+            found, feed = await find_feed(fetcher, page, own_host)
+            return found.url, feed
     try:
-        return url, await parse_page(page, base_url)
+        return url, await parse_page(page.require_ok(), base_url)
     except WebPage:
         page, feed = await find_feed(fetcher, page, own_host)
         return page.url, feed
+
+
+def is_closed_home(page: "Page") -> bool:
+    """Many sites keep programs off their home page, and yet serve them a feed or a sitemap."""
+    return page.status == 403 and "Retry-After" not in page.headers and urlsplit(page.url)[2:4] in (("", ""), ("/", ""))
+
+
+async def _is_home(fetcher: "Fetcher", page: "Page", own_host: str | None) -> bool:
+    """It is the site's root, or where that leads, such as /de/."""
+    from newsposts_dagster.clients.http.fetch import TIMEOUT, FetchError
+
+    if (path := urlsplit(page.url).path) in ("", "/"):
+        return True
+    try:
+        root = await fetcher.get(urljoin(page.url, "/"), own_host=own_host, timeout=TIMEOUT / 2)
+    except FetchError:
+        return False
+    return urlsplit(root.url).path == path
 
 
 async def find_feed(fetcher: "Fetcher", page: "Page", own_host: str | None) -> tuple["Page", Feed]:
@@ -50,17 +72,17 @@ async def find_feed(fetcher: "Fetcher", page: "Page", own_host: str | None) -> t
     from newsposts_dagster.clients.http.fetch import FetchError
 
     named = named_feeds(decode_page(page.body[:LONGEST_PAGE], page.headers.get("Content-Type")), page.url)[:MOST_NAMED]
-    is_home = urlsplit(page.url).path in ("", "/")
     reason = "it names no feed"
-    for url in named or [urljoin(page.url, path) for path in USUAL_PATHS if is_home]:
+    for url in named:
         try:
             return await _read(fetcher, url, own_host)
         except (NotAFeed, FetchError) as error:
-            if named:
-                reason = f"the feed that it names, {url}, failed: {error}"
-            elif isinstance(error, FetchError):
-                break
-    if is_home:
+            reason = f"the feed that it names, {url}, failed: {error}"
+    if await _is_home(fetcher, page, own_host):
+        with suppress(FetchError):
+            for path in () if named else USUAL_PATHS:
+                with suppress(NotAFeed):
+                    return await _read(fetcher, urljoin(page.url, f"/{path}"), own_host)
         with suppress(NotAFeed):
             return await find_sitemap(fetcher, page, own_host)
         reason += ", and the site has no news sitemap"
@@ -68,7 +90,7 @@ async def find_feed(fetcher: "Fetcher", page: "Page", own_host: str | None) -> t
 
 
 async def find_sitemap(fetcher: "Fetcher", page: "Page", own_host: str | None) -> tuple["Page", Feed]:
-    """The first news sitemap, or index that lists one, in the robots.txt of the page's site."""
+    """The first news sitemap, or index that lists one, in the robots.txt of the page's site, or at the usual path."""
     from urllib.robotparser import RobotFileParser
 
     from newsposts_dagster.clients.http.fetch import TIMEOUT, FetchError
@@ -78,7 +100,7 @@ async def find_sitemap(fetcher: "Fetcher", page: "Page", own_host: str | None) -
     with suppress(FetchError, ValueError):
         found = await fetcher.get(address, own_host=own_host, timeout=TIMEOUT / 2, max_bytes=LONGEST_PAGE)
         robots.parse(decode_page(found.require_ok().body).splitlines())
-    for url in likeliest(robots.site_maps() or (), page.url):
+    for url in likeliest(robots.site_maps() or ["/sitemap.xml"], page.url):
         with suppress(NotAFeed, FetchError):
             found, feed = await _read(fetcher, url, own_host)
             if not feed.parts:

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import zlib
 from dataclasses import dataclass, field
 
@@ -10,6 +11,8 @@ from newsposts_dagster.ingest.entry import Entry
 MAX_ENTRIES = 20_000
 MAX_TAGS = 2_000_000  # a parser's tree takes a hundred times the size of an empty tag
 MAX_UNPACKED = 50_000_000
+
+ENTRY_TAG = re.compile(rb"<(?:item|entry)[\s>/]")
 
 
 class NotAFeed(Exception):
@@ -48,7 +51,7 @@ def check_size(body: bytes, is_json: bool) -> None:
     if len(body) > MAX_TAGS and sum(map(body.count, b"{[," if is_json else b"<")) > MAX_TAGS:
         raise NotAFeed(f"the document has more than {MAX_TAGS:,} tags or values")
     if len(body) > 5 * MAX_ENTRIES:
-        check_entries(sum(map(body.count, (b"<item>", b"<item ", b"<item/", b"<entry>", b"<entry ", b"<entry/"))))
+        check_entries(sum(1 for _ in ENTRY_TAG.finditer(body)))
 
 
 def check_entries(number: int) -> None:

@@ -16,8 +16,9 @@ from newsposts_dagster.rules.links import absolute
 MAX_BYTES = 10_000_000
 MOST_REPORTED = 1000
 
-_XML_URL = re.compile(r"""xmlUrl\s*=\s*["']([^"'<>]+)""", re.IGNORECASE)
+_XML_URL = re.compile(r"""xmlUrl\s*=\s*["']([^"'<>\r\n]+)""", re.IGNORECASE)
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+_UNCLOSED = re.compile(r"<|\s[\w:]+=$")  # an address with no closing quote runs on into the next tag or attribute
 _FEED_SCHEME = re.compile(r"^feed:(?=http)|^feed(?=://)", re.IGNORECASE)
 
 
@@ -31,7 +32,8 @@ def read_opml(path: Path) -> tuple[list[Subscription], list[str]]:
     """The feeds of every folder, and a line about each one that was left out."""
     feeds, unusable, names, text = [], [], set[str](), _read(path)
     # As HTML, whose parser carries on past a raw quote or tag in an attribute, and expands no entity.
-    outlines = list(etree.fromstring(text.encode(), etree.HTMLParser(encoding="utf-8", huge_tree=True)).iter("outline"))
+    root = etree.fromstring(text.encode(), etree.HTMLParser(encoding="utf-8", huge_tree=True))
+    outlines = [outline for outline in root.iter("outline") if not _UNCLOSED.search(outline.get("xmlurl", ""))]
     for outline in outlines:
         given = {str(key): str(value).strip() for key, value in outline.items()}
         name = shorten(plain_title(given.get("title") or given.get("text") or ""), 100)

@@ -1,5 +1,6 @@
 """RSS, Atom and JSON Feed documents to entries."""
 
+import functools
 import io
 import json
 import mimetypes
@@ -12,6 +13,7 @@ from typing import Any
 from newsposts_dagster.clients.http.charset import decode_page
 from newsposts_dagster.core.clock import parse_time
 from newsposts_dagster.ingest.entry import MAX_TITLE, Entry, make_entry, plain_title
+from newsposts_dagster.ingest.feeds.authors import authors_by_entry
 from newsposts_dagster.ingest.feeds.dates import with_iso_dates
 from newsposts_dagster.ingest.feeds.documents import Feed, NotAFeed, WebPage, check_entries, check_size, unpacked
 from newsposts_dagster.ingest.feeds.xml_repair import is_well_formed, repair, without_declaration
@@ -19,11 +21,16 @@ from newsposts_dagster.rules.links import absolute
 
 MOST_CATEGORIES = 50
 LONGEST_CATEGORY = 200
+MOST_AUTHORS = 50
+MOST_IMAGES = 3
+LONGEST_IMAGE_LINK = 1000
 
 _Parsed = Mapping[str, Any]
+_FILE_KEYS = frozenset(("enclosures", "media_content", "media_thumbnail", "image", "banner_image"))
 _HTML = re.compile(rb"<(?:!doctype\s+html|html|head|body)[\s>]", re.IGNORECASE)
 _ROOT = re.compile(rb"<(rss|feed|rdf:RDF|(?:\w+:)?(?:urlset|sitemapindex))[\s>/]")
 _ADDRESS_AND_NAME = re.compile(r"\S+@\S+ \((.+)\)")  # RSS's way to write an author
+_plain_name = functools.lru_cache(maxsize=1024)(plain_title)  # a feed's categories and authors recur
 
 
 def parse_feed(body: bytes, base_url: str | None = None, content_type: str | None = None) -> Feed:
@@ -36,7 +43,7 @@ def parse_feed(body: bytes, base_url: str | None = None, content_type: str | Non
         raise WebPage
     check_size(body, is_json)
     if is_json:
-        return _parse(body, base_url, is_json=True, sound=True)
+        return _parse(with_iso_dates(body, is_json=True), base_url, is_json=True, sound=True)
     if not (sound := is_well_formed(body := without_declaration(body))):
         body = repair(body)
         if root and b"</" + root[1] not in body and b"</channel" not in body:
@@ -55,16 +62,23 @@ def _parse(body: bytes, base_url: str | None, *, is_json: bool, sound: bool) -> 
     title, fast = _fast(body)
     if is_json and not (fast and all(entry.get("link") for entry in fast)):
         fast = _json_item_by_item(body) or (fast if fast or b"jsonfeed" in body else None)
-    feed = None if fast is None else _to_feed(title, fast, base_url)
+    feed = None if fast is None else _to_feed(title, _with_every_author(fast, body), base_url)
     if feed and fast and sound and not feed.unusable and all(map(_is_whole, fast)) and not _needs_base(body, fast):
         return feed
     if (tolerant := _tolerant(body)) is not None:
-        second = _to_feed(*tolerant, base_url)
+        second = _to_feed(tolerant[0], _with_every_author(tolerant[1], body), base_url)
         if feed is None or len(second.entries) >= len(feed.entries):
             return second
     if feed is None:
         raise NotAFeed("this is not an RSS, Atom or JSON feed")
     return feed
+
+
+def _with_every_author(entries: list[_Parsed], body: bytes) -> list[_Parsed]:
+    authors = authors_by_entry(body)
+    if len(authors) != len(entries):
+        return entries
+    return [{**entry, "every_author": names} for entry, names in zip(entries, authors, strict=True)]
 
 
 def _originals(body: bytes) -> dict[str, str]:
@@ -114,7 +128,7 @@ def _needs_base(body: bytes, entries: Sequence[_Parsed]) -> bool:
 
 def _is_whole(entry: _Parsed) -> bool:
     title = entry.get("title")
-    return bool(title) and "\ufffd" not in f"{title}{entry.get('description')}"
+    return bool(title and entry.get("link")) and "\ufffd" not in f"{title}{entry.get('description')}"
 
 
 def _fast(body: bytes) -> tuple[str, list[_Parsed] | None]:
@@ -122,9 +136,7 @@ def _fast(body: bytes) -> tuple[str, list[_Parsed] | None]:
     import fastfeedparser
 
     try:
-        parsed = fastfeedparser.parse(body, include_media=False, include_enclosures=False)
-        if not all(entry.get("description") for entry in parsed.entries) and b"media:description" in body:
-            parsed = fastfeedparser.parse(body, include_media=True, include_enclosures=False)
+        parsed = fastfeedparser.parse(body)
     except Exception:  # it raises many kinds on odd documents, and feedparser gets its turn
         return "", None
     return str(parsed.get("feed", {}).get("title") or ""), list(parsed.entries)
@@ -140,7 +152,10 @@ def _tolerant(body: bytes) -> tuple[str, list[_Parsed]] | None:
     )
     if not parsed.get("version") or (parsed.bozo and not parsed.entries and not parsed.feed.get("title")):
         return None
-    entries: list[_Parsed] = [{**e, "description": e.get("summary"), "published": _iso(e)} for e in parsed.entries]
+    entries: list[_Parsed] = [
+        {**e, "description": e.get("summary"), "published": _iso(e), "enclosures": e.get("enclosures")}
+        for e in parsed.entries
+    ]
     return str(parsed.feed.get("title") or ""), entries
 
 
@@ -168,6 +183,7 @@ def _to_entry(given: _Parsed, feed_title: str, base_url: str | None) -> Entry | 
         summary=(summary := str(given.get("description") or content)),
         content=("" if content == summary else content) if summary else _media_description(given),
         feed_title=feed_title,
+        images=_images(given),
         guid=str(given.get("id") or ""),
         published_at=parse_time(given.get("published") or given.get("updated")),
         author=_author(given),
@@ -176,10 +192,27 @@ def _to_entry(given: _Parsed, feed_title: str, base_url: str | None) -> Entry | 
     )
 
 
+def _files(given: _Parsed) -> list[_Parsed]:
+    return [*(given.get("enclosures") or ()), *(given.get("media_content") or ())]
+
+
+def _images(given: _Parsed) -> list[str]:
+    """Those that the feed names beside the entry's text: the widest first, and thumbnails last."""
+    if _FILE_KEYS.isdisjoint(given):
+        return []
+    files = _files(given)
+    pictures = sorted(filter(_is_image, files), key=lambda file: str(file.get("width", "")).zfill(9), reverse=True)
+    urls = [given.get("image"), given.get("banner_image")]  # JSON Feed's
+    urls += [file.get("href") or file.get("url") for file in pictures]
+    urls += [file.get("thumbnail_url") for file in files]
+    urls += [thumbnail.get("url") for thumbnail in given.get("media_thumbnail") or ()]
+    usable = [url for url in urls if isinstance(url, str) and 0 < len(url) <= LONGEST_IMAGE_LINK]
+    return list(dict.fromkeys(usable))[:MOST_IMAGES]
+
+
 def _media_link(given: _Parsed) -> str:
     """An episode or a video that has no page of its own is known by its player, or else by its file."""
-    enclosures = (link for link in given.get("links") or () if link.get("rel") == "enclosure")
-    files = (file for file in (*enclosures, *(given.get("media_content") or ())) if not _is_image(file))
+    files = (file for file in _files(given) if not _is_image(file))
     links = (file.get("href") or file.get("url") for file in (given.get("media_player") or {}, *files))
     return str(next(filter(None, links), ""))
 
@@ -191,15 +224,23 @@ def _media_description(given: _Parsed) -> str:
 
 
 def _is_image(file: _Parsed) -> bool:
-    address = str(file.get("href") or file.get("url")).partition("?")[0]
-    return str(file.get("medium") or file.get("type") or mimetypes.guess_type(address)[0]).startswith("image")
+    if not (kind := file.get("medium") or file.get("type")):
+        kind = mimetypes.guess_type(str(file.get("href") or file.get("url")).partition("?")[0])[0]
+    return str(kind).startswith("image")
 
 
 def _categories(tags: Sequence[_Parsed]) -> list[str]:
     names = (tag.get("label") or tag.get("term") for tag in tags[:MOST_CATEGORIES])
-    return [name for given in names if given and (name := plain_title(str(given)[:LONGEST_CATEGORY]))]
+    return [name for given in names if given and (name := _plain_name(str(given)[:LONGEST_CATEGORY]))]
 
 
 def _author(given: _Parsed) -> str:
-    author = plain_title(str(given.get("author") or "")[:1000])
+    if not (others := given.get("every_author")):
+        return _name(given.get("author"))
+    names = filter(None, map(_name, [*others[:MOST_AUTHORS], given.get("author")]))
+    return ", ".join({name.casefold(): name for name in names}.values())
+
+
+def _name(written: object) -> str:
+    author = _plain_name(str(written or "")[:1000])
     return named[1] if "@" in author and (named := _ADDRESS_AND_NAME.fullmatch(author)) else author

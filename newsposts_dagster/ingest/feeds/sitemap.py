@@ -6,15 +6,17 @@ from urllib.parse import urlsplit
 
 from lxml import etree
 
-from newsposts_dagster.core.clock import parse_time
+from newsposts_dagster.core.clock import now
 from newsposts_dagster.ingest.entry import Entry, make_entry
-from newsposts_dagster.ingest.feeds.dates import read_date
+from newsposts_dagster.ingest.feeds.dates import RECENT, read_date
 from newsposts_dagster.ingest.feeds.documents import Feed, NotAFeed, check_entries
 from newsposts_dagster.rules.links import absolute
 
 MOST_SITEMAPS = 5  # read of one index, or of one robots.txt
 
 _NEWS = re.compile(r"\{https?://www\.google\.com/schemas/sitemap-news/")
+_SAYS_NEWS = re.compile(r"news(?:(?:site)?map|index|feed)?(?![a-z])")  # and not "newsletter"
+_DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)((?:\D?\d\d){0,2})(?!\d)")
 
 
 def parse_sitemap(body: bytes, base_url: str | None) -> Feed:
@@ -33,9 +35,14 @@ def parse_sitemap(body: bytes, base_url: str | None) -> Feed:
 
 
 def likeliest(links: Iterable[str], base_url: str | None) -> list[str]:
-    """The sitemaps that say "news" in their address, or else the first few."""
-    urls = list(dict.fromkeys(url for link in links if link and (url := absolute(link, base_url))))
-    return ([url for url in urls if "news" in "".join(urlsplit(url)[2:]).lower()] or urls)[:MOST_SITEMAPS]
+    """The sitemaps that say "news" in their address, or else the first few. Past years' archives come last."""
+    urls = (url for link in links if link and (url := absolute(link, base_url)))
+    names = {url: " ".join(urlsplit(url)[2:]).lower() for url in urls}
+    dates = {url: found[1] + found[2] for url, name in names.items() if (found := _DATE.search(name))}
+    news = [url for url, name in names.items() if _SAYS_NEWS.search(name)]
+    ranked = sorted(news or names, key=lambda url: ("news" in names[url], dates.get(url, "now")), reverse=True)
+    current = [url for url in ranked if url not in dates or dates[url] >= str((now() - RECENT).year)]
+    return (current or ranked)[:MOST_SITEMAPS]
 
 
 def _text(element: etree._Element, child: str) -> str:
@@ -46,7 +53,7 @@ def _entry(page: etree._Element, news: etree._Element, base_url: str | None) -> 
     if not (link := _text(page, "loc")):
         return None
     date = _text(news, "publication_date") or _text(page, "lastmod")
-    at = parse_time(date) or (read_date(date[:200]) if date else None)
+    at = read_date(date[:200]) if date else None
     if at and len(date) == len("2027-01-31"):  # a day alone, which may still be going on
         at = at.replace(hour=23, minute=59)
     keywords = filter(None, map(str.strip, _text(news, "keywords").split(",")))

@@ -20,7 +20,7 @@ _DECLARATIONS = re.compile(rb"\A(?:\s*<\?xml\s[^>]*>)*\s*")
 
 def without_declaration(body: bytes) -> bytes:
     """For a document that is now UTF-8, whatever it says."""
-    return _DECLARATIONS.sub(b"", body)
+    return _DECLARATIONS.sub(b"", body, count=1)
 
 
 def is_well_formed(body: bytes) -> bool:
