@@ -53,6 +53,18 @@ class Config(IngestSettings, RetentionSettings, TriageSettings, DraftingSettings
     )
 
     _newsroom: str = PrivateAttr(MAIN)
+    _has_left: bool = PrivateAttr(False)
+
+    def left_behind(self, newsroom: str) -> "Config":
+        """Asked of the top level, for a newsroom that is stored but no longer in the config."""
+        config = Config(editors=self.everyone, timezone=self.timezone)
+        config._newsroom, config._has_left = newsroom, True
+        return config
+
+    @property
+    def has_left(self) -> bool:
+        """Then nothing says who its editors were, or what it reserved."""
+        return self._has_left
 
     @property
     def newsroom(self) -> str:
@@ -61,7 +73,10 @@ class Config(IngestSettings, RetentionSettings, TriageSettings, DraftingSettings
     @property
     def has_newsrooms(self) -> bool:
         """False for a home with one title, whose users never meet the word."""
-        return bool(self.newsrooms) or self.newsroom != MAIN
+        return bool(self.newsrooms) or self.newsroom != MAIN or self.has_left
+
+    def labelled(self, text: str) -> str:
+        return f"{self.newsroom}: {text}" if self.has_newsrooms else text
 
     @property
     def all_newsrooms(self) -> dict[str, "Config"]:
@@ -142,6 +157,10 @@ def _check_editors(file: SettingsFile, top: General, others: Mapping[str, Config
             if unknown := [name for name in editor.newsrooms or () if name not in names]:
                 fault = f'no newsroom is named "{unknown[0]}"; {suggest(unknown[0], names)}'
                 raise file.fault((*place, index, "newsrooms"), fault)
+            for name in set(editor.newsrooms or ()).intersection(own):
+                if all(each.name != editor.name for each in others[name].editors):
+                    fault = f'"{name}" has its own `editors`; list "{editor.name}" there too'
+                    raise file.fault((*place, index, "newsrooms"), fault)
             for other in seen:
                 if other.name == editor.name and (other.slack, other.email) != (editor.slack, editor.email):
                     raise file.fault((*place, index), f'"{editor.name}" needs the same `slack` and `email` everywhere')

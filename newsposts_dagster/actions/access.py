@@ -48,6 +48,7 @@ LOWEST_ROLE: dict[Permission, Role] = {
 }
 # Whoever uses the command line holds the database's credentials, and may do these without naming an editor.
 OPERATORS_MAY = {Permission.SUBMIT, Permission.PAUSE, Permission.OPERATE}
+NEED_A_CONFIG = {Permission.SUBMIT, Permission.WRITE, Permission.APPROVE}  # not in a newsroom that has left it
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,8 @@ def oversees_all(config: Config, actor: Actor) -> bool:
 
 def authorise(config: Config, actor: Actor, permission: Permission) -> Actor:
     """The actor with their name and role, if they may do this."""
+    if config.has_left and permission in NEED_A_CONFIG:
+        raise Refusal(RefusalCode.NEWSROOM_LEFT, name=config.newsroom)
     if (actor.door, actor.who) == ("command line", None) and permission in OPERATORS_MAY:
         return replace(actor, name="the command line")
     if not (editor := listed_as(config, actor)):

@@ -17,7 +17,7 @@ from newsposts_dagster.drafting.settings import prompts_folder
 from newsposts_dagster.ingest.manual.import_links import import_links
 from newsposts_dagster.publishing.renaming import identify
 from newsposts_dagster.publishing.sign_in import OwnedElsewhere
-from newsposts_dagster.store import accounts, holds, newsrooms
+from newsposts_dagster.store import accounts, holds, newsrooms, pauses
 from newsposts_dagster.store.channel_config import known_channels
 from newsposts_dagster.store.reviews import outdate_open_cards
 
@@ -29,14 +29,17 @@ def rename_newsroom(
     """`config` is the top level. `edit_config` is called if that still has the old name, once all else has worked."""
     stored, named = stored_newsrooms(db), config.all_newsrooms
     _check_names(stored, named.keys() & {old, new}, old, new)
+    paused, polled = {}, 0
     with db.transaction():
         if new in stored:
             with in_newsroom(db, new):
                 if newsrooms.holds_work(db):
                     raise Refused(f'"{new}" has a history of its own, and two cannot be merged; choose another name')
+                paused, polled = pauses.every_pause(db), db.one(int, "SELECT count(*) FROM items")
         newsrooms.rename(db, old, new)
         was, folder = (outbox_folder(store.of(name).own_folder) for name in (old, new))
         with in_newsroom(db, new):
+            pauses.add_pauses(db, paused)
             newsrooms.move_addresses(db, was.as_uri(), folder.as_uri())
             for channel in known_channels(db):
                 outdate_open_cards(db, channel)  # their links to the desk hold the name
@@ -47,7 +50,11 @@ def rename_newsroom(
     if config.home:
         _move(prompts_folder(config.home, old), prompts_folder(config.home, new))
     history = f"{count(stories, 'story', 'stories')}, {count(posts, 'post')}"
-    return f'Newsroom "{old}" is now "{new}", with its history ({history}).'
+    done = f'Newsroom "{old}" is now "{new}", with its history ({history}).'
+    if not polled:
+        return done
+    discarded = count(polled, "story", "stories")
+    return f'{done}\nDiscarded {discarded} that "{new}" had only polled; the next poll finds any still in a feed.'
 
 
 def _move(folder: Path, to: Path) -> None:

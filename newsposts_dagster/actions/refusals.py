@@ -12,6 +12,7 @@ class RefusalCode(Enum):
 
     NOT_AN_EDITOR = '"{who}" is not an editor'
     NOT_PERMITTED = "only someone at the command line can do that"
+    NEWSROOM_LEFT = '"{name}" is no longer in the config, so its stories can only be read, rejected or retracted'
     ONLY_A_WRITER = "that takes an editor, and {who} is a writer, who can edit a draft and pass it on"
     NEEDS_SENIOR = "{story} needs a senior ({seniors}), since {why}{instead}"
     POST_NEEDS_SENIOR = "that takes a senior ({seniors}), since {why}; any editor can still stop or retract a post"

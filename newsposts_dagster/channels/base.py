@@ -233,6 +233,11 @@ class Channel(Pacing):
         """Whether the settings decide the account. If not, it goes by the channel's name, as a stored sign-in does."""
         return True
 
+    @property
+    def has_global_account_ids(self) -> bool:
+        """Whether an id is the same account on every server."""
+        return False
+
     def renamed(self, session: Session, old: str) -> Moved | None:
         """Carry over whatever this kind keeps under the channel's name. `session` has the new one."""
         return None

@@ -57,6 +57,10 @@ class General(Settings):
     def with_role(self, lowest: Role) -> list[Editor]:
         return [editor for editor in self.editors if reaches(editor.role, lowest)]
 
+    def labelled(self, text: str) -> str:
+        """For a message that goes where other newsrooms' do: with this one's name, if the home has several."""
+        return text
+
     def local(self, time: datetime) -> str:
         """A time as editors read it."""
         return time.astimezone(self.zone).strftime("%a %d %b %H:%M %Z")

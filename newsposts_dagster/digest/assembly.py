@@ -26,9 +26,9 @@ def assemble(db: Db, settings: DigestSettings, day: date) -> Digest:
         query = "SELECT covers_from, covers_until, stories FROM digests WHERE day = %s"
         if (row := db.first(tuple[datetime, datetime, int], query, [day])) is None or unfinished_summaries(db, day):
             raise Refused(f"the summaries of {day} are not finished; materialise trend_summaries first")
-        start, end, stories = row
+        (start, end, stories), rules = row, settings.digest_rules
         digest = Digest(
-            title=settings.digest_rules.title,
+            title=rules.title if "title" in rules.model_fields_set else settings.labelled(rules.title),
             day=day,
             covers_from=start,
             covers_until=end,

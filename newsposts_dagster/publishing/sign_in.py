@@ -65,8 +65,10 @@ def pin(db: Db, name: str, channel: Channel, account: str) -> None:
     """A channel is not pinned to another newsroom's account, so the right credential can still be put in."""
     require_pin(db, name, channel, account)
     where = shown_destination(channel), shown(channel, account)
-    if not channel.has_local_page and (owner := accounts.claim(db, *where)).newsroom != db.newsroom:
-        raise OwnedElsewhere(owner, db.newsroom, name)
+    if not channel.has_local_page:
+        owner = accounts.claim(db, *where, on_any_server=channel.has_global_account_ids)
+        if owner.newsroom != db.newsroom:
+            raise OwnedElsewhere(owner, db.newsroom, name)
     channel_config.pin(db, name, *where)
     require_pin(db, name, channel, account)
 

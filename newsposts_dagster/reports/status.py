@@ -1,12 +1,10 @@
 """What is waiting, stuck or broken."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.reports.problem_list import list_problems
 from newsposts_dagster.reports.problems import Problem
 
 
@@ -26,9 +24,9 @@ def _counts(db: Db, query: str) -> dict[str, int]:
     return dict(db.all(tuple[str, int], f"{query} GROUP BY 1 ORDER BY 1"))
 
 
-def status(db: Db, sources: Collection[str], channels: Collection[str]) -> Status:
+def status(db: Db, problems: list[Problem]) -> Status:
     return Status(
-        listed=list_problems(db, sources, channels),
+        listed=problems,
         last_poll=db.first(datetime, "SELECT max(polled_at) FROM sources"),
         items=_counts(db, "SELECT status, count(*) FROM items WHERE in_flight(status)"),
         posts=_counts(db, "SELECT state, count(*) FROM publish_log WHERE unfinished(state)"),

@@ -75,16 +75,14 @@ class Home:
         }
 
     def newsroom(self, name: str) -> "Home":
-        if found := ({MAIN: self.main} | self.newsrooms).get(name):
+        if found := self.newsrooms.get(name):
             return found
         raise BadUsage(f'no newsroom is named "{name}"; {suggest(name, self.newsrooms)}')
 
     def removed(self, name: str) -> "Home":
         """One that is stored, but no longer in the config: enough to read it and to stop what it left waiting."""
         top = self.main.config
-        config = Config(editors=top.everyone, timezone=top.timezone)
-        config._newsroom = name
-        return Home(self.path, config, self.store.of(name), top)
+        return Home(self.path, top.left_behind(name), self.store.of(name), top)
 
     def environment(self) -> dict[str, str]:
         """What Dagster, psql and newsposts itself need to work on this home. Also puts `dagster.yaml` in place."""

@@ -47,8 +47,12 @@ def with_stand_ins(db: Db, settings: S) -> S:
     return settings.model_copy(update={"channels": settings.channels | gone}) if gone else settings
 
 
-def claim(db: Db, destination: str, account: str) -> Owner:
+def claim(db: Db, destination: str, account: str, *, on_any_server: bool = False) -> Owner:
     """The newsroom that first reaches an account owns it."""
+    query = """SELECT account_key, newsroom FROM account_owners
+               WHERE account_key LIKE '%%' || concealed(%s) AND newsroom <> %s"""
+    if on_any_server and (other := db.first(Owner, query, [account, db.newsroom])):
+        return other
     key = db.one(str, "SELECT concealed(%s) || concealed(%s)", [destination, account])
     db.execute("INSERT INTO account_owners VALUES (%s, %s) ON CONFLICT DO NOTHING", [key, db.newsroom])
     return db.one(Owner, "SELECT account_key, newsroom FROM account_owners WHERE account_key = %s", [key])

@@ -131,10 +131,20 @@ WHERE r.id = ANY(%s::bigint[])"""
 
 
 def _reservations(db: Db, senior_for: SeniorFor, ids: Sequence[int]) -> Iterator[tuple[int, set[Reservation]]]:
-    revisions = load_revisions(db, ids)
+    revisions, senior_for = load_revisions(db, ids), _with_new_names(db, senior_for)
     for revision_id, *story in db.all(tuple[int, list[str], list[str], list[str]], _STORIES, [list(ids)]):
         drafts = {name: public_material(draft) for name, draft in revisions[revision_id].drafts.items()}
         yield revision_id, senior_for.reservations(Material(*story), drafts)
+
+
+def _with_new_names(db: Db, senior_for: SeniorFor) -> SeniorFor:
+    """A rule follows a rename. It may have to keep the old name, for another newsroom that inherits it."""
+    sources = db.all(str, "SELECT name FROM sources WHERE keyed_as = ANY(%s::text[])", [senior_for.sources])
+    query = "SELECT renamed_to FROM channels WHERE renamed_to IS NOT NULL AND name = ANY(%s::text[])"
+    channels = db.all(str, query, [senior_for.channels])
+    return senior_for.model_copy(
+        update={"sources": [*senior_for.sources, *sources], "channels": [*senior_for.channels, *channels]}
+    )
 
 
 def public_material(draft: Draft) -> Material:

@@ -37,7 +37,8 @@ def holds_work(db: Db) -> bool:
         bool,
         """SELECT EXISTS (SELECT FROM decisions WHERE editor IS NOT NULL) OR EXISTS (SELECT FROM publish_log)
                OR EXISTS (SELECT FROM revisions WHERE editor IS NOT NULL) OR EXISTS (SELECT FROM draft_requests)
-               OR EXISTS (SELECT FROM items WHERE imported_at IS NOT NULL)""",
+               OR EXISTS (SELECT FROM items WHERE imported_at IS NOT NULL) OR EXISTS (SELECT FROM passes)
+               OR EXISTS (SELECT FROM house_rules)""",
     )
 
 

@@ -1,6 +1,6 @@
 """Which channels are paused, and who paused them. A channel's own pause covers every channel of its account."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -77,6 +77,19 @@ def copy_pause(db: Db, origins: Collection[str], names: Collection[str]) -> None
     """If any of `origins` has a pause of its own, these channels get it too."""
     if pause := next((pause for name, pause in _own_pauses(db).items() if name in origins), None):
         _add(db, names, pause)
+
+
+def every_pause(db: Db) -> dict[str | None, Pause]:
+    """By channel, and under None that of all."""
+    return {name: pause for name, pause in [(None, pause_of_all(db)), *_own_pauses(db).items()] if pause}
+
+
+def add_pauses(db: Db, wanted: Mapping[str | None, Pause]) -> None:
+    for name, pause in wanted.items():
+        if name is None:
+            pause_all(db, pause.by)
+        else:
+            _add(db, [name], pause)
 
 
 @contextmanager

@@ -189,7 +189,9 @@ class AccountQueue:
         moved = [
             (row.id, row.version, time)
             for time, row in booked
-            if abs(time - row.due_at) > DRIFT or (time <= table.at) != (row.due_at <= table.at)
+            if abs(time - row.due_at) > DRIFT
+            or (time <= table.at) != (row.due_at <= table.at)
+            or table.at < time < first_due  # nothing looks again until the first stored time
         ]
         if not moved or self.db.execute(_STORE_TIMES, list(map(list, zip(*moved, strict=True)))).rowcount == len(moved):
             self.db.execute(

@@ -95,7 +95,7 @@ def faults(room):
         (Code.NOT_DRAFTED, item(f"status = 'new', compared_at = NULL, first_seen_at = {AGO}"), "not drafted"),
         (Code.NOT_TIMED_OUT, sql(f"UPDATE reviews SET deadline = {AGO}"), "deadline"),
         (Code.NOT_ASKED, sql(*unasked), "no editor"),
-        (Code.NEWSROOM_REMOVED, remove_a_newsroom, '"sport" is no longer in the config'),
+        (Code.NEWSROOM_REMOVED, remove_a_newsroom, "is no longer in the config"),
         (Code.FILE_EXPOSED, lambda: (room.path / ".env").chmod(0o644), ".env holds secrets"),
         (Code.SECRET_KEY, (room.store.folder / "secret.key").unlink, "secret.key"),
     ]

@@ -5,6 +5,7 @@ import json
 import math
 import re
 import secrets
+import uuid
 
 import regex
 
@@ -54,7 +55,8 @@ class FakeBluesky(FakePlatform):
     safe_to_repeat = True
 
     def __init__(self):
-        self.accounts = {"desk.example": ("did:plc:desk", "bluesky-app-password")}  # handle: DID and password
+        did = f"did:plc:desk{uuid.uuid4().hex[:8]}"  # no other server has the same
+        self.accounts = {"desk.example": (did, "bluesky-app-password")}  # handle: DID and password
         self.logins_left = 300
         self.records = {}  # by URI
         self.blobs = {}

@@ -123,3 +123,12 @@ def test_an_index_is_followed_one_level_and_not_to_a_private_address(room, site)
 def test_a_broken_sitemap_is_refused_with_the_cause(body, reason):
     with pytest.raises(NotAFeed, match=reason):
         parse_feed(body)
+
+
+def test_a_site_whose_home_page_refuses_programs_is_read_from_its_sitemap(room, site):
+    site.pages |= {"/": Response("No robots", 403), "/robots.txt": f"Sitemap: {site.url}/map"}
+    room.configure(sources=[{"name": "port", "kind": "sitemap", "url": site.url}])
+    assert "HTTP 403" in room.ingest().problems["port"]
+    site.pages["/map"] = urlset(story(f"{site.url}/a", "Port reopens"))
+    room.ingest()
+    assert room.statuses == {"Port reopens": "new"}

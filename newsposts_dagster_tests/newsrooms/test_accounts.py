@@ -1,3 +1,4 @@
+from newsposts_dagster_tests.fakes.bluesky import FakeBluesky
 from newsposts_dagster_tests.fakes.mastodon import FakeMastodon
 
 
@@ -28,3 +29,12 @@ def test_a_credential_that_was_pasted_into_the_wrong_newsroom_can_be_put_right(r
         sport.approved()
         sport.settle()
         assert (len(own.texts), mastodon.texts) == (1, [])
+
+
+def test_a_bluesky_account_is_the_same_at_any_address(room, cli):
+    with FakeBluesky() as bluesky:
+        room.configure(channels={"sky": bluesky.settings})
+        room.add_newsroom(
+            "sport", channels={"sky": bluesky.settings | {"url": bluesky.url.replace("127.0.0.1", "localhost")}}
+        )
+        assert 'belongs to the newsroom "main"' in cli("doctor", status=1)

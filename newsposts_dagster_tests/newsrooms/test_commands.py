@@ -1,5 +1,6 @@
 import csv
 
+from newsposts_dagster.runtime.health.monitor import known_problems
 from newsposts_dagster.store.pauses import is_paused
 
 
@@ -67,8 +68,9 @@ def test_a_home_with_one_title_never_says_newsroom(room, cli):
     item = room.approved()
     lists = (["status"], ["items"], ["posts"], ["sources"], ["report"], ["review", "list"], ["changed"])
     said = [cli(*command, *flag) for command in lists for flag in ([], ["--json"])]
-    others = (["--help"], ["rename", "--help"], ["doctor"], ["pause"], ["resume"], ["why", item], ["batch", "list"])
+    others = (["doctor"], ["pause"], ["resume"], ["why", item], ["batch", "list"])
     said += [cli(*command) for command in others]
+    said += [room.cli(*command, "--help").stdout for command in ([], ["rename"])]
     assert "newsroom" not in str(said).lower()
 
 
@@ -89,6 +91,26 @@ def test_a_removed_newsroom_keeps_everything_and_says_what_it_left(room, sport, 
     cli("--newsroom", "sport", "review", "reject", waiting, "--as", "desk")
     cli("--newsroom", "sport", "retract", approved, "--as", "desk")
     assert "Nothing is stuck or broken." in cli("status")
+
+
+def test_a_newsroom_that_has_left_approves_nothing_and_its_name_is_for_the_operator(room, sport, cli):
+    item = room.story()
+    sport.poll()
+    own = {key: room.written[key] for key in ("sources", "channels")}
+    room.configure(sources=[], channels={}, newsrooms={"arts": own})
+    for name in ("main", "sport"):
+        said = cli("--newsroom", name, "review", "approve", item, "--as", "desk", status=1)
+        assert f'"{name}" is no longer in the config' in said
+        assert "arts" in cli("--newsroom", name, "pause", status=2)
+    assert '"sport"' in cli("status")
+    arts = room.home.newsroom("arts")
+    with arts.store.connect() as db:
+        shown = str(known_problems(db, arts.config))
+    assert "left work waiting" in shown and "sport" not in shown
+
+
+def test_the_help_shows_newsrooms_to_a_home_that_has_them(room, sport):
+    assert all(words in room.cli("--help").stdout for words in ("--newsroom NAME", "claim"))
 
 
 def test_erase_gives_one_alias_in_every_newsroom(room, sport, cli):

@@ -74,3 +74,8 @@ def test_a_fault_is_reported_at_the_line_that_holds_it(old, new, fault):
 def test_a_fault_in_an_inherited_value_names_the_newsroom_and_the_inherited_line():
     with pytest.raises(BadUsage, match=r"line 2: newsrooms\.sport\.slack\.alerts: must be the channel's id"):
         parsed("slack:\n  alerts: general\n  token: xoxb-1\nnewsrooms:\n  sport: {slack: {channel: C0SPORT}}")
+
+
+def test_an_editor_cannot_be_put_in_a_newsroom_whose_own_list_leaves_them_out():
+    with pytest.raises(BadUsage, match='list "cy" there too'):
+        parse_config(GROUP.replace("  sport:\n", "  sport:\n    editors: [{name: di}]\n").encode(), {})

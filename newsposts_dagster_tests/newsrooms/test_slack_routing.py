@@ -7,6 +7,8 @@ import pytest
 from newsposts_dagster.doors.slack import listener
 from newsposts_dagster.doors.slack.review_pass import review_pass
 from newsposts_dagster.doors.slack.routing import route_command
+from newsposts_dagster.review.passes import tell_editors
+from newsposts_dagster.store.alerts import AlertCode, raise_alert
 from newsposts_dagster.store.pauses import is_paused
 from newsposts_dagster_tests.fakes.slack import ALERTS, CHANNEL
 from newsposts_dagster_tests.newsroom import EDITOR_ID, eventually
@@ -89,3 +91,11 @@ def test_one_socket_takes_each_click_dialog_and_command_to_its_newsroom(room, sl
         slack.slash(EDITOR_ID, "pause")
         assert paused(room, sport) == [True, channel == CHANNEL]
         assert len(slack.sockets) == 1
+
+
+def test_a_card_and_an_alert_name_their_newsroom(room, sport, slack):
+    raise_alert(sport.db, AlertCode.SLACK, "Something unforeseen")
+    sport.story()
+    tell_editors(sport.db, sport.config)
+    assert "sport: news · " in slack.shown(slack.cards[0])
+    assert slack.alerts == ["⚠ sport: Something unforeseen"]

@@ -4,6 +4,7 @@ from urllib.parse import unquote, urlsplit
 from newsposts_dagster.config import load_config
 from newsposts_dagster.core.database import in_every_newsroom, stored_newsrooms
 from newsposts_dagster.store import copies
+from newsposts_dagster.store.needs import open_needs
 from newsposts_dagster.store.pauses import is_paused
 
 
@@ -102,3 +103,27 @@ def test_two_histories_are_not_merged(room, sport, cli):
     room.add_newsroom("games").approved()
     room.configure(newsrooms={"games": room.written["newsrooms"]["games"]})
     assert "has a history of its own" in cli("rename", "newsroom", "sport", "games", status=1)
+
+
+def test_a_rename_keeps_a_pause_that_was_set_under_the_new_name(room, sport, cli):
+    sport.approved()
+    own = room.written["newsrooms"]["sport"]
+    room.configure(newsrooms={})
+    games = room.add_newsroom("games", **own)
+    games.poll()
+    cli("--newsroom", "games", "pause")
+    assert 'Discarded 1 story that "games" had only polled' in cli("rename", "newsroom", "sport", "games")
+    assert paused(room) == {"main": False, "games": True}
+
+
+def test_a_rule_that_newsrooms_share_follows_a_rename_in_one_of_them(room, sport, cli):
+    senior = [{"name": "desk"}, {"name": "ann", "role": "senior"}]
+    room.configure(editors=senior, review={"senior_for": {"sources": ["news"], "channels": ["box"]}})
+    sport.story("Port reopens")
+    sport.publish()
+    sport.configure(
+        sources=[{"name": "wire", "url": sport.config.sources[0].url}], channels={"tray": {"kind": "outbox"}}
+    )
+    cli("--newsroom", "sport", "rename", "channel", "box", "tray")
+    item = sport.story("Rovers win the cup", "They won on penalties.")
+    assert open_needs(sport.db)[item].why == "it is from wire, and it goes to tray"

@@ -16,7 +16,7 @@ from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.doors.cli.wording import words
 from newsposts_dagster.publishing.dispatcher import channels_with_work, dispatch
 from newsposts_dagster.reports.checks import check_posts
-from newsposts_dagster.reports.status import status
+from newsposts_dagster.reports.problem_list import list_problems
 from newsposts_dagster.reports.trail import trail
 from newsposts_dagster_tests.fakes.mastodon import CREATE, STATUS, TIMELINE
 from newsposts_dagster_tests.fakes.server import Response, answer, drop_after, drop_before
@@ -185,7 +185,7 @@ def test_a_correction_never_recreates_a_deleted_post(room, mastodon):
     assert (mastodon.texts, requests(room)) == ([], ["failed"])
     assert "no longer on the platform" in room.alerts[0]
     assert "correction failed" in room.posts[0].error
-    assert any("correction" in problem for problem in status(room.db, [], ["toots"]).problems)
+    assert any("correction" in problem for problem in map(str, list_problems(room.db, [], ["toots"])))
 
 
 def test_a_missing_scope_fails_the_request_in_the_end_and_stops_no_post(room, mastodon):

@@ -29,6 +29,14 @@ def minutes(time):
     return round((time - now()) / timedelta(minutes=1))
 
 
+def test_a_post_whose_wait_shrinks_by_seconds_does_not_sit_out_the_old_one(room):
+    room.approved()
+    for seconds in (600, 590):
+        room.tamper(f"UPDATE publish_log SET retry_at = now() + interval '{seconds} s'")
+        channels_with_work(room.db, room.config)
+    assert room.sql("SELECT due_at = retry_at FROM publish_log") == [(True,)]
+
+
 def test_a_queue_is_booked_again_only_after_a_change(room, booked):
     assert (channels_with_work(room.db, room.config), booked) == ([], [])
     retract(room.db, room.config, EDITOR, room.item("Beta").item_hash)

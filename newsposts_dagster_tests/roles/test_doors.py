@@ -90,7 +90,7 @@ def test_email_reaches_only_the_newsrooms_own_and_a_pass_is_mailed_to_those_who_
             ask_editors(sport.db, sport.config, store=sport.store)
     assert [mail["To"].partition("@")[0] for mail in smtp.inbox] == ["ann", "desk", "wes", "ann"]
     last = smtp.inbox[-1]
-    assert last["Subject"] == f"For a senior: {COURT}"
+    assert last["Subject"] == f"sport: For a senior: {COURT}"
     assert "Needs a senior: ann." in body(last) and "Lawyers have seen it" in body(last, "html")
     opens = link_tokens(room.store, room.db).read(link_in(last).partition("token=")[2])
     assert opens == ["ann", f"/n/sport/story/{item}"]

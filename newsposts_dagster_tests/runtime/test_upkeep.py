@@ -10,7 +10,7 @@ from newsposts_dagster.content.images import Image
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.ingest.manual.submit import submit
-from newsposts_dagster.reports.status import status
+from newsposts_dagster.reports.problem_list import list_problems
 from newsposts_dagster.review.view import open_reviews
 from newsposts_dagster.runtime.backup import backup, restore
 from newsposts_dagster.runtime.dagster.history import prune_history
@@ -39,7 +39,7 @@ def test_an_older_backup_posts_nothing_twice(room, site, slack, mastodon, tmp_pa
     room.db = room.store.connect()
     assert (room.states, room.sql("SELECT paused FROM install")) == (["needs_person"], [(True,)])
     set_paused(room.db, room.config, None, False)
-    assert ["needs a person" in problem for problem in status(room.db, [], []).problems] == [True]
+    assert ["needs a person" in problem for problem in map(str, list_problems(room.db, [], []))] == [True]
     room.poll()
     room.settle()
     assert (room.states, len(mastodon.texts), len(slack.cards)) == (["published"], 4, 4)

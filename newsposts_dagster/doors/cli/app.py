@@ -24,6 +24,7 @@ from newsposts_dagster.doors.cli import (
     try_rules,
     upkeep,
 )
+from newsposts_dagster.doors.cli.session import names_newsrooms
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -33,7 +34,9 @@ def choose_home(
     home: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The home folder. Default: NEWSPOSTS_HOME, or this folder.")
     ] = None,
-    newsroom: Annotated[str | None, typer.Option(metavar="NAME", hidden=True)] = None,
+    newsroom: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this newsroom.", hidden=not names_newsrooms())
+    ] = None,
 ) -> None:
     """Watches news sources, drafts a post per channel, has an editor approve it, and publishes it exactly once."""
     if home:

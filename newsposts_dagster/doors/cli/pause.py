@@ -49,12 +49,11 @@ def _in_each(db: "Db", homes: list["Home"], act: Callable[["Home"], "Receipt"]) 
     done, refusals = [], []
     with db.transaction():
         for home in homes:
-            label = f"{home.name}: " if home.config.has_newsrooms else ""
             with in_newsroom(db, home.name):
                 try:
-                    done.append(label + words(act(home)))
+                    done.append(home.config.labelled(words(act(home))))
                 except Refused as refusal:
-                    refusals.append(label + words(refusal))
+                    refusals.append(home.config.labelled(words(refusal)))
     for line in done:
         say(line)
     if refusals:

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from newsposts_dagster.core.bounded_yaml import MAX_BYTES
 from newsposts_dagster.core.clock import now, parse_chosen_time
 from newsposts_dagster.core.errors import BadUsage, Outage
+from newsposts_dagster.core.files import read_up_to
 from newsposts_dagster.core.newsrooms import NEWSROOM
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.doors.cli.output import say
@@ -38,6 +40,13 @@ ROWS_SHOWN = 50
 
 def home_path() -> Path:
     return Path(os.environ.get("NEWSPOSTS_HOME") or ".").expanduser().resolve()
+
+
+def names_newsrooms() -> bool:
+    """For the help, which is built before any config is read. Someone with one title is not shown the word."""
+    with suppress(OSError, RuntimeError):
+        return b"\nnewsrooms:" in b"\n" + read_up_to(home_path() / "newsposts.yaml", MAX_BYTES)
+    return False
 
 
 def chosen_newsroom() -> str | None:

@@ -52,12 +52,11 @@ def status(as_json: AsJson = False) -> None:
 def _standing(home: "Home", db: "Db") -> _Standing:
     from newsposts_dagster.core.clock import now
     from newsposts_dagster.reports.status import status as read_status
-    from newsposts_dagster.runtime.health.monitor import observe
+    from newsposts_dagster.runtime.health.monitor import current_problems
     from newsposts_dagster.store.accounts import shared_accounts
     from newsposts_dagster.store.alerts import NEWS_FOR, notices_since
 
-    observe(db, home)
-    found = read_status(db, home.config.named_sources, home.config.channels)
+    found = read_status(db, current_problems(db, home))
     return _Standing(found, shared_accounts(db, home.config.channels), notices_since(db, now() - NEWS_FOR))
 
 

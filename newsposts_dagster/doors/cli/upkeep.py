@@ -14,6 +14,7 @@ from newsposts_dagster.doors.cli.session import (
     chosen_newsroom,
     covered_or_removed,
     has_channel,
+    names_newsrooms,
     opened,
     whole_home,
 )
@@ -129,7 +130,7 @@ def source(old: Old, new: New) -> None:
         say(rename_source(db, home.config, actor(), old, new))
 
 
-@rename.command(hidden=True)
+@rename.command(hidden=not names_newsrooms())
 def newsroom(old: Old, new: New) -> None:
     """All its history moves to NEW. If the config still says OLD, that is changed too. Stop newsposts up first."""
     from newsposts_dagster.actions.newsrooms import rename_newsroom
@@ -147,7 +148,7 @@ def newsroom(old: Old, new: New) -> None:
         say(rename_newsroom(db, home.config, actor(), home.store, old, new, edit_config))
 
 
-@app.command(hidden=True)
+@app.command(hidden=not names_newsrooms())
 def claim(name: Annotated[str, typer.Argument(metavar="CHANNEL")]) -> None:
     """Take over a channel's account from a newsroom that no longer uses it. What that one posted counts as posted."""
     from newsposts_dagster.actions.newsrooms import claim_account

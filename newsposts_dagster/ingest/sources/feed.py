@@ -16,7 +16,7 @@ from newsposts_dagster.core.secrets import MASK, redact, remember
 from newsposts_dagster.core.settings import WebUrl
 from newsposts_dagster.core.text import count, explain
 from newsposts_dagster.ingest.entry import Entry
-from newsposts_dagster.ingest.feeds.discovery import find_feed, parse_page
+from newsposts_dagster.ingest.feeds.discovery import find_feed, is_closed_home, parse_page
 from newsposts_dagster.ingest.feeds.documents import Feed, NotAFeed, WebPage
 from newsposts_dagster.ingest.feeds.wrappers import relinked
 from newsposts_dagster.ingest.sources.base import PROBLEMS, Cursor, Reading, Source, SourceOutcome
@@ -89,7 +89,7 @@ async def _read(
     page = await _get(fetcher, cursor.get("url", url), own_host, headers)
     if page.status == 304 and headers:
         return Reading("unchanged", error=cursor.get("skipped"))
-    if page.status != 200:
+    if page.status != 200 and not (discover and is_closed_home(page)):
         return replace(_refusal(page), http_status=page.status)
 
     place = {key: cursor[key] for key in ("url", "found") if key in cursor}
@@ -100,11 +100,18 @@ async def _read(
         skipped = {"skipped": cursor["skipped"]} if "skipped" in cursor else {}
         return Reading("unchanged", cursor=seen | place | skipped, error=cursor.get("skipped"))
     try:
+        if page.status != 200:
+            raise WebPage
         feed = await parse_page(page)
     except WebPage:
         if not discover:
             raise
-        page, feed = await discover(fetcher, page, own_host)
+        try:
+            page, feed = await discover(fetcher, page, own_host)
+        except NotAFeed:
+            if page.status == 200:
+                raise
+            return replace(_refusal(page), http_status=page.status)
         seen, place = (
             ({}, {}) if not _may_keep(url, page.url) else (_validators(page), {"url": page.url, "found": True})
         )

@@ -45,11 +45,12 @@ def write_review_email(store: Store, db: Db, settings: ReviewSettings, review: R
     lapse = review.lapse(settings)
     deadline = lapse.at if lapse else review.deadline or settings.deadline()
     lifetime = min(max(LINK_LIFETIME, deadline - now() + timedelta(hours=1)), LONGEST_LINK_LIFE)
+    stage = "For a senior" if review.need.role == "senior" else "Review"
     return _write(
         settings,
         "review",
         settings.mailed_editors[editor],
-        f"{'For a senior' if review.need.role == 'senior' else 'Review'}: {shorten(one_line(review.title), 150)}",
+        settings.labelled(f"{stage}: {shorten(one_line(review.title), 150)}"),
         review=review,
         flags=[*need_in_words(settings, review.need), *review.flags("use its button at the desk")],
         standing=replace(review, deadline=deadline).standing(settings),

@@ -21,19 +21,20 @@ def deliver_alerts(db: Db, settings: ReviewSettings, slack: Slack) -> None:
 def _deliver(db: Db, settings: ReviewSettings, slack: Slack, key: MessageKey, alert: Alert) -> None:
     for_editors = alert.code == AlertCode.QUEUE_FULL
     channel = slack.settings.channel if for_editors else slack.settings.alerts or slack.settings.channel
+    message = settings.labelled(alert.message)
 
     def send(text: str, blocks: list[Block] | None = None) -> None:
         send_once(db, key, SlackRoute(slack, channel, {"text": text, "blocks": blocks}))
 
     if alert.cleared_at is None:
         try:
-            send(f"⚠ {shorten(alert.message, 3000)}", _post_evidence(db, settings, slack, alert))
+            send(f"⚠ {shorten(message, 3000)}", _post_evidence(db, settings, slack, alert))
         except SlackError as error:
             if not error.about_one_message:
                 raise
-            send(shorten(f"⚠ {alert.message}", 600))
+            send(shorten(f"⚠ {message}", 600))
     elif (raised := load_message(db, key._replace(kind=MessageKind.ALERT))) and raised.state == "sent":
-        send(f"✓ Cleared: {shorten(alert.message.splitlines()[0], 200)}")
+        send(f"✓ Cleared: {shorten(message.splitlines()[0], 200)}")
     else:  # it cleared before Slack was told of it
         delete_message(db, key)
 

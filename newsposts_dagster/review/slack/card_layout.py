@@ -80,8 +80,8 @@ def _desk_link(desk: str | None) -> list[Block]:
     return [words(": "), link(desk)] if desk else []
 
 
-def _heading(review: Review, desk: str | None, longest: int, most: int) -> Block:
-    origin = f"{shorten(review.source, 100)} · {review.age} · {review.item_hash[:8]}"
+def _heading(review: Review, settings: ReviewSettings, desk: str | None, longest: int, most: int) -> Block:
+    origin = settings.labelled(f"{shorten(review.source, 100)} · {review.age} · {review.item_hash[:8]}")
     most = min(most, 8)
     changes = review.source_change.lines() if review.source_change else []  # which have a block of their own
     every = [flag for flag in review.flags(HOW_TO_REOPEN) if flag not in changes]
@@ -195,7 +195,7 @@ def lay_out(db: Db, settings: ReviewSettings, review: Review, row: ReviewRow, fi
     standing = _standing(db, review, settings)
     for longest, most, extra in DETAIL:
         blocks = [
-            _heading(review, desk, longest, most),
+            _heading(review, settings, desk, longest, most),
             *(need_blocks(settings, review.need, longest * 3) if review.closed_as is None else ()),
             *_change(review, longest),
             *_article_change(review, settings, desk, longest, most),
@@ -210,4 +210,4 @@ def lay_out(db: Db, settings: ReviewSettings, review: Review, row: ReviewRow, fi
             break
     stage = "Review" if review.closed_as is None else "Held" if _is_held(review) else "Closed"
     stage = "Article changed" if review.article_change else stage
-    return Card(f"{stage}: {shorten(review.title, 200)}", blocks, timing)
+    return Card(settings.labelled(f"{stage}: {shorten(review.title, 200)}"), blocks, timing)

@@ -19,7 +19,7 @@ from newsposts_dagster.reports.problem_list import RUNNING, STALL_AFTER, list_pr
 from newsposts_dagster.reports.problems import Code, Problem, Severity, worst_first
 from newsposts_dagster.review.passes import tell_editors
 from newsposts_dagster.runtime.health.automation import automation_problems, has_started, sensors_are_running
-from newsposts_dagster.runtime.health.removed_newsrooms import removed_newsroom_problems
+from newsposts_dagster.runtime.health.removed_newsrooms import LEFT_WAITING, removed_newsroom_problems
 from newsposts_dagster.runtime.health.secret_files import file_problems
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster.runtime.rota import Rota, served
@@ -38,14 +38,16 @@ def known_problems(db: Db, config: Config) -> list[Problem]:
 
 
 def current_problems(db: Db, home: Home) -> list[Problem]:
+    """For the operator, who may also see what a removed newsroom left."""
     observe(db, home)
-    return known_problems(db, home.config)
+    known = (problem for problem in known_problems(db, home.config) if problem.code is not Code.NEWSROOM_REMOVED)
+    return worst_first([*known, *removed_newsroom_problems(db, home)])
 
 
 def observe(db: Db, home: Home) -> None:
     """Stores the problems that only a process with the config and the home's files can find."""
     found = [*automation_problems(db, home.config), *_overdue_polls(db, home.config), *file_problems(db, home)]
-    found += removed_newsroom_problems(db, home)
+    found += [LEFT_WAITING] if any(removed_newsroom_problems(db, home)) else []
     if set(found) == set(observed_problems(db)):
         return
     with db.transaction():

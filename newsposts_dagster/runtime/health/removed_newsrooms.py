@@ -8,6 +8,14 @@ from newsposts_dagster.reports.problems import Code, Problem
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster.store.newsrooms import waiting
 
+# What editors are shown, since they may have had no part in that newsroom.
+LEFT_WAITING = Problem(
+    Code.NEWSROOM_REMOVED,
+    "",
+    "A newsroom is no longer in the config, and left work waiting.",
+    "To see what: newsposts status",
+)
+
 
 def removed_newsroom_problems(db: Db, home: Home) -> Iterator[Problem]:
     """Reported by the first newsroom of the config, so that they are reported once."""

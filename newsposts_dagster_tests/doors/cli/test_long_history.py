@@ -1,6 +1,7 @@
 """What the command line reads must not grow with history."""
 
 from newsposts_dagster.doors.cli.up_output import Announcer
+from newsposts_dagster.reports.problem_list import list_problems
 from newsposts_dagster.reports.status import list_items, status
 from newsposts_dagster.store.alerts import AlertCode, NoticeCode, raise_alert
 
@@ -29,6 +30,6 @@ def test_waiting_stories_are_listed_and_counted_without_reading_the_others(room)
 
     def look():
         assert [row.item_hash for row in list_items(room.db, 50, "pending_approval")] == [item]
-        assert status(room.db, [], []).items == {"pending_approval": 1}
+        assert status(room.db, list_problems(room.db, [], [])).items == {"pending_approval": 1}
 
     assert room.rows_read("items", look) < 50

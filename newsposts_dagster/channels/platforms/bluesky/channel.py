@@ -65,6 +65,10 @@ class Bluesky(Channel):
     def destination(self) -> str:
         return f"bluesky {self.url.lower()}"
 
+    @property
+    def has_global_account_ids(self) -> bool:
+        return True
+
     def identify(self, session: Session) -> str:
         response = self._call(session, "GET", "com.atproto.server.getSession")
         if refusal := _channel_refusal(response):
