@@ -68,8 +68,8 @@ class Editor:
                 if place % 2:
                     reject(db, config, EDITOR, item)
             elif wait := waits.get(place % 10):
-                self.not_before[str(number)] = now() + wait
-                self._approve(db, config, number, item, self.not_before[str(number)])
+                # A story's post and its clip are two items, which must get one time.
+                self._approve(db, config, number, item, self.not_before.setdefault(str(number), now() + wait))
             elif place % 10 == 5:
                 self.approved_late.append(item)
             else:
