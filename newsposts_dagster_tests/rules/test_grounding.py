@@ -17,6 +17,10 @@ PLANT = (
 )
 CRASH = "Three people were killed and 12 injured when a coach left the road. More than 50 firefighters attended."
 GERMAN = "Der Stadtrat von Bremen hat zwölf Busse für 4,8 Millionen Euro genehmigt. Die Wartezeit soll sinken."
+DIET = (
+    "Three residents spoke. Dawn Williams, 44, of Lexington Park has lost 205 pounds. Walker and Williams are in a "
+    "club in Lexington Park."
+)
 JAPANESE = "東京で地震があり、12人がけがをした。被害額は1億2000万円に上る。市長は「全力で対応する」と述べた。"
 
 
@@ -55,6 +59,16 @@ def at_fault(claim, source=BUSES):
         (JAPANESE, "An earthquake in Tokyo has injured 17 people", ["17"]),
         ("Acme releases Widget 4.1", "Acme has released Widget 4.2", ["4.2"]),
         ("The bridge opened in 1998.", "The bridge opened around 2000", ["2000"]),
+        ("Police charged Mark Johnson.", "Police charged Mark Johnston.", ["Johnston"]),
+        ("Police charged Ann Williams.", "Police charged Ann Williamson.", ["Williamson"]),
+        ("Daniel Smith was charged.", "Danielle Smith was charged with it.", ["Danielle"]),
+        ("The president of Austria resigned.", "The president of Australia resigned.", ["Australia"]),
+        ("Floods hit Australia.", "Floods hit Austria.", ["Austria"]),
+        ("Floods hit India.", "Floods hit Indiana.", ["Indiana"]),
+        ("Oslo fell to -12C.", "Oslo fell to 12C.", ["12C"]),
+        ("He was jailed for 8 months.", "He got an eight-year term.", ["eight-year"]),
+        (DIET, "Two residents spoke.", ["Two"]),
+        ("The 2024-2025 season was poor.", "The 2024/26 season was poor.", ["26"]),
         (GERMAN, "Bremen kauft 20 Busse für den Nahverkehr", ["20"]),
         (JAPANESE, "東京の地震で20人が負傷。市長「もう安全だ」", ["20", "「もう安全だ」"]),
         (PLANT, "Tessel erhält 3 Milliarden Dollar für ein Werk", ["3 Milliarden Dollar"]),
@@ -87,6 +101,16 @@ def test_a_finding_points_at_the_words_at_fault(source, claim, words):
             "UN told to act\n\nThe UN has been urged by the Tax Network to lead a global effort.",
             "The Tax Network has urged the UN to lead a global effort.",
         ),
+        ("The storm hit one and a half million people.", "The storm hit 1.5 million people."),
+        ("The 2024-2025 season was poor.", "The 2024/25 season was poor."),
+        ("The 2024-25 season was poor.", "The season that ended in 2025 was poor."),
+        (DIET, "Two belong to a club."),
+        (DIET, "Dawn Williams has lost 205 pounds."),
+        ("Voters in Austria, Texas and Slovakia agreed.", "The Austrian, Texan and Slovak voters agreed."),
+        ("He met Zelenskyy at the Defence Centre.", "He met Zelensky at the Defense Center."),
+        ("It costs more, said Tom Prince.", "Prices are up."),
+        ("It was minus 12 degrees, or 10-15C lower.", "It was 12C below zero, or 15C lower."),
+        ("Growth was -0.3% for 8 months. It is 8 years since the last fall.", "The first fall in 8 years is 0.3%."),
         (CRASH, "Coach crash leaves 3 dead and 12 hurt"),
         (GERMAN, "Grünes Licht für den Nahverkehr: Bremen kauft 12 Fahrzeuge für 4,8 Mio. Euro"),
         (GERMAN, "Bremen's council has approved twelve buses for €4.8m, the City Hall says"),

@@ -9,7 +9,7 @@ from newsposts_dagster.rules.finding import Finding, without_overlaps
 from newsposts_dagster.rules.grounding.addresses import check_addresses
 from newsposts_dagster.rules.grounding.dates import check_dates
 from newsposts_dagster.rules.grounding.language import ENGLISH, may_be_english, shared_language
-from newsposts_dagster.rules.grounding.names import check_names, check_swapped_names
+from newsposts_dagster.rules.grounding.names import check_look_alike_names, check_names, check_swapped_names
 from newsposts_dagster.rules.grounding.numbers import check_magnitudes, check_numbers
 from newsposts_dagster.rules.grounding.quotes import check_quotes
 from newsposts_dagster.rules.grounding.translated_numbers import check_translated_numbers
@@ -18,7 +18,7 @@ from newsposts_dagster.rules.links_and_mentions import blank
 
 _HASHTAG = re.compile(r"(?<![A-Za-z0-9&])[#＃]\d*[^\W\d]\w*")
 _LINE = re.compile(r"\S(?:.*\S)?")
-_ENGLISH_CHECKS = (check_magnitudes, check_dates, check_swapped_names)
+_ENGLISH_CHECKS = (check_magnitudes, check_dates, check_look_alike_names, check_swapped_names)
 
 _read_source = lru_cache(maxsize=8)(Prose)  # one source serves a draft for each channel
 

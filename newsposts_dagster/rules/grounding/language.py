@@ -32,7 +32,7 @@ def _script(text: Prose) -> str:
     return max(found, key=found.__getitem__, default="latin")
 
 
-def _language(text: Prose) -> str | None:
+def language_of(text: Prose) -> str | None:
     """None where the text is too short to tell, or in a language that is not listed."""
     words = [word.folded for word in text.words[:300]]
     votes = {language: sum(word in markers for word in words) for language, markers in _MARKER_SETS.items()}
@@ -45,7 +45,7 @@ def _language(text: Prose) -> str | None:
 
 def may_be_english(text: Prose) -> bool:
     """A bare headline has too few words to show its language."""
-    language = _language(text)
+    language = language_of(text)
     return language == ENGLISH or (language is None and len(text.words) <= _HEADLINE and text.text.isascii())
 
 
@@ -53,7 +53,7 @@ def shared_language(draft: Prose, source: Prose) -> str | None:
     """The language of both, or None if they seem to differ."""
     if (script := _script(draft)) != _script(source):
         return None
-    ours, theirs = (_language(draft), _language(source)) if script == "latin" else (None, None)
+    ours, theirs = (language_of(draft), language_of(source)) if script == "latin" else (None, None)
     if ours and theirs:
         return ours if ours == theirs else None
     # Names survive translation, so only the other words show that two texts are in one language.

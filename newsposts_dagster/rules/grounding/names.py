@@ -7,12 +7,14 @@ from itertools import groupby, takewhile
 from newsposts_dagster.rules.finding import Finding
 from newsposts_dagster.rules.grounding.dates import is_date_word
 from newsposts_dagster.rules.grounding.language import ENGLISH, GERMAN
+from newsposts_dagster.rules.grounding.spellings import only_look_alike
 from newsposts_dagster.rules.grounding.word_lists import NOT_NAMES, PLACES, SHORT_NAMES, TITLES
 from newsposts_dagster.rules.grounding.words import COMMON_STEMS, Prose, Word, agreement, content, stem
 
 _PLACE_LINES = [(names.split(), parts.split()) for names, _, parts in (x.partition(":") for x in PLACES.splitlines())]
 _PLACES = {name: names + parts for names, parts in _PLACE_LINES for name in names}
 _ALSO_PLAIN_WORDS = ("us", "polish", "turkey", "china", "kiwi")
+_LEADS_TO_DESCRIPTION = ("of", "from", "in", "at", "for", "with")
 _LONGEST_TITLE = 30  # words
 _OPENS_PHRASE = re.compile(r"""[:;"“‘'«„(\[—–*]\W*$|\s-\s+$""")
 _LIKE_PLAIN_WORD = re.compile(r"(?:s|ing|ly|ed|ion|ment|ity|ance|ence|ship|ful|al|ive|ure|work)$")
@@ -168,6 +170,42 @@ def _same_bearer(source: Prose, one: Word, other: Word) -> bool:
     )
 
 
+def _describes(source: Prose, place: Word, bearers: Sequence[Word]) -> bool:
+    """As "of Lexington Park" does "Dawn Williams", who is still the subject of what follows."""
+    lead = next((word for word in source.before(place, 6) if not word.is_capitalised and word.folded != "the"), None)
+    follows = any(bearer.sentence == place.sentence and bearer.index < place.index for bearer in bearers)
+    return follows and lead is not None and lead.folded in _LEADS_TO_DESCRIPTION
+
+
+def _is_evident_name(text: Prose, word: Word) -> bool:
+    is_first_name = any(x.is_capitalised and x.clause == word.clause for x in text.after(word, 1))
+    return _is_place(word) or (not _in_title_case(text, word) and (is_first_name or not _opens(text, word)))
+
+
+def check_look_alike_names(draft: Prose, source: Prose) -> Iterator[Finding]:
+    """A name that the source lacks, a letter or two from one that it has and the draft lacks."""
+    ours, theirs = (
+        [word for word in text.words if word.is_capitalised and f" {word.folded} " not in other.phrase]
+        for text, other in ((draft, source), (source, draft))
+    )
+    for word in filter(_may_be_name, ours):
+        for rival in theirs:
+            if (
+                only_look_alike(word.folded, rival.folded)
+                and rival.folded not in _PLACES.get(word.folded, ())
+                and _is_name_in(source, rival)
+                and _is_meant_as(draft, word, source, rival)
+            ):
+                yield Finding(f'the source has "{rival.text}", not "{word.text}"', word.start, word.end)
+                break
+
+
+def _is_meant_as(draft: Prose, word: Word, source: Prose, rival: Word) -> bool:
+    """Where any word would have a capital, it must stand in the other's place."""
+    evident = [_is_evident_name(draft, word), _is_evident_name(source, rival)]
+    return all(evident) or _fit(draft, word, source, rival) >= (1 if any(evident) else 3)
+
+
 def check_swapped_names(draft: Prose, source: Prose) -> Iterator[Finding]:
     for word in draft.words:
         places = source.places.get(word.stem, [])
@@ -180,5 +218,6 @@ def check_swapped_names(draft: Prose, source: Prose) -> Iterator[Finding]:
                 and rival.stem not in draft.places  # with both in the draft, it may only have changed their order
                 and (len(source.places[rival.stem]) > 1 or not _opens(source, rival))
                 and not _same_bearer(source, word, rival)
+                and not _describes(source, rival, places)
             ):
                 yield Finding(f'the source has "{rival.text}" here, not "{word.text}"', word.start, word.end)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from newsposts_dagster.rules.finding import Finding
 from newsposts_dagster.rules.grounding.dates import months
+from newsposts_dagster.rules.grounding.measures import other_measure
 from newsposts_dagster.rules.grounding.quantities import Quantity, implied_quantities, quantities
 from newsposts_dagster.rules.grounding.words import Prose, Word, agreement, content
 from newsposts_dagster.rules.links_and_mentions import blank
@@ -19,6 +20,8 @@ _NOT_AMOUNTS = re.compile(
     r"|(?i:\b\d\d?(?:st|nd|rd|th)[ -]century)"
     r"|(?i:\b(?:\d|two|three|four|five) (?=(?:key |quick |big )?(?:things|takeaways|points|reasons|facts)\b))"
 )
+_NAME = r"[A-Z][\w'’-]{0,30}(?: [A-Z][\w'’-]{0,30}){0,3}"
+_LISTED_NAMES = re.compile(rf"\b{_NAME}(?:, {_NAME}){{0,8}},? and (?=[A-Z])")
 _MAGNITUDES = {"hundreds": 1e2, "thousands": 1e3, "millions": 1e6, "billions": 1e9, "trillions": 1e12}
 _PLAIN_ROUNDING = 0.05  # the most that a fair rounding moves an amount
 HEDGED_ROUNDING = 0.2
@@ -103,6 +106,15 @@ def _misplaced(draft: Prose, source: Prose, ours: Quantity, matches: list[Quanti
     return None
 
 
+def _counts_a_list(draft: Prose, source: Prose, ours: Quantity) -> bool:
+    """As "two" may count "Walker and Williams", where the source gives no other number of the same thing."""
+    lengths = {names.count(", ") - names.endswith(", and ") + 2 for names in _LISTED_NAMES.findall(source.text)}
+    if not ours.spelled or ours.unit or ours.values[0] not in lengths:
+        return False
+    stated, counted = quantities(source.text, True), content(_counted(draft, ours, quantities(draft.text, True))[:1])
+    return not any(counted & content(_counted(source, other, stated)) for other in stated)
+
+
 class _Amounts:
     """A source's amounts. Of a table's, only those near a value are worth comparing with it."""
 
@@ -150,12 +162,14 @@ def check_numbers(draft: Prose, source: Prose, english: bool) -> Iterator[Findin
         equal = [theirs for theirs in index.near(forms) if any(_same_amount(form, theirs) for form in forms)]
         matches = [theirs for theirs in equal if _same_unit(ours, theirs) and not _contradicts(ours, theirs)]
         if not matches:
+            if _counts_a_list(draft, source, ours):
+                continue
             near = next((x for x in equal if _contradicts(ours, x)), None)
             message = (
                 f"the source says {near.hedge} {written}" if near else f"the number {written} is not in the source"
             )
             yield Finding(message, ours.start, ours.end)
-        elif (
+        elif (english and (finding := other_measure(text, ours, source.text, matches))) or (
             english
             and 0 < len(stated) <= _MOST_RIVALS
             and source.words

@@ -65,10 +65,11 @@ _AMOUNT = (
     r"(?P<hour>[012]?\d)(?:(?:[:.](?P<minute>[0-5]\d))? ?(?P<half>[ap])\.?m\b|[:h](?P<minute24>[0-5]\d)(?!\d))"
     rf"|(?P<sign>[$€£¥₹] ?|\b(?:usd|eur|gbp) ?)?(?:(?P<digits>{_DIGITS})"
     rf"(?:[ \u00a0-]?(?P<scale>{_any(_SCALES)})(?:{_END}|(?<=[\u2e80-\ud7af])))?"
-    rf"|\b(?P<spelled>(?:{_SPELLED}|(?:half )?a {_LARGE})\b"
+    rf"|\b(?P<spelled>(?:{_SPELLED}(?:[ -]and[ -]a[ -]half)?|(?:half )?a {_LARGE})\b"
     rf"(?:(?:[ -]{_LARGE}\b(?: and(?= {_SPELLED}\b))?)|(?:(?<=ty)|(?<=[dn]))[ -]{_SPELLED}\b){{0,8}}))"
     rf"(?:[ \u00a0-]?(?P<unit>{'|'.join(_UNITS.values())})(?:{_END}|(?<=\W)))?)"
 )
+_FIRST_YEAR = re.compile(r"\b([12]\d{3}) ?[-–/] ?$")  # of "2024/25"
 _RANGE = re.compile(r" ?(?:-|–|to|and|or) ?")
 # "56, 000", as text taken from a PDF or a transcript can have it.
 _BROKEN = re.compile(r"(?<![\d.,])(\d{1,3}(?:(?:, \d{3})+|\. \d{1,2}))(?!\d)[ a-z%]{0,10}")
@@ -104,6 +105,8 @@ def _spelled_value(words: list[str]) -> float:
     for word in words:
         if word in _CARDINALS:
             part += _CARDINALS[word]
+        elif word == "half" and part:
+            part += 0.5
         elif (scale := _SCALES.get(word)) and scale < 1000:
             part = (part or 1) * scale
         elif scale:
@@ -128,7 +131,10 @@ def _quantity(match: re.Match[str], english: bool) -> Quantity:
     else:
         readings = _readings(match["digits"], english)
         values = [value * scale for value in readings] + (readings if match["scale"] in ("m", "k") and not unit else [])
-    hedged = re.search(_HEDGE, match.string[max(0, match.start() - 20) : match.start()], re.IGNORECASE)
+    before = match.string[max(0, match.start() - 20) : match.start()]
+    if (year := _FIRST_YEAR.search(before)) and re.fullmatch(r"\d\d", match[0]):
+        values.append(int(year[1]) + (values[0] - int(year[1])) % 100)
+    hedged = re.search(_HEDGE, before, re.IGNORECASE)
     hedge = "over" if match.string.startswith("+", match.end()) else hedged.lastgroup if hedged else None
     return Quantity(tuple(values), *match.span(), unit, hedge, bool(match["spelled"]), scale)
 
@@ -173,8 +179,6 @@ def implied_quantities(text: str, stated: tuple[Quantity, ...]) -> Iterator[Quan
             yield Quantity((first.values[0] * second.scale, first.values[0]), *span, first.unit or second.unit)
             if between == " to " and second.unit and first.unit in (None, second.unit):  # the size of a change
                 yield Quantity((round(abs(second.values[0] - first.values[0]), 6),), *span, second.unit)
-            if first.values[0] > 1000 and second.values[0] < 100:  # 2026-27
-                yield Quantity((first.values[0] // 100 * 100 + second.values[0],), *span)
         elif re.fullmatch(r" hours?,? (?:and )?", between):  # a race's 2:19
             yield Quantity((first.values[0] + second.values[0] / 60,), *span, unit="time")
         elif between == " in " and second.values[0]:
