@@ -123,10 +123,13 @@ class TextRules(StoredRules):
         """Every reason to refuse this as the whole post."""
         return self.text_problems(text) + self.link_problems(text, link)
 
-    def brief(self, link: str) -> str:
-        """These rules in words, for a model that writes only the body."""
+    def brief(self, link: str, directed: bool = False) -> str:
+        """These rules in words, for a model that writes only the body. `directed`: editors give it directions too."""
         room = self.limit - self.length(self.finish("", link))
         parts = [f"a {self.kind} post of at most {room} {self.unit}"]
         parts.append(f"in the language {self.language}" if self.language else "in the story's own language")
-        parts.append(f"with at most {self.max_hashtags} hashtags" if self.max_hashtags else "with no hashtags")
+        if self.max_hashtags is None and directed:
+            parts.append("with a hashtag only where the editors' style, rules, note or examples call for one")
+        else:
+            parts.append(f"with at most {self.max_hashtags} hashtags" if self.max_hashtags else "with no hashtags")
         return ", ".join(parts) + (f". Tone: {self.tone}" if self.tone else "")

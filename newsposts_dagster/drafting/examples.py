@@ -13,8 +13,8 @@ from newsposts_dagster.drafting.prompt import Prompt
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import Drafted, Story
 from newsposts_dagster.rules.borrowed_facts import borrows, fact_stems
-from newsposts_dagster.rules.repeated_edits import repeated_changes
-from newsposts_dagster.rules.story_words import StoryWords
+from newsposts_dagster.rules.repeated_edits import house_style
+from newsposts_dagster.rules.story_words import StoryWords, stems_of
 from newsposts_dagster.store.examples import Example, latest_examples
 from newsposts_dagster.store.house_rules import standing_rules
 
@@ -28,8 +28,12 @@ class _ChannelExamples:
         self._examples = examples
         self._terms = [StoryWords.of(each.title, each.summary).terms.keys() for each in examples]
         self._stories_with = Counter(chain(*self._terms))
-        changes = repeated_changes(examples)
-        self.house_phrases = [change.new for change in changes if not change.old]
+        self._house_style = house_style(examples)
+
+    def house_phrases(self, story: Story) -> list[str]:
+        """Words that editors put in place of others suit only a story that has those others."""
+        told = stems_of(f"{story.title}\n{story.summary}\n{story.text}") if self._house_style else set()
+        return [change.new for change in self._house_style if stems_of(change.old) <= told]
 
     def most_relevant(self, story: Story, most: int) -> list[Example]:
         """Those whose stories share the rarest words with this one, and then the newest."""
@@ -57,7 +61,7 @@ class LessonChooser:
         # Each channel's best comes before any channel's second.
         in_turn = chain(*zip_longest(*(channel.most_relevant(story, self._most) for channel in channels)))
         examples = list(_within_budget(filter(None, in_turn)))
-        phrases = [phrase for channel in channels for phrase in channel.house_phrases]
+        phrases = [phrase for channel in channels for phrase in channel.house_phrases(story)]
         return replace(story, lessons=Lessons(rules, examples, phrases))
 
     def _of(self, channel: str) -> _ChannelExamples:
@@ -101,7 +105,7 @@ def _borrows(prompt: Prompt, drafted: Drafted, name: str) -> bool:
     text = draft.prose.replace(draft.link, "")
     for example in lessons.examples:
         before = example.drafted or ""
-        facts = fact_stems(example.story, before, example.approved, bool(example.language))
+        facts = fact_stems(example.story, before, example.approved, bool(example.language), allowed)
         if borrows(text, flagged, allowed, f"{before}\n{example.approved}", facts):
             return True
     return False

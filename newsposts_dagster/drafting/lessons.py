@@ -20,7 +20,11 @@ _ABOUT_EXAMPLES = (
 class Lessons:
     rules: Sequence[HouseRule] = ()
     examples: Sequence[Example] = ()
-    house_phrases: Sequence[str] = ()  # labels, sign-offs and hashtags that editors add to one story after another
+    house_phrases: Sequence[str] = ()  # the words that editors add to one story after another
+
+    def bear_on(self, channel: str) -> bool:
+        taught = [*(rule.channel for rule in self.rules), *(example.channel for example in self.examples)]
+        return channel in taught or None in taught
 
     def instructions(self, channels: Collection[str]) -> str:
         """For the end of the system message. Empty if nothing was learned."""
@@ -29,7 +33,7 @@ class Lessons:
             for rule in self.rules
             if rule.channel is None or rule.channel in channels
         ]
-        parts = ["\n".join(["The editors' standing rules:", *rules])] if rules else []
+        parts = ["\n".join(["The editors' standing rules, within each channel's limits:", *rules])] if rules else []
         return "".join(f"\n\n{part}" for part in [*parts, *([_ABOUT_EXAMPLES] if self.examples else [])])
 
     @property

@@ -85,7 +85,10 @@ class Prompt:
         lines = [_FORMAT]
         for name, channel in story.post_channels.items():
             style = f". Style: {self.styles[name]}" if name in self.styles else ""
-            lines.append(f'- "{name}": the text of {TextRules.of(channel).brief(story.link_for(name))}{style}')
+            directed = bool(style or self.house_style or story.note) or story.lessons.bear_on(name)
+            lines.append(
+                f'- "{name}": the text of {TextRules.of(channel).brief(story.link_for(name), directed)}{style}'
+            )
             if habits := self.habits.get(channel.text_kind):
                 lines.append(f"  The platform's habits: {habits}")
         return "\n".join([*lines, "", f"The form of the answer: {_outline(story)}"])

@@ -38,6 +38,8 @@ _VERSION = regex.compile(rf"(?<![\d.,$€£¥]|(?i:magnitude)\W)\d+(?:\.\d+)+{_U
 _NUMBERED = regex.compile(rf"(\b\p{{L}}*\p{{Lu}}\p{{L}}*)[ -]?#?(\d+)(?!,\d){_UNCOUNTED}")
 _NAME = regex.compile(r"(?<=[\p{L},] )\p{Lu}\p{L}+")
 _CAPITALISED = regex.compile(r"\b\p{Lu}\p{L}+")
+_HASHTAG = regex.compile(r"#\w+")
+_HASHTAG_JOINT = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})|_")
 _LIKE_PLAIN_WORD = regex.compile(r"(?:[^aius]s|ed|ing|ly|ion|ment|police|president|man|woman)$")
 _OUTLET = regex.compile(r" [-–—|] [^-–—|]*$")
 _SENTENCE_END = regex.compile(r"(?<=[.!?])\s+|(?<=。)")
@@ -114,6 +116,16 @@ def words_of(text: str) -> list[str]:
         else:
             words.append(word or number.replace(",", ""))
     return words
+
+
+def names_in(text: str) -> set[str]:
+    """The words that are capitalised within a sentence, without their case."""
+    return {name for name in map(str.casefold, _NAME.findall(text)) if is_content_word(name)}
+
+
+def with_hashtags_apart(text: str) -> str:
+    """So that #MiaOkafor reads as two words."""
+    return _HASHTAG.sub(lambda tag: _HASHTAG_JOINT.sub(" ", tag[0]), text)
 
 
 def stems_of(text: str) -> set[str]:
