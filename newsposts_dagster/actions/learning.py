@@ -10,8 +10,9 @@ from newsposts_dagster.core.settings import suggest
 from newsposts_dagster.core.text import one_line
 from newsposts_dagster.store.examples import withdraw_example
 from newsposts_dagster.store.house_rules import HouseRule, standing_rules, store_rule, withdraw_rule
-from newsposts_dagster.store.items import load_item
-from newsposts_dagster.store.not_repeats import clear_flag
+from newsposts_dagster.store.items import load_item, unfold
+from newsposts_dagster.store.not_repeats import clear_flag, folded_across
+from newsposts_dagster.triage.duplicates import fold_repeat
 
 LONGEST_RULE = 300
 MOST_RULES = 50
@@ -56,4 +57,8 @@ def not_a_repeat(db: Db, config: Config, actor: Actor, item_hash: str) -> bool:
         if not item.duplicate_of:
             raise Refusal(RefusalCode.NOT_FLAGGED)
         clear_flag(db, item, actor.name)
+        for report, repeated in folded_across(db, item):
+            unfold(db, report)
+            if config.duplicates.fold:
+                fold_repeat(db, config, report, [repeated])
         return item.folded_into is not None

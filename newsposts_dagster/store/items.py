@@ -8,7 +8,7 @@
     new, stale, baseline,     new, stale, filtered  item_intake.update_from_sources: a later entry passes a filter,
     filtered                                        fails one, or has another date
     new                       filtered              filter_irrelevant, fold
-    filtered (folded)         new                   unfold_orphans
+    filtered (folded)         new                   unfold_orphans, unfold
     new, failed               filtered              filter_leased: no channel takes it, or it got no article
     new, failed               new                   put_off
     new, failed               failed                fail_draft, set_aside
@@ -163,6 +163,10 @@ def unfold_orphans(db: Db) -> int:
         WHERE item.folded_into IS NOT NULL AND item.compared_at > now() - interval '14 days'
         FOR NO KEY UPDATE OF item SKIP LOCKED)"""
     return len(_move(db, ReasonCode.UNFOLDED.worded(), orphans))
+
+
+def unfold(db: Db, item_hash: str) -> None:
+    _move(db, ReasonCode.UNFOLDED.worded(), "item_hash = %(item)s AND folded_into IS NOT NULL", item=item_hash)
 
 
 # Drafting

@@ -26,3 +26,12 @@ def clear_flag(db: Db, item: Item, editor: str) -> None:
     mark_touched(db, cards)  # the flag may be all that kept one from publishing on silence
     if item.folded_into:
         request_draft(db, item.item_hash, editor, why=ReasonCode.REDRAFT)
+
+
+def folded_across(db: Db, item: Item) -> list[tuple[str, str]]:
+    """Once `item` has left its event: the reports that are listed on a card of the other side, each with the report
+    that it repeats. Oldest first."""
+    query = """SELECT i.item_hash, i.duplicate_of FROM items i JOIN items host ON host.item_hash = i.folded_into
+               WHERE i.event IN (%(item)s, %(event)s) AND (i.event = %(item)s) <> (host.event = %(item)s)
+               ORDER BY i.compared_at, i.fresh_from"""
+    return db.all(tuple[str, str], query, {"item": item.item_hash, "event": item.event})

@@ -83,7 +83,7 @@ def _compare_all(db: Db, settings: TriageSettings, run: Run, result: FlagResult)
             record_comparisons(db, {story.id: story.event for story in stories}, found)
             for item_hash, match in flags.items():
                 if rules.fold and not match.close:
-                    result.folded += _fold_repeat(db, settings, item_hash, [member.id for member in match.members])
+                    result.folded += fold_repeat(db, settings, item_hash, [member.id for member in match.members])
         result.compared += len(stories)
         result.flagged += len(flags)
 
@@ -97,7 +97,7 @@ def _compare_all(db: Db, settings: TriageSettings, run: Run, result: FlagResult)
     result.unjudged = judge.unjudged
 
 
-def _fold_repeat(db: Db, settings: TriageSettings, item_hash: str, members: Sequence[str]) -> bool:
+def fold_repeat(db: Db, settings: TriageSettings, item_hash: str, members: Sequence[str]) -> bool:
     """Fold the item into the earliest of its event's members that goes to every channel that the item would."""
     for host in db.all(str, _HOSTS, [item_hash, list(members)]):
         if channels_of(db, settings, item_hash).keys() <= channels_of(db, settings, host).keys():

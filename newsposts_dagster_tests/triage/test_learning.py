@@ -83,3 +83,16 @@ def test_a_folded_story_that_is_no_repeat_gets_its_own_draft(room):
     assert not_a_repeat(room.db, room.config, EDITOR, second) is True
     room.poll()
     assert [(review.title, review.flags()) for review in open_reviews(room.db)] == [(title, []) for title in BRIDGE]
+
+
+def test_a_report_that_joined_through_a_story_that_is_no_repeat_moves_to_its_card(room):
+    room.configure(duplicates={"fold": True})
+    first, second, third = (room.story(title, "") for title in (*BRIDGE, f"{BRIDGE[1]} today"))
+    assert (room.item(third).duplicate_of, room.item(third).folded_into) == (second, first)
+    not_a_repeat(room.db, room.config, EDITOR, second)
+    room.poll()
+    assert room.item(third).folded_into == second
+    assert [(review.title, "today" in str(review.flags())) for review in open_reviews(room.db)] == [
+        (BRIDGE[0], False),
+        (BRIDGE[1], True),
+    ]
