@@ -175,6 +175,8 @@ def test_a_batch_larger_than_the_queue_is_approved_in_one_command_once_shown(roo
     assert room.draft().drafted == 4
     assert "not been shown" in room.cli("batch", "approve", "week", "--as", "desk", status=1).stderr
     assert "2.mp4 (29 B" in room.cli("batch", "show", "week").stdout
+    assert room.json("batch", "list") == [{"batch": "week", "clips": 3, "waiting": 3}]
+    assert [clip["title"] for clip in room.json("batch", "show", "week")] == [f"Clip {name}" for name in names]
     assert "Approved 3 clips" in room.cli("batch", "approve", "week", "--as", "desk").stdout
     assert [post.final_text for post in room.posts if post.channel == "tube"] == [f"Clip {name}" for name in names]
 

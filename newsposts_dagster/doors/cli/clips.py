@@ -10,10 +10,10 @@ import typer
 
 from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.text import count, explain, one_line
-from newsposts_dagster.doors.cli.listing import print_rows, rows_of_each
-from newsposts_dagster.doors.cli.output import say
-from newsposts_dagster.doors.cli.review import show_review
-from newsposts_dagster.doors.cli.session import Editor, Has, Reason, actor, opened
+from newsposts_dagster.doors.cli.listing import print_json_rows, print_rows, rows_of_each
+from newsposts_dagster.doors.cli.output import print_json, say
+from newsposts_dagster.doors.cli.review import review_as_json, show_review
+from newsposts_dagster.doors.cli.session import AsJson, Editor, Has, Reason, actor, opened
 from newsposts_dagster.doors.cli.wording import words
 
 if TYPE_CHECKING:
@@ -88,12 +88,15 @@ def _standing(db: "Db", batch: str) -> str:
 
 
 @app.command("list")
-def list_batches() -> None:
+def list_batches(as_json: AsJson = False) -> None:
     """List the batches."""
     from newsposts_dagster.store.clips import batches
 
     rows = rows_of_each(lambda _, db: batches(db))
-    print_rows(["batch", "clips", "waiting for a decision"], rows, "No batch has been submitted.")
+    if as_json:
+        print_json_rows((home, row._asdict()) for home, row in rows)
+    else:
+        print_rows(["batch", "clips", "waiting for a decision"], rows, "No batch has been submitted.")
 
 
 def _has_batch(batch: str) -> Has:
@@ -103,14 +106,19 @@ def _has_batch(batch: str) -> Has:
 
 
 @app.command()
-def show(batch: Batch) -> None:
+def show(batch: Batch, as_json: AsJson = False) -> None:
     """Show the file and the exact captions of each clip that waits for a decision."""
     from newsposts_dagster.store.clips import batch_items
     from newsposts_dagster.store.reviews import mark_printed
 
     with opened(_has_batch(batch)) as (home, db):
-        waiting = [item.revision_id for item in batch_items(db, batch) if item.status == "pending_approval"]
-        for revision_id in filter(None, waiting):
+        clips = batch_items(db, batch)
+        waiting = [clip.revision_id for clip in clips if clip.revision_id and clip.status == "pending_approval"]
+        if as_json:
+            print_json([review_as_json(db, home, revision_id) for revision_id in waiting])
+            mark_printed(db, waiting)
+            return
+        for revision_id in waiting:
             show_review(db, home.config, revision_id)
             mark_printed(db, [revision_id])
             say("")

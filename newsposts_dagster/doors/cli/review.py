@@ -6,7 +6,7 @@ import typer
 
 from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.text import count
-from newsposts_dagster.doors.cli.listing import print_json_rows, print_rows, rows_of_each
+from newsposts_dagster.doors.cli.listing import labelled, print_json_rows, print_rows, rows_of_each
 from newsposts_dagster.doors.cli.output import print_json, say
 from newsposts_dagster.doors.cli.session import (
     AsJson,
@@ -44,17 +44,34 @@ def _as_json(review: "Review") -> dict[str, Any]:
     )
 
 
-def show_review(db: "Db", config: "Config", revision_id: int) -> None:
+def _to_show(db: "Db", config: "Config", revision_id: int) -> tuple["Review", list[str]]:
+    """The review and its flags. A change at its source is recorded as shown."""
     from newsposts_dagster.review.needs import need_in_words, refresh_needs
     from newsposts_dagster.review.source_change import mark_change_printed
-    from newsposts_dagster.review.view import describe_draft, load_reviews, preview_label, preview_text
+    from newsposts_dagster.review.view import load_reviews
 
     refresh_needs(db, config)
     [review] = load_reviews(db, [revision_id])
-    say(f"{review.title}\n{review.subject}\n{review.source} · item {review.item_hash[:8]} · revision {revision_id}")
-    for flag in [*(need_in_words(config, review.need) if review.closed_as is None else ()), *review.flags()]:
-        say(f"! {flag}")
     mark_change_printed(db, review.source_change)
+    return review, [*(need_in_words(config, review.need) if review.closed_as is None else ()), *review.flags()]
+
+
+def review_as_json(db: "Db", home: "Home", revision_id: int) -> dict[str, Any]:
+    review, flags = _to_show(db, home.config, revision_id)
+    posts = [
+        {field: getattr(post, field) for field in ("channel", "state", "error", "url", "due_at")}
+        for post in review.posts
+    ]
+    return labelled(home, _as_json(review) | {"flags": flags, "standing": review.standing(home.config), "posts": posts})
+
+
+def show_review(db: "Db", config: "Config", revision_id: int) -> None:
+    from newsposts_dagster.review.view import describe_draft, preview_label, preview_text
+
+    review, flags = _to_show(db, config, revision_id)
+    say(f"{review.title}\n{review.subject}\n{review.source} · item {review.item_hash[:8]} · revision {revision_id}")
+    for flag in flags:
+        say(f"! {flag}")
     timing = review.timing(db, config)
     for name, draft in review.drafts.items():
         about = filter(None, (name, describe_draft(draft), timing.get(name)))
@@ -104,7 +121,7 @@ def list_waiting(as_json: AsJson = False) -> None:
 
 
 @app.command()
-def show(item: Item) -> None:
+def show(item: Item, as_json: AsJson = False) -> None:
     """Show a story's exact text for each channel."""
     from newsposts_dagster.reports.trail import find_item
     from newsposts_dagster.store.reviews import mark_printed
@@ -113,7 +130,10 @@ def show(item: Item) -> None:
         found = find_item(db, item)
         if found.revision_id is None:
             raise Refused(f"{found.item_hash[:8]} has no draft: it is {found.status} ({found.reason})")
-        show_review(db, home.config, found.revision_id)
+        if as_json:
+            print_json(review_as_json(db, home, found.revision_id))
+        else:
+            show_review(db, home.config, found.revision_id)
         mark_printed(db, [found.revision_id])
 
 

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from string import Template
 from typing import TYPE_CHECKING, Annotated
@@ -11,9 +12,9 @@ import typer
 from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.secrets import redact
 from newsposts_dagster.core.text import count, one_line
-from newsposts_dagster.doors.cli.listing import print_rows, rows_of_each
+from newsposts_dagster.doors.cli.listing import print_json_rows, print_rows, rows_of_each
 from newsposts_dagster.doors.cli.output import say
-from newsposts_dagster.doors.cli.session import actor, covered, has_channel, home_path, opened, whole_home
+from newsposts_dagster.doors.cli.session import AsJson, actor, covered, has_channel, home_path, opened, whole_home
 
 if TYPE_CHECKING:
     from newsposts_dagster.core.database import Db
@@ -100,10 +101,13 @@ def init(
 
 
 @app.command()
-def doctor() -> None:
+def doctor(as_json: AsJson = False) -> None:
     """Check that each source, key and account works, and list any problems. Nothing is posted."""
     found = rows_of_each(_examine)
-    print_rows(["", "what", "detail"], ((home, (d.level, d.subject, d.detail)) for home, d in found), "")
+    if as_json:
+        print_json_rows((home, asdict(diagnosis)) for home, diagnosis in found)
+    else:
+        print_rows(["", "what", "detail"], ((home, (d.level, d.subject, d.detail)) for home, d in found), "")
     raise typer.Exit(any(diagnosis.level == "broken" for _, diagnosis in found))
 
 

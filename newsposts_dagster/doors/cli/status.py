@@ -116,7 +116,7 @@ def items(
 
 
 @app.command()
-def why(item: Annotated[str, typer.Argument(metavar="ITEM_OR_URL")]) -> None:
+def why(item: Annotated[str, typer.Argument(metavar="ITEM_OR_URL")], as_json: AsJson = False) -> None:
     """Show one story's whole trail, from its source to its posts."""
     from newsposts_dagster.reports.trail import explain_score, find_item, trail
     from newsposts_dagster.store.clips import load_clip
@@ -125,6 +125,10 @@ def why(item: Annotated[str, typer.Argument(metavar="ITEM_OR_URL")]) -> None:
         found = find_item(db, item)
         steps, score = trail(db, found.item_hash), explain_score(db, found.item_hash)
         clip = load_clip(db, found.item_hash)
+    if as_json:
+        about = {field: getattr(found, field) for field in ("item_hash", "title", "link", "status", "reason")}
+        print_json(labelled(home, about | {"score": score, "trail": [step._asdict() for step in steps]}))
+        return
     say(f"{found.title}\n{clip.media.summary if clip else found.link}\n{found.item_hash}\n")
     say(f"{found.status}{f': {found.reason}' if found.reason else ''}\n{score}\n")
     print_table(["when", "what", ""], ((home.config.local(step.at), step.step, step.detail) for step in steps), "")
