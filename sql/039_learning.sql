@@ -36,6 +36,7 @@ CREATE TRIGGER record_approved_edit AFTER INSERT OR UPDATE OF revision_id ON pub
 SELECT count(record_edit(p)) FROM (SELECT p FROM publish_log p ORDER BY id) AS earlier;
 
 -- The edits that a prompt may show. It is worked out on each read, so no way of withdrawing a post can forget it.
+-- A story's posts say much the same, so what withdraws one of them withdraws its examples on every channel.
 CREATE VIEW examples AS
 SELECT e.id, p.channel, p.item_hash, coalesce(i.event, i.item_hash) AS event, i.title, i.summary,
        CASE WHEN NOT EXISTS (SELECT FROM decisions d WHERE d.item_hash = p.item_hash AND d.verdict = 'rejected')
@@ -49,10 +50,13 @@ JOIN revisions approved ON approved.id = e.revision_id
 JOIN revisions drafted ON drafted.id = e.drafted_revision,
 LATERAL (SELECT approved.content -> p.channel AS new, drafted.content -> p.channel AS old) draft
 WHERE e.removed_at IS NULL AND p.state NOT IN ('dropped', 'retracted')
-  AND NOT EXISTS (SELECT FROM post_requests q WHERE q.post_id = p.id AND q.kind IN ('correct', 'retract'))
+  AND NOT checked_content(approved.id, approved.content) -> p.channel @? '$.findings[*] ? (@.by_verifier == true)'
+  AND NOT EXISTS (
+      SELECT FROM publish_log sibling WHERE sibling.item_hash = p.item_hash AND (
+          EXISTS (SELECT FROM post_requests q WHERE q.post_id = sibling.id AND q.kind IN ('correct', 'retract'))
+          OR EXISTS (SELECT FROM publish_attempts a WHERE a.post_id = sibling.id AND a.event IN ('gone', 'changed'))))
   AND NOT EXISTS (SELECT FROM decisions d
                   WHERE d.item_hash = p.item_hash AND d.verdict = 'rejected' AND d.id > p.decision_id)
-  AND NOT EXISTS (SELECT FROM publish_attempts a WHERE a.post_id = p.id AND a.event IN ('gone', 'changed'))
   AND NOT EXISTS (SELECT FROM revisions r WHERE r.item_hash = p.item_hash AND r.editor ~ '^former editor \d+$');
 
 -- A removed rule keeps its row, since drafts record that they were shown it.
@@ -152,8 +156,14 @@ FROM ((SELECT DISTINCT ON (item_hash, caller) caller, called, repeat = (verdict 
       SELECT 'flag', 'duplicate', false FROM not_repeats WHERE said_at >= health_since()) AS last_words
 GROUP BY caller, called;
 
+-- The words that each of a draft's findings marks, between spaces.
+CREATE FUNCTION marked_words(draft jsonb) RETURNS SETOF text LANGUAGE sql IMMUTABLE AS $$
+    SELECT ' ' || lower(substr(draft ->> 'text', f.start + 1, greatest(f.end - f.start, 0))) || ' '
+    FROM jsonb_to_recordset(draft -> 'findings') AS f (start int, "end" int)
+$$;
+
 -- The drafts that editors answered, in each whole week that the period touches. A finding is one on the drafter's text.
--- It was acted on if that draft was not approved, or if the words that it marks were edited out.
+-- It was acted on if that draft was not approved, or if its edit has no finding on the same words.
 CREATE VIEW health_weeks AS
 WITH answered AS (
     SELECT revision_id, channels, decided_at AS at FROM decisions
@@ -168,17 +178,17 @@ WITH answered AS (
            sum(found.findings)::bigint AS findings, sum(found.acted_on)::bigint AS acted_on
     FROM answered a,
     LATERAL (SELECT item_hash, key AS channel, key = ANY (a.channels) AS approved,
-                    (value -> 'edited')::boolean AS edited, value ->> 'text' AS text
+                    (value -> 'edited')::boolean AS edited, value AS draft
              FROM revisions, jsonb_each(content)
              WHERE id = a.revision_id AND origin <> 'correction' AND value ->> 'drafter' <> 'human' OFFSET 0) AS final,
     LATERAL (SELECT count(*) AS findings,
-                    count(*) FILTER (WHERE NOT final.approved
-                                        OR final.edited AND (words = '' OR strpos(final.text, words) = 0)) AS acted_on
+                    count(*) FILTER (WHERE NOT final.approved OR final.edited AND NOT EXISTS (
+                        SELECT FROM marked_words(final.draft) AS still
+                        WHERE strpos(still, words) > 0 OR strpos(words, still) > 0)) AS acted_on
              FROM (SELECT content -> final.channel AS draft FROM revisions
                    WHERE item_hash = final.item_hash AND id <= a.revision_id AND origin = 'draft'
                    ORDER BY id DESC LIMIT 1) AS drafted,
-             jsonb_to_recordset(draft -> 'findings') AS f (start int, "end" int),
-             substr(draft ->> 'text', f.start + 1, greatest(f.end - f.start, 0)) AS words) AS found
+             marked_words(drafted.draft) AS words) AS found
     GROUP BY 1, 2
 )
 SELECT *, rate(unedited, drafts) AS unedited_rate, rate(acted_on, findings) AS acted_on_rate FROM counted;

@@ -72,7 +72,7 @@ def edited_draft(channel: Channel, old: Draft, text: str, source_text: str) -> D
         source_text=source_text,
         drafter=old.drafter,
         edited=True,
-    )
+    ).with_findings_left_from(old)
 
 
 def problems_on(draft: Draft, channel: Channel) -> list[str]:

@@ -12,7 +12,7 @@ from newsposts_dagster.core.text import shorten
 from newsposts_dagster.rules.finding import Finding, Verdict
 from newsposts_dagster.rules.links import links_to
 from newsposts_dagster.rules.links_and_mentions import find_links_and_mentions
-from newsposts_dagster.rules.passages import is_in_source
+from newsposts_dagster.rules.passages import is_in_source, locate
 
 # A draft's `drafter` is one of these, or a model's name.
 HEADLINE = "headline"
@@ -132,12 +132,19 @@ class Draft(BaseModel):
 
     def with_check_of(self, old: "Draft") -> Self:
         """For the same prose, made again. Its findings may have moved."""
-        moved = []
-        for finding in old.verdict.findings:
-            words = old.text[finding.start : finding.end]
-            at = finding.start if self.text.startswith(words, finding.start) else self.text.find(words)
-            moved.append(replace(finding, start=max(at, 0), end=at + len(words) if at >= 0 else 0))
+        moved = (old.found_again(each, self.text) or replace(each, start=0, end=0) for each in old.verdict.findings)
         return self.with_verdict(Verdict(tuple(moved), old.check_failure)).model_copy(update={"check": old.check})
+
+    def with_findings_left_from(self, old: "Draft") -> Self:
+        """For an edit. What the verifier found stands while its words do, or until it has read the edit."""
+        left = filter(None, (old.found_again(finding, self.text) for finding in old.verdict.findings))
+        return self.model_copy(update={"findings": (*left, *self.findings)})
+
+    def found_again(self, finding: Finding, text: str) -> Finding | None:
+        """One of this draft's findings, placed in another version of its text, if that still has the words."""
+        prose = prose_of(text) if self.kind == "article" else text
+        span = locate(self.prose[finding.start : finding.end], prose.replace(self.link, " " * len(self.link)))
+        return replace(finding, start=span[0], end=span[1]) if span else None
 
     def to_be_checked(self, verifying: bool, source_text: str) -> Self:
         """Marks an edit for the verifier, unless there is no source but its author."""

@@ -4,7 +4,7 @@ from newsposts_dagster.clients.model.calls import Model
 from newsposts_dagster.core.database import Db, advisory_lock
 from newsposts_dagster.core.text import shorten
 from newsposts_dagster.drafting.settings import DraftingSettings
-from newsposts_dagster.drafting.verifier import Material, Verifier, read_within_budget
+from newsposts_dagster.drafting.verifier import TURNED_OFF, Material, Verifier, read_within_budget
 from newsposts_dagster.rules.finding import Verdict
 from newsposts_dagster.store.alerts import NoticeCode, raise_alert
 from newsposts_dagster.store.edit_checks import any_waiting, record_verdicts, waiting_revisions
@@ -22,7 +22,7 @@ def check_edits(db: Db, settings: DraftingSettings) -> int:
     with advisory_lock(db, "edit checks", wait=0) as held:
         while held and (revisions := load_revisions(db, waiting_revisions(db, AT_ONCE)).values()):
             asked = [_material(revision) for revision in revisions]
-            turned_off = (dict.fromkeys(each.texts, Verdict(not_checked="the verifier is off")) for each in asked)
+            turned_off = (dict.fromkeys(each.texts, TURNED_OFF) for each in asked)
             answers = read_within_budget(db, settings, verifier, asked) if verifier else turned_off
             for revision, verdicts in zip(revisions, answers, strict=True):
                 _record(db, revision, verdicts)

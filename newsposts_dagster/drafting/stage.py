@@ -20,6 +20,7 @@ from newsposts_dagster.drafting.canonical_link import is_distinct
 from newsposts_dagster.drafting.edit_checks import check_edits
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import Drafted, NoArticle, Story, without_article
+from newsposts_dagster.drafting.verifier_alert import watch_verifier
 from newsposts_dagster.rules.workload import ReviewRules
 from newsposts_dagster.store import items
 from newsposts_dagster.store.article_watch import record_baseline
@@ -108,6 +109,8 @@ def draft_items(db: Db, settings: DraftingSettings, run: Run, rules: ReviewRules
         result.waiting_for = queue.capacity(db, rules, settings.zone).limit
         items.explain_wait(db, run, ReasonCode.NO_ROOM.worded(limit=result.waiting_for))
     pause.watch_unpriced_calls(db, settings)
+    if result.drafted or result.edits or not settings.verifier:
+        watch_verifier(db, settings)
     result.waiting, result.next_poll = queue.count_waiting(db, run)
     if run.live:
         report_backlog(db, rules, settings.zone)

@@ -25,6 +25,9 @@ MOST_FINDINGS = 8  # on one draft
 OUTAGES_BEFORE_REST = 2  # in a row. One may be that story's own fault
 REST = 60  # seconds without calls, so that each story of a run does not wait out a timeout
 
+CAPPED = Verdict(not_checked="today's budget for the model is spent")
+TURNED_OFF = Verdict(not_checked="the verifier is off")
+
 _PROMPT = Path(__file__).parent / "prompts" / "verifier.txt"
 _FIELDS = ("draft_words", "source_words", "problem")
 
@@ -61,10 +64,11 @@ class Verifier:
                 return verdicts or dict.fromkeys(texts, Verdict(not_checked="the verifier gave no answer"))
             if reply.ending == "declined":
                 return verdicts or dict.fromkeys(texts, Verdict(not_checked="the verifier declined to read it"))
-            answers = list(reply.objects()) if reply.ending == "complete" else []
+            answer = reply.only_json() if reply.ending == "complete" else None
+            in_form = answer if answer and answer.keys() <= texts.keys() else {}  # another key may hold an objection
             for name, text in texts.items():
                 if (earlier := verdicts.get(name)) is None or earlier.not_checked:
-                    verdicts[name] = _verdict([answer[name] for answer in answers if name in answer], text, source)
+                    verdicts[name] = _verdict(in_form.get(name), text, source)
             if not (faults := {name: v.not_checked for name, v in verdicts.items() if v.not_checked}):
                 break
             if reply.ending == "cut_off":
@@ -96,21 +100,17 @@ def _schema(texts: Mapping[str, str]) -> dict[str, Any]:
 
 def _second_request(reply: Reply, faults: Mapping[str, str]) -> list[Message]:
     listed = "\n".join(f'- "{name}": {fault}' for name, fault in faults.items())
-    again = "Send the whole JSON object again, with every quotation copied exactly."
+    again = "Send the whole JSON object again and nothing else, with every quotation copied exactly."
     return [
         {"role": "assistant", "content": printable(reply.content) or "{}"},
         {"role": "user", "content": f"That answer cannot be used:\n{listed}\n{again}"},
     ]
 
 
-def _verdict(lists: list[Any], text: str, source: str) -> Verdict:
-    """An objection that cannot be confirmed is not shown, but neither does it count as a pass.
-
-    Every list in the reply counts, since prose around the answer may repeat an empty one from the article.
-    """
-    if not lists or not all(isinstance(each, list) for each in lists):
-        return Verdict(not_checked="the verifier's answer has no list of findings for this draft")
-    given = [finding for each in lists for finding in each]
+def _verdict(given: object, text: str, source: str) -> Verdict:
+    """An objection that cannot be confirmed is not shown, but neither does it count as a pass."""
+    if not isinstance(given, list):
+        return Verdict(not_checked="the verifier's answer is not just a list of findings for each draft")
     confirmed = [finding for each in given[: 10 * MOST_FINDINGS] if (finding := _confirmed(each, text, source))]
     if given and not confirmed:
         return Verdict(not_checked="the verifier quoted words that are not in the draft or not in the source")
@@ -137,14 +137,13 @@ def read_within_budget(
         replies = list[Reply]()
         return verifier.read(each.source, each.texts, replies.append), replies
 
-    capped = Verdict(not_checked="today's budget for the model is spent")
     with ThreadPoolExecutor(verifier.concurrency) as pool:
         for start in range(0, len(asked), verifier.concurrency):
             group = asked[start : start + verifier.concurrency]
             try:
                 require_budget(db, settings)
             except Outage:
-                yield from (dict.fromkeys(each.texts, capped) for each in group)
+                yield from (dict.fromkeys(each.texts, CAPPED) for each in group)
                 continue
             for each, (verdicts, replies) in zip(group, pool.map(read, group), strict=True):
                 record_calls(db, replies, PURPOSE, each.item_hash, each.revision_id)

@@ -67,7 +67,7 @@ def check_drafts(db: Db, run: Run) -> Offenders:
         _StoredText,
         """SELECT r.item_hash, d.key AS channel, d.value AS draft, coalesce(d.value ->> 'text', '') AS text,
                   r.source_text
-           FROM revisions r, jsonb_each(r.content) d
+           FROM revisions r, jsonb_each(checked_content(r.id, r.content)) d
            WHERE r.id IN (SELECT revision_id FROM items WHERE partition_key = %(partition)s
                           UNION SELECT id FROM revisions WHERE run_id = %(run_id)s)""",
         run.params,
@@ -83,7 +83,8 @@ def check_posts(db: Db, channel: str) -> Offenders:
     recent = "p.channel = %(channel)s AND p.changed_at > now() - %(recent)s"
     texts = db.all(
         _StoredText,
-        f"""SELECT p.item_hash, p.channel, r.content -> p.channel AS draft, p.final_text AS text, r.source_text
+        f"""SELECT p.item_hash, p.channel, checked_content(r.id, r.content) -> p.channel AS draft,
+                   p.final_text AS text, r.source_text
             FROM publish_log p JOIN revisions r ON r.id = p.revision_id WHERE {recent}""",
         params,
     )

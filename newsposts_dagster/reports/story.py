@@ -41,15 +41,14 @@ def queued_stories(db: Db) -> list[QueuedStory]:
     return db.all(
         QueuedStory,
         f"""SELECT w.item_hash, title, source, fresh_from, duplicate_of,
-                   v.content @? '$.*.findings[*]' OR coalesce(c.verdicts @? '$.*.findings[*]', false) AS has_findings,
-                   coalesce(c.verdicts @? '$.*.not_checked ? (@ != null)', c.revision_id IS NOT NULL)
-                       OR v.content @? '$.*.check ? (@ == "failed")' AS not_checked,
+                   drafts @? '$.*.findings[*]' AS has_findings,
+                   drafts @? '$.*.check ? (@ == "failed" || @ == "waiting")' AS not_checked,
                    (SELECT file_name FROM clips WHERE clips.item_hash = w.item_hash), total
             FROM (SELECT r.revision_id, i.item_hash, i.title, i.source, i.fresh_from, i.duplicate_of,
                          (SELECT score FROM scores s WHERE s.item_hash = i.item_hash), count(*) OVER () AS total
                   FROM reviews r JOIN items i ON i.item_hash = r.item_hash WHERE {_OPEN}
                   ORDER BY duplicate_of IS NOT NULL, score DESC, r.revision_id LIMIT %s) AS w
-            JOIN revisions v ON v.id = w.revision_id LEFT JOIN edit_checks c ON c.revision_id = v.id
+            JOIN revisions v ON v.id = w.revision_id, checked_content(v.id, v.content) AS drafts
             ORDER BY duplicate_of IS NOT NULL, score DESC, v.id""",
         [MOST_WAITING],
     )

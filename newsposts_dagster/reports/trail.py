@@ -114,6 +114,13 @@ SELECT r.created_at, 5, CASE r.origin WHEN 'draft' THEN 'drafted' WHEN 'edit' TH
        concat('revision ', r.id, ', ', d.channel, ' (', coalesce(r.editor, d.drafter), ', ' || r.role, '): ', d.text)
 FROM revisions r JOIN drafts d ON d.revision_id = r.id WHERE r.item_hash = %(item)s
 UNION ALL
+SELECT coalesce(c.read_at, r.created_at), 5.5, said.step, concat('revision ', r.id, ', ', d.key, ': ', said.words)
+FROM revisions r LEFT JOIN edit_checks c ON c.revision_id = r.id, jsonb_each(checked_content(r.id, r.content)) d,
+LATERAL (SELECT 'finding' AS step, finding ->> 'message' AS words
+         FROM jsonb_array_elements(d.value -> 'findings') AS finding
+         UNION ALL SELECT 'not checked', d.value ->> 'check_failure' WHERE d.value ->> 'check' = 'failed') AS said
+WHERE r.item_hash = %(item)s
+UNION ALL
 SELECT coalesce(asked_at, card_tried_at), 6, CASE WHEN asked_at IS NULL THEN 'not asked yet' ELSE 'asked' END,
        concat('revision ', revision_id, CASE WHEN card = 'sent' THEN ' in Slack' END, ': ' || card_error)
 FROM reviews WHERE item_hash = %(item)s AND coalesce(asked_at, card_tried_at) IS NOT NULL

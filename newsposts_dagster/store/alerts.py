@@ -25,6 +25,7 @@ class AlertCode(StrEnum):
     MANY_SOURCES = auto()
     DRAFTING_PAUSED = auto()
     MODEL_COST_UNKNOWN = auto()
+    VERIFIER_FAILING = auto()
     QUEUE_FULL = auto()
     SLACK = auto()
     SLACK_SOCKET = auto()

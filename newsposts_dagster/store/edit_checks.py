@@ -26,7 +26,7 @@ def waiting_revisions(db: Db, most: int) -> list[int]:
 def record_verdicts(db: Db, revision_id: int, verdicts: Mapping[str, Verdict]) -> list[str]:
     """Returns the channels on which the revision has been approved already."""
     stored = Jsonb({name: asdict(verdict) for name, verdict in verdicts.items()})
-    db.execute("UPDATE edit_checks SET verdicts = %s WHERE revision_id = %s", [stored, revision_id])
+    db.execute("UPDATE edit_checks SET verdicts = %s, read_at = now() WHERE revision_id = %s", [stored, revision_id])
     db.execute("UPDATE reviews SET card_version = card_version + 1 WHERE revision_id = %s", [revision_id])
     query = "SELECT unnest(channels) FROM decisions WHERE revision_id = %s AND verdict = 'approved'"
     return db.all(str, query, [revision_id])

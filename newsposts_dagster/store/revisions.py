@@ -9,7 +9,6 @@ from psycopg.types.json import Jsonb
 from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.roles import Role
-from newsposts_dagster.rules.finding import Finding, Verdict
 
 
 @dataclass(frozen=True)
@@ -24,21 +23,13 @@ class Revision:
 
 def load_revisions(db: Db, ids: Sequence[int]) -> dict[int, Revision]:
     """An edit comes with the verifier's verdict, once there is one."""
-    query = """SELECT id, item_hash, digest, content, coalesce(verdicts, '{}'), source_text, prompt_version
-               FROM revisions LEFT JOIN edit_checks ON revision_id = id WHERE id = ANY(%s::bigint[]) ORDER BY id"""
-    rows = db.all(tuple[int, str, str, dict[str, Any], dict[str, Any], str, str | None], query, [list(ids)])
+    query = """SELECT id, item_hash, digest, checked_content(id, content), source_text, prompt_version
+               FROM revisions WHERE id = ANY(%s::bigint[]) ORDER BY id"""
+    rows = db.all(tuple[int, str, str, dict[str, Any], str, str | None], query, [list(ids)])
     return {
-        id: Revision(id, item_hash, digest, _drafts(content, verdicts), text, version)
-        for id, item_hash, digest, content, verdicts, text, version in rows
+        id: Revision(id, item_hash, digest, {name: Draft(**content[name]) for name in sorted(content)}, text, version)
+        for id, item_hash, digest, content, text, version in rows
     }
-
-
-def _drafts(content: dict[str, Any], verdicts: dict[str, Any]) -> dict[str, Draft]:
-    drafts = {name: Draft(**content[name]) for name in sorted(content)}
-    for name, stored in verdicts.items():
-        findings = tuple(Finding(**finding) for finding in stored["findings"])
-        drafts[name] = drafts[name].with_verdict(Verdict(findings, stored["not_checked"]))
-    return drafts
 
 
 def load_revision(db: Db, revision_id: int) -> Revision:

@@ -56,7 +56,8 @@ class TriageSettings(ChannelSettings, WithModel, WithLearning):
 
     @property
     def other_models(self) -> list[str]:
-        return [self.relevance.model] if self.relevance and self.relevance.model else []
+        own = self.relevance.model if self.relevance else None
+        return [*super().other_models, *([own] if own else [])]
 
     @model_validator(mode="after")
     def _judge_has_a_model(self) -> "TriageSettings":

@@ -81,6 +81,24 @@ def test_only_an_edit_that_is_approved_and_still_stands_is_an_example(room, mode
     assert shown_for(room, model, "Tax cut") == []
 
 
+def test_a_correction_or_retraction_on_one_channel_withdraws_the_storys_examples_on_all(room, model):
+    room.configure(channels={"box": {"kind": "outbox"}, "other": {"kind": "outbox"}})
+    _, retracted, corrected = (edited(room, title, title) for title in ("Fares rise", "Comet seen", "Bees return"))
+    retract(room.db, room.config, EDITOR, retracted, "other")
+    correct(room.db, room.config, EDITOR, corrected, "other", f"No bees. {room.item(corrected).link}")
+    assert shown_for(room, model) == ["Fares rise"]
+
+
+def test_words_that_editors_put_in_place_of_others_may_be_followed(room, model):
+    for title in ("Cops close bridge", "Cops find puffin"):
+        model.script = [{"box": title}]
+        edited(room, title, title.replace("Cops", "Police"))
+    model.script = [{"box": "Police seize van"}]
+    assert draft_of(room, room.story("Cops seize van", "")).text.startswith("Police seize van")
+    model.script = [{"box": "Police sell boat"}]
+    assert REDRAFTED in draft_of(room, room.story("Navy to sell boat", "")).notes
+
+
 def test_a_draft_that_was_once_rejected_is_not_shown_beside_its_approved_edit(room, model):
     item = room.story("Ferry fares rise", "")
     room.decide(item, "rejected")
@@ -126,6 +144,8 @@ def test_a_repeated_edit_may_be_followed_and_can_become_a_rule_of_its_channel(ro
     assert read_learned(room.db, room.config.channels).suggested == []
     room.story("Budget passes", "")
     assert '- On "box": Add the hashtag #PortNews.' in model.prompts[-1]["messages"][0]["content"]
+    keys = [line for line in model.prompts[-1]["messages"][0]["content"].splitlines() if "the text of a" in line]
+    assert ["no hashtags" in line for line in keys] == [False, True]
     remove_rule(room.db, room.config, EDITOR, rule.id)
     room.story("Comet seen", "")
     assert "#PortNews" not in model.prompts[-1]["messages"][0]["content"]
@@ -151,7 +171,7 @@ def test_the_weekly_report_counts_unedited_approvals_and_findings_acted_on(room,
     room.configure(learning={"examples": 0})
     room.approved("Ferry fares rise", "")
     room.approved(invented("Library lends tools"), "")
-    edited(room, invented("Budget passes"), "Budget passes.")
+    edited(room, invented("Budget of 14,512 passes"), "Budget of 14,512 passes.")
     edited(room, invented("Comet seen"), "A comet for 4,512 people.")
     room.decide(room.story(invented("Bees return"), ""), "rejected")
     room.tamper("UPDATE decisions SET decided_at = decided_at - interval '7 days' WHERE id = 1")

@@ -5,7 +5,8 @@ import json
 import logging
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Literal
@@ -44,18 +45,31 @@ class Reply:
 
     def json(self) -> dict[str, Any] | None:
         """The reply's JSON object, even if a host that ignored the schema wrapped it in a fence or in prose."""
-        return next(self.objects(), None)
+        text = self.content.rpartition("</think>")[2]
+        for opening in itertools.islice(re.finditer(r'\{\s*["}]', text), 10):
+            with suppress(ValueError, RecursionError):
+                return dict(json.JSONDecoder(strict=False).raw_decode(text, opening.start())[0])
+        return None
 
-    def objects(self) -> Iterator[dict[str, Any]]:
-        """Each outermost JSON object in the reply."""
-        text, end = self.content.rpartition("</think>")[2], 0
-        openings = (opening.start() for opening in re.finditer(r'\{\s*["}]', text) if opening.start() >= end)
-        for start in itertools.islice(openings, 10):
-            try:
-                found, end = json.JSONDecoder(strict=False).raw_decode(text, start)
-            except (ValueError, RecursionError):
-                continue
-            yield found
+    def only_json(self) -> dict[str, Any] | None:
+        """The object that is the whole reply, but for a reasoning block and a code fence, and that repeats no key.
+
+        An object in prose may be one that the model quotes from its material, and does not mean.
+        """
+        text = re.sub(r"(?s)\A\s*<think>.*?</think>", "", self.content).strip()
+        if fenced := re.fullmatch(r"(?si)```(?:json)?(.*)```", text):
+            text = fenced[1]
+        try:
+            found = json.loads(text, strict=False, object_pairs_hook=_without_repeats)
+        except (ValueError, RecursionError):
+            return None
+        return found if isinstance(found, dict) else None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(found := dict(pairs)) < len(pairs):
+        raise ValueError("a key is repeated")
+    return found
 
 
 Record = Callable[[Reply], object]  # is given every answer that may have been billed, used or not

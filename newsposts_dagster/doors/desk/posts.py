@@ -8,6 +8,7 @@ from newsposts_dagster.doors.desk.pages import Visit
 from newsposts_dagster.doors.desk.templating import web_link
 from newsposts_dagster.reports.schedule import AttemptEvent, LatestText, PostDetails, latest_events, latest_texts
 from newsposts_dagster.store.needs import Need, load_needs
+from newsposts_dagster.store.revisions import load_revisions
 
 EPOCH = datetime.fromtimestamp(0, UTC)
 MICROSECOND = timedelta(microseconds=1)
@@ -20,6 +21,7 @@ class ShownPost:
     evidence: list[AttemptEvent]
     latest: LatestText
     need: Need
+    remarks: list[str]  # the verifier's, on the latest text
 
     @property
     def seen(self) -> int:
@@ -33,9 +35,17 @@ def seen_at(visit: Visit) -> datetime | None:
 
 def shown_posts(visit: Visit, rows: list[PostDetails]) -> list[ShownPost]:
     latest = latest_texts(visit.db, [row.id for row in rows])
-    needs = load_needs(visit.db, list({text.revision_id for text in latest.values()}))
+    ids = list({text.revision_id for text in latest.values()})
+    needs, revisions = load_needs(visit.db, ids), load_revisions(visit.db, ids)
     return [
-        ShownPost(row, _link(visit, row), _evidence(visit, row), text, needs[text.revision_id].on([row.channel]))
+        ShownPost(
+            row,
+            _link(visit, row),
+            _evidence(visit, row),
+            text,
+            needs[text.revision_id].on([row.channel]),
+            revisions[text.revision_id].drafts[row.channel].verifier_remarks,
+        )
         for row in rows
         for text in [latest[row.id]]
     ]

@@ -68,7 +68,8 @@ def preview(config: Config, revision: Revision, name: str, edits: Mapping[str, s
             raise Refused("this channel is no longer in the config")
         draft = edited_draft(channel, draft, typed, revision.source_text)
     except Refused as refusal:
-        draft = draft.model_copy(update={"findings": (), "notes": (), "edited": True, "check": None})
+        left = tuple(finding for finding in draft.verdict.findings if draft.found_again(finding, typed))
+        draft = draft.model_copy(update={"findings": left, "notes": (), "edited": True, "check": None})
         return Preview(name, draft, typed, rules.length(typed), rules, str(refusal), changed=True)
     if draft.text != typed:
         draft = draft.model_copy(update={"notes": (*draft.notes, f"The link will be posted as {draft.link}")})
