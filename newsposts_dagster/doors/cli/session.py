@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from newsposts_dagster.core.bounded_yaml import MAX_BYTES
 from newsposts_dagster.core.clock import now, parse_chosen_time
 from newsposts_dagster.core.errors import BadUsage, Outage
 from newsposts_dagster.core.files import read_up_to
@@ -36,6 +35,7 @@ Limit = Annotated[
 Has = Callable[["Home", "Db"], object]  # whether a newsroom has what a command names
 
 ROWS_SHOWN = 50
+SKIMMED_BYTES = 1_000_000  # of the config, for the help
 
 
 def home_path() -> Path:
@@ -45,7 +45,7 @@ def home_path() -> Path:
 def names_newsrooms() -> bool:
     """For the help, which is built before any config is read. Someone with one title is not shown the word."""
     with suppress(OSError, RuntimeError):
-        return b"\nnewsrooms:" in b"\n" + read_up_to(home_path() / "newsposts.yaml", MAX_BYTES)
+        return b"\nnewsrooms:" in b"\n" + read_up_to(home_path() / "newsposts.yaml", SKIMMED_BYTES)
     return False
 
 
