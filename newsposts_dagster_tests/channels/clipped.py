@@ -8,8 +8,10 @@ from contextlib import contextmanager
 
 import uvicorn
 from starlette.applications import Starlette
+from starlette.routing import Mount
 
 from newsposts_dagster.content.clip import Plan
+from newsposts_dagster.core.desk_paths import desk_path
 from newsposts_dagster.doors.desk.files import file_route
 from newsposts_dagster.ingest.manual.clips import Offer, submit_clips
 from newsposts_dagster_tests.fakes.site import picture
@@ -49,7 +51,8 @@ def come_back(room):
 def serving_files(room):
     """Sets the room's `public_url`."""
     route = file_route(lambda newsroom: room.store.of(newsroom))  # the room's store changes if its home is moved
-    server = uvicorn.Server(uvicorn.Config(Starlette(routes=[route]), log_config=None, lifespan="off", ws="none"))
+    app = Starlette(routes=[route, Mount(desk_path("{newsroom}"), routes=[route])])
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off", ws="none"))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
