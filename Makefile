@@ -8,7 +8,7 @@ run: install
 	.venv/bin/newsposts up --demo
 
 test: install
-	.venv/bin/python -m pytest -n 2 --dist worksteal $(ARGS)
+	.venv/bin/python -m pytest -n 3 --dist worksteal $(ARGS)
 
 test-real-servers: EXTRAS = --all-extras
 test-real-servers: install

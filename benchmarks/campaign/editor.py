@@ -34,6 +34,10 @@ SELECT DISTINCT item_hash, channel, substring(detail FROM '^video (\S+) has its 
 FROM publish_log p JOIN publish_attempts a ON a.post_id = p.id
 WHERE state = 'needs_person' AND p.platform_post_id IS NULL AND detail LIKE 'video % has its words%'"""
 
+_CHANNELS_LEFT = """
+SELECT concat_ws(' ', name, 'held:', held, 'account:', account) FROM channels
+WHERE renamed_to IS NULL AND (name <> ALL(%s::text[]) OR account IS NULL)"""
+
 
 class Editor:
     """Of every ten stories, one is embargoed, one gets a time soon, and one is approved late."""
@@ -81,7 +85,8 @@ class Editor:
             if self._place(number) < self._stories:
                 if status == "filtered":
                     if reopen(db, config, EDITOR, item) is None:
-                        raise RuntimeError(f"story {number} needs a new draft: a rename was never followed")
+                        left = db.all(str, _CHANNELS_LEFT, [list(config.channels)])
+                        raise RuntimeError(f"story {number} needs a new draft. Renames not followed: {left}")
                     ask_editors(db, config)
                 self._approve(db, config, number, item, now())
 
