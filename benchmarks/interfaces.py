@@ -72,12 +72,13 @@ def commands(home: Home, db: Db, site: FakeSite) -> Times:
         db.first(object, "SELECT link FROM items WHERE item_hash = %s", [f(db)]) for f in (_waiting, _posted)
     )
     words |= {"LINK": posted, "TEXT": f"New words {link}", "FIX": f"New words {posted}", "FILE": str(links)}
+    words["BACKUP"] = str(home.path / "home.dump")
     reading = """--help; status; items; why POSTED; why LINK; sources; posts; review list; review show ITEM; report;
                  report --json; digest; signin desk; doctor; preview URL; posts --json"""
     writing = """review edit ITEM toots --text TEXT --as desk; review reject ITEM --as desk;
                  review reopen ITEM --as desk; run; review show ITEM; review approve ITEM --as desk;
                  correct POSTED toots --text FIX --as desk; retract POSTED --as desk; pause; resume; submit URL;
-                 import FILE; run; backup FILE"""
+                 import FILE; run; backup BACKUP"""
     for lines, rounds in ((reading, ROUNDS), (writing, 1)):
         for line in map(str.split, lines.split(";")):
             yield f"`{' '.join(line)}`", seconds(newsposts, *(words.get(w, w) for w in line), env=env, rounds=rounds)
