@@ -70,7 +70,7 @@ class _Passes:
 
     def make(self, tick: Tick, pending: Mapping[str, Pending]) -> dict[str, str]:
         """By newsroom, what `keep_moving` returned, or nothing yet."""
-        if not any(home.config.has_newsrooms for home in tick.homes.values()):
+        if not any(home.has_newsrooms for home in tick.homes.values()):
             return tick.each(keep_moving, step="review_pass")
         self.under_way = {name: future for name, future in self.under_way.items() if not future.done()}
         in_slack = [name for name in pending if tick.homes[name].config.slack and name not in self.under_way]

@@ -35,7 +35,7 @@ def asset_job(
 
 def request(home: Home, db: Db, tags: Mapping[str, str] | None = None, **options: Any) -> dg.RunRequest:
     """Tagged, so that the run is known to be this home's and this newsroom's while it is still queued."""
-    newsroom = {NEWSROOM_TAG: home.name} if home.config.has_newsrooms else {}
+    newsroom = {NEWSROOM_TAG: home.name} if home.has_newsrooms else {}
     return dg.RunRequest(tags={HOME_TAG: home_tag(db), **newsroom, **(tags or {})}, **options)
 
 

@@ -42,7 +42,7 @@ STARTED_AT_ONCE = 4  # newsrooms whose polls one tick launches, since each may l
 
 def _live_poll(instance: dg.DagsterInstance, home: Home, db: Db, sources: str) -> Requests:
     """Only another live poll holds one up. Runs of older hours fetch nothing, and lease the rows that they take."""
-    job, several = Names(home.name).job(POLL), home.config.has_newsrooms
+    job, several = Names(home.name).job(POLL), home.has_newsrooms
     live = [run for run in unfinished_runs(instance, db, job) if is_live_poll(run)]
     drafting = runs.count_past_stage(db, [run.run_id for run in live], "near_duplicate_flags", DRAFTING_AFTER)
     if len(live) > min(drafting, MOST_DRAFTING_EACH if several else MOST_DRAFTING):
@@ -84,7 +84,7 @@ def _due_between_minutes(home: Home, db: Db) -> bool:
 
 
 def _recover(instance: dg.DagsterInstance, scope: Scope, home: Home, db: Db) -> Requests:
-    config, hour, alone = home.config, partition_of(now()), not home.config.has_newsrooms
+    config, hour, alone = home.config, partition_of(now()), not home.has_newsrooms
     if alone and runs.is_poll_wanted(db):
         if (requests := _live_poll(instance, home, db, "all")) != BUSY:
             runs.set_poll_wanted(db, False)

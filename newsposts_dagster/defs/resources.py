@@ -56,7 +56,7 @@ def _tags_of(run: dg.DagsterRun, home: Home, db: Db) -> dict[str, str]:
         }
     elif not selected or None in owners:
         return {}
-    alone = home.config.has_newsrooms and len(owners) == 1
+    alone = home.has_newsrooms and len(owners) == 1
     return {HOME_TAG: home_tag(db)} | ({NEWSROOM_TAG: str(*owners)} if alone else {})
 
 

@@ -48,7 +48,7 @@ def load_scopes(home: Home) -> Scopes:
     """Gives a new newsroom its schema, so that sensors can count on it."""
     newsrooms = served(home)
     days = {name: each.config.since for name, each in newsrooms.items() if each.config.since}
-    if home.config.has_newsrooms or not days:
+    if home.has_newsrooms or not days:
         with home.store.connect() as db:
             for name in newsrooms.keys() - stored_newsrooms(db):
                 newsrooms[name].store.connect().close()

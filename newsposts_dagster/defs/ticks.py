@@ -50,7 +50,7 @@ def alerting(home: Home, db: Db, step: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if not home.config.has_newsrooms or (isinstance(error, psycopg.OperationalError) and db.closed):
+        if not home.has_newsrooms or (isinstance(error, psycopg.OperationalError) and db.closed):
             raise
         log.exception("%s failed for %s", step, home.name)
         _sound.discard(key)

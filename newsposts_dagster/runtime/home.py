@@ -60,6 +60,11 @@ class Home:
     def name(self) -> str:
         return self.store.newsroom
 
+    @functools.cached_property
+    def has_newsrooms(self) -> bool:
+        """Cached, since a listing asks for each of its rows, and pydantic's private attributes are slow."""
+        return self.config.has_newsrooms
+
     @property
     def main(self) -> "Home":
         """Even if it is empty. Its config has the whole home's settings, and its store the desk's sessions."""

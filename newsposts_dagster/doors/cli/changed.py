@@ -70,7 +70,7 @@ def _list(changes: list[tuple["Home", "SourceChange"]], as_json: bool) -> None:
         print_json_rows((home, asdict(change)) for home, change in changes)
         return
     for home, change in changes:
-        newsroom = f"{home.name}  " if home.config.has_newsrooms else ""
+        newsroom = f"{home.name}  " if home.has_newsrooms else ""
         say(f"{newsroom}{change.item_hash[:8]}  {change.title}  (held on {', '.join(change.held)})")
         for line in change.lines():
             say(f"  ! {line}")

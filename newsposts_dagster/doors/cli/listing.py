@@ -38,7 +38,7 @@ def newest_of_each(
 
 
 def labelled(home: "Home", row: Mapping[str, Any]) -> dict[str, Any]:
-    return {"newsroom": home.name, **row} if home.config.has_newsrooms else dict(row)
+    return {"newsroom": home.name, **row} if home.has_newsrooms else dict(row)
 
 
 def print_json_rows(rows: Iterable[tuple["Home", Mapping[str, Any]]]) -> None:
@@ -47,12 +47,12 @@ def print_json_rows(rows: Iterable[tuple["Home", Mapping[str, Any]]]) -> None:
 
 def print_rows(headers: Sequence[str], rows: Iterable[tuple["Home", Sequence[object]]], empty: str) -> None:
     rows = list(rows)
-    if any(home.config.has_newsrooms for home, _ in rows):
+    if any(home.has_newsrooms for home, _ in rows):
         print_table(["newsroom", *headers], ((home.name, *cells) for home, cells in rows), empty)
     else:
         print_table(headers, (cells for _, cells in rows), empty)
 
 
 def say_heading(home: "Home", *, first: bool) -> None:
-    if home.config.has_newsrooms:
+    if home.has_newsrooms:
         say(f"{'' if first else chr(10)}== {home.name} ==")

@@ -79,7 +79,7 @@ def run(as_json: AsJson = False) -> None:
 
         covered(home)  # refuses a name that is no newsroom's
         passes, removed = run_once(home), list(removed_newsroom_problems(db, home))
-    notes_to, named, stages = sys.stderr if as_json else sys.stdout, home.config.has_newsrooms, []
+    notes_to, named, stages = sys.stderr if as_json else sys.stdout, home.has_newsrooms, []
     for done in passes:
         prefix = f"{done.newsroom}: " if named else ""
         for note in done.notes:

@@ -58,7 +58,7 @@ def restore(file: Path) -> None:
     with whole_home(tell_of_hold=False) as (home, db), up_lock(home.store.folder):
         replaced, paused, kept = load(home, db, file, chosen_newsroom())
     say(f"Restored {file}." + (f" The database that it replaced is saved as {kept}." if kept else ""))
-    if home.config.has_newsrooms:
+    if home.has_newsrooms:
         scope = "every newsroom" if home.newsrooms.keys() <= set(paused) else "no other newsroom"
         say(f"Replaced: {', '.join(sorted(replaced))}. What follows holds for {scope}.")
     say(AFTER_RESTORE)

@@ -92,7 +92,7 @@ def _carry_out(db: Db, target: _Target, member: str) -> Answer:
         return refusal_of(target.payload, Refused(target.refusal))
     db.execute("SELECT set_config('lock_timeout', %s, false)", [LOCK_TIMEOUT])
     answer = Interaction(Member(db, home.config, member), home.store, target.slack.channel, target.payload).carry_out()
-    if answer.dialog and home.config.has_newsrooms:
+    if answer.dialog and home.has_newsrooms:
         about = f"{_MARK}{home.name} {answer.dialog['private_metadata']}"
         return replace(answer, dialog=answer.dialog | {"private_metadata": about})
     return answer

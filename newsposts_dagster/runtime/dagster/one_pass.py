@@ -137,7 +137,7 @@ def _run_newsroom(began: datetime, newsroom: str) -> PassResult:
                 run_config=_QUIET,
                 instance=instance,
                 partition_key=key,
-                asset_selection=[names.asset(asset)] if asset and home.config.has_newsrooms else None,
+                asset_selection=[names.asset(asset)] if asset and home.has_newsrooms else None,
                 tags={POLL_TAG: "all", BEGAN_TAG: began.isoformat()} if name == "poll" else {},
                 raise_on_error=False,
             )

@@ -87,7 +87,7 @@ class Supervisor:
     @property
     def link(self) -> str:
         """Signs in whoever opens it, and shows the lineage, or with several newsrooms their groups."""
-        page = "assets" if self.home.config.has_newsrooms else "asset-groups/newsposts"
+        page = "assets" if self.home.has_newsrooms else "asset-groups/newsposts"
         lineage = f"{self.url}/locations/{tables.LOCATION}/{page}"
         return f"{lineage}?token={self._token}" if self._token else lineage
 
