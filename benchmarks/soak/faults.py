@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import psutil
 
+from newsposts_dagster.runtime.dagster import code_server
 from newsposts_dagster_tests.fakes.mastodon import CREATE
 from newsposts_dagster_tests.fakes.model import COMPLETIONS
 from newsposts_dagster_tests.leaks import echo
@@ -15,7 +16,7 @@ from newsposts_dagster_tests.newsroom import eventually
 
 OUTAGE_SECONDS = 30
 PARTS = {
-    "code server": "runtime.code_server",
+    "code server": code_server.__name__,
     "daemon": "dagster-daemon",
     "webserver": "newsposts_dagster.doors.dagster_ui.server",
     "keeper": "keeper.py",
