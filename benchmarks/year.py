@@ -29,7 +29,7 @@ POLLS, OLD_STORIES, DRAFTED = 6, 20, ("approved", "approved", "rejected")  # in 
 IDS = 100_000  # set aside for each copy
 RECORD = {
     *("items", "entries", "item_keys", "revisions", "model_calls", "reviews", "review_terms", "slack_reactions"),
-    *("decisions", "publish_log", "publish_attempts", "run_logs"),
+    *("decisions", "publish_log", "publish_attempts", "run_logs", "messages"),
 }
 # What polls and Dagster's daemon prune for themselves, by the real clock.
 WINDOWS = (
@@ -61,6 +61,8 @@ def work_an_hour(world, up, db):
     eventually(lambda: db.first(object, "SELECT count(*) = 4 FROM publish_log WHERE state = 'published'"))
     eventually(lambda: db.first(object, "SELECT bool_and(status IN ('SUCCESS', 'FAILURE')) FROM dagster.runs"))
     world.over.set()
+    # Dagster writes one for each asset when it first sees it, so they are no part of an ordinary hour.
+    db.execute("DELETE FROM dagster.event_logs WHERE dagster_event_type = 'FRESHNESS_STATE_CHANGE'")
 
 
 def copied(table, column, kind):

@@ -7,6 +7,7 @@ from pydantic import Field
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.general_settings import General
 from newsposts_dagster.core.settings import Duration
+from newsposts_dagster.store.article_watch import WATCHED_FOR
 from newsposts_dagster.store.messages import prune_messages
 
 BATCH = 2000
@@ -36,6 +37,11 @@ _STEPS = {
         DELETE FROM entry_texts WHERE fingerprint IN (
             SELECT fingerprint FROM entry_texts JOIN entries USING (fingerprint) JOIN items USING (item_hash)
             WHERE stored_at < %(old)s AND NOT in_flight(status) LIMIT %(batch)s)""",
+    "watched pages": f"""
+        DELETE FROM watched_articles WHERE item_hash IN (
+            SELECT item_hash FROM watched_articles
+            EXCEPT SELECT item_hash FROM revisions WHERE id IN ({_IN_USE})
+            EXCEPT SELECT item_hash FROM publish_log WHERE published_at > %(watched)s LIMIT %(batch)s)""",
     "images": f"""
         DELETE FROM images WHERE stored_at < %(old)s AND digest IN (
             SELECT digest FROM images WHERE stored_at < %(old)s
@@ -55,6 +61,6 @@ def prune(db: Db, settings: RetentionSettings, at: datetime) -> dict[str, int]:
     old = at - settings.retention
     pruned = dict.fromkeys(_STEPS, 0)
     for kind, statement in _STEPS.items():
-        while rows := db.execute(statement, {"old": old, "batch": BATCH}).rowcount:
+        while rows := db.execute(statement, {"old": old, "watched": at - WATCHED_FOR, "batch": BATCH}).rowcount:
             pruned[kind] += rows
     return pruned | prune_messages(db, old)

@@ -1,14 +1,17 @@
 """A posted story's page is checked for two days, and a change is told to editors."""
 
 import hashlib
+from datetime import timedelta
 
 import pytest
 
 from newsposts_dagster.actions.article_changes import leave_posts
 from newsposts_dagster.actions.correct import correct
 from newsposts_dagster.actions.receipts import Done
+from newsposts_dagster.core.clock import now
 from newsposts_dagster.publishing.article_watch import watch_articles
 from newsposts_dagster.store.article_watch import articles_due, recently_changed
+from newsposts_dagster.store.retention import prune
 from newsposts_dagster_tests.fakes.server import Response, answer, drop_before
 from newsposts_dagster_tests.newsroom import EDITOR
 
@@ -62,6 +65,18 @@ def test_a_new_headline_is_told_once_on_the_card_and_no_post_changes(room, slack
     room.settle()
     assert "21 bus" not in slack.shown(slack.cards[0])
     assert (len(told(room, article("Council cuts 21 bus routes"))), len(room.alerts)) == (1, 1)
+
+
+def test_a_stored_page_is_pruned_only_once_no_review_or_watch_needs_it(room, site, posted):
+    site.pages["/tram"] = article("Tram line opens")
+    waiting = room.story("Tram line opens", link=f"{site.url}/tram")
+    room.configure(retention="1d")
+
+    def kept_after(hours):
+        prune(room.db, room.config, now() + timedelta(hours=hours))
+        return {row.item_hash for row in room.sql("SELECT item_hash FROM watched_articles")}
+
+    assert (kept_after(47), kept_after(49)) == ({posted, waiting}, {waiting})
 
 
 CORRECTION = '<script type="application/ld+json">{"@type": "NewsArticle", "correction": "It is ten routes."}</script>'
