@@ -46,7 +46,7 @@ def status(as_json: AsJson = False) -> None:
             _show(*standing)
         return
     each = [labelled(home, _as_json([(home, standing)])) for home, standing in found]
-    print_json(_as_json(found) | ({"newsrooms": each} if found[0][0].config.has_newsrooms else {}))
+    print_json(_as_json(found) | ({"newsrooms": each} if found[0][0].has_newsrooms else {}))
 
 
 def _standing(home: "Home", db: "Db") -> _Standing:

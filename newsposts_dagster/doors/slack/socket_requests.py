@@ -77,7 +77,7 @@ def _targets(newsrooms: Mapping[str, Home], member: str, payload: Payload) -> li
         name, _, about = about.removeprefix(_MARK).partition(" ")
         payload = payload | {"view": payload["view"] | {"private_metadata": about}}
         return [_Target(newsrooms[name], payload) if name in newsrooms else _Target(first, payload, FOREIGN)]
-    if payload.get("type") != "block_actions" or not first.config.has_newsrooms:
+    if payload.get("type") != "block_actions" or not first.has_newsrooms:
         return [_Target(first, payload)]
     with first.main.store.connect() as db:
         if sender := sender_of(db, configs, payload):
