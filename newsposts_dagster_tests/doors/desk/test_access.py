@@ -32,6 +32,14 @@ def test_no_route_answers_without_a_sign_in(room, desk):
         assert "Port reopens" not in reply.text
 
 
+def test_a_strangers_large_form_gets_a_short_refusal(room, desk):
+    item = room.story()
+    desk.client.cookies.clear()
+    reply = desk.client.post(f"/story/{item}/decide", data={"text": "<" * 1_300_000})  # 4 MB once encoded
+    assert reply.status_code == 401
+    assert len(reply.content) < 2000
+
+
 def test_a_link_survives_a_mail_scanner_and_decides_nothing(room, desk, caplog):
     caplog.set_level(logging.DEBUG, "uvicorn")
     item = room.story()
