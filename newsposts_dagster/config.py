@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Any, Self
@@ -21,6 +22,7 @@ from newsposts_dagster.digest.settings import DigestSettings
 from newsposts_dagster.drafting.settings import DraftingSettings, prompts_folder
 from newsposts_dagster.ingest.settings import IngestSettings
 from newsposts_dagster.review.settings import ReviewSettings
+from newsposts_dagster.rules.polling import USUAL
 from newsposts_dagster.store.retention import RetentionSettings
 from newsposts_dagster.triage.settings import TriageSettings
 
@@ -88,6 +90,11 @@ class Config(IngestSettings, RetentionSettings, TriageSettings, DraftingSettings
         """Asked of the top level: the editors of any newsroom, once each. Roles are in each newsroom's `editors`."""
         lists = (config.editors for config in (self, *self.newsrooms.values()))
         return list({editor.name: editor for editors in lists for editor in editors}.values())
+
+    @property
+    def slowest_poll(self) -> timedelta:
+        """A monitor takes a long gap between polls for an outage."""
+        return USUAL if self.heartbeat_url else super().slowest_poll
 
     @property
     def prompt_folders(self) -> list[Path]:

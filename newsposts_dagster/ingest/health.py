@@ -7,7 +7,7 @@ from newsposts_dagster.core.clock import spell
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.text import count
 from newsposts_dagster.ingest.settings import IngestSettings
-from newsposts_dagster.ingest.source_state import SourceState, stored_sources
+from newsposts_dagster.ingest.source_state import SourceState, interval_of, stored_sources
 from newsposts_dagster.store.alerts import AlertCode, NoticeCode, open_alerts, raise_alert, set_alerts
 
 MOST_FAILURES = 3  # in a row
@@ -78,7 +78,7 @@ def note_downtime(
     if not known:
         return
     last = max(row.polled_at for row in known.values())
-    expected = min(map(settings.interval, settings.sources))
+    expected = min(interval_of(settings, source, known.get(source.label)) for source in settings.sources)
     if at - last <= max(expected * FAR_LONGER, LEAST_DOWNTIME):
         return
     # Where cron runs the polls, its rhythm is the usual one, whatever the config says.

@@ -9,6 +9,7 @@ from pydantic import Field, PlainValidator, model_validator
 from newsposts_dagster.core.general_settings import General
 from newsposts_dagster.core.settings import Period, invalid, suggest
 from newsposts_dagster.ingest.sources.base import Source
+from newsposts_dagster.rules.polling import SLOWEST, poll_interval
 from newsposts_dagster.store.entries import IMPORTED_LABEL, SUBMITTED_LABEL
 
 KINDS = {
@@ -40,7 +41,9 @@ class IngestSettings(General):
     sources: list[Annotated[Source, PlainValidator(_source)]] = Field(
         [], fail_fast=True, description="Feeds' addresses, or sources with the keys below."
     )
-    poll_every: Period = Field(timedelta(minutes=10), description="How often a source is polled.")
+    poll_every: Period | None = Field(
+        None, description="How often a source is polled. Default: by how often it publishes, from 2m to 30m."
+    )
     first_poll: int = Field(3, ge=0, description="How many of a new source's newest fresh entries go on.")
     poll_runs: int = Field(1, ge=1, le=12, description="How many runs split each poll's sources and drafts.")
 
@@ -66,5 +69,13 @@ class IngestSettings(General):
     def own_host(self, source: str) -> str | None:
         return next((each.host for each in self.sources if each.label == source), None)
 
+    def fixed_interval(self, source: Source) -> timedelta | None:
+        return source.every or self.poll_every
+
     def interval(self, source: Source) -> timedelta:
-        return self.poll_every if source.every is None else source.every
+        """As far as the config can tell. `interval_of` also knows how often the source publishes."""
+        return self.fixed_interval(source) or poll_interval(None, timedelta(0), self.max_age)
+
+    @property
+    def slowest_poll(self) -> timedelta:
+        return SLOWEST

@@ -1,6 +1,7 @@
 """A feed that several newsrooms follow is fetched once a poll, and each of them sees every entry."""
 
 import random
+from datetime import timedelta
 
 import pytest
 
@@ -61,7 +62,7 @@ def test_a_newsroom_that_is_due_later_takes_the_copy_and_is_then_due_with_the_ot
     poll_newsroom(sport.home, sport.db, a_run(), everything=False)
     assert (titles(sport), fetches(site)) == (["Port reopens"], 1)
     assert not any_source_due(sport.db, sport.config)
-    assert any_source_due(sport.db, sport.config, now() + sport.config.poll_every * 0.4)
+    assert any_source_due(sport.db, sport.config, now() + timedelta(minutes=4))
 
 
 def test_newsrooms_that_trust_different_hosts_share_nothing(room, sport, site):

@@ -2,7 +2,7 @@
 
 since: $since        # the first partition
 timezone: UTC
-poll_every: 10m
+# poll_every: 10m         # without it, each source is polled by how often it publishes
 max_age: 24h              # older stories are neither drafted nor sent
 first_poll: 3             # how many of a new source's newest fresh entries go on
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 Cursor = dict[str, Any]
 SourceOutcome = Literal["new", "unchanged", "empty", "throttled", "unauthorised", "failed"]
 PROBLEMS = ("throttled", "unauthorised", "failed")
+PUSHED = "pushed"  # a key that the cursor has, for one poll, when a ping asked for it: no cache may answer
 
 
 @dataclass(frozen=True)

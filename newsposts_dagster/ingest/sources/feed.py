@@ -19,7 +19,7 @@ from newsposts_dagster.ingest.entry import Entry
 from newsposts_dagster.ingest.feeds.discovery import find_feed, is_closed_home, parse_page
 from newsposts_dagster.ingest.feeds.documents import Feed, NotAFeed, WebPage
 from newsposts_dagster.ingest.feeds.wrappers import relinked
-from newsposts_dagster.ingest.sources.base import PROBLEMS, Cursor, Reading, Source, SourceOutcome
+from newsposts_dagster.ingest.sources.base import PROBLEMS, PUSHED, Cursor, Reading, Source, SourceOutcome
 
 if TYPE_CHECKING:
     from newsposts_dagster.clients.http.fetch import Fetcher, Page
@@ -85,9 +85,13 @@ async def _read(
     *,
     is_part: bool = False,
 ) -> Reading:
-    headers = {ask: cursor[given] for given, ask in _VALIDATORS.items() if given in cursor}
-    page = await _get(fetcher, cursor.get("url", url), own_host, headers)
-    if page.status == 304 and headers:
+    # Last-Modified, and WordPress's ETag too, cannot tell two changes within a second apart.
+    pushed = PUSHED in cursor
+    validators = {} if pushed else {ask: cursor[given] for given, ask in _VALIDATORS.items() if given in cursor}
+    page = await _get(
+        fetcher, cursor.get("url", url), own_host, {"Cache-Control": "no-cache"} if pushed else validators
+    )
+    if page.status == 304 and validators:
         return Reading("unchanged", error=cursor.get("skipped"))
     if page.status != 200 and not (discover and is_closed_home(page)):
         return replace(_refusal(page), http_status=page.status)
@@ -118,7 +122,7 @@ async def _read(
     if feed.parts:
         if is_part:
             raise NotAFeed("this index of sitemaps lists another index; name that one")
-        reading = await _read_parts(fetcher, feed.parts, own_host, cursor.get("parts", {}))
+        reading = await _read_parts(fetcher, feed.parts, own_host, cursor.get("parts", {}), pushed)
         # An index may stay the same while its sitemaps change, so its own validators are not kept.
         return replace(reading, cursor=reading.cursor and {"body": "", "parts": reading.cursor} | place)
     entries = [relinked(e, feed.originals[e.link]) if e.link in feed.originals else e for e in feed.entries]
@@ -127,15 +131,18 @@ async def _read(
     return Reading("new" if entries else "empty", entries, seen | place, seen.get("skipped"))
 
 
-async def _read_parts(fetcher: "Fetcher", urls: list[str], own_host: str | None, cursors: Cursor) -> Reading:
+async def _read_parts(
+    fetcher: "Fetcher", urls: list[str], own_host: str | None, cursors: Cursor, pushed: bool
+) -> Reading:
     """The news sitemaps of an index, as one reading. It fails only if none can be read."""
     from newsposts_dagster.clients.http.fetch import FetchError
 
     entries, kept, problems, changed = list[Entry](), {}, [], False
     for url in urls:
         key = hashlib.sha256(url.encode()).hexdigest()[:16]  # the address may hold a secret
+        cursor = cursors.get(key, {}) | ({PUSHED: True} if pushed else {})
         try:
-            part = await _read(fetcher, url, own_host, cursors.get(key, {}), None, is_part=True)
+            part = await _read(fetcher, url, own_host, cursor, None, is_part=True)
         except (FetchError, NotAFeed) as error:
             part = Reading("failed", error=explain(error))
         if part.outcome in PROBLEMS:

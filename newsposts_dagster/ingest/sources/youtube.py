@@ -13,7 +13,7 @@ from newsposts_dagster.core.settings import Secret, invalid
 from newsposts_dagster.ingest.entry import Entry, make_entry
 from newsposts_dagster.ingest.sources import api
 from newsposts_dagster.ingest.sources.api import Maybe, Text, Time
-from newsposts_dagster.ingest.sources.base import PROBLEMS, Cursor, Reading
+from newsposts_dagster.ingest.sources.base import PROBLEMS, PUSHED, Cursor, Reading
 from newsposts_dagster.ingest.sources.feed import read_feed
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ class YouTubeSource(api.ApiSource):
             if reading.http_status == 404:
                 return replace(reading, error="HTTP 404: a wrong id, or YouTube's feeds are down, which can last days")
             return reading
-        visit = api.ApiVisit(self, fetcher, dict(cursor))
+        visit = api.ApiVisit(self, fetcher, {key: value for key, value in cursor.items() if key != PUSHED})
         if self.api_key:
             visit.headers["X-Goog-Api-Key"] = self.api_key.get_secret_value()  # not in the URL, which errors quote
         if (resets := next_quota_day(visit.started).isoformat()) != cursor.get("resets"):
