@@ -20,17 +20,20 @@ from newsposts_dagster.ingest.entry import Entry
 from newsposts_dagster.ingest.feeds.private_links import clean_stored_links
 from newsposts_dagster.ingest.feeds.resolve_wrappers import fail_stuck_sources, resolve_entries
 from newsposts_dagster.ingest.new_entries import Document, add_entries, add_rewordings, first_poll_picks
+from newsposts_dagster.ingest.push.pings import take_pings
+from newsposts_dagster.ingest.push.upkeep import keep_up
 from newsposts_dagster.ingest.reader import Polled, read_sources
 from newsposts_dagster.ingest.rename import first_names, follow_renames
+from newsposts_dagster.ingest.schedule import any_source_due as any_source_due
+from newsposts_dagster.ingest.schedule import due_sources
 from newsposts_dagster.ingest.settings import IngestSettings
 from newsposts_dagster.ingest.shared_feeds import SharedFeeds
-from newsposts_dagster.ingest.source_state import SourceState, known_sources, save_polls
+from newsposts_dagster.ingest.source_state import known_sources, save_polls
 from newsposts_dagster.ingest.sources.base import PROBLEMS, Reading, Source
 
 log = logging.getLogger(__name__)
 
 LOCK_WAIT = 600
-EARLY = timedelta(seconds=30)  # a source that is nearly due goes now, rather than a whole tick late
 KEEP_OUTCOMES = timedelta(days=30)
 
 _BAD_DATA = (psycopg.DataError, psycopg.IntegrityError, psycopg.errors.ProgramLimitExceeded, ValueError, TypeError)
@@ -57,24 +60,6 @@ def share_of(source: Source, shares: int) -> int:
     return 0 if shares == 1 else zlib.crc32(urlsplit(source.address).netloc.encode()) % shares
 
 
-def _select(settings: IngestSettings, known: dict[str, SourceState], at: datetime, everything: bool) -> list[Source]:
-    def wanted(source: Source) -> bool:
-        if (row := known.get(source.label)) is None:
-            return True
-        if row.retry_after and row.retry_after > at:
-            return False
-        every = settings.interval(source)
-        return everything or row.polled_at + every - min(EARLY, every / 2) <= at
-
-    return list(filter(wanted, settings.sources))
-
-
-def any_source_due(db: Db, settings: IngestSettings, at: datetime | None = None) -> bool:
-    """Also true if an alert is open about a source that has left the config, since the poll clears it."""
-    due = _select(settings, known_sources(db, settings), at or now(), everything=False)
-    return bool(due) or health.has_outdated_alerts(db, settings)
-
-
 def poll(db: Db, settings: IngestSettings, run: Run, *, everything: bool, shared: SharedFeeds | None = None) -> Poll:
     """Poll the run's share of the sources that are due, or of all of them. Polls never overlap."""
     with (
@@ -86,7 +71,7 @@ def poll(db: Db, settings: IngestSettings, run: Run, *, everything: bool, shared
         follow_renames(db, settings)
         clean_stored_links(db, settings.sources)
         known, began = known_sources(db, settings), time.monotonic()
-        sources = [s for s in _select(settings, known, now(), everything) if share_of(s, run.shares) == run.share]
+        sources = [s for s in due_sources(settings, known, now(), everything) if share_of(s, run.shares) == run.share]
         read_before = {name for name, row in known.items() if row.first_read_at}
         writer = _PollWriter(db, settings, run, read_before, first_names(db, sources), now())
 
@@ -97,7 +82,7 @@ def poll(db: Db, settings: IngestSettings, run: Run, *, everything: bool, shared
 
         if sources:
             log.info("Polling %s", count(len(sources), "source"))
-            read_sources(settings, sources, {name: row.cursor for name, row in known.items()}, store, shared)
+            read_sources(settings, sources, take_pings(db, sources, known), store, shared)
             resolve_entries(db, settings, run, spent=time.monotonic() - began)
             for name, was, outcome, error in fail_stuck_sources(db, writer.at):
                 writer.result.outcomes += Counter({was: -1, outcome: 1})
@@ -105,6 +90,7 @@ def poll(db: Db, settings: IngestSettings, run: Run, *, everything: bool, shared
             health.note_downtime(db, settings, known, writer.at, writer.result.all_new)
             db.execute("DELETE FROM poll_outcomes WHERE polled_at < %s", [writer.at - KEEP_OUTCOMES])
         health.update_alerts(db, settings)
+    keep_up(db, settings)
     return writer.result
 
 

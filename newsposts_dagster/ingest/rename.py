@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from newsposts_dagster.core.database import Db, advisory_lock
 from newsposts_dagster.core.errors import Outage, Refused
 from newsposts_dagster.core.settings import suggest
+from newsposts_dagster.ingest.push.hooks import rename_hook
 from newsposts_dagster.ingest.settings import IngestSettings
 from newsposts_dagster.ingest.source_state import stored_sources
 from newsposts_dagster.ingest.sources.base import Source
@@ -75,5 +76,6 @@ def rename_source(db: Db, settings: IngestSettings, old: str, new: str) -> str:
         if old not in configured and new not in configured:
             raise Refused(f'no source in newsposts.yaml is named "{new}"; {suggest(new, configured)}')
         with_keys_locked(db, lambda: _rename(db, {old: new}))
+        rename_hook(db, old, new)
     remaining = "" if new in configured else " Now change its name in newsposts.yaml, and in any channel's `sources`."
     return f'Source "{old}" is now "{new}", with all its history.{remaining}'

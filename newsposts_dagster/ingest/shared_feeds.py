@@ -21,8 +21,8 @@ from pydantic import SecretStr, TypeAdapter
 
 from newsposts_dagster.core.database import Db, lock_key
 from newsposts_dagster.ingest.settings import IngestSettings
-from newsposts_dagster.ingest.source_state import known_sources
-from newsposts_dagster.ingest.sources.base import PROBLEMS, Cursor, Reading, Source
+from newsposts_dagster.ingest.source_state import interval_of, known_sources
+from newsposts_dagster.ingest.sources.base import PROBLEMS, PUSHED, Cursor, Reading, Source
 
 WHOLE_DOCUMENT = ("feed", "sitemap", "googlenews", "medium")  # an API's answer depends on the cursor of whoever asks
 LONGEST_WAIT = 15  # seconds, for another newsroom's fetch
@@ -73,7 +73,7 @@ def shared_keys(settings: IngestSettings, others: Iterable[IngestSettings]) -> d
 def reusable_after(db: Db, settings: IngestSettings, began: datetime) -> dict[str, datetime]:
     """By label. A source that is due takes any copy that it has not had, if that is younger than its interval."""
     known = known_sources(db, settings)
-    oldest = {source.label: began - settings.interval(source) for source in settings.sources}
+    oldest = {s.label: began - interval_of(settings, s, known.get(s.label)) for s in settings.sources}
     return {label: max(at, known[label].polled_at) if label in known else at for label, at in oldest.items()}
 
 
@@ -93,7 +93,7 @@ class SharedFeeds:
 
     async def read(self, source: Source, cursor: Cursor, read: Read) -> Reading:
         """What `read(cursor)` would give."""
-        if (key := self.keys.get(source.label)) is None:
+        if (key := self.keys.get(source.label)) is None or PUSHED in cursor:
             return await read(cursor)
         oldest = min(self.began, self.reusable_after.get(source.label, self.began))
         give_up = time.monotonic() + LONGEST_WAIT
