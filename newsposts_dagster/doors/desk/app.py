@@ -23,6 +23,7 @@ from newsposts_dagster.core.desk_paths import PREFIX
 from newsposts_dagster.core.errors import NewspostsError
 from newsposts_dagster.core.newsrooms import MAIN
 from newsposts_dagster.core.text import explain, printable
+from newsposts_dagster.doors import hooks
 from newsposts_dagster.doors.desk.files import file_route
 from newsposts_dagster.doors.desk.forms import read_form
 from newsposts_dagster.doors.desk.guard import Guard
@@ -61,6 +62,7 @@ class Desk:
         routes = [
             Route("/signin", self._sign_in),
             Route("/healthz", self._health),
+            Mount("/hooks", Starlette(routes=hooks.routes(self._current_home))),  # its errors are not the desk's pages
             *in_each,
             Mount(f"{PREFIX}/{{newsroom}}", routes=in_each),
         ]

@@ -15,6 +15,7 @@ from newsposts_dagster.doors.desk.pages import root_of
 from newsposts_dagster.runtime.home import Home
 
 _STATIC = re.compile(rf"({PREFIX}/[^/]+)?/static/")
+_WITHOUT_COOKIES = ("/api/", "/hooks/")  # each request carries its own secret, which another site cannot supply
 
 POLICY = "default-src 'none'; base-uri 'none'; frame-ancestors 'none'"
 HEADERS = {
@@ -52,6 +53,10 @@ def is_own_origin(headers: Headers, config: Config) -> bool:
     return "origin" not in headers or headers["origin"].partition("://")[2] in own
 
 
+def _may_be_forged(scope: Scope) -> bool:
+    return scope["method"] not in ("GET", "HEAD") and not scope["path"].startswith(_WITHOUT_COOKIES)
+
+
 class Guard:
     def __init__(self, app: ASGIApp, current_home: Callable[[], Home]) -> None:
         self._app, self._current_home = app, current_home
@@ -72,6 +77,6 @@ class Guard:
             scope["path"] = scope["path"].removeprefix(root) or "/"
         if not is_own_host(host_of(headers), config, scope["server"][0]):
             app = PlainTextResponse("The desk does not answer to this host name; set public_url to use it.", 400)
-        elif scope["method"] not in ("GET", "HEAD") and not is_own_origin(headers, config):
+        elif _may_be_forged(scope) and not is_own_origin(headers, config):
             app = PlainTextResponse("This request came from another site, so nothing was changed.", 403)
         await app(scope, receive, send_with_headers)
