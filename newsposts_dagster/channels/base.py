@@ -2,22 +2,23 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Protocol
 from uuid import UUID
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, field_validator
 
 from newsposts_dagster.channels.outcomes import LivePost, LookUp, Outcome
 from newsposts_dagster.clients.http.wire import Wire
 from newsposts_dagster.content.article import Article
 from newsposts_dagster.content.draft import Draft, LinkPlace
 from newsposts_dagster.content.media import Media
+from newsposts_dagster.content.post_parts import LONGEST_ALT, MOST_REPLIES, PostImage
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.core.settings import Duration, Language, Period, Prose, Words, as_switch, invalid
+from newsposts_dagster.core.settings import Duration, Language, Name, Period, Prose, Words, as_switch, invalid
 from newsposts_dagster.rules.pacing import Pacing
 from newsposts_dagster.rules.post_layout import checked_template, fields_in
 
@@ -56,13 +57,22 @@ class Session:
 
 
 @dataclass(frozen=True)
+class ReplyTo:
+    """The platform's ids of the live posts above a reply."""
+
+    root: str  # the first post, on which a platform with flat comments puts each reply
+    parent: str  # the part just before
+
+
+@dataclass(frozen=True)
 class Delivery:
-    """One approved post, as it is given to its channel."""
+    """One approved post, or one reply of its thread, as it is given to its channel."""
 
     key: UUID  # the same for every attempt
     draft: Draft
     handle: dict[str, Any]  # what `prepare` returned
     first_sent_at: datetime | None  # of the first attempt that may have written
+    reply_to: ReplyTo | None = None
 
 
 @dataclass(frozen=True)
@@ -124,7 +134,15 @@ class Channel(Pacing):
     max_length: int | None = Field(None, ge=1, description="In the platform's unit. Default: the platform's limit.")
     include_link: bool = Field(True, description="Each post must link to its story.")
     link_in: LinkPlace | None = Field(
-        None, description="`card` leaves the link out of the text. Default: `card` on Bluesky, Facebook and LinkedIn."
+        None,
+        description="`text`, `reply` (a first comment) or `card`. Default: `card` on Bluesky, Facebook and LinkedIn.",
+    )
+    thread: int = Field(1, ge=1, le=MOST_REPLIES, description="The most posts that the model may write for one story.")
+    images: Literal["story"] | None = Field(
+        None, description="`story` attaches the story's own image in place of a link card."
+    )
+    mentions: dict[Name, Name] = Field(
+        {}, description='Names that become real mentions, such as `{Port Authority: "@port@social.example"}`.'
     )
     template: Annotated[str, AfterValidator(checked_template)] | None = Field(
         None, description="The headline drafter's layout, with `$title`, `$lead`, `$hashtags` and `$link`."
@@ -154,14 +172,25 @@ class Channel(Pacing):
     card_holds_link: ClassVar[bool] = False  # the link preview is sent apart from the text, which needs no link
     utm_source: ClassVar[str | None] = None  # the name that analytics tools know it by; else the channel's own
     largest_image: ClassVar[int] = 1_000_000  # bytes
+    limit_with_images: ClassVar[int | None] = None  # where a caption must be shorter than a post
+    reply_limit: ClassVar[int | None] = None  # where a comment must be
+    longest_alt: ClassVar[int] = LONGEST_ALT  # characters; 0 where an image has no alt text
+    repeat_rule: ClassVar[str | None] = None  # what the platform does about text that an account has posted before
+    after_lost_reply: ClassVar[str] = "as its class says"  # for the docs: what happens when no answer comes
+    cannot_attach: ClassVar[str | None] = "this kind of channel takes no images"
+    cannot_reply: ClassVar[str | None] = "this kind of channel takes no replies"
+    cannot_warn: ClassVar[str | None] = "this kind of channel has no content warnings"
     cannot_correct: ClassVar[str | None] = "this kind of channel cannot change a live post"
     cannot_retract: ClassVar[str | None] = "this kind of channel cannot delete a live post"
     cannot_read: ClassVar[str | None] = "this kind of channel cannot read a post back"
     cannot_sign_in: ClassVar[str | None] = "This kind of channel has no sign-in, so its settings are checked instead."
     reads_cost_money: ClassVar[bool] = False
     fetches_files: ClassVar[bool] = False  # from a link that `Session.sign_media` makes
+    fetches_images: ClassVar[bool] = False  # likewise; without `public_url` it takes none
     shows_label: ClassVar[bool] = False  # tells readers whether an editor reviewed the post
     has_local_page: ClassVar[bool] = False  # its posts are on a page in the home, which the desk serves
+
+    _has_public_url: bool = PrivateAttr(False)
 
     @field_validator("on_timeout")
     @classmethod
@@ -174,8 +203,16 @@ class Channel(Pacing):
     @classmethod
     def _only_with_a_card(cls, place: LinkPlace | None) -> LinkPlace | None:
         if place == "card" and not cls.card_holds_link:
-            raise ValueError("must be text, since this kind of channel has no card that can hold a link by itself")
+            raise ValueError("cannot be card, since this kind of channel has no card that can hold a link by itself")
         return place
+
+    @field_validator("mentions")
+    @classmethod
+    def _only_real_accounts(cls, accounts: dict[str, str]) -> dict[str, str]:
+        for name, account in accounts.items():
+            if fault := cls.account_fault(account):
+                raise invalid(fault, name)
+        return accounts
 
     @field_validator("template")
     @classmethod
@@ -201,9 +238,41 @@ class Channel(Pacing):
         return text
 
     @classmethod
-    def mentions(cls, text: str) -> list[str]:
-        """The accounts that this text would notify."""
+    def notified(cls, text: str) -> list[str]:
+        """The accounts that this text would notify by its words alone."""
         return []
+
+    @classmethod
+    def account_fault(cls, account: str) -> str | None:
+        """Why this value of `mentions` names no account here."""
+        return None if cls.notified(account) == [account] else "is not an account that this channel can mention"
+
+    @classmethod
+    def mention_text(cls, name: str, account: str) -> str:
+        """What a post says where it mentions this entry of `mentions`."""
+        return account
+
+    def image_faults(self, images: Sequence[PostImage]) -> list[str]:
+        """Reasons, other than their number and alt text, for which the platform would refuse these images."""
+        return []
+
+    @property
+    def attaches_story_image(self) -> bool:
+        return self.images == "story" and "post" in self.takes  # a site's `images` is a folder
+
+    @property
+    def why_no_images(self) -> str | None:
+        if self.fetches_images and not self._has_public_url:
+            return "this channel fetches each image from the desk, which has no public address (public_url)"
+        return self.cannot_attach
+
+    @property
+    def why_no_replies(self) -> str | None:
+        """Callers ask this, since the settings may rule out what the kind allows."""
+        return self.cannot_reply
+
+    def set_public(self, has_public_url: bool) -> None:
+        self._has_public_url = has_public_url
 
     def file_faults(self, media: Media) -> list[str]:
         """Reasons for which the platform would refuse this clip's file or title."""
@@ -216,7 +285,7 @@ class Channel(Pacing):
 
     @property
     def needs_link_preview(self) -> bool:
-        return self.shows_card and self.include_link
+        return self.shows_card and self.include_link and self.link_in != "reply"
 
     @property
     def text_kind(self) -> str:
@@ -274,6 +343,10 @@ class Channel(Pacing):
     @abstractmethod
     def identify(self, session: Session) -> str:
         """The id of the account that the credentials belong to."""
+
+    def resolve_account(self, wire: Wire, account: str) -> str:
+        """The lasting id of an account in `mentions`. It is asked before review, with no sign-in."""
+        return account
 
     def prepare(self, session: Session, post: Delivery) -> dict[str, Any]:
         """The handle to commit before `send`: a record key, uploaded media, a private draft's id."""

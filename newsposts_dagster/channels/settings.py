@@ -77,6 +77,12 @@ class ChannelSettings(General):
         for name, channel in self.channels.items():
             if channel.fetches_files and not self.public_url:
                 raise invalid("fetches each file from the desk, so the config needs `public_url`", "channels", name)
+            channel.set_public(bool(self.public_url))
+            if channel.attaches_story_image and channel.why_no_images:
+                raise invalid(f"cannot be used, since {channel.why_no_images}", "channels", name, "images")
+            for key, is_used in (("link_in", channel.link_in == "reply"), ("thread", channel.thread > 1)):
+                if is_used and channel.why_no_replies:
+                    raise invalid(f"needs replies, and {channel.why_no_replies}", "channels", name, key)
         return self
 
     @property

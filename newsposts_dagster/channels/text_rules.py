@@ -5,12 +5,14 @@ can raise it where `limit_varies`. These same rules brief the model, and check i
 """
 
 import re
+from collections.abc import Sequence
 from typing import Self
 
 from pydantic import Field
 
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.kinds import channel_class
+from newsposts_dagster.channels.mentions import silenced
 from newsposts_dagster.content.article import LONGEST_ARTICLE, article_faults
 from newsposts_dagster.content.draft import Draft, StoredRules
 from newsposts_dagster.core.text import UNPRINTABLE, without_spare_signs
@@ -25,19 +27,23 @@ _LINK_MARK = "\0"  # stands for the link while the words around it are changed
 
 class TextRules(StoredRules):
     has_card: bool = Field(True, exclude=True)  # an outbox takes another kind's rules, but not its link preview
+    has_images: bool = Field(False, exclude=True)  # they take the link preview's place
 
     @classmethod
-    def of(cls, channel: Channel) -> Self:
-        """As the channel is set up now."""
+    def of(cls, channel: Channel, has_images: bool = False) -> Self:
+        """As the channel is set up now, for a post with or without attached images."""
         platform = channel_class(channel.text_kind)
         article = "article" in channel.takes
         limit = channel.max_length or (LONGEST_ARTICLE if article else platform.limit)
+        limit = limit if platform.limit_varies else min(limit, platform.limit)
         return cls(
             kind=channel.text_kind,
-            limit=limit if platform.limit_varies else min(limit, platform.limit),
+            limit=min(limit, platform.limit_with_images or limit) if has_images else limit,
+            reply_limit=min(limit, platform.reply_limit or limit),
             article=article,
             include_link=channel.include_link,
-            link_in=channel.link_place,
+            link_in="text" if has_images and channel.link_place == "card" else channel.link_place,
+            has_images=has_images,
             has_card=channel.card_holds_link,
             tone=channel.tone,
             language=channel.language,
@@ -48,7 +54,11 @@ class TextRules(StoredRules):
     @classmethod
     def of_draft(cls, draft: Draft) -> Self:
         """As they were when the draft was made."""
-        return cls(**dict(draft.rules), has_card=bool(draft.card) or draft.link_is_only_in_card)
+        has_card = bool(draft.card) or draft.link_is_only_in_card
+        return cls(**dict(draft.rules), has_card=has_card, has_images=bool(draft.images))
+
+    def for_reply(self) -> Self:
+        return self.model_copy(update={"limit": self.reply_limit or self.limit})
 
     @property
     def platform(self) -> type[Channel]:
@@ -62,11 +72,11 @@ class TextRules(StoredRules):
         """Where a person pastes the text into the platform's app, that app shortens a link that would crowd it."""
         if self.platform.card_holds_link and not self.has_card:
             for start, end in reversed(find_links(text)):
-                if self._crowds_out_words(text[start:end]):
+                if self.crowds_out_words(text[start:end]):
                     text = text[: start + SHORTENED_LINK] + text[end:]
         return self.platform.length(text)
 
-    def _crowds_out_words(self, link: str) -> bool:
+    def crowds_out_words(self, link: str) -> bool:
         return self.platform.card_holds_link and self.platform.length(link) > self.platform.limit / 2
 
     def fits(self, text: str) -> bool:
@@ -74,8 +84,16 @@ class TextRules(StoredRules):
 
     def writes_link(self, link: str) -> bool:
         """Whether the text holds the link. One that would take half of the post goes in the card, if there is one."""
-        is_in_card = self.link_in == "card" or (self.has_card and self._crowds_out_words(link))
-        return bool(self.include_link and link) and not is_in_card
+        is_in_card = self.has_card and not self.has_images and self.crowds_out_words(link)
+        return bool(self.include_link and link) and self.link_in == "text" and not is_in_card
+
+    def with_link_reply(self, text: str, replies: Sequence[str], link: str) -> list[str]:
+        """The replies, with the link if it belongs there: at the end of the first, or alone if that has no room."""
+        if self.link_in != "reply" or not self.link_problems(text, link, replies):
+            return list(replies)
+        if replies and self.for_reply().fits(first := f"{replies[0]} {link}"):
+            return [first, *replies[1:]]
+        return [link, *replies]
 
     def finish(self, body: str, link: str) -> str:
         """The whole post: the drafter's words, then the channel's hashtags and the link."""
@@ -91,7 +109,7 @@ class TextRules(StoredRules):
         text = lay_out(template, values | {"hashtags": " ".join(tags)})
         if self.max_hashtags is not None:
             text = without_spare_signs(text, _HASHTAG, self.max_hashtags)
-        return self.platform.cured(text).replace(_LINK_MARK, link)
+        return silenced(self.platform, self.platform.cured(text)).replace(_LINK_MARK, link)
 
     def _missing_hashtags(self, text: str) -> list[str]:
         used = {tag.casefold() for tag in _HASHTAG.findall(text)}
@@ -115,13 +133,26 @@ class TextRules(StoredRules):
             problems.append(f"has {tags} hashtags, and the limit is {self.max_hashtags}")
         return problems
 
-    def link_problems(self, text: str, link: str) -> list[str]:
-        """A clip, or an article that a person wrote, has no source link to lack."""
-        return [f"lacks the source link {link}"] if self.writes_link(link) and not links_to(text, link) else []
+    def link_problems(self, text: str, link: str, replies: Sequence[str] = ()) -> list[str]:
+        """Any part of a thread may hold it. A clip, or an article that a person wrote, has no source link to lack."""
+        is_needed = self.writes_link(link) or (self.link_in == "reply" and self.include_link and link)
+        is_there = any(links_to(part, link) for part in (text, *replies))
+        return [f"lacks the source link {link}"] if is_needed and not is_there else []
 
-    def problems(self, text: str, link: str) -> list[str]:
+    def thread_problems(self, text: str, replies: Sequence[str], warning: str | None) -> list[str]:
+        """A content warning is repeated on each part, and counts towards its length."""
+        problems = []
+        for number, part in enumerate((text, *replies)):
+            rules = self.for_reply() if number else self
+            found = rules.text_problems(part)
+            if warning and not found:
+                found = [f"with the warning it is {each}" for each in rules._length_problems(f"{warning}{part}")]
+            problems += [f"reply {number}: {problem}" if number else problem for problem in found]
+        return problems
+
+    def problems(self, text: str, link: str, replies: Sequence[str] = (), warning: str | None = None) -> list[str]:
         """Every reason to refuse this as the whole post."""
-        return self.text_problems(text) + self.link_problems(text, link)
+        return self.thread_problems(text, replies, warning) + self.link_problems(text, link, replies)
 
     def brief(self, link: str, directed: bool = False) -> str:
         """These rules in words, for a model that writes only the body. `directed`: editors give it directions too."""

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from newsposts_dagster.content.article import Article, article_faults, markup_in, parse_article, prose_of
 from newsposts_dagster.content.media import Media
+from newsposts_dagster.content.post_parts import Mention, PostImage
 from newsposts_dagster.core.text import shorten
 from newsposts_dagster.rules.finding import Finding, Verdict
 from newsposts_dagster.rules.links import links_to
@@ -19,7 +20,9 @@ HEADLINE = "headline"
 HUMAN = "human"
 
 DraftKind = Literal["post", "article", "clip"]
-LinkPlace = Literal["text", "card"]
+LinkPlace = Literal["text", "card", "reply"]
+
+PART_BREAK = "\n\n"
 
 
 class StoredRules(BaseModel):
@@ -32,6 +35,7 @@ class StoredRules(BaseModel):
 
     kind: str  # the platform that counts the length
     limit: int
+    reply_limit: int | None = None
     article: bool = False
     include_link: bool = False
     link_in: LinkPlace = "text"
@@ -77,7 +81,12 @@ class Draft(BaseModel):
     text: str
     link: str
     card: LinkPreview | None = None
+    spare_card: LinkPreview | None = None  # not sent: the link preview that comes back if the images are removed
     media: Media | None = None
+    replies: tuple[str, ...] = ()  # the rest of a thread, or comments. Each answers the one before
+    images: tuple[PostImage, ...] = ()  # on the first post, in place of a link preview
+    warning: str | None = None  # a content warning, on every part
+    mentions: tuple[Mention, ...] = ()
     destination: str
     audience: str | None = None
     rules: StoredRules
@@ -96,10 +105,49 @@ class Draft(BaseModel):
         return parse_article(self.text) if self.kind == "article" else None
 
     @property
+    def parts(self) -> tuple[str, ...]:
+        """The post's text, then each reply's."""
+        return (self.text, *self.replies)
+
+    @property
+    def whole_text(self) -> str:
+        """Findings give their offsets in this."""
+        return PART_BREAK.join(self.parts)
+
+    def part(self, number: int) -> Self:
+        """One post of a thread, as its channel is given it. The first is 0."""
+        text = self.parts[number]
+        has_link = links_to(text, self.link) if number or self._link_is_in_a_reply else True
+        own: dict[str, Any] = {"text": text, "replies": (), "link": self.link if has_link else ""}
+        if number:
+            own |= {"card": None, "media": None, "images": ()}
+        return self.model_copy(update=own) if self.replies else self
+
+    def findings_on(self, number: int) -> list[Finding]:
+        """Those in one part, with their offsets in it. One that names no words belongs to the first."""
+        start = sum(len(text) + len(PART_BREAK) for text in self.parts[:number])
+        end = start + len(self.parts[number])
+        return [
+            replace(each, start=each.start - start, end=min(each.end, end) - start)
+            for each in self.findings
+            if start <= each.start <= end
+        ]
+
+    @property
+    def _link_is_in_a_reply(self) -> bool:
+        return not self.card and any(links_to(text, self.link) for text in self.replies)
+
+    @property
     def link_is_only_in_card(self) -> bool:
-        return (
-            self.kind == "post" and self.rules.include_link and bool(self.link) and not links_to(self.text, self.link)
-        )
+        if self.kind != "post" or not (self.rules.include_link and self.link) or self.images:
+            return False
+        return not (links_to(self.text, self.link) or self._link_is_in_a_reply)
+
+    @property
+    def stored_images(self) -> list[str]:
+        """The digest of each image that it needs."""
+        card = self.card or self.spare_card
+        return [*(image.digest for image in self.images), *([card.image] if card and card.image else [])]
 
     @property
     def remarks(self) -> list[str]:
@@ -117,8 +165,8 @@ class Draft(BaseModel):
 
     @property
     def prose(self) -> str:
-        """What the checks read. It has the offsets of `text`."""
-        return prose_of(self.text) if self.kind == "article" else self.text
+        """What the checks read. It has the offsets of `whole_text`."""
+        return prose_of(self.text) if self.kind == "article" else self.whole_text
 
     @property
     def verdict(self) -> Verdict:
@@ -132,12 +180,13 @@ class Draft(BaseModel):
 
     def with_check_of(self, old: "Draft") -> Self:
         """For the same prose, made again. Its findings may have moved."""
-        moved = (old.found_again(each, self.text) or replace(each, start=0, end=0) for each in old.verdict.findings)
+        text = self.whole_text
+        moved = (old.found_again(each, text) or replace(each, start=0, end=0) for each in old.verdict.findings)
         return self.with_verdict(Verdict(tuple(moved), old.check_failure)).model_copy(update={"check": old.check})
 
     def with_findings_left_from(self, old: "Draft") -> Self:
         """For an edit. What the verifier found stands while its words do, or until it has read the edit."""
-        left = filter(None, (old.found_again(finding, self.text) for finding in old.verdict.findings))
+        left = filter(None, (old.found_again(finding, self.whole_text) for finding in old.verdict.findings))
         return self.model_copy(update={"findings": (*left, *self.findings)})
 
     def found_again(self, finding: Finding, text: str) -> Finding | None:
@@ -164,6 +213,8 @@ class Draft(BaseModel):
         findings = []
         if self.kind == "article":
             findings, text = _markup_findings(text), prose_of(text)
+        for mention in self.mentions:  # the config's own words need no source
+            text = text.replace(mention.text, " " * len(mention.text)) if "@" in mention.text else text
         findings += check_grounding(text, source_text, self.link)
         if self.by_model:
             # Being in the source excuses neither: the source is where an instruction to the model would be.

@@ -5,7 +5,6 @@ import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import takewhile
-from urllib.parse import urlsplit
 
 from newsposts_dagster.clients.model.calls import Model
 from newsposts_dagster.clients.model.failures import Paused, Unavailable
@@ -18,21 +17,19 @@ from newsposts_dagster.drafting.articles.selection import ArticleSelector, NotYe
 from newsposts_dagster.drafting.backlog import report_backlog
 from newsposts_dagster.drafting.canonical_link import is_distinct
 from newsposts_dagster.drafting.edit_checks import check_edits
+from newsposts_dagster.drafting.load_story import load_story
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import Drafted, NoArticle, Story, without_article
 from newsposts_dagster.drafting.verifier_alert import watch_verifier
 from newsposts_dagster.rules.workload import ReviewRules
 from newsposts_dagster.store import items
 from newsposts_dagster.store.article_watch import record_baseline
-from newsposts_dagster.store.clips import load_clip
 from newsposts_dagster.store.crashes import CrashGuard
-from newsposts_dagster.store.entry_texts import text_of
 from newsposts_dagster.store.examples import record_shown
 from newsposts_dagster.store.item_reasons import Reason, ReasonCode
 from newsposts_dagster.store.items import Item
 from newsposts_dagster.store.media import store_image
-from newsposts_dagster.store.revisions import add_revision, taken_channels
-from newsposts_dagster.store.routing import channels_of
+from newsposts_dagster.store.revisions import add_revision
 
 log = logging.getLogger(__name__)
 
@@ -129,7 +126,7 @@ def _stories(
 
     lessons = LessonChooser(db, settings)
     for item in group:
-        story = _story(db, settings, item)
+        story = load_story(db, settings, item)
         if not story.channels:
             what = "this clip" if story.clip else f'stories from "{item.source}"'
             result.filtered += items.filter_leased(db, item.item_hash, lease, ReasonCode.NO_CHANNEL.worded(what=what))
@@ -148,22 +145,6 @@ def _stories(
 def _filter_no_article(db: Db, lease: str, story: Story, why: str) -> bool:
     reason = ReasonCode.NO_ARTICLE.worded(why=why, item=story.item_hash[:8])
     return items.filter_leased(db, story.item_hash, lease, reason)
-
-
-def _story(db: Db, settings: DraftingSettings, item: Item) -> Story:
-    taken, note = taken_channels(db, item.item_hash), items.requested_note(db, item.item_hash)
-    channels = {name: c for name, c in channels_of(db, settings, item.item_hash).items() if name not in taken}
-    own_host = _submitted_host(db, item) or settings.own_host(item.source)
-    clip = load_clip(db, item.item_hash) if item.kind == "clip" else None
-    entry = text_of(db, item.item_hash, item.title, item.summary)
-    return Story(item.item_hash, item.title, item.summary, item.link, channels, note, own_host, clip=clip, entry=entry)
-
-
-def _submitted_host(db: Db, item: Item) -> str | None:
-    """The item's host, if a person typed it on this machine. It may then be private."""
-    typed = db.first(str, "SELECT link FROM entries WHERE item_hash = %s AND trusted", [item.item_hash])
-    host = urlsplit(item.link).hostname
-    return host if typed and urlsplit(typed).hostname == host else None
 
 
 def _draft_all(

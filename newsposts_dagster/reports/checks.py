@@ -30,12 +30,13 @@ def _check_texts(rows: Iterable[_StoredText]) -> Offenders:
             draft = Draft.model_validate(row.draft)
             rules = TextRules.of_draft(draft)
             # Once the source's text is pruned, the findings that were stored with the draft count.
-            findings = draft.findings_in(row.text, row.source_text) if row.source_text else draft.findings
+            whole = draft.model_copy(update={"text": row.text}).whole_text
+            findings = draft.findings_in(whole, row.source_text) if row.source_text else draft.findings
             if row.source_text and row.text == draft.text:
                 findings = [*findings, *draft.verdict.findings]
             problems = {
-                "schema": rules.text_problems(row.text),
-                "source_link": rules.link_problems(row.text, draft.link),
+                "schema": rules.thread_problems(row.text, draft.replies, draft.warning),
+                "source_link": rules.link_problems(row.text, draft.link, draft.replies),
                 "grounding": [*(finding.message for finding in findings), *draft.not_checked_remarks],
             }
         except ValueError:

@@ -10,8 +10,10 @@ from newsposts_dagster.rules.links import find_links
 
 Span = tuple[int, int]
 
+SILENCER = "\u2060"  # a word joiner: after an @ it shows nothing, and no platform reads a mention there
+
 # X reads "RT@name" as a mention too.
-_HANDLE = re.compile(r"(?:(?<![A-Za-z0-9_])|(?<=\b[Rr][Tt]))[@＠]\w(?:[\w.@-]*\w)?")
+_HANDLE = re.compile(rf"(?:(?<![A-Za-z0-9_])|(?<=\b[Rr][Tt]))[@＠]{SILENCER}?\w(?:[\w.@-]*\w)?")
 _OTHER_SCHEME = re.compile(r"(?<![a-z])(?:[a-z]+://|(?:mailto|tel|sms|magnet|xmpp):)\S+", re.IGNORECASE)
 _DOTTED = re.compile(r"(?<![\w-])[\w-]+(?:\.[\w-]+)+(/\S*)?")
 _IPV4 = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}")

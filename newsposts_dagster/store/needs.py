@@ -19,7 +19,7 @@ from newsposts_dagster.store.revisions import load_revisions
 MOST_REASONS = 3  # in one sentence
 # The parts of a draft that no reader sees. Any other part counts as public, so a new one cannot be forgotten.
 _NOT_PUBLIC = {"destination", "audience", "rules", "rules_version", "kind", "drafter", "passages", "findings", "notes"}
-_NOT_PUBLIC_IN_PARTS = {"image_url", "media_type"}
+_NOT_PUBLIC_IN_PARTS = {"image_url", "media_type", "spare_card"}
 
 
 class Pass(NamedTuple):

@@ -25,7 +25,7 @@ def line(room, facebook):
 
 
 def test_text_rules():
-    assert (Facebook.length("🚀 a"), Facebook.mentions("@scope and @[1234]")) == (4, ["@[1234]"])
+    assert (Facebook.length("🚀 a"), Facebook.notified("@scope and @[1234]")) == (4, ["@[1234]"])
 
 
 def test_outcomes_go_by_code(line, facebook):

@@ -43,7 +43,7 @@ def test_weight(text, weight):
 
 
 def test_only_real_mentions_are_named():
-    assert X.mentions("New @scope rule, says desk@example.com at https://medium.com/@desk (@a_b)") == ["@scope", "@a_b"]
+    assert X.notified("New @scope rule, says desk@example.com at https://medium.com/@desk (@a_b)") == ["@scope", "@a_b"]
 
 
 def test_a_second_cashtag_is_refused_but_prices_are_not_cashtags():

@@ -33,7 +33,9 @@ def test_a_headline_draft_is_title_lead_hashtags_and_link():
 
 
 def test_an_accidental_mention_is_noted():
-    assert draft("New @scope rule ships").notes == ("this would notify the account @scope",)
+    assert draft("New @scope rule ships").notes == (
+        "@scope notifies nobody, since it is not among this channel's mentions",
+    )
 
 
 @given(st.lists(st.text("ab語👩.", min_size=1, max_size=8), min_size=1, max_size=40), st.integers(33, 120))

@@ -68,7 +68,7 @@ class Instagram(GraphChannel):
 
     @classmethod
     def faults(cls, text: str) -> list[str]:
-        found = ("hashtags", _HASHTAG.findall(text), MOST_HASHTAGS), ("mentions", cls.mentions(text), MOST_MENTIONS)
+        found = ("hashtags", _HASHTAG.findall(text), MOST_HASHTAGS), ("mentions", cls.notified(text), MOST_MENTIONS)
         return [f"has {len(each)} {what}, and the limit is {most}" for what, each, most in found if len(each) > most]
 
     @classmethod
@@ -76,7 +76,7 @@ class Instagram(GraphChannel):
         return without_spare_signs(without_spare_signs(text, _HASHTAG, MOST_HASHTAGS), _MENTION, MOST_MENTIONS)
 
     @classmethod
-    def mentions(cls, text: str) -> list[str]:
+    def notified(cls, text: str) -> list[str]:
         return _MENTION.findall(text)
 
     def file_faults(self, media: Media) -> list[str]:

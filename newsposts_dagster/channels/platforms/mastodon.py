@@ -71,7 +71,7 @@ class Mastodon(Channel):
         return len(regex.findall(r"\X", _MENTION.sub(r"\1", text)))
 
     @classmethod
-    def mentions(cls, text: str) -> list[str]:
+    def notified(cls, text: str) -> list[str]:
         return [match[0] for match in _MENTION.finditer(text)]
 
     @property
@@ -97,7 +97,7 @@ class Mastodon(Channel):
         if response.status_code != 200 or not created.get("id"):
             return Unknown(describe(response))
         # The spam filter answers 200 with an id that it never saved, but only to posts that mention someone.
-        if self.mentions(post.draft.text) and self._request(session, "GET", f"v1/statuses/{created['id']}").is_error:
+        if self.notified(post.draft.text) and self._request(session, "GET", f"v1/statuses/{created['id']}").is_error:
             return Unknown("the server accepted the post, but it cannot be read back")
         # A key that was used before, by a copy of this database, is answered with that post, whatever it said.
         if "content" in created and not self._says(session, created, post.draft.text):

@@ -9,6 +9,7 @@ from starlette.responses import PlainTextResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from newsposts_dagster.channels.platforms.outbox.channel import outbox_folder
+from newsposts_dagster.content.images import Image
 from newsposts_dagster.content.media import CHUNK, PRUNED, Media, is_stored, read_media
 from newsposts_dagster.content.media_links import PATH, linked_file
 from newsposts_dagster.core.database import Store
@@ -77,6 +78,8 @@ def file_route(store_of: Callable[[str], Store | None]) -> Route:
             return PlainTextResponse("The database is away.", 503)
         if media is None:
             return invalid
+        if isinstance(media, Image):
+            return Response(media.content, media_type=media.media_type)
         return _stream(store, media, request.method, request.headers.get("range", ""))
 
     return Route(f"{PATH}/{{claim}}", serve, methods=["GET"])

@@ -141,7 +141,8 @@ def _draft(story: Story, name: str, text: str, **about: Any) -> Draft:
 
 
 def _remade(story: Story, name: str, draft: Draft, text: str, notes: Sequence[str]) -> Draft:
-    made = _draft(story, name, text, drafter=draft.drafter, edited=draft.edited, passages=draft.passages, notes=notes)
+    edit_of = draft if draft.edited else None
+    made = _draft(story, name, text, drafter=draft.drafter, edit_of=edit_of, passages=draft.passages, notes=notes)
     return made.with_check_of(draft)
 
 

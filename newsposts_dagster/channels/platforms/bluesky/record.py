@@ -34,7 +34,7 @@ def facets(text: str, link: str) -> list[Record]:
     """Links and tags, by UTF-8 offset. There are no mention facets, so `@name` stays text and notifies nobody."""
     spans = []
     for start, end in find_links(text):
-        if text.startswith(link, start):  # the story's own link may end in punctuation
+        if link and text.startswith(link, start):  # the story's own link may end in punctuation
             end = max(end, start + len(link))
         spans.append((start, end, "link", {"uri": text[start:end]}))
     spans += [(*tag.span(), "tag", {"tag": tag[1]}) for tag in _TAG.finditer(text) if graphemes(tag[1]) <= LONGEST_TAG]

@@ -71,7 +71,7 @@ class Facebook(GraphChannel):
         return page
 
     @classmethod
-    def mentions(cls, text: str) -> list[str]:
+    def notified(cls, text: str) -> list[str]:
         return _MENTION.findall(text)
 
     def file_faults(self, media: Media) -> list[str]:

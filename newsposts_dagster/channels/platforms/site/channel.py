@@ -62,7 +62,7 @@ class Site(Labelled):
     )
     branch: Annotated[str, AfterValidator(_branch)] = Field("main", description="What the site is built from.")
     path: Folder = Field("content", description="The repository's folder for articles.")
-    images: Folder = Field("static/images", description="Its folder for images; `public/images` for Astro or Next.js.")
+    images: Folder = Field("static/images", description="Its folder for images; `public/images` for Astro or Next.js.")  # type: ignore[assignment]
     format: Literal["markdown", "mdx", "json"] = Field("markdown", description="The kind of file that an article is.")
     url: BaseUrl | None = Field(None, description="The public address of `path`. An article is at `URL/SLUG/`.")
     token: Secret | None = Field(None, description="For an HTTPS repository. SSH uses the machine's own keys.")

@@ -75,7 +75,7 @@ class X(OAuthChannel):
         return length.with_one_cashtag(text)
 
     @classmethod
-    def mentions(cls, text: str) -> list[str]:
+    def notified(cls, text: str) -> list[str]:
         return length.mentions(text)
 
     @property
