@@ -1,17 +1,44 @@
 """What each platform's fake offers to the contract suite and the fault campaign."""
 
+import hashlib
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 from newsposts_dagster_tests.fakes.server import FakeServer, Fault
 
 
+class Details(NamedTuple):
+    """What readers see of a live post, beside its text."""
+
+    parent: str | None = None  # the id, as the ledger has it, of the post that it answers or comments on
+    images: tuple[tuple[str, str], ...] = ()  # in order, each from `attached`
+    warning: str | None = None
+
+
+def attached(content, alt):
+    return hashlib.sha256(content).hexdigest(), alt or ""
+
+
 class FakePlatform(FakeServer, ABC):
     publishing: tuple[str, str]  # method and path pattern of the one request that makes a post public
-    searching: tuple[str, str]  # likewise, of the look-up after a lost reply
+    searching: tuple[str, str] | None  # likewise, of the look-up after a lost reply. None where there is none
     staging = None  # likewise, of a request that brings a file without publishing it
     takes_clips = False  # in place of stories; it then has `digest_of(id)`, for the file of a live post
+    takes_replies = False
+    flat_replies = False  # each is a comment on the first post
+    takes_images = False
     safe_to_repeat = False  # the platform itself stops a repeated request from posting twice
     lag = 0.0  # seconds before a new post shows in look-ups, where the real platform can lag
+
+    @property
+    def replying(self):
+        """As `publishing`, for a reply."""
+        return self.publishing
+
+    @property
+    def publishing_images(self):
+        """As `publishing`, for a post with images."""
+        return self.publishing
 
     @property
     @abstractmethod
@@ -21,7 +48,11 @@ class FakePlatform(FakeServer, ABC):
     @property
     @abstractmethod
     def live(self):
-        """The public posts, oldest first, as {id in the ledger: readable text}. Duplicates must show here."""
+        """The public posts and replies, oldest first, as {id in the ledger: readable text}. Duplicates must show."""
+
+    def details(self, post_id) -> Details:
+        """A fake that takes replies or images must say."""
+        return Details()
 
     @abstractmethod
     def throttled(self, until) -> Fault:

@@ -9,8 +9,16 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from email.message import Message
+from email.parser import BytesHeaderParser
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
 from urllib.parse import parse_qsl, urlsplit
+
+
+class Part(NamedTuple):
+    content: bytes
+    filename: str | None
+    media_type: str
 
 
 @dataclass
@@ -27,6 +35,17 @@ class Request:
         if "json" in self.headers.get("Content-Type", ""):
             return self.query | json.loads(self.body or b"{}")
         return self.query | dict(parse_qsl(self.body.decode(errors="replace")))
+
+    @property
+    def parts(self):
+        """A multipart body's fields by name. Empty for any other body."""
+        boundary, found = self.headers.get_boundary(), {}
+        for section in (b"\r\n" + self.body).split(f"\r\n--{boundary}".encode())[1:-1] if boundary else ():
+            lines, _, content = section[2:].partition(b"\r\n\r\n")
+            head = BytesHeaderParser().parsebytes(lines)
+            name = head.get_param("name", header="content-disposition")
+            found[name] = Part(content, head.get_filename(), head.get_content_type())
+        return found
 
     @property
     def bearer(self):
