@@ -53,7 +53,7 @@ NEED_A_CONFIG = {Permission.SUBMIT, Permission.WRITE, Permission.APPROVE}  # not
 
 @dataclass(frozen=True)
 class Actor:
-    door: Literal["command line", "desk", "slack"]
+    door: Literal["command line", "desk", "slack", "api"]
     who: str | None  # an editor's name, or in Slack a member id
     name: str = ""  # for the record; set by `authorise`
     role: Role | None = None  # likewise

@@ -61,6 +61,7 @@ class ListedPost(NamedTuple):
     platform_post_id: str | None
     url: str | None
     error: str | None
+    id: int
 
 
 def list_items(db: Db, limit: int | None, only_status: str | None) -> list[ListedItem]:
@@ -71,6 +72,23 @@ def list_items(db: Db, limit: int | None, only_status: str | None) -> list[Liste
     return db.all(ListedItem, query, {"limit": limit, "status": only_status})
 
 
-def list_posts(db: Db, limit: int | None) -> list[ListedPost]:
+def page_of_items(db: Db, limit: int, only_status: str | None, before: tuple[datetime, str] | None) -> list[ListedItem]:
+    """Newest first, by time and then hash, which never change. `before` is those two of the last row of a page."""
+    conditions = [
+        "status = %(status)s::item_status" if only_status else "true",
+        "(first_seen_at, left(item_hash, 15)) < (%(time)s, left(%(hash)s, 15))" if before else "true",
+    ]
+    query = f"""SELECT {", ".join(ListedItem._fields)} FROM items WHERE {" AND ".join(conditions)}
+                ORDER BY first_seen_at DESC, left(item_hash, 15) DESC LIMIT %(limit)s"""
+    time, item_hash = before or (None, None)
+    return db.all(ListedItem, query, {"limit": limit, "status": only_status, "time": time, "hash": item_hash})
+
+
+def list_posts(
+    db: Db, limit: int | None, before_id: int | None = None, item_hash: str | None = None
+) -> list[ListedPost]:
     """Newest first."""
-    return db.all(ListedPost, f"SELECT {', '.join(ListedPost._fields)} FROM posts ORDER BY id DESC LIMIT %s", [limit])
+    conditions = ["true" if before_id is None else "id < %(before)s", "item_hash = %(item)s" if item_hash else "true"]
+    query = f"""SELECT {", ".join(ListedPost._fields)} FROM posts WHERE {" AND ".join(conditions)}
+                ORDER BY id DESC LIMIT %(limit)s"""
+    return db.all(ListedPost, query, {"limit": limit, "before": before_id, "item": item_hash})

@@ -41,6 +41,7 @@ def erase_person(db: Db, name: str, addresses: Sequence[str]) -> Erased:
     number = max(in_every_newsroom(db, lambda db: db.one(int, "SELECT erased FROM install FOR UPDATE"))) + 1
     in_every_newsroom(db, lambda db: db.execute("UPDATE install SET erased = %s", [number]))
     alias = f"{ERASED} {number}"
+    db.execute("DELETE FROM api_tokens WHERE editor = %s", [name])
     return Erased(alias, sum(in_every_newsroom(db, lambda db: _replace(db, name, addresses, alias))))
 
 

@@ -58,6 +58,7 @@ def rename(db: Db, old: str, new: str) -> None:
         _rename_schema(db, schema_of(old), schema_of(new))
     with in_newsroom(db, MAIN):
         db.execute("UPDATE account_owners SET newsroom = %s WHERE newsroom = %s", [new, old])
+        db.execute("UPDATE api_tokens SET newsroom = %s WHERE newsroom = %s", [new, old])
 
 
 def move_addresses(db: Db, old_start: str, new_start: str) -> None:
