@@ -112,6 +112,10 @@ class Config(IngestSettings, RetentionSettings, TriageSettings, DraftingSettings
 
     @model_validator(mode="after")
     def _channels_name_real_sources(self) -> "Config":
+        # A source that a rule names by its whole address keeps that name, token and all.
+        written = {name for channel in self.channels.values() for name in channel.sources or ()}
+        if unknown := written.union(self.review.senior_for.sources) - self.named_sources.keys():
+            self.sources[:] = [s.named(s.plain_label) if s.plain_label in unknown else s for s in self.sources]
         names = self.named_sources
         for name, channel in self.channels.items():
             for source in channel.sources or ():

@@ -1,4 +1,4 @@
-"""Actions on the installation as a whole: pause, resume, rename, release, erase and sign in."""
+"""Actions on the installation as a whole: pause, resume, rename, hook, release, erase and sign in."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -12,6 +12,7 @@ from newsposts_dagster.core.database import Db, Store
 from newsposts_dagster.core.secret_key import signin_link
 from newsposts_dagster.core.settings import suggest
 from newsposts_dagster.ingest import rename
+from newsposts_dagster.ingest.push.hooks import hook_path
 from newsposts_dagster.publishing import renaming
 from newsposts_dagster.store import copies, pauses
 from newsposts_dagster.store.accounts import on_same_account
@@ -61,6 +62,12 @@ def rename_channel(db: Db, config: Config, actor: Actor, store: Store, old: str,
 @action(Permission.OPERATE)
 def rename_source(db: Db, config: Config, actor: Actor, old: str, new: str) -> str:
     return rename.rename_source(db, config, old, new)
+
+
+@action(Permission.OPERATE)
+def source_hook(db: Db, config: Config, actor: Actor, desk_url: str, name: str, *, replace: bool = False) -> str:
+    """The secret URL at which a POST polls this source."""
+    return desk_url + hook_path(db, config, name, replace=replace)
 
 
 @action(Permission.OPERATE)

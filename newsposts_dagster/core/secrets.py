@@ -20,6 +20,8 @@ _SECRET_PARAMETER = re.compile(
 
 # As an id or a token is written: long, with no space, and with a run of letters and digits that is no word or date.
 _OPAQUE = re.compile(r"(?=\S{16})(?=.*(?<![A-Za-z0-9])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{8})[\w.~+/=-]+")
+_ADDRESS_PART = re.compile(r"(/|[?&][^=&#]*=)((?<=/)[^/?#]+|[^&#]+)")  # of the path, or a parameter's value
+_PUBLIC_IDS = ("?channel_id=", "?playlist_id=")  # YouTube's
 
 
 def spellings(secrets: Iterable[str]) -> set[str]:
@@ -36,6 +38,17 @@ def redact(text: str) -> str:
     for secret in sorted(_known, key=len, reverse=True):
         text = text.replace(secret, MASK)
     return _SECRET_PARAMETER.sub(rf"\1{MASK}", _PASSWORD_IN_URL.sub(f"{MASK}@", text))
+
+
+def masked_address(url: str) -> str:
+    """As `redact`, and also without any part of the path or the query that is written as a token is."""
+
+    def masked(part: re.Match[str]) -> str:
+        is_token = part[1] not in _PUBLIC_IDS and _OPAQUE.fullmatch(unquote(part[2]))
+        return part[1] + MASK if is_token else part[0]
+
+    scheme, slashes, rest = redact(url).partition("://")
+    return scheme + slashes + _ADDRESS_PART.sub(masked, rest)
 
 
 def note_variable(value: str) -> None:

@@ -7,6 +7,7 @@ from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.ingest import health
 from newsposts_dagster.ingest.push.pings import pending_pings
+from newsposts_dagster.ingest.push.websub import has_requests_due
 from newsposts_dagster.ingest.settings import IngestSettings
 from newsposts_dagster.ingest.source_state import SourceState, interval_of, known_sources
 from newsposts_dagster.ingest.sources.base import Source
@@ -47,9 +48,10 @@ def due_sources(
 
 
 def any_source_due(db: Db, settings: IngestSettings, at: datetime | None = None) -> bool:
-    """Also true if an alert is open about a source that has left the config, since the poll clears it."""
-    due = due_sources(settings, known_sources(db, settings), at or now(), everything=False)
-    return bool(due) or health.has_outdated_alerts(db, settings)
+    """Also true for a poll's other work: a request to a hub, or an alert about a source that has left the config."""
+    known, at = known_sources(db, settings), at or now()
+    due = due_sources(settings, known, at, everything=False)
+    return bool(due) or health.has_outdated_alerts(db, settings) or has_requests_due(db, settings, known, at)
 
 
 def next_push_at(db: Db, settings: IngestSettings) -> datetime | None:

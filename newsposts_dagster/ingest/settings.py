@@ -44,6 +44,9 @@ class IngestSettings(General):
     poll_every: Period | None = Field(
         None, description="How often a source is polled. Default: by how often it publishes, from 2m to 30m."
     )
+    websub: bool = Field(
+        True, description="With `public_url`, subscribe at the hubs that feeds name. See [push](push.md)."
+    )
     first_poll: int = Field(3, ge=0, description="How many of a new source's newest fresh entries go on.")
     poll_runs: int = Field(1, ge=1, le=12, description="How many runs split each poll's sources and drafts.")
 

@@ -62,4 +62,5 @@ ELSEWHERE = {
     "sources.youtube.searches_per_day": f"{_SOURCES}"
     "test_youtube_counts_its_searches_failed_ones_too_and_stops_at_its_share",
     "trusted_hosts": "drafting/test_reading.py::test_a_private_host_other_than_the_source_is_read_only_if_trusted",
+    "websub": "ingest/push/test_websub.py::test_a_subscription_that_is_no_longer_wanted_is_ended",
 }

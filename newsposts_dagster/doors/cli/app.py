@@ -19,6 +19,7 @@ from newsposts_dagster.doors.cli import (
     review,
     run,
     setup,
+    sources,
     status,
     submit,
     try_rules,
@@ -48,6 +49,7 @@ def choose_home(
 for part in (setup, run, status, submit, preview, posts, pause, changed, report, digest, upkeep):
     app.add_typer(part.app)
 review.app.command("not-repeat")(learning.not_repeat)
+app.add_typer(sources.app, name="sources")
 app.add_typer(learning.app, name="learning", no_args_is_help=True)
 app.add_typer(review.app, name="review", no_args_is_help=True)
 app.add_typer(clips.app, name="batch", no_args_is_help=True)

@@ -116,6 +116,7 @@ def _examine(home: "Home", db: "Db") -> list["Diagnosis"]:
     from newsposts_dagster.core.diagnosis import Diagnosis
     from newsposts_dagster.drafting.doctor import examine_model
     from newsposts_dagster.ingest.doctor import examine_sources
+    from newsposts_dagster.ingest.push.status import examine_push
     from newsposts_dagster.publishing.doctor import examine_channels
     from newsposts_dagster.review.slack.doctor import examine_slack
     from newsposts_dagster.runtime.health.monitor import current_problems
@@ -126,6 +127,7 @@ def _examine(home: "Home", db: "Db") -> list["Diagnosis"]:
         Diagnosis("database", "ok", f"Postgres {db.info.server_version // 10000}"),
         *examine_settings(home.config),
         *examine_sources(home.config),
+        *examine_push(db, home.config),
         *examine_model(home.config),
         *examine_slack(home.config),
         *examine_email(home.config),

@@ -1,20 +1,17 @@
-"""`status`, `items`, `why` and `sources`."""
+"""`status`, `items` and `why`."""
 
 from collections import Counter
-from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, get_args
 
 import typer
 
 from newsposts_dagster.core.errors import BadUsage
-from newsposts_dagster.core.secrets import redact
 from newsposts_dagster.doors.cli.listing import (
     from_each,
     labelled,
     newest_of_each,
     print_json_rows,
     print_rows,
-    rows_of_each,
     say_heading,
 )
 from newsposts_dagster.doors.cli.output import print_json, print_table, say
@@ -26,8 +23,6 @@ if TYPE_CHECKING:
     from newsposts_dagster.runtime.home import Home
 
 app = typer.Typer()
-
-_STORED = ("outcome", "error", "polled_at", "last_new_at", "retry_after")
 
 
 class _Standing(NamedTuple):
@@ -132,54 +127,3 @@ def why(item: Annotated[str, typer.Argument(metavar="ITEM_OR_URL")], as_json: As
     say(f"{found.title}\n{clip.media.summary if clip else found.link}\n{found.item_hash}\n")
     say(f"{found.status}{f': {found.reason}' if found.reason else ''}\n{score}\n")
     print_table(["when", "what", ""], ((home.config.local(step.at), step.step, step.detail) for step in steps), "")
-
-
-def _source_rows(home: "Home", db: "Db") -> list[dict[str, Any]]:
-    from newsposts_dagster.ingest import health
-    from newsposts_dagster.ingest.source_state import known_sources
-
-    config = home.config
-    known, troubles = known_sources(db, config), health.troubles(db, config)
-    recent = health.recent_outcomes(db, timedelta(days=1))
-    return [
-        {
-            "name": source.label,
-            "url": redact(source.address),
-            **{key: getattr(row, key, None) for key in _STORED},
-            "failures": row.failures if row else 0,
-            "moved_to": row and row.cursor.get("url"),
-            "alert": health.describe(troubles[source.label], config) if row and source.label in troubles else None,
-            "last_day": recent.get(source.label, {}),
-        }
-        for source in config.sources
-        for row in [known.get(source.label)]
-    ]
-
-
-@app.command()
-def sources(as_json: AsJson = False) -> None:
-    """Show each source's health."""
-    from newsposts_dagster.core.clock import now, spell
-
-    found = rows_of_each(_source_rows)
-    if as_json:
-        print_json_rows(found)
-        return
-
-    def ago(time: datetime | None) -> str:
-        return f"{spell(now() - time)} ago" if time else "never"
-
-    def cells(home: "Home", each: dict[str, Any]) -> tuple[str, ...]:
-        until = each["retry_after"]
-        notes = (
-            each["alert"] or each["error"],
-            until and until > now() and f"not asked before {home.config.local(until)}",
-            each["moved_to"] and f"read from {each['moved_to']}",
-        )
-        day = ", ".join(f"{polls} {outcome}" for outcome, polls in each["last_day"].items())
-        times = ago(each["polled_at"]), ago(each["last_new_at"])
-        return each["name"], each["outcome"], *times, day, "; ".join(filter(None, notes))
-
-    headers = ["source", "outcome", "polled", "last new", "last 24h", "notes"]
-    rows = ((home, cells(home, each)) for home, each in found)
-    print_rows(headers, rows, "No sources; add one under `sources` in newsposts.yaml.")

@@ -1,11 +1,13 @@
 """Each source's secret URL. It stays with the source through a new name or a new address."""
 
+import re
 import secrets
 from typing import NamedTuple
 
 from newsposts_dagster.core.database import Db, lock_transaction
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.settings import suggest
+from newsposts_dagster.ingest.push.pings import ping
 from newsposts_dagster.ingest.settings import IngestSettings
 from newsposts_dagster.ingest.sources.base import Source
 
@@ -21,6 +23,10 @@ class _Hook(NamedTuple):
 
 def new_token() -> str:
     return secrets.token_hex(TOKEN_BYTES)
+
+
+def is_token(text: str) -> bool:
+    return bool(re.fullmatch(f"[0-9a-f]{{{2 * TOKEN_BYTES}}}", text))
 
 
 def _stored(db: Db) -> list[_Hook]:
@@ -46,6 +52,13 @@ def _owners(hooks: list[_Hook], settings: IngestSettings) -> dict[str, Source]:
 def hook_owners(db: Db, settings: IngestSettings) -> dict[str, Source]:
     """The configured sources that have a hook, by its token."""
     return _owners(hooks, settings) if (hooks := _stored(db)) else {}
+
+
+def ping_hook(db: Db, settings: IngestSettings, token: str) -> bool:
+    """Whether the token is that of a configured source."""
+    if source := hook_owners(db, settings).get(token):
+        ping(db, source.address_digest)
+    return source is not None
 
 
 def follow_sources(db: Db, settings: IngestSettings) -> None:

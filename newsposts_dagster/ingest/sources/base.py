@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field
@@ -14,6 +14,7 @@ from pydantic import Field
 from newsposts_dagster.core.secrets import AddressSecrets, secrets_in
 from newsposts_dagster.core.settings import Name, Period, Settings, Words
 from newsposts_dagster.ingest.entry import Entry
+from newsposts_dagster.ingest.push.hub_links import Offer
 
 if TYPE_CHECKING:
     from newsposts_dagster.clients.http.fetch import Fetcher
@@ -40,7 +41,7 @@ class Reading:
 class Source(Settings):
     kind: str = Field(description="One of the kinds below. Default: `feed`.")
     name: Name | None = Field(None, description="Default: taken from the address.")
-    every: Period | None = Field(None, description="Default: `poll_every`.")
+    every: Period | None = Field(None, description="Default: `poll_every`, or else by how often it publishes.")
     include: Words = Field([], description="Only entries with one of these in their text, categories or author go on.")
     exclude: Words = Field([], description="Filters entries with one of these in their text, categories or author.")
     weight: float = Field(1, gt=0, le=1000, description="Multiplies the score of this source's stories.")
@@ -56,6 +57,14 @@ class Source(Settings):
     @abstractmethod
     def label(self) -> str:
         """The name, or one made from the settings."""
+
+    @property
+    def plain_label(self) -> str:
+        """The label with nothing masked for merely looking like a token."""
+        return self.label
+
+    def named(self, name: str) -> Self:
+        return self.model_construct(**{key: getattr(self, key) for key in type(self).model_fields} | {"name": name})
 
     @property
     def host(self) -> str | None:
@@ -75,6 +84,10 @@ class Source(Settings):
     def google_news_url(self) -> str | None:
         """Where to ask about this source's Google News links, if not at the link's own host."""
         return None
+
+    def offer(self, cursor: Cursor) -> Offer | None:
+        """Where this source can be subscribed to, by WebSub."""
+        return Offer(*cursor["websub"]) if "websub" in cursor else None
 
     @abstractmethod
     async def read(self, fetcher: "Fetcher", cursor: Cursor) -> Reading:

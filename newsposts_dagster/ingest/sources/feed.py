@@ -12,13 +12,14 @@ from urllib.parse import urlsplit
 from pydantic import Field, model_validator
 
 from newsposts_dagster.core.clock import now, retry_after
-from newsposts_dagster.core.secrets import MASK, redact, remember
+from newsposts_dagster.core.secrets import MASK, masked_address, redact, remember
 from newsposts_dagster.core.settings import WebUrl
 from newsposts_dagster.core.text import count, explain
 from newsposts_dagster.ingest.entry import Entry
 from newsposts_dagster.ingest.feeds.discovery import find_feed, is_closed_home, parse_page
 from newsposts_dagster.ingest.feeds.documents import Feed, NotAFeed, WebPage
 from newsposts_dagster.ingest.feeds.wrappers import relinked
+from newsposts_dagster.ingest.push.hub_links import Offer, find_offer, youtube_channel, youtube_offer
 from newsposts_dagster.ingest.sources.base import PROBLEMS, PUSHED, Cursor, Reading, Source, SourceOutcome
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ ASK_IF_BACK = timedelta(days=1)
 
 _TRANSIENT = (502, 503, 504)
 _VALIDATORS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
+_NO_CACHE = {"Cache-Control": "no-cache"}
 
 
 class FeedSource(Source):
@@ -52,9 +54,22 @@ class FeedSource(Source):
 
     @functools.cached_property
     def label(self) -> str:
-        shown = redact(self.url).partition("://")[2].removeprefix(f"{MASK}@").removeprefix("www.").rstrip("/")
-        apart = f"#{hashlib.sha256(self.url.encode()).hexdigest()[:4]}" if MASK in shown else ""
-        return self.name or shown + apart
+        if self.name:
+            return self.name
+        # Hundreds of one host's feeds may differ only in what is masked, so those take more digits.
+        return self.plain_label if (masked := masked_address(self.url)) == redact(self.url) else self._short(masked, 8)
+
+    @property
+    def plain_label(self) -> str:
+        return self.name or self._short(redact(self.url), 4)
+
+    def _short(self, url: str, digits: int) -> str:
+        shown = url.partition("://")[2].removeprefix(f"{MASK}@").removeprefix("www.").rstrip("/")
+        return f"{shown}#{hashlib.sha256(self.url.encode()).hexdigest()[:digits]}" if MASK in shown else shown
+
+    def offer(self, cursor: Cursor) -> Offer | None:
+        channel = youtube_channel(cursor.get("url", self.url))
+        return youtube_offer(channel) if channel else super().offer(cursor)
 
     async def read(self, fetcher: "Fetcher", cursor: Cursor) -> Reading:
         return await read_feed(fetcher, self.url, cursor, discover=find_feed)
@@ -88,9 +103,7 @@ async def _read(
     # Last-Modified, and WordPress's ETag too, cannot tell two changes within a second apart.
     pushed = PUSHED in cursor
     validators = {} if pushed else {ask: cursor[given] for given, ask in _VALIDATORS.items() if given in cursor}
-    page = await _get(
-        fetcher, cursor.get("url", url), own_host, {"Cache-Control": "no-cache"} if pushed else validators
-    )
+    page = await _get(fetcher, cursor.get("url", url), own_host, _NO_CACHE if pushed else validators)
     if page.status == 304 and validators:
         return Reading("unchanged", error=cursor.get("skipped"))
     if page.status != 200 and not (discover and is_closed_home(page)):
@@ -101,8 +114,8 @@ async def _read(
         place["url"] = page.url
     seen = _validators(page)
     if seen["body"] == cursor.get("body"):
-        skipped = {"skipped": cursor["skipped"]} if "skipped" in cursor else {}
-        return Reading("unchanged", cursor=seen | place | skipped, error=cursor.get("skipped"))
+        kept = {key: cursor[key] for key in ("skipped", "websub") if key in cursor}
+        return Reading("unchanged", cursor=seen | place | kept, error=cursor.get("skipped"))
     try:
         if page.status != 200:
             raise WebPage
@@ -126,6 +139,8 @@ async def _read(
         # An index may stay the same while its sitemaps change, so its own validators are not kept.
         return replace(reading, cursor=reading.cursor and {"body": "", "parts": reading.cursor} | place)
     entries = [relinked(e, feed.originals[e.link]) if e.link in feed.originals else e for e in feed.entries]
+    if offer := find_offer(page, url):
+        seen["websub"] = list(offer)
     if feed.unusable:
         seen["skipped"] = f"skipped {count(feed.unusable, 'entry', 'entries')} with no usable link"
     return Reading("new" if entries else "empty", entries, seen | place, seen.get("skipped"))
@@ -146,7 +161,7 @@ async def _read_parts(
         except (FetchError, NotAFeed) as error:
             part = Reading("failed", error=explain(error))
         if part.outcome in PROBLEMS:
-            problems.append(replace(part, error=f"{redact(url)}: {part.error}"))
+            problems.append(replace(part, error=f"{masked_address(url)}: {part.error}"))
         else:
             entries += part.entries
             kept[key], changed = part.cursor or cursors[key], changed or part.outcome != "unchanged"

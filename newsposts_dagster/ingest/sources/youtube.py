@@ -11,6 +11,7 @@ from newsposts_dagster.channels.toolkit.responses import dig
 from newsposts_dagster.core.clock import next_quota_day, now, parse_time
 from newsposts_dagster.core.settings import Secret, invalid
 from newsposts_dagster.ingest.entry import Entry, make_entry
+from newsposts_dagster.ingest.push.hub_links import GOOGLE_HUB, Offer, youtube_offer
 from newsposts_dagster.ingest.sources import api
 from newsposts_dagster.ingest.sources.api import Maybe, Text, Time
 from newsposts_dagster.ingest.sources.base import PROBLEMS, PUSHED, Cursor, Reading
@@ -87,6 +88,9 @@ class YouTubeSource(api.ApiSource):
         if self.query:
             return self.url("/youtube/v3/search", {"q": self.query})
         return self.url("/feeds/videos.xml", {"channel_id": self.channel_id}, SITE)
+
+    def offer(self, cursor: Cursor) -> Offer | None:
+        return youtube_offer(self.channel_id, self.url("/subscribe", origin=GOOGLE_HUB)) if self.channel_id else None
 
     def problem(self, page: "Page") -> api.SourceProblem | None:
         said = str(dig(api.document(page), "error")) if page.status != 200 else ""

@@ -8,22 +8,11 @@ from newsposts_dagster.ingest.push.pings import FOLLOW_UP, ping
 from newsposts_dagster.ingest.schedule import any_source_due, next_push_at
 from newsposts_dagster.runtime.polling import poll_newsroom
 from newsposts_dagster_tests.fakes.server import Response, answer
+from newsposts_dagster_tests.ingest.push.steps import poll_due, wait
 
 
 def pinged(room, name="news"):
     ping(room.db, room.config.named_sources[name].address_digest)
-
-
-def poll_due(room):
-    return poll_newsroom(room.home, room.db, room.live_run(), everything=False)
-
-
-def wait(room, seconds):
-    for table, columns in (
-        ("source_pings", ("pinged_at", "due_at", "taken_at", "booked_until")),
-        ("sources", ("polled_at", "last_new_at", "retry_after")),
-    ):
-        room.sql(f"UPDATE {table} SET {', '.join(f'''{c} = {c} - interval '{seconds} s' ''' for c in columns)}")
 
 
 def test_a_ping_wakes_up_and_polls_only_its_source_and_once_more_a_little_later(room, site):
