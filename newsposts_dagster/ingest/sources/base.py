@@ -64,7 +64,9 @@ class Source(Settings):
         return self.label
 
     def named(self, name: str) -> Self:
-        return self.model_construct(**{key: getattr(self, key) for key in type(self).model_fields} | {"name": name})
+        copy = self.model_copy(update={"name": name})
+        vars(copy).pop("label", None)  # a kind may cache it
+        return copy
 
     @property
     def host(self) -> str | None:
