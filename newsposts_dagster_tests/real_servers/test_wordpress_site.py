@@ -1,13 +1,8 @@
 """Debian's WordPress, on MariaDB and PHP's own web server."""
 
-import getpass
 import html
 import json
-import os
-import shutil
-import subprocess
 import time
-from pathlib import Path
 
 import httpx
 import pytest
@@ -22,34 +17,11 @@ from newsposts_dagster_tests.channels.written import drafted
 from newsposts_dagster_tests.fakes.server import answer, answer_after, drop_after, drop_before
 from newsposts_dagster_tests.fakes.wordpress import MEDIA, POST, POSTS, readable
 from newsposts_dagster_tests.newsroom import EDITOR
-from newsposts_dagster_tests.real_servers.harness import Proxy, free_port, serving
+from newsposts_dagster_tests.real_servers.harness import Proxy
 
 pytestmark = pytest.mark.real_servers
 
-HERE = Path(__file__).parent
-WORDPRESS = Path("/usr/share/wordpress")
 AWKWARD = "<script>R&D</script> &amp; \"quotes\" -- it's [gallery] C:\\new 🚀 語\n\n{link} https://e.com/?a[]=1&b='2'x"
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    mariadb = shutil.which("mariadbd", path=f"{os.environ['PATH']}:/usr/sbin")
-    if not (WORDPRESS.exists() and mariadb and shutil.which("php")):
-        pytest.skip("needs: apt-get install wordpress mariadb-server php-cli php-mysql php-gd")
-    folder, db_port, port = tmp_path_factory.mktemp("wordpress"), free_port(), free_port()
-    root, env = folder / "site", os.environ | {"DB_PORT": str(db_port), "PHP_CLI_SERVER_WORKERS": "2"}
-    subprocess.run(["cp", "-rL", WORDPRESS, root], capture_output=True)  # some links lead to optional packages
-    shutil.copy(HERE / "wp-config.php", root)
-    options = ["--no-defaults", f"--datadir={folder}/db", f"--user={getpass.getuser()}", "--innodb-log-file-size=8M"]
-    subprocess.run(["mariadb-install-db", *options, "--skip-test-db"], check=True, capture_output=True)
-    (folder / "db/wordpress").mkdir()
-    options += ["--bind-address=127.0.0.1", f"--port={db_port}", "--socket=socket", "--skip-grant-tables"]
-    with serving([mariadb, *options, "--innodb-flush-log-at-trx-commit=0"], db_port, folder / "db.log"):
-        setup = subprocess.run(["php", HERE / "wordpress_setup.php"], cwd=root, env=env, capture_output=True, text=True)
-        assert setup.stdout.startswith("{"), setup.stderr or setup.stdout
-        php = ["php", "-d", "opcache.enable_cli=1", "-S", f"127.0.0.1:{port}"]
-        with serving(php, port, folder / "php.log", cwd=root, env=env):
-            yield port, root, json.loads(setup.stdout)
 
 
 class Site(Proxy):
@@ -83,8 +55,8 @@ class Site(Proxy):
 
 
 @pytest.fixture
-def blog(room, server):
-    with Site(room, *server) as site:
+def blog(room, wordpress_server):
+    with Site(room, *wordpress_server) as site:
         yield site
 
 
