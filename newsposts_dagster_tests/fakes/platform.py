@@ -19,6 +19,12 @@ def attached(content, alt):
     return hashlib.sha256(content).hexdigest(), alt or ""
 
 
+def is_image(content, media_type=None):
+    """Whether it is a JPEG or a PNG, and of the type that it was sent as."""
+    starts = {"image/jpeg": b"\xff\xd8\xff", "image/png": b"\x89PNG"}
+    return any(content.startswith(start) for kind, start in starts.items() if media_type in (None, kind))
+
+
 class FakePlatform(FakeServer, ABC):
     publishing: tuple[str, str]  # method and path pattern of the one request that makes a post public
     searching: tuple[str, str] | None  # likewise, of the look-up after a lost reply. None where there is none

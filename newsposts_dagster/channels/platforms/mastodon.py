@@ -12,17 +12,37 @@ from pydantic import Field
 
 from newsposts_dagster.channels.base import Channel, Delivery, Session
 from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, Unknown
-from newsposts_dagster.channels.toolkit.responses import body_of, counts, describe, fields_of, rate_limited, unreadable
-from newsposts_dagster.channels.toolkit.timeline_search import Candidate, Paging, Rows, earliest, paged, search_timeline
+from newsposts_dagster.channels.toolkit.images import UploadState, as_file, upload_ids, upload_images
+from newsposts_dagster.channels.toolkit.responses import (
+    body_of,
+    counts,
+    describe,
+    dig,
+    fields_of,
+    rate_limited,
+    unreadable,
+)
+from newsposts_dagster.channels.toolkit.timeline_search import (
+    Candidate,
+    Paging,
+    Rows,
+    earliest,
+    paged,
+    plain,
+    search_timeline,
+)
 from newsposts_dagster.clients.http.wire import Response
 from newsposts_dagster.content.draft import Draft
+from newsposts_dagster.content.images import Image
+from newsposts_dagster.content.post_parts import LARGEST_POST_IMAGE
 from newsposts_dagster.core.clock import parse_time
 from newsposts_dagster.core.settings import Secret, ServiceUrl
 from newsposts_dagster.rules.links import find_links
 
 LINK_LENGTH = 23
 KEY_WINDOW = timedelta(minutes=50)  # the server keeps an idempotency key for an hour
-SCOPES = "write:statuses, read:statuses and profile"
+SCOPES = "write:statuses, write:media, read:statuses and profile"
+GONE = "the post is no longer on the server"
 ENGAGEMENT = {
     "likes": "favourites_count",
     "reposts": "reblogs_count",
@@ -43,9 +63,22 @@ def _shows(status: dict[str, Any], text: str) -> bool:
     return _letters(html.unescape(re.sub(r"<[^>]*>", "", status.get("content") or ""))) == _letters(text)
 
 
-def _fields(draft: Draft) -> dict[str, str]:
-    language = draft.rules.language
-    return {"status": draft.text} | ({"language": language.partition("-")[0].lower()} if language else {})
+def _has_warning_and_images(status: dict[str, Any], draft: Draft) -> bool:
+    alts = [plain(media.get("description") or "") for media in status.get("media_attachments") or ()]
+    same_warning = plain(status.get("spoiler_text") or "") == plain(draft.warning or "")
+    return same_warning and alts == [plain(image.alt) for image in draft.images]
+
+
+def _fields(draft: Draft, media_ids: list[str]) -> dict[str, Any]:
+    """An edit clears the warning and the images unless it names them again."""
+    fields = {
+        "status": draft.text,
+        "language": (draft.rules.language or "").partition("-")[0].lower(),
+        "spoiler_text": draft.warning,
+        "sensitive": bool(draft.warning),
+        "media_ids": media_ids,
+    }
+    return {name: value for name, value in fields.items() if value}
 
 
 def _path(post_id: str) -> str:
@@ -60,6 +93,15 @@ class Mastodon(Channel):
     limit = 500
     utm_source = "mastodon"
     limit_varies = True
+    longest_alt = 1500
+    after_lost_reply = (
+        "the account's posts are searched; one that is missing is sent again within 50 minutes, "
+        "while Mastodon would refuse a second copy, and later goes to a person"
+    )
+    repeat_rule = "Mastodon takes the same text again, though a server's own rules may count that as spam"
+    cannot_attach = None
+    cannot_reply = None
+    cannot_warn = None
     cannot_correct = None
     cannot_retract = None
     cannot_read = None
@@ -88,20 +130,28 @@ class Mastodon(Channel):
             raise Blocked(_token_refused(response))
         return str(_answer(response, dict)["id"])
 
+    def prepare(self, session: Session, post: Delivery) -> dict[str, Any]:
+        return upload_images(session, post, partial(self._upload, session), partial(self._upload_state, session))
+
     def send(self, session: Session, post: Delivery) -> Outcome:
-        status = _fields(post.draft) | {"visibility": self.visibility}
+        status = _fields(post.draft, upload_ids(post)) | {"visibility": self.visibility}  # a reply inherits nothing
+        if post.reply_to:
+            status["in_reply_to_id"] = post.reply_to.parent
         response = self._request(session, "POST", "v1/statuses", {"Idempotency-Key": str(post.key)}, json=status)
+        if post.reply_to and _is_missing(response):
+            return NotWritten(f"it, or the post that it answers, has been deleted ({describe(response)})", "fail")
         if refusal := _refusal(response):
             return refusal
         created = fields_of(response)
         if response.status_code != 200 or not created.get("id"):
             return Unknown(describe(response))
-        # The spam filter answers 200 with an id that it never saved, but only to posts that mention someone.
-        if self.notified(post.draft.text) and self._request(session, "GET", f"v1/statuses/{created['id']}").is_error:
+        # The spam filter answers 200 with an id that it never saved, but only to replies and mentions.
+        may_be_filtered = post.reply_to or self.notified(post.draft.text)
+        if may_be_filtered and self._request(session, "GET", _path(str(created["id"]))).is_error:
             return Unknown("the server accepted the post, but it cannot be read back")
         # A key that was used before, by a copy of this database, is answered with that post, whatever it said.
-        if "content" in created and not self._says(session, created, post.draft.text):
-            return Unknown(f"the server answered with an earlier post, {created['id']}, which has other words")
+        if "content" in created and not self._is_as_approved(session, created, post.draft):
+            return Unknown(f"the server answered with post {created['id']}, which has other words or images")
         return Posted(str(created["id"]), created.get("url"))
 
     def look_up(self, session: Session, post: Delivery) -> LookUp:
@@ -117,12 +167,15 @@ class Mastodon(Channel):
             return None
         status = {"id": post_id} | _answer(response, dict)
         engagement = counts(**{name: status.get(key) for name, key in ENGAGEMENT.items()})
-        return LivePost(self._says(session, status, post.draft.text), engagement)
+        return LivePost(self._is_as_approved(session, status, post.draft), engagement)
 
     def correct(self, session: Session, post: Delivery, post_id: str, corrected: Draft) -> None:
-        response = self._request(session, "PUT", _path(post_id), json=_fields(corrected))
+        fields = _fields(corrected, self._attached(session, post, post_id) if post.draft.images else [])
+        if post.draft.warning and not corrected.warning:
+            fields |= {"spoiler_text": "", "sensitive": False}
+        response = self._request(session, "PUT", _path(post_id), json=fields)
         if _is_missing(response):
-            raise Blocked.for_good("the post is no longer on the server")
+            raise Blocked.for_good(GONE)
         if refusal := _refusal(response):
             raise Blocked(refusal)
         _answer(response, dict)
@@ -146,9 +199,45 @@ class Mastodon(Channel):
         allowed = instance.get("configuration", {}).get("statuses", {}).get("max_characters", self.limit)
         if allowed < (self.max_length or self.limit):
             found.append(f"this server allows {allowed} characters; set max_length: {allowed}")
+        if self._request(session, "GET", "v1/media/0").status_code == 403:  # with the scope, it is merely not found
+            found.append("the token cannot upload, so a post with images will fail; add the write:media scope")
+        for name, ours, what in (
+            ("image_size_limit", LARGEST_POST_IMAGE, "bytes in an image"),
+            ("description_limit", self.longest_alt, "characters of alt text"),
+        ):
+            if (theirs := dig(instance, "configuration", "media_attachments", name) or ours) < ours:
+                found.append(f"this server allows {theirs:,} {what}, so a post with more will fail")
         if not _honours_keys(instance):
             found.append("this server may ignore idempotency keys, so a post that is not found will need a person")
         return found
+
+    def _upload(self, session: Session, image: Image, alt: str) -> tuple[str, UploadState]:
+        response = self._request(session, "POST", "v2/media", files={"file": as_file(image)}, data={"description": alt})
+        if response.status_code == 403:  # not a hold: the channel can still post text
+            raise Blocked.for_good(f"the token cannot upload ({describe(response)}); make one with {SCOPES}")
+        if refusal := _refusal(response):
+            raise Blocked(refusal)
+        if not response.is_success or not (media_id := fields_of(response).get("id")):
+            raise unreadable(response)
+        return str(media_id), "processing" if response.status_code == 202 else "ready"
+
+    def _upload_state(self, session: Session, media_id: str) -> UploadState:
+        response = self._request(session, "GET", f"v1/media/{quote(media_id, safe='')}")
+        if response.status_code == 206:
+            return "processing"
+        if response.status_code == 422 or _is_missing(response):
+            return "failed"
+        _answer(response, dict)
+        return "ready"
+
+    def _attached(self, session: Session, post: Delivery, post_id: str) -> list[str]:
+        """The live post's own ids, since one that was adopted may have been made from other uploads."""
+        response = self._request(session, "GET", _path(post_id))
+        if response.status_code == 403 and post.handle:  # the token cannot read
+            return upload_ids(post)
+        if _is_missing(response):
+            raise Blocked.for_good(GONE)
+        return [str(media["id"]) for media in _answer(response, dict)["media_attachments"]]
 
     def _statuses(self, session: Session, paging: Paging) -> tuple[Rows, Paging | None]:
         path = f"v1/accounts/{session.account}/statuses"
@@ -159,16 +248,21 @@ class Mastodon(Channel):
         posted, text = Posted(status["id"], status.get("url"), parse_time(status.get("created_at"))), post.draft.text
         content, href = status.get("content") or "", f'href="{post.draft.link}"'
         alike = href in content or href in html.unescape(content) or _shows(status, text)  # snac escapes no link
-        if not alike or (posted.at and posted.at < earliest(post)):
+        same_parent = (status.get("in_reply_to_id") or None) == (post.reply_to and post.reply_to.parent)
+        if not (alike and same_parent) or (posted.at and posted.at < earliest(post)):
             return Candidate(posted, False)
-        if self._has_text(session, posted.id, text):
-            return Candidate(posted, True)
-        return Candidate(posted, False, f"post {posted.id} has the same link or words, but not the same text")
+        if not self._has_text(session, posted.id, text):
+            return Candidate(posted, False, f"post {posted.id} has the same link or words, but not the same text")
+        if not _has_warning_and_images(status, post.draft):
+            return Candidate(posted, False, f"post {posted.id} has the same text, but another warning or other images")
+        return Candidate(posted, True)
 
-    def _says(self, session: Session, status: dict[str, Any], text: str) -> bool:
+    def _is_as_approved(self, session: Session, status: dict[str, Any], draft: Draft) -> bool:
         """An untouched post that looks right saves a call from the account's allowance."""
-        untouched = not status.get("edited_at") and _shows(status, text)
-        return untouched or self._has_text(session, str(status["id"]), text)
+        if not _has_warning_and_images(status, draft):
+            return False
+        untouched = not status.get("edited_at") and _shows(status, draft.text)
+        return untouched or self._has_text(session, str(status["id"]), draft.text)
 
     def _instance(self, session: Session) -> dict[str, Any]:
         return fields_of(self._request(session, "GET", "v2/instance"))

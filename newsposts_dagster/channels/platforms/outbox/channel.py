@@ -1,41 +1,22 @@
 """The outbox: posts go to a local Atom feed and a page with share links. It needs no account."""
 
-import functools
 import shutil
-from datetime import datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, Self
 from uuid import UUID
 
-from pydantic import Field, field_validator
+from psycopg.types.json import Jsonb
+from pydantic import Field, field_validator, model_validator
 
 from newsposts_dagster.channels.base import Channel, Delivery, Moved, Session
 from newsposts_dagster.channels.kinds import channel_class
-from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, Outcome, Posted
-from newsposts_dagster.content.draft import Draft
-from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.files import write_atomically
-from newsposts_dagster.core.settings import Duration
-
-if TYPE_CHECKING:
-    from jinja2 import Environment
-
-POSTS_SHOWN = 200
-
-
-class OutboxPost(NamedTuple):
-    key: UUID
-    text: str
-    link: str | None
-    posted_at: datetime
-    edited_at: datetime | None
-
-
-@functools.cache
-def _templates() -> "Environment":
-    from jinja2 import Environment, PackageLoader
-
-    return Environment(loader=PackageLoader("newsposts_dagster.channels.platforms.outbox"), autoescape=True)
+from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted
+from newsposts_dagster.channels.platforms.outbox.pages import write_pages
+from newsposts_dagster.channels.toolkit.images import approved_image
+from newsposts_dagster.content.draft import Draft, LinkPlace
+from newsposts_dagster.content.post_parts import PostImage
+from newsposts_dagster.core.settings import Duration, invalid
 
 
 def outbox_folder(data: Path) -> Path:
@@ -51,6 +32,11 @@ class Outbox(Channel):
     limit = 5000
     limit_varies = True
     has_local_page = True
+    after_lost_reply = "the post is looked up by its key, and added if it is missing"
+    repeat_rule = "an outbox takes the same text again"
+    cannot_attach = None
+    cannot_reply = None
+    cannot_warn = None
     cannot_correct = None
     cannot_retract = None
     cannot_read = None
@@ -62,6 +48,28 @@ class Outbox(Channel):
             raise ValueError(f"an outbox takes short posts, and {kind} takes none")
         return kind
 
+    # These two replace the checks of every channel, which know nothing of `like`.
+
+    @field_validator("link_in")
+    @classmethod
+    def _only_with_a_card(cls, place: LinkPlace | None) -> LinkPlace | None:
+        return place
+
+    @field_validator("mentions")
+    @classmethod
+    def _only_real_accounts(cls, accounts: dict[str, str]) -> dict[str, str]:
+        return accounts
+
+    @model_validator(mode="after")
+    def _suits_its_kind(self) -> Self:
+        platform = channel_class(self.text_kind)
+        if self.link_in == "card" and not platform.card_holds_link:
+            raise invalid("cannot be card, unless `like` names a kind whose card can hold a link by itself", "link_in")
+        for name, account in self.mentions.items():
+            if fault := platform.account_fault(account) if self.like else "needs `like`, to say whose account it is":
+                raise invalid(fault, "mentions", name)
+        return self
+
     @property
     def text_kind(self) -> str:
         return self.like or self.kind
@@ -72,31 +80,42 @@ class Outbox(Channel):
 
     def renamed(self, session: Session, old: str) -> Moved:
         session.db.execute("UPDATE outbox_posts SET channel = %s WHERE channel = %s", [session.name, old])
-        shutil.rmtree(was := outbox_folder(session.folder) / old, ignore_errors=True)
+        was = outbox_folder(session.folder) / old
+        if (was / "images").is_dir():  # the database may have pruned some
+            shutil.copytree(was / "images", was.with_name(session.name) / "images", dirs_exist_ok=True)
+        shutil.rmtree(was, ignore_errors=True)
         return Moved(session.name, (was / "index.html").as_uri(), _write_pages(session).as_uri())
 
     def identify(self, session: Session) -> str:
         return session.name
 
     def send(self, session: Session, post: Delivery) -> Outcome:
+        draft, root = post.draft, post.reply_to and _stored_key(session, post.reply_to.root)
+        if post.reply_to and not root:
+            return NotWritten("the post that it answers is no longer in the outbox", "fail")
+        try:
+            images = Jsonb([_described(session, image) for image in draft.images])
+        except Blocked as blocked:
+            return blocked.outcome
         session.db.execute(
-            "INSERT INTO outbox_posts (key, channel, text, link) VALUES (%s, %s, %s, %s) ON CONFLICT DO NOTHING",
-            [post.key, session.name, post.draft.text, post.draft.link],
+            """INSERT INTO outbox_posts (key, channel, root, text, link, has_card, warning, images)
+               VALUES (%s, %s, %s, %s, %s, %s, %s, %s) ON CONFLICT DO NOTHING""",
+            [post.key, session.name, root, draft.text, draft.link, draft.link_is_only_in_card, draft.warning, images],
         )
         return _show(session, post)
 
     def look_up(self, session: Session, post: Delivery) -> LookUp:
-        if _stored_text(session, post) is not None:
+        if _stored_words(session, post):
             return LookUp((_show(session, post),))
         return LookUp.safe_to_repeat()  # the key is the table's primary key
 
     def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
-        text = _stored_text(session, post)
-        return None if text is None else LivePost(text == post.draft.text)
+        words = _stored_words(session, post)
+        return None if words is None else LivePost(words == (post.draft.text, post.draft.warning))
 
     def correct(self, session: Session, post: Delivery, post_id: str, corrected: Draft) -> None:
-        query = "UPDATE outbox_posts SET text = %s, edited_at = now() WHERE key = %s"
-        if not session.db.execute(query, [corrected.text, post.key]).rowcount:
+        query = "UPDATE outbox_posts SET text = %s, warning = %s, edited_at = now() WHERE key = %s"
+        if not session.db.execute(query, [corrected.text, corrected.warning, post.key]).rowcount:
             raise Blocked.for_good("the post is no longer in the outbox")
         _show(session, post)
 
@@ -105,8 +124,22 @@ class Outbox(Channel):
         _show(session, post)
 
 
-def _stored_text(session: Session, post: Delivery) -> str | None:
-    return session.db.first(str, "SELECT text FROM outbox_posts WHERE key = %s", [post.key])
+def _described(session: Session, image: PostImage) -> dict[str, Any]:
+    stored = approved_image(session, image)
+    file = {"file": image.digest + stored.extension, "media_type": stored.media_type}
+    return file | image.model_dump(include={"width", "height", "alt"})
+
+
+def _stored_key(session: Session, post_id: str) -> UUID | None:
+    try:
+        return session.db.first(UUID, "SELECT key FROM outbox_posts WHERE key = %s", [UUID(post_id)])
+    except ValueError:  # an editor may have typed the id
+        return None
+
+
+def _stored_words(session: Session, post: Delivery) -> tuple[str, str | None] | None:
+    query = "SELECT text, warning FROM outbox_posts WHERE key = %s"
+    return session.db.first(tuple[str, str | None], query, [post.key])
 
 
 def _show(session: Session, post: Delivery) -> Posted:
@@ -114,12 +147,4 @@ def _show(session: Session, post: Delivery) -> Posted:
 
 
 def _write_pages(session: Session) -> Path:
-    """Write the feed and the page afresh from the database."""
-    folder = outbox_folder(session.folder) / session.name
-    query = """SELECT key, text, link, posted_at, edited_at FROM outbox_posts
-               WHERE channel = %s ORDER BY posted_at DESC LIMIT %s"""
-    posts = session.db.all(OutboxPost, query, [session.name, POSTS_SHOWN])
-    for name in ("feed.xml", "index.html"):
-        page = _templates().get_template(name).render(channel=session.name, posts=posts, updated=now())
-        write_atomically(folder / name, page.encode())
-    return folder / "index.html"
+    return write_pages(session.db, session.name, outbox_folder(session.folder) / session.name)
