@@ -1,27 +1,34 @@
-"""Feeds of 20 entries on 50 loopback hosts, which needs Linux. Run as a module, it serves them."""
+"""Feeds on 50 loopback hosts, which needs Linux. Run as a module, it serves them."""
 
 import argparse
 import asyncio
 import contextlib
 import random
+import re
+import runpy
 import subprocess
 import sys
 import time
+import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator
 from email.utils import formatdate
 from pathlib import Path
 
 from aiohttp import web
 
-from newsposts_dagster_tests.running import free_ports
-
 ENTRIES, HOSTS = 20, 50
 VOCABULARY = "a the of on harbour bridge mayor’s vote crews reopen after storm tenants appeal Málaga ferry fares rise"
+# In place of a latency. These feeds answer at once, and one in ten has a new entry at every second request.
+ONE_IN_TEN = -1
 
 Urls = Callable[[int, int], list[str]]  # from the number of feeds, and their latency in ms
 
+_FIRST_ITEM = re.compile(rb"<item>.*?</item>", re.DOTALL)
+_BEFORE_A_HOST = re.compile(rb"""((?:<link>\s*(?:<!\[CDATA\[)?|<link[^>]*href=["']|"url":\s*")https?://)""")
 
-def _feed(number: int, port: int) -> bytes:
+
+def _generated(number: int, port: int) -> bytes:
     draw, vocabulary = random.Random(number), VOCABULARY.split()
 
     def words(count: int) -> str:
@@ -38,15 +45,42 @@ def _feed(number: int, port: int) -> bytes:
     return f'<rss version="2.0"><channel><title>Outlet</title>{items}</channel></rss>'.encode()
 
 
+def _saved(folder: Path) -> list[bytes]:
+    """Leaves out those whose reading would ask another host: indexes of sitemaps, and feeds of wrappers."""
+    from newsposts_dagster.ingest.feeds.documents import NotAFeed
+    from newsposts_dagster.ingest.feeds.parser import parse_feed
+    from newsposts_dagster.ingest.feeds.wrappers import unwrapped
+
+    bodies = []
+    for path in sorted(folder.iterdir()):
+        with contextlib.suppress(NotAFeed):
+            feed = parse_feed(body := path.read_bytes())
+            if feed.entries and not feed.parts and not any(unwrapped(entry).unresolved for entry in feed.entries):
+                bodies.append(body)
+    return bodies
+
+
+def _bodies(feeds: int, port: int, given: Path | None) -> list[bytes]:
+    if given is None:
+        return [_generated(number, port) for number in range(feeds)]
+    if given.is_file():
+        return list(map(runpy.run_path(str(given))["build_feed"], range(feeds)))
+    saved = _saved(given)  # each copy gets links of its own, or it would be the same stories again
+    return [_BEFORE_A_HOST.sub(rb"\1n%d." % number, saved[number % len(saved)]) for number in range(feeds)]
+
+
 def _host(number: int) -> str:
     return f"127.0.0.{2 + number % HOSTS}"
 
 
 @contextlib.contextmanager
-def serving(feeds: int, script: Path | None = None) -> Iterator[Urls]:
-    """`script` is another server that takes the same options and paths."""
+def serving(feeds: int, bodies: Path | None = None) -> Iterator[Urls]:
+    """`bodies` is a folder of saved feeds, or a script with a function `build_feed(number)`."""
+    from newsposts_dagster_tests.running import free_ports
+
     [port] = free_ports(1)
-    command = [sys.executable, *([script] if script else ["-m", __name__]), f"--feeds={feeds}", f"--port={port}"]
+    command = [sys.executable, "-m", __name__, f"--feeds={feeds}", f"--port={port}"]
+    command += [f"--bodies={bodies}"] if bodies else []
     with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
         try:
             assert server.stdout and server.stdout.readline(), "the feed server did not start"
@@ -55,23 +89,41 @@ def serving(feeds: int, script: Path | None = None) -> Iterator[Urls]:
             server.terminate()
 
 
-def main() -> None:
+async def _serve(bodies: list[bytes], port: int) -> None:
+    asked, tags = Counter[int](), [f'"{zlib.crc32(body)}"' for body in bodies]
+
+    async def answer(request: web.BaseRequest) -> web.Response:
+        if request.path == "/stats":  # n8n's harness asks
+            return web.json_response({"posts": []})
+        _, latency, _, name = request.path.split("/")
+        ms, number = int(latency), int(name.removesuffix(".xml"))
+        body, tag = bodies[number], tags[number]
+        if ms > 0:
+            await asyncio.sleep(ms / 1000)
+        elif ms == ONE_IN_TEN and number % 10 == 0:
+            asked[number] += 1
+            if asked[number] % 2:
+                body, tag = _FIRST_ITEM.sub(b"", body, count=1), '"earlier"'
+            else:
+                body = re.sub(rb"(?<=<pubDate>)[^<]*", formatdate(usegmt=True).encode(), body, count=1)
+        if request.headers.get("If-None-Match") == tag:
+            return web.Response(status=304)
+        return web.Response(body=body, headers={"ETag": tag, "Content-Type": "application/rss+xml; charset=utf-8"})
+
+    hosts = list(map(_host, range(HOSTS)))
+    server = await asyncio.get_running_loop().create_server(web.Server(answer, access_log=None), hosts, port)
+    print("ready", flush=True)
+    await server.serve_forever()
+
+
+def main(bodies: Path | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--feeds", type=int, required=True)
     parser.add_argument("--port", type=int, required=True)
+    parser.add_argument("--hosts", type=int, choices=[HOSTS])
+    parser.add_argument("--bodies", type=Path, default=bodies)
     given = parser.parse_args()
-    bodies = [_feed(number, given.port) for number in range(given.feeds)]
-
-    async def get(request: web.Request) -> web.Response:
-        await asyncio.sleep(int(request.match_info["ms"]) / 1000)
-        if "If-None-Match" in request.headers:
-            return web.Response(status=304)
-        return web.Response(body=bodies[int(request.match_info["number"])], headers={"ETag": '"1"'})
-
-    app = web.Application()
-    app.router.add_get("/{ms}/feed/{number}.xml", get)
-    hosts = list(map(_host, range(HOSTS)))
-    web.run_app(app, host=hosts, port=given.port, access_log=None, print=lambda _: print("ready", flush=True))
+    asyncio.run(_serve(_bodies(given.feeds, given.port, given.bodies), given.port))
 
 
 if __name__ == "__main__":

@@ -1,14 +1,16 @@
 """Fetching and claiming, alone and as a launched run: python -m benchmarks.ingest
 
-With --beside, n8n runs first on the same feeds. That folder holds a harness (run.py) and its feed server.
+With --beside, n8n runs first on the same feeds. That folder holds a harness (run.py) and its feeds (feedserver.py).
 """
 
 import argparse
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
+import uuid
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,7 +18,7 @@ from statistics import median
 
 import psutil
 
-from benchmarks.feeds import ENTRIES, serving
+from benchmarks.feeds import ENTRIES, ONE_IN_TEN, Urls, serving
 from benchmarks.measuring import Cost, cpu, measured, postgres_of, print_heading, print_row, scratch_home, total
 from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import Run
@@ -27,30 +29,44 @@ from newsposts_dagster.runtime.startup import collect_garbage_seldom
 from newsposts_dagster_tests.newsroom import environment
 from newsposts_dagster_tests.running import Up
 
-CASES = [(30, 100), (1000, 0), (1000, 100), (10_000, 0)]  # feeds, and their latency in ms
+CASES = [(30, 100), (1000, 0), (1000, 100), (1000, ONE_IN_TEN), (10_000, 0)]  # feeds, and their latency in ms
 STATES = ("all new", "unchanged")
 ROUNDS = 3
 IDLE_SECONDS = 60
+MOST_FOR_N8N = 1000  # feeds, for which it takes 2 GB
+
+_SERVER = """
+import pathlib, sys
+from bodies import ITEMS, feed_urls
+if __name__ == "__main__":
+    sys.path.insert(0, {root!r})
+    from benchmarks.feeds import main
+    main(pathlib.Path(__file__).with_name("bodies.py"))
+"""
 
 
-def fetch_and_claim(home: Home) -> Iterator[Cost]:
-    """In each state."""
+def fetch_and_claim(home: Home) -> Iterator[tuple[Cost, int]]:
+    """A first poll and a second: what each cost, and how many items it added."""
     with home.store.connect() as db:
-        for expected in (len(home.config.sources) * ENTRIES, 0):
-            run = Run("benchmark", partition_of(now()))
+        for _ in STATES:
+            run = Run(str(uuid.uuid4()), partition_of(now()))
             with measured(postgres_of(home)) as cost:
                 polled = poll(db, home.config, run, everything=True)
-                claimed = claim_entries(db, home.config, run).total()
-            assert (polled.problems, claimed) == ({}, expected), polled.summary
-            yield cost
+                claim_entries(db, home.config, run)
+            assert not polled.problems, polled.summary
+            assert not db.first(bool, "SELECT true FROM entries WHERE item_hash IS NULL")
+            yield cost, db.one(int, "SELECT count(*) FROM items WHERE run_id = %s", [run.id])
 
 
-def stages(urls: list[str]) -> list[Cost]:
+def stages(urls: list[str]) -> list[tuple[Cost, int]]:
     rounds = []
     for _ in range(ROUNDS):
         with scratch_home(sources=urls) as home:
             rounds.append(list(fetch_and_claim(home)))
-    return [Cost(median(c.wall for c in state), median(c.cpu for c in state)) for state in zip(*rounds, strict=True)]
+    return [
+        (Cost(median(c.wall for c, _ in state), median(c.cpu for c, _ in state)), min(added for _, added in state))
+        for state in zip(*rounds, strict=True)
+    ]
 
 
 def launched(urls: list[str]) -> None:
@@ -93,37 +109,62 @@ def _peak_mb(process: psutil.Process) -> float:
         return 0
 
 
-def n8n(harness: Path, options: list[str]) -> dict[tuple[int, int, str], list[float]]:
-    """Wall and CPU seconds, and peak MB, by case and state."""
+def n8n(harness: Path, cases: list[tuple[int, int]], options: list[str]) -> dict[tuple[int, int, int], list[float]]:
+    """Wall and CPU seconds, and peak MB, by case and poll. It runs a copy of the harness, on our feed server."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder).chmod(0o755)  # as root, the harness runs its Postgres as another user
-        command = [sys.executable, harness, "--work", f"{folder}/n8n", "--only", "n8n-http", *options]
-        subprocess.run([*command, f"--repeat-large={ROUNDS}"], check=True, stdout=subprocess.DEVNULL)
+        copy = Path(shutil.copytree(harness, f"{folder}/harness", copy_function=shutil.copyfile))
+        copy.chmod(0o755)
+        (copy / "feedserver.py").rename(copy / "bodies.py")
+        (copy / "feedserver.py").write_text(_SERVER.format(root=str(Path(__file__).resolve().parents[1])))
+        command = [sys.executable, str(copy / "run.py"), "--work", f"{folder}/n8n", "--only", "n8n-http"]
+        command += ["--feeds", *{str(feeds) for feeds, _ in cases if feeds <= MOST_FOR_N8N}]
+        command += ["--latency", *{str(ms) for _, ms in cases}, f"--repeat-large={ROUNDS}"]
+        subprocess.run([*command, *options], check=True, stdout=subprocess.DEVNULL)
         rows = map(json.loads, Path(folder, "n8n/results.jsonl").read_text().splitlines())
         found = defaultdict(list)
         for row in filter(lambda row: row.get("complete"), rows):
-            state = STATES[row["state"] == "warm"]
-            found[row["feeds"], row["latency"], state].append((row["wall"], row["cpu"] + row["pg_cpu"], row["rss_mb"]))
+            case = row["feeds"], row["latency"], int(row["state"] == "warm")
+            found[case].append((row["wall"], row["cpu"] + row["pg_cpu"], row["rss_mb"]))
     return {case: list(map(median, zip(*figures, strict=True))) for case, figures in found.items()}
+
+
+def compare(cases: list[tuple[int, int]], urls: Urls, theirs: dict[tuple[int, int, int], list[float]]) -> None:
+    print_heading("Feeds", "ms", "State", "Wall s", "CPU s", "Times faster", "n8n wall s", "n8n CPU s", "n8n peak MB")
+    for feeds, ms in cases:
+        new = feeds // 10 if ms == ONE_IN_TEN else 0
+        for number, (cost, added) in enumerate(stages(urls(feeds, ms))):
+            assert added == (new if number else feeds * ENTRIES - new)
+            if number or not new:
+                other = theirs.get((feeds, ms, number))
+                state = "one in ten new" if new else STATES[number]
+                print_row(
+                    feeds, max(ms, 0), state, cost.wall, cost.cpu, *([other[0] / cost.wall, *other] if other else [])
+                )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to the harness.")
     parser.add_argument("--beside", type=Path, metavar="FOLDER")
+    parser.add_argument("--saved", type=Path, metavar="FOLDER", help="also poll 1,000 copies of these real feeds")
     parser.add_argument("--most", type=int, default=10_000, help="leave out the cases with more feeds")
+    parser.add_argument("--no-up", action="store_true", help="leave out the whole runs under `up`")
     given, options = parser.parse_known_args()
     cases = [case for case in CASES if case[0] <= given.most]
-    theirs = n8n(given.beside / "run.py", options) if given.beside else {}
+    theirs = n8n(given.beside, cases, options) if given.beside else {}
     collect_garbage_seldom()  # as in a run
     with serving(max(cases)[0], given.beside and given.beside / "feedserver.py") as urls:
         stages(urls(1, 0))  # imports
-        print_heading("Feeds", "ms", "State", "Wall s", "CPU s", "n8n wall s", "n8n CPU s", "n8n peak MB")
-        for case in cases:
-            for state, cost in zip(STATES, stages(urls(*case)), strict=True):
-                print_row(*case, state, cost.wall, cost.cpu, *theirs.get((*case, state), ()))
-        print_heading("Feeds", "Unchanged run, wall s", "CPU s", "Peak MB, all new", "Idle CPU", "Idle PSS MB")
-        for feeds, ms in dict(reversed(cases)).items():
-            launched(urls(feeds, ms))
+        compare(cases, urls, theirs)
+        if not given.no_up:
+            print_heading("Feeds", "Unchanged run, wall s", "CPU s", "Peak MB, all new", "Idle CPU", "Idle PSS MB")
+            for feeds, ms in dict(reversed([case for case in cases if case[1] != ONE_IN_TEN])).items():
+                launched(urls(feeds, ms))
+    if given.saved:
+        with serving(1000, given.saved) as urls:
+            print_heading("1,000 real feeds", "New items", "Wall s", "CPU s")
+            for state, (cost, added) in zip(STATES, stages(urls(1000, 0)), strict=True):
+                print_row(state, added, cost.wall, cost.cpu)
 
 
 if __name__ == "__main__":

@@ -133,7 +133,7 @@ def dagster(home: Home, db: Db, site: FakeSite) -> Times:
 def large_poll(home: Home) -> Times:
     with serving(1000) as urls:
         config = Config.model_validate({"sources": urls(1000, 0)})
-        for state, cost in zip(STATES, fetch_and_claim(replace(home, config=config)), strict=True):
+        for state, (cost, _) in zip(STATES, fetch_and_claim(replace(home, config=config)), strict=True):
             yield f"Fetch and claim 1,000 feeds, {state}", cost.wall
 
 
