@@ -8,8 +8,8 @@ import functools
 import html
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 
 from newsposts_dagster.core.text import one_line, shorten
 from newsposts_dagster.rules.links import absolute, canonical_url
@@ -29,8 +29,7 @@ _MISREAD = re.compile("[\x80-\x9f]")
 _TITLE_BREAK = re.compile(r"<br\s*/?>|<img\s[^<>]*>", re.IGNORECASE)
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(NamedTuple):
     link: str  # absolute, as the source gave it
     canonical_url: str
     title: str
@@ -41,7 +40,7 @@ class Entry:
     engagement: float | None = None  # points, stars or votes: comparable only within one source
     unresolved: bool = False  # the link is an aggregator's wrapper, whose target is not known
     categories: tuple[str, ...] = ()
-    text: EntryText = field(default_factory=EntryText)
+    text: EntryText = EntryText()
 
 
 _character = functools.lru_cache(maxsize=512)(html.unescape)

@@ -5,14 +5,18 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from newsposts_dagster.core.database import Db, Run
 from newsposts_dagster.ingest.entry import Entry
 from newsposts_dagster.ingest.filters import filter_reason
+from newsposts_dagster.ingest.identity.baseline import BaselineClaims
+from newsposts_dagster.ingest.identity.batch import ClaimEntry
+from newsposts_dagster.ingest.identity.claim import store_new_items
 from newsposts_dagster.ingest.identity.item_updates import has_own_summaries
 from newsposts_dagster.ingest.sources.base import Source
 from newsposts_dagster.rules.identity import respelled, words_of
-from newsposts_dagster.store.entries import add_polled, add_reworded, update_engagement
+from newsposts_dagster.store.entries import add_polled, add_reworded, next_ids, update_engagement
 from newsposts_dagster.store.entry_texts import add_texts
 
 
@@ -55,8 +59,13 @@ def fingerprint(source: str, guid: str | None, canonical_url: str, title: str) -
     return hashlib.sha256("\n".join(parts).encode()).digest()[:16]
 
 
-def add_entries(db: Db, run: Run, documents: Sequence[Document]) -> Counter[str]:
-    """How many entries of each source were new. A known one only has its engagement brought up to date.
+class Added(NamedTuple):
+    entries: Counter[str]  # the new ones, by source
+    claimed: int = 0
+
+
+def add_entries(db: Db, run: Run, documents: Sequence[Document], claims: BaselineClaims) -> Added:
+    """A known entry only has its engagement brought up to date.
 
     Call it in a transaction, under the poll's lock: nothing else may add these sources' entries meanwhile.
     """
@@ -66,39 +75,36 @@ def add_entries(db: Db, run: Run, documents: Sequence[Document]) -> Counter[str]
         for key, e in document.fingerprints():
             new.setdefault(key, (name, document, e, bool(shared) and e.link.partition("#")[0] in shared))
     if not new:
-        return Counter()
+        return Added(Counter())
     known = {key: new.pop(key) for key in db.all(bytes, _KNOWN, [_array(list(new))])}
     # An address that shows entries which this source has shown before is the same feed, moved or with a new token.
     met = {name for name, *_ in known.values()}
     if figures := {key: e.engagement for key, (_, _, e, _) in known.items() if e.engagement is not None}:
         update_engagement(db, figures)
 
-    texts = []
+    at, rows = db.one(datetime, "SELECT now()"), list[ClaimEntry]()
+    for entry_id, (name, d, e, shares_link) in zip(next_ids(db, len(new)), new.values(), strict=True):
+        baseline = d.picks is not None and name not in met and (e.canonical_url, e.title) not in d.picks
+        words = name, e.guid, e.link, e.canonical_url, e.title, e.summary
+        flags = baseline, e.unresolved, shares_link
+        row = ClaimEntry(entry_id, *words, e.published_at, at, *flags, keyed_as=d.keyed_as)
+        row.author, row.categories = e.author, list(e.categories) or None
+        rows.append(row)
+    claimed = claims.decide(rows, at)
+    stored = [(key, e, row) for (key, (_, _, e, _)), row in zip(new.items(), rows, strict=True)]
+    add_polled(db, (_columns(key, e, row, run) for key, e, row in stored))
+    store_new_items(db, claimed, run)
+    add_texts(db, [(key, e.text) for key, e, row in stored if not row.baseline])
+    if unresolved := [row.id for row in rows if row.unresolved]:
+        db.execute("INSERT INTO unresolved_entries SELECT unnest(%s::bigint[])", [unresolved])
+    return Added(Counter(row.source for row in rows), len(claimed.new_items))
 
-    def rows() -> Iterator[tuple[object, ...]]:
-        for key, (name, d, e, shares_link) in new.items():
-            baseline = d.picks is not None and name not in met and (e.canonical_url, e.title) not in d.picks
-            if not baseline:
-                texts.append((key, e.text))
-            words = name, d.keyed_as, e.guid, e.link, e.canonical_url, e.title, e.summary
-            yield (
-                key,
-                *words,
-                e.published_at,
-                e.author,
-                list(e.categories) if e.categories else None,
-                e.engagement,
-                e.unresolved,
-                baseline,
-                shares_link,
-                run.partition,
-            )
 
-    add_polled(db, rows())
-    add_texts(db, texts)
-    if unresolved := [key for key, (_, _, e, _) in new.items() if e.unresolved]:
-        db.execute(_QUEUE_UNRESOLVED, [_array(unresolved)])
-    return Counter(name for name, _, _, _ in new.values())
+def _columns(key: bytes, e: Entry, row: ClaimEntry, run: Run) -> tuple[object, ...]:
+    """In the order of NEW_ENTRY_COLUMNS."""
+    words = row.source, row.keyed_as, e.guid, e.link, e.canonical_url, e.title, e.summary
+    details = e.published_at, e.author, row.categories, e.engagement, e.unresolved
+    return row.id, key, *words, *details, row.baseline, row.shares_link, run.partition, row.passed, row.item_hash
 
 
 def add_rewordings(db: Db, run: Run, documents: Sequence[Document]) -> None:
@@ -141,7 +147,6 @@ def _array(fingerprints: list[bytes]) -> str:
 
 
 _KNOWN = "SELECT uuid_send(fingerprint) FROM entries WHERE fingerprint = ANY(%s::uuid[])"
-_QUEUE_UNRESOLVED = "INSERT INTO unresolved_entries SELECT id FROM entries WHERE fingerprint = ANY(%s::uuid[])"
 
 # Of the known entries whose story is drafted or waits to be, what their source last said about that story.
 _LAST_SAID = """

@@ -19,6 +19,7 @@ from newsposts_dagster.ingest import health
 from newsposts_dagster.ingest.entry import Entry
 from newsposts_dagster.ingest.feeds.private_links import clean_stored_links
 from newsposts_dagster.ingest.feeds.resolve_wrappers import fail_stuck_sources, resolve_entries
+from newsposts_dagster.ingest.identity.baseline import BaselineClaims
 from newsposts_dagster.ingest.new_entries import Document, add_entries, add_rewordings, first_poll_picks
 from newsposts_dagster.ingest.push.pings import take_pings
 from newsposts_dagster.ingest.push.upkeep import keep_up
@@ -42,6 +43,7 @@ _BAD_DATA = (psycopg.DataError, psycopg.IntegrityError, psycopg.errors.ProgramLi
 @dataclass
 class Poll:
     entries: int = 0
+    claimed: int = 0  # of a large baseline
     outcomes: Counter[str] = field(default_factory=Counter)
     problems: dict[str, str] = field(default_factory=dict)
     all_new: list[str] = field(default_factory=list)  # known sources that showed nothing that they had shown before
@@ -52,7 +54,8 @@ class Poll:
             return "No source was polled: none is due, or there are none in the config."
         outcomes = ", ".join(f"{number:,} {outcome}" for outcome, number in self.outcomes.most_common())
         shown = [f'\n  "{name}" {problem}' for name, problem in list(self.problems.items())[:10]]
-        return f"Polled {count(self.outcomes.total(), 'source')}: {outcomes}.{''.join(shown)}"
+        claimed = f" Claimed {self.claimed:,} stories that were there before their source's first poll."
+        return f"Polled {count(self.outcomes.total(), 'source')}: {outcomes}.{claimed if self.claimed else ''}{''.join(shown)}"
 
 
 def share_of(source: Source, shares: int) -> int:
@@ -73,7 +76,9 @@ def poll(db: Db, settings: IngestSettings, run: Run, *, everything: bool, shared
         known, began = known_sources(db, settings), time.monotonic()
         sources = [s for s in due_sources(settings, known, now(), everything) if share_of(s, run.shares) == run.share]
         read_before = {name for name, row in known.items() if row.first_read_at}
-        writer = _PollWriter(db, settings, run, read_before, first_names(db, sources), now())
+        writer = _PollWriter(
+            db, settings, run, read_before, first_names(db, sources), now(), BaselineClaims(db, settings)
+        )
 
         def store(batch: Sequence[Polled]) -> None:
             writer.store(batch)
@@ -102,6 +107,7 @@ class _PollWriter:
     read_before: set[str]
     first_names: dict[str, str]
     at: datetime
+    claims: BaselineClaims
     result: Poll = field(default_factory=Poll)
 
     def store(self, batch: Sequence[Polled]) -> None:
@@ -126,13 +132,14 @@ class _PollWriter:
         documents, polls = [self._document(source, reading.entries) for source, reading in batch], []
         with self.db.transaction():
             add_rewordings(self.db, self.run, [each for each in documents if each.source.label in self.read_before])
-            added = add_entries(self.db, self.run, documents)
+            added, claimed = add_entries(self.db, self.run, documents, self.claims)
             for source, reading in batch:
                 if reading.outcome == "new" and not added[source.label]:
                     reading = replace(reading, outcome="unchanged")
                 polls.append((source, self.first_names.get(source.label), reading, added[source.label]))
             save_polls(self.db, self.at, polls)
         self.result.entries += added.total()
+        self.result.claimed += claimed
         for source, _, reading, new in polls:
             self.result.outcomes[reading.outcome] += 1
             if reading.outcome in PROBLEMS:

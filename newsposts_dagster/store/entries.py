@@ -12,6 +12,7 @@ SUBMITTED_LABEL = "submitted by hand"
 IMPORTED_LABEL = "imported"
 
 NEW_ENTRY_COLUMNS = {
+    "id": "int8",
     "fingerprint": "bytea",  # in binary, a uuid is its sixteen bytes
     "source": "text",
     "keyed_as": "text",
@@ -28,6 +29,8 @@ NEW_ENTRY_COLUMNS = {
     "baseline": "bool",
     "shares_link": "bool",
     "partition_key": "text",
+    "passed": "bool",
+    "item_hash": "text",
 }
 RENAMED = "json_each_text(%(names)s::json) AS renamed (old, new)"
 
@@ -41,6 +44,14 @@ def as_lines(rows: Sequence[Sequence[object]]) -> tuple[str, list[str]]:
     """
     columns = ["\n".join(map(str, column)) for column in zip(*rows, strict=True)]
     return "unnest({})".format(", ".join([r"string_to_array(%s, E'\n')"] * len(columns))), columns
+
+
+def next_ids(db: Db, number: int) -> list[int]:
+    """For as many new entries, in order."""
+    query = """SELECT array_agg(nextval(ids) ORDER BY n)
+               FROM (SELECT pg_get_serial_sequence('entries', 'id')::regclass OFFSET 0) AS sequence (ids),
+                    generate_series(1, %s) AS n"""
+    return db.first(list[int], query, [number]) or []
 
 
 def add_polled(db: Db, rows: Iterable[Sequence[object]]) -> None:

@@ -1,10 +1,12 @@
 """Entries' text as their sources gave it. A poll only stores it, and it is parsed if the story is drafted."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.text import UNPRINTABLE
+
+if TYPE_CHECKING:  # the parser's process has no use for psycopg, which would double its start
+    from newsposts_dagster.core.database import Db
 
 MOST_MARKUP = 12_000  # characters of each text
 
@@ -27,7 +29,7 @@ def _storable(text: str) -> str:
     return UNPRINTABLE.sub("", kept) if "\0" in kept else kept.encode(errors="ignore").decode()
 
 
-def add_texts(db: Db, texts: Iterable[tuple[bytes, EntryText]]) -> None:
+def add_texts(db: "Db", texts: Iterable[tuple[bytes, EntryText]]) -> None:
     """By the fingerprints of entries that have just been added."""
     query = "COPY entry_texts (fingerprint, description, content, feed_title) FROM STDIN (FORMAT BINARY)"
     with db.cursor().copy(query) as copy:
@@ -37,7 +39,7 @@ def add_texts(db: Db, texts: Iterable[tuple[bytes, EntryText]]) -> None:
             copy.write_row((fingerprint, *map(_storable, kept)))
 
 
-def text_of(db: Db, item_hash: str, title: str, summary: str) -> StoredText | None:
+def text_of(db: "Db", item_hash: str, title: str, summary: str) -> StoredText | None:
     """Of the polled entry that gave the item these words. None if a person gave them."""
     row = db.first(tuple[str | None, str | None, str | None, str | None, list[str]], _TEXT, [item_hash, summary, title])
     if row is None:

@@ -6,12 +6,14 @@ from typing import TypeVar
 
 import psycopg
 
-from newsposts_dagster.core.database import Db, lock_transaction
+from newsposts_dagster.core.database import Db, lock_key, lock_transaction
 from newsposts_dagster.core.errors import Outage
 
 T = TypeVar("T")
 
 BUSY_WAIT = 60
+
+_LOCK = "item keys"
 
 
 def with_keys_locked(db: Db, work: Callable[[], T]) -> T:
@@ -24,12 +26,17 @@ def with_keys_locked(db: Db, work: Callable[[], T]) -> T:
     while True:
         try:
             with db.transaction():
-                lock_transaction(db, "item keys")
+                lock_transaction(db, _LOCK)
                 return work()
         except psycopg.errors.LockNotAvailable:
             if time.monotonic() > deadline:
                 raise Outage(f"another process has kept a story locked for over {BUSY_WAIT} s; try again") from None
             time.sleep(0.05)
+
+
+def try_lock_keys(db: Db) -> bool:
+    """For the rest of this transaction, unless somebody is claiming keys."""
+    return db.one(bool, f"SELECT pg_try_advisory_xact_lock({lock_key()})", [_LOCK])
 
 
 def holders(db: Db, keys: Iterable[str]) -> dict[str, str]:
@@ -49,5 +56,7 @@ def holder(db: Db, keys: list[str]) -> str | None:
 
 def claim_keys(db: Db, keys: Mapping[str, str]) -> None:
     """Give free keys their items, in sorted order. One that is taken fails the transaction."""
+    if not keys:
+        return
     with db.cursor().copy("COPY item_keys (key, item_hash) FROM STDIN") as copy:
         copy.write("".join([f"{key}\t{keys[key]}\n" for key in sorted(keys)]))

@@ -172,7 +172,7 @@ def test_data_that_cannot_be_stored_costs_only_its_source(room, site, monkeypatc
     site.publish("Spoilt", feed="bad")
     site.publish("Port reopens")
     with monkeypatch.context() as patch:
-        alter_entries(patch, lambda entry: replace(entry, summary=spoilt) if entry.title == "Spoilt" else entry)
+        alter_entries(patch, lambda entry: entry._replace(summary=spoilt) if entry.title == "Spoilt" else entry)
         assert "cannot be stored" in room.ingest().problems["bad"]
     assert room.statuses == {"Port reopens": "new"}
     room.ingest()
@@ -182,7 +182,7 @@ def test_data_that_cannot_be_stored_costs_only_its_source(room, site, monkeypatc
 def test_an_entry_seen_again_gets_its_new_engagement(room, site, monkeypatch):
     site.publish("Port reopens")
     for points in (9, 120, None):
-        alter_entries(monkeypatch, lambda entry, points=points: replace(entry, engagement=points))
+        alter_entries(monkeypatch, lambda entry, points=points: entry._replace(engagement=points))
         room.ingest()
     assert room.sql("SELECT engagement FROM entries") == [(120,)]
 

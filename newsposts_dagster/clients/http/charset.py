@@ -30,13 +30,18 @@ def _as_a_browser(error: UnicodeError) -> tuple[str, int]:
 codecs.register_error("as_a_browser", _as_a_browser)
 
 
+def _is_iso_2022(body: bytes) -> bool:
+    """Its escapes are valid UTF-8 too. The search for one byte is many times faster."""
+    return b"\x1b" in body and b"\x1b$" in body[:100_000]
+
+
 def decode_page(body: bytes, content_type: str | None = None) -> str:
     """By its byte-order mark, its Content-Type or its own declaration, each label meaning what it does in a browser."""
     if read_bom(body)[0] or b"\0" in body[:4]:
         return decode(body)
     labels = filter(None, (http_content_type_encoding(content_type), html_body_declared_encoding(body) or "utf-8"))
     declared = sorted((e for e in labels if not e.startswith("utf-16")), key=lambda e: _PRECEDENCE.get(e, 0))
-    if declared[:1] == ["utf-8"] and b"\x1b$" not in body[:100_000]:  # ISO-2022's escapes are valid UTF-8 too
+    if declared[:1] == ["utf-8"] and not _is_iso_2022(body):
         with suppress(UnicodeDecodeError):
             return body.decode()
     legacy = next((encoding for encoding in declared if encoding != "utf-8"), None)

@@ -1,14 +1,12 @@
 """From a fetched page to a feed: the page itself, the feed that it names, or its site's news sitemap."""
 
-import asyncio
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TYPE_CHECKING
 from urllib.parse import urljoin, urlsplit
 
 from newsposts_dagster.clients.http.charset import decode_page
 from newsposts_dagster.ingest.feeds.documents import Feed, NotAFeed, WebPage
-from newsposts_dagster.ingest.feeds.parser import parse_feed
+from newsposts_dagster.ingest.feeds.parse_queue import parse_page
 from newsposts_dagster.rules.links import absolute
 
 if TYPE_CHECKING:
@@ -19,13 +17,6 @@ MOST_NAMED = 4
 LONGEST_PAGE = 2_000_000
 
 _FEED_TYPES = ("application/rss+xml", "application/atom+xml", "application/feed+json", "application/rdf+xml")
-# Off the event loop, so a slow document cannot use up other feeds' time; one at a time, which bounds memory.
-_PARSER = ThreadPoolExecutor(1, "parser")
-
-
-async def parse_page(page: "Page", base_url: str | None = None) -> Feed:
-    arguments = page.body, base_url or page.url, page.headers.get("Content-Type")
-    return await asyncio.get_running_loop().run_in_executor(_PARSER, parse_feed, *arguments)
 
 
 async def feed_at(

@@ -2,7 +2,6 @@
 
 import html
 from collections.abc import Collection
-from dataclasses import replace
 from urllib.parse import quote, unquote, unquote_plus, urlsplit, urlunsplit
 
 from newsposts_dagster.core.database import Db
@@ -71,8 +70,7 @@ def _public_markup(markup: str, secrets: AddressSecrets) -> str:
 
 def public_entry(entry: Entry, secrets: AddressSecrets) -> Entry:
     link = public_link(entry.link, secrets)
-    return replace(
-        entry,
+    return entry._replace(
         link=link,
         canonical_url=canonical_url(link),
         guid=entry.guid and public_text(entry.guid, secrets),

@@ -3,7 +3,6 @@
 import base64
 import json
 import re
-from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qs, urlsplit
@@ -43,7 +42,7 @@ class Throttled(Exception):
 
 def relinked(entry: Entry, link: str) -> Entry:
     url = absolute(link)
-    return replace(entry, link=url, canonical_url=canonical_url(url)) if url else entry
+    return entry._replace(link=url, canonical_url=canonical_url(url)) if url else entry
 
 
 def unwrapped(entry: Entry) -> Entry:
@@ -53,7 +52,7 @@ def unwrapped(entry: Entry) -> Entry:
     if _article_id(entry.link):
         entry = _without_publisher(entry)
     link = _opened(entry.link)
-    return replace(relinked(entry, link), unresolved=entry.unresolved or _is_wrapper(link))
+    return relinked(entry, link)._replace(unresolved=entry.unresolved or _is_wrapper(link))
 
 
 def from_google(entry: Entry, base: str) -> Entry:
@@ -68,7 +67,7 @@ def _without_publisher(entry: Entry) -> Entry:
     if not headline:
         return entry
     summary, text = ("", EntryText()) if entry.summary.startswith(headline) else (entry.summary, entry.text)
-    return replace(entry, title=headline, summary=summary, text=text, author=entry.author or publisher)
+    return entry._replace(title=headline, summary=summary, text=text, author=entry.author or publisher)
 
 
 def _article_id(link: str) -> str | None:

@@ -8,6 +8,11 @@ from newsposts_dagster.store.item_reasons import ItemStatus, Reason
 from newsposts_dagster.store.source_versions import SourceWording
 
 
+def entry_keys(canonical_url: str, source_key: str, guid: str | None) -> tuple[str, str | None]:
+    """Of its link and of its GUID."""
+    return link_key(canonical_url), other_key("guid", source_key, guid) if guid else None
+
+
 @dataclass(slots=True)
 class ClaimEntry:
     """A row of `entries`."""
@@ -33,8 +38,7 @@ class ClaimEntry:
     guid_key: str | None = field(init=False)
 
     def __post_init__(self) -> None:
-        self.link_key = link_key(self.canonical_url)
-        self.guid_key = other_key("guid", self.source_key, self.guid) if self.guid else None
+        self.link_key, self.guid_key = entry_keys(self.canonical_url, self.source_key, self.guid)
 
     @property
     def source_key(self) -> str:

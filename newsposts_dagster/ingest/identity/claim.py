@@ -93,11 +93,16 @@ def _lock_items(db: Db, hashes: Collection[str]) -> dict[str, ClaimItem]:
     return items
 
 
-def _store(db: Db, entries: Sequence[ClaimEntry], known: KnownItems, run: Run) -> None:
+def store_new_items(db: Db, known: KnownItems, run: Run) -> None:
+    """With their keys. Their entries are stored already."""
     claim_keys(db, known.new_keys)
     add_claimed(
         db, [(i.seen[0].id, i.item_hash, i.link, i.status, i.reason_code, i.reason) for i in known.new_items], run.id
     )
+
+
+def _store(db: Db, entries: Sequence[ClaimEntry], known: KnownItems, run: Run) -> None:
+    store_new_items(db, known, run)
     assign_to_items(db, [(e.id, e.item_hash, e.baseline, e.passed, e.shares_link) for e in entries])
     update_from_sources(db, (known.items[item_hash] for item_hash in sorted(known.changed)))
     for flag in known.flags:

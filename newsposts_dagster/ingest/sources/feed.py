@@ -16,8 +16,9 @@ from newsposts_dagster.core.secrets import MASK, masked_address, redact, remembe
 from newsposts_dagster.core.settings import WebUrl
 from newsposts_dagster.core.text import count, explain
 from newsposts_dagster.ingest.entry import Entry
-from newsposts_dagster.ingest.feeds.discovery import find_feed, is_closed_home, parse_page
+from newsposts_dagster.ingest.feeds.discovery import find_feed, is_closed_home
 from newsposts_dagster.ingest.feeds.documents import Feed, NotAFeed, WebPage
+from newsposts_dagster.ingest.feeds.parse_queue import parse_page
 from newsposts_dagster.ingest.feeds.wrappers import relinked
 from newsposts_dagster.ingest.push.hub_links import Offer, find_offer, youtube_channel, youtube_offer
 from newsposts_dagster.ingest.sources.base import PROBLEMS, PUSHED, Cursor, Reading, Source, SourceOutcome
