@@ -15,8 +15,6 @@ from collections.abc import Callable, Iterator
 from email.utils import formatdate
 from pathlib import Path
 
-from aiohttp import web
-
 ENTRIES, HOSTS = 20, 50
 VOCABULARY = "a the of on harbour bridge mayor’s vote crews reopen after storm tenants appeal Málaga ferry fares rise"
 # In place of a latency. These feeds answer at once, and one in ten has a new entry at every second request.
@@ -24,6 +22,8 @@ ONE_IN_TEN = -1
 
 Urls = Callable[[int, int], list[str]]  # from the number of feeds, and their latency in ms
 
+_PATH = re.compile(rb"GET /(-?\d+)/feed/(\d+)\.xml ")
+_OK = b"HTTP/1.1 200 OK\r\nETag: %s\r\nContent-Type: application/rss+xml; charset=utf-8\r\nContent-Length: %d\r\n\r\n%s"
 _FIRST_ITEM = re.compile(rb"<item>.*?</item>", re.DOTALL)
 _BEFORE_A_HOST = re.compile(rb"""((?:<link>\s*(?:<!\[CDATA\[)?|<link[^>]*href=["']|"url":\s*")https?://)""")
 
@@ -90,28 +90,32 @@ def serving(feeds: int, bodies: Path | None = None) -> Iterator[Urls]:
 
 
 async def _serve(bodies: list[bytes], port: int) -> None:
-    asked, tags = Counter[int](), [f'"{zlib.crc32(body)}"' for body in bodies]
+    asked, tags = Counter[int](), [b'"%d"' % zlib.crc32(body) for body in bodies]
 
-    async def answer(request: web.BaseRequest) -> web.Response:
-        if request.path == "/stats":  # n8n's harness asks
-            return web.json_response({"posts": []})
-        _, latency, _, name = request.path.split("/")
-        ms, number = int(latency), int(name.removesuffix(".xml"))
+    def answer(ms: int, number: int, request: bytes) -> bytes:
         body, tag = bodies[number], tags[number]
-        if ms > 0:
-            await asyncio.sleep(ms / 1000)
-        elif ms == ONE_IN_TEN and number % 10 == 0:
+        if ms == ONE_IN_TEN and number % 10 == 0:
             asked[number] += 1
             if asked[number] % 2:
-                body, tag = _FIRST_ITEM.sub(b"", body, count=1), '"earlier"'
+                body, tag = _FIRST_ITEM.sub(b"", body, count=1), b'"earlier"'
             else:
                 body = re.sub(rb"(?<=<pubDate>)[^<]*", formatdate(usegmt=True).encode(), body, count=1)
-        if request.headers.get("If-None-Match") == tag:
-            return web.Response(status=304)
-        return web.Response(body=body, headers={"ETag": tag, "Content-Type": "application/rss+xml; charset=utf-8"})
+        if tag in request:
+            return b"HTTP/1.1 304 Not Modified\r\nETag: %s\r\n\r\n" % tag
+        return _OK % (tag, len(body), body)
 
-    hosts = list(map(_host, range(HOSTS)))
-    server = await asyncio.get_running_loop().create_server(web.Server(answer, access_log=None), hosts, port)
+    # No web framework: the server shares the machine with what is measured, and aiohttp's takes twice the CPU.
+    async def converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with contextlib.suppress(EOFError, ConnectionError), contextlib.closing(writer):
+            while request := await reader.readuntil(b"\r\n\r\n"):
+                if not (path := _PATH.match(request)):  # n8n's harness asks for /stats
+                    writer.write(_OK % (b'""', 13, b'{"posts": []}'))
+                    continue
+                if (ms := int(path[1])) > 0:
+                    await asyncio.sleep(ms / 1000)
+                writer.write(answer(ms, int(path[2]), request))
+
+    server = await asyncio.start_server(converse, list(map(_host, range(HOSTS))), port)
     print("ready", flush=True)
     await server.serve_forever()
 

@@ -91,15 +91,16 @@ def make_entry(
     if url is None:
         return None
     text = shorten(plain_text(summary[: MAX_SUMMARY * 25]), MAX_SUMMARY)
-    return Entry(
-        link=url,
-        canonical_url=canonical_url(url),
-        title=shorten(plain_title(title[: MAX_TITLE * 25]), MAX_TITLE) or shorten(text, 120),
-        summary=text,
-        guid=one_line(guid)[:MAX_GUID] if guid else None,
-        published_at=published_at if published_at and published_at.year > 1 else None,  # Hugo's "no date" is year 1
-        author=shorten(one_line(author), MAX_TITLE) if author else None,
-        engagement=min(engagement, 1e15) if engagement is not None and engagement >= 0 else None,
-        categories=tuple(categories),
-        text=EntryText(summary, with_enclosed_images(content, images) if images else content, feed_title),
+    return Entry(  # by position, which is faster
+        url,
+        canonical_url(url),
+        shorten(plain_title(title[: MAX_TITLE * 25]), MAX_TITLE) or shorten(text, 120),
+        text,
+        one_line(guid)[:MAX_GUID] if guid else None,
+        published_at if published_at and published_at.year > 1 else None,  # Hugo's "no date" is year 1
+        shorten(one_line(author), MAX_TITLE) if author else None,
+        min(engagement, 1e15) if engagement is not None and engagement >= 0 else None,
+        False,
+        tuple(categories),
+        EntryText(summary, with_enclosed_images(content, images) if images else content, feed_title),
     )

@@ -54,8 +54,9 @@ class Poll:
             return "No source was polled: none is due, or there are none in the config."
         outcomes = ", ".join(f"{number:,} {outcome}" for outcome, number in self.outcomes.most_common())
         shown = [f'\n  "{name}" {problem}' for name, problem in list(self.problems.items())[:10]]
-        claimed = f" Claimed {self.claimed:,} stories that were there before their source's first poll."
-        return f"Polled {count(self.outcomes.total(), 'source')}: {outcomes}.{claimed if self.claimed else ''}{''.join(shown)}"
+        if self.claimed:
+            shown.insert(0, f" Claimed {self.claimed:,} stories that were there before their source's first poll.")
+        return f"Polled {count(self.outcomes.total(), 'source')}: {outcomes}.{''.join(shown)}"
 
 
 def share_of(source: Source, shares: int) -> int:

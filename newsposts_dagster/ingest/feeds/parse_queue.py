@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from newsposts_dagster.ingest.feeds import parser_process
 from newsposts_dagster.ingest.feeds.documents import Feed
 from newsposts_dagster.ingest.feeds.parser import parse_feed
-from newsposts_dagster.ingest.feeds.parser_process import LENGTH, framed
+from newsposts_dagster.ingest.feeds.parser_process import LENGTH, framed, restored
 
 if TYPE_CHECKING:
     from newsposts_dagster.clients.http.fetch import Page
@@ -77,7 +77,8 @@ class _Process:
         try:
             while True:
                 (size,) = LENGTH.unpack(await reader.readexactly(LENGTH.size))
-                self._answer(pickle.loads(await reader.readexactly(size)))
+                answer = pickle.loads(await reader.readexactly(size))
+                self._answer(answer and restored(*answer))
         finally:
             sending.cancel()
             writer.transport.abort()

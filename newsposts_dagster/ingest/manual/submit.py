@@ -2,7 +2,6 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import replace
 from urllib.parse import urlsplit
 
 from newsposts_dagster.clients.http.fetch import Fetcher, FetchError, PrivateAddress
@@ -80,7 +79,7 @@ async def _read(settings: IngestSettings, link: str, own_host: str | None) -> tu
         why = page.problem if page.status == 200 else f"it answers HTTP {page.status}"
         raise Refused(f"that link is dead: {why}; check the address")
     title = shorten(page.title or page.heading, MAX_TITLE)
-    entry = replace(
-        relinked(entry, page.link or entry.link), title=title, summary=shorten(page.description, MAX_SUMMARY)
+    entry = relinked(entry, page.link or entry.link)._replace(
+        title=title, summary=shorten(page.description, MAX_SUMMARY)
     )
     return entry, None if title else page.problem or "the page has no title"
