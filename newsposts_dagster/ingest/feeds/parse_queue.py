@@ -43,7 +43,7 @@ class _Process:
         """None if it could not, for whatever reason."""
         if self.task.done():
             return None
-        self._answers.append(answer := asyncio.get_running_loop().create_future())
+        self._answers.append(answer := asyncio.Future[Feed | None]())
         self._documents.put_nowait(document)
         return await answer
 
@@ -52,7 +52,11 @@ class _Process:
         env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
         try:
             ours, theirs = socket.socketpair()
-            with ours, theirs, subprocess.Popen(command, stdin=theirs, stderr=subprocess.DEVNULL, env=env) as child:
+            with (
+                ours,
+                theirs,
+                subprocess.Popen(command, stdin=theirs.fileno(), stderr=subprocess.DEVNULL, env=env) as child,
+            ):
                 try:
                     for end in (ours, theirs):
                         end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, BUFFER)
