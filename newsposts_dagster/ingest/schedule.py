@@ -54,6 +54,12 @@ def any_source_due(db: Db, settings: IngestSettings, at: datetime | None = None)
     return bool(due) or health.has_outdated_alerts(db, settings) or has_requests_due(db, settings, known, at)
 
 
+def was_due_at(db: Db, settings: IngestSettings, at: datetime) -> bool:
+    """Whether a poll has been owed since then. A source that was never polled may have been added a moment ago."""
+    known = known_sources(db, settings)
+    return any(source.label in known or not known for source in due_sources(settings, known, at, everything=False))
+
+
 def next_push_at(db: Db, settings: IngestSettings) -> datetime | None:
     """When a ping, or its follow-up, next makes a source due. A time that has passed means now."""
     pending = pending_pings(db)

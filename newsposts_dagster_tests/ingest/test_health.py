@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from newsposts_dagster.ingest.poll import any_source_due
+from newsposts_dagster.ingest.schedule import any_source_due
 from newsposts_dagster.ingest.sources.feed import FeedSource
 from newsposts_dagster_tests.fakes.server import Response, answer, drop_before
 

@@ -3,7 +3,8 @@ from datetime import timedelta
 
 from newsposts_dagster.core.database import Run
 from newsposts_dagster.ingest.identity import claim
-from newsposts_dagster.ingest.poll import any_source_due, poll
+from newsposts_dagster.ingest.poll import poll
+from newsposts_dagster.ingest.schedule import any_source_due
 from newsposts_dagster_tests.fakes.server import answer, drop_before
 
 

@@ -2,7 +2,9 @@
 
 from datetime import timedelta
 
+from newsposts_dagster.core.clock import now
 from newsposts_dagster.ingest.listing import source_rows
+from newsposts_dagster.ingest.schedule import was_due_at
 from newsposts_dagster_tests.fakes.server import answer
 from newsposts_dagster_tests.ingest.push.steps import poll_due, wait
 
@@ -42,6 +44,14 @@ def test_a_busy_feed_is_polled_more_and_a_quiet_one_less_unless_the_config_says(
         poll_every="10m", sources=[*room.written["sources"][:2], {**room.written["sources"][2], "every": "3h"}]
     )
     assert intervals(room) == {"wire": "10m", "paper": "10m", "blog": "3h"}
+
+
+def test_a_source_that_is_added_between_slow_polls_is_not_overdue(room, site):
+    assert was_due_at(room.db, room.config, now() - timedelta(minutes=15))
+    poll_due(room)
+    wait(room, 20 * 60)
+    room.configure(sources=[*room.written["sources"], site.feed_url("added")])
+    assert [was_due_at(room.db, room.config, now() - timedelta(minutes=ago)) for ago in (15, 5)] == [False, True]
 
 
 def test_a_feed_without_dates_is_timed_by_when_its_entries_come(room, site):

@@ -7,7 +7,7 @@ import pytest
 
 from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import Run
-from newsposts_dagster.ingest.poll import any_source_due
+from newsposts_dagster.ingest.schedule import any_source_due
 from newsposts_dagster.runtime.polling import poll_newsroom, poll_together
 from newsposts_dagster.store import runs
 from newsposts_dagster_tests.fakes.server import answer

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import parse_qs, urlencode, urljoin, urlsplit
 
 from newsposts_dagster.core.secrets import redact, secrets_in, spellings
-from newsposts_dagster.ingest.feeds.documents import ENTRY_TAG
+from newsposts_dagster.ingest.feeds.documents import ENTRY_TAG, NotAFeed
 
 if TYPE_CHECKING:
     from newsposts_dagster.clients.http.fetch import Page
@@ -95,10 +95,10 @@ def _document_links(body: bytes, content_type: str | None) -> Iterator[_Link]:
     from newsposts_dagster.clients.http.charset import decode_page
     from newsposts_dagster.ingest.feeds.xml_repair import repair, without_declaration
 
-    document = repair(without_declaration(decode_page(outline, content_type).lstrip("\ufeff \t\r\n").encode()))
+    document = without_declaration(decode_page(outline, content_type).lstrip("\ufeff \t\r\n").encode())
     try:
-        root = etree.fromstring(document, etree.XMLParser(recover=True, resolve_entities=False))
-    except etree.XMLSyntaxError:
+        root = etree.fromstring(repair(document), etree.XMLParser(recover=True, resolve_entities=False))
+    except (etree.XMLSyntaxError, NotAFeed):
         return
     for link in () if root is None else (*root.iterfind("{*}link"), *root.iterfind("{*}channel/{*}link")):
         yield from ((relation, link.get("href") or "") for relation in (link.get("rel") or "").lower().split())
