@@ -1,54 +1,143 @@
-"""How long an editor waits under `up`, with fakes of Slack and Mastodon: python -m benchmarks.latency"""
+"""How long people wait under `up`, with fakes of a site, Slack and Mastodon: python -m benchmarks.latency [PART]...
 
+CPU is that of every process of `up`, Postgres included, from the start of the wait until all its runs have ended.
+"""
+
+import argparse
 import random
 import re
 import tempfile
 import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
+from typing import Any
 
-from benchmarks.measuring import print_heading, print_row, scratch_home
+import httpx
+import psutil
+
+from benchmarks.feeds import serving
+from benchmarks.measuring import Cost, measured, postgres_of, print_heading, print_row, scratch_home, total
+from newsposts_dagster.core.database import Db
+from newsposts_dagster.ingest.push.hooks import hook_path
+from newsposts_dagster.ingest.push.pings import ping
+from newsposts_dagster.runtime.home import Home
+from newsposts_dagster.store.runs import set_poll_wanted
 from newsposts_dagster_tests.fakes.mastodon import FakeMastodon
-from newsposts_dagster_tests.fakes.site import FakeSite
+from newsposts_dagster_tests.fakes.site import FakeSite, picture
 from newsposts_dagster_tests.fakes.slack import FakeSlack
 from newsposts_dagster_tests.newsroom import EDITOR_ID, environment, eventually, newsposts
 from newsposts_dagster_tests.running import Up
 
 ROUNDS = 10
+IDLE_SECONDS = 60
+HEADLINES = (
+    *("Port reopens after storm", "Council passes its budget", "Puffins return to the cliffs", "Library extends hours"),
+    *("Rail strike is called off", "School wins a chess title", "Bakery marks a century", "Hospital opens a new wing"),
+    *("Orchestra names its conductor", "Farmers report a record harvest"),
+)
+PARAGRAPH = "Officials confirmed the news on Tuesday, and said that residents would be told more in the coming days."
 
 
-def _row(name: str, times: list[float]) -> None:
-    print_row(name, median(times), max(times))
+@dataclass
+class Bench:
+    home: Home
+    db: Db
+    up: Up
+    costs: dict[str, list[Cost]] = field(default_factory=lambda: defaultdict(list))
+    draw: random.Random = field(default_factory=lambda: random.Random(0))
+
+    @property
+    def roots(self) -> list[psutil.Process]:
+        return [psutil.Process(self.up.process.pid), postgres_of(self.home)]
+
+    def runs(self, where: str) -> int:
+        return self.db.one(int, f"SELECT count(*) FROM dagster.runs WHERE {where}")
+
+    def settle(self) -> None:
+        eventually(lambda: not self.runs("status NOT IN ('SUCCESS', 'FAILURE')"), 300)
+        assert not self.runs("status = 'FAILURE'"), self.up.output
+
+    def time(self, name: str, act: Callable[[], object], done: Callable[[], object]) -> None:
+        time.sleep(self.draw.uniform(2, 7))  # anywhere in the sensors' turn
+        with measured(*self.roots, own=False) as cost:
+            began = time.perf_counter()
+            act()
+            while not done():
+                assert time.perf_counter() < began + 120, f"{name}: it did not happen"
+                time.sleep(0.01)
+            waited = time.perf_counter() - began
+            self.settle()
+        self.costs[name].append(Cost(waited, cost.cpu))
+
+
+@contextmanager
+def running(**config: Any) -> Iterator[Bench]:
+    """Once its first poll has ended. Prints what was timed."""
+    with (
+        scratch_home(poll_every="1h", **config) as home,
+        home.store.connect() as db,
+        Up(environment(NEWSPOSTS_HOME=str(home.path)), home.path / "up.log") as up,
+    ):
+        bench = Bench(home, db, up)
+        eventually(lambda: bench.runs("status = 'SUCCESS'"), 600)
+        yield bench
+    for name, costs in bench.costs.items():
+        walls = [cost.wall for cost in costs]
+        print_row(name, median(walls), max(walls), median(cost.cpu for cost in costs))
+
+
+def _desk(site: FakeSite, slack: FakeSlack, mastodon: FakeMastodon) -> dict[str, Any]:
+    return {
+        "sources": [{"name": "news", "url": site.feed_url()}],
+        "editors": [{"name": "desk", "slack": EDITOR_ID}],
+        "slack": slack.settings | {"app_token": slack.app_token},
+        "channels": {"toots": mastodon.settings},
+    }
+
+
+def pings() -> None:
+    """With no language model. Each story is compared by the sentence model, and has a page and an image to read."""
+    with FakeSite() as site, FakeSlack() as slack, FakeMastodon() as mastodon:
+        site.publish("An older story")  # so that the sentence model is downloaded first
+        with running(first_poll=1, **_desk(site, slack, mastodon)) as bench, httpx.Client() as cms:
+            hook = bench.up.desk_url + hook_path(bench.db, bench.home.config, "news")
+            for number, title in enumerate(HEADLINES[:ROUNDS], 2):
+                site.article(site.publish(title, PARAGRAPH), *[PARAGRAPH] * 10, image=picture((1200, 630), "JPEG"))
+                bench.time(
+                    "Ping to Slack card",
+                    lambda: ping(bench.db, bench.home.config.sources[0].address_digest),
+                    lambda number=number: len(slack.cards) >= number,
+                )
 
 
 def approvals() -> None:
-    draw, times = random.Random(0), {"Click to acknowledgement": [], "Click to post": [], "Reaction to post": []}
     with FakeSite() as site, FakeSlack() as slack, FakeMastodon() as mastodon:
         for number in range(2 * ROUNDS):
             site.publish(f"Story {number}")
-        with (
-            scratch_home(
-                sources=[site.feed_url()],
-                first_poll=2 * ROUNDS,
-                editors=[{"name": "desk", "slack": EDITOR_ID}],
-                slack=slack.settings | {"app_token": slack.app_token},
-                channels={"toots": mastodon.settings},
-            ) as home,
-            Up(environment(NEWSPOSTS_HOME=str(home.path)), home.path / "up.log"),
-        ):
+        with running(first_poll=2 * ROUNDS, **_desk(site, slack, mastodon)) as bench:
             eventually(lambda: len(slack.cards) == 2 * ROUNDS and slack.sockets)
-            for number, card in enumerate(slack.cards):
-                time.sleep(draw.uniform(2, 7))  # anywhere in the sensor's turn
-                began = time.perf_counter()
-                if number % 2:
-                    slack.click(card, EDITOR_ID, "Approve")
-                    times["Click to acknowledgement"].append(time.perf_counter() - began)
-                else:
-                    slack.react(card, EDITOR_ID)
-                eventually(lambda number=number: len(mastodon.texts) > number)
-                times["Click to post" if number % 2 else "Reaction to post"].append(time.perf_counter() - began)
-    for name, each in times.items():
-        _row(name, each)
+            ways = {
+                "Click to post": lambda card: slack.click(card, EDITOR_ID, "Approve"),
+                "Reaction to post": lambda card: slack.react(card, EDITOR_ID),
+            }
+            for number, (card, name) in enumerate(zip(slack.cards, [*ways] * ROUNDS, strict=True)):
+                bench.time(name, lambda name=name, card=card: ways[name](card), lambda n=number: mastodon.texts[n:])
+
+
+def runs() -> None:
+    """The feeds take 100 ms each, and are unchanged."""
+    with serving(30) as urls, running(sources=urls(30, 100)) as bench:
+        for _ in range(ROUNDS):
+            before = bench.runs(polls := "pipeline_name = 'poll' AND status = 'SUCCESS'")
+            bench.time(
+                "A whole run over 30 feeds, request to end",
+                lambda: set_poll_wanted(bench.db, True),
+                lambda before=before: bench.runs(polls) > before,
+            )
 
 
 def demo() -> None:
@@ -58,13 +147,36 @@ def demo() -> None:
             up.await_output("--as you")
             newsposts(*re.findall(r"--home .* --as you", up.output)[0].split())
             up.await_output("Published to")
-            _row("Start of the demo to its first post", [time.perf_counter() - began])
+            print_row("Start of the demo to its first post", time.perf_counter() - began, "", "")
+
+
+def idle(feeds: list[int]) -> None:
+    print_heading("Feeds", "Idle `up`, share of a core", "PSS, MB")
+    with serving(max(feeds)) as urls:
+        for number in feeds:
+            with running(sources=urls(number, 0)) as bench:
+                time.sleep(15)
+                with measured(*bench.roots, own=False) as cost:
+                    time.sleep(IDLE_SECONDS)
+                pss = total(bench.roots, lambda process: process.memory_full_info().pss / 2**20)
+                print_row(number, f"{cost.cpu / cost.wall:.1%}", round(pss))
 
 
 def main() -> None:
-    print_heading("Seconds", "Median", "Slowest")
-    approvals()
-    demo()
+    waits = {part.__name__: part for part in (pings, approvals, runs, demo)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(waits)} or idle; by default all")
+    parser.add_argument("--feeds", type=int, nargs="+", default=[30], help="the homes that `idle` measures")
+    given = parser.parse_args()
+    parts = given.parts or [*waits, "idle"]
+    if unknown := set(parts) - {*waits, "idle"}:
+        parser.error(f"no part is named {min(unknown)}")
+    if chosen := [waits[name] for name in parts if name in waits]:
+        print_heading("Seconds", "Median", "Slowest", "CPU, median")
+    for part in chosen:
+        part()
+    if "idle" in parts:
+        idle(given.feeds)
 
 
 if __name__ == "__main__":

@@ -26,7 +26,8 @@ def raw_feed_items(stage: Stage) -> StageReport:
         polled, summary = Poll(), past_hour_summary(db, run.partition)
     elif tags.get(POLL_TAG) == "none":
         polled = Poll(problems=unread_sources(db, stage.home))
-        summary = f"The job poll_sources read the sources, and {count(len(polled.problems), 'source')} failed."
+        failing = count(len(polled.problems), "source")
+        summary = f"This run fetched nothing, and finished what was waiting. At their last poll, {failing} failed."
     else:
         began = parse_time(tags.get(BEGAN_TAG))
         polled = poll_newsroom(stage.home, db, run, everything=tags.get(POLL_TAG) != "due", began=began)

@@ -1,9 +1,11 @@
 """One asset per channel, all served by one dispatcher."""
 
+from datetime import timedelta
 from typing import Any
 
 import dagster as dg
 
+from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.defs.jobs import asset_job, request
 from newsposts_dagster.defs.reporting import Results, StageReport, check_specs, table_schema
@@ -14,13 +16,14 @@ from newsposts_dagster.reports.asset_tables import POSTS
 from newsposts_dagster.reports.checks import check_posts
 from newsposts_dagster.reports.run_summaries import channel_summary
 from newsposts_dagster.runtime.dagster import names
-from newsposts_dagster.runtime.dagster.instance import unfinished_runs
+from newsposts_dagster.runtime.dagster.instance import unfinished_records
 from newsposts_dagster.runtime.dagster.run_tags import SENSOR_TAG
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster.store.runs import is_backing_off
 
 PUBLISH = "publish"
 CHECKS = ("approval", "uniqueness", "schema", "source_link", "grounding")
+HAS_LOCKS_AFTER = timedelta(seconds=3)  # from a run's start
 
 
 def all_problems(scope: Scope) -> dg.AssetCheckKey:
@@ -42,9 +45,10 @@ def publish_request(instance: dg.DagsterInstance, scope: Scope, home: Home, db: 
     wanted = {scope.posts[name] for name in channels_with_work(db, home.config) if name in scope.posts}
     if not wanted or is_backing_off(db, step=names.POSTS):
         return []
-    for run in unfinished_runs(instance, db, scope.job(PUBLISH)):
-        if run.status != dg.DagsterRunStatus.STARTED:  # a started run holds the channel's lock instead
-            wanted -= set(run.asset_selection or scope.posts.values())
+    for record in unfinished_records(instance, db, scope.job(PUBLISH)):
+        # One that has been going for longer holds the lock of each channel that it has yet to finish.
+        if record.start_time is None or record.start_time > (now() - HAS_LOCKS_AFTER).timestamp():
+            wanted -= set(record.dagster_run.asset_selection or scope.posts.values())
     return [request(home, db, job_name=scope.job(PUBLISH), asset_selection=sorted(wanted))] if wanted else []
 
 

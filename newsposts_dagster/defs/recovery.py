@@ -1,6 +1,8 @@
 """What launches polls: the schedule, and the sensors that notice failed or waiting work."""
 
-from collections.abc import Iterable, Sequence
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from datetime import timedelta
 
 import dagster as dg
@@ -14,11 +16,12 @@ from newsposts_dagster.defs.scopes import Scope, Scopes
 from newsposts_dagster.defs.shared_poll import has_yet_to_poll, poll_sources, shared_requests
 from newsposts_dagster.defs.ticks import Requests, Tick, launch, launch_scheduled, ticking
 from newsposts_dagster.drafting.queue import drafting_wanted
-from newsposts_dagster.ingest.poll import any_source_due
+from newsposts_dagster.ingest.schedule import any_source_due, next_push_at
 from newsposts_dagster.runtime.dagster.instance import (
     UNFINISHED,
     fail_abandoned_runs,
     is_live_poll,
+    is_stopped,
     own_runs,
     record_dead_run,
     unfinished_runs,
@@ -30,6 +33,8 @@ from newsposts_dagster.runtime.rota import Rota
 from newsposts_dagster.store import runs
 
 POLL = "poll"
+SCHEDULE = "poll_schedule"
+SENSOR = "recovery_sensor"
 STAGES = ("raw_feed_items", "claimed_items", "near_duplicate_flags", "drafts", "review_requests")
 BUSY = "A poll is under way."
 NONE_DUE = "No source is due."
@@ -40,7 +45,7 @@ FAILURE_OVERLAP = timedelta(minutes=5)  # Dagster's database has a clock of its 
 STARTED_AT_ONCE = 4  # newsrooms whose polls one tick launches, since each may load the sentence model
 
 
-def _live_poll(instance: dg.DagsterInstance, home: Home, db: Db, sources: str) -> Requests:
+def live_poll(instance: dg.DagsterInstance, home: Home, db: Db, sources: str) -> Requests:
     """Only another live poll holds one up. Runs of older hours fetch nothing, and lease the rows that they take."""
     job, several = Names(home.name).job(POLL), home.has_newsrooms
     live = [run for run in unfinished_runs(instance, db, job) if is_live_poll(run)]
@@ -79,18 +84,21 @@ def _those(answers: dict[str, bool]) -> list[str]:
 
 
 def _due_between_minutes(home: Home, db: Db) -> bool:
+    if (pinged := next_push_at(db, home.config)) and pinged <= now():
+        return True
     too_often_for_cron = any(home.config.interval(source) < timedelta(minutes=1) for source in home.config.sources)
     return too_often_for_cron and any_source_due(db, home.config)
 
 
-def _recover(instance: dg.DagsterInstance, scope: Scope, home: Home, db: Db) -> Requests:
+def _recover(instance: dg.DagsterInstance, scope: Scope, home: Home, db: Db, may_fetch: Callable[[], bool]) -> Requests:
     config, hour, alone = home.config, partition_of(now()), not home.has_newsrooms
-    if alone and runs.is_poll_wanted(db):
-        if (requests := _live_poll(instance, home, db, "all")) != BUSY:
+    if alone and runs.is_poll_wanted(db) and may_fetch():
+        if (requests := live_poll(instance, home, db, "all")) != BUSY:
             runs.set_poll_wanted(db, False)
         return requests
     polled = runs.are_stages_wanted(db)
-    waiting = drafting_wanted(db, config.review, config.zone) or (alone and _due_between_minutes(home, db))
+    fetching = alone and _due_between_minutes(home, db) and may_fetch()
+    waiting = fetching or drafting_wanted(db, config.review, config.zone)
     # Only hours: the digest's days have a schedule of their own.
     broken = [key for key in runs.partitions_to_recover(db) if key.endswith(":00")]
     live = polled or hour in broken or (waiting and not runs.is_backing_off(db, partition=hour))
@@ -102,9 +110,41 @@ def _recover(instance: dg.DagsterInstance, scope: Scope, home: Home, db: Db) -> 
         return [request(home, db, job_name=scope.job(POLL), partition_key=older[0])]
     if not live:
         return BUSY if older else "The stuck rows are from before `since`."
-    if (requests := _live_poll(instance, home, db, "due" if alone or hour in broken else "none")) != BUSY:
+    sources = "due" if (alone or hour in broken) and may_fetch() else "none"
+    if (requests := live_poll(instance, home, db, sources)) != BUSY:
         runs.set_stages_wanted(db, False)
     return requests
+
+
+@dataclass(frozen=True)
+class Recovery:
+    scopes: Scopes
+    rota: Rota = field(default_factory=Rota)
+
+    def requests(
+        self, instance: dg.DagsterInstance, location: str | None, tick: Tick, most: int
+    ) -> dict[str, Requests]:
+        """For at most `most` newsrooms, and any poll that they share. While the schedule is stopped, none fetches."""
+        launched, sources = list[str](), dict[str, str]()
+        may_fetch = functools.cache(lambda: not is_stopped(instance, location, SCHEDULE))
+
+        def visit(home: Home, db: Db) -> Requests:
+            if home.has_newsrooms and ((asked := runs.is_poll_wanted(db)) or _due_between_minutes(home, db)):
+                sources[home.name] = "all" if asked else "due"
+            if len(launched) >= most:
+                return BUSY
+            requests = _recover(instance, self.scopes[home.name], home, db, may_fetch)
+            if requests and isinstance(requests, list):
+                launched.append(home.name)
+            return requests
+
+        results = tick.each(visit, self.rota.waiting(tick.homes))
+        self.rota.take(launched, len(launched))
+        for kind in set(sources.values()):
+            if may_fetch():
+                wanted = (name for name in sources if sources[name] == kind)
+                results[f"{kind} sources"] = _shared_poll(instance, tick, wanted, kind)
+        return results
 
 
 def _record_deaths(instance: dg.DagsterInstance, tick: Tick, failed: Sequence[dg.DagsterRun]) -> int:
@@ -126,43 +166,29 @@ def _record_deaths(instance: dg.DagsterInstance, tick: Tick, failed: Sequence[dg
 def definitions(scopes: Scopes) -> dg.Definitions:
     description = "Fetch, claim, flag, draft and ask for review. An older partition only finishes its own rows."
     polls = [asset_job(scope.job(POLL), map(scope.asset, STAGES), description) for scope in scopes.values()]
-    together, rota = any(scope.config.has_newsrooms for scope in scopes.values()), Rota()
+    together, recovery = any(scope.config.has_newsrooms for scope in scopes.values()), Recovery(scopes)
     jobs = [poll_sources, *polls] if together else polls
 
     @dg.schedule(cron_schedule="* * * * *", job=jobs[0], default_status=RUNNING)
     def poll_schedule(context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
         """Looks every minute, and polls when a source's `poll_every` has passed."""
-        with ticking("poll_schedule", scopes) as tick:
+        with ticking(SCHEDULE, scopes) as tick:
             if not (due := _those(tick.each(lambda home, db: any_source_due(db, home.config)))):
                 return dg.SkipReason(NONE_DUE)
             if together:
                 return launch_scheduled({"": _shared_poll(context.instance, tick, due, "due")}, BUSY)
-            return launch_scheduled(tick.each(lambda home, db: _live_poll(context.instance, home, db, "due")), BUSY)
+            return launch_scheduled(tick.each(lambda home, db: live_poll(context.instance, home, db, "due")), BUSY)
 
     @dg.sensor(jobs=jobs, minimum_interval_seconds=8, default_status=dg.DefaultSensorStatus.RUNNING)
     def recovery_sensor(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
         """Reruns failed and stuck partitions with backoff, and starts a poll for work that should not wait."""
-        instance, launched, sources = context.instance, list[str](), dict[str, str]()
-
-        def visit(home: Home, db: Db) -> Requests:
-            if together and ((asked := runs.is_poll_wanted(db)) or _due_between_minutes(home, db)):
-                sources[home.name] = "all" if asked else "due"
-            if len(launched) >= STARTED_AT_ONCE:
-                return []
-            if (requests := _recover(instance, scopes[home.name], home, db)) and isinstance(requests, list):
-                launched.append(home.name)
-            return requests
-
-        with ticking("recovery_sensor", scopes) as tick:
+        instance, origin = context.instance, context.code_location_origin
+        with ticking(SENSOR, scopes) as tick:
             started = [record.dagster_run for record in own_runs(instance, tick.db, [dg.DagsterRunStatus.STARTED])]
             # Under a host's executor, a backfill holds no lock between its steps.
             ours = (run for run in started if is_own_job(run.job_name, current_home()) or in_own_instance())
             fail_abandoned_runs(instance, tick.db, ours)
-            results = tick.each(visit, rota.waiting(tick.homes))
-            rota.take(launched, len(launched))
-            for kind in set(sources.values()):
-                wanted = (name for name in sources if sources[name] == kind)
-                results[f"{kind} sources"] = _shared_poll(instance, tick, wanted, kind)
+            results = recovery.requests(instance, origin.location_name if origin else None, tick, STARTED_AT_ONCE)
         return launch(results, "Nothing is stuck.")
 
     # Not a `run_failure_sensor`: that takes every run of its code location, and writes into the log of each.

@@ -3,6 +3,16 @@
 import gc
 
 POLL_IMPORTS = ("newsposts_dagster.clients.http.fetch", "fastfeedparser")  # heavy, and needed by every live poll
+# Needed between a new story and its card or its post. numpy's threads survive a fork, and onnxruntime's would not.
+STORY_IMPORTS = (
+    *(f"newsposts_dagster.triage.{name}" for name in ("encoder", "judge", "recent", "scorer", "taste")),
+    "newsposts_dagster.drafting.drafter",
+    "huggingface_hub.file_download",
+    "PIL.Image",
+    "httpx",
+    "slack_sdk",
+)
+MODEL_IMPORTS = ("newsposts_dagster.clients.model.sdk",)
 
 
 def collect_garbage_seldom() -> None:

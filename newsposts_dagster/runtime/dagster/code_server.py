@@ -1,36 +1,45 @@
-"""Starts Dagster's code server. Each run's process imports this module first, and so begins with its settings."""
+"""Dagster's code server as `up` runs it: each run is a fork of a warm process, and a thread starts work at once."""
 
-import multiprocessing
+import gc
+import importlib
 import sys
-from types import SimpleNamespace
+import threading
 
-from newsposts_dagster.runtime.startup import POLL_IMPORTS, collect_garbage_seldom
+import dagster as dg
 
-# What most runs import. None of these starts a thread or keeps a connection, so a fork of them is sound.
-PRELOADED = [
-    "newsposts_dagster.runtime.dagster.code_server",
-    "dagster._grpc.impl",
-    "newsposts_dagster.runtime.dagster.storage",
-    "newsposts_dagster.definitions",
-    *POLL_IMPORTS,
-    "httpx",
-]
+from newsposts_dagster.runtime.dagster.fork_server import fork_runs, start_fork_server
+from newsposts_dagster.runtime.dagster.instance import DEFINITIONS
+from newsposts_dagster.runtime.home import current_home
+from newsposts_dagster.runtime.startup import MODEL_IMPORTS, POLL_IMPORTS, STORY_IMPORTS
+
+WAKE = "newsposts_dagster.defs.wake"
+PRELOADED = ["dagster._grpc.impl", "newsposts_dagster.runtime.dagster.storage", DEFINITIONS, *POLL_IMPORTS]
 
 
-def fork_runs() -> None:
-    """Dagster spawns a new Python for each run and has no setting for it. The imports then cost more than the run."""
-    from dagster._grpc import server
+def _warm_up(repository: dg.RepositoryDefinition) -> None:
+    """Does once what each run would do before its work. Nothing here may keep a thread or a connection."""
+    has_model = any(config.model for config in current_home().config.all_newsrooms.values())
+    for module in (*PRELOADED, *STORY_IMPORTS, *(MODEL_IMPORTS if has_model else ())):
+        importlib.import_module(module)
+    repository.load_all_definitions()
 
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(PRELOADED)
-    vars(server)["multiprocessing"] = SimpleNamespace(get_context=lambda _: context)
+
+def main() -> None:
+    from dagster._cli import main as run_dagster
+
+    gc.disable()
+    repository = importlib.import_module(DEFINITIONS).defs.get_repository_def()
+    wake_until = importlib.import_module(WAKE).wake_until
+    if forks := sys.platform == "linux":  # macOS's own libraries do not survive a fork
+        _warm_up(repository)
+    gc.enable()
+    if forks:
+        fork_runs(PRELOADED)
+        start_fork_server()
+    socket = sys.argv[sys.argv.index("--socket") + 1]
+    threading.Thread(target=wake_until, args=[threading.Event(), repository, socket], name="wake", daemon=True).start()
+    run_dagster()  # type: ignore[no-untyped-call]
 
 
-if __name__ != "__main__":  # the server itself lives for months, and would pile up each tick's garbage
-    collect_garbage_seldom()
-else:
-    from dagster._cli import main
-
-    if sys.platform == "linux":  # macOS's own libraries do not survive a fork
-        fork_runs()
-    main()  # type: ignore[no-untyped-call]
+if __name__ == "__main__":
+    main()

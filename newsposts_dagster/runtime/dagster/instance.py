@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 import dagster as dg
+from dagster._core.scheduler.instigation import InstigatorStatus
 
 from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import Db, Run, advisory_lock, is_locked
@@ -20,6 +21,7 @@ from newsposts_dagster.runtime.dagster.run_tags import (
     NEWSROOM_TAG,
     PARTITION_TAG,
     POLL_TAG,
+    WOKEN_TAG,
     home_tag,
 )
 from newsposts_dagster.runtime.dagster.tables import own_run_ids, uses_own_tables
@@ -63,10 +65,24 @@ def own_runs(
     return instance.get_run_records(dg.RunsFilter(statuses=statuses, tags={HOME_TAG: home_tag(db)}, **filters))
 
 
-def unfinished_runs(instance: dg.DagsterInstance, db: Db, job: str) -> list[dg.DagsterRun]:
+def unfinished_records(instance: dg.DagsterInstance, db: Db, job: str) -> list[dg.RunRecord]:
     """This connection's newsroom's, without those of a backfill: it may take hours, and no live run waits for it."""
-    runs = (record.dagster_run for record in own_runs(instance, db, UNFINISHED, job_name=job))
-    return [run for run in runs if BACKFILL_TAG not in run.tags and run.tags.get(NEWSROOM_TAG, MAIN) == db.newsroom]
+    tagged = ((record, record.dagster_run.tags) for record in own_runs(instance, db, UNFINISHED, job_name=job))
+    return [
+        record for record, tags in tagged if BACKFILL_TAG not in tags and tags.get(NEWSROOM_TAG, MAIN) == db.newsroom
+    ]
+
+
+def unfinished_runs(instance: dg.DagsterInstance, db: Db, job: str) -> list[dg.DagsterRun]:
+    return [record.dagster_run for record in unfinished_records(instance, db, job)]
+
+
+def is_stopped(instance: dg.DagsterInstance, location: str | None, automation: str) -> bool:
+    """Whether someone has switched off this sensor or schedule of this code location."""
+    return any(
+        state.instigator_name == automation and location in (None, state.origin.location_name)
+        for state in instance.all_instigator_state(instigator_statuses={InstigatorStatus.STOPPED})
+    )
 
 
 def fail_abandoned_runs(
@@ -104,6 +120,8 @@ def _prepare() -> None:
     home = current_home()
     with home.store.connect() as db, open_instance(db) as instance:
         left = {record.dagster_run.run_id for record in own_runs(instance, db, UNDER_WAY)}
+        unstarted = (record.dagster_run for record in own_runs(instance, db, [dg.DagsterRunStatus.NOT_STARTED]))
+        left.update(run.run_id for run in unstarted if WOKEN_TAG in run.tags)
         if uses_own_tables(home):
             left.update(own_run_ids(db, [status.value for status in UNDER_WAY]))
         fail_abandoned_runs(instance, db, filter(None, map(instance.get_run_by_id, left)), launcher_gone=True)

@@ -9,11 +9,13 @@ NEWSROOM_TAG = "newsposts/newsroom"  # only where there are several
 BEGAN_TAG = "newsposts/began"  # when a poll of several newsrooms began, by the database's clock
 CHORE_TAG = "newsposts/chore"  # dagster.yaml limits how many such runs go at once
 SHARE_TAG = "newsposts/share"  # such as `2/3`, for the second of three runs that split a poll
+WOKEN_TAG = "newsposts/woken"  # what `up` started it for, ahead of the sensor or schedule that the run is listed under
 
 # Dagster's own.
 BACKFILL_TAG = "dagster/backfill"
 PARTITION_TAG = "dagster/partition"
 PRIORITY_TAG = "dagster/priority"
+SCHEDULE_TAG = "dagster/schedule_name"
 SENSOR_TAG = "dagster/sensor_name"
 
 LIVE_PRIORITY = "5"  # ahead of a backfill's queue, and behind publishing

@@ -22,6 +22,14 @@ log = logging.getLogger(__name__)
 Files = dict[str, bytes]
 
 
+def definitions_shape(config: Config) -> object:
+    """The settings that Dagster's definitions are built from. The rest are read afresh by each run and tick."""
+    return config.has_newsrooms, {
+        name: (own.since, [(each, channel.kind) for each, channel in own.channels.items()], own.digest and own.timezone)
+        for name, own in config.all_newsrooms.items()
+    }
+
+
 class ConfigWatch:
     def __init__(self, home: Home) -> None:
         self._home, self._store = home.path, home.store

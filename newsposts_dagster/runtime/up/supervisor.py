@@ -18,8 +18,7 @@ from pathlib import Path
 
 import psycopg
 
-from newsposts_dagster.config import Config
-from newsposts_dagster.core.database import Db, advisory_lock
+from newsposts_dagster.core.database import Db, advisory_lock, in_newsroom
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.files import write_atomically
 from newsposts_dagster.core.secret_key import fingerprint
@@ -30,7 +29,7 @@ from newsposts_dagster.runtime.home import CONFIG_FOLDER, DAGSTER_UI, Home, ui_t
 from newsposts_dagster.runtime.paths import socket_folder, try_lock
 from newsposts_dagster.runtime.rota import served
 from newsposts_dagster.runtime.up.children import Children
-from newsposts_dagster.runtime.up.config_watch import ConfigWatch
+from newsposts_dagster.runtime.up.config_watch import ConfigWatch, definitions_shape
 from newsposts_dagster.store.holds import retry_held_now
 from newsposts_dagster.store.runs import set_poll_wanted
 
@@ -55,14 +54,6 @@ def _accepts(family: socket.AddressFamily, address: str | tuple[str, int]) -> bo
         return probe.connect_ex(address) == 0
 
 
-def _shape(config: Config) -> object:
-    """The settings that Dagster's definitions are built from. The rest are read afresh by each run and tick."""
-    return config.has_newsrooms, {
-        name: (own.since, [(each, channel.kind) for each, channel in own.channels.items()], own.digest and own.timezone)
-        for name, own in config.all_newsrooms.items()
-    }
-
-
 class Supervisor:
     def __init__(self, home: Home, host: IPv4Address, port: int, *, sign_in: bool = True) -> None:
         self.home, self.host, self.port = home, host, port
@@ -82,7 +73,7 @@ class Supervisor:
         location = {"grpc_server": {"socket": str(self._socket), "location_name": tables.LOCATION}}
         write_atomically(self._workspace, json.dumps({"load_from": [location]}).encode())
         self._started: dict[str, float] = {}
-        self._shape, self._restart_by = _shape(home.config), 0.0
+        self._shape, self._restart_by = definitions_shape(home.config), 0.0
 
     @property
     def link(self) -> str:
@@ -107,7 +98,7 @@ class Supervisor:
                 on_ready()
             while not self.stopping.is_set():
                 try:
-                    with self.home.store.connect() as db, advisory_lock(db, UP_LOCK, 0):
+                    with self.home.store.connect() as db, advisory_lock(db, UP_LOCK, RESTART_GAP):
                         while not self.stopping.wait(TICK):
                             self._tick(db)
                             on_tick(db)
@@ -124,10 +115,12 @@ class Supervisor:
     def _tick(self, db: Db) -> None:
         if config := self.watch.check(db):
             self._restart_by = time.monotonic() + DRAIN_SECONDS
-            if _shape(config) == self._shape:
+            if definitions_shape(config) == self._shape:
                 self._poll_now()
-        if _shape(self.watch.config) != self._shape and (time.monotonic() > self._restart_by or self._is_idle(db)):
-            self._shape = _shape(self.watch.config)
+        if definitions_shape(self.watch.config) != self._shape and (
+            time.monotonic() > self._restart_by or self._is_idle(db)
+        ):
+            self._shape = definitions_shape(self.watch.config)
             self._restart_code_and_daemon()
         if self._own_tables:
             record_stopped(db, tables.stopped_automations(db))
@@ -161,10 +154,14 @@ class Supervisor:
 
     def _poll_now(self) -> None:
         """Every newsroom, so that those which share feeds stay due together."""
-        for home in served(replace(self.home, config=self.watch.config)).values():
-            with home.store.connect() as db:
-                set_poll_wanted(db, True)
-                retry_held_now(db)
+        newsrooms = served(replace(self.home, config=self.watch.config))
+        for home in newsrooms.values():
+            home.store.connect().close()  # a new one gets its schema
+        with self.home.store.connect() as db, db.transaction():
+            for name in newsrooms:
+                with in_newsroom(db, name):
+                    set_poll_wanted(db, True)
+                    retry_held_now(db)
 
     def _start_code(self) -> None:
         """Runs are the code server's children, so those that it leaves behind are failed before it starts."""
