@@ -63,6 +63,7 @@ class Bench:
 
     def time(self, name: str, act: Callable[[], object], done: Callable[[], object]) -> None:
         time.sleep(self.draw.uniform(2, 7))  # anywhere in the sensors' turn
+        self.settle()
         with measured(*self.roots, own=False) as cost:
             began = time.perf_counter()
             act()
@@ -131,13 +132,17 @@ def approvals() -> None:
 def runs() -> None:
     """The feeds take 100 ms each, and are unchanged."""
     with serving(30) as urls, running(sources=urls(30, 100)) as bench:
+        asked: list[float] = []
+
+        def ask() -> None:
+            asked.append(time.time())
+            set_poll_wanted(bench.db, True)
+
+        def ended() -> int:
+            return bench.runs(f"pipeline_name = 'poll' AND status = 'SUCCESS' AND start_time > {asked[-1]}")
+
         for _ in range(ROUNDS):
-            before = bench.runs(polls := "pipeline_name = 'poll' AND status = 'SUCCESS'")
-            bench.time(
-                "A whole run over 30 feeds, request to end",
-                lambda: set_poll_wanted(bench.db, True),
-                lambda before=before: bench.runs(polls) > before,
-            )
+            bench.time("A whole run over 30 feeds, request to end", ask, ended)
 
 
 def demo() -> None:

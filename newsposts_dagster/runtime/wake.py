@@ -73,7 +73,7 @@ Serve = Callable[[Collection[Wake]], Mapping[Wake, Outcome]]
 
 
 def listen(connect: Callable[[], Db], known: Collection[Wake], serve: Serve, stopping: threading.Event) -> None:
-    """Calls `serve` with what is due. After any fault it starts afresh, and looks at everything that it may have missed."""
+    """Calls `serve` with what is due. After any fault it starts afresh, and looks for all that it may have missed."""
     faults = 0
     while not stopping.is_set():
         try:

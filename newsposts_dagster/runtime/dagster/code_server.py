@@ -9,6 +9,7 @@ import dagster as dg
 
 from newsposts_dagster.runtime.dagster.fork_server import fork_runs, start_fork_server
 from newsposts_dagster.runtime.dagster.instance import DEFINITIONS
+from newsposts_dagster.runtime.dagster.storage import close_connections
 from newsposts_dagster.runtime.home import current_home
 from newsposts_dagster.runtime.startup import MODEL_IMPORTS, POLL_IMPORTS, STORY_IMPORTS
 
@@ -22,6 +23,13 @@ def _warm_up(repository: dg.RepositoryDefinition) -> None:
     for module in (*PRELOADED, *STORY_IMPORTS, *(MODEL_IMPORTS if has_model else ())):
         importlib.import_module(module)
     repository.load_all_definitions()
+    for job in repository.get_all_jobs():
+        _ = job.run_config_schema
+    with dg.DagsterInstance.from_ref(dg.DagsterInstance.get().get_ref()) as instance:
+        instance.get_concurrency_config()
+        instance.get_run_by_id("")
+        instance.get_asset_records([dg.AssetKey("none")])
+    close_connections()
 
 
 def main() -> None:

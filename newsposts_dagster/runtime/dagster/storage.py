@@ -1,26 +1,57 @@
 """Dagster's Postgres storage, on one pool of connections a process. `dagster.yaml` names these classes.
 
-Dagster's own opens a connection for every query, and inspects its tables on every sensor tick. Under `up` that cost
-Postgres more CPU than all the rest together.
+Dagster's own opens a connection for every query, and inspects its tables on every sensor tick and before many queries.
+Under `up` that cost Postgres more CPU than all the rest together.
 """
 
+import copy
 import functools
 import os
+from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
 import sqlalchemy
 from dagster_postgres import PostgresEventLogStorage, PostgresRunStorage, PostgresScheduleStorage
 from dagster_postgres.utils import pg_url_from_config
 
-_tables_checked: set[tuple[type, str]] = set()
+_engines: dict[str, sqlalchemy.Engine] = {}
+_checked: dict[tuple[type, str], Any] = {}  # a storage that has made sure of its tables, for each instance to copy
+_present: set[tuple[object, ...]] = set()  # tables, columns and indexes
 
 
-@functools.cache
 def _engine(url: str) -> sqlalchemy.Engine:
-    pool = {"pool_size": 3, "max_overflow": -1, "pool_pre_ping": True}
-    engine = sqlalchemy.create_engine(url, isolation_level="AUTOCOMMIT", **pool)
-    os.register_at_fork(after_in_child=lambda: engine.dispose(close=False))  # a child needs connections of its own
-    return engine
+    if url not in _engines:
+        pool = {"pool_size": 3, "max_overflow": -1, "pool_pre_ping": True}
+        engine = _engines[url] = sqlalchemy.create_engine(url, isolation_level="AUTOCOMMIT", **pool)
+        sqlalchemy.event.listen(engine, "connect", _commit_without_waiting)
+        os.register_at_fork(after_in_child=lambda: engine.dispose(close=False))  # a child needs connections of its own
+    return _engines[url]
+
+
+def _commit_without_waiting(connection: Any, _record: object) -> None:
+    """A run commits a hundred times. A crash of Postgres may lose its last moment's events, and never the ledger's."""
+    connection.autocommit = True
+    with closing(connection.cursor()) as cursor:
+        cursor.execute("SET synchronous_commit = off")
+
+
+def close_connections() -> None:
+    for engine in _engines.values():
+        engine.dispose()
+
+
+def _once_present(ask: Callable[..., bool]) -> Any:
+    """Dagster's migrations only add, so a yes stands."""
+
+    @functools.wraps(ask)
+    def has(storage: Any, *arguments: object) -> bool:
+        key = storage.postgres_url, ask, *(each for each in arguments if isinstance(each, str))
+        if key not in _present and ask(storage, *arguments):
+            _present.add(key)
+        return key in _present
+
+    return has
 
 
 class _Pooled:
@@ -29,19 +60,22 @@ class _Pooled:
     @classmethod
     def from_config_value(cls: Any, inst_data: Any, config_value: Any) -> Any:
         url = pg_url_from_config(config_value)
-        storage = cls(url, should_autocreate_tables=(cls, url) not in _tables_checked, inst_data=inst_data)
-        _tables_checked.add((cls, url))
+        if (cls, url) not in _checked:
+            _checked[cls, url] = cls(url, inst_data=inst_data)
+        storage = copy.copy(_checked[cls, url])
         storage._engine = _engine(url)
         return storage
 
 
 class Runs(_Pooled, PostgresRunStorage):
-    pass
+    has_run_stats_index_cols = _once_present(PostgresRunStorage.has_run_stats_index_cols)
+    has_backfill_id_column = _once_present(PostgresRunStorage.has_backfill_id_column)
 
 
 class Events(_Pooled, PostgresEventLogStorage):
-    pass
+    has_table = _once_present(PostgresEventLogStorage.has_table)
+    has_asset_key_col = _once_present(PostgresEventLogStorage.has_asset_key_col)
 
 
 class Ticks(_Pooled, PostgresScheduleStorage):
-    pass
+    _has_instigators_table = _once_present(PostgresScheduleStorage._has_instigators_table)
