@@ -16,7 +16,7 @@ from starlette.testclient import TestClient
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.runtime.dagster import run_tags, tables
 from newsposts_dagster.runtime.dagster.history import prune_history
-from newsposts_dagster_tests.defs import test_guest
+from newsposts_dagster_tests.defs import test_guest, test_wake
 from newsposts_dagster_tests.runtime import test_upkeep
 from newsposts_dagster_tests.table_writes import PACKAGE, strings_in
 
@@ -42,12 +42,14 @@ def internals_in(source):
 def test_the_run_tags_are_dagsters():
     from dagster._core.storage import tags
 
+    assert run_tags.SCHEDULE_TAG == tags.SCHEDULE_NAME_TAG
     ours = run_tags.BACKFILL_TAG, run_tags.PARTITION_TAG, run_tags.PRIORITY_TAG, run_tags.SENSOR_TAG
     assert ours == (tags.BACKFILL_ID_TAG, tags.PARTITION_NAME_TAG, tags.PRIORITY_TAG, tags.SENSOR_NAME_TAG)
 
 
-def test_the_code_server_starts_dagsters_command_line():
+def test_the_code_server_starts_dagsters_command_line(home):
     command = [sys.executable, "-m", "newsposts_dagster.runtime.dagster.code_server", "api", "grpc", "--help"]
+    command += ["--socket", "none"]
     usage = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert all(option in usage for option in ("--socket", "--location-name", "--empty-working-directory"))
 
@@ -55,11 +57,11 @@ def test_the_code_server_starts_dagsters_command_line():
 def test_the_code_server_forks_its_runs(monkeypatch):
     from dagster._grpc import impl, server
 
-    monkeypatch.setattr("gc.set_threshold", lambda *_: None)
-    from newsposts_dagster.runtime.dagster.code_server import PRELOADED, fork_runs
+    from newsposts_dagster.runtime.dagster.code_server import PRELOADED
+    from newsposts_dagster.runtime.dagster.fork_server import fork_runs
 
     monkeypatch.setattr(server, "multiprocessing", multiprocessing)  # so that it is put back
-    fork_runs()
+    fork_runs(PRELOADED)
     assert server.multiprocessing.get_context("spawn").get_start_method() == "forkserver"
     # What the server asks of the module that was replaced, other than in annotations.
     calls = (node.func for node in ast.walk(ast.parse(inspect.getsource(server))) if isinstance(node, ast.Call))
@@ -141,11 +143,22 @@ TESTED_BY = {
         "dagster/backfill",
         "dagster/partition",
         "dagster/priority",
+        "dagster/schedule_name",
         "dagster/sensor_name",
     ],
     test_the_code_server_starts_dagsters_command_line: ["dagster._cli.main"],
     test_the_code_server_forks_its_runs: ["dagster._grpc.impl", "dagster._grpc.server"],
-    test_every_storage_queries_through_the_one_pool: ["dagster_postgres", "._engine"],
+    test_every_storage_queries_through_the_one_pool: ["dagster_postgres", "._engine", "._has_instigators_table"],
+    test_wake.test_a_run_that_would_break_a_limit_or_is_for_a_worker_joins_the_queue: [
+        "dagster._core.definitions.reconstruct.ReconstructableRepository",
+        "dagster._core.remote_origin.GrpcServerCodeLocationOrigin",
+        "dagster._core.remote_origin.RemoteJobOrigin",
+        "dagster._core.remote_origin.RemoteRepositoryOrigin",
+        "dagster._utils.tags.TagConcurrencyLimitsCounter",
+    ],
+    test_wake.test_a_stopped_schedule_or_sensor_stops_its_own_fast_path: [
+        "dagster._core.scheduler.instigation.InstigatorStatus"
+    ],
     test_the_web_app_answers_a_query: [
         "dagster_webserver",
         "dagster._core.workspace.context.WorkspaceProcessContext",
