@@ -14,7 +14,7 @@ def build() -> dg.Definitions:
     parts = (ingest, review, decisions, recovery, posts, metrics_and_audit, digest, health, upkeep)
     return dg.Definitions.merge(
         dg.Definitions(
-            resources={"newsroom": Newsroom()},
+            resources={"newsposts": Newsroom()},
             # For backfills. It would also apply to any definitions that these are merged with.
             executor=dg.in_process_executor if in_own_instance() else None,
         ),

@@ -22,6 +22,7 @@ from newsposts_dagster.reports.pending_work import Pending, pending_work
 from newsposts_dagster.reports.run_summaries import decisions_since, latest_decision_id
 from newsposts_dagster.review.deadlines import time_out
 from newsposts_dagster.review.passes import ask_editors, tell_editors
+from newsposts_dagster.runtime.dagster.names import prefixed
 from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, home_tag
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster.runtime.rota import Rota, kept_connection
@@ -110,7 +111,7 @@ def definitions(scopes: Scopes) -> dg.Definitions:
     passes, jobs = _Passes(), [publish_job(scope) for scope in scopes.values() if scope.posts]
 
     @dg.sensor(
-        name=NAME,
+        name=prefixed(NAME),
         jobs=jobs or None,
         minimum_interval_seconds=1,  # Dagster's loop turns every 5 s, and an interval of 5 would miss every other turn
         default_status=dg.DefaultSensorStatus.RUNNING,

@@ -17,6 +17,7 @@ from newsposts_dagster.digest.delivery import deliver_if_due, is_due
 from newsposts_dagster.digest.summaries import summarise_day
 from newsposts_dagster.reports.asset_tables import DELIVERIES, SUMMARIES
 from newsposts_dagster.runtime.dagster.instance import unfinished_runs
+from newsposts_dagster.runtime.dagster.names import prefixed
 from newsposts_dagster.runtime.dagster.run_tags import CHORE_TAG
 from newsposts_dagster.runtime.digest_sorter import DigestSorter
 from newsposts_dagster.runtime.home import Home
@@ -82,12 +83,19 @@ def definitions(scopes: Scopes) -> dg.Definitions:
         return launch(_due_digests(context.instance, "digest_sensor", others), NONE_DUE)
 
     sensor = dg.sensor(
-        jobs=[jobs[name] for name in others], minimum_interval_seconds=55, default_status=dg.DefaultSensorStatus.RUNNING
+        name=prefixed("digest_sensor"),
+        jobs=[jobs[name] for name in others],
+        minimum_interval_seconds=55,
+        default_status=dg.DefaultSensorStatus.RUNNING,
     )
     return dg.Definitions(
         assets=[stage(scope) for scope in scopes.values() for stage in (trend_summaries, daily_digest)],
         jobs=list(jobs.values()),
-        schedules=[dg.schedule("* * * * *", job=jobs[MAIN], default_status=RUNNING)(digest_schedule)]
+        schedules=[
+            dg.schedule("* * * * *", name=prefixed("digest_schedule"), job=jobs[MAIN], default_status=RUNNING)(
+                digest_schedule
+            )
+        ]
         if MAIN in jobs
         else [],
         sensors=[sensor(digest_sensor)] if others else [],

@@ -20,6 +20,7 @@ from newsposts_dagster.reports.asset_tables import DAYS
 from newsposts_dagster.reports.health import read_health
 from newsposts_dagster.reports.problems import Code, Problem
 from newsposts_dagster.reports.sections import SECTIONS
+from newsposts_dagster.runtime.dagster.names import prefixed
 from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, home_tag
 from newsposts_dagster.runtime.health.monitor import announce, known_problems
 from newsposts_dagster.runtime.home import Home
@@ -75,8 +76,8 @@ def _no_problems(scope: Scope) -> dg.AssetChecksDefinition:
     @dg.multi_asset_check(
         name=scope.job(CHECK), specs=[spec for key in keys for spec in check_specs(key, CHECK)], can_subset=True
     )
-    def no_problems(context: dg.AssetCheckExecutionContext, newsroom: Newsroom) -> Iterator[dg.AssetCheckResult]:
-        home = newsroom.home.newsroom(scope.newsroom)
+    def no_problems(context: dg.AssetCheckExecutionContext, newsposts: Newsroom) -> Iterator[dg.AssetCheckResult]:
+        home = newsposts.home.newsroom(scope.newsroom)
         with home.store.connect() as db:
             for key, result in _results(scope, known_problems(db, home.config)):
                 if dg.AssetCheckKey(key, CHECK) in context.selected_asset_check_keys:
@@ -90,7 +91,9 @@ def _no_problems(scope: Scope) -> dg.AssetChecksDefinition:
 def definitions(scopes: Scopes) -> dg.Definitions:
     rota = Rota()
 
-    @dg.sensor(minimum_interval_seconds=15, default_status=dg.DefaultSensorStatus.RUNNING)
+    @dg.sensor(
+        name=prefixed("problems_sensor"), minimum_interval_seconds=15, default_status=dg.DefaultSensorStatus.RUNNING
+    )
     def problems_sensor(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         """Keeps the no_problems checks current, and alerts on a sensor or schedule that has stopped."""
         states = dict(part.rpartition(":")[::2] for part in (context.cursor or "").split())

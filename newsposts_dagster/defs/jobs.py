@@ -10,6 +10,7 @@ from newsposts_dagster.defs.resources import StageAsset
 from newsposts_dagster.defs.scopes import Scopes
 from newsposts_dagster.defs.ticks import Requests, launch_scheduled, ticking
 from newsposts_dagster.runtime.dagster.instance import unfinished_runs
+from newsposts_dagster.runtime.dagster.names import prefixed
 from newsposts_dagster.runtime.dagster.run_tags import CHORE_TAG, HOME_TAG, NEWSROOM_TAG, PRIORITY_TAG, home_tag
 from newsposts_dagster.runtime.home import Home
 
@@ -55,9 +56,9 @@ def chore(
     if not scopes:
         return dg.Definitions()
     assets = {name: stage(scope) for name, scope in scopes.items()}
-    target = asset_job(job[0], [asset.key for asset in assets.values()], job[1], priority=-10)
+    target = asset_job(prefixed(job[0]), [asset.key for asset in assets.values()], job[1], priority=-10)
 
-    @dg.schedule(cron, name=schedule[0], description=schedule[1], job=target, default_status=RUNNING)
+    @dg.schedule(cron, name=prefixed(schedule[0]), description=schedule[1], job=target, default_status=RUNNING)
     def launch_due(context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
         def visit(home: Home, db: Db) -> Requests:
             if not due(home, db):

@@ -68,8 +68,8 @@ def _posts(scope: Scope) -> dg.AssetsDefinition:
     checks = [spec for key in keys.values() for spec in check_specs(key, *CHECKS)]
 
     @dg.multi_asset(name=scope.job(names.POSTS), specs=specs, check_specs=checks, can_subset=True)
-    def posts(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
-        with newsroom.stage(context, scope.newsroom) as stage:
+    def posts(context: dg.AssetExecutionContext, newsposts: Newsroom) -> Results:
+        with newsposts.stage(context, scope.newsroom) as stage:
             db, config, selected = stage.db, stage.config, context.selected_asset_check_keys
             wanted = [name for name in config.channels if keys.get(name) in context.selected_asset_keys]
             tidy(db, config)

@@ -26,7 +26,7 @@ from newsposts_dagster.runtime.dagster.instance import (
     record_dead_run,
     unfinished_runs,
 )
-from newsposts_dagster.runtime.dagster.names import Names
+from newsposts_dagster.runtime.dagster.names import Names, prefixed
 from newsposts_dagster.runtime.dagster.run_tags import LIVE_PRIORITY, NEWSROOM_TAG, POLL_TAG, PRIORITY_TAG, SHARE_TAG
 from newsposts_dagster.runtime.home import Home, current_home
 from newsposts_dagster.runtime.rota import Rota
@@ -169,7 +169,7 @@ def definitions(scopes: Scopes) -> dg.Definitions:
     together, recovery = any(scope.config.has_newsrooms for scope in scopes.values()), Recovery(scopes)
     jobs = [poll_sources, *polls] if together else polls
 
-    @dg.schedule(cron_schedule="* * * * *", job=jobs[0], default_status=RUNNING)
+    @dg.schedule("* * * * *", name=prefixed("poll_schedule"), job=jobs[0], default_status=RUNNING)
     def poll_schedule(context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
         """Looks every minute, and polls when a source's `poll_every` has passed."""
         with ticking(SCHEDULE, scopes) as tick:
@@ -179,7 +179,12 @@ def definitions(scopes: Scopes) -> dg.Definitions:
                 return launch_scheduled({"": _shared_poll(context.instance, tick, due, "due")}, BUSY)
             return launch_scheduled(tick.each(lambda home, db: live_poll(context.instance, home, db, "due")), BUSY)
 
-    @dg.sensor(jobs=jobs, minimum_interval_seconds=8, default_status=dg.DefaultSensorStatus.RUNNING)
+    @dg.sensor(
+        name=prefixed("recovery_sensor"),
+        jobs=jobs,
+        minimum_interval_seconds=8,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
     def recovery_sensor(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
         """Reruns failed and stuck partitions with backoff, and starts a poll for work that should not wait."""
         instance, origin = context.instance, context.code_location_origin
@@ -192,7 +197,9 @@ def definitions(scopes: Scopes) -> dg.Definitions:
         return launch(results, "Nothing is stuck.")
 
     # Not a `run_failure_sensor`: that takes every run of its code location, and writes into the log of each.
-    @dg.sensor(minimum_interval_seconds=15, default_status=dg.DefaultSensorStatus.RUNNING)
+    @dg.sensor(
+        name=prefixed("failure_sensor"), minimum_interval_seconds=15, default_status=dg.DefaultSensorStatus.RUNNING
+    )
     def failure_sensor(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         """Alerts on a run that died before it could record why. A stage that fails raises its own alert."""
         at = now()

@@ -21,7 +21,7 @@ from newsposts_dagster.defs.reporting import Results, StageReport, check_specs, 
 from newsposts_dagster.defs.scopes import Period, Scope
 from newsposts_dagster.reports.asset_tables import AssetTable
 from newsposts_dagster.runtime.dagster.instance import run_lock
-from newsposts_dagster.runtime.dagster.names import POSTS, Names, plain_name
+from newsposts_dagster.runtime.dagster.names import POSTS, Names, plain_name, prefixed
 from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, JOBS, NEWSROOM_TAG, POLL_TAG, SHARE_TAG, home_tag
 from newsposts_dagster.runtime.home import DAGSTER_UI, Home, current_home
 from newsposts_dagster.store import runs
@@ -43,7 +43,8 @@ def own_assets(home: Home) -> dict[dg.AssetKey, str]:
 
 
 def is_own_job(name: str, home: Home) -> bool:
-    return (plain := plain_name(name)) in JOBS and name in {plain, *(Names(each).job(plain) for each in home.newsrooms)}
+    plain = plain_name(name)
+    return plain in JOBS and name in {prefixed(plain), *(Names(each).job(plain) for each in home.newsrooms)}
 
 
 def _tags_of(run: dg.DagsterRun, home: Home, db: Db) -> dict[str, str]:
@@ -163,8 +164,8 @@ def stage_asset(
                 metadata=table_schema(table),
                 check_specs=check_specs(key, *checks, partitions=periods),
             )
-            def asset(context: dg.AssetExecutionContext, newsroom: Newsroom) -> Results:
-                with newsroom.stage(context, scope.newsroom) as stage:
+            def asset(context: dg.AssetExecutionContext, newsposts: Newsroom) -> Results:
+                with newsposts.stage(context, scope.newsroom) as stage:
                     report = work(stage)
                     stage.rows = report.rows
                     yield report.result(stage.db, table, context.partition_key if periods else None, key)

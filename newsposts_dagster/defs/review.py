@@ -20,7 +20,7 @@ from newsposts_dagster.reports.run_summaries import decisions_since, latest_deci
 from newsposts_dagster.review.ask_while_drafting import asking_meanwhile
 from newsposts_dagster.review.email.sending import mail_reviews
 from newsposts_dagster.review.passes import ask_editors
-from newsposts_dagster.runtime.dagster.names import Names
+from newsposts_dagster.runtime.dagster.names import Names, prefixed
 from newsposts_dagster.runtime.health.monitor import beat
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster.store.items import expire_unasked
@@ -83,7 +83,9 @@ def _mail(home: Home, db: Db) -> str:
 
 def definitions(scopes: Scopes) -> dg.Definitions:
     # A sensor of its own, so that a slow mail server never delays a post.
-    @dg.sensor(minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)
+    @dg.sensor(
+        name=prefixed("review_email_sensor"), minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING
+    )
     def review_email_sensor() -> dg.SkipReason:
         """Emails the reviews that came between polls, that waited for review hours, or that an outage held up."""
         with ticking("review_email_sensor", scopes) as tick:
@@ -91,7 +93,7 @@ def definitions(scopes: Scopes) -> dg.Definitions:
         return dg.SkipReason(" ".join(dict.fromkeys(said.values())) or "No editor is asked by email.")
 
     collect = asset_job(
-        "collect_decisions",
+        prefixed("collect_decisions"),
         [scope.asset("decisions") for scope in scopes.values()],
         "Read Slack once and time out what is overdue, as the sensor does all the time.",
     )

@@ -8,6 +8,7 @@ from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import Db, Run
 from newsposts_dagster.defs.reporting import markdown_table
 from newsposts_dagster.defs.resources import Newsroom, record_failure
+from newsposts_dagster.runtime.dagster.names import prefixed
 from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, LIVE_PRIORITY, POLL_TAG, PRIORITY_TAG, home_tag
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster.runtime.polling import STEP, poll_together
@@ -21,9 +22,9 @@ class Wanted(dg.Config):
     shares: int = 1
 
 
-@dg.op(name="read_sources")
-def read_sources(context: dg.OpExecutionContext, config: Wanted, newsroom: Newsroom) -> None:
-    homes = [home for name, home in served(newsroom.home).items() if name in (config.newsrooms or [name])]
+@dg.op(name=prefixed("read_sources"))
+def read_sources(context: dg.OpExecutionContext, config: Wanted, newsposts: Newsroom) -> None:
+    homes = [home for name, home in served(newsposts.home).items() if name in (config.newsrooms or [name])]
     run, failed = Run(context.run.run_id, partition_of(now()), True, config.share, config.shares), []
 
     def fail(home: Home, error: Exception) -> None:
@@ -37,7 +38,7 @@ def read_sources(context: dg.OpExecutionContext, config: Wanted, newsroom: Newsr
         raise dg.Failure(f"The poll failed for {', '.join(failed)}. Each has an alert that says why.")
 
 
-@dg.job(executor_def=dg.in_process_executor)
+@dg.job(name=prefixed("poll_sources"), executor_def=dg.in_process_executor)
 def poll_sources() -> None:
     """Poll every newsroom's sources, each feed once. A newsroom's own poll job then takes what is new."""
     read_sources()

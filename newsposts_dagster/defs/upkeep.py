@@ -11,15 +11,16 @@ from newsposts_dagster.defs.scopes import Scopes
 from newsposts_dagster.defs.ticks import ticking
 from newsposts_dagster.ingest.shared_feeds import prune_copies
 from newsposts_dagster.runtime.dagster.history import prune_runs
+from newsposts_dagster.runtime.dagster.names import prefixed
 from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, home_tag
 from newsposts_dagster.runtime.rota import served
 from newsposts_dagster.store.retention import prune
 from newsposts_dagster.store.runs import record_success
 
 
-@dg.op(name="prune")
-def prune_op(context: dg.OpExecutionContext, newsroom: Newsroom) -> None:
-    main, at, pruned, errors = newsroom.home, now(), Counter[str](), []
+@dg.op(name=prefixed("prune"))
+def prune_op(context: dg.OpExecutionContext, newsposts: Newsroom) -> None:
+    main, at, pruned, errors = newsposts.home, now(), Counter[str](), []
     for home in served(main).values():
         try:
             with home.store.connect() as db:
@@ -36,14 +37,14 @@ def prune_op(context: dg.OpExecutionContext, newsroom: Newsroom) -> None:
     context.add_output_metadata({"runs": runs, **pruned})
 
 
-@dg.job(executor_def=dg.in_process_executor)
+@dg.job(name=prefixed("upkeep"), executor_def=dg.in_process_executor)
 def upkeep() -> None:
     """Delete this home's runs, article text and images that are older than `retention`."""
     prune_op()
 
 
 def definitions(scopes: Scopes) -> dg.Definitions:
-    @dg.schedule("40 3 * * *", job=upkeep, default_status=RUNNING)
+    @dg.schedule("40 3 * * *", name=prefixed("upkeep_schedule"), job=upkeep, default_status=RUNNING)
     def upkeep_schedule() -> dg.RunRequest:
         """Prunes once a day."""
         with ticking("upkeep_schedule", scopes) as tick:

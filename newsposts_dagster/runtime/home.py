@@ -35,6 +35,7 @@ DAGSTER_FILE = "dagster.yaml"
 CONFIG_FOLDER = "NEWSPOSTS_CONFIG_FOLDER"  # under `up`, the last good copy of the config
 LAST_GOOD = "running"  # that folder, in `data`
 DAGSTER_UI = "NEWSPOSTS_DAGSTER_UI"
+DAGSTER_PREFIX = "NEWSPOSTS_DAGSTER_PREFIX"  # of every name in the user's own Dagster
 TOKEN_FILE = "dagster.token"
 
 _LIBPQ_VARIABLES = {
@@ -183,15 +184,20 @@ def open_home(path: Path) -> Iterator[Home]:
 
 @functools.lru_cache(maxsize=1)
 def _load(path: Path, folder: Path, _version: object) -> Home:
-    if DATABASE_URL not in os.environ:
-        raise BadUsage(f"{DATABASE_URL} is not set; start Dagster with newsposts up, or newsposts exec -- dagster dev")
-    store = Store(os.environ[DATABASE_URL], path / "data", variables(folder).get(SECRET_KEY))
-    _check_if_reachable(store)  # in someone else's Dagster, no command of ours may have run first
-    return Home(path, load_running_config(folder), store)
+    given = variables(folder)
+    if not (url := given.get(DATABASE_URL)):
+        raise BadUsage(f"{DATABASE_URL} is not set; name your Postgres in it, or use newsposts exec -- dagster dev")
+    _url_parts(url)
+    config, store = load_running_config(folder), Store(url, data_folder(path), given.get(SECRET_KEY))
+    if CONFIG_FOLDER not in os.environ:  # in someone else's Dagster, no command of ours may have run first
+        with suppress(psycopg.OperationalError), store.connect() as db:
+            migrate_all(db)
+    _check_if_reachable(store)
+    return Home(path, config, store)
 
 
 def current_home() -> Home:
-    """For Dagster's processes, whose parent has opened the home. It is read again whenever the config changes."""
+    """For Dagster's processes. It is read again whenever the config changes."""
     path = Path(os.environ.get(HOME, ".")).resolve()
     folder = Path(os.environ.get(CONFIG_FOLDER) or path)
     files = [folder / CONFIG_FILE, folder / ENV_FILE]

@@ -101,7 +101,7 @@ def record_dead_run(instance: dg.DagsterInstance, db: Db, run: dg.DagsterRun, li
     """Records the failure of a run that could not record its own, such as one that was killed."""
     key, stats = run.tags.get(PARTITION_TAG), instance.get_run_step_stats(run.run_id)
     unfinished = [plain_name(s.step_key) for s in stats if s.status is None or s.status.value != "SUCCESS"]
-    if run.job_name == "poll_sources":  # so that each newsroom tries again in a run of its own
+    if plain_name(run.job_name) == "poll_sources":  # so that each newsroom tries again in a run of its own
         key, unfinished = partition_of(now()), []
     ends = instance.get_records_for_run(run.run_id, of_type=dg.DagsterEventType.RUN_FAILURE).records
     events = (record.event_log_entry.dagster_event for record in ends)

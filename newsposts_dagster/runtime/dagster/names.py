@@ -1,15 +1,36 @@
-"""What a newsroom's assets, jobs and steps are called in Dagster. Main's have no prefix."""
+"""What assets, jobs, steps, sensors and schedules are called in Dagster.
 
+A name starts with the prefix for the user's own Dagster, if any, and then with its newsroom, unless that is main.
+"""
+
+import os
+import re
 from dataclasses import dataclass
 
 import dagster as dg
 
 from newsposts_dagster.channels.settings import asset_name
+from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.core.newsrooms import MAIN
+from newsposts_dagster.runtime.home import DAGSTER_PREFIX
 
 GROUP = "newsposts"
 POSTS = "posts"
 _JOIN = "__"  # as Dagster joins the parts of a key to name its step
+
+
+def _home_prefix() -> list[str]:
+    """From the environment and not the config, since it must not change while the definitions are loaded."""
+    prefix = os.environ.get(DAGSTER_PREFIX)
+    parts = prefix.split("/") if prefix else []
+    if not all(re.fullmatch("[A-Za-z0-9]+(_[A-Za-z0-9]+)*", part) for part in parts):
+        raise BadUsage(f"{DAGSTER_PREFIX} takes letters, digits, single _ and /, as in news or editorial/social_desk")
+    return parts
+
+
+def prefixed(name: str) -> str:
+    """Of a sensor, a schedule, or a job or step that serves every newsroom."""
+    return _JOIN.join([*_home_prefix(), name])
 
 
 @dataclass(frozen=True)
@@ -19,7 +40,8 @@ class Names:
     @property
     def _prefix(self) -> list[str]:
         name = asset_name(self.newsroom)
-        return [] if self.newsroom == MAIN else [name.title() if name == POSTS else name]  # posts/* is main's
+        own = [] if self.newsroom == MAIN else [name.title() if name == POSTS else name]  # posts/* is main's
+        return [*_home_prefix(), *own]
 
     @property
     def group(self) -> str:
@@ -41,5 +63,5 @@ class Names:
 
 
 def plain_name(job_or_step: str) -> str:
-    """As main would have it."""
+    """As main would have it, with no prefix."""
     return job_or_step.rpartition(_JOIN)[2]

@@ -4,11 +4,9 @@ import fcntl
 import json
 import logging
 import os
-import signal
 import socket
 import sys
 import sysconfig
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -30,14 +28,13 @@ from newsposts_dagster.runtime.paths import socket_folder, try_lock
 from newsposts_dagster.runtime.rota import served
 from newsposts_dagster.runtime.up.children import Children
 from newsposts_dagster.runtime.up.config_watch import ConfigWatch, definitions_shape
+from newsposts_dagster.runtime.up.loop import RESTART_GAP, keep_ticking, stop_signal
 from newsposts_dagster.store.holds import retry_held_now
 from newsposts_dagster.store.runs import set_poll_wanted
 
 log = logging.getLogger(__name__)
 
-TICK = 1.0
 START_SECONDS = 180
-RESTART_GAP = 5.0
 DRAIN_SECONDS = 60  # how long a new config waits for runs to finish
 
 
@@ -61,10 +58,7 @@ class Supervisor:
         self.url = f"http://{self._address[0]}:{port}"
         self._token = ui_token(home.store.folder) if sign_in else None
         self.watch = ConfigWatch(home)
-        self.stopping = threading.Event()
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            # A handler also resets an ignored SIGINT for the children; ignoring it, Dagster ignores SIGTERM too.
-            signal.signal(number, lambda *_: self.stopping.set())
+        self.stopping = stop_signal()
         own = {CONFIG_FOLDER: str(self.watch.copy), DAGSTER_UI: self.url, "PYTHONUNBUFFERED": "1"}
         self.children = Children(home.store.folder, {**os.environ, **home.environment(), **own})
         self._own_tables = tables.uses_own_tables(home)
@@ -96,15 +90,9 @@ class Supervisor:
             self._await("webserver", lambda: _accepts(socket.AF_INET, self._address))
             if not self.stopping.is_set():
                 on_ready()
-            while not self.stopping.is_set():
-                try:
-                    with self.home.store.connect() as db, advisory_lock(db, UP_LOCK, RESTART_GAP):
-                        while not self.stopping.wait(TICK):
-                            self._tick(db)
-                            on_tick(db)
-                except (psycopg.OperationalError, OSError, Refused) as error:
-                    log.warning("%s; trying again", str(error).splitlines()[0])
-                    self.stopping.wait(RESTART_GAP)
+            keep_ticking(
+                self.home.store, self.stopping, self._tick, on_tick, holding=lambda db: advisory_lock(db, UP_LOCK, RESTART_GAP)
+            )
         finally:
             log.info("Stopping.")
             self.children.stop("daemon", "webserver")
