@@ -126,7 +126,7 @@ class Recovery:
     ) -> dict[str, Requests]:
         """For at most `most` newsrooms, and any poll that they share. While the schedule is stopped, none fetches."""
         launched, sources = list[str](), dict[str, str]()
-        may_fetch = functools.cache(lambda: not is_stopped(instance, location, SCHEDULE))
+        may_fetch = functools.cache(lambda: not is_stopped(instance, location, prefixed(SCHEDULE)))
 
         def visit(home: Home, db: Db) -> Requests:
             if home.has_newsrooms and ((asked := runs.is_poll_wanted(db)) or _due_between_minutes(home, db)):
@@ -169,7 +169,7 @@ def definitions(scopes: Scopes) -> dg.Definitions:
     together, recovery = any(scope.config.has_newsrooms for scope in scopes.values()), Recovery(scopes)
     jobs = [poll_sources, *polls] if together else polls
 
-    @dg.schedule("* * * * *", name=prefixed("poll_schedule"), job=jobs[0], default_status=RUNNING)
+    @dg.schedule("* * * * *", name=prefixed(SCHEDULE), job=jobs[0], default_status=RUNNING)
     def poll_schedule(context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
         """Looks every minute, and polls when a source's `poll_every` has passed."""
         with ticking(SCHEDULE, scopes) as tick:
@@ -180,7 +180,7 @@ def definitions(scopes: Scopes) -> dg.Definitions:
             return launch_scheduled(tick.each(lambda home, db: live_poll(context.instance, home, db, "due")), BUSY)
 
     @dg.sensor(
-        name=prefixed("recovery_sensor"),
+        name=prefixed(SENSOR),
         jobs=jobs,
         minimum_interval_seconds=8,
         default_status=dg.DefaultSensorStatus.RUNNING,

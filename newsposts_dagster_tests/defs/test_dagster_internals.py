@@ -35,7 +35,7 @@ def internals_in(source):
     found |= {table for text in strings for table in _TABLE.findall(text)} | set(filter(_RUN_TAG.fullmatch, strings))
     if any(name.startswith("dagster") for name in imports):
         attributes = (node for node in nodes if isinstance(node, ast.Attribute) and re.match("_[a-z]", node.attr))
-        found |= {f".{node.attr}" for node in attributes if ast.unparse(node.value) != "self"}
+        found |= {f".{node.attr}" for node in attributes if ast.unparse(node.value) not in ("self", "os")}
     return found
 
 

@@ -40,7 +40,7 @@ def test_only_approved_posts_go_out_and_each_goes_once(room, site, model, slack,
         edited = f"The budget is through. {edit.link}"
         room.cli("review", "edit", room.item(edit.title).item_hash[:8], "toots", "--text", edited, "--as", "night")
         room.sql("UPDATE reviews SET deadline = now() WHERE item_hash = %s", room.item(ignore.title).item_hash)
-        eventually(lambda: len(slack.cards) == 6)
+        eventually(lambda: len(slack.cards) == 6 and mastodon.statuses)
         slack.react(slack.card(edited), "U0NIGHT")
         eventually(lambda: room.states == ["published"] * 2)
         eventually(lambda: mastodon.statuses[0]["url"] in slack.shown(slack.card(approve.title)))

@@ -91,7 +91,11 @@ class Supervisor:
             if not self.stopping.is_set():
                 on_ready()
             keep_ticking(
-                self.home.store, self.stopping, self._tick, on_tick, holding=lambda db: advisory_lock(db, UP_LOCK, RESTART_GAP)
+                self.home.store,
+                self.stopping,
+                self._tick,
+                on_tick,
+                holding=lambda db: advisory_lock(db, UP_LOCK, RESTART_GAP),
             )
         finally:
             log.info("Stopping.")
