@@ -44,7 +44,7 @@ class Launcher:
                 return
             starting = dg.DagsterEvent(dg.DagsterEventType.RUN_STARTING.value, run.job_name)
             self.instance.report_dagster_event(starting, run.run_id)
-            dg.DefaultRunLauncher.launch_run_from_grpc_client(self.instance, run, location.create_client())  # type: ignore[no-untyped-call]
+            dg.DefaultRunLauncher.launch_run_from_grpc_client(self.instance, run, location.create_client())
         except Exception as error:
             self.instance.report_run_failed(run, f"It could not be started: {explain(error)}")
             raise

@@ -14,7 +14,7 @@ from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, lock_transaction
 from newsposts_dagster.core.errors import Outage
 from newsposts_dagster.core.text import explain
-from newsposts_dagster.ingest.poll import any_source_due
+from newsposts_dagster.ingest.schedule import was_due_at
 from newsposts_dagster.reports.problem_list import RUNNING, STALL_AFTER, list_problems, observed_problems
 from newsposts_dagster.reports.problems import Code, Problem, Severity, worst_first
 from newsposts_dagster.review.passes import tell_editors
@@ -61,9 +61,8 @@ def observe(db: Db, home: Home) -> None:
 
 
 def _overdue_polls(db: Db, config: Config) -> Iterator[Problem]:
-    # A source that has never been polled is due at any time, so a config that has just gained one is not a stall.
     polled_lately = db.first(bool, "SELECT max(polled_at) > now() - %s FROM sources", [STALL_AFTER])
-    if not polled_lately and has_started(db) and any_source_due(db, config, now() - STALL_AFTER):
+    if not polled_lately and has_started(db) and was_due_at(db, config, now() - STALL_AFTER):
         yield Problem(Code.POLLS_OVERDUE, "", "Polls are overdue, so no new story comes in.", RUNNING)
 
 
