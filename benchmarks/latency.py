@@ -23,7 +23,6 @@ from benchmarks.feeds import serving
 from benchmarks.measuring import Cost, measured, postgres_of, print_heading, print_row, scratch_home, total
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.ingest.push.hooks import hook_path
-from newsposts_dagster.ingest.push.pings import ping
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster.store.runs import set_poll_wanted
 from newsposts_dagster_tests.fakes.mastodon import FakeMastodon
@@ -110,7 +109,7 @@ def pings() -> None:
                 site.article(site.publish(title, PARAGRAPH), *[PARAGRAPH] * 10, image=picture((1200, 630), "JPEG"))
                 bench.time(
                     "Ping to Slack card",
-                    lambda: ping(bench.db, bench.home.config.sources[0].address_digest),
+                    lambda: cms.post(hook).raise_for_status(),
                     lambda number=number: len(slack.cards) >= number,
                 )
 

@@ -98,7 +98,8 @@ def test_pings_and_approvals_need_no_sensor_after_a_restart_a_crash_or_a_reload(
             site.inject("GET", "/news.xml", lambda work: (fetching.set(), ended.wait(60), work())[-1])
             ping_for("Mayor resigns", "main")
             assert fetching.wait(60)
-            run_id = ask("SELECT run_id FROM dagster.runs WHERE pipeline_name = 'poll' ORDER BY id DESC")
-            up.graphql(f'mutation {{terminateRun(runId: "{run_id}") {{__typename}}}}')
+            run_id = ask("SELECT run_id FROM dagster.runs WHERE status = 'STARTED' AND pipeline_name ~ '^poll'")
+            answer = up.graphql(f'mutation {{terminateRun(runId: "{run_id}") {{__typename}}}}')
+            assert answer == {"terminateRun": {"__typename": "TerminateRunSuccess"}}
             eventually(lambda: ask("SELECT status = 'CANCELED' FROM dagster.runs WHERE run_id = %s", run_id))
             ended.set()
