@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 import uuid
 from pathlib import Path
@@ -12,7 +13,9 @@ import pytest
 import yaml
 
 from newsposts_dagster.actions.access import OPERATOR, Actor
+from newsposts_dagster.actions.compose import Composition, compose
 from newsposts_dagster.actions.decide import Approval, approve, reject
+from newsposts_dagster.actions.images import upload_image
 from newsposts_dagster.actions.operate import pause, release, resume
 from newsposts_dagster.actions.resolve import resolve
 from newsposts_dagster.config import load_config
@@ -25,6 +28,7 @@ from newsposts_dagster.ingest.identity.claim import claim_entries
 from newsposts_dagster.ingest.poll import poll
 from newsposts_dagster.publishing.dispatcher import dispatch, tidy
 from newsposts_dagster.review.passes import ask_editors, tell_editors
+from newsposts_dagster.review.view import load_reviews
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster.triage.duplicates import flag_duplicates
 from newsposts_dagster.triage.ranking import update_ranking
@@ -187,6 +191,18 @@ class Newsroom:
         self.decide(item_hash)
         return item_hash
 
+    def compose(self, text="Polls open at seven.", actor=EDITOR, **options):
+        """Returns the new item's hash."""
+        return compose(self.db, self.config, actor, Composition(text, **options)).item_hash
+
+    def upload(self, content, alt="", name="photo.png"):
+        with tempfile.TemporaryFile() as file:
+            file.write(content)
+            return upload_image(self.db, self.config, EDITOR, file, name, alt)
+
+    def review(self, item_hash):
+        return load_reviews(self.db, [self.item(item_hash).revision_id])[0]
+
     def item(self, title_or_hash):
         [item] = self.sql("SELECT * FROM items WHERE %s IN (title, item_hash)", title_or_hash)
         return item
@@ -209,7 +225,7 @@ class Newsroom:
 
     def let_requests_land(self):
         """As if each attempt's deadline had passed."""
-        self.tamper("UPDATE publish_log SET attempt_deadline = now() - interval '1 hour' WHERE attempt > 0")
+        self.tamper("UPDATE post_parts SET attempt_deadline = now() - interval '1 hour' WHERE attempt > 0")
 
 
 class OtherNewsroom(Newsroom):

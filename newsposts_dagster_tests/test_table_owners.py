@@ -11,6 +11,7 @@ OWNED_BY_STORE = {
     "reviews",
     "decisions",
     "publish_log",
+    "post_replies",
     "publish_attempts",
     "post_requests",
     "post_actions",

@@ -15,6 +15,7 @@ from newsposts_dagster.channels.drafts import edited_draft
 from newsposts_dagster.channels.private_accounts import is_same
 from newsposts_dagster.config import Config
 from newsposts_dagster.content.draft import Draft
+from newsposts_dagster.content.post_parts import Edit
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.reports.schedule import latest_texts
@@ -34,11 +35,11 @@ def correct(
     actor: Actor,
     item_hash: str,
     channel: str,
-    text: str,
+    change: str | Edit,
     revision_id: int | None = None,
     seen_at: datetime | None = None,
 ) -> Receipt:
-    """A new revision of one post, approved by this editor.
+    """A new revision of one post with its replies, approved by this editor.
 
     `revision_id` is the one that they started from. Without it they are taken to know the approved text and their own
     corrections, but nobody else's.
@@ -48,6 +49,9 @@ def correct(
         post = post_as_seen(db, item_hash, channel, seen_at)
         platform = _require_correctable(db, config, post)
         latest = latest_texts(db, [post.id])[post.id]
+        old = load_revision(db, latest.revision_id)
+        if not old.drafts[channel].replies:  # in a thread, the replies that have not left can still change
+            _require_editable(platform, [post])
         require_need(db, config, actor, latest.revision_id, [channel], RefusalCode.POST_NEEDS_SENIOR)
         knows_it = (
             latest.corrected_by in (None, actor.name) if revision_id is None else revision_id == latest.revision_id
@@ -55,9 +59,11 @@ def correct(
         if not knows_it:
             how = f"was corrected by {latest.corrected_by}" if latest.corrected_by else "has another text"
             raise Refusal(RefusalCode.CORRECTED_MEANWHILE, channel=channel, how=how, latest=latest)
-        old = load_revision(db, latest.revision_id)
-        text = with_links_resolved(db, config, item_hash, old.drafts, {channel: text})[channel]
-        draft = _corrected_draft(platform, post, old, text).to_be_checked(bool(config.verifier), old.source_text)
+        edit = with_links_resolved(db, config, item_hash, old.drafts, {channel: change})[channel]
+        draft = _corrected_draft(platform, post, old, edit).to_be_checked(bool(config.verifier), old.source_text)
+        changed = [part for part in posts.thread_of(db, post) if _differs(db, part, old.drafts[channel], draft)]
+        if draft.replies:
+            _require_editable(platform, changed)
         new_id = add_revision(
             db,
             item_hash,
@@ -79,7 +85,9 @@ def correct(
             channels=[channel],
             note="a correction",
         )
-        requests.add_correction(db, post, actor.name, decision_id)
+        for part in (post, *(part for part in changed if part.part)):  # the first post's request is the thread's record
+            requests.add_correction(db, part, actor.name, decision_id)
+    post = changed[0] if changed and draft.replies else post
     if post.platform_post_id:
         done = Done.WILL_CORRECT
     elif post.doubted or post.state == "sending":
@@ -99,20 +107,33 @@ def _require_correctable(db: Db, config: Config, post: Post) -> Channel:
         )
     if not (platform := config.channels.get(post.channel)):
         raise Refusal(RefusalCode.CHANNEL_REMOVED, **facts)
-    if platform.cannot_correct and post.may_be_live:
-        code = RefusalCode.CANNOT_CORRECT_OR_RETRACT if platform.cannot_retract else RefusalCode.CANNOT_CORRECT
-        raise Refusal(code, why=platform.cannot_correct, **facts)
     return platform
 
 
-def _corrected_draft(platform: Channel, post: Post, old: Revision, text: str) -> Draft:
+def _require_editable(platform: Channel, parts: list[Post]) -> None:
+    if platform.cannot_correct and (live := next((part for part in parts if part.may_be_live), None)):
+        code = RefusalCode.CANNOT_CORRECT_OR_RETRACT if platform.cannot_retract else RefusalCode.CANNOT_CORRECT
+        raise Refusal(code, why=platform.cannot_correct, **post_facts(live))
+
+
+def _differs(db: Db, part: Post, latest: Draft, new: Draft) -> bool:
+    """Whether this part of a thread needs the correction, going by the ledger, any earlier one and the platform."""
+    words = {(each.parts[part.part], each.warning) for each in (posts.approved_draft(db, part), latest, new)}
+    has_drifted = part.state == "needs_person" and part.platform_post_id is not None
+    return part.state not in OVER and (len(words) > 1 or has_drifted)
+
+
+def _corrected_draft(platform: Channel, post: Post, old: Revision, edit: Edit) -> Draft:
     was = old.drafts[post.channel]
     try:
-        draft = edited_draft(platform, was, text, old.source_text)
+        draft = edited_draft(platform, was, edit, old.source_text)
     except Refused as error:
         raise Refusal(RefusalCode.BAD_CORRECTION, channel=post.channel, problem=str(error)) from None
     if not is_same(draft.destination, was.destination):
         raise Refusal(RefusalCode.OTHER_ACCOUNT, channel=post.channel, destination=was.destination)
+    is_reshaped = (len(draft.replies), draft.images, draft.card) != (len(was.replies), was.images, was.card)
+    if is_reshaped and (post.may_be_live or post.state == "sending"):
+        raise Refusal(RefusalCode.THREAD_CHANGED, **post_facts(post))
     if post.may_be_live and was.article and draft.article and was.article.slug != draft.article.slug:
         raise Refusal(RefusalCode.SLUG_CHANGED)
     return draft
@@ -125,7 +146,13 @@ def retract(
     """Stop or delete one post, or all of an item's. One that cannot be deleted does not stop the others."""
     config = with_stand_ins(db, config)
     with locked(db, item_hash):
-        return [_retract(db, config, actor, post) for post in posts_on(db, item_hash, channel)]
+        return [_retract_thread(db, config, actor, post) for post in posts_on(db, item_hash, channel)]
+
+
+def _retract_thread(db: Db, config: Config, actor: Actor, post: Post) -> Receipt | Refusal:
+    """The answer is about the first part that was not retracted already."""
+    results = [_retract(db, config, actor, part) for part in posts.thread_of(db, post)]
+    return next((result for result in results if result.code is not Done.ALREADY), results[0])
 
 
 def _retract(db: Db, config: Config, actor: Actor, post: Post) -> Receipt | Refusal:
@@ -151,15 +178,16 @@ def _retract(db: Db, config: Config, actor: Actor, post: Post) -> Receipt | Refu
 def cancel(db: Db, config: Config, actor: Actor, item_hash: str) -> Receipt:
     """Drop an item's posts that certainly have not left. Unlike `retract`, this can never delete a live post."""
     with locked(db, item_hash):
-        standing = {post.channel: post for post in posts.lock_posts_of(db, item_hash) if post.state not in OVER}
-        unsent = [name for name, p in standing.items() if p.state in ("scheduled", "failed") and not p.may_be_live]
-        sent = sorted(standing.keys() - unsent)
+        standing = [post for post in posts.lock_posts_of(db, item_hash) if post.state not in OVER]
+        unsent = [post for post in standing if post.state in ("scheduled", "failed") and not post.may_be_live]
+        sent = sorted({post.channel for post in standing if post not in unsent})
         too_late = (Refusal(RefusalCode.ALREADY_SENT, sent=", ".join(sent)),) if sent else ()
         if not unsent:
             raise too_late[0] if too_late else Refusal(RefusalCode.NOTHING_WAITING)
-        for name in unsent:
-            _retract(db, config, actor, standing[name])
-    return Receipt(Done.STOPPED, {"editor": actor.name, "channels": ", ".join(sorted(unsent))}, too_late)
+        for post in unsent:
+            _retract(db, config, actor, post)
+    names = sorted(f"the rest of the thread on {post.channel}" if post.part else post.channel for post in unsent)
+    return Receipt(Done.STOPPED, {"editor": actor.name, "channels": ", ".join(names)}, too_late)
 
 
 @action(Permission.APPROVE)

@@ -1,7 +1,7 @@
 """Approving and rejecting drafts. The database writes an approval's posts in the same transaction."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from newsposts_dagster.actions.access import Actor, Permission, action, require_need
@@ -12,9 +12,11 @@ from newsposts_dagster.actions.revise import edit
 from newsposts_dagster.channels.article_links import following
 from newsposts_dagster.config import Config
 from newsposts_dagster.content.draft import Draft
+from newsposts_dagster.content.post_parts import Edit, texts_of
 from newsposts_dagster.content.provenance import verifiable
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.settings import suggest
+from newsposts_dagster.store import posts
 from newsposts_dagster.store.clips import batch_items
 from newsposts_dagster.store.decisions import record_decision
 from newsposts_dagster.store.reviews import inherit_deadline
@@ -31,6 +33,7 @@ class Approval:
     note: str | None = None
     verified: Collection[str] = ()  # the fields of an article that they checked
     source_seen: int | None = None  # the version of a changed source that was in view; any other holds the posts
+    times: Mapping[str, datetime] = field(default_factory=dict)  # by channel, in place of `send_at`
 
     def covers(self, channel: str) -> bool:
         return self.only is None or channel in self.only
@@ -75,22 +78,22 @@ def edit_and_approve(
     actor: Actor,
     item_hash: str,
     revision_id: int,
-    texts: Mapping[str, str],
+    changes: Mapping[str, str | Edit],
     approval: Approval = AS_DRAFTED,
 ) -> Decision:
     """Both or neither. A text that is unchanged, or whose channel is skipped, is not an edit."""
     with locked(db, item_hash) as item:
         drafts = load_revision(db, _require_readable(item, actor, revision_id)).drafts
         changed = {
-            name: text
-            for name, text in texts.items()
-            if approval.covers(name) and (name not in drafts or text != drafts[name].text)
+            name: change
+            for name, change in changes.items()
+            if approval.covers(name) and (name not in drafts or drafts[name].is_changed_by(change))
         }
         if not changed:
             return _record_approval(db, config, actor, item, revision_id, approval)
         # `edit` would put an article's new link into these posts, and nobody would read them. So it must be typed.
-        linking = following(config.channels, drafts, changed)
-        as_seen = {name: drafts[name].text for name in linking if approval.covers(name)}
+        linking = following(config.channels, drafts, texts_of(changed))
+        as_seen: dict[str, str | Edit] = {name: drafts[name].text for name in linking if approval.covers(name)}
         edited_id = edit(db, config, actor, item_hash, as_seen | changed)
         inherit_deadline(db, edited_id, revision_id)
         return _record_approval(db, config, actor, item, edited_id, approval)
@@ -125,14 +128,15 @@ def _record_approval(
     db: Db, config: Config, actor: Actor, item: ItemState, revision_id: int, approval: Approval
 ) -> Decision:
     drafts = load_revision(db, revision_id).drafts
-    for name in approval.only or ():
+    for name in (*(approval.only or ()), *approval.times):
         if name not in drafts:
             raise Refusal(RefusalCode.NO_SUCH_DRAFT, channel=name, hint=suggest(name, drafts))
     if not (chosen := [name for name in drafts if approval.covers(name)]):
         raise Refusal(RefusalCode.ALL_SKIPPED)
     require_need(db, config, actor, revision_id, chosen)
     expires_at = item.fresh_from + config.max_age
-    skipped = [] if approval.send_at else without_opening(db, config, item.item_hash, chosen, expires_at)
+    untimed = [] if approval.send_at else [name for name in chosen if name not in approval.times]
+    skipped = without_opening(db, config, item.item_hash, untimed, expires_at)
     if not (approved := {name: drafts[name] for name in chosen if name not in skipped}):
         raise Refusal(RefusalCode.NO_SLOT, channels=", ".join(skipped))
     notes = [checked_note(approval.note), f"skipped {', '.join(skipped)}: {NO_SLOT}" if skipped else None]
@@ -149,6 +153,10 @@ def _record_approval(
         verified=_verified_fields(approved, approval.verified),
         source_seen=approval.source_seen,
     )
+    for post in posts.lock_posts_of(db, item.item_hash) if approval.times else ():
+        if post.revision_id == revision_id and post.channel in approval.times:
+            time = checked_time(approval.times[post.channel])
+            posts.reschedule(db, post, actor.name, actor.role, time, f"to {config.local(time)}")
     return Decision(revision_id, approved, skipped)
 
 

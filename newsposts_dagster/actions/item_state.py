@@ -88,12 +88,13 @@ def checked_time(time: datetime) -> datetime:
 def post_facts(post: Post) -> dict[str, object]:
     """What a refusal or a receipt says of a post."""
     where = f"at {one_line(post.url)}" if post.url else "on the platform"
-    return {"item_hash": post.item_hash, "channel": post.channel, "state": post.state.replace("_", " "), "where": where}
+    state = post.state.replace("_", " ")
+    return {"item_hash": post.item_hash, "channel": post.channel, "part": post.part, "state": state, "where": where}
 
 
 def posts_on(db: Db, item_hash: str, channel: str | None) -> list[Post]:
-    """The item's post on this channel, or with none all its posts."""
-    if not (posts := lock_posts_of(db, item_hash)):
+    """The item's post on this channel, or with none all its posts. Of a thread, this is the first."""
+    if not (posts := [post for post in lock_posts_of(db, item_hash) if not post.part]):
         raise Refusal(RefusalCode.NO_POSTS)
     if wanted := [post for post in posts if channel in (None, post.channel)]:
         return wanted
@@ -103,8 +104,9 @@ def posts_on(db: Db, item_hash: str, channel: str | None) -> list[Post]:
 def post_as_seen(db: Db, item_hash: str, channel: str, seen_at: datetime | None, *, same_state: bool = False) -> Post:
     """The post, unless an editor has acted on it since `seen_at`, or with `same_state` its state has changed."""
     [post] = posts_on(db, item_hash, channel)
-    query = """SELECT greatest((SELECT max(acted_at) FROM post_actions WHERE post_id = p.id),
-                               CASE WHEN %s THEN changed_at END) > %s FROM publish_log p WHERE id = %s"""
-    if seen_at and db.first(bool, query, [same_state, seen_at, post.id]):
+    query = """SELECT max(greatest((SELECT max(acted_at) FROM post_actions WHERE post_id = p.id),
+                                   CASE WHEN %s THEN changed_at END)) > %s
+               FROM post_parts p WHERE item_hash = %s AND channel = %s"""
+    if seen_at and db.first(bool, query, [same_state, seen_at, item_hash, channel]):
         raise Refusal(RefusalCode.POST_CHANGED, **post_facts(post))
     return post

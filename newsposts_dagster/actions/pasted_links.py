@@ -3,9 +3,11 @@
 import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 
 from newsposts_dagster.config import Config
 from newsposts_dagster.content.draft import Draft
+from newsposts_dagster.content.post_parts import Edit
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.rules.identity import link_key
 from newsposts_dagster.rules.links import absolute, canonical_url, find_links, links_to
@@ -18,23 +20,25 @@ MOST_FOLLOWED = 3
 
 
 def with_links_resolved(
-    db: Db, config: Config, item_hash: str, drafts: Mapping[str, Draft], texts: Mapping[str, str]
-) -> dict[str, str]:
+    db: Db, config: Config, item_hash: str, drafts: Mapping[str, Draft], changes: Mapping[str, str | Edit]
+) -> dict[str, Edit]:
     """Only in a post that would otherwise lack its story's link. A link to anything else stays as it was typed."""
-    lacking = {
-        name: text
-        for name, text in texts.items()
-        if (draft := drafts.get(name)) and draft.kind == "post" and draft.link and not links_to(text, draft.link)
-    }
-    typed = [absolute(text[start:end]) for text in lacking.values() for start, end in find_links(text)]
+    edits, lacking = {name: Edit.of(change) for name, change in changes.items()}, dict[str, list[str]]()
+    for name, edit in edits.items():
+        if (draft := drafts.get(name)) and draft.kind == "post" and draft.link:
+            parts = edit.parts_after(draft.parts)
+            lacking |= {} if any(links_to(part, draft.link) for part in parts) else {name: parts}
+    texts = [part for parts in lacking.values() for part in parts]
+    typed = [absolute(text[start:end]) for text in texts for start, end in find_links(text)]
     if not (links := list(dict.fromkeys(filter(None, typed)))[:MOST_FOLLOWED]):
-        return dict(texts)
+        return edits
     item = load_item(db, item_hash)
     same = {link for link in links if holder(db, [link_key(canonical_url(link))]) == item_hash}
     same = same or asyncio.run(_leading_to(config, item, links))
-    return dict(texts) | {
-        name: replace_links(text, lambda link: item.link if link in same else link) for name, text in lacking.items()
-    }
+    for name, parts in lacking.items():
+        text, *replies = (replace_links(part, lambda link: item.link if link in same else link) for part in parts)
+        edits[name] = replace(edits[name], text=text, replies=replies)
+    return edits
 
 
 async def _leading_to(config: Config, item: Item, links: list[str]) -> set[str]:

@@ -41,6 +41,22 @@ class RefusalCode(Enum):
     NOT_A_CLIP = "{story} is not a clip, and only a clip has a title of its own"
     ALREADY_POSTED = "{story} is already posted or on its way to every channel"
     ALREADY_OPEN = "{story} has a draft that waits for a decision, or is about to get one"
+    NO_SOURCE = "a person wrote this post, so there is nothing to draft it from; edit it instead"
+
+    # Composing, images, and second posts.
+    NOT_FOR_POSTS = '"{channel}" is not a channel that takes posts; {hint}'
+    NO_POST_CHANNELS = "no channel takes posts"
+    NOT_A_LINK = '"{link}" is not a link; give the whole address, from http:// or https://'
+    BAD_KEY = "a key needs from 1 to {limit} characters"
+    BAD_IMAGE = "{name} cannot be used: {problem}"
+    NO_SUCH_IMAGE = "that image is no longer stored; add it again"
+    NO_STORY_IMAGE = "{story} has no image that can be used: {problem}"
+    ONLY_FOR_POSTS = "that is for posts, and not for an article or a clip"
+    NOT_POSTED = "{story} has no live post, so it cannot be shared again"
+    NOT_POSTED_THERE = "{story} is live only on {channels}, and can be shared again only where it still has a channel"
+    REPLACE_IN_DOUBT = (
+        "{post} may be live under an id that is not known, so a replacement could double it; settle it first"
+    )
 
     # A change at the source.
     NOT_HELD = "no post of this story is held for a change at its source"
@@ -60,6 +76,8 @@ class RefusalCode(Enum):
     CORRECTED_MEANWHILE = "{post} {how}, and this correction did not start from that"
     BAD_CORRECTION = 'the correction for "{channel}" was not saved: {problem}'
     OTHER_ACCOUNT = "{post} was approved for {destination}, and the channel now names another"
+    THREAD_CHANGED = "{post} has begun to go out, so only its words can change, and not its images or number of replies"
+    THREAD_BROKEN = "{post} has replies that would not follow a new first post; retract and replace it instead"
     SLUG_CHANGED = "a live article keeps its slug, since links to it would break"
     NOT_SCHEDULED = "{post} is {state}; only a scheduled post can be given another time"
     NOTHING_WAITING = "none of this story's posts is waiting to go out"
@@ -102,4 +120,6 @@ def fill(sentence: str, facts: Mapping[str, object], **phrases: str) -> str:
     known = {"channel": None, "title": None, **facts, "short": str(facts.get("item_hash", ""))[:8]}
     usual = {"story": "this story", "post": "the post on {channel}", "soon": "shortly"}
     filled = {name: phrase.format_map(known) for name, phrase in (usual | phrases).items()}
+    if facts.get("part"):
+        filled["post"] = f"reply {facts['part']} of {filled['post']}"
     return sentence.format_map(known | filled | {"Post": filled["post"][:1].upper() + filled["post"][1:]})

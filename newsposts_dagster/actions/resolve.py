@@ -3,8 +3,6 @@
 from datetime import datetime
 from typing import Literal
 
-import psycopg
-
 from newsposts_dagster.actions.access import Actor, Permission, action, require_need
 from newsposts_dagster.actions.item_state import locked, post_as_seen, post_facts
 from newsposts_dagster.actions.receipts import Done, Receipt
@@ -15,6 +13,7 @@ from newsposts_dagster.core.database import Db
 from newsposts_dagster.store import posts
 
 Resolution = Posted | Literal["resend", "drop"]
+STUCK = ("needs_person", "failed")
 
 
 @action(Permission.APPROVE)
@@ -29,19 +28,22 @@ def resolve(
     *,
     warned: bool = False,
 ) -> Receipt:
-    """`seen_at` is when the editor had the evidence in view, and `warned` that they know a resend can duplicate."""
+    """In a thread, this settles the first part that is stuck.
+
+    `seen_at` is when the editor had the evidence in view, and `warned` that they know a resend can duplicate.
+    """
     with locked(db, item_hash):
-        post = post_as_seen(db, item_hash, channel, seen_at, same_state=True)
+        thread = posts.thread_of(db, post_as_seen(db, item_hash, channel, seen_at, same_state=True))
+        post = next((part for part in thread if part.state in STUCK), thread[0])
         facts = post_facts(post)
-        if post.state not in ("needs_person", "failed"):
+        if post.state not in STUCK:
             raise Refusal(RefusalCode.NOT_STUCK, **facts)
         if isinstance(how, Posted):
             if not how.id.strip():
                 raise Refusal(RefusalCode.EMPTY_ID)
-            try:
-                posts.confirm_posted(db, post, actor.name, how)
-            except psycopg.errors.UniqueViolation:
-                raise Refusal(RefusalCode.ID_TAKEN, id=how.id, **facts) from None
+            if posts.owned_by_others(db, post, [how.id]):
+                raise Refusal(RefusalCode.ID_TAKEN, id=how.id, **facts)
+            posts.confirm_posted(db, post, actor.name, how)
             return Receipt(Done.RECORDED, facts)
         if how == "drop":
             posts.drop(db, post, actor.name)
@@ -51,6 +53,8 @@ def resolve(
             raise Refusal(RefusalCode.CHANNEL_REMOVED, **facts)
         if post.platform_post_id and not posts.is_gone(db, post):
             raise Refusal(RefusalCode.STILL_LIVE, id=post.platform_post_id, **facts)
+        if any(later.attempt or later.doubted for later in thread[post.part + 1 :]):
+            raise Refusal(RefusalCode.THREAD_BROKEN, **facts)
         if post.doubted and not warned:
             raise Refusal(RefusalCode.MAY_DUPLICATE)
         posts.resend(db, post, actor.name, actor.role)

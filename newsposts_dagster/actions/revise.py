@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Literal
 
 from newsposts_dagster.actions.access import Actor, Permission, action, may
-from newsposts_dagster.actions.item_state import ItemState, checked_note, locked
+from newsposts_dagster.actions.item_state import ItemState, checked_note, item_state, locked
 from newsposts_dagster.actions.pasted_links import with_links_resolved
 from newsposts_dagster.actions.refusals import Refusal, RefusalCode
 from newsposts_dagster.actions.source_changes import answer_source_change, is_held
@@ -13,6 +13,7 @@ from newsposts_dagster.channels.article_links import following
 from newsposts_dagster.channels.drafts import edited_draft, media_faults, problems_on
 from newsposts_dagster.config import Config
 from newsposts_dagster.content.draft import Draft
+from newsposts_dagster.content.post_parts import Edit, texts_of
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Refused
@@ -33,10 +34,10 @@ def edit(
     config: Config,
     actor: Actor,
     item_hash: str,
-    texts: Mapping[str, str],
+    changes: Mapping[str, str | Edit],
     revision_id: int | None = None,
 ) -> int:
-    """Replace the whole text of some channels. Returns the new revision.
+    """Replace the whole text, or other parts, of some channels' drafts. Returns the new revision.
 
     One editor's edits build on each other, so `revision_id` may be older than their own.
     """
@@ -44,23 +45,35 @@ def edit(
         only_mine = "SELECT bool_and(origin = 'edit' AND editor = %s) FROM revisions WHERE item_hash = %s AND id > %s"
         seen = None if db.first(bool, only_mine, [actor.name, item_hash, revision_id]) else revision_id
         revision = load_revision(db, item.require_open(seen))
-        texts = with_links_resolved(db, config, item_hash, revision.drafts, texts)
-        moved = following(config.channels, revision.drafts, texts)
-        relinked = {name: new.text.replace(revision.drafts[name].link, new.link) for name, new in moved.items()}
+        edits = with_links_resolved(db, config, item_hash, revision.drafts, changes)
+        moved = following(config.channels, revision.drafts, texts_of(edits))
+        relinked = {name: _relinked(new, revision.drafts[name].link) for name, new in moved.items()}
         drafts, problems = revision.drafts | moved, {}
-        for name, text in {**relinked, **texts}.items():
+        for name, change in {**relinked, **edits}.items():
             if name not in drafts or name not in config.channels:
                 hint = suggest(name, drafts.keys() & config.channels)
                 raise Refusal(RefusalCode.NO_SUCH_DRAFT, channel=name, hint=hint)
             try:
-                edited = edited_draft(config.channels[name], drafts[name], text, revision.source_text)
+                edited = edited_draft(config.channels[name], drafts[name], change, revision.source_text)
                 drafts[name] = edited.to_be_checked(bool(config.verifier), revision.source_text)
             except Refused as error:
                 problems[name] = str(error)
         if problems:
             summary = "; ".join(f'the edit for "{name}" was not saved: {why}' for name, why in problems.items())
             raise Refusal(RefusalCode.BAD_TEXTS, problems=problems, summary=summary)
-        return _replace(db, config, actor, revision, drafts, "edit")
+        return open_review(db, config, actor, item_hash, drafts, "edit", revision)
+
+
+def current_draft(db: Db, item_hash: str, channel: str) -> Draft:
+    drafts = load_revision(db, item_state(db, item_hash).require_open()).drafts
+    if channel not in drafts:
+        raise Refusal(RefusalCode.NO_SUCH_DRAFT, channel=channel, hint=suggest(channel, drafts))
+    return drafts[channel]
+
+
+def _relinked(draft: Draft, old_link: str) -> Edit:
+    text, *replies = (part.replace(old_link, draft.link) for part in draft.parts)
+    return Edit(text, replies)
 
 
 @action(Permission.WRITE)
@@ -76,7 +89,7 @@ def retitle(db: Db, config: Config, actor: Actor, item_hash: str, title: str) ->
         items.retitle_clip(db, item_hash, media.title)
         drafts = {name: draft.model_copy(update={"media": media}) for name, draft in revision.drafts.items()}
         source_text = revision.source_text.replace(clip.media.title, media.title, 1)
-        return _replace(db, config, actor, replace(revision, source_text=source_text), drafts, "edit")
+        return open_review(db, config, actor, item_hash, drafts, "edit", replace(revision, source_text=source_text))
 
 
 @action(Permission.WRITE)
@@ -89,14 +102,16 @@ def redraft(
             answer_source_change(db, config, actor, item_hash, "redraft", seen=None, note=note)
             return
         item.require_open(revision_id)
+        if not items.load_item(db, item_hash).has_source:
+            raise Refusal(RefusalCode.NO_SOURCE)
         _require_fresh(config, item)
         items.request_draft(db, item_hash, actor.name, checked_note(note))
 
 
 @action(Permission.WRITE)
 def redraft_waiting(db: Db, config: Config, actor: Actor, note: str | None) -> int:
-    """Redraft every story that waits for a decision. Returns how many."""
-    waiting = open_reviews(db)
+    """Redraft every story that waits for a decision, but no post that a person composed. Returns how many."""
+    waiting = [review for review in open_reviews(db) if items.load_item(db, review.item_hash).has_source]
     for review in waiting:
         redraft(db, config, actor, review.item_hash, note)
     return len(waiting)
@@ -121,12 +136,17 @@ def reopen(
             items.waive_age(db, item_hash)
         else:
             _require_fresh(config, item)
+        has_source = items.load_item(db, item_hash).has_source
         if item.revision_id is not None and item.status not in ("new", "failed") and not item.source_updated:
             revision = load_revision(db, item.revision_id)
             latest = revision.drafts | _corrections_since(db, revision)
             drafts = {name: draft for name, draft in latest.items() if name not in taken}
-            if drafts and all(_still_fits(config, name, draft) for name, draft in drafts.items()):
-                return _replace(db, config, actor, revision, drafts, "reopen")
+            if not has_source:  # what no longer fits can only be edited
+                drafts = {name: draft for name, draft in drafts.items() if name in config.channels}
+            if drafts and (not has_source or all(_still_fits(config, name, each) for name, each in drafts.items())):
+                return open_review(db, config, actor, item_hash, drafts, "reopen", revision)
+        if not has_source:
+            raise Refusal(RefusalCode.NO_SOURCE)
         items.request_draft(db, item_hash, actor.name, None)
         return None
 
@@ -165,21 +185,23 @@ def _still_fits(config: Config, name: str, draft: Draft) -> bool:
     return name in config.channels and not problems_on(draft, config.channels[name])
 
 
-def _replace(
+def open_review(
     db: Db,
     config: Config,
     actor: Actor,
-    old: Revision,
+    item_hash: str,
     drafts: Mapping[str, Draft],
-    origin: Literal["edit", "reopen"],
+    origin: Literal["draft", "edit", "reopen"],
+    old: Revision | None = None,
 ) -> int:
+    """Store a person's drafts as the item's new revision. `old` is the one that they came from."""
     revision_id = add_revision(
         db,
-        old.item_hash,
+        item_hash,
         drafts,
         origin=origin,
-        source_text=old.source_text,
-        prompt_version=old.prompt_version,
+        source_text=old.source_text if old else "",
+        prompt_version=old.prompt_version if old else None,
         editor=actor.name,
         role=actor.role,
     )

@@ -41,7 +41,7 @@ def answer_source_change(
             if seen != change.version:
                 raise Refusal(RefusalCode.CHANGE_NOT_SHOWN)
             for post in posts.lock_posts_of(db, item_hash):
-                if post.channel in change.held:
+                if post.channel in change.held and not post.part:
                     require_need(db, config, actor, post.revision_id, [post.channel], RefusalCode.POST_NEEDS_SENIOR)
             detail = f'although its source now says "{change.new_title}"'
             posts.waive_source_change(db, item_hash, actor.name, actor.role, change.version, detail)

@@ -4,13 +4,15 @@ The stages check and store the input. Those that load heavy libraries are import
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
 from newsposts_dagster.actions.access import Actor, Permission, action
+from newsposts_dagster.actions.refusals import Refusal, RefusalCode
 from newsposts_dagster.config import Config
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import BadUsage
+from newsposts_dagster.core.settings import suggest
 from newsposts_dagster.ingest.feeds.private_links import without_any_secret
 from newsposts_dagster.ingest.manual import clips
 from newsposts_dagster.ingest.manual.import_links import import_links
@@ -22,13 +24,16 @@ if TYPE_CHECKING:
 
 
 @action(Permission.SUBMIT, "submit")
-def submit_link(db: Db, config: Config, actor: Actor, url: str) -> Submission:
+def submit_link(db: Db, config: Config, actor: Actor, url: str, only: Collection[str] = ()) -> Submission:
     """Only someone at the command line has this machine's network, so only their link may name a private host."""
     from newsposts_dagster.ingest.manual.submit import submit
 
     if not config.channels:
         raise BadUsage("newsposts.yaml has no channels, so nothing could be drafted; add one first")
-    return submit(db, config, url, actor.name, trusted=actor.door == "command line")
+    for name in only:
+        if name not in config.story_channels:
+            raise Refusal(RefusalCode.NO_SUCH_CHANNEL, channel=name, hint=suggest(name, config.story_channels))
+    return submit(db, config, url, actor.name, only=only, trusted=actor.door == "command line")
 
 
 @action(Permission.WRITE)

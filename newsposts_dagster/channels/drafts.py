@@ -131,7 +131,7 @@ def edited_draft(
     elif replies or edit.images:
         raise Refused(f"{'an article' if old.kind == 'article' else 'a clip'} takes no replies or further images")
     images = old.images if edit.images is None else edit.images
-    card = _with_image(old.card or old.spare_card, edit.card_image)
+    card = with_card_image(old.card or old.spare_card, edit.card_image)
     if channel.needs_link_preview and channel.link_place == "card" and not card:  # so only the text can hold the link
         channel = channel.model_copy(update={"link_in": "text"})
     draft = make_draft(
@@ -151,7 +151,7 @@ def edited_draft(
     return draft.with_findings_left_from(old)
 
 
-def _with_image(card: LinkPreview | None, image: PostImage | Literal["remove"] | None) -> LinkPreview | None:
+def with_card_image(card: LinkPreview | None, image: PostImage | Literal["remove"] | None) -> LinkPreview | None:
     if image is None:
         return card
     if card is None:

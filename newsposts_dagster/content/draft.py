@@ -1,6 +1,7 @@
 """One channel's part of a revision: all that will be public, and what the editor should know about it."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Literal, Self
 
@@ -8,11 +9,11 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from newsposts_dagster.content.article import Article, article_faults, markup_in, parse_article, prose_of
 from newsposts_dagster.content.media import Media
-from newsposts_dagster.content.post_parts import Mention, PostImage
+from newsposts_dagster.content.post_parts import Edit, Mention, PostImage
 from newsposts_dagster.core.text import shorten
 from newsposts_dagster.rules.finding import Finding, Verdict
 from newsposts_dagster.rules.links import links_to
-from newsposts_dagster.rules.links_and_mentions import find_links_and_mentions
+from newsposts_dagster.rules.links_and_mentions import SILENCER, find_links_and_mentions
 from newsposts_dagster.rules.passages import is_in_source, locate
 
 # A draft's `drafter` is one of these, or a model's name.
@@ -123,6 +124,20 @@ class Draft(BaseModel):
             own |= {"card": None, "media": None, "images": ()}
         return self.model_copy(update=own) if self.replies else self
 
+    def is_changed_by(self, change: str | Edit) -> bool:
+        edit = Edit.of(change)
+        card_image = (self.card.image, self.card.alt) if self.card and self.card.image else "remove"
+        new_image = edit.card_image
+        return (
+            edit.parts_after(self.parts) != list(self.parts)
+            or (edit.images is not None and _shown(edit.images) != _shown(self.images))
+            or (edit.warning is not None and edit.warning != (self.warning or ""))
+            or (
+                new_image is not None
+                and card_image != (new_image if isinstance(new_image, str) else _shown([new_image])[0])
+            )
+        )
+
     def findings_on(self, number: int) -> list[Finding]:
         """Those in one part, with their offsets in it. One that names no words belongs to the first."""
         start = sum(len(text) + len(PART_BREAK) for text in self.parts[:number])
@@ -213,6 +228,7 @@ class Draft(BaseModel):
         findings = []
         if self.kind == "article":
             findings, text = _markup_findings(text), prose_of(text)
+        text = text.replace(f"@{SILENCER}", " @")  # the source has the handle as it was, and offsets must hold
         for mention in self.mentions:  # the config's own words need no source
             text = text.replace(mention.text, " " * len(mention.text)) if "@" in mention.text else text
         findings += check_grounding(text, source_text, self.link)
@@ -222,6 +238,10 @@ class Draft(BaseModel):
                 findings += [Finding(f"the model wrote the {what} {text[a:b]}", a, b) for a, b in spans]
         missing = (shorten(passage, 120) for passage in self.passages if not is_in_source(passage, source_text))
         return [*findings, *(Finding(f'the cited passage "{words}" is not in the source', 0, 0) for words in missing)]
+
+
+def _shown(images: Iterable[PostImage]) -> list[tuple[str, str]]:
+    return [(image.digest, image.alt) for image in images]
 
 
 def _markup_findings(text: str) -> list[Finding]:

@@ -33,8 +33,13 @@ def fit_image(file: IO[bytes], most_bytes: int) -> Image:
     return fit_and_measure(file, most_bytes).image
 
 
-def fit_and_measure(file: IO[bytes], most_bytes: int) -> Fitted:
-    answer, content = _ask_worker(file, "fit", str(most_bytes))
+def fit_upload(file: IO[bytes], most_bytes: int) -> Image:
+    """As `fit_image`, with the room that a phone's photo needs."""
+    return fit_and_measure(file, most_bytes, "upload").image
+
+
+def fit_and_measure(file: IO[bytes], most_bytes: int, job: str = "fit") -> Fitted:
+    answer, content = _ask_worker(file, job, str(most_bytes))
     media_type, width, height = answer.split()
     return Fitted(Image(content, media_type), int(width), int(height))
 

@@ -1,10 +1,14 @@
 """What a post can hold beside its text, and an editor's change to any of it."""
 
-from collections.abc import Sequence
+import io
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
+
+from newsposts_dagster.content.images import Image
+from newsposts_dagster.core.text import one_line
 
 MOST_IMAGES = 4
 MOST_REPLIES = 24
@@ -22,6 +26,14 @@ class PostImage(BaseModel):
     height: int
     alt: str = ""
     image_url: str | None = None  # where it came from, if it is the story's own
+
+    @classmethod
+    def of(cls, image: Image, alt: str = "", url: str | None = None) -> "PostImage":
+        """For an image that has been fitted, and so is safe to open here."""
+        import PIL.Image
+
+        width, height = PIL.Image.open(io.BytesIO(image.content)).size
+        return cls(digest=image.digest, width=width, height=height, alt=one_line(alt), image_url=url)
 
 
 class Mention(BaseModel):
@@ -51,3 +63,8 @@ class Edit:
     def parts_after(self, parts: Sequence[str]) -> list[str]:
         """A post's text and replies, once this is applied."""
         return [parts[0] if self.text is None else self.text, *(parts[1:] if self.replies is None else self.replies)]
+
+
+def texts_of(changes: Mapping[str, str | Edit]) -> dict[str, str]:
+    """The new text of each channel whose change has one."""
+    return {name: text for name, change in changes.items() if (text := Edit.of(change).text) is not None}

@@ -31,7 +31,7 @@ FROM items i JOIN scores s USING (item_hash)
 WHERE i.first_seen_at >= %(start)s AND i.first_seen_at < %(end)s
   AND coalesce(i.published_at, i.first_seen_at) >= i.first_seen_at - %(max_age)s
   AND (i.status <> 'filtered' OR i.reason_code IN ('folded', 'no_channel'))
-  AND NOT i.unresolved AND i.imported_at IS NULL AND i.link ~* '^https?://'
+  AND i.kind = 'story' AND NOT i.unresolved AND i.imported_at IS NULL AND i.link ~* '^https?://'
 ORDER BY s.merit DESC, i.fresh_from DESC, i.item_hash
 """
 

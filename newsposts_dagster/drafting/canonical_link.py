@@ -3,6 +3,7 @@
 from functools import partial
 from typing import NamedTuple
 
+from newsposts_dagster.content.web.page import UNREAD
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.drafting.story import Story
 from newsposts_dagster.rules.identity import link_key, same_site, similar
@@ -32,7 +33,7 @@ class _Claimant(NamedTuple):
 
 def is_distinct(db: Db, story: Story, lease: str) -> bool:
     """Whether a story is still this worker's to draft, now that its page may have shown it to be another item."""
-    page = story.page  # a clip's is empty
+    page = UNREAD if story.is_follow_up else story.page  # a clip's is empty too
     aliases = [canonical_url(page.link)] if page.link else []
     if page.canonical_url:
         own, named = canonical_url(story.link), canonical_url(page.canonical_url)

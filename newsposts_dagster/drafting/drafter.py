@@ -97,8 +97,9 @@ def _complete(drafted: Drafted, reasons: dict[str, str]) -> None:
     for name, channel in story.post_channels.items():
         if name not in drafted.drafts:
             notes = [f"headline draft: {reasons[name]}"] if name in reasons else []
+            linked = replace(story, link=story.link_for(name))
             try:
-                drafted.drafts[name] = headline_draft(replace(story, link=story.link_for(name)), channel, notes)
+                drafted.drafts[name] = headline_draft(linked, channel, notes, story.images_for(name))
             except Refused as error:
                 left_out.append(f'no draft for "{name}": {error}')
     if not drafted.drafts:
@@ -108,5 +109,7 @@ def _complete(drafted: Drafted, reasons: dict[str, str]) -> None:
         notes = [*draft.notes, *left_out, *(prepared.notes if prepared else ())]
         if draft.drafter not in (HEADLINE, HUMAN) and story.page.problem:
             notes.append(f"drafted from the feed's summary: {story.page.problem}")
-        attached = {"kind": "clip", "media": story.clip.media} if story.clip else {"card": prepared and prepared.card}
+        has_card = prepared and (draft.kind == "article" or story.channels[name].needs_link_preview)
+        card = {"spare_card" if draft.images else "card": prepared.card if prepared and has_card else None}
+        attached = {"kind": "clip", "media": story.clip.media} if story.clip else card
         drafted.drafts[name] = draft.model_copy(update={"notes": tuple(notes), **attached})

@@ -7,6 +7,7 @@ from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.drafts import make_draft
 from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.content.draft import HEADLINE, Draft
+from newsposts_dagster.content.post_parts import PostImage
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.drafting.story import Story
 from newsposts_dagster.rules.leads import Surroundings, lead_of, paragraphs_of
@@ -18,8 +19,10 @@ def lead_sentence(title: str, text: str) -> str | None:
     return lead_of(title, paragraphs_of(text, "", Surroundings(title))) or None
 
 
-def headline_draft(story: Story, channel: Channel, notes: Sequence[str] = ()) -> Draft:
-    rules, words = TextRules.of(channel), story.words
+def headline_draft(
+    story: Story, channel: Channel, notes: Sequence[str] = (), images: Sequence[PostImage] = ()
+) -> Draft:
+    rules, words = TextRules.of(channel, bool(images)), story.words
 
     def post(title: str, lead: str = "") -> str:
         return rules.laid_out(channel.template, title, lead, story.link)
@@ -28,11 +31,25 @@ def headline_draft(story: Story, channel: Channel, notes: Sequence[str] = ()) ->
     with_lead = filter(rules.fits, (post(words.title, lead) for lead in choices))
     whole = filter(rules.fits, map(post, words.titles))
     text = next(with_lead, None) or next(whole, None)
+    if text and story.repeats_earlier(text):  # it has no new angle to offer, but need not say the same words
+        others = filter(rules.fits, map(post, (*words.leads, *words.titles)))
+        text = next((other for other in others if not story.repeats_earlier(other)), text)
+    if story.earlier:
+        notes = [*notes, "these are the source's own words, so give the post a new angle"]
     if text is None:
         text = post(_shortened(words.title, lambda title: rules.fits(post(title))))
         notes = [*notes, "the headline is too long for this channel, so its end is left out"]
     source_text = f"{story.source_text}\n\n{channel.template or ''}"  # the newsroom's own words need no source
-    return make_draft(channel, text, link=story.link, source_text=source_text, drafter=HEADLINE, notes=notes)
+    return make_draft(
+        channel,
+        text,
+        link=story.link,
+        replies=rules.with_link_reply(text, [], story.link),
+        images=images,
+        source_text=source_text,
+        drafter=HEADLINE,
+        notes=notes,
+    )
 
 
 def _shortened(title: str, fits: Callable[[str], bool]) -> str:

@@ -49,15 +49,27 @@ def draft_with_model(writer: Writer, drafted: Drafted) -> dict[str, str]:
 
 
 def _draft_from(story: Story, answer: dict[str, Any], model: str, name: str) -> Draft:
-    body = answer.get(name)
-    if not isinstance(body, str) or not any(map(str.isalnum, body)):
+    given, rules, link = answer.get(name), story.rules_for(name), story.link_for(name)
+    most = story.most_posts(name)
+    parts: list[Any] = given if isinstance(given, list) and most > 1 else [given]
+    if not parts or not all(isinstance(part, str) and any(map(str.isalnum, part)) for part in parts):
         raise Refused("the text is missing")
-    if find_links(body):
+    if len(parts) > most:
+        raise Refused(f"has {len(parts)} posts, and the limit is {most}")
+    if any(map(find_links, parts)):
         raise Refused("holds a URL, and the link is added afterwards")
-    channel, link = story.channels[name], story.link_for(name)
-    text = TextRules.of(channel).finish(body.strip(), link)
+    body, *replies = (part.strip() for part in parts)
+    if story.repeats_earlier(text := rules.finish(body, link)):
+        raise Refused("says what an earlier post said; take another angle")
     return make_draft(
-        channel, text, link=link, source_text=story.source_text, drafter=model, passages=passages_of(answer)
+        story.channels[name],
+        text,
+        link=link,
+        replies=rules.with_link_reply(text, replies, link),
+        images=story.images_for(name),
+        source_text=story.source_text,
+        drafter=model,
+        passages=passages_of(answer),
     )
 
 

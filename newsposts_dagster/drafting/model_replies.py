@@ -105,7 +105,7 @@ def _verified(
     """A text that is offered again keeps its verdict: asking twice would only give it a second chance to pass."""
     if verifier is None:
         return offered
-    verdicts = {name: old.verdict for name, old in kept.items() if name in offered and offered[name].text == old.text}
+    verdicts = {name: old.verdict for name, old in kept.items() if name in offered and offered[name].parts == old.parts}
     if texts := {name: draft.prose for name, draft in offered.items() if name not in verdicts}:
         verdicts |= verifier.read(task.source_text, texts, replies.append)
     return {name: draft.with_verdict(verdicts[name]) for name, draft in offered.items()}
@@ -113,6 +113,6 @@ def _verified(
 
 def _improves(new: Draft, old: Draft) -> bool:
     """A repair that could not be checked never hides what was found in the draft before it."""
-    only_hides_its_evidence = new.text == old.text and not new.passages
+    only_hides_its_evidence = new.parts == old.parts and not new.passages
     ours, theirs = ((draft.check == "failed", len(draft.findings)) for draft in (new, old))
     return ours < theirs and not only_hides_its_evidence

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.clients.model.calls import Message, closed_object
+from newsposts_dagster.core.clock import now, spell
 from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.core.files import decode
 from newsposts_dagster.drafting.settings import DraftingSettings
@@ -21,6 +21,18 @@ _FORMAT = (
     f'- "{PASSAGES}": a list of up to 5 short passages that support your posts, each copied word for word'
     " from the story and never translated"
 )
+_THREAD = (
+    "a thread, as a list of 1 to {most} texts. Add one only for a further fact that is worth a post. Each is "
+    "true when read alone, keeps its own hedges and attribution, is not numbered, and has at most {limit} {unit}. "
+    "The first tells the news, and is {first}"
+)
+_AGAIN = (
+    'This story is being shared again. "earlier_posts" has what was posted about it, with any figures on how each did. '
+    "Open with a fact, figure or quotation from the story that they left out, and do not reword them. Let the figures "
+    "suggest what readers cared about, but never mention them. The post must make sense to someone who missed the "
+    "others, and must not present the story as new."
+)
+MOST_EARLIER = 20
 _BUNDLED = Path(__file__).parent / "prompts"
 
 
@@ -78,32 +90,42 @@ class Prompt:
         instructions += story.lessons.instructions(story.post_channels)
         if story.note:
             instructions += f"\n\nThe editor asked for a new draft, with this note: {story.note}"
-        material = json.dumps({"title": story.title, "text": story.text, **story.lessons.material}, ensure_ascii=False)
-        return [{"role": "system", "content": instructions}, {"role": "user", "content": material}]
+        material: dict[str, Any] = {"title": story.title, "text": story.text, **story.lessons.material}
+        if story.earlier:
+            instructions += f"\n\n{_AGAIN}"
+            material["earlier_posts"] = [
+                {"channel": post.channel, "text": post.text, "age": spell(now() - post.published_at), **post.engagement}
+                for post in story.earlier[-MOST_EARLIER:]
+            ]
+        as_json = json.dumps(material, ensure_ascii=False)
+        return [{"role": "system", "content": instructions}, {"role": "user", "content": as_json}]
 
     def _keys(self, story: Story) -> str:
         lines = [_FORMAT]
         for name, channel in story.post_channels.items():
             style = f". Style: {self.styles[name]}" if name in self.styles else ""
             directed = bool(style or self.house_style or story.note) or story.lessons.bear_on(name)
-            lines.append(
-                f'- "{name}": the text of {TextRules.of(channel).brief(story.link_for(name), directed)}{style}'
-            )
+            rules, most = story.rules_for(name), story.most_posts(name)
+            brief = f"the text of {rules.brief(story.link_for(name), directed)}{style}"
+            if most > 1:
+                brief = _THREAD.format(most=most, first=brief, limit=rules.for_reply().limit, unit=rules.unit)
+            lines.append(f'- "{name}": {brief}')
             if habits := self.habits.get(channel.text_kind):
                 lines.append(f"  The platform's habits: {habits}")
         return "\n".join([*lines, "", f"The form of the answer: {_outline(story)}"])
 
 
 def _outline(story: Story) -> str:
-    return json.dumps({PASSAGES: ["..."]} | dict.fromkeys(story.post_channels, "..."))
+    posts = {name: ["..."] if story.most_posts(name) > 1 else "..." for name in story.post_channels}
+    return json.dumps({PASSAGES: ["..."]} | posts)
 
 
 def reply_schema(story: Story) -> dict[str, Any]:
     """Only keywords that every provider takes. A `maxLength` would have the text cut off mid-sentence."""
     # Keys are written in this order, so the model picks its evidence before it drafts.
-    properties: dict[str, Any] = {PASSAGES: {"type": "array", "items": {"type": "string"}}}
-    properties |= {name: {"type": "string"} for name in story.post_channels}
-    return closed_object(properties)
+    texts = {"type": "array", "items": {"type": "string"}}
+    posts = {name: texts if story.most_posts(name) > 1 else {"type": "string"} for name in story.post_channels}
+    return closed_object({PASSAGES: texts} | posts)
 
 
 def repair_request(story: Story, faults: Mapping[str, str]) -> str:

@@ -7,17 +7,21 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from newsposts_dagster.channels.base import Channel
+from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.clients.model.calls import Reply
 from newsposts_dagster.content.clip import Clip
 from newsposts_dagster.content.draft import Draft, LinkPreview
 from newsposts_dagster.content.images import Image
+from newsposts_dagster.content.post_parts import PostImage
 from newsposts_dagster.content.web.page import UNREAD, SourcePage
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.text import one_line
 from newsposts_dagster.drafting.lessons import Lessons
 from newsposts_dagster.rules.link_encoding import encoded
 from newsposts_dagster.rules.links import with_parameters
+from newsposts_dagster.rules.repeated_text import is_repeat
 from newsposts_dagster.store.entry_texts import StoredText
+from newsposts_dagster.store.follow_ups import EarlierPost
 
 if TYPE_CHECKING:
     from newsposts_dagster.drafting.articles.existing_titles import ExistingTitles
@@ -31,6 +35,7 @@ class PreparedPreview:
     card: LinkPreview
     image: Image | None = None
     notes: tuple[str, ...] = ()
+    attached: PostImage | None = None  # the same image, where the channel attaches it in place of the link preview
 
 
 @dataclass(frozen=True)
@@ -72,6 +77,8 @@ class Story:
     links: Mapping[str, str] = field(default_factory=dict)  # the channels that link to our article instead
     lessons: Lessons = field(default_factory=Lessons)
     entry: StoredText | None = None  # the feed's own text; None if a person gave the title and summary
+    is_follow_up: bool = False  # of an item that has claimed its link
+    earlier: Sequence[EarlierPost] = ()  # the story's live posts, when it is shared again
 
     @property
     def article_channels(self) -> dict[str, Channel]:
@@ -108,6 +115,25 @@ class Story:
         # The feed's title, the entry's full text and the page's description can give words that are not there yet.
         flat = one_line(text)
         return "\n\n".join([text, *(w for w in (self.words.titles[0], self.words.lead) if one_line(w) not in flat)])
+
+    @property
+    def preview_images(self) -> list[Image]:
+        """In one order, so that two workers who store them cannot deadlock."""
+        images = {each.image.digest: each.image for each in self.previews.values() if each.image}
+        return [images[digest] for digest in sorted(images)]
+
+    def images_for(self, name: str) -> tuple[PostImage, ...]:
+        prepared = self.previews.get(name)
+        return (prepared.attached,) if prepared and prepared.attached else ()
+
+    def rules_for(self, name: str) -> TextRules:
+        return TextRules.of(self.channels[name], bool(self.images_for(name)))
+
+    def most_posts(self, name: str) -> int:
+        return 1 if self.clip else self.channels[name].thread
+
+    def repeats_earlier(self, text: str) -> bool:
+        return any(is_repeat(text, post.text) for post in self.earlier)
 
     def link_for(self, name: str) -> str:
         """The link as this channel posts it."""

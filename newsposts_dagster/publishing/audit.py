@@ -99,7 +99,7 @@ def _compare_retracted(db: Db, post: Post, live: LivePost | None) -> str | None:
         requests.record_retraction_check(db, post, None)
         return None
     requests.record_retraction_check(db, post, drift := "it is retracted, but live")
-    message = f"Post {post.name} is retracted, but live: {post.url or post.platform_post_id}"
+    message = f"{post.label} is retracted, but live: {post.url or post.platform_post_id}"
     how = f"Delete it by hand, or run newsposts retract {post.name} --as EDITOR"
     raise_alert(db, AlertCode.POST, f"{message}\n{how}", post.id)
     return drift

@@ -106,14 +106,14 @@ def _successor(
 
 def removed_with_waiting_posts(db: Db, settings: ChannelSettings) -> list[str]:
     """The channels that are not in the config, and whose posts have not been set aside."""
-    query = """SELECT DISTINCT channel FROM publish_log
+    query = """SELECT DISTINCT channel FROM post_parts
                WHERE state IN ('scheduled', 'sending', 'uncertain') AND channel <> ALL(%s::text[])"""
     return db.all(str, query, [list(settings.channels)])
 
 
 def alert_removed_channels(db: Db) -> None:
     """One alert for each channel, for as long as it has posts that are set aside."""
-    query = "SELECT channel, count(*) FROM publish_log WHERE left_as IS NOT NULL GROUP BY channel"
+    query = "SELECT channel, count(*) FROM post_parts WHERE left_as IS NOT NULL GROUP BY channel"
     messages = {
         name: f'Channel "{name}" is no longer in the config, and has {count(unfinished, "unfinished post")}. '
         f"Put it back and it carries on.\nIf it has another name now: newsposts rename channel {name} NEW\n"

@@ -23,6 +23,7 @@ from newsposts_dagster.publishing.schedule import due_in_turn, expire_stale, pla
 from newsposts_dagster.publishing.search_before_send import already_posted
 from newsposts_dagster.publishing.sending import ChannelWorker, send
 from newsposts_dagster.publishing.sign_in import awaits_pin, signed_in
+from newsposts_dagster.publishing.threads import due_replies, replies_in_turn
 from newsposts_dagster.store import copies, holds, posts, requests
 from newsposts_dagster.store.accounts import served_by, stand_ins
 from newsposts_dagster.store.pauses import is_paused
@@ -49,7 +50,8 @@ def tidy(db: Db, settings: ChannelSettings) -> None:
 def _work(db: Db, settings: ChannelSettings, name: str, *, skip_backoff: bool) -> tuple[list[Post], bool]:
     """The posts to look up, and whether there is any other reason to sign in."""
     held = holds.is_held(db, name, skip_backoff=skip_backoff)
-    sending = bool(plan(db, settings, name, stopped=held or is_paused(db, name)))
+    stopped = held or is_paused(db, name)
+    sending = bool(plan(db, settings, name, stopped=stopped) or (not stopped and due_replies(db, settings, name)))
     if held:
         return [], False
     channel, served = settings.channels[name], served_by(db, settings.channels, name)
@@ -63,10 +65,10 @@ def channels_with_work(db: Db, settings: ChannelSettings) -> list[str]:
     open_states = db.all(
         tuple[str, bool],
         """SELECT channel, bool_or(state = 'sending') AS sending FROM (
-               SELECT channel, state FROM publish_log
+               SELECT channel, state FROM post_parts
                WHERE state IN ('scheduled', 'sending', 'uncertain', 'needs_person')
                UNION ALL
-               SELECT p.channel, p.state FROM post_requests q JOIN publish_log p ON p.id = q.post_id
+               SELECT p.channel, p.state FROM post_requests q JOIN post_parts p ON p.id = q.post_id
                WHERE q.state IN ('waiting', 'verifying')) AS unfinished
            GROUP BY channel""",
     )
@@ -156,6 +158,15 @@ class _Dispatch:
             yield held and not holds.is_held(db, name, skip_backoff=True)
 
 
+def _in_turn(db: Db, settings: ChannelSettings, name: str) -> Iterator[Post]:
+    """A thread is finished before the next post begins."""
+    tried = set[int]()
+    yield from replies_in_turn(db, settings, name, tried)
+    for post in due_in_turn(db, settings, name):
+        yield post
+        yield from replies_in_turn(db, settings, name, tried)
+
+
 def _serve_channel(worker: ChannelWorker, doubted: list[Post], began: datetime, skip_backoff: bool) -> None:
     db, name = worker.db, worker.session.name
     served, tried = served_by(db, worker.settings.channels, name), set[int]()
@@ -169,7 +180,7 @@ def _serve_channel(worker: ChannelWorker, doubted: list[Post], began: datetime, 
     for post in doubted:
         reconcile(worker, post)
         change_live_posts()
-    for post in due_in_turn(db, worker.settings, name):
+    for post in _in_turn(db, worker.settings, name):
         if is_paused(db, name) or copies.is_held(db):
             return
         if not already_posted(worker, post):

@@ -14,7 +14,7 @@ from newsposts_dagster.channels.settings import ChannelSettings
 from newsposts_dagster.content.article import parse_article
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.store import posts
+from newsposts_dagster.store import posts, replies
 from newsposts_dagster.store.alerts import NoticeCode, raise_alert
 from newsposts_dagster.store.items import load_item
 from newsposts_dagster.store.post_reasons import PostCode
@@ -22,6 +22,7 @@ from newsposts_dagster.store.posts import Post
 
 RECHECK_SOURCE = timedelta(minutes=10)
 RECHECK_ARTICLE = timedelta(minutes=1)
+JUST_CHECKED = timedelta(minutes=1)  # a reply's source, when the part before it was sent
 TIMEOUT = 4
 
 
@@ -51,9 +52,15 @@ def hold_if_gone(db: Db, settings: ChannelSettings, post: Post) -> bool:
 
 
 def is_held_by_source(db: Db, settings: ChannelSettings, post: Post) -> bool:
-    """For the safe repeat of a post in doubt, which is not planned as a first send is."""
-    changed = db.one(bool, "SELECT source_changed FROM publish_log WHERE id = %s", [post.id])
-    return changed or hold_if_gone(db, settings, post)
+    """For a reply, or the safe repeat of a post in doubt. Neither is planned as a first send is."""
+    if not post.part:
+        changed = db.one(bool, "SELECT source_changed FROM publish_log WHERE id = %s", [post.id])
+        return changed or hold_if_gone(db, settings, post)
+    with db.transaction():  # part of the thread is live, so only a person can say whether the rest should follow
+        if replies.accept_source_version(db, post.id):
+            posts.ask_person(db, post, PostCode.SOURCE_CHANGED_MIDWAY.reason())
+            return True
+    return now() - post.wanted_at > JUST_CHECKED and hold_if_gone(db, settings, post)
 
 
 def _is_about(link: str, text: str, channel: Channel | None) -> bool:

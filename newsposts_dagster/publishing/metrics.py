@@ -23,7 +23,7 @@ def collects(channel: Channel) -> bool:
 
 def _due(db: Db, name: str) -> list[Post]:
     """Those that have passed one of the ages since they were last read. Missed readings are not made up."""
-    where = """p.channel = %s AND p.state = 'published' AND p.published_at > now() - %s
+    where = """p.channel = %s AND p.part = 0 AND p.state = 'published' AND p.published_at > now() - %s
                AND (r.tried_at IS NULL OR r.tried_at < now() - interval '1 hour')
                AND width_bucket(now() - p.published_at, %s::interval[])
                    > coalesce(width_bucket(r.read_at - p.published_at, %s::interval[]), 0)"""

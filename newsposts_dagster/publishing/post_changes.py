@@ -6,14 +6,15 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 
-from newsposts_dagster.channels.base import Delivery
 from newsposts_dagster.channels.drafts import problems_on
 from newsposts_dagster.channels.outcomes import Blocked, LivePost, NotWritten, Posted
+from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.core.clock import now
+from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.publishing.reconcile import KEEP_LOOKING, search
-from newsposts_dagster.publishing.sending import ChannelWorker
-from newsposts_dagster.publishing.sign_in import or_blocked, read_only
+from newsposts_dagster.publishing.sending import ChannelWorker, is_live
+from newsposts_dagster.publishing.sign_in import may_not_read, or_blocked, read_only
 from newsposts_dagster.store import posts, requests
 from newsposts_dagster.store.posts import Post
 from newsposts_dagster.store.requests import PostRequest
@@ -61,11 +62,6 @@ def _fail_if(reason: str | None) -> None:
         raise Blocked(NotWritten(reason, "fail"))
 
 
-def _may_not_read(seen: object) -> bool:
-    """Whether a read failed in a way that trying again would not fix, as when the token lacks the scope."""
-    return isinstance(seen, NotWritten) and seen.then in ("hold", "fail")
-
-
 def _write(worker: ChannelWorker, request: PostRequest, call: Callable[[], None]) -> None:
     """Change the live post. The deadline is stored first, so that a later correction can wait for it to pass."""
     wire, deadline = worker.session.wire, now() + worker.channel.timeout
@@ -83,32 +79,40 @@ def _write(worker: ChannelWorker, request: PostRequest, call: Callable[[], None]
 
 def _correct(worker: ChannelWorker, request: PostRequest, post: Post) -> None:
     db, channel, post_id = worker.db, worker.channel, str(post.platform_post_id)
-    _fail_if(channel.cannot_correct)
     revision_id = db.one(int, "SELECT revision_id FROM decisions WHERE id = %s", [request.decision_id])
     draft = load_revision(db, revision_id).drafts[post.channel]
-    _fail_if("; ".join(problems_on(draft, channel)))
-    _require_untouched(worker, request, post)
-    _write(worker, request, partial(channel.correct, worker.session, posts.delivery(db, post), post_id, draft))
+    delivery, corrected = posts.delivery(db, post), draft.part(post.part)
+    may_show = [delivery.draft, *_may_have_landed(db, post)]
+    is_the_same = all((each.text, each.warning) == (corrected.text, corrected.warning) for each in may_show)
+    if not (draft.replies and is_the_same and post.state == "published"):  # else it changes only other parts
+        _fail_if(channel.cannot_correct)
+        _fail_if("; ".join(problems_on(draft, channel)))
+        _require_untouched(worker, request, post, may_show)
+        _write(worker, request, partial(channel.correct, worker.session, delivery, post_id, corrected))
     requests.finish_correction(db, request, post, revision_id)
     log.info("Corrected %s", post.name)
 
 
-def _require_untouched(worker: ChannelWorker, request: PostRequest, post: Post) -> None:
-    """A correction overwrites an edit made on the platform only if it was requested after that edit was reported."""
-    db, channel, delivery = worker.db, worker.channel, posts.delivery(worker.db, post)
-    reported, post_id = posts.change_reported_at(db, post), str(post.platform_post_id)
-    if channel.cannot_read or (reported and reported < request.requested_at):
-        return
-    may_have_landed = db.all(
+def _may_have_landed(db: Db, post: Post) -> list[Draft]:
+    """This part, as each correction that got no answer would have left it."""
+    revision_ids = db.all(
         int,
         """SELECT d.revision_id FROM post_requests q JOIN decisions d ON d.id = q.decision_id
            WHERE q.post_id = %s AND d.revision_id > %s AND q.lands_by IS NOT NULL ORDER BY q.id DESC""",
         [post.id, post.revision_id],
     )
-    later = [load_revision(db, revision_id).drafts[post.channel] for revision_id in may_have_landed]
-    for draft in (delivery.draft, *later):
+    return [load_revision(db, each).drafts[post.channel].part(post.part) for each in revision_ids]
+
+
+def _require_untouched(worker: ChannelWorker, request: PostRequest, post: Post, may_show: list[Draft]) -> None:
+    """A correction overwrites an edit made on the platform only if it was requested after that edit was reported."""
+    db, channel, delivery = worker.db, worker.channel, posts.delivery(worker.db, post)
+    reported, post_id = posts.change_reported_at(db, post), str(post.platform_post_id)
+    if channel.cannot_read or (reported and reported < request.requested_at):
+        return
+    for draft in may_show:
         seen = read_only(partial(channel.read, worker.session, replace(delivery, draft=draft), post_id))
-        if _may_not_read(seen):
+        if may_not_read(seen):
             return
         if (live := or_blocked(seen)) and live.as_approved:
             return
@@ -139,13 +143,13 @@ def _retract(worker: ChannelWorker, request: PostRequest, post: Post) -> None:
     db, channel, delivery = worker.db, worker.channel, posts.delivery(worker.db, post)
     verifying, known = request.state == "verifying", post.platform_post_id
     found: dict[str, Posted] = {}
-    live = _is_live(worker, delivery, known) if known and verifying else None
+    live = is_live(worker, post) if known and verifying else None
     if known and live is not False:
         found[known] = Posted(known)
     if post.doubted and (verifying or not known):
         seen = search(worker, post)
         # The known post has been dealt with, and a platform that cannot be searched must not undo that.
-        if not (known and _may_not_read(seen)):
+        if not (known and may_not_read(seen)):
             seen = or_blocked(seen)
             # A search can lag behind a deletion, so only a direct read counts for the known post.
             found |= {match.id: match for match in seen.matches if match.id != known}
@@ -173,16 +177,6 @@ def _retract(worker: ChannelWorker, request: PostRequest, post: Post) -> None:
         elif request.tries + 1 >= MOST_TRIES:
             requests.give_up(db, request, "the platform accepts its deletion, and still shows it")
     log.info("Retracted %s", post.name)
-
-
-def _is_live(worker: ChannelWorker, delivery: Delivery, post_id: str) -> bool | None:
-    """None where the platform, or this token, cannot read posts back."""
-    if worker.channel.cannot_read:
-        return None
-    seen = read_only(lambda: worker.channel.read(worker.session, delivery, post_id))
-    if _may_not_read(seen):
-        return None
-    return or_blocked(seen) is not None
 
 
 def _found_nothing(worker: ChannelWorker, request: PostRequest, post: Post) -> None:

@@ -40,6 +40,6 @@ def stop_if_repeat(db: Db, settings: ChannelSettings, post: Post) -> bool:
 def stop_repeats_of(db: Db, settings: ChannelSettings, sent: Post) -> None:
     """Stop the story's other posts on this account at once, so that they take no slot in its timetable."""
     names = [name for name in on_same_account(db, sent.channel) if name != sent.channel]
-    waiting = "item_hash = %s AND channel = ANY(%s::text[]) AND state = 'scheduled'"
+    waiting = "item_hash = %s AND channel = ANY(%s::text[]) AND state = 'scheduled' AND part = 0"
     for post in select_posts(db, waiting, [sent.item_hash, names]) if names else ():
         stop_if_repeat(db, settings, post)

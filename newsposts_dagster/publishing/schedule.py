@@ -44,12 +44,14 @@ def is_stale(post: Post, max_age: timedelta) -> bool:
 
 
 def expire_stale(db: Db, settings: ChannelSettings) -> None:
-    """With one notice for all of them. A post that may be live never expires by itself."""
+    """With one notice for all of them. A post that may be live, even in part, never expires by itself."""
     reason, expired = PostCode.EXPIRED.reason(spell(settings.max_age)), []
     where = "state = 'scheduled' AND fresh_from < now() - %s ORDER BY id"
     for post in posts.select_posts(db, where, [settings.max_age]):
         if post.doubted:
             posts.ask_person(db, post, PostCode.EXPIRED_IN_DOUBT.reason(reason.text))
+        elif post.part:  # half a thread is live
+            posts.ask_person(db, post, reason)
         elif posts.expire(db, post, reason):
             expired.append(post)
     if expired:

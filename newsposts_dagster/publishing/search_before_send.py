@@ -92,7 +92,7 @@ def _maybe_sent_since(worker: ChannelWorker, post: Post, *, restored: bool) -> d
         tuple[datetime, datetime | None],
         """SELECT greatest(least(i.published_at, i.first_seen_at), (SELECT min(at) FROM newsposts_migrations)) AS known,
                   u.down_from
-           FROM publish_log p JOIN items i USING (item_hash) JOIN decisions d ON d.id = p.decision_id, last_use u
+           FROM post_parts p JOIN items i USING (item_hash) JOIN decisions d ON d.id = p.decision_id, last_use u
            WHERE p.id = %(id)s AND (%(restored)s OR least(i.published_at, i.first_seen_at) < u.down_until AND (
                d.decided_at > u.down_until OR NOT EXISTS (
                    SELECT FROM publish_log WHERE channel = p.channel AND sent_at > u.down_until

@@ -18,10 +18,11 @@ from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db, Store
 from newsposts_dagster.core.text import explain
 from newsposts_dagster.publishing.link_checks import hold_for_article
+from newsposts_dagster.publishing.replacements import hold_for_replaced
 from newsposts_dagster.publishing.resend_rules import after_refusal
 from newsposts_dagster.publishing.same_text import stop_if_repeat, stop_repeats_of
 from newsposts_dagster.publishing.schedule import plan
-from newsposts_dagster.publishing.sign_in import read_only
+from newsposts_dagster.publishing.sign_in import may_not_read, or_blocked, read_only
 from newsposts_dagster.store import posts, requests
 from newsposts_dagster.store.pauses import is_paused
 from newsposts_dagster.store.post_reasons import PostCode
@@ -52,11 +53,12 @@ class ChannelWorker:
 def send(worker: ChannelWorker, post: Post, repeat_until: datetime | None = None) -> None:
     """Raises `Blocked` when the whole channel must stop. `repeat_until` bounds the repeat of a post in doubt."""
     db, channel = worker.db, worker.channel
-    delivery = posts.delivery(db, post)
-    if problems := problems_on(delivery.draft, channel):
+    draft = posts.approved_draft(db, post)
+    delivery = posts.delivery(db, post, draft)
+    if problems := problems_on(draft, channel):
         posts.ask_person(db, post, PostCode.NO_LONGER_FITS.reason("; ".join(problems)))
         return
-    if stop_if_repeat(db, worker.settings, post) or hold_for_article(db, worker.settings, post, delivery.draft.link):
+    if not post.part and _must_wait(worker, post, draft.link):
         return
     if (prepared := _prepare(worker, post, delivery)) is None:
         return
@@ -74,7 +76,27 @@ def send(worker: ChannelWorker, post: Post, repeat_until: datetime | None = None
     _record_outcome(worker, sending, outcome, repeating=post.state == "uncertain")
     if isinstance(outcome, NotWritten) and outcome.then in ("hold", "wait"):
         raise Blocked(outcome)
-    stop_repeats_of(db, worker.settings, sending)
+    if not post.part:
+        stop_repeats_of(db, worker.settings, sending)
+
+
+def _must_wait(worker: ChannelWorker, post: Post, link: str) -> bool:
+    """Or must not go at all. These concern a thread as a whole, so they are asked of its first post."""
+    db, settings = worker.db, worker.settings
+    return (
+        stop_if_repeat(db, settings, post)
+        or hold_for_article(db, settings, post, link)
+        or hold_for_replaced(db, post, lambda old: read_only(partial(is_live, worker, old)) not in (False, None))
+    )
+
+
+def is_live(worker: ChannelWorker, post: Post) -> bool | None:
+    """None where the platform, or this token, cannot read posts back. Raises `Blocked` if the read fails."""
+    if worker.channel.cannot_read:
+        return None
+    delivery = posts.delivery(worker.db, post)
+    seen = read_only(lambda: worker.channel.read(worker.session, delivery, str(post.platform_post_id)))
+    return None if may_not_read(seen) else or_blocked(seen) is not None
 
 
 def _prepare(worker: ChannelWorker, post: Post, delivery: Delivery) -> tuple[Post, dict[str, Any] | NotWritten] | None:
@@ -109,7 +131,7 @@ def _has_other_work(worker: ChannelWorker, post: Post) -> bool:
     return (
         is_paused(db, name)
         or bool(requests.due(db, name, worker.channel, skip_backoff=False))
-        or plan(db, worker.settings, name) != [post.id]
+        or plan(db, worker.settings, name) != ([] if post.part else [post.id])
     )
 
 
@@ -117,7 +139,8 @@ def _continue_later(worker: ChannelWorker, post: Post, at: datetime) -> None:
     """Other posts may go first, unless that would cost this one its slot or its day."""
     db, channel = worker.db, worker.channel
     with db.transaction():
-        if posts.postpone(db, post, at) and post.state == "scheduled" and (channel.slots or channel.max_per_day):
+        has_place = post.state == "scheduled" and not post.part and (channel.slots or channel.max_per_day)
+        if posts.postpone(db, post, at) and has_place:
             queue_behind(db, post.channel, post.id, at)
 
 

@@ -44,6 +44,11 @@ def read_only(call: Callable[[], T]) -> T | NotWritten:
         return NotWritten(explain(error), "retry")
 
 
+def may_not_read(seen: object) -> bool:
+    """Whether a read failed in a way that trying again would not fix, as when the token lacks the scope."""
+    return isinstance(seen, NotWritten) and seen.then in ("hold", "fail")
+
+
 def or_blocked(result: T | NotWritten) -> T:
     if isinstance(result, NotWritten):
         raise Blocked(result)

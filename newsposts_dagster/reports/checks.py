@@ -96,8 +96,8 @@ def check_posts(db: Db, channel: str) -> Offenders:
     doubled = f"""
         SELECT left(p.item_hash, 8) || ' ' || p.channel AS row,
                'the platform has it as ' || string_agg(DISTINCT a.platform_post_id, ' and ') AS problem
-        FROM publish_log p JOIN publish_attempts a ON a.post_id = p.id
+        FROM post_parts p JOIN publish_attempts a ON a.post_id = p.id
         WHERE {recent} AND NOT is_gone(p.id, a.platform_post_id)
-        GROUP BY p.id HAVING count(DISTINCT a.platform_post_id) > 1"""
+        GROUP BY p.id, p.item_hash, p.channel HAVING count(DISTINCT a.platform_post_id) > 1"""
     queries = {"approval": unapproved, "uniqueness": doubled}
     return _check_texts(texts) | {check: db.all(Offender, query, params) for check, query in queries.items()}

@@ -18,7 +18,7 @@ def pending_work(db: Db) -> Pending:
     return db.one(
         Pending,
         """SELECT (SELECT coalesce(max(id), 0) FROM decisions) AS latest_decision,
-                  EXISTS (SELECT FROM publish_log WHERE state IN ('scheduled', 'sending', 'uncertain'))
+                  EXISTS (SELECT FROM post_parts WHERE state IN ('scheduled', 'sending', 'uncertain'))
                   OR EXISTS (SELECT FROM post_requests WHERE state IN ('waiting', 'verifying')) AS posts,
                   EXISTS (SELECT FROM reviews WHERE closed_at IS NULL AND (asked_at IS NULL OR deadline < now()))
                       AS reviews,

@@ -30,7 +30,7 @@ _STUCK = {
 _OWN_CODES: dict[str, Code] = {AlertCode.QUEUE_FULL: Code.QUEUE_FULL, AlertCode.DATABASE_HELD: Code.DATABASE_HELD}
 # The posts of a channel that has left the config share one alert.
 _STUCK_ROWS = """stuck_rows s WHERE NOT EXISTS (
-    SELECT FROM publish_log p WHERE left_as IS NOT NULL AND (p.item_hash, p.channel) = (s.item_hash, s.channel))"""
+    SELECT FROM post_parts p WHERE left_as IS NOT NULL AND (p.item_hash, p.channel) = (s.item_hash, s.channel))"""
 
 
 class _UnfinishedChange(NamedTuple):
@@ -74,7 +74,7 @@ def _because(reason: str | None) -> str:
 
 
 def _alerts(db: Db) -> Iterator[Problem]:
-    query = "SELECT id::text FROM publish_log WHERE unfinished(state) AND state IN ('needs_person', 'failed')"
+    query = "SELECT id::text FROM post_parts WHERE unfinished(state) AND state IN ('needs_person', 'failed')"
     stuck_posts = set(db.all(str, query))
     for alert in open_alerts(db):
         match alert.code:
@@ -103,7 +103,7 @@ def _changes(db: Db) -> Iterator[Problem]:
     rows = db.all(
         _UnfinishedChange,
         """SELECT q.name, q.kind, q.state, q.error, p.item_hash, p.channel, i.title
-           FROM latest_requests q JOIN publish_log p ON p.id = q.post_id JOIN items i USING (item_hash)
+           FROM latest_requests q JOIN post_parts p ON p.id = q.post_id JOIN items i USING (item_hash)
            WHERE q.state = 'waiting' OR q.state = 'failed' AND q.changed_at > now() - %s ORDER BY q.id""",
         [FAILED_CHANGES_FOR],
     )

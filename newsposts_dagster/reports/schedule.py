@@ -1,16 +1,21 @@
 """Posts as editors look after them: by day, by story, and with their latest text and evidence."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import NamedTuple
 
 from newsposts_dagster.core.database import Db
+from newsposts_dagster.store.replies import Reply, replies_of
 
 EVIDENCE_SHOWN = 8
 
 _TIME = "post_time(state = 'scheduled', due_at, published_at, changed_at)"  # as the indexes spell it
 _STUCK = "state IN ('needs_person', 'failed')"
+_IN_STUCK_THREAD = f"""id = ANY(ARRAY(
+    SELECT first.id FROM publish_log first
+    JOIN (SELECT item_hash, channel FROM post_parts WHERE unfinished(state) AND {_STUCK}) AS part
+    USING (item_hash, channel)))"""
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,13 @@ class PostDetails:
     platform_post_id: str | None
     url: str | None
     as_of: datetime  # when its state last changed, or an editor last acted on it
+    replies: Sequence[Reply] = ()
+
+    @property
+    def stuck_reply(self) -> Reply | None:
+        """The part that `resolve` would settle, if that is not the first."""
+        stuck = (reply for reply in self.replies if reply.is_stuck)
+        return None if self.state in ("needs_person", "failed") else next(stuck, None)
 
 
 @dataclass(frozen=True)
@@ -64,10 +76,9 @@ def posts_between(
 
 def stuck_due_and_past(db: Db, channel: str | None, most: int) -> dict[str, list[PostDetails]]:
     selections = {
-        # Ordered by id + 0 and due_at, so that the few open rows are found by their own index.
-        "stuck": f"{_STUCK} ORDER BY id + 0",
+        "stuck": f"{_IN_STUCK_THREAD} ORDER BY id",
         "due": "state = 'scheduled' ORDER BY due_at, id",
-        "past": f"state <> 'scheduled' AND NOT {_STUCK} ORDER BY {_TIME} DESC, id DESC",
+        "past": f"state <> 'scheduled' AND NOT {_IN_STUCK_THREAD} ORDER BY {_TIME} DESC, id DESC",
     }
     return {part: _listed(db, f"{rows} LIMIT %(most)s", channel, most=most) for part, rows in selections.items()}
 
@@ -78,16 +89,19 @@ def _listed(db: Db, selection: str, channel: str | None = None, **params: object
     with db.transaction():
         db.execute("SET LOCAL plan_cache_mode = force_custom_plan")  # the best index depends on the values
         ids = db.all(int, f"SELECT id FROM publish_log WHERE {on} {selection}", params | {"channel": channel})
-    return db.all(
+    replies = replies_of(db, ids)
+    listed = db.all(
         PostDetails,
         f"""SELECT id, item_hash, i.title, c.file_name, v.channel, v.state, v.error, v.final_text, v.decision,
                    v.approver, p.time, v.due_at, p.doubted, v.platform_post_id, v.url,
-                   greatest(v.changed_at, (SELECT max(acted_at) FROM post_actions a WHERE a.post_id = p.id)) AS as_of
+                   (SELECT max(greatest(changed_at, (SELECT max(acted_at) FROM post_actions WHERE post_id = part.id)))
+                    FROM post_parts part WHERE (part.item_hash, part.channel) = (v.item_hash, v.channel)) AS as_of
             FROM (SELECT id, {_TIME} AS time, doubted FROM publish_log WHERE id = ANY(%(ids)s::bigint[])) AS p
             JOIN posts v USING (id) JOIN items i USING (item_hash) LEFT JOIN clips c USING (item_hash)
             ORDER BY array_position(%(ids)s::bigint[], id)""",
         {"ids": ids},
     )
+    return [replace(post, replies=replies[post.id]) for post in listed]
 
 
 def latest_texts(db: Db, post_ids: Collection[int]) -> dict[int, LatestText]:

@@ -29,7 +29,7 @@ def status(db: Db, problems: list[Problem]) -> Status:
         listed=problems,
         last_poll=db.first(datetime, "SELECT max(polled_at) FROM sources"),
         items=_counts(db, "SELECT status, count(*) FROM items WHERE in_flight(status)"),
-        posts=_counts(db, "SELECT state, count(*) FROM publish_log WHERE unfinished(state)"),
+        posts=_counts(db, "SELECT state, count(*) FROM post_parts WHERE unfinished(state)"),
     )
 
 
@@ -61,6 +61,7 @@ class ListedPost(NamedTuple):
     platform_post_id: str | None
     url: str | None
     error: str | None
+    replies: list[dict[str, str | None]]  # each with its text, state, platform_post_id and url
     id: int
 
 

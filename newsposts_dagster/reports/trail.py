@@ -111,7 +111,12 @@ SELECT called_at, 4, 'model call',
 FROM model_calls WHERE item_hash = %(item)s
 UNION ALL
 SELECT r.created_at, 5, CASE r.origin WHEN 'draft' THEN 'drafted' WHEN 'edit' THEN 'edited' ELSE r.origin END,
-       concat('revision ', r.id, ', ', d.channel, ' (', coalesce(r.editor, d.drafter), ', ' || r.role, '): ', d.text)
+       concat('revision ', r.id, ', ', d.channel, ' (', coalesce(r.editor, d.drafter), ', ' || r.role, '): ', d.text,
+              (SELECT string_agg(format(' · reply %%s: %%s', part, text), '' ORDER BY part)
+               FROM jsonb_array_elements_text(r.content -> d.channel -> 'replies') WITH ORDINALITY AS t (text, part)),
+              (SELECT string_agg(format(' · image %%s: %%s', place, image ->> 'alt'), '' ORDER BY place)
+               FROM jsonb_array_elements(r.content -> d.channel -> 'images') WITH ORDINALITY AS t (image, place)),
+              ' · content warning: ' || (r.content -> d.channel ->> 'warning'))
 FROM revisions r JOIN drafts d ON d.revision_id = r.id WHERE r.item_hash = %(item)s
 UNION ALL
 SELECT coalesce(c.read_at, r.created_at), 5.5, said.step, concat('revision ', r.id, ', ', d.key, ': ', said.words)
@@ -139,20 +144,31 @@ SELECT decided_at, 8, replace(verdict::text, '_', ' '),
               '; verified ' || nullif(array_to_string(verified, ', '), ''))
 FROM decisions WHERE item_hash = %(item)s
 UNION ALL
-SELECT a.at, 9, replace(a.event, '_', ' '), concat(p.channel, ', attempt ', a.attempt, ': ' || a.detail)
-FROM publish_attempts a JOIN publish_log p ON p.id = a.post_id WHERE p.item_hash = %(item)s
+SELECT a.at, 9, replace(a.event, '_', ' '),
+       concat(p.channel, ', reply ' || nullif(p.part, 0), ', attempt ', a.attempt, ': ' || a.detail)
+FROM publish_attempts a JOIN post_parts p ON p.id = a.post_id WHERE p.item_hash = %(item)s
 UNION ALL
 SELECT a.acted_at, 10,
        CASE a.action WHEN 'correct' THEN 'correction asked' WHEN 'retract' THEN 'retraction asked'
                      WHEN 'reschedule' THEN 'rescheduled' WHEN 'waive' THEN 'released' ELSE 'resolved' END,
-       concat(p.channel, CASE WHEN a.action IN ('posted', 'resend', 'drop') THEN ': ' || a.action END,
+       concat(p.channel, ', reply ' || nullif(p.part, 0),
+              CASE WHEN a.action IN ('posted', 'resend', 'drop') THEN ': ' || a.action END,
               ' by ', a.editor, ' as ' || a.role, ' ' || a.detail)
-FROM post_actions a JOIN publish_log p ON p.id = a.post_id WHERE p.item_hash = %(item)s
+FROM post_actions a JOIN post_parts p ON p.id = a.post_id WHERE p.item_hash = %(item)s
 UNION ALL
-SELECT q.changed_at, 10, q.name || ' ' || q.state, concat(p.channel, ': ' || q.error)
-FROM latest_requests q JOIN publish_log p ON p.id = q.post_id WHERE p.item_hash = %(item)s
+SELECT q.changed_at, 10, q.name || ' ' || q.state, concat(p.channel, ', reply ' || nullif(p.part, 0), ': ' || q.error)
+FROM latest_requests q JOIN post_parts p ON p.id = q.post_id WHERE p.item_hash = %(item)s
 UNION ALL
 SELECT CASE WHEN state = 'published' THEN published_at ELSE changed_at END, 11,
        replace(state::text, '_', ' '), concat(channel, ': ' || coalesce(error, url))
 FROM posts WHERE item_hash = %(item)s
+UNION ALL
+SELECT CASE WHEN state = 'published' THEN published_at ELSE changed_at END, 11,
+       replace(state::text, '_', ' '), concat(channel, ', reply ', part, ': ' || coalesce(error, url))
+FROM post_replies WHERE item_hash = %(item)s
+UNION ALL
+SELECT i.first_seen_at, 0, CASE i.kind WHEN 'again' THEN 'shared again' ELSE i.kind END,
+       CASE item_hash WHEN %(item)s THEN concat('about the same story as ', left(original, 8))
+                      ELSE concat('as ', left(item_hash, 8), ', which is ', replace(i.status::text, '_', ' ')) END
+FROM follow_ups JOIN items i USING (item_hash) WHERE %(item)s IN (item_hash, original)
 """

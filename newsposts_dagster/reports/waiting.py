@@ -15,7 +15,7 @@ def count_waiting(db: Db) -> Waiting:
     return db.one(
         Waiting,
         """SELECT count(*) AS drafts, count(*) FILTER (WHERE needed_role(revision_id, NULL) = 'senior') AS for_senior,
-                  (SELECT count(*) FROM publish_log WHERE state IN ('needs_person', 'failed'))
+                  (SELECT count(*) FROM post_parts WHERE state IN ('needs_person', 'failed'))
                       + (SELECT count(*) FROM held_for_source) AS posts
            FROM reviews WHERE closed_at IS NULL AND (deadline IS NULL OR deadline >= now())""",
     )

@@ -12,12 +12,15 @@ from newsposts_dagster.content.media import Media
 from newsposts_dagster.content.provenance import verifiable
 from newsposts_dagster.core.clock import now, spell
 from newsposts_dagster.core.database import Db
+from newsposts_dagster.review.earlier_posts import earlier_post_warnings
 from newsposts_dagster.review.lapse import Lapse, Silence, silences
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.review.source_change import SourceChange, load_changes
 from newsposts_dagster.store.article_watch import ChangedArticle, changed_articles
+from newsposts_dagster.store.items import ItemKind
 from newsposts_dagster.store.needs import Need, load_needs
 from newsposts_dagster.store.pauses import pauses
+from newsposts_dagster.store.replies import Reply, replies_of
 from newsposts_dagster.store.revisions import load_revisions
 from newsposts_dagster.store.timetable import NO_SLOT, openings
 
@@ -29,6 +32,15 @@ def describe_draft(draft: Draft) -> str:
     audience = [draft.audience] if draft.audience not in (None, "public") else []
     size = f"{TextRules.of_draft(draft).length(draft.text)}/{draft.rules.limit}"
     return " · ".join([size, "edited" if draft.edited else draft.drafter, *map(str, audience)])
+
+
+def further_parts(draft: Draft) -> list[tuple[str, str]]:
+    """All that is public beside its text and its link preview, each with a label."""
+    return [
+        *([("Content warning", draft.warning)] if draft.warning else []),
+        *((f"Image {number}", image.alt or "(no alt text)") for number, image in enumerate(draft.images, 1)),
+        *((f"Reply {number}", text) for number, text in enumerate(draft.replies, 1)),
+    ]
 
 
 def preview_label(draft: Draft) -> str:
@@ -56,12 +68,19 @@ class PostStatus(NamedTuple):
     url: str | None
     error: str | None
     error_code: str | None
+    replies: Sequence[Reply] = ()
+
+    @property
+    def needs_person(self) -> bool:
+        """It, or one of its replies."""
+        return self.state in ("needs_person", "failed") or any(reply.is_stuck for reply in self.replies)
 
 
 @dataclass(frozen=True)
 class _ReviewColumns:
     revision_id: int
     item_hash: str
+    kind: ItemKind
     title: str
     link: str
     source: str
@@ -71,6 +90,7 @@ class _ReviewColumns:
     duplicate: str | None  # the flag in words, with what became of the earlier story
     taken_duplicates: list[str]  # in words, each later story that is flagged as this one and was approved first
     repeats: list[list[str]]  # hash, title and source of each item folded into this one
+    composed: list[str]  # in words, each post that a person has composed with this story's link
     before_restore: bool
     source_update: dict[str, str] | None  # the title or link that its source gave after it was drafted
     closed_as: str | None
@@ -87,6 +107,7 @@ class Review(_ReviewColumns):
     need: Need
     source_change: SourceChange | None = None  # of meaning, if it is open or its posts are held
     article_change: ChangedArticle | None = None  # since it was posted
+    earlier_posts: Sequence[str] = ()  # warnings on an open review of a composed or a second post
 
     @property
     def source_version(self) -> int | None:
@@ -134,6 +155,8 @@ class Review(_ReviewColumns):
             *(self.source_change.lines() if self.source_change else ()),
             *(restored if self.before_restore else ()),
             *earlier,
+            *self.earlier_posts,
+            *(f"A post with its link is already {words}" for words in self.composed if self.closed_as is None),
             *changed,
             *(f"A possible duplicate is already {words}" for words in self.taken_duplicates if self.closed_as is None),
         ]
@@ -188,6 +211,11 @@ def _change_on(review: _ReviewColumns, change: SourceChange | None) -> SourceCha
     return change if change and (review.closed_as is None or (approved and change.held)) else None
 
 
+def _earlier_posts(db: Db, review: _ReviewColumns, drafts: dict[str, Draft]) -> list[str]:
+    is_by_person = review.closed_as is None and review.kind in ("composed", "again", "replacement")
+    return list(earlier_post_warnings(db, review.item_hash, review.kind, drafts)) if is_by_person else []
+
+
 def load_reviews(db: Db, revision_ids: Sequence[int]) -> list[Review]:
     ids = list(revision_ids)
     revisions, silent = load_revisions(db, ids), silences(db, ids)
@@ -195,17 +223,20 @@ def load_reviews(db: Db, revision_ids: Sequence[int]) -> list[Review]:
     changes, needs = load_changes(db, items), load_needs(db, ids)
     changed = changed_articles(db, items)
     posts = defaultdict(list)
-    for post in db.all(
+    statuses = db.all(
         PostStatus,
         """SELECT id, v.item_hash, v.channel, v.state, v.due_at, p.chosen, p.doubted, v.url, v.error, v.error_code
            FROM posts v JOIN publish_log p USING (id)
            WHERE v.item_hash = ANY(%s::text[]) ORDER BY v.channel""",
         [items],
-    ):
-        posts[post.item_hash].append(post)
+    )
+    replies = replies_of(db, [post.id for post in statuses])
+    for post in statuses:
+        posts[post.item_hash].append(post._replace(replies=replies[post.id]))
     rows = db.all(
         _ReviewColumns,
-        """SELECT r.revision_id, i.item_hash, i.title, i.link, i.source, i.fresh_from, r.deadline, i.duplicate_of,
+        """SELECT r.revision_id, i.item_hash, i.kind, i.title, i.link, i.source, i.fresh_from, r.deadline,
+                  i.duplicate_of,
                   '"' || earlier.title || '" (' || earlier.source || ', ' || replace(earlier.status::text, '_', ' ')
                       || '; ' || i.duplicate_reason || ')' AS duplicate,
                   ARRAY(SELECT format('%%s: "%%s" (%%s)', l.status, l.title, l.source) FROM items l
@@ -214,6 +245,9 @@ def load_reviews(db: Db, revision_ids: Sequence[int]) -> list[Review]:
                   ARRAY(SELECT ARRAY[f.item_hash, f.title, f.source] FROM items f
                         WHERE f.folded_into = i.item_hash AND f.status = 'filtered'
                         ORDER BY f.first_seen_at) AS repeats,
+                  ARRAY(SELECT format('%%s: "%%s"', replace(c.status::text, '_', ' '), c.title) FROM items c
+                        WHERE c.kind = 'composed' AND c.canonical_url = i.canonical_url AND i.kind = 'story'
+                          AND c.status IN ('approved', 'published') ORDER BY c.first_seen_at) AS composed,
                   may_predate_restore(i.item_hash) AS before_restore,
                   i.source_update, r.closed_as, d.verdict, d.editor, d.note
            FROM reviews r
@@ -232,6 +266,7 @@ def load_reviews(db: Db, revision_ids: Sequence[int]) -> list[Review]:
             need=needs[row.revision_id],
             source_change=_change_on(row, changes.get(row.item_hash)),
             article_change=changed.get(row.item_hash) if row.verdict in ("approved", "lapse") else None,
+            earlier_posts=_earlier_posts(db, row, revisions[row.revision_id].drafts),
         )
         for row in rows
     ]

@@ -72,7 +72,7 @@ def take_over(db: Db, account_key: str) -> None:
 
 def unfinished_on(db: Db, names: Collection[str]) -> int:
     """How many posts of these channels are not settled, or wait for a correction or a retraction."""
-    query = """SELECT count(*) FROM publish_log WHERE channel = ANY(%s::text[])
+    query = """SELECT count(*) FROM post_parts WHERE channel = ANY(%s::text[])
                AND (unfinished(state) OR id IN (SELECT post_id FROM post_requests WHERE state = 'waiting'))"""
     return db.one(int, query, [list(names)])
 

@@ -112,7 +112,7 @@ def rename_channel_in_alerts(db: Db, old: str, new: str) -> None:
     db.execute(
         """UPDATE alerts SET message = replace(message, left(item_hash, 8) || ' ' || %(old)s,
                                                         left(item_hash, 8) || ' ' || %(new)s)
-           FROM publish_log p
+           FROM post_parts p
            WHERE p.channel = %(new)s AND code = %(code)s AND subject = p.id::text AND cleared_at IS NULL""",
         {"old": old, "new": new, "code": str(AlertCode.POST)},
     )

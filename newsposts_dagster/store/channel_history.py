@@ -16,7 +16,7 @@ from newsposts_dagster.store.reviews import outdate_open_cards
 
 TRIES = 40
 
-_PERMANENT = ("revisions", "decisions", "review_terms", "clips", "publish_log", "publish_attempts")
+_PERMANENT = ("revisions", "decisions", "review_terms", "clips", "publish_log", "post_replies", "publish_attempts")
 
 _RELABEL = (
     "UPDATE decisions SET channels = array_replace(channels, %(old)s, %(new)s) WHERE %(old)s = ANY(channels) AND {}",
@@ -29,7 +29,9 @@ _RELABEL = (
        WHERE (plan -> 'only' ? %(old)s OR plan -> 'captions' ? %(old)s OR plan -> 'times' ? %(old)s) AND {}""",
     """UPDATE reservations SET channel = %(new)s, subject = CASE cause WHEN 'channel' THEN %(new)s ELSE subject END
        FROM revisions r WHERE r.id = revision_id AND channel = %(old)s AND {}""",
-    "UPDATE publish_log SET channel = %(new)s WHERE channel = %(old)s AND {}",
+    """UPDATE item_channels SET channels = array_replace(channels, %(old)s, %(new)s)
+       WHERE %(old)s = ANY(channels) AND {}""",
+    "UPDATE publish_log SET channel = %(new)s WHERE channel = %(old)s AND {}",  # its replies follow
     """WITH relabelled AS (UPDATE revisions SET content = with_key_renamed(content, %(old)s, %(new)s)
                            WHERE content ? %(old)s AND {} RETURNING id)
        INSERT INTO channel_renames (old_name, new_name, revisions)
@@ -99,7 +101,7 @@ def rename(db: Db, old: str, new: str) -> int:
 def record_move(db: Db, name: str, moved: Moved) -> None:
     """For a renamed channel whose account and addresses contain its name."""
     db.execute("UPDATE channels SET account = %s WHERE name = %s AND account IS NOT NULL", [moved.account, name])
-    query = "UPDATE publish_log SET url = replace(url, %s, %s) WHERE channel = %s"
+    query = "UPDATE post_parts SET url = replace(url, %s, %s) WHERE channel = %s"
     db.execute(query, [moved.old_url, moved.new_url, name])
 
 

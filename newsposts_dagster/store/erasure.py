@@ -52,9 +52,9 @@ def _replace(db: Db, name: str, addresses: Sequence[str], alias: str) -> int:
     for table, column, is_person in db.all(tuple[str, str, bool], _COLUMNS):
         names = {"table": sql.Identifier(table), "column": sql.Identifier(column)}
         update = (
-            "UPDATE {table} SET {column} = %(alias)s WHERE {column} = ANY(%(details)s)"
+            "UPDATE ONLY {table} SET {column} = %(alias)s WHERE {column} = ANY(%(details)s)"
             if is_person
-            else "UPDATE {table} SET {column} = regexp_replace({column}, %(mentions)s, %(alias)s, 'g') "
+            else "UPDATE ONLY {table} SET {column} = regexp_replace({column}, %(mentions)s, %(alias)s, 'g') "
             "WHERE {column} ~ %(mentions)s"
         )
         db.execute(sql.SQL("ALTER TABLE {table} DISABLE TRIGGER USER").format(**names))

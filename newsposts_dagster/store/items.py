@@ -44,7 +44,8 @@ from newsposts_dagster.core.clock import spell
 from newsposts_dagster.core.database import IN_RUN, Db, Run, lock_key
 from newsposts_dagster.store.item_reasons import ItemStatus, Reason, ReasonCode
 
-ItemKind = Literal["story", "article", "clip"]  # an article here is one that a person wrote: it has no link
+# Only a story is news from a source. An article here is one that a person wrote; `follow_ups.py` has the last two.
+ItemKind = Literal["story", "article", "clip", "composed", "again", "replacement"]
 
 MOST_DRAFT_FAILURES = 3
 
@@ -99,6 +100,11 @@ class Item:
     def short(self) -> str:
         """The start of its hash, by which people name it."""
         return self.item_hash[:8]
+
+    @property
+    def has_source(self) -> bool:
+        """Whether a drafter would have anything to write from, other than a post that a person wrote."""
+        return self.kind != "composed" and (self.kind not in ("again", "replacement") or bool(self.link))
 
 
 ITEM_COLUMNS = ", ".join(f"items.{field.name}" for field in fields(Item))

@@ -71,7 +71,8 @@ def _stored(db: Db, revision_ids: Sequence[int]) -> dict[int, list[Reservation]]
 def load_needs(db: Db, revision_ids: Sequence[int]) -> dict[int, Need]:
     """As last recorded."""
     query = """SELECT r.id AS revision_id, p.editor, p.role, p.passed_to, p.note, p.passed_at
-               FROM revisions r JOIN passes p USING (item_hash) WHERE r.id = ANY(%s::bigint[]) ORDER BY p.id"""
+               FROM revisions r JOIN passes p ON p.item_hash = ANY(same_story(r.item_hash))
+               WHERE r.id = ANY(%s::bigint[]) AND (p.item_hash = r.item_hash OR p.passed_to = 'senior') ORDER BY p.id"""
     stored, passes = _stored(db, revision_ids), defaultdict(list)
     for each in db.all(Pass, query, [list(revision_ids)]):
         passes[each.revision_id].append(each)
@@ -117,16 +118,16 @@ _STORIES = """
 SELECT r.id,
        ARRAY[i.title, i.summary, r.source_text]
            || ARRAY(SELECT value FROM jsonb_each_text(i.source_update) WHERE value IS NOT NULL)
-           || ARRAY(SELECT DISTINCT unnest(ARRAY[title, summary]) FROM entries WHERE item_hash = r.item_hash)
+           || ARRAY(SELECT DISTINCT unnest(ARRAY[title, summary]) FROM entries WHERE item_hash = ANY(story))
            || was.words,
-       ARRAY(SELECT unnest(categories) FROM entries WHERE item_hash = r.item_hash) || was.categories,
-       i.source || ARRAY(SELECT source FROM entries WHERE item_hash = r.item_hash) || was.sources
-FROM revisions r JOIN items i USING (item_hash),
+       ARRAY(SELECT unnest(categories) FROM entries WHERE item_hash = ANY(story)) || was.categories,
+       i.source || ARRAY(SELECT source FROM entries WHERE item_hash = ANY(story)) || was.sources
+FROM revisions r JOIN items i USING (item_hash), same_story(r.item_hash) AS story,
 LATERAL (SELECT array_agg(DISTINCT subject) FILTER (WHERE cause = 'word') AS words,
                 array_agg(DISTINCT subject) FILTER (WHERE cause = 'category') AS categories,
                 array_agg(DISTINCT subject) FILTER (WHERE cause = 'source') AS sources
          FROM revisions e JOIN reservations ON revision_id = e.id
-         WHERE e.item_hash = r.item_hash AND channel IS NULL) AS was
+         WHERE e.item_hash = ANY(story) AND channel IS NULL) AS was
 WHERE r.id = ANY(%s::bigint[])"""
 
 

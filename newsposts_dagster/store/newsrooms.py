@@ -23,7 +23,7 @@ def waiting(db: Db) -> Waiting:
     """Without what would have timed out or gone stale by now."""
     return db.one(
         Waiting,
-        f"""SELECT (SELECT count(*) FROM publish_log WHERE unfinished(state)) AS posts,
+        f"""SELECT (SELECT count(*) FROM post_parts WHERE unfinished(state)) AS posts,
                    (SELECT count(*) FROM post_requests WHERE state = 'waiting') AS changes,
                    (SELECT count(*) FROM reviews WHERE closed_at IS NULL AND (deadline < now()) IS NOT TRUE) AS drafts,
                    (SELECT count(*) FROM items WHERE in_flight(status) AND {UNDRAFTED}
@@ -65,7 +65,7 @@ def move_addresses(db: Db, old_start: str, new_start: str) -> None:
     """For posts whose address is a file in the newsroom's own folder."""
     with rewriting(db):
         query = (
-            "UPDATE publish_log SET url = %(new)s || substr(url, length(%(old)s) + 1) WHERE starts_with(url, %(old)s)"
+            "UPDATE post_parts SET url = %(new)s || substr(url, length(%(old)s) + 1) WHERE starts_with(url, %(old)s)"
         )
         db.execute(query, {"old": old_start, "new": new_start})
 

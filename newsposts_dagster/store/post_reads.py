@@ -9,8 +9,8 @@ Purpose = Literal["metrics", "audit"]
 
 
 def least_recently_read(db: Db, purpose: Purpose, limit: int, where: str, *params: object) -> list[Post]:
-    """`where` chooses among posts `p`, each with its last read `r`."""
-    chosen = f"""SELECT p.id FROM publish_log p LEFT JOIN post_reads r ON r.post_id = p.id AND r.purpose = %s
+    """`where` chooses among posts and replies `p`, each with its last read `r`."""
+    chosen = f"""SELECT p.id FROM post_parts p LEFT JOIN post_reads r ON r.post_id = p.id AND r.purpose = %s
                  WHERE {where} ORDER BY r.tried_at NULLS FIRST, p.id DESC LIMIT %s"""
     return select_posts(db, f"id = ANY(ARRAY({chosen})) ORDER BY id DESC", [purpose, *params, limit])
 

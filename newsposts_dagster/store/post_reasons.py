@@ -27,6 +27,7 @@ class PostCode(StrEnum):
     SOURCE_GONE = "source_gone", "held: its source link has gone (HTTP {})"
     AWAITING_ARTICLE = "awaiting_article", "waiting for the article that it links to: {}"
     AWAITING_SEARCH = "awaiting_search", "it waits until the platform can be searched for it: {}"
+    AWAITING_RETRACTION = "awaiting_retraction", "it waits until the post that it replaces is gone"
     UPLOADING = "uploading", "{}"
     NOT_WRITTEN = "not_written", "{}"
 
@@ -41,6 +42,7 @@ class PostCode(StrEnum):
     TOO_MANY_REPEATS = "too_many_repeats", _NOT_FOUND + ", after {} attempts"
     EXPIRED_IN_DOUBT = "expired_in_doubt", "{} again, and an earlier send may be live"
     SENT_BEFORE = "sent_before", "it was sent before: {}"
+    THREAD_SENT_BEFORE = "thread_sent_before", "the part before it was sent unrecorded, so this one may be live too"
     RESTORED = "restored"
     RESTORED_UNSEARCHED = "restored_unsearched", "it may have been posted before the restore, and the search fails: {}"
     RETRACTION_FAILED = "retraction_failed", "it is retracted, but may be live"
@@ -49,6 +51,8 @@ class PostCode(StrEnum):
     EXPIRED = "expired", "the story passed max_age ({}) before it could be sent"
     NO_LONGER_FITS = "no_longer_fits", "it no longer fits the channel: {}"
     ARTICLE_MISSING = "article_missing", "it links to {}, and that article {}"
+    REPLACED_IS_LIVE = "replaced_is_live", "the post that it replaces could not be deleted, so both would be live"
+    SOURCE_CHANGED_MIDWAY = "source_changed_midway", "its source has changed since the thread began"
     SAME_TEXT = "same_text", 'channel "{}" has sent the same text to the same account'
     CHANNEL_REMOVED = "channel_removed", 'channel "{}" is no longer in the config'
     IMPORTED = "imported", "{}"

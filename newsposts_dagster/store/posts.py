@@ -22,6 +22,7 @@
     scheduled, uncertain   needs_person  `set_aside` while its channel is out of the config; `bring_back` undoes it
 
 `publishing/resend_rules.py` decides when a post is sent again. A hold is a reason (`post_reasons.py`), not a state.
+A reply of a thread is a `Post` too, and makes the same moves: see `replies.py`.
 A restore sends every unfinished post to a person (`posts_after_restore` in SQL). The trigger `guard_move` refuses any
 other move. The channel's lock can be lost unnoticed, so a post that has changed since it was read is left alone.
 """
@@ -35,13 +36,14 @@ from uuid import UUID
 from psycopg.abc import Params
 from psycopg.types.json import Jsonb
 
-from newsposts_dagster.channels.base import Delivery
+from newsposts_dagster.channels.base import Delivery, ReplyTo
 from newsposts_dagster.channels.outcomes import LivePost, Posted
 from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.core.clock import backoff, now
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.roles import Role
 from newsposts_dagster.core.text import explain
+from newsposts_dagster.store import replies
 from newsposts_dagster.store.accounts import on_same_account
 from newsposts_dagster.store.alerts import AlertCode, NoticeCode, clear_alert, raise_alert
 from newsposts_dagster.store.post_reasons import PostCode, PostReason
@@ -72,6 +74,7 @@ class Post:
     action_id: int | None
     url: str | None
     published_at: datetime | None
+    part: int  # 0 for the post itself, and from 1 for the replies of its thread
 
     @property
     def name(self) -> str:
@@ -79,15 +82,25 @@ class Post:
         return f"{self.item_hash[:8]} {self.channel}"
 
     @property
+    def label(self) -> str:
+        return f"Reply {self.part} of {self.name}" if self.part else f"Post {self.name}"
+
+    @property
     def may_be_live(self) -> bool:
         return self.doubted or self.platform_post_id is not None
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """It may be live, under an id that is not known."""
+        return self.doubted and self.platform_post_id is None
 
 
 _COLUMNS = ", ".join(Post.__dataclass_fields__)
 
 
 def select_posts(db: Db, where: str, params: Params | None = None) -> list[Post]:
-    return db.all(Post, f"SELECT {_COLUMNS} FROM publish_log p WHERE {where}", params)
+    """Among posts and their replies."""
+    return db.all(Post, f"SELECT {_COLUMNS} FROM post_parts p WHERE {where}", params)
 
 
 def load_post(db: Db, post_id: int) -> Post:
@@ -100,7 +113,16 @@ def locked(db: Db, post_id: int) -> Post:
 
 
 def lock_posts_of(db: Db, item_hash: str) -> list[Post]:
-    return select_posts(db, "item_hash = %s ORDER BY id FOR NO KEY UPDATE", [item_hash])
+    """With their replies, each after its parent. Waiting for a part's lock can let the next be added."""
+    seen: list[Post] | None = None
+    while (now_locked := select_posts(db, "item_hash = %s ORDER BY id FOR NO KEY UPDATE", [item_hash])) != seen:
+        seen = now_locked
+    return now_locked
+
+
+def thread_of(db: Db, post: Post) -> list[Post]:
+    """The parts that have a row, in order."""
+    return select_posts(db, "item_hash = %s AND channel = %s ORDER BY part", [post.item_hash, post.channel])
 
 
 def retraction_stands(db: Db, post: Post) -> bool:
@@ -114,7 +136,7 @@ def is_gone(db: Db, post: Post, platform_post_id: str | None = None) -> bool:
 
 def owned_by_others(db: Db, post: Post, ids: list[str]) -> set[str]:
     """Which of these platform ids belong to other posts of the same account."""
-    query = """SELECT platform_post_id FROM publish_log
+    query = """SELECT platform_post_id FROM post_parts
                WHERE channel = ANY(%s::text[]) AND platform_post_id = ANY(%s) AND id <> %s"""
     return set(db.all(str, query, [on_same_account(db, post.channel), ids, post.id]))
 
@@ -126,11 +148,19 @@ def change_reported_at(db: Db, post: Post) -> datetime | None:
     return db.first(datetime, query, [post.id])
 
 
-def delivery(db: Db, post: Post) -> Delivery:
-    """What to send, read from the approved revision itself."""
-    query = "SELECT settle_key(%s), content -> %s FROM revisions WHERE id = %s"
-    key, draft = db.one(tuple[UUID, dict[str, Any]], query, [post.id, post.channel, post.revision_id])
-    return Delivery(key, Draft.model_validate(draft), post.handle, post.first_sent_at)
+def approved_draft(db: Db, post: Post) -> Draft:
+    """The whole thread, from the approved revision itself."""
+    query = "SELECT content -> %s FROM revisions WHERE id = %s"
+    return Draft.model_validate(db.one(dict[str, Any], query, [post.channel, post.revision_id]))
+
+
+def delivery(db: Db, post: Post, draft: Draft | None = None) -> Delivery:
+    """What to send. `draft` is its approved one, if the caller has that at hand."""
+    part = (draft or approved_draft(db, post)).part(post.part)
+    if not post.part:
+        return Delivery(db.one(UUID, "SELECT settle_key(%s)", [post.id]), part, post.handle, post.first_sent_at)
+    above = [each.platform_post_id or "" for each in thread_of(db, post)]
+    return Delivery(post.key, part, post.handle, post.first_sent_at, ReplyTo(above[0], above[post.part - 1]))
 
 
 def note(db: Db, post: Post, event: str, detail: str | None = None, platform_post_id: str | None = None) -> None:
@@ -145,7 +175,8 @@ def _move(db: Db, post: Post, reason: PostReason | None = None, **changes: objec
     """None if someone else has moved the post since it was read."""
     if reason:
         changes |= {"error_code": reason.code.value, "error": reason.text}
-    query = f"""UPDATE publish_log SET {", ".join(f"{column} = %s" for column in changes)}
+    table = "post_replies" if post.part else "publish_log"
+    query = f"""UPDATE {table} SET {", ".join(f"{column} = %s" for column in changes)}
                 WHERE id = %s AND state = %s AND attempt = %s AND revision_id = %s AND action_id IS NOT DISTINCT FROM %s
                 RETURNING {_COLUMNS}"""
     values = [Jsonb(value) if isinstance(value, dict) else value for value in changes.values()]
@@ -159,7 +190,7 @@ def begin_attempt(db: Db, post: Post, handle: dict[str, Any], timeout: timedelta
     """Commit `sending`. Only then may the request leave."""
     at = now()
     with db.transaction():
-        if retraction_stands(db, locked(db, post.id)):
+        if retraction_stands(db, locked(db, post.id)) or (post.part and not _may_reply(db, post)):
             return None
         sending = _move(
             db,
@@ -176,6 +207,10 @@ def begin_attempt(db: Db, post: Post, handle: dict[str, Any], timeout: timedelta
         if sending:
             note(db, sending, "sending")
     return sending
+
+
+def _may_reply(db: Db, reply: Post) -> bool:
+    return db.one(bool, "SELECT may_reply(%s, %s, %s)", [reply.item_hash, reply.channel, reply.part])
 
 
 def mark_posted(db: Db, post: Post, posted: Posted) -> None:
@@ -227,7 +262,7 @@ def _publish(db: Db, post_id: int, posted: Posted, **changes: object) -> None:
     if post.state in ("published", "retracted"):
         if post.platform_post_id != posted.id:
             both = f"{post.platform_post_id} and {posted.id}"
-            raise_alert(db, NoticeCode.POSTED_TWICE, f"Post {post.name} is live twice, as {both}; delete one", post.id)
+            raise_alert(db, NoticeCode.POSTED_TWICE, f"{post.label} is live twice, as {both}; delete one", post.id)
         return
     if post.state == "scheduled":  # an editor asked for a resend, and the first send has turned up after all
         post = _move(db, post, state="needs_person") or post
@@ -246,6 +281,8 @@ def _publish(db: Db, post_id: int, posted: Posted, **changes: object) -> None:
             [post.id, explain(posted.incomplete), now() + backoff(1)],
         )
     clear_alert(db, AlertCode.POST, post.id)
+    if (reply := replies.add_next(db, post.id)) and reply.doubted_since:
+        ask_person_in_doubt(db, load_post(db, reply.id), PostCode.THREAD_SENT_BEFORE.reason(), reply.doubted_since)
 
 
 # Waiting. The state stays as it is.
@@ -271,12 +308,13 @@ def keep_match(db: Db, post: Post, match: Posted) -> None:
     """Record what a search found. It may add to the post's handle, but changes nothing in it."""
     note(db, post, "found", match.url, match.id)
     if match.handle:
-        db.execute("UPDATE publish_log SET handle = %s || handle WHERE id = %s", [Jsonb(match.handle), post.id])
+        db.execute("UPDATE post_parts SET handle = %s || handle WHERE id = %s", [Jsonb(match.handle), post.id])
 
 
 def recheck_links_now(db: Db) -> None:
-    query = "UPDATE publish_log SET retry_at = NULL WHERE state = 'scheduled' AND error_code = ANY(%s::text[])"
-    db.execute(query, [[PostCode.SOURCE_GONE.value, PostCode.AWAITING_ARTICLE.value]])
+    query = "UPDATE post_parts SET retry_at = NULL WHERE state = 'scheduled' AND error_code = ANY(%s::text[])"
+    codes = PostCode.SOURCE_GONE, PostCode.AWAITING_ARTICLE, PostCode.AWAITING_RETRACTION
+    db.execute(query, [[code.value for code in codes]])
 
 
 # Stopping
@@ -297,7 +335,7 @@ def _hand_over(db: Db, post: Post, reason: PostReason, state: str, **changes: ob
         # A send that failed is dropped at once if its retraction was waiting.
         if _move(db, post, reason, state=state, **changes) and locked(db, post.id).state == state:
             how = f"newsposts resolve {post.name} (--posted ID | --resend | --drop) --as EDITOR"
-            message = f"Post {post.name} needs a person: {reason.text}\nSettle it with: {how}"
+            message = f"{post.label} needs a person: {reason.text}\nSettle it with: {how}"
             raise_alert(db, AlertCode.POST, message, post.id)
 
 
@@ -332,7 +370,7 @@ def set_aside(db: Db, channel: str) -> None:
 def bring_back(db: Db, channels: Collection[str]) -> None:
     """These channels are in the config. Posts that were set aside go back as they were, with their chosen times."""
     for post in select_posts(db, "left_as IS NOT NULL AND channel = ANY(%s::text[]) ORDER BY id", [list(channels)]):
-        query = "UPDATE publish_log SET state = left_as, error = NULL WHERE id = %s AND left_as IS NOT NULL"
+        query = "UPDATE post_parts SET state = left_as, error = NULL WHERE id = %s AND left_as IS NOT NULL"
         db.execute(query, [post.id])
 
 
@@ -379,7 +417,6 @@ def record_action(
 
 
 def confirm_posted(db: Db, post: Post, editor: str, posted: Posted) -> None:
-    """Raises `UniqueViolation` if the id belongs to another post of the channel."""
     _publish(db, post.id, posted, action_id=record_action(db, post, "posted", editor))
     clear_alert(db, AlertCode.POST, post.id)
 
@@ -389,6 +426,9 @@ def drop(db: Db, post: Post, editor: str) -> None:
     query = """UPDATE post_requests SET state = 'withdrawn'
                WHERE post_id = %s AND kind IN ('correct', 'complete') AND state <> 'done'"""
     db.execute(query, [post.id])
+    for later in thread_of(db, post)[post.part + 1 :]:
+        if later.state == "scheduled":  # it has nothing left to answer
+            drop(db, later, editor)
 
 
 def resend(db: Db, post: Post, editor: str, role: Role | None) -> None:

@@ -41,6 +41,8 @@ class PostRequest:
     requested_at: datetime
 
 
+REPLY_TRIES_FIRST = 3  # at deleting a reply, before the parts above it are deleted anyway
+
 _COLUMNS = ", ".join(f"q.{name}" for name in PostRequest.__dataclass_fields__)
 _RETRACTION = "post_id = %s AND kind = 'retract' AND state <> 'withdrawn'"
 _ADVICE = {
@@ -56,7 +58,7 @@ def retraction_state(db: Db, post: Post) -> str | None:
 
 
 def _open(db: Db, where: str, params: Params) -> list[PostRequest]:
-    query = f"""SELECT {_COLUMNS} FROM post_requests q JOIN publish_log p ON p.id = q.post_id
+    query = f"""SELECT {_COLUMNS} FROM post_requests q JOIN post_parts p ON p.id = q.post_id
                 WHERE q.state IN ('waiting', 'verifying') AND p.state <> 'sending' AND {where}
                 ORDER BY q.state <> 'waiting', q.kind <> 'retract', q.id"""
     return db.all(PostRequest, query, params)
@@ -66,18 +68,23 @@ def due(db: Db, name: str, channel: Channel, *, skip_backoff: bool) -> list[Post
     """`skip_backoff` never skips the wait for an earlier write that may still land.
 
     A pause stops only repairs: an editor who has paused everything must still be able to take a post down.
+    A thread is deleted from its last part up, but a reply that will not go does not keep the rest live.
     """
     return _open(
         db,
         """p.channel = %(name)s AND (%(skip)s OR q.retry_at IS NULL OR q.retry_at <= now()) AND CASE q.kind
            WHEN 'retract' THEN (NOT p.doubted OR p.attempt_deadline + %(settle)s <= now())
                            AND (q.state = 'waiting' OR q.lands_by IS NULL OR q.lands_by <= now())
+                           AND NOT EXISTS (
+               SELECT FROM post_replies later JOIN post_requests lq ON lq.post_id = later.id AND lq.kind = 'retract'
+               WHERE (later.item_hash, later.channel) = (p.item_hash, p.channel) AND later.part > p.part
+                 AND lq.state = 'waiting' AND lq.tries < %(patience)s)
            WHEN 'correct' THEN p.platform_post_id IS NOT NULL AND NOT EXISTS (
                SELECT FROM post_requests older WHERE older.post_id = p.id AND older.id < q.id AND older.kind = 'correct'
                  AND (older.state = 'waiting' OR older.lands_by > now()))
            ELSE p.state = 'published' AND NOT (SELECT paused FROM install)
                 AND NOT EXISTS (SELECT FROM channels c WHERE c.name = p.channel AND c.paused) END""",
-        {"name": name, "skip": skip_backoff, "settle": channel.settle},
+        {"name": name, "skip": skip_backoff, "settle": channel.settle, "patience": REPLY_TRIES_FIRST},
     )
 
 
@@ -156,7 +163,7 @@ def give_up(db: Db, request: PostRequest, reason: str) -> None:
         post = posts.locked(db, request.post_id)
         if not _move(db, request, state="failed", error=reason):
             return
-        message = f"Post {post.name} {_ADVICE[request.kind].format(reason)}" + (f"\n{post.url}" if post.url else "")
+        message = f"{post.label} {_ADVICE[request.kind].format(reason)}" + (f"\n{post.url}" if post.url else "")
         raise_alert(db, NoticeCode.REQUEST_OUTCOME, message, request.id, f"{request.tries} {request.state}")
         if request.kind == "retract" and post.state == "uncertain":
             posts.ask_person(db, post, PostCode.RETRACTION_FAILED.reason())
@@ -170,7 +177,7 @@ def give_up_outside(db: Db, channels: list[str]) -> None:
 def retry_given_up(db: Db, channel: str, since: datetime) -> None:
     db.execute(
         """UPDATE post_requests SET state = 'waiting', tries = 0, retry_at = NULL, error = NULL
-           WHERE id IN (SELECT q.id FROM latest_requests q JOIN publish_log p ON p.id = q.post_id
+           WHERE id IN (SELECT q.id FROM latest_requests q JOIN post_parts p ON p.id = q.post_id
                         WHERE p.channel = %s AND q.state = 'failed' AND q.changed_at >= %s)""",
         [channel, since],
     )

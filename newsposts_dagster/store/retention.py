@@ -24,7 +24,7 @@ class RetentionSettings(General):
 # What an editor or the dispatcher may still need, and whatever moved within the retention period.
 _IN_USE = """
     SELECT revision_id FROM reviews WHERE closed_at IS NULL
-    UNION SELECT revision_id FROM publish_log
+    UNION SELECT revision_id FROM post_parts
     WHERE unfinished(state) OR changed_at > %(old)s
     UNION SELECT id FROM revisions WHERE created_at > %(old)s"""
 _DRAFTS_IN_USE = f"revisions r, jsonb_each(r.content) d WHERE r.id IN ({_IN_USE})"
@@ -45,7 +45,9 @@ _STEPS = {
     "images": f"""
         DELETE FROM images WHERE stored_at < %(old)s AND digest IN (
             SELECT digest FROM images WHERE stored_at < %(old)s
-            EXCEPT SELECT d.value -> 'card' ->> 'image' FROM {_DRAFTS_IN_USE} LIMIT %(batch)s)""",
+            EXCEPT SELECT unnest(ARRAY[d.value -> 'card' ->> 'image', d.value -> 'spare_card' ->> 'image'] || ARRAY(
+                SELECT image ->> 'digest' FROM jsonb_array_elements(d.value -> 'images') AS image))
+            FROM {_DRAFTS_IN_USE} LIMIT %(batch)s)""",
     # A clip that was never published may yet be reopened, so it keeps its file.
     "pieces of clips": f"""
         DELETE FROM media_chunks WHERE digest = (

@@ -59,7 +59,19 @@ def add_revision(
 
 
 def taken_channels(db: Db, item_hash: str) -> set[str]:
-    """Where this item is posted, or still may be. A new revision leaves these out."""
-    query = """SELECT channel FROM publish_log
-               WHERE item_hash = %s AND (state NOT IN ('expired', 'dropped') OR platform_post_id IS NOT NULL)"""
+    """Where this item is posted, or still may be, or has a replacement. A new revision leaves these out."""
+    query = """SELECT channel FROM post_parts p
+               WHERE item_hash = %s AND (state NOT IN ('expired', 'dropped') OR platform_post_id IS NOT NULL OR part > 0
+                                         OR EXISTS (SELECT FROM follow_ups WHERE replaces = p.id))"""
     return set(db.all(str, query, [item_hash]))
+
+
+def approved_articles(db: Db, item_hash: str) -> dict[str, Draft]:
+    """By channel, the item's articles that are live or on their way."""
+    rows = db.all(
+        tuple[str, dict[str, Any]],
+        """SELECT channel, r.content -> channel FROM publish_log p JOIN revisions r ON r.id = p.revision_id
+           WHERE p.item_hash = %s AND state NOT IN ('expired', 'dropped', 'retracted')""",
+        [item_hash],
+    )
+    return {channel: draft for channel, stored in rows if (draft := Draft(**stored)).kind == "article"}

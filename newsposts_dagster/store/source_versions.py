@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from psycopg.types.json import Jsonb
+
 from newsposts_dagster.core.database import Db
 
 
@@ -34,6 +36,21 @@ def record_version(db: Db, item_hash: str, was: SourceWording, wording: SourceWo
         db.execute("INSERT INTO source_versions VALUES (%s, %s, %s, %s)", [item_hash, version, *wording])
     if version != current:
         db.execute("SELECT set_source_version(%s, %s)", [item_hash, version])
+        _tell_follow_ups(db, item_hash, wording)
+
+
+def _tell_follow_ups(db: Db, item_hash: str, wording: SourceWording) -> None:
+    """A second post about the story is held as the first would be. One that has no draft yet takes the new words."""
+    query = """SELECT item_hash, title, summary, revision_id IS NOT NULL AS drafted
+               FROM follow_ups JOIN items USING (item_hash)
+               WHERE original = %s AND kind <> 'composed' ORDER BY item_hash FOR NO KEY UPDATE OF items NOWAIT"""
+    for later, title, summary, drafted in db.all(tuple[str, str, str, bool], query, [item_hash]):
+        if drafted:
+            db.execute("UPDATE items SET source_update = %s WHERE item_hash = %s", [Jsonb(wording._asdict()), later])
+            record_version(db, later, SourceWording(title, summary), wording)
+        else:
+            query = "UPDATE items SET title = %s, summary = %s, leased_by = NULL WHERE item_hash = %s"
+            db.execute(query, [*wording, later])
 
 
 def mark_printed(db: Db, item_hash: str, version: int) -> None:

@@ -10,6 +10,7 @@ from newsposts_dagster.core.newsrooms import NEWSROOM
 from newsposts_dagster.doors.cli import (
     changed,
     clips,
+    compose,
     digest,
     learning,
     pause,
@@ -46,7 +47,7 @@ def choose_home(
         os.environ[NEWSROOM] = newsroom
 
 
-for part in (setup, run, status, submit, preview, posts, pause, changed, report, digest, upkeep):
+for part in (setup, run, status, submit, compose, preview, posts, pause, changed, report, digest, upkeep):
     app.add_typer(part.app)
 review.app.command("not-repeat")(learning.not_repeat)
 app.add_typer(sources.app, name="sources")

@@ -1,5 +1,7 @@
 """`review`: read, approve, edit or reject drafts."""
 
+from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -8,6 +10,16 @@ from newsposts_dagster.core.errors import BadUsage, Refused
 from newsposts_dagster.core.text import count
 from newsposts_dagster.doors.cli.listing import labelled, print_json_rows, print_rows, rows_of_each
 from newsposts_dagster.doors.cli.output import print_json, say
+from newsposts_dagster.doors.cli.post_options import (
+    Alts,
+    ContentWarning,
+    ImageFile,
+    Images,
+    KeepsOrder,
+    Replies,
+    image_files,
+    with_alts,
+)
 from newsposts_dagster.doors.cli.session import (
     AsJson,
     Editor,
@@ -30,17 +42,25 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Read, approve, edit or reject drafts.")
 
 
+class Part(StrEnum):
+    REPLIES = "replies"
+    IMAGES = "images"
+    WARNING = "warning"
+    CARD_IMAGE = "card-image"
+
+
 def _as_json(review: "Review") -> dict[str, Any]:
     drafts = {
         name: {"text": d.text, "drafter": d.drafter, "findings": [f.message for f in d.findings], "notes": d.notes}
         | {"not_checked": next(iter(d.not_checked_remarks), None)}
+        | {"replies": d.replies, "images": [image.model_dump() for image in d.images], "warning": d.warning}
         for name, d in review.drafts.items()
     }
     fields = ("item_hash", "title", "link", "deadline", "duplicate_of", "revision_id")
     return (
         {field: getattr(review, field) for field in fields}
         | {"revision": review.revision_id, "needs": review.need.role}
-        | {"drafts": drafts}
+        | {"drafts": drafts, "warnings": review.warnings}
     )
 
 
@@ -66,7 +86,7 @@ def review_as_json(db: "Db", home: "Home", revision_id: int) -> dict[str, Any]:
 
 
 def show_review(db: "Db", config: "Config", revision_id: int) -> None:
-    from newsposts_dagster.review.view import describe_draft, preview_label, preview_text
+    from newsposts_dagster.review.view import describe_draft, further_parts, preview_label, preview_text
 
     review, flags = _to_show(db, config, revision_id)
     say(f"{review.title}\n{review.subject}\n{review.source} · item {review.item_hash[:8]} · revision {revision_id}")
@@ -74,15 +94,31 @@ def show_review(db: "Db", config: "Config", revision_id: int) -> None:
         say(f"! {flag}")
     timing = review.timing(db, config)
     for name, draft in review.drafts.items():
-        about = filter(None, (name, describe_draft(draft), timing.get(name)))
-        say(f"\n--- {' · '.join(about)}\n{draft.text}")
+        heading = filter(None, (name, describe_draft(draft), timing.get(name)))
+        say(f"\n--- {' · '.join(heading)}\n{draft.text}")
         if words := preview_text(draft):
             say(f"{preview_label(draft)}: {words}")
+        for label, text in further_parts(draft):
+            say(f"{label}: {text}")
         for remark in draft.remarks:
             say(f"! {remark}")
     say(f"\n{review.standing(config)}")
     for post in review.posts:
         say(f"{post.channel}: {post.state}, {post.error or post.url or config.local(post.due_at)}")
+        for reply in post.replies:
+            say(f"  reply {reply.part}: {reply.state}{f', {about}' if (about := reply.error or reply.url) else ''}")
+
+
+def show_item(db: "Db", config: "Config", item_hash: str) -> None:
+    """An item that a command has just made, which may still wait for its draft."""
+    from newsposts_dagster.store.items import load_item
+    from newsposts_dagster.store.reviews import mark_printed
+
+    if (revision_id := load_item(db, item_hash).revision_id) is None:
+        say(f"{item_hash[:8]} will be drafted by the next run, or at once under up.")
+        return
+    show_review(db, config, revision_id)
+    mark_printed(db, [revision_id])
 
 
 @app.command("list")
@@ -145,7 +181,11 @@ def approve(
         list[str] | None, typer.Option(metavar="CHANNEL", help="Approve just this; repeat for more.")
     ] = None,
     at: Annotated[
-        str | None, typer.Option(metavar="TIME", help="now, 18:30, 2027-03-01T09:00 or 90m from now.")
+        list[str] | None,
+        typer.Option(
+            metavar="[CHANNEL=]TIME",
+            help="now, 18:30, 2027-03-01T09:00 or 90m from now. Repeat it to give channels their own times.",
+        ),
     ] = None,
     revision: Annotated[int | None, typer.Option(help="Refuse if the draft has changed since this revision.")] = None,
     verified: Annotated[
@@ -159,8 +199,9 @@ def approve(
     from newsposts_dagster.review.source_change import printed_version
 
     with acting_on(item, editor) as (db, config, who, found):
-        time = chosen_time(at, config) if at else None
-        approval = decide.Approval(only or None, time, verified=verified or (), source_seen=printed_version(db, found))
+        times = {name: chosen_time(time, config) for name, _, time in (each.rpartition("=") for each in at or ())}
+        for_all, source_seen = times.pop("", None), printed_version(db, found)
+        approval = decide.Approval(only or None, for_all, verified=verified or (), source_seen=source_seen, times=times)
         decision = decide.approve(db, config, who, found, revision, approval)
         expire_stale(db, config)  # the dispatcher's next steps, so that the times shown are the real ones
         for name in decision.approved.keys() & config.channels.keys():
@@ -177,15 +218,43 @@ def reject(item: Item, editor: Editor, reason: Reason = None) -> None:
         show_review(db, config, decide.reject(db, config, who, found, note=reason).revision_id)
 
 
-@app.command()
+@app.command(cls=KeepsOrder)
 def edit(
-    item: Item, channel: str, editor: Editor, text: Annotated[str, typer.Option(help="The whole post, link included.")]
+    context: typer.Context,
+    item: Item,
+    channel: str,
+    editor: Editor,
+    text: Annotated[str | None, typer.Option(help="The whole post, link included.")] = None,
+    replies: Replies = None,
+    images: Images = None,
+    alts: Alts = None,
+    warning: ContentWarning = None,
+    story_image: Annotated[bool, typer.Option("--story-image", help="Attach the story's own image first.")] = False,
+    card_image: Annotated[Path | None, typer.Option(metavar="FILE", help="Another image for the link card.")] = None,
+    remove: Annotated[list[Part] | None, typer.Option(help="Take this out; repeat for more.")] = None,
 ) -> None:
-    """Replace one channel's text. The new revision waits for approval."""
+    """Replace one channel's text, replies or images. The rest stays, and the new revision waits for approval."""
+    from newsposts_dagster.actions import images as image_actions
     from newsposts_dagster.actions import revise
+    from newsposts_dagster.content.post_parts import Edit
 
+    files, removed = image_files(context, images, alts) if images else [], remove or []
     with acting_on(item, editor, channel) as (db, config, who, found):
-        show_review(db, config, revise.edit(db, config, who, found, {channel: text}))
+        attached = [image_actions.story_image(db, config, who, found)] if story_image else []
+        if alts and not files:
+            attached = with_alts(attached or revise.current_draft(db, found, channel).images, alts)
+        attached += [file.upload(db, config, who) for file in files]
+        card = ImageFile(card_image, "").upload(db, config, who) if card_image else None
+        change = Edit(
+            text,
+            replies or ([] if Part.REPLIES in removed else None),
+            attached or ([] if Part.IMAGES in removed else None),
+            "" if Part.WARNING in removed else warning,
+            "remove" if Part.CARD_IMAGE in removed else card,
+        )
+        if change == Edit():
+            raise BadUsage("say what to change, such as with --text, --reply or --image")
+        show_review(db, config, revise.edit(db, config, who, found, {channel: change}))
 
 
 @app.command("pass")

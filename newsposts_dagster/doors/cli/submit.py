@@ -28,15 +28,17 @@ def submit(
     description: Annotated[str, typer.Option(metavar="TEXT", help="What the clip shows, to draft from.")] = "",
     at: Annotated[str, typer.Option(metavar="TIME", help="When the clip goes out, once approved.")] = "",
     only: Annotated[
-        list[str] | None, typer.Option(metavar="CHANNEL", help="Send the clip just here; repeat for more.")
+        list[str] | None, typer.Option(metavar="CHANNEL", help="Send the story or clip just here; repeat for more.")
     ] = None,
     batch: Annotated[Path | None, typer.Option("--clips", metavar="FILE.csv", help="A batch of clips.")] = None,
 ) -> None:
     """Add a story, an article or clips by hand. Each waits for approval like any other."""
     if sum(given is not None for given in (url, article, video, batch)) != 1:
         raise BadUsage("give one of a story's URL, --article FILE.md, --video FILE and --clips FILE.csv")
-    if not video and any((title, key, caption, description, at, only)):
-        raise BadUsage("--title, --key, --caption, --description, --at and --only go with --video")
+    if not video and any((title, key, caption, description, at)):
+        raise BadUsage("--title, --key, --caption, --description and --at go with --video")
+    if only and (article or batch):
+        raise BadUsage("--only goes with a story's URL or --video")
     if editor is not None and (video or batch):
         raise BadUsage("--as goes with a story's URL or --article")
     if video:
@@ -49,7 +51,7 @@ def submit(
         from newsposts_dagster.actions.submit import submit_link
 
         with opened() as (home, db):
-            say(submit_link(db, home.config, actor(editor), url or "").message)
+            say(submit_link(db, home.config, actor(editor), url or "", only or ()).message)
 
 
 def _submit_article(file: Path, editor: str | None) -> None:

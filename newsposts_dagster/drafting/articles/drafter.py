@@ -185,7 +185,7 @@ def link_posts(settings: DraftingSettings, drafted: Drafted) -> None:
         article = parse_article(draft.text)
         if url := settings.channels[channel.link_to].url_of(article):
             links[name] = url
-            if name in previews:
+            if name in previews and not previews[name].attached:
                 lead = previews.get(channel.link_to) or PreparedPreview(draft.card or plain_preview(article))
                 previews[name] = PreparedPreview(lead.card.model_copy(update=article.as_preview), lead.image)
                 if lead.card.hotlink:

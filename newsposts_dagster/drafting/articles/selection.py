@@ -1,15 +1,15 @@
 """Chooses which of a run's stories get an article: a few, best first, one for each event, and no repeat."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from newsposts_dagster.content.article import parse_article
-from newsposts_dagster.content.draft import HUMAN, Draft
+from newsposts_dagster.content.draft import HUMAN
 from newsposts_dagster.core.database import Db, lock_transaction
 from newsposts_dagster.drafting.settings import DraftingSettings
 from newsposts_dagster.drafting.story import ArticlePlan, Drafted, Story
 from newsposts_dagster.store.items import REQUESTED, Item, select_items
-from newsposts_dagster.store.revisions import load_revision
+from newsposts_dagster.store.revisions import approved_articles, load_revision
 
 if TYPE_CHECKING:
     from newsposts_dagster.drafting.articles.existing_titles import ExistingTitles
@@ -46,7 +46,7 @@ class ArticleSelector:
     def consider(self, item: Item, story: Story) -> Story:
         """The story with its article plan, and without the article channels that it does not get. Raises `NotYet`."""
         if any(channel.link_to for channel in story.channels.values()):
-            story = replace(story, approved_articles=self._approved_articles(item))
+            story = replace(story, approved_articles=approved_articles(self._db, item.item_hash))
         if not story.article_channels:
             return story
         drafts = load_revision(self._db, item.revision_id).drafts if item.revision_id else {}
@@ -115,15 +115,6 @@ class ArticleSelector:
         )
         host = self._settings.own_host
         return [Story(o.item_hash, o.title, o.summary, o.link, {}, own_host=host(o.source)) for o in others]
-
-    def _approved_articles(self, item: Item) -> dict[str, Draft]:
-        rows = self._db.all(
-            tuple[str, dict[str, Any]],
-            """SELECT channel, r.content -> channel FROM publish_log p JOIN revisions r ON r.id = p.revision_id
-               WHERE p.item_hash = %s AND state NOT IN ('expired', 'dropped', 'retracted')""",
-            [item.item_hash],
-        )
-        return {channel: draft for channel, stored in rows if (draft := Draft(**stored)).kind == "article"}
 
 
 def _article_of_event(db: Db, item_hash: str, channel: str) -> str | None:

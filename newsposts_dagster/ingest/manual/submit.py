@@ -1,6 +1,7 @@
 """Adds a story by hand, from its link."""
 
 import asyncio
+from collections.abc import Collection
 from contextlib import suppress
 from urllib.parse import urlsplit
 
@@ -21,10 +22,16 @@ from newsposts_dagster.store.entries import add_submitted, was_submitted
 from newsposts_dagster.store.item_intake import add_by_hand
 from newsposts_dagster.store.item_keys import claim_keys, holder, holders, with_keys_locked
 from newsposts_dagster.store.items import Item, load_item
+from newsposts_dagster.store.routing import choose_channels
 
 
-def submit(db: Db, settings: IngestSettings, url: str, by: str, *, trusted: bool = False) -> Submission:
-    """Queue a story for every channel. Only a `trusted` link, one typed on this machine, may have a private host."""
+def submit(
+    db: Db, settings: IngestSettings, url: str, by: str, *, only: Collection[str] = (), trusted: bool = False
+) -> Submission:
+    """Queue a story for every channel, or `only` some. A story that waits for a draft already keeps its own.
+
+    Only a `trusted` link, one typed on this machine, may have a private host.
+    """
     if (given := absolute(url)) is None:
         raise BadUsage(f'"{explain(url, 100)}" is not a link; give the whole address, from http:// or https://')
     typed = clean_link(without_any_secret(given, settings.sources))
@@ -37,13 +44,16 @@ def submit(db: Db, settings: IngestSettings, url: str, by: str, *, trusted: bool
         item_hash = holder(db, link_keys(entry.link, entry.canonical_url)) or holder(db, keys)
         if item_hash and entry.link != typed and load_item(db, item_hash).unresolved:
             item_hash = None
+        is_waiting = item_hash is not None and load_item(db, item_hash).status in ("new", "failed")
         if item_hash is None:
             item_hash = hash_of(entry.canonical_url)
             add_by_hand(db, "story", item_hash, entry.canonical_url, clean_link(entry.link), entry.title, entry.summary)
         wanted = {link_key(entry.canonical_url), keys[-1]}
         claim_keys(db, dict.fromkeys(wanted - holders(db, wanted).keys(), item_hash))
         db.execute("SELECT FROM items WHERE item_hash = %s FOR NO KEY UPDATE NOWAIT", [item_hash])
-        if queued := _can_queue(db, load_item(db, item_hash)):
+        if queued := _can_queue(db, load_item(db, item_hash)) and not (only and is_waiting):
+            if only:
+                choose_channels(db, item_hash, only)
             add_submitted(db, item_hash, entry.canonical_url, typed, entry.title, entry.summary, trusted=trusted)
             queue_for_drafting(db, item_hash, by)
         return Submission.of(load_item(db, item_hash), queued, problem)

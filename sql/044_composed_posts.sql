@@ -1,0 +1,57 @@
+-- Posts that no source brought: composed by a person, shared again, or written to replace a retracted one.
+-- Each is an item of its own, so the rule of one post per item and channel holds for them too.
+
+ALTER TABLE items DROP CONSTRAINT items_kind_check, ADD CONSTRAINT items_kind_check
+    CHECK (kind IN ('story', 'article', 'clip', 'composed', 'again', 'replacement'));
+CREATE INDEX items_composed ON items (canonical_url) WHERE kind = 'composed';
+
+CREATE TABLE follow_ups (
+    item_hash text COLLATE "C" PRIMARY KEY REFERENCES items,
+    original  text COLLATE "C" NOT NULL REFERENCES items,  -- the first item about the story, never another follow-up
+    replaces  bigint REFERENCES publish_log
+);
+CREATE INDEX ON follow_ups (original);
+CREATE INDEX ON follow_ups (replaces) WHERE replaces IS NOT NULL;
+CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON follow_ups EXECUTE FUNCTION refuse_change();
+
+-- The channels that a person chose for an item. Without a row, it follows its sources.
+CREATE TABLE item_channels (
+    item_hash text COLLATE "C" PRIMARY KEY REFERENCES items,
+    channels  text[] NOT NULL
+);
+
+-- The item, the first one about its story, and that one's other follow-ups.
+CREATE FUNCTION same_story(item text) RETURNS text[] LANGUAGE sql STABLE AS $$
+    SELECT first || ARRAY(SELECT item_hash::text FROM follow_ups WHERE original = first)
+    FROM coalesce((SELECT original FROM follow_ups WHERE item_hash = item), item) AS first
+$$;
+
+-- What was passed up to a senior stays so when it is posted a second time.
+CREATE OR REPLACE FUNCTION needed_role(revision bigint, channels text[]) RETURNS editor_role LANGUAGE sql STABLE AS $$
+    SELECT CASE WHEN EXISTS (SELECT FROM reservations
+                             WHERE revision_id = revision AND coalesce(channel = ANY (channels), true))
+                  OR EXISTS (SELECT FROM revisions r JOIN passes p ON p.item_hash = ANY (same_story(r.item_hash))
+                             WHERE r.id = revision AND p.passed_to = 'senior')
+                THEN 'senior' ELSE 'editor' END::editor_role
+$$;
+
+-- No part of the post that this item replaces is live, or can still be sent.
+CREATE FUNCTION replaced_is_gone(item text) RETURNS boolean LANGUAGE sql STABLE AS $$
+    SELECT NOT EXISTS (
+        SELECT FROM follow_ups f JOIN publish_log first ON first.id = f.replaces
+        JOIN post_parts p ON (p.item_hash, p.channel) = (first.item_hash, first.channel)
+        WHERE f.item_hash = item AND (
+            p.state <> 'retracted' AND (unfinished(p.state) OR p.platform_post_id IS NOT NULL)
+            OR EXISTS (SELECT FROM post_requests
+                       WHERE post_id = p.id AND kind = 'retract' AND state IN ('waiting', 'failed'))))
+$$;
+
+CREATE FUNCTION guard_replacement() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT replaced_is_gone(NEW.item_hash) THEN
+        PERFORM ledger_refuses('a replacement leaves only once the post that it replaces is gone');
+    END IF;
+    RETURN NEW;
+END $$;
+CREATE TRIGGER guard_replacement BEFORE UPDATE ON publish_log FOR EACH ROW
+    WHEN (NEW.state = 'sending' AND OLD.state <> 'sending') EXECUTE FUNCTION guard_replacement();
