@@ -100,7 +100,7 @@ def drafting_wanted(db: Db, rules: ReviewRules, zone: tzinfo) -> bool:
 
 
 def lease_next(
-    db: Db, run: Run, lease: str, rules: ReviewRules, zone: tzinfo, tried: list[str], only_requested: bool
+    db: Db, run: Run, lease: str, rules: ReviewRules, zone: tzinfo, tried: list[str], only_requested: bool, most: int | None = None
 ) -> list[Item]:
     """Reserve room in the review queue, best first.
 
@@ -126,7 +126,7 @@ def lease_next(
                 WHERE requested OR place <= %(room)s OR item_hash = ANY(%(ahead)s::text[]) ORDER BY place""",
             {**run.params, "room": free, "ahead": ahead, "tried": tried},
         )
-        return items.lease_items(db, chosen, lease)
+        return items.lease_items(db, chosen[:most], lease)
 
 
 def count_waiting(db: Db, run: Run) -> tuple[int, int]:

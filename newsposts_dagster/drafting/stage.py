@@ -33,6 +33,9 @@ from newsposts_dagster.store.revisions import add_revision
 
 log = logging.getLogger(__name__)
 
+FEW = 3  # of a burst, drafted before the rest are compared
+ROOM_FOR_EACH = 5  # free places in the review queue, for each of those
+
 
 @dataclass
 class DraftingResult:
@@ -79,22 +82,8 @@ def draft_items(db: Db, settings: DraftingSettings, run: Run, rules: ReviewRules
     edits = check_edits(db, settings)
     stale = items.expire_undrafted(db, run, settings.max_age)
     result = DraftingResult(stale=stale, edits=edits, has_channels=bool(settings.channels))
-    lease, tried = f"drafting {uuid.uuid4()}", list[str]()
-    selector, guard = ArticleSelector(db, settings), CrashGuard(db, "draft")
-    with advisory_lock(db, lease, wait=0):
-        # An item that is filtered or fails gives its room to the next, unless the model is down.
-        while not (result.outages or result.paused) and (
-            leased := queue.lease_next(db, run, lease, rules, settings.zone, tried, selector.is_full)
-        ):
-            tried += [item.item_hash for item in leased]
-            for group in guard.groups(leased, lambda item: item.item_hash):
-                result.paused = result.paused or pause.reason_to_wait(db, settings)
-                if not result.paused:
-                    with guard.holding([item.item_hash for item in group]):
-                        if stories := list(_stories(db, settings, selector, lease, group, result)):
-                            failed_before = {item.item_hash for item in group if item.failed_at}
-                            _draft_all(db, settings, run, lease, stories, failed_before, result)
-        items.end_lease(db, lease)
+    selector = ArticleSelector(db, settings)
+    _draft_in_turn(db, settings, run, rules, selector, result)
     if result.paused:
         log.warning("Drafting is paused: %s", result.paused)
         pause.pause_drafting(db, result.paused)
@@ -112,6 +101,44 @@ def draft_items(db: Db, settings: DraftingSettings, run: Run, rules: ReviewRules
     if run.live:
         report_backlog(db, rules, settings.zone)
     return result
+
+
+def draft_a_few(db: Db, settings: DraftingSettings, run: Run, rules: ReviewRules) -> int:
+    """Of a burst whose other stories are still being compared, and may be better. Returns how many it drafted.
+
+    Articles wait for the whole poll, since they are limited by the poll and draw on an event's other reports.
+    """
+    result, most = DraftingResult(), min(FEW, queue.capacity(db, rules, settings.zone).stories // ROOM_FOR_EACH)
+    if most > 0 and not any("article" in channel.takes for channel in settings.channels.values()):
+        items.expire_undrafted(db, run, settings.max_age)
+        _draft_in_turn(db, settings, run, rules, ArticleSelector(db, settings), result, most)
+    return result.drafted
+
+
+def _draft_in_turn(
+    db: Db,
+    settings: DraftingSettings,
+    run: Run,
+    rules: ReviewRules,
+    selector: ArticleSelector,
+    result: DraftingResult,
+    most: int | None = None,
+) -> None:
+    lease, tried, guard = f"drafting {uuid.uuid4()}", list[str](), CrashGuard(db, "draft")
+    with advisory_lock(db, lease, wait=0):
+        # An item that is filtered or fails gives its room to the next, unless the model is down.
+        while not (result.outages or result.paused or (most and tried)) and (
+            leased := queue.lease_next(db, run, lease, rules, settings.zone, tried, selector.is_full, most)
+        ):
+            tried += [item.item_hash for item in leased]
+            for group in guard.groups(leased, lambda item: item.item_hash):
+                result.paused = result.paused or pause.reason_to_wait(db, settings)
+                if not result.paused:
+                    with guard.holding([item.item_hash for item in group]):
+                        if stories := list(_stories(db, settings, selector, lease, group, result)):
+                            failed_before = {item.item_hash for item in group if item.failed_at}
+                            _draft_all(db, settings, run, lease, stories, failed_before, result)
+        items.end_lease(db, lease)
 
 
 def _later_poll(settings: DraftingSettings) -> Reason:

@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from newsposts_dagster.core.database import IN_RUN, Db, Run, advisory_lock
@@ -15,7 +15,16 @@ from newsposts_dagster.triage.settings import TriageSettings
 log = logging.getLogger(__name__)
 
 BATCH = 2000
+BURST = 300  # stories, which take over a second to compare
+BEST_OF_BURST = 30
 LOCK_WAIT = 300
+
+_WAITING = f"status = 'new' AND compared_at IS NULL AND {IN_RUN}"
+_BEST = f"""
+WHERE item_hash IN (
+    SELECT item_hash FROM items WHERE {_WAITING}
+    ORDER BY (SELECT score FROM scores s WHERE s.item_hash = items.item_hash) DESC LIMIT %(most)s)
+ORDER BY fresh_from, item_hash"""
 
 
 @dataclass
@@ -37,11 +46,24 @@ class FlagResult:
         return " ".join(text for text, number in parts.items() if number)
 
 
-def flag_duplicates(db: Db, settings: TriageSettings, run: Run) -> FlagResult:
-    result = FlagResult(released=unfold_orphans(db))
+def flag_duplicates(db: Db, settings: TriageSettings, run: Run, so_far: FlagResult | None = None) -> FlagResult:
+    result = so_far or FlagResult()
+    result.released += unfold_orphans(db)
     if _waiting(db, run, 1):
-        _compare_all(db, settings, run, result)
+        _compare(db, settings, iter(lambda: _waiting(db, run, BATCH), []), result)
     return result
+
+
+def flag_best_of_burst(db: Db, settings: TriageSettings, run: Run, result: FlagResult) -> bool:
+    """If hundreds wait, compares only the most promising, as if they had come a poll earlier."""
+    if db.one(int, f"SELECT count(*) FROM items WHERE {_WAITING}", run.params) < BURST:
+        return False
+
+    def best() -> Iterator[list[Item]]:
+        yield select_items(db, _BEST, {**run.params, "most": BEST_OF_BURST})
+
+    _compare(db, settings, filter(None, best()), result)
+    return True
 
 
 def model_problem(db: Db) -> str | None:
@@ -56,12 +78,13 @@ def release_sentence_model() -> None:
 
 
 def _waiting(db: Db, run: Run, most: int) -> list[Item]:
-    where = f"WHERE status = 'new' AND compared_at IS NULL AND {IN_RUN} ORDER BY fresh_from, item_hash LIMIT %(most)s"
+    where = f"WHERE {_WAITING} ORDER BY fresh_from, item_hash LIMIT %(most)s"
     return select_items(db, where, {**run.params, "most": most})
 
 
-def _compare_all(db: Db, settings: TriageSettings, run: Run, result: FlagResult) -> None:
-    from newsposts_dagster.triage.encoder import load_encoder, read_story
+def _compare(db: Db, settings: TriageSettings, batches: Iterator[list[Item]], result: FlagResult) -> None:
+    """Each batch is drawn under the lock, so that no other run has compared it."""
+    from newsposts_dagster.triage.encoder import encoding_ahead, load_encoder, read_story
     from newsposts_dagster.triage.judge import Judge
     from newsposts_dagster.triage.recent import Recent, remember
     from newsposts_dagster.triage.scorer import compare
@@ -72,10 +95,11 @@ def _compare_all(db: Db, settings: TriageSettings, run: Run, result: FlagResult)
         log.warning("Warning: %s", problem)
 
     def compare_batch(items: list[Item]) -> None:
-        stories = [read_story(encoder, i.item_hash, i.fresh_from, i.title, i.summary) for i in items]
+        stories = [read_story(None, i.item_hash, i.fresh_from, i.title, i.summary) for i in items]
         recent = Recent(db, stories, rules.sentence_model)
-        matches = compare(stories, rules, recent.window, recent.stories, judge.review)
-        flags = {story.id: match for story, match in zip(stories, matches, strict=True) if match and match.flagged}
+        with encoding_ahead(encoder, stories) as encoded:
+            matches = compare(stories, rules, recent.window, recent.stories, judge.review, encoded)
+            flags = {story.id: match for story, match in zip(stories, matches, strict=True) if match and match.flagged}
         # Drafting takes an item once `compared_at` is set, so a fold must commit with it.
         with db.transaction():
             remember(db, stories, rules.sentence_model, problem)
@@ -90,11 +114,11 @@ def _compare_all(db: Db, settings: TriageSettings, run: Run, result: FlagResult)
     # One run compares at a time: two reports of an event, in two parallel runs, must see each other.
     with advisory_lock(db, "compare stories", LOCK_WAIT) as held:
         guard = CrashGuard(db, "compare")
-        while held and (waiting := _waiting(db, run, BATCH)):
+        for waiting in batches if held else ():
             for items in guard.groups(waiting, lambda item: item.item_hash):
                 with guard.holding([item.item_hash for item in items]):
                     compare_batch(items)
-    result.unjudged = judge.unjudged
+    result.unjudged += judge.unjudged
 
 
 def fold_repeat(db: Db, settings: TriageSettings, item_hash: str, members: Sequence[str]) -> bool:

@@ -4,8 +4,9 @@ import ctypes
 import functools
 import os
 import threading
-from concurrent.futures import Future, wait
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from newsposts_dagster.triage.window import ComparedStory
 TOKENS = 32  # the headline and the start of the summary: more is slower, and measured no better
 ANSWER_SECONDS = 15.0  # for the tokenizer, which is small and shows whether the hub can be reached
 DOWNLOAD_SECONDS = 180.0
+MOST_THREADS = 4
 MOST_PIECES = 1.75  # to a word; an English vocabulary cuts other languages finer
 
 _TOKENIZER = "tokenizer.json"
@@ -69,6 +71,21 @@ class Encoder:
 def read_story(encoder: Encoder | None, id: str, time: datetime, title: str, summary: str) -> ComparedStory:
     text = StoryWords.of(title, summary)
     return ComparedStory(id, time, text, encoder.encode(text) if encoder else None)
+
+
+@contextmanager
+def encoding_ahead(encoder: Encoder | None, stories: Sequence[ComparedStory]) -> Iterator[Iterator[ComparedStory]]:
+    """The stories in order, each once it has its vector. The model runs on other cores while the caller works."""
+
+    def encoded(story: ComparedStory) -> ComparedStory:
+        story.vector = encoder.encode(story.text) if encoder else None
+        return story
+
+    pool = ThreadPoolExecutor(min(MOST_THREADS, os.cpu_count() or 1), "sentence model")
+    try:
+        yield pool.map(encoded, stories) if encoder else iter(stories)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def load_encoder(settings: DuplicateSettings) -> tuple[Encoder | None, str | None]:

@@ -1,7 +1,7 @@
 """Which earlier event a story is most like, and whether that is enough for a flag."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -43,13 +43,16 @@ def compare(
     window: Window | None = None,
     stored: Callable[[list[int]], list[ComparedStory]] = lambda places: [],
     review: Callable[[ComparedStory, Match], Match] = lambda story, match: match,
+    encoded: Iterable[ComparedStory] | None = None,
 ) -> Iterator[Match | None]:
     """Each story's nearest earlier event, which the story joins if it is flagged.
 
     `stored` gives the window's stored stories by place. `review` may overrule a match before it takes effect.
+    `encoded` gives the same stories as each gets its vector, if they have none yet.
     """
     window = window or Window(stories)
-    for place, story in enumerate(stories, window.stored):
+    for place, story in enumerate(encoded or stories, window.stored):
+        window.set_sketch(place, story)
         neighbours = window.neighbours(place) if story.vector else None
         places = window.shortlist(place, neighbours)
         others = stored(places[places < window.stored].tolist())
@@ -68,7 +71,7 @@ def _pair_scores(
     """For each other story, the pair's score and the sentence model's cosine."""
     scores = []
     for other, words, age in zip(others, word_scores.tolist(), ages.tolist(), strict=True):
-        meaning = _cosine(story.vector, other.vector) if story.vector and other.vector else None
+        meaning = _cosine(story, other) if story.vector and other.vector else None
         score = (
             min(1, words * WORDS_ONLY_SCALE)
             if meaning is None
@@ -79,9 +82,9 @@ def _pair_scores(
     return scores
 
 
-def _cosine(*vectors: bytes) -> float:
-    one, other = (np.frombuffer(vector, np.int8).astype(np.float32) for vector in vectors)
-    return float(one @ other / np.sqrt((one @ one) * (other @ other)))
+def _cosine(one: ComparedStory, other: ComparedStory) -> float:
+    (a, a_squared), (b, b_squared) = one.numbers, other.numbers
+    return float(a @ b / np.sqrt(a_squared * b_squared))
 
 
 def _nearest(

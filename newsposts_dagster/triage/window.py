@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +40,12 @@ class ComparedStory:
         hashes = (zlib.crc32(t.encode()) & ~1 | (t in self.text.headline_terms) for t in self.text.terms)
         return np.fromiter(hashes, "<u4").tobytes()
 
+    @cached_property
+    def numbers(self) -> tuple[NDArray[np.float32], np.float32]:
+        """The vector, and the square of its length."""
+        vector = np.frombuffer(self.vector or b"", np.int8).astype(np.float32)
+        return vector, np.float32(vector @ vector)
+
     @property
     def sketch(self) -> bytes:
         """The vector's signs. Two sketches differ in more bits as the angle between their vectors grows."""
@@ -53,18 +60,22 @@ class Window:
     """
 
     def __init__(self, new: Sequence[ComparedStory], rows: bytes = b"", terms: bytes = b"") -> None:
-        added = [(s.time.timestamp(), len(s.text.terms), np.frombuffer(s.sketch, "<u8")) for s in new]
+        added = [(s.time.timestamp(), len(s.text.terms), 0) for s in new]
         table = np.frombuffer(rows + np.array(added, _ROW).tobytes(), _ROW)
         self.stored = len(table) - len(new)
         self._days = table["time"] / _DAY
         self._latest = np.maximum.accumulate(self._days)
-        self._sketches = np.ascontiguousarray(table["sketch"].T)
+        self._sketches = table["sketch"].T.copy()
         self._terms = np.frombuffer(b"".join([terms, *(story.terms for story in new)]), "<u4")
-        self._starts = np.concatenate([[0], np.cumsum(table["terms"])])
+        self._starts: list[int] = [0, *np.cumsum(table["terms"]).tolist()]
         # An inverted index in one array: sorted by term and then by place, so each term's stories are a slice.
         self._index = _keys(self._terms)
         self._index |= np.repeat(np.arange(len(table), dtype=np.uint32), table["terms"])
         self._index.sort()
+
+    def set_sketch(self, place: int, story: ComparedStory) -> None:
+        """Of a new story, before its neighbours are sought."""
+        self._sketches[:, place] = np.frombuffer(story.sketch, "<u8")
 
     def days_apart(self, place: int, others: Places) -> Scores:
         return np.abs(self._days[others] - self._days[place])  # type: ignore[no-any-return]
