@@ -16,6 +16,7 @@ test-real-servers: install
 
 benchmark: install
 	.venv/bin/python -m benchmarks.ingest $(ARGS)
+	.venv/bin/python -m benchmarks.burst
 	.venv/bin/python -m benchmarks.interfaces
 	.venv/bin/python -m benchmarks.latency
 	.venv/bin/python -m benchmarks.dispatch

@@ -7,6 +7,7 @@ from newsposts_dagster.core.diagnosis import Offender
 from newsposts_dagster.core.text import count
 from newsposts_dagster.defs.reporting import StageReport
 from newsposts_dagster.defs.resources import Stage, stage_asset
+from newsposts_dagster.defs.review import offer_a_few
 from newsposts_dagster.defs.scopes import Scopes
 from newsposts_dagster.ingest.identity.claim import claim_entries
 from newsposts_dagster.ingest.poll import Poll
@@ -46,9 +47,8 @@ def claimed_items(stage: Stage) -> StageReport:
 @stage_asset(FLAGS, "onnx", partitions="hourly", deps=["claimed_items"], checks=["sentence_model"])
 def near_duplicate_flags(stage: Stage) -> StageReport:
     """Items that look like the same event as one from the last 14 days. A flag informs the editor and drops nothing."""
-    done = triage_items(
-        stage.db, stage.config, stage.run, {source.label: source.weight for source in stage.config.sources}
-    )
+    weights = {source.label: source.weight for source in stage.config.sources}
+    done = triage_items(stage.db, stage.config, stage.run, weights, meanwhile=lambda: offer_a_few(stage))
     unloaded = [Offender("duplicates.sentence_model", done.model_problem)] if done.model_problem else []
     return StageReport(done.flagged, done.summary, {"sentence_model": unloaded})
 

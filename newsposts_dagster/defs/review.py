@@ -1,6 +1,6 @@
 """From flagged items to drafts, reviews and decisions, and the sensor that emails reviews."""
 
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
 import dagster as dg
 
@@ -13,7 +13,7 @@ from newsposts_dagster.defs.resources import Stage, stage_asset
 from newsposts_dagster.defs.scopes import Scopes
 from newsposts_dagster.defs.ticks import ticking
 from newsposts_dagster.doors.slack.review_pass import review_pass
-from newsposts_dagster.drafting.stage import draft_items
+from newsposts_dagster.drafting.stage import draft_a_few, draft_items
 from newsposts_dagster.reports.asset_tables import DECISIONS, DRAFTS, REVIEWS
 from newsposts_dagster.reports.checks import check_drafts
 from newsposts_dagster.reports.run_summaries import decisions_since, latest_decision_id, reviews_asked
@@ -27,10 +27,19 @@ from newsposts_dagster.store.items import expire_unasked
 from newsposts_dagster.triage.duplicates import release_sentence_model
 
 
-def _will_ask(stage: Stage) -> bool:
-    """A run that was launched for `drafts` alone asks nobody."""
+def _will_run(stage: Stage, asset: str) -> bool:
+    """A run may be launched for some of the poll's assets only."""
     steps = stage.context.run.step_keys_to_execute or stage.context.job_def.graph.node_names()
-    return Names(stage.home.name).job("review_requests") in steps
+    return Names(stage.home.name).job(asset) in steps
+
+
+def offer_a_few(stage: Stage) -> None:
+    """So that editors need not wait until a whole burst has been compared. The later steps report on failures."""
+    if stage.run.live and stage.run.share == 0 and _will_run(stage, "drafts") and _will_run(stage, "review_requests"):
+        release_sentence_model()
+        with suppress(Outage):
+            if draft_a_few(stage.db, stage.config.at_home(stage.home.path), stage.run, stage.config.review):
+                ask_editors(stage.db, stage.config, may_block=False, store=stage.home.store)
 
 
 @stage_asset(
@@ -44,7 +53,7 @@ def drafts(stage: Stage) -> StageReport:
     """One post per story and channel, drafted as the review queue has room. A rerun drafts only what is missing."""
     settings = stage.config.at_home(stage.home.path)  # under `up`, the config is a copy in another folder
     release_sentence_model()  # images will need its memory
-    with asking_meanwhile(stage.home.store, stage.config) if _will_ask(stage) else nullcontext():
+    with asking_meanwhile(stage.home.store, stage.config) if _will_run(stage, "review_requests") else nullcontext():
         result = draft_items(stage.db, settings, stage.run, stage.config.review)
     if result.outages:
         raise Outage(f"{count(len(result.outages), 'story', 'stories')} not drafted: {result.outages[0]}")

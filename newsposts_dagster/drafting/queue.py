@@ -100,7 +100,14 @@ def drafting_wanted(db: Db, rules: ReviewRules, zone: tzinfo) -> bool:
 
 
 def lease_next(
-    db: Db, run: Run, lease: str, rules: ReviewRules, zone: tzinfo, tried: list[str], only_requested: bool, most: int | None = None
+    db: Db,
+    run: Run,
+    lease: str,
+    rules: ReviewRules,
+    zone: tzinfo,
+    tried: list[str],
+    only_requested: bool,
+    most: int | None = None,
 ) -> list[Item]:
     """Reserve room in the review queue, best first.
 

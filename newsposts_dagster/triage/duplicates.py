@@ -34,6 +34,7 @@ class FlagResult:
     folded: int = 0
     released: int = 0
     unjudged: int = 0
+    judge_calls: int = 0
 
     @property
     def summary(self) -> str:
@@ -89,7 +90,7 @@ def _compare(db: Db, settings: TriageSettings, batches: Iterator[list[Item]], re
     from newsposts_dagster.triage.recent import Recent, remember
     from newsposts_dagster.triage.scorer import compare
 
-    rules, judge = settings.duplicates, Judge(db, settings)
+    rules, judge = settings.duplicates, Judge(db, settings, result.judge_calls)
     encoder, problem = load_encoder(rules)
     if problem:
         log.warning("Warning: %s", problem)
@@ -119,6 +120,7 @@ def _compare(db: Db, settings: TriageSettings, batches: Iterator[list[Item]], re
                 with guard.holding([item.item_hash for item in items]):
                     compare_batch(items)
     result.unjudged += judge.unjudged
+    result.judge_calls = judge.calls
 
 
 def fold_repeat(db: Db, settings: TriageSettings, item_hash: str, members: Sequence[str]) -> bool:

@@ -37,9 +37,9 @@ class _JudgeAnswer(NamedTuple):
 class Judge:
     """Counts its calls, so each run makes its own."""
 
-    def __init__(self, db: Db, settings: TriageSettings) -> None:
+    def __init__(self, db: Db, settings: TriageSettings, calls: int = 0) -> None:
         self._db, self._settings, self._mode = db, settings, settings.duplicates.judge
-        self._calls_left = settings.duplicates.judge_limit
+        self.calls = calls  # of this run so far
         self.unjudged = 0
 
     @cached_property
@@ -65,9 +65,9 @@ class Judge:
         return replace(match, flagged=answer.verdict == "rehash", close=False, reason=reason)
 
     def _ask(self, story: ComparedStory, match: Match) -> _JudgeAnswer | None:
-        if not self._calls_left:
+        if self.calls >= self._settings.duplicates.judge_limit:
             return None
-        self._calls_left -= 1
+        self.calls += 1
         history = sorted(match.members[:HISTORY], key=lambda member: member.time)
         case = json.dumps({"earlier": list(map(_report, history)), "story": _report(story)}, ensure_ascii=False)
         messages = [{"role": "system", "content": _INSTRUCTIONS}, {"role": "user", "content": case}]
