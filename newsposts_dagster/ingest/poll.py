@@ -25,7 +25,6 @@ from newsposts_dagster.ingest.push.pings import take_pings
 from newsposts_dagster.ingest.push.upkeep import keep_up
 from newsposts_dagster.ingest.reader import Polled, read_sources
 from newsposts_dagster.ingest.rename import first_names, follow_renames
-from newsposts_dagster.ingest.schedule import any_source_due as any_source_due
 from newsposts_dagster.ingest.schedule import due_sources
 from newsposts_dagster.ingest.settings import IngestSettings
 from newsposts_dagster.ingest.shared_feeds import SharedFeeds
