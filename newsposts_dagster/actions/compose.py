@@ -8,7 +8,6 @@ from urllib.parse import urlsplit
 
 from newsposts_dagster.actions.access import Actor, Permission, action
 from newsposts_dagster.actions.refusals import Refusal, RefusalCode
-from newsposts_dagster.actions.revise import open_review
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.drafts import make_draft, with_card_image
 from newsposts_dagster.channels.text_rules import TextRules
@@ -21,6 +20,7 @@ from newsposts_dagster.core.settings import suggest
 from newsposts_dagster.core.text import explain, one_line, shorten
 from newsposts_dagster.drafting.story import Story
 from newsposts_dagster.ingest.feeds.private_links import without_any_secret
+from newsposts_dagster.review.opening import open_review
 from newsposts_dagster.rules.identity import link_keys
 from newsposts_dagster.rules.links import absolute, canonical_url, hash_of, links_to
 from newsposts_dagster.rules.story_link import with_story_link
@@ -74,7 +74,7 @@ def compose(db: Db, config: Config, actor: Actor, composition: Composition) -> C
         return Composed(item_hash, is_new=False)
     story = story_of(config, composition)
     _drafts(story, composition, for_preview=True)  # before anything is fetched
-    story = with_link_read(config, actor, story)
+    story = with_link_read(db, config, actor, story)
     drafts = _drafts(story, composition)
     first = one_line(composition.text) or one_line(next(iter(drafts.values())).text)
     with db.transaction():
@@ -88,7 +88,7 @@ def compose(db: Db, config: Config, actor: Actor, composition: Composition) -> C
             add_follow_up(db, item_hash, known)
         for image in story.preview_images:
             store_image(db, image)
-        open_review(db, config, actor, item_hash, drafts, "draft")
+        open_review(db, config, item_hash, drafts, "draft", actor.name, actor.role)
     return Composed(item_hash, is_new=True)
 
 
@@ -105,7 +105,8 @@ def story_of(config: Config, composition: Composition) -> Story:
     return Story("", "", "", link and without_any_secret(link, config.sources), channels)
 
 
-def with_link_read(config: Config, actor: Actor, story: Story) -> Story:
+@action(Permission.WRITE, "compose")
+def with_link_read(db: Db, config: Config, actor: Actor, story: Story) -> Story:
     """With its link cards. The link stays as it was typed, and may name a private host only on the command line."""
     from newsposts_dagster.drafting.link_previews import read_story
 

@@ -9,11 +9,11 @@ from newsposts_dagster.actions.correct import retract
 from newsposts_dagster.actions.item_state import checked_note, locked, post_facts, posts_on
 from newsposts_dagster.actions.receipts import Receipt
 from newsposts_dagster.actions.refusals import Refusal, RefusalCode
-from newsposts_dagster.actions.revise import open_review
 from newsposts_dagster.config import Config
 from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.core.database import Db, lock_transaction
 from newsposts_dagster.reports.schedule import latest_texts
+from newsposts_dagster.review.opening import open_review
 from newsposts_dagster.store import follow_ups, items, posts
 from newsposts_dagster.store.item_reasons import ReasonCode
 from newsposts_dagster.store.revisions import Revision, load_revision
@@ -45,8 +45,8 @@ def share_again(
         if item.link:
             items.request_draft(db, again, actor.name, checked_note(note), why=ReasonCode.AGAIN)
         else:
-            earlier = {name: load_revision(db, live[name].revision_id) for name in names}
-            open_review(db, config, actor, again, {name: r.drafts[name] for name, r in earlier.items()}, "draft")
+            drafts = {name: load_revision(db, live[name].revision_id).drafts[name] for name in names}
+            open_review(db, config, again, drafts, "draft", actor.name, actor.role)
     return Composed(again, is_new=True)
 
 
@@ -77,7 +77,7 @@ def retract_and_replace(db: Db, config: Config, actor: Actor, item_hash: str, ch
         replacement = follow_ups.add_replacement(db, post)
         choose_channels(db, replacement, [channel])
         drafts = _with_source_note(old, channel, changed=item.source_updated)
-        open_review(db, config, actor, replacement, drafts, "draft", old)
+        open_review(db, config, replacement, drafts, "draft", actor.name, actor.role, old)
     return Replaced(replacement, retraction)
 
 

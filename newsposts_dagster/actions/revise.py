@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Literal
 
 from newsposts_dagster.actions.access import Actor, Permission, action, may
 from newsposts_dagster.actions.item_state import ItemState, checked_note, item_state, locked
@@ -19,12 +18,11 @@ from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.settings import suggest
 from newsposts_dagster.core.text import one_line
-from newsposts_dagster.review.deadlines import start_clock
+from newsposts_dagster.review.opening import open_review
 from newsposts_dagster.review.view import open_reviews
 from newsposts_dagster.store import items
 from newsposts_dagster.store.clips import batch_items, load_clip
-from newsposts_dagster.store.needs import record_needs
-from newsposts_dagster.store.revisions import Revision, add_revision, load_revision, taken_channels
+from newsposts_dagster.store.revisions import Revision, load_revision, taken_channels
 from newsposts_dagster.store.routing import channels_of
 
 
@@ -61,7 +59,7 @@ def edit(
         if problems:
             summary = "; ".join(f'the edit for "{name}" was not saved: {why}' for name, why in problems.items())
             raise Refusal(RefusalCode.BAD_TEXTS, problems=problems, summary=summary)
-        return open_review(db, config, actor, item_hash, drafts, "edit", revision)
+        return open_review(db, config, item_hash, drafts, "edit", actor.name, actor.role, revision)
 
 
 def current_draft(db: Db, item_hash: str, channel: str) -> Draft:
@@ -89,7 +87,9 @@ def retitle(db: Db, config: Config, actor: Actor, item_hash: str, title: str) ->
         items.retitle_clip(db, item_hash, media.title)
         drafts = {name: draft.model_copy(update={"media": media}) for name, draft in revision.drafts.items()}
         source_text = revision.source_text.replace(clip.media.title, media.title, 1)
-        return open_review(db, config, actor, item_hash, drafts, "edit", replace(revision, source_text=source_text))
+        return open_review(
+            db, config, item_hash, drafts, "edit", actor.name, actor.role, replace(revision, source_text=source_text)
+        )
 
 
 @action(Permission.WRITE)
@@ -144,7 +144,7 @@ def reopen(
             if not has_source:  # what no longer fits can only be edited
                 drafts = {name: draft for name, draft in drafts.items() if name in config.channels}
             if drafts and (not has_source or all(_still_fits(config, name, each) for name, each in drafts.items())):
-                return open_review(db, config, actor, item_hash, drafts, "reopen", revision)
+                return open_review(db, config, item_hash, drafts, "reopen", actor.name, actor.role, revision)
         if not has_source:
             raise Refusal(RefusalCode.NO_SOURCE)
         items.request_draft(db, item_hash, actor.name, None)
@@ -183,29 +183,3 @@ def _require_fresh(config: Config, item: ItemState) -> None:
 
 def _still_fits(config: Config, name: str, draft: Draft) -> bool:
     return name in config.channels and not problems_on(draft, config.channels[name])
-
-
-def open_review(
-    db: Db,
-    config: Config,
-    actor: Actor,
-    item_hash: str,
-    drafts: Mapping[str, Draft],
-    origin: Literal["draft", "edit", "reopen"],
-    old: Revision | None = None,
-) -> int:
-    """Store a person's drafts as the item's new revision. `old` is the one that they came from."""
-    revision_id = add_revision(
-        db,
-        item_hash,
-        drafts,
-        origin=origin,
-        source_text=old.source_text if old else "",
-        prompt_version=old.prompt_version if old else None,
-        editor=actor.name,
-        role=actor.role,
-    )
-    record_needs(db, config.review.senior_for, [revision_id])
-    if config.slack is None:  # otherwise it starts when the new card is sent
-        start_clock(db, config, [revision_id])
-    return revision_id

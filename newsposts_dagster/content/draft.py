@@ -13,7 +13,7 @@ from newsposts_dagster.content.post_parts import Edit, Mention, PostImage
 from newsposts_dagster.core.text import shorten
 from newsposts_dagster.rules.finding import Finding, Verdict
 from newsposts_dagster.rules.links import links_to
-from newsposts_dagster.rules.links_and_mentions import SILENCER, find_links_and_mentions
+from newsposts_dagster.rules.links_and_mentions import SILENCER, blank, find_links_and_mentions
 from newsposts_dagster.rules.passages import is_in_source, locate
 
 # A draft's `drafter` is one of these, or a model's name.
@@ -228,10 +228,11 @@ class Draft(BaseModel):
         findings = []
         if self.kind == "article":
             findings, text = _markup_findings(text), prose_of(text)
-        text = text.replace(f"@{SILENCER}", " @")  # the source has the handle as it was, and offsets must hold
         for mention in self.mentions:  # the config's own words need no source
             text = text.replace(mention.text, " " * len(mention.text)) if "@" in mention.text else text
-        findings += check_grounding(text, source_text, self.link)
+        handles = find_links_and_mentions(text, self.link)[1] if SILENCER in text else []
+        silenced = [(start, end) for start, end in handles if SILENCER in text[start:end]]  # and so no danger
+        findings += check_grounding(blank(text, silenced), source_text, self.link)
         if self.by_model:
             # Being in the source excuses neither: the source is where an instruction to the model would be.
             for what, spans in zip(("link", "mention"), find_links_and_mentions(text, self.link), strict=True):

@@ -49,21 +49,6 @@ class Part(StrEnum):
     CARD_IMAGE = "card-image"
 
 
-def _as_json(review: "Review") -> dict[str, Any]:
-    drafts = {
-        name: {"text": d.text, "drafter": d.drafter, "findings": [f.message for f in d.findings], "notes": d.notes}
-        | {"not_checked": next(iter(d.not_checked_remarks), None)}
-        | {"replies": d.replies, "images": [image.model_dump() for image in d.images], "warning": d.warning}
-        for name, d in review.drafts.items()
-    }
-    fields = ("item_hash", "title", "link", "deadline", "duplicate_of", "revision_id")
-    return (
-        {field: getattr(review, field) for field in fields}
-        | {"revision": review.revision_id, "needs": review.need.role}
-        | {"drafts": drafts, "warnings": review.warnings}
-    )
-
-
 def _to_show(db: "Db", config: "Config", revision_id: int) -> tuple["Review", list[str]]:
     """The review and its flags. A change at its source is recorded as shown."""
     from newsposts_dagster.review.needs import need_in_words, refresh_needs
@@ -77,12 +62,16 @@ def _to_show(db: "Db", config: "Config", revision_id: int) -> tuple["Review", li
 
 
 def review_as_json(db: "Db", home: "Home", revision_id: int) -> dict[str, Any]:
+    from newsposts_dagster.review.rows import review_row
+
     review, flags = _to_show(db, home.config, revision_id)
     posts = [
         {field: getattr(post, field) for field in ("channel", "state", "error", "url", "due_at")}
         for post in review.posts
     ]
-    return labelled(home, _as_json(review) | {"flags": flags, "standing": review.standing(home.config), "posts": posts})
+    return labelled(
+        home, review_row(review) | {"flags": flags, "standing": review.standing(home.config), "posts": posts}
+    )
 
 
 def show_review(db: "Db", config: "Config", revision_id: int) -> None:
@@ -125,6 +114,7 @@ def show_item(db: "Db", config: "Config", item_hash: str) -> None:
 def list_waiting(as_json: AsJson = False) -> None:
     """List the drafts that wait for a decision."""
     from newsposts_dagster.review.needs import refresh_needs
+    from newsposts_dagster.review.rows import review_row
     from newsposts_dagster.review.view import open_reviews
     from newsposts_dagster.store.reviews import mark_printed
 
@@ -136,7 +126,7 @@ def list_waiting(as_json: AsJson = False) -> None:
 
     reviews = rows_of_each(waiting)
     if as_json:
-        print_json_rows((home, _as_json(review)) for home, review in reviews)
+        print_json_rows((home, review_row(review)) for home, review in reviews)
         return
     rows = []
     for home, review in reviews:
