@@ -21,14 +21,22 @@ def picture(colour):
     return Image(content.getvalue(), "image/jpeg")
 
 
-def approve_with_card(room, text="Ships are moving. {link}", title="Port reopens", colour="navy"):
-    """Returns the story's link. With no colour, the card has no image."""
+def approve_with_card(
+    room,
+    text="Ships are moving. {link}",
+    title="Port reopens",
+    colour="navy",
+    image_url="https://news.example/quay.jpg",
+):
+    """Returns the story's link. With no colour, the card has no image; with no `image_url`, an editor's."""
     item = room.story(title)
     [(latest,)] = room.sql("SELECT max(id) FROM revisions WHERE item_hash = %s", item)
     [(name, draft)] = load_revision(room.db, latest).drafts.items()
     if image := colour and picture(colour):
         store_image(room.db, image)
-    card = LinkPreview(title=title, description="After the storm", image=image and image.digest, alt="A quay")
+    card = LinkPreview(
+        title=title, description="After the storm", image=image and image.digest, image_url=image_url, alt="A quay"
+    )
     drafts = {name: draft.model_copy(update={"text": text.format(link=draft.link), "card": card})}
     add_revision(room.db, item, drafts, origin="edit", source_text=title, prompt_version=None, editor="desk")
     room.decide(item)

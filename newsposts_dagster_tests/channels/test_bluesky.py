@@ -5,12 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from newsposts_dagster.channels.outcomes import LivePost
+from newsposts_dagster.channels.outcomes import Blocked, LivePost
 from newsposts_dagster.channels.platforms.bluesky.channel import Bluesky
 from newsposts_dagster.channels.platforms.bluesky.record import facets, record_key
 from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.core.clock import now
 from newsposts_dagster_tests.channels.carded import approve_with_card, call, diagnoses, look_again, picture
+from newsposts_dagster_tests.channels.clipped import come_back
+from newsposts_dagster_tests.channels.wired import part_of, wired
 from newsposts_dagster_tests.fakes.bluesky import COUNTS, LOGIN, PUT, REFRESH, UPLOAD, FakeBluesky
 from newsposts_dagster_tests.fakes.server import answer, drop_after, drop_before
 
@@ -77,11 +79,46 @@ def test_a_post_carries_its_card_and_language(room, sky):
 
 
 @pytest.mark.parametrize("fault", [drop_before, answer(500), answer(413), answer(200, "<html>")])
-def test_a_failed_upload_costs_only_the_image(room, sky, fault):
+def test_a_failed_upload_of_the_pages_image_costs_only_the_image_and_is_reported(room, sky, fault):
     sky.inject("POST", UPLOAD, fault)
     approve_with_card(room)
     room.publish()
     assert set(sky.records[room.posts[0].platform_post_id]["embed"]["external"]) == {"uri", "title", "description"}
+    room.publish()
+    assert "its link preview has no image" in room.alerts[0]
+
+
+def test_a_post_waits_for_the_preview_image_that_an_editor_uploaded(room, sky):
+    sky.inject("POST", UPLOAD, answer(500))
+    approve_with_card(room, image_url=None)
+    room.publish()
+    assert (room.states, sky.records) == (["scheduled"], {})
+    come_back(room)
+    assert "thumb" in sky.records[room.posts[0].platform_post_id]["embed"]["external"]
+
+
+def test_only_a_named_account_that_resolves_is_mentioned_and_by_its_did(room, sky):
+    mentions = {"Port Authority": "port.example.com", "Coast Guard": "@gone.example.com"}
+    with wired(room, sky.settings | {"mentions": mentions}) as line:
+        post = line.post("🚀 Port Authority and Coast Guard thank @other.example.com", link="")
+        sky.handles.clear()  # it changes hands after approval
+        record = sky.records[line.send(post).id]
+    [facet] = record["facets"]
+    words = record["text"].encode()[facet["index"]["byteStart"] : facet["index"]["byteEnd"]]
+    assert (words, facet["features"][0]["did"]) == (b"@port.example.com", "did:plc:port")
+    assert any(note.startswith("Coast Guard is not mentioned") for note in post.draft.notes)
+
+
+def test_a_reply_names_a_parent_that_an_editor_gave_by_its_address_and_waits_for_a_missing_one(room, sky):
+    with wired(room, sky.settings) as line:
+        whole = line.post(replies=["Second"])
+        first = line.send(part_of(whole, 0))
+        reply = part_of(whole, 1, first.url)
+        assert sky.details(sent := line.send(reply).id).parent == first.id
+        assert line.found(reply) == [sent]
+        sky.delete_by_hand(first.id)
+        with pytest.raises(Blocked, match="the post that it answers"):
+            line.send(part_of(whole, 1, first.id))
 
 
 @pytest.mark.parametrize("uploads_work", [True, False])

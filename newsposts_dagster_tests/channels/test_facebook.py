@@ -1,13 +1,15 @@
 import time
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 
+from newsposts_dagster.channels.drafts import make_draft
 from newsposts_dagster.channels.outcomes import Blocked, Posted
 from newsposts_dagster.channels.platforms.facebook.channel import Facebook
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.publishing.audit import audit
-from newsposts_dagster_tests.channels.wired import LINK, verdict, wired
+from newsposts_dagster_tests.channels.wired import LINK, part_of, verdict, wired
 from newsposts_dagster_tests.fakes.facebook import AS_USER, CREATE, EMBED, ONE_POST, READ_USERS, FakeFacebook, error
 from newsposts_dagster_tests.fakes.server import answer, answer_after, drop_after
 
@@ -94,8 +96,33 @@ def test_warnings(line, facebook):
     facebook.served_version = "v26.0"
     assert "retired v25.0" in line.warnings()[0]
     facebook.access[facebook.token] = time.time() + 3600, {"pages_manage_posts"}
-    expiring, unsearchable = line.warnings()
+    expiring, no_replies, unsearchable = line.warnings()
     assert ("expires on" in expiring, "pages_read_engagement" in unsearchable) == (True, True)
+    assert "pages_manage_engagement" in no_replies
+
+
+def test_a_link_is_attached_only_to_a_post_that_holds_it_and_has_no_images(room, facebook):
+    with wired(room, facebook.settings | {"link_in": "reply"}) as line:
+        line.send(line.post("No link", link=""))
+        line.send(line.post("Images", images=line.images("A quay")))
+        whole = make_draft(line.channel, "First", link=LINK, replies=[LINK], source_text="", drafter="x")
+        line.send(replace(line.post(), draft=whole.part(0)))
+    assert [post["link"] for post in facebook.posts.values()] == [None] * 3
+
+
+def test_a_comment_is_found_among_many_and_a_missing_permission_fails_it_alone(line, facebook):
+    whole = line.post(replies=["Second"])
+    first = line.send(part_of(whole, 0)).id
+    for _ in range(30):
+        facebook.add("Second", parent=first, author="555")
+    reply = part_of(whole, 1, first)
+    assert line.found(reply) == []
+    assert [sent := line.send(reply).id] == line.found(reply)
+    facebook.scopes.discard("pages_manage_engagement")
+    refusal = line.send(reply)
+    assert (refusal.then, "pages_manage_engagement" in refusal.reason) == ("fail", True)
+    facebook.delete_by_hand(first)
+    assert line.read(reply, sent) is None
 
 
 @pytest.mark.parametrize("subcode", [1346003, 1404102])

@@ -12,13 +12,13 @@ from newsposts_dagster.content.draft import LinkPreview
 from newsposts_dagster.content.images import Image
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.store.media import store_image
-from newsposts_dagster_tests.channels.wired import LINK, verdict, wired
-from newsposts_dagster_tests.fakes.linkedin import MEMBER, POSTS, UNTIL_RESERVED, FakeLinkedIn
+from newsposts_dagster_tests.channels.wired import LINK, part_of, verdict, wired
+from newsposts_dagster_tests.fakes.linkedin import COMMENTS, MEMBER, POSTS, UNTIL_RESERVED, FakeLinkedIn
 from newsposts_dagster_tests.fakes.server import answer, drop_after, drop_before
 from newsposts_dagster_tests.newsroom import EDITOR
 
 PICTURE = Image(b"a picture", "image/jpeg")
-CARD = LinkPreview(title="Rates hold (for now)", image=PICTURE.digest, alt="A bank")
+CARD = LinkPreview(title="Rates hold (for now)", image=PICTURE.digest, image_url=f"{LINK}.jpg", alt="A bank")
 
 
 @pytest.fixture
@@ -71,9 +71,41 @@ def test_no_card_is_invented(line, linkedin):
 )
 def test_a_failed_image_leaves_the_card_without_one(line, linkedin, spoil):
     spoil(linkedin)
-    assert verdict(line.send(line.post(card=CARD))) == "Posted"
+    assert "has no image" in line.send(line.post(card=CARD)).incomplete
     [post] = linkedin.posts.values()
     assert post["content"] == {"article": {"source": LINK, "title": CARD.title}}
+
+
+def test_a_post_is_not_sent_while_an_image_from_an_editor_has_failed(line, linkedin):
+    linkedin.image_status = "PROCESSING_FAILED"
+    for post in (line.post(images=line.images("A quay")), line.post(card=CARD.model_copy(update={"image_url": None}))):
+        with pytest.raises(Blocked, match="process"):
+            line.send(post)
+    assert linkedin.calls("POST", POSTS) == []
+
+
+def test_only_named_accounts_are_mentioned_in_a_post_and_in_its_comment(room, linkedin):
+    port, chief = "urn:li:organization:7", "urn:li:person:Zx9"
+    with wired(room, linkedin.settings | {"mentions": {"Port (Ellery)": port, "Ann Lee": chief}}) as line:
+        sent = line.thread("🚀 Ann Lee (chief) agrees", words="Port (Ellery) thanks @[Bank](urn:li:organization:8)")
+        assert [linkedin.posts[post_id]["notified"] for _, post_id in sent] == [[port], [chief]]
+        assert linkedin.texts == [part.draft.text for part, _ in sent]
+        assert [line.found(part) for part, _ in sent] == [[post_id] for _, post_id in sent]
+    [attribute] = linkedin.posts[sent[1][1]]["message"]["attributes"]
+    assert (attribute["start"], attribute["length"]) == (3, 7)
+
+
+def test_a_comment_is_found_among_many_and_never_taken_for_a_readers(line, linkedin):
+    whole = line.post(replies=["Second"])
+    first = line.send(part_of(whole, 0)).id
+    for _ in range(120):
+        linkedin.comment(first, {"text": "Second"}, actor="urn:li:person:Reader")
+    reply = part_of(whole, 1, first)
+    assert line.found(reply) == []
+    assert [line.send(reply).id] == line.found(reply)
+    for status, expected in ((403, "fail"), (404, "retry"), (429, "wait"), (500, "Unknown")):
+        linkedin.inject("POST", COMMENTS, answer(status))
+        assert verdict(line.send(reply)) == expected
 
 
 def test_the_token_goes_to_no_other_upload_server(line, linkedin):

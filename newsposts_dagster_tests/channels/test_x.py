@@ -127,3 +127,25 @@ def test_a_spent_cap_holds_the_channel_and_blames_no_token(line, x):
     assert line.warnings() == [outcome.reason]
     with pytest.raises(Blocked, match=r"^the app has reached its spend cap"):
         line.identify()
+
+
+def test_a_reply_is_found_although_x_puts_its_parents_mentions_before_it(room, x):
+    with wired(room, x.settings | {"mentions": {"Port Authority": "@port"}}) as line:
+        _, (reply, reply_id) = line.thread("Second", words="Port Authority speaks")
+        assert (x.posts[reply_id]["shown"], line.found(reply)) == ("@port Second", [reply_id])
+
+
+def test_a_post_waits_for_its_images_and_is_not_taken_for_one_without_them(line, x):
+    x.polls_to_process = 2
+    [(post, post_id)] = line.thread(images=line.images("A quay"))
+    x.posts[post_id]["images"] = ()
+    assert (line.found(post), "other images" in line.look_up(post).conflict) == ([], True)
+    assert not line.read(post, post_id).as_approved
+
+
+def test_a_token_without_the_media_scope_fails_only_posts_with_images_and_doctor_says_so(line, x):
+    x.scopes.discard("media.write")
+    assert "media.write" in line.warnings()[0]
+    with pytest.raises(Blocked, match="lacks media") as refused:
+        line.send(line.post(images=line.images("A quay")))
+    assert (verdict(refused.value.outcome), verdict(line.send(line.post()))) == ("fail", "Posted")

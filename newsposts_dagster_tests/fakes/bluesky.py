@@ -1,5 +1,6 @@
 """A Bluesky PDS: sessions that expire, records under keys that the client picks, and blobs."""
 
+import base64
 import hashlib
 import json
 import math
@@ -9,7 +10,7 @@ import uuid
 
 import regex
 
-from newsposts_dagster_tests.fakes.platform import FakePlatform
+from newsposts_dagster_tests.fakes.platform import Details, FakePlatform, attached
 from newsposts_dagster_tests.fakes.server import Response, answer, route
 
 LOGIN = "/xrpc/com.atproto.server.createSession"
@@ -18,6 +19,7 @@ PUT = "/xrpc/com.atproto.repo.putRecord"
 GET = "/xrpc/com.atproto.repo.getRecord"
 LIST = "/xrpc/com.atproto.repo.listRecords"
 UPLOAD = "/xrpc/com.atproto.repo.uploadBlob"
+RESOLVE = "/xrpc/com.atproto.identity.resolveHandle"
 COUNTS = "/xrpc/app.bsky.feed.getPosts"
 COLLECTION = "app.bsky.feed.post"
 TID = re.compile("[2-7a-j][2-7a-z]{12}")
@@ -27,8 +29,16 @@ def error(name, message="", status=400):
     return Response({"error": name, "message": message}, status)
 
 
-def _cid(content):
-    return "bafkrei" + hashlib.sha256(content).hexdigest()[:52]
+def _cid(content, codec=0x55):
+    return "b" + base64.b32encode(bytes([1, codec, 0x12, 32]) + hashlib.sha256(content).digest()).decode().lower()[:58]
+
+
+def _record_cid(record):
+    return _cid(json.dumps(record, sort_keys=True).encode(), 0x71)
+
+
+def _images(record):
+    return record.get("embed", {}).get("images", [])
 
 
 def _invalid(record):
@@ -46,13 +56,17 @@ def _invalid(record):
     card = record.get("embed", {}).get("external")
     if card and not all(isinstance(card.get(name), str) for name in ("uri", "title", "description")):
         return "Record/embed/external must have a uri, a title and a description"
+    if len(_images(record)) > 4 or not all(isinstance(image.get("alt"), str) for image in _images(record)):
+        return "Record/embed/images must be at most 4, each with an alt"
+    if "reply" in record and not all({"uri", "cid"} <= record["reply"].get(p, {}).keys() for p in ("root", "parent")):
+        return "Record/reply must have a root and a parent, each with a uri and a cid"
     return None
 
 
 class FakeBluesky(FakePlatform):
     publishing = "POST", PUT
     searching = "GET", GET
-    safe_to_repeat = True
+    safe_to_repeat = takes_replies = takes_images = True
 
     def __init__(self):
         did = f"did:plc:desk{uuid.uuid4().hex[:8]}"  # no other server has the same
@@ -60,6 +74,7 @@ class FakeBluesky(FakePlatform):
         self.logins_left = 300
         self.records = {}  # by URI
         self.blobs = {}
+        self.handles = {"port.example.com": "did:plc:port"}  # of other accounts
         self.counts = {"likeCount": 0, "repostCount": 0, "replyCount": 0, "quoteCount": 0}
         self.access, self.refresh = {}, {}  # token: DID
         super().__init__()
@@ -74,6 +89,17 @@ class FakeBluesky(FakePlatform):
         with self.lock:
             return {uri: record["text"] for uri, record in self.records.items()}
 
+    def details(self, post_id):
+        """The server checks no reference, but apps show a reply in its thread only if both are right."""
+        record, parent = self.records[post_id], None
+        if reply := record.get("reply"):
+            parent, above = reply["parent"]["uri"], self.records.get(reply["parent"]["uri"])
+            root = above and above.get("reply", {"root": reply["parent"]})["root"]
+            if above and (reply["parent"]["cid"], reply["root"]) != (_record_cid(above), root):
+                parent = "a broken reference"
+        images = (attached(self.blobs[image["image"]["ref"]["$link"]], image["alt"]) for image in _images(record))
+        return Details(parent, tuple(images))
+
     def throttled(self, until):
         body = {"error": "RateLimitExceeded", "message": "Rate Limit Exceeded"}
         return answer(429, body, RateLimit_Remaining=0, RateLimit_Reset=math.ceil(until.timestamp()))
@@ -87,7 +113,7 @@ class FakeBluesky(FakePlatform):
             del self.records[post_id]
 
     def guard(self, request):
-        if request.path in (LOGIN, GET, LIST):
+        if request.path in (LOGIN, GET, LIST, RESOLVE):
             return None
         if not request.bearer:
             return error("AuthMissing", "Authentication Required", 401)
@@ -119,6 +145,11 @@ class FakeBluesky(FakePlatform):
     def me(self, request):
         return {"did": self.access[request.bearer]}
 
+    @route("GET", RESOLVE)
+    def resolve(self, request):
+        did = self.handles.get(request.query["handle"])
+        return {"did": did} if did else error("InvalidRequest", "Unable to resolve handle")
+
     @route("POST", UPLOAD)
     def upload(self, request):
         self.blobs[cid := _cid(request.body)] = request.body
@@ -137,15 +168,16 @@ class FakeBluesky(FakePlatform):
             return error("AuthenticationRequired", "Authentication Required", 401)
         if problem := _invalid(record) or (not TID.fullmatch(given["rkey"]) and "Invalid TID string"):
             return error("InvalidRequest", f"Invalid {COLLECTION} record: {problem}")
-        written = {"uri": uri, "cid": _cid(json.dumps(record, sort_keys=True).encode())}
+        written = {"uri": uri, "cid": _record_cid(record)}
         if self.records.get(uri) == record:
             return written
         if uri in self.records and "swapRecord" in given:
             return error("InvalidSwap", "Record was at another CID")
-        if thumb := record.get("embed", {}).get("external", {}).get("thumb"):
-            if thumb["ref"]["$link"] not in self.blobs:
-                return error("BlobNotFound", f"Could not find blob: {thumb['ref']['$link']}")
-            if thumb["size"] > 1_000_000:
+        thumb = record.get("embed", {}).get("external", {}).get("thumb")
+        for blob in filter(None, (thumb, *(image["image"] for image in _images(record)))):
+            if blob["ref"]["$link"] not in self.blobs:
+                return error("BlobNotFound", f"Could not find blob: {blob['ref']['$link']}")
+            if blob["size"] > 1_000_000:
                 return error("BlobTooLarge", "This file is too large")
         self.records[uri] = record
         return written | {"commit": {"cid": written["cid"], "rev": given["rkey"]}}
@@ -154,7 +186,7 @@ class FakeBluesky(FakePlatform):
     def get(self, request):
         if (uri := self._uri(request.query)) not in self.records:
             return error("RecordNotFound", f"Could not locate record: {uri}")
-        return {"uri": uri, "value": self.records[uri]}
+        return {"uri": uri, "cid": _record_cid(self.records[uri]), "value": self.records[uri]}
 
     @route("GET", LIST)
     def list_records(self, request):

@@ -1,23 +1,31 @@
 """A Facebook Page: errors by code, cursors, usage headers, and a duplicate check on the latest post alone."""
 
+import json
 import re
 import time
+from dataclasses import replace
 
 from newsposts_dagster_tests.fakes.graph import FakeGraph, error, graph_time, missing
+from newsposts_dagster_tests.fakes.platform import Details, attached, is_image
 from newsposts_dagster_tests.fakes.server import Response, route
 
 PAGE = "1001"
 CREATE = rf"/v25\.0/{PAGE}/feed"
 LISTING = rf"/v25\.0/{PAGE}/published_posts"
 ONE_POST = r"/v25\.0/(\d+_\d+)"
+COMMENTS = ONE_POST + "/comments"
+PHOTOS = rf"/v25\.0/{PAGE}/photos"
 EMBED = r"/v25\.0/oembed_(?:post|video)"
 READ_USERS = "pages_read_user_content"
+COMMENTING = "pages_manage_engagement"
 AS_USER = "as a user"  # among a token's scopes: it is not the Page's own
 
 
 class FakeFacebook(FakeGraph):
     publishing = "POST", CREATE
     searching = "GET", LISTING
+    replying = "POST", COMMENTS
+    takes_replies = flat_replies = takes_images = True
 
     def __init__(self):
         self.refuses_duplicates = True  # only of the latest post, and not always
@@ -26,7 +34,8 @@ class FakeFacebook(FakeGraph):
         self.in_portfolio = True  # a business portfolio owns the Page
         self.app_is_live = True  # in Development mode, only the app's own people see its posts
         self.banned = {}  # words: the subcode with which a text that holds them is refused
-        scopes = {"pages_manage_posts", "pages_read_engagement", READ_USERS, "pages_show_list"}
+        self.photos = {}  # unpublished, by id
+        scopes = {"pages_manage_posts", COMMENTING, "pages_read_engagement", READ_USERS, "pages_show_list"}
         super().__init__("facebook-token-for-tests", scopes | {"read_insights", "business_management"})
 
     @property
@@ -37,6 +46,9 @@ class FakeFacebook(FakeGraph):
     def settings(self):
         own = {"kind": "facebook", "page": PAGE, "api_url": f"{self.url}/v25.0", "token": self.token}
         return own | {"min_gap": "0s", "settle": "0s"}
+
+    def details(self, post_id):
+        return Details(self.posts[post_id].get("parent"), self.posts[post_id].get("images", ()))
 
     def guard(self, request):
         if "oauth" in request.path or "oembed" in request.path:
@@ -50,12 +62,14 @@ class FakeFacebook(FakeGraph):
         if re.search("reactions|comments|likes", request.query.get("fields", "")) and READ_USERS not in scopes:
             return error(10, f"This endpoint requires the '{READ_USERS}' permission")
         needed = "pages_read_engagement" if request.method == "GET" else "pages_manage_posts"
+        is_comment = request.path.endswith("/comments") or "parent" in self.posts.get(request.path[7:], {})
+        needed = COMMENTING if is_comment and request.method != "GET" else needed
         needed = "read_insights" if request.path.endswith("/insights") else needed
         return None if needed in scopes and AS_USER not in scopes else error(200, f"Requires {needed}", 403)
 
-    def add(self, text, link=None, at=None):
+    def add(self, text, link=None, at=None, **more):
         id = f"{PAGE}_{next(self._ids)}"
-        self.posts[id] = {"id": id, "text": text, "link": link, "at": at or time.time(), "likes": 0}
+        self.posts[id] = {"id": id, "text": text, "link": link, "at": at or time.time(), "likes": 0, **more}
         return self.posts[id]
 
     def _against_policy(self, text):
@@ -73,6 +87,10 @@ class FakeFacebook(FakeGraph):
         }
         if post["link"]:
             fields["attachments"] = {"data": [{"unshimmed_url": post["link"].partition("?")[0]}]}
+        if photos := [{"type": "photo"} for _ in post.get("images", ())]:
+            album = {"type": "album", "subattachments": {"data": photos}}
+            fields["attachments"] = {"data": [album] if photos[1:] else photos}
+        fields["from"] = {"id": post.get("author", PAGE)}
         asked = request.query.get("fields", "message,created_time")
         return {"id": post["id"]} | {key: value for key, value in fields.items() if key in asked}
 
@@ -124,9 +142,43 @@ class FakeFacebook(FakeGraph):
             return error(100, "Invalid parameter")
         if link and not link.startswith(("http://", "https://")):
             return error(1609005, "Error Posting Link")
+        photos = [json.loads(value)["media_fbid"] for name, value in request.data.items() if "attached_media[" in name]
+        if (photos and link) or not set(photos) <= self.photos.keys():
+            return error(100, "Invalid parameter")
         if self.refuses_duplicates and self.posts and next(reversed(self.posts.values()))["text"] == text:
             return error(506, "Duplicate status message")
-        return self._against_policy(text) or {"id": self.add(text, link)["id"]}
+        return self._against_policy(text) or {
+            "id": self.add(text, link, images=tuple(map(self.photos.get, photos)))["id"]
+        }
+
+    @route("POST", PHOTOS)
+    def upload(self, request):
+        form = {name: part.content for name, part in request.parts.items()}
+        if not is_image(form.get("source", b"")):
+            return error(324, "Missing or invalid image file")
+        photo = attached(form["source"], form.get("alt_text_custom", b"").decode())
+        if form.get("published") != b"false":
+            return {"id": str(next(self._ids)), "post_id": self.add("", images=(photo,))["id"]}
+        self.photos[id := str(next(self._ids))] = photo
+        return {"id": id}
+
+    @route("POST", COMMENTS)
+    def comment(self, request, id):
+        if id not in self.posts:
+            return missing()
+        if not 0 < len(text := request.data.get("message", "")) <= 8000:
+            return error(100, "Invalid parameter")
+        return self._against_policy(text) or {"id": self.add(text, parent=id)["id"]}
+
+    @route("GET", COMMENTS)
+    def comments(self, request, id):
+        """Without `filter=stream`, Facebook leaves out whichever it likes."""
+        if id not in self.posts:
+            return missing()
+        later = [each for each in self.comments_on(id) if each["id"] > request.query.get("after", "")]
+        first_page = replace(request, query=request.query | {"after": ""})
+        page = self._page(first_page, later if request.query.get("filter") == "stream" else [], 25)
+        return page | {"data": [self._view(each, request) for each in page["data"]]}
 
     @route("GET", LISTING)
     def published(self, request):
@@ -160,4 +212,7 @@ class FakeFacebook(FakeGraph):
 
     @route("DELETE", ONE_POST)
     def delete(self, request, id):
-        return {"success": True} if self.posts.pop(id, None) else missing()
+        if id not in self.posts:
+            return missing()
+        self.delete_by_hand(id)
+        return {"success": True}

@@ -13,21 +13,17 @@ ONE_VIDEO = r"/v25\.0/(77\d+)"
 
 
 def _form(request):
-    if not (boundary := request.headers.get_boundary()):
+    if not (parts := request.parts):
         return request.data
-    body, request.body = request.body, b""  # the log of requests must not hold the file
-    form = {}
-    for part in (b"\r\n" + body).split(f"\r\n--{boundary}".encode())[1:-1]:
-        head, _, value = part.partition(b"\r\n\r\n")
-        form[head.split(b'"')[1].decode()] = value if b"filename=" in head else value.decode()
-        if b"filename=" in head:
-            form["file name"] = head.split(b'"')[3].decode()
-    return form
+    request.body = b""  # the log of requests must not hold the file
+    form = {name: part.content if part.filename else part.content.decode() for name, part in parts.items()}
+    return form | {"file name": next((part.filename for part in parts.values() if part.filename), None)}
 
 
 class FakeFacebookVideo(FakeFacebook):
     publishing = "POST", VIDEOS
     searching = "GET", VIDEOS
+    takes_replies = takes_images = False
     takes_clips = True
 
     def __init__(self):

@@ -7,10 +7,13 @@ import time
 from urllib.parse import unquote, urlencode
 
 from newsposts_dagster_tests.fakes.oauth import FakeOAuthPlatform
+from newsposts_dagster_tests.fakes.platform import Details, attached
 from newsposts_dagster_tests.fakes.server import Response, answer, route
 
 POSTS = "/rest/posts"
 ONE_POST = r"/rest/posts/(urn%3Ali%3A\w+%3A\d+)"
+COMMENTS = r"/rest/socialActions/(urn%3Ali%3A\w+%3A\d+)/comments"
+ONE_COMMENT = COMMENTS + r"/(\d+)"
 TOKEN = "/oauth/v2/accessToken"
 ORGANISATION = "urn:li:organization:42"
 MEMBER = "urn:li:person:Ab3dE"
@@ -27,7 +30,8 @@ NEEDS = {
     "/rest/organizations/42": "rw_organization_admin",
     "/rest/organizationalEntityShareStatistics": "rw_organization_admin",
 }
-UNTIL_RESERVED = re.compile(r"(?:\\.|#(?=\w)|[^\\|{}@\[\]()<>#*_~])*", re.DOTALL)
+MENTION = re.compile(r"(?<!\\)@\[((?:\\.|[^\]\\])+)\]\((urn:li:\w+:[\w-]+)\)")
+UNTIL_RESERVED = re.compile(rf"(?:\\.|{MENTION.pattern}|" + r"#(?=\w)|[^\\|{}@\[\]()<>#*_~])*", re.DOTALL)
 LONG_LINK = re.compile(r"https?://\S{19,}[\w/=]")
 
 
@@ -39,12 +43,38 @@ def _texts(commentary):
     """What readers see, and what the API gives back."""
     kept = UNTIL_RESERVED.match(commentary)[0]
     shown = re.sub(r"(?<!\\)#([^\W_]+)", r"{hashtag|\\#|\1}", LONG_LINK.sub("https://lnkd.in/eAb3dE6g", kept))
-    return {"text": re.sub(r"\\(.)", r"\1", kept, flags=re.DOTALL), "commentary": shown}
+    text = re.sub(r"\\(.)", r"\1", MENTION.sub(r"\1", kept), flags=re.DOTALL)
+    return {"text": text, "commentary": shown, "notified": [urn for _, urn in MENTION.findall(kept)]}
+
+
+def _images_of(content):
+    content = content or {}
+    return [content["media"]] if "media" in content else content.get("multiImage", {}).get("images", [])
+
+
+def _comment_texts(message):
+    notified = [urn for each in message.get("attributes", ()) for of in each["value"].values() for urn in of.values()]
+    return {"text": message["text"], "notified": notified, "message": message}
+
+
+def _page(request, rows, view):
+    start, count = int(request.query.get("start", 0)), int(request.query.get("count", 10))
+    size = max(1, count - 3)  # a short page need not be the last
+    found = list(itertools.islice(rows, start, start + size + 1))
+    following = {"rel": "next", "href": f"{request.path}?{urlencode(request.query | {'start': start + size})}"}
+    paging = {"start": start, "count": count, "links": [following] if found[size:] else []}
+    return {"paging": paging, "elements": [view(row) for row in found[:size]]}
+
+
+def _comment_view(comment):
+    return {key: comment[key] for key in ("id", "actor", "message")} | {"created": {"time": int(comment["at"] * 1000)}}
 
 
 class FakeLinkedIn(FakeOAuthPlatform):
     publishing = "POST", POSTS
     searching = "GET", POSTS
+    replying = "POST", COMMENTS
+    takes_replies = flat_replies = takes_images = True
 
     def __init__(self, author=ORGANISATION, community_app=False):
         """An organisation's app has the Community Management API, which rules out every other product."""
@@ -66,6 +96,11 @@ class FakeLinkedIn(FakeOAuthPlatform):
     def settings(self):
         own = {"kind": "linkedin", "author": self.author, "api_url": self.url, "token": self.token}
         return own | {"min_gap": "0s", "settle": "0s"}
+
+    def details(self, post_id):
+        post = self.posts[post_id]
+        images = (attached(self.images[each["id"]], each.get("altText")) for each in _images_of(post.get("content")))
+        return Details(post.get("parent"), tuple(images))
 
     def throttled(self, until):
         """LinkedIn has no header of its own, so this is HTTP's."""
@@ -143,6 +178,13 @@ class FakeLinkedIn(FakeOAuthPlatform):
         thumbnail = article and article.get("thumbnail")
         if thumbnail and not (self.images.get(thumbnail) and self.image_status == "AVAILABLE"):
             return _error(400, "INVALID_VALUE_FOR_FIELD", f"{thumbnail} is not available")
+        images = _images_of(given.get("content"))
+        if len(given.get("content", {})) > 1 or ("multiImage" in given.get("content", {}) and len(images) < 2):
+            return _error(422, "INVALID_VALUE_FOR_FIELD", "/content")
+        if any(each["id"] not in self.images or len(each.get("altText", "")) > 4086 for each in images):
+            return _error(400, "INVALID_VALUE_FOR_FIELD", "/content/media")
+        if any(not self.images[each["id"]] or self.image_status != "AVAILABLE" for each in images):
+            return Response(b"", 201, {"x-restli-id": f"urn:li:share:{next(self._ids)}"})  # and it is never shown
         if self.refuses_duplicates and (earlier := self._latest.get(commentary)):  # even one since deleted
             details = {"inputErrors": [{"code": "DUPLICATE_POST"}]}
             return _error(422, "UNPROCESSABLE_ENTITY", f"Content is a duplicate of {earlier}", errorDetails=details)
@@ -151,16 +193,12 @@ class FakeLinkedIn(FakeOAuthPlatform):
     @route("GET", POSTS)
     def find(self, request):
         query = request.query
-        start, count = int(query.get("start", 0)), int(query.get("count", 10))
+        count = int(query.get("count", 10))
         if request.headers.get("X-RestLi-Method") != "FINDER" or query.get("q") != "author" or count > 100:
             return _error(400, "ILLEGAL_ARGUMENT")
         if query.get("author") != self.author:
             return _error(403, "ACCESS_DENIED")
-        size = max(1, count - 3)  # a short page need not be the last
-        found = list(itertools.islice(self.listed(), start, start + size + 1))
-        following = {"rel": "next", "href": f"{POSTS}?{urlencode(query | {'start': start + size})}"}
-        paging = {"start": start, "count": count, "links": [following] if found[size:] else []}
-        return {"paging": paging, "elements": [self._view(post) for post in found[:size]]}
+        return _page(request, self.listed(), self._view)
 
     @route("GET", ONE_POST)
     def read(self, request, urn):
@@ -177,7 +215,56 @@ class FakeLinkedIn(FakeOAuthPlatform):
 
     @route("DELETE", ONE_POST)
     def delete(self, request, urn):
-        self.posts.pop(unquote(urn), None)
+        if unquote(urn) in self.posts:
+            self.delete_by_hand(unquote(urn))
+        return Response(b"", 204)
+
+    def comment(self, parent, message, actor=None):
+        id = str(next(self._ids))
+        self.posts[id] = {"id": id, "at": time.time(), "parent": parent, "actor": actor or self.author}
+        self.posts[id] |= _comment_texts(message)
+        return id
+
+    @route("POST", COMMENTS)
+    def create_comment(self, request, urn):
+        given = request.data
+        if given.get("actor") != self.author:
+            return _error(403, "ACCESS_DENIED")
+        if unquote(urn) not in self.posts:
+            return _error(404, "NOT_FOUND")
+        if given.get("object") != unquote(urn) or not 0 < len(given["message"]["text"]) <= 1250:
+            return _error(422, "INVALID_VALUE_FOR_FIELD")
+        return Response(b"", 201, {"x-restli-id": self.comment(unquote(urn), given["message"])})
+
+    @route("GET", COMMENTS)
+    def list_comments(self, request, urn):
+        if unquote(urn) not in self.posts:
+            return _error(404, "NOT_FOUND")
+        return _page(request, self.comments_on(unquote(urn)), _comment_view)
+
+    def _find_comment(self, urn, id):
+        return self.posts[id] if self.posts.get(id, {}).get("parent") == unquote(urn) else None
+
+    @route("GET", ONE_COMMENT)
+    def read_comment(self, request, urn, id):
+        return _comment_view(comment) if (comment := self._find_comment(urn, id)) else _error(404, "NOT_FOUND")
+
+    @route("POST", ONE_COMMENT)
+    def update_comment(self, request, urn, id):
+        if request.headers.get("X-RestLi-Method") != "PARTIAL_UPDATE" or request.query.get("actor") != self.author:
+            return _error(400, "ILLEGAL_ARGUMENT")
+        if not (comment := self._find_comment(urn, id)):
+            return _error(404, "NOT_FOUND")
+        comment |= _comment_texts(request.data["patch"]["message"]["$set"])
+        return Response(b"", 204)
+
+    @route("DELETE", ONE_COMMENT)
+    def delete_comment(self, request, urn, id):
+        if request.query.get("actor") != self.author:
+            return _error(400, "ILLEGAL_ARGUMENT")
+        if not self._find_comment(urn, id):
+            return _error(404, "NOT_FOUND")
+        del self.posts[id]
         return Response(b"", 204)
 
     @route("GET", "/rest/organizationalEntityShareStatistics")

@@ -47,6 +47,13 @@ class FakeOAuthPlatform(FakePlatform):
     def delete_by_hand(self, post_id):
         with self.lock:
             del self.posts[post_id]
+            if self.flat_replies:  # comments go with their post
+                self.posts = {id: post for id, post in self.posts.items() if post.get("parent") != post_id}
+
+    def comments_on(self, post_id):
+        """What a look-up sees of them, oldest first."""
+        until = time.time() - self.lag
+        return [post for post in self.posts.values() if post.get("parent") == post_id and post["at"] <= until]
 
     def listed(self, since=0.0):
         """What a look-up sees, newest first."""
@@ -54,7 +61,7 @@ class FakeOAuthPlatform(FakePlatform):
         for post in reversed(self.posts.values()):
             if post["at"] < since:
                 return
-            if post["at"] <= until:
+            if post["at"] <= until and not (self.flat_replies and post.get("parent")):
                 yield post
 
     def scopes_of(self, token):

@@ -183,7 +183,7 @@ class FakeServer:
     def fault_for(self, request) -> Fault | None:
         for planned in self._faults:
             method, pattern, fault, times = planned
-            if times != 0 and method == request.method and pattern.fullmatch(request.path):
+            if times != 0 and re.fullmatch(method, request.method) and pattern.fullmatch(request.path):
                 planned[3] = times and times - 1
                 return fault
         return None

@@ -1,11 +1,13 @@
 """Gets a post's attached images onto a platform. An approved image is sent as it is, or the post is not sent."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from newsposts_dagster.channels.base import Delivery, Session
-from newsposts_dagster.channels.outcomes import Blocked, NotReady, NotWritten
+from newsposts_dagster.channels.outcomes import Blocked, NotReady, NotWritten, Posted
+from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.content.images import Image, load_image
 from newsposts_dagster.content.post_parts import PostImage
 from newsposts_dagster.core.clock import now
@@ -13,13 +15,18 @@ from newsposts_dagster.core.clock import now
 REUSE_FOR = timedelta(hours=1)  # an unused upload lasts about a day
 LONGEST_PROCESSING = timedelta(minutes=5)
 POLL_AT_LEAST = timedelta(seconds=1)
+NO_PREVIEW_IMAGE = "its link preview has no image, since the platform did not take it"
 
 UploadState = Literal["ready", "processing", "failed"]
 
 
 def approved_image(session: Session, image: PostImage) -> Image:
-    stored = load_image(session.db, image.digest)
-    if stored is None or stored.digest != image.digest:
+    return stored_image(session, image.digest)
+
+
+def stored_image(session: Session, digest: str) -> Image:
+    stored = load_image(session.db, digest)
+    if stored is None or stored.digest != digest:
         raise Blocked.for_good("one of its images is no longer stored; attach it again")
     return stored
 
@@ -27,6 +34,16 @@ def approved_image(session: Session, image: PostImage) -> Image:
 def as_file(image: Image) -> tuple[str, bytes, str]:
     """For a multipart request."""
     return f"image{image.extension}", image.content, image.media_type
+
+
+def may_lose_preview_image(draft: Draft) -> bool:
+    """News does not wait for the image that its page offered. It does for one that an editor uploaded."""
+    return bool(draft.card and draft.card.image_url)
+
+
+def noting_preview_image(posted: Posted, draft: Draft, has_image: bool) -> Posted:
+    """An incomplete post is reported to editors, once `complete` has given up with `NO_PREVIEW_IMAGE`."""
+    return replace(posted, incomplete=NO_PREVIEW_IMAGE) if draft.card and draft.card.image and not has_image else posted
 
 
 def upload_images(

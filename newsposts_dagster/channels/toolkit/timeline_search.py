@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 from typing import Any
 
 from newsposts_dagster.channels.base import Delivery
@@ -73,3 +74,10 @@ def search_timeline(
     except RepeatedPage as repeated:
         doubt = doubt or repeated.outcome.reason
     return LookUp(tuple(matches), conflict=None if matches else doubt)
+
+
+def search_comments(
+    post: Delivery, pages: Iterable[Rows], compare: Callable[[dict[str, Any], Draft], Candidate]
+) -> LookUp:
+    """A post's comments do not come newest first, so all of them are read."""
+    return search_timeline(post, [list(chain.from_iterable(pages))], compare)

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import re
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,11 +14,20 @@ from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWr
 from newsposts_dagster.channels.platforms.bluesky.record import (
     COLLECTION,
     Record,
+    blob_name,
     graphemes,
+    has_thumb,
     make_record,
     record_key,
     says_the_same,
+    shows,
     without_thumb,
+)
+from newsposts_dagster.channels.toolkit.images import (
+    NO_PREVIEW_IMAGE,
+    may_lose_preview_image,
+    noting_preview_image,
+    stored_image,
 )
 from newsposts_dagster.channels.toolkit.responses import (
     counts,
@@ -29,9 +39,8 @@ from newsposts_dagster.channels.toolkit.responses import (
     unreadable,
 )
 from newsposts_dagster.channels.toolkit.timeline_search import Candidate, Paging, Rows, paged, search_timeline
-from newsposts_dagster.clients.http.wire import Response, WireError
+from newsposts_dagster.clients.http.wire import Response, Wire, WireError
 from newsposts_dagster.content.draft import Draft
-from newsposts_dagster.content.images import load_image
 from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.settings import Name, Secret, ServiceUrl
 from newsposts_dagster.core.text import explain
@@ -39,6 +48,8 @@ from newsposts_dagster.core.text import explain
 log = logging.getLogger(__name__)
 
 COUNTS = {"likes": "likeCount", "reposts": "repostCount", "replies": "replyCount", "quotes": "quoteCount"}
+
+_HANDLE = re.compile(r"@?([a-z0-9]([a-z0-9-]*[a-z0-9])?\.)+[a-z]([a-z0-9-]*[a-z0-9])?", re.IGNORECASE | re.ASCII)
 
 
 class Bluesky(Channel):
@@ -51,6 +62,14 @@ class Bluesky(Channel):
     most_bytes = 3000
     shows_card = True
     card_holds_link = True
+    longest_alt = 2000  # the app's limit; the server has none
+    after_lost_reply = (
+        "the post is looked up by its key, and sent again if it is missing; Bluesky refuses a second copy"
+    )
+    repeat_rule = "Bluesky takes the same text again, though its guidelines count repetitive posts as spam"
+    cannot_attach = None
+    cannot_reply = None
+    cannot_warn = "Bluesky has no content warnings in your own words"
     cannot_correct = (
         "Bluesky has no editing: its apps can go on showing the first text of a rewritten record; retract the post"
     )
@@ -60,6 +79,14 @@ class Bluesky(Channel):
     @classmethod
     def length(cls, text: str) -> int:
         return graphemes(text)
+
+    @classmethod
+    def account_fault(cls, account: str) -> str | None:
+        return None if _HANDLE.fullmatch(account) else 'must be a handle, such as "@port.example.com"'
+
+    @classmethod
+    def mention_text(cls, name: str, account: str) -> str:
+        return "@" + account.removeprefix("@")
 
     @property
     def destination(self) -> str:
@@ -75,45 +102,54 @@ class Bluesky(Channel):
             raise Blocked(refusal)
         return str(self._tokens(session)["did"])
 
+    def resolve_account(self, wire: Wire, account: str) -> str:
+        handle = {"handle": account.removeprefix("@").lower()}
+        response = wire.request("GET", f"{self.url}/xrpc/com.atproto.identity.resolveHandle", params=handle)
+        if response.status_code != 200 or not str(did := fields_of(response).get("did")).startswith("did:"):
+            raise Blocked.for_good(f"Bluesky could not find {account} ({describe(response)})")
+        return str(did)
+
     def prepare(self, session: Session, post: Delivery) -> dict[str, Any]:
         # The server deletes a blob that no record uses, so a repeat uploads it again. Equal bytes keep their name.
-        thumb = self._upload_thumb(session, post)
-        if post.handle.get("record", {}).get("text") == post.draft.text:
+        reply = {place: self._reference(session, above) for place, above in _above(post).items()}
+        blobs = [self._upload(session, image.digest) for image in post.draft.images]
+        record = make_record(post.draft, now(), self._upload_thumb(session, post.draft), blobs, reply)
+        thumb = post.draft.card and post.draft.card.image
+        if says_the_same(post.handle.get("record", {}), record) and post.handle.get("thumb", thumb) == thumb:
             return post.handle
-        return {
-            "rkey": post.handle.get("rkey") or record_key(post.key),
-            "record": make_record(post.draft, now(), thumb),
-        }
+        return {"rkey": post.handle.get("rkey") or record_key(post.key), "record": record, "thumb": thumb}
 
     def send(self, session: Session, post: Delivery) -> Outcome:
         rkey, record = post.handle["rkey"], post.handle["record"]
         try:
             response = self._put(session, rkey, record)
-            if response.status_code == 400 and "blob" in response.text.lower() and without_thumb(record) != record:
+            refused_blob = response.status_code == 400 and "blob" in response.text.lower()
+            if refused_blob and has_thumb(record) and may_lose_preview_image(post.draft):
                 log.warning("Posting to %s without the link preview's image: %s", session.name, describe(response))
-                response = self._put(session, rkey, without_thumb(record))
+                response = self._put(session, rkey, record := without_thumb(record))
         except Blocked as blocked:  # signing in again failed, after a write that was refused
             return blocked.outcome
         if refusal := _channel_refusal(response):
             return refusal
         if fields_of(response).get("error") == "InvalidSwap":
             return Unknown("a record already has this post's key")
-        if response.status_code == 400:
-            return NotWritten(describe(response), "fail")
+        if response.status_code == 400:  # the next try uploads an image that the server has lost
+            return NotWritten(describe(response), "retry" if "could not find blob" in response.text.lower() else "fail")
         if response.status_code != 200 or not fields_of(response).get("uri"):
             return Unknown(describe(response))
-        return _posted(session, rkey)
+        return noting_preview_image(_posted(session, rkey), post.draft, has_thumb(record))
 
     def look_up(self, session: Session, post: Delivery) -> LookUp:
-        sent = post.handle.get("record") or make_record(post.draft, now(), None)
+        sent = post.handle.get("record") or _expected_record(session, post)
         for rkey in dict.fromkeys(filter(None, (post.handle.get("rkey"), record_key(post.key)))):
             if (stored := self._get(session, rkey)) is None:
                 continue
             if says_the_same(stored, sent):
-                return LookUp((_posted(session, rkey),))
+                return LookUp((noting_preview_image(_posted(session, rkey), post.draft, has_thumb(stored)),))
             conflict = f"{_posted(session, rkey).id} exists, but is not the record that was sent"
             return LookUp(conflict=conflict, own_conflict=True)
-        if not post.handle:  # an earlier release, whose keys were times, may have sent it since the backup
+        # An earlier release, whose keys were times, may have sent it since the backup. It sent no replies.
+        if not post.handle and not post.reply_to:
             seen = search_timeline(post, paged(partial(self._records, session)), partial(_compare, session))
             if seen.matches:
                 return seen
@@ -129,11 +165,14 @@ class Bluesky(Channel):
             raise Blocked(_rate_limited(response))
         view = dig(fields_of(response), "posts", 0)
         engagement = counts(**{name: dig(view, field) for name, field in COUNTS.items()})
-        return LivePost(stored.get("text") == post.draft.text, engagement)
+        return LivePost(shows(stored, post.draft), engagement)
 
     def retract(self, session: Session, post: Delivery, post_id: str) -> None:
         place = _place(session, _key_of(post_id))
         _require_ok(self._call(session, "POST", "com.atproto.repo.deleteRecord", json=place))
+
+    def complete(self, session: Session, post: Delivery, post_id: str) -> None:
+        raise Blocked.for_good(NO_PREVIEW_IMAGE)
 
     def _put(self, session: Session, rkey: str, record: Record) -> Response:
         # Without the explicit null, a repeat would overwrite whatever has the key.
@@ -141,13 +180,21 @@ class Bluesky(Channel):
         return self._call(session, "POST", "com.atproto.repo.putRecord", json=write)
 
     def _get(self, session: Session, rkey: str) -> Record | None:
+        return (found := self._fetch(session, rkey)) and found["value"]
+
+    def _reference(self, session: Session, post_id: str) -> Record:
+        if (found := self._fetch(session, rkey := _key_of(post_id))) is None:  # a server that forwards reads can lag
+            raise Blocked(NotWritten(f"the post that it answers, {post_id}, is not on Bluesky", "retry"))
+        return {"uri": _posted(session, rkey).id, "cid": found["cid"]}
+
+    def _fetch(self, session: Session, rkey: str) -> dict[str, Any] | None:
         response = self._request(session, "GET", "com.atproto.repo.getRecord", params=_place(session, rkey))
         if fields_of(response).get("error") == "RecordNotFound":
             return None
         _require_ok(response)
-        if not isinstance(value := fields_of(response).get("value"), dict):
+        if not isinstance(fields_of(response).get("value"), dict):
             raise unreadable(response)
-        return value
+        return fields_of(response)
 
     def _records(self, session: Session, paging: Paging) -> tuple[Rows, Paging | None]:
         """A page of the account's posts, highest key first."""
@@ -158,22 +205,25 @@ class Bluesky(Channel):
         cursor = records and fields_of(response).get("cursor")
         return [record["value"] | {"id": record["uri"]} for record in records], {"cursor": cursor} if cursor else None
 
-    def _upload_thumb(self, session: Session, post: Delivery) -> Record | None:
-        image = post.draft.card and load_image(session.db, post.draft.card.image)
-        if not image or len(image.content) > self.largest_image:
-            return None
+    def _upload(self, session: Session, digest: str) -> Record:
+        image = stored_image(session, digest)
         sent = {"headers": {"Content-Type": image.media_type}, "content": image.content}
+        _require_ok(response := self._call(session, "POST", "com.atproto.repo.uploadBlob", **sent))
+        blob: Record = fields_of(response).get("blob") or {}
+        if dig(blob, "ref", "$link") != blob_name(digest):
+            raise unreadable(response)
+        return blob
+
+    def _upload_thumb(self, session: Session, draft: Draft) -> Record | None:
+        if not (draft.card and draft.card.image):
+            return None
         try:
-            response = self._call(session, "POST", "com.atproto.repo.uploadBlob", **sent)
-        except WireError as error:
+            return self._upload(session, draft.card.image)
+        except (Blocked, WireError) as error:
+            if not may_lose_preview_image(draft) or (isinstance(error, Blocked) and error.outcome.then == "wait"):
+                raise
             log.warning("Could not upload a link preview's image to %s: %s", session.name, explain(error))
             return None
-        if response.status_code == 429:
-            raise Blocked(_rate_limited(response))
-        if not isinstance(blob := fields_of(response).get("blob"), dict):
-            log.warning("Could not upload a link preview's image to %s: %s", session.name, describe(response))
-            return None
-        return blob
 
     # Logins are limited to a few hundred a day, so the session is stored and refreshed.
 
@@ -238,9 +288,20 @@ def _posted(session: Session, rkey: str) -> Posted:
     )
 
 
+def _above(post: Delivery) -> dict[str, str]:
+    return {"root": post.reply_to.root, "parent": post.reply_to.parent} if post.reply_to else {}
+
+
+def _expected_record(session: Session, post: Delivery) -> Record:
+    """As much of it as `says_the_same` compares, for a post that another copy of the database may have sent."""
+    blobs = [{"ref": {"$link": blob_name(image.digest)}} for image in post.draft.images]
+    reply = {place: {"uri": _posted(session, _key_of(above)).id} for place, above in _above(post).items()}
+    return make_record(post.draft, now(), None, blobs, reply)
+
+
 def _compare(session: Session, record: Record, draft: Draft) -> Candidate:
     posted = replace(_posted(session, _key_of(record["id"])), at=parse_time(record.get("createdAt")))
-    return Candidate(posted, record.get("text") == draft.text)
+    return Candidate(posted, shows(record, draft) and "reply" not in record)
 
 
 def _token_refused(response: Response) -> bool:

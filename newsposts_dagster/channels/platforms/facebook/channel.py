@@ -1,5 +1,6 @@
 """A Facebook Page, through the Graph API."""
 
+import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,7 +11,7 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
-from newsposts_dagster.channels.base import Delivery, Session, Tokens
+from newsposts_dagster.channels.base import Delivery, ReplyTo, Session, Tokens
 from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted
 from newsposts_dagster.channels.platforms.facebook.video import BAD_FORMAT, fits_one_request, post_piece, upload
 from newsposts_dagster.channels.platforms.facebook.visibility import (
@@ -21,6 +22,7 @@ from newsposts_dagster.channels.platforms.facebook.visibility import (
     why_unpublished,
     why_unseen,
 )
+from newsposts_dagster.channels.toolkit.images import UploadState, as_file, upload_ids, upload_images
 from newsposts_dagster.channels.toolkit.meta_graph import (
     DEAD_TOKEN,
     NOT_PERMITTED,
@@ -31,10 +33,18 @@ from newsposts_dagster.channels.toolkit.meta_graph import (
     require_allowance,
 )
 from newsposts_dagster.channels.toolkit.responses import counts, describe, dig, epoch_time, fields_of, unreadable
-from newsposts_dagster.channels.toolkit.timeline_search import Candidate, Rows, earliest, plain, search_timeline
+from newsposts_dagster.channels.toolkit.timeline_search import (
+    Candidate,
+    Rows,
+    earliest,
+    plain,
+    search_comments,
+    search_timeline,
+)
 from newsposts_dagster.channels.toolkit.uploads import UploadLog, file_of, title_faults
 from newsposts_dagster.clients.http.wire import Response, WireError
 from newsposts_dagster.content.draft import Draft
+from newsposts_dagster.content.images import Image
 from newsposts_dagster.content.media import Media
 from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.settings import ServiceUrl
@@ -42,6 +52,8 @@ from newsposts_dagster.rules.links import links_to
 
 BAD_LINK = 1609005
 LONGEST_TITLE = 255
+LONGEST_THREAD = timedelta(days=7)  # how long before a comment its post is searched for
+COMMENT_FIELDS = "id,from,message,created_time"
 LONGEST_PROCESSING = timedelta(hours=6)
 
 _MENTION = re.compile(r"@\[\d+[^\]]*\]")
@@ -59,6 +71,12 @@ class Facebook(GraphChannel):
     limit = 63_206
     utm_source = "facebook"
     card_holds_link = True
+    reply_limit = 8000
+    after_lost_reply = "the Page's posts, or the post's comments, are searched; one that is not found goes to a person"
+    repeat_rule = "Facebook refuses the same text twice in a row"
+    cannot_attach = None
+    cannot_reply = None
+    cannot_warn = "Facebook has no content warnings"
     cannot_correct = None
     cannot_retract = None
     cannot_read = None
@@ -74,6 +92,10 @@ class Facebook(GraphChannel):
     def notified(cls, text: str) -> list[str]:
         return _MENTION.findall(text)
 
+    @classmethod
+    def account_fault(cls, account: str) -> str | None:
+        return "cannot be mentioned: Facebook removes a mention that an app sends, and leaves a gap in the sentence"
+
     def file_faults(self, media: Media) -> list[str]:
         faults = [] if media.media_type.startswith("video/") and media.size else ["Facebook takes only videos as files"]
         return faults + title_faults(media, "Facebook", LONGEST_TITLE)
@@ -85,8 +107,8 @@ class Facebook(GraphChannel):
     @property
     def scopes(self) -> list[str]:
         # Without the last, a Page that a business portfolio owns is missing from the user's list.
-        pages = [f"pages_{scope}" for scope in ("manage_posts", "read_engagement", "read_user_content", "show_list")]
-        return [*pages, "read_insights", "business_management"]
+        pages = "manage_posts", "manage_engagement", "read_engagement", "read_user_content", "show_list"
+        return [*(f"pages_{scope}" for scope in pages), "read_insights", "business_management"]
 
     @property
     def sign_in_advice(self) -> str:
@@ -117,6 +139,7 @@ class Facebook(GraphChannel):
 
     def prepare(self, session: Session, post: Delivery) -> dict[str, Any]:
         """A throttled create may still publish, so a read finds out first whether the Page is throttled."""
+        upload_images(session, post, partial(self._upload_photo, session))
         self.identify(session)
         if post.draft.media is None or fits_one_request(media := file_of(self, session, post)):
             return post.handle
@@ -126,13 +149,35 @@ class Facebook(GraphChannel):
     def send(self, session: Session, post: Delivery) -> Outcome:
         if post.draft.media:
             return self._send_video(session, post, post.draft.media)
-        form = {"message": post.draft.text} | ({"link": post.draft.link} if post.draft.rules.include_link else {})
+        if post.reply_to:
+            return self._send_comment(session, post.draft, post.reply_to)
+        form = {"message": post.draft.text}
+        form |= {f"attached_media[{n}]": json.dumps({"media_fbid": photo}) for n, photo in enumerate(upload_ids(post))}
+        if post.draft.rules.include_link and post.draft.link and not post.draft.images:
+            form["link"] = post.draft.link
         response = self._request(session, self._stored(session), "POST", f"{self.page}/feed", data=form)
         if response.is_success and (created := fields_of(response)).get("id"):
             return self._checked(session, post, _posted(created))
         if error_code(response) == BAD_LINK and not response.is_server_error:
             return NotWritten(f"Facebook refused the link: {describe(response)}", "fail")
         return self._not_created(session, response)
+
+    def _upload_photo(self, session: Session, image: Image, alt: str) -> tuple[str, UploadState]:
+        form = {"published": "false"} | ({"alt_text_custom": alt} if alt else {})  # or it would be a post of its own
+        response = self._call(session, "POST", f"{self.page}/photos", data=form, files={"source": as_file(image)})
+        return str(self._accepted(session, response)["id"]), "ready"
+
+    def _send_comment(self, session: Session, draft: Draft, reply_to: ReplyTo) -> Outcome:
+        path = f"{reply_to.root}/comments"
+        response = self._request(session, self._stored(session), "POST", path, data={"message": draft.text})
+        if response.is_success and (created := fields_of(response)).get("id"):
+            return _posted(created)
+        if error_code(response) in NOT_PERMITTED and not response.is_server_error:  # the Page can still post
+            return NotWritten(f"{self._cannot_comment(session)} ({describe(response)})", "fail")
+        return self._not_created(session, response)
+
+    def _cannot_comment(self, session: Session) -> str:
+        return f"the token lacks pages_manage_engagement, so it cannot post replies; {self._remedy(session)}"
 
     def _send_video(self, session: Session, post: Delivery, media: Media) -> Outcome:
         to_videos = partial(self._request, session, self._stored(session), "POST", f"{self.page}/videos")
@@ -151,6 +196,8 @@ class Facebook(GraphChannel):
         return self._not_created(session, response)
 
     def look_up(self, session: Session, post: Delivery) -> LookUp:
+        if post.reply_to:
+            return search_comments(post, self._published(session, post), self._compare_comment)
         seen = search_timeline(post, self._published(session, post), _compare)
         return replace(seen, matches=tuple(self._checked(session, post, match) for match in seen.matches))
 
@@ -164,6 +211,9 @@ class Facebook(GraphChannel):
             raise Blocked(NotWritten(why, "retry"))
 
     def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
+        if post.reply_to:
+            comment = self._fetch(session, post, post_id)
+            return None if comment is None else LivePost(_has_text(comment, post.draft))
         video, total = post.draft.media is not None, ".limit(0).summary(true)"
         own = f"views,likes{total}" if video else f"shares,reactions{total}"
         if (found := self._fetch(session, post, post_id, f"{own},comments{total}")) is None or has_failed(found):
@@ -182,7 +232,9 @@ class Facebook(GraphChannel):
                 hidden = self._why_hidden(session, post, found)
         elif now() - earliest(post) > LONGEST_PROCESSING:
             hidden = "Facebook never finished processing the video"
-        return LivePost(_has_text(found, post.draft) and not hidden, engagement, hidden)
+        return LivePost(
+            _has_text(found, post.draft) and _has_images(found, post.draft) and not hidden, engagement, hidden
+        )
 
     def correct(self, session: Session, post: Delivery, post_id: str, corrected: Draft) -> None:
         response = self._call(session, "POST", post_id, data={_text_field(post.draft): corrected.text})
@@ -201,6 +253,8 @@ class Facebook(GraphChannel):
         found = self._expiry_warnings(session, epoch_time(token.get("expires_at") or None))  # 0 is never
         if "scopes" in token and "pages_manage_posts" not in token["scopes"]:
             found.append(f"the token lacks pages_manage_posts, so it cannot post; {self._remedy(session)}")
+        elif "scopes" in token and "pages_manage_engagement" not in token["scopes"]:
+            found.append(self._cannot_comment(session))
         if self._stored(session).get("over_http"):
             found.append(
                 "it signed in by an http redirect, which works only in Development mode, whose posts the public "
@@ -223,7 +277,7 @@ class Facebook(GraphChannel):
         """Unless the post is seen to be public, it is marked as incomplete, so that `complete` is called."""
         why: str | None
         try:
-            response = self._call(session, "GET", posted.id, params={"fields": _fields(post.draft)})
+            response = self._call(session, "GET", posted.id, params={"fields": _fields(post)})
             found = {"id": posted.id} | fields_of(response)
             if post.draft.media and (response.is_error or is_processing(found) or has_failed(found)):
                 why = PROCESSING
@@ -240,7 +294,7 @@ class Facebook(GraphChannel):
 
     def _fetch(self, session: Session, post: Delivery, post_id: str, figures: str = "") -> dict[str, Any] | None:
         """The fields in `figures` need a permission of their own, so a post is also read without them."""
-        fields = f"{_fields(post.draft)},{figures}".rstrip(",")
+        fields = f"{_fields(post)},{figures}".rstrip(",")
         response = self._call(session, "GET", post_id, params={"fields": fields})
         if figures and error_code(response) in NOT_PERMITTED:
             return self._fetch(session, post, post_id)
@@ -252,16 +306,39 @@ class Facebook(GraphChannel):
         return is_unknown(response) and self._listed(session, post, post_id) is None
 
     def _published(self, session: Session, post: Delivery) -> Iterator[Rows]:
+        """For a reply, the comments on its post."""
+        if post.reply_to:
+            return self._comments(session, post, post.reply_to.root)
         edge = "videos" if post.draft.media else "published_posts"
-        return self._listing_since(session, post, f"{self.page}/{edge}", _fields(post.draft))
+        return self._listing_since(session, post, f"{self.page}/{edge}", _fields(post))
+
+    def _comments(self, session: Session, reply: Delivery, root: str) -> Iterator[Rows]:
+        """None, if their post is gone."""
+        query = {"filter": "stream", "order": "chronological", "fields": COMMENT_FIELDS}  # the default leaves some out
+        try:
+            yield from self._listing(session, self._stored(session), f"{root}/comments", **query)
+        except Blocked:
+            first = replace(reply, reply_to=None, first_sent_at=earliest(reply) - LONGEST_THREAD)
+            if self._fetch(session, first, root) is not None:
+                raise
+
+    def _compare_comment(self, comment: dict[str, Any], draft: Draft) -> Candidate:
+        author, same = dig(comment, "from", "id"), _has_text(comment, draft)
+        doubt = f"comment {comment['id']} has the same words, but Facebook does not say who wrote it"
+        return Candidate(_posted(comment), same and author == self.page, doubt if same and not author else None)
 
 
 def _text_field(draft: Draft) -> str:
     return "description" if draft.media else "message"
 
 
-def _fields(draft: Draft) -> str:
-    own = "title,description,status,published" if draft.media else "message,is_published,attachments{unshimmed_url}"
+def _fields(post: Delivery) -> str:
+    if post.reply_to:
+        return COMMENT_FIELDS
+    attached = "type,subattachments{type}" if post.draft.images else "unshimmed_url"
+    own = (
+        "title,description,status,published" if post.draft.media else f"message,is_published,attachments{{{attached}}}"
+    )
     return f"id,created_time,permalink_url,{own}"
 
 
@@ -275,9 +352,18 @@ def _has_text(found: dict[str, Any], draft: Draft) -> bool:
     return all(plain(found.get(field) or "") == plain(text) for field, text in approved.items())
 
 
+def _has_images(found: dict[str, Any], draft: Draft) -> bool:
+    """Several photos are the parts of one attachment."""
+    attachment = dig(found, "attachments", "data", 0)
+    shown = dig(attachment, "subattachments", "data") or [attachment]
+    return not draft.images or [dig(each, "type") for each in shown] == ["photo"] * len(draft.images)
+
+
 def _compare(found: dict[str, Any], draft: Draft) -> Candidate:
     shown = dig(found, "attachments", "data", 0, "unshimmed_url")
     if _has_text(found, draft):
+        if not _has_images(found, draft):
+            return Candidate(_posted(found), False, f"post {found['id']} has the same words, but other images")
         # A preview may rewrite its link, so another link there proves nothing either way.
         if draft.link_is_only_in_card and not links_to(str(shown), draft.link):
             return Candidate(_posted(found), False, f"post {found['id']} has the same words, but not the same link")

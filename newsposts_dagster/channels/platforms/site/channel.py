@@ -78,6 +78,8 @@ class Site(Labelled):
     takes = frozenset({"article"})
     limit = LONGEST_ARTICLE
     limit_varies = True
+    after_lost_reply = "the repository is read, and the article is pushed again if it is missing"
+    repeat_rule = "a site takes the same text again, under another slug"
     cannot_correct = None
     cannot_retract = None
     cannot_read = None

@@ -52,6 +52,8 @@ class WordPress(Labelled):
     limit_varies = True
     shows_card = True
     largest_image = 1_000_000  # nginx refuses larger requests unless told otherwise
+    after_lost_reply = "the article is read by its id, and published again if it is still a draft"
+    repeat_rule = "WordPress takes the same text again, under another slug"
     cannot_correct = None
     cannot_retract = None
     cannot_read = None

@@ -11,6 +11,7 @@ from pydantic import Field
 from newsposts_dagster.channels.base import Delivery, Session
 from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, Unknown
 from newsposts_dagster.channels.platforms.x import length
+from newsposts_dagster.channels.toolkit.images import UploadState, as_file, upload_ids, upload_images
 from newsposts_dagster.channels.toolkit.oauth import OAuthChannel
 from newsposts_dagster.channels.toolkit.responses import (
     counts,
@@ -32,6 +33,7 @@ from newsposts_dagster.channels.toolkit.timeline_search import (
 )
 from newsposts_dagster.clients.http.wire import Response
 from newsposts_dagster.content.draft import Draft
+from newsposts_dagster.content.images import Image
 from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.settings import ServiceUrl, WebUrl
 
@@ -39,6 +41,8 @@ TIME = "%Y-%m-%dT%H:%M:%SZ"
 DAILY_LIMITS = ("x-user-limit-24hour", "x-app-limit-24hour")
 
 _SHORT_LINK = re.compile(r"https?://t\.co/\w+", re.ASCII)
+_PHOTO = re.compile(r"https://(?:x|twitter)\.com/\w+/status/(\d+)/photo/\d")
+_LEADING_MENTIONS = re.compile(r"\A(?:@\w+\s+)+")
 _LINK = re.compile(r"https?://\S+")
 _LINK_EDGES = re.compile(r"https?://|/(?!\S)")  # X gives a bare domain a scheme, and may end it with a slash
 
@@ -55,6 +59,12 @@ class X(OAuthChannel):
     limit = 280
     utm_source = "twitter"
     unit = "weighted characters"
+    longest_alt = 1000
+    after_lost_reply = "the timeline is searched; a post that is not found goes to a person"
+    repeat_rule = "X refuses a text that the account has posted lately, and its rules forbid near copies"
+    cannot_attach = None
+    cannot_reply = None
+    cannot_warn = "X has no content warnings in your own words"
     cannot_correct = "X gives an edited post a new id; retract the post, or reply to it on X"
     cannot_retract = None
     cannot_read = None
@@ -84,7 +94,7 @@ class X(OAuthChannel):
 
     @property
     def scopes(self) -> list[str]:
-        return ["tweet.read", "tweet.write", "users.read", "offline.access"]
+        return ["tweet.read", "tweet.write", "users.read", "media.write", "offline.access"]
 
     @property
     def sign_in_advice(self) -> str:
@@ -98,9 +108,17 @@ class X(OAuthChannel):
     def identify(self, session: Session) -> str:
         return str(self._ask(session, "GET", "2/users/me")["data"]["id"])
 
+    def prepare(self, session: Session, post: Delivery) -> dict[str, Any]:
+        super().prepare(session, post)
+        return upload_images(session, post, partial(self._upload, session), partial(self._upload_state, session))
+
     def send(self, session: Session, post: Delivery) -> Outcome:
-        tokens = self._stored(session)
-        response = self._request(session, tokens, "POST", "2/tweets", json={"text": post.draft.text})
+        tokens, tweet = self._stored(session), dict[str, Any](text=post.draft.text)
+        if post.draft.images:
+            tweet["media"] = {"media_ids": upload_ids(post)}
+        if post.reply_to:
+            tweet["reply"] = {"in_reply_to_tweet_id": post.reply_to.parent}
+        response = self._request(session, tokens, "POST", "2/tweets", json=tweet)
         if response.status_code == 401:
             return self._after_401(session, tokens, response)
         if response.status_code == 400:
@@ -111,10 +129,15 @@ class X(OAuthChannel):
         return _unpaid_or_throttled(response) or Unknown(describe(response))
 
     def look_up(self, session: Session, post: Delivery) -> LookUp:
-        return search_timeline(post, paged(partial(self._timeline, session, post)), _compare)
+        parent = post.reply_to and post.reply_to.parent
+
+        def compare(tweet: dict[str, Any], draft: Draft) -> Candidate:
+            return _compare(tweet, draft) if _parent_of(tweet) == parent else Candidate(_posted(tweet), False)
+
+        return search_timeline(post, paged(partial(self._timeline, session, post)), compare)
 
     def read(self, session: Session, post: Delivery, post_id: str) -> LivePost | None:
-        query = {"ids": post_id, self.fields_parameter: "entities,public_metrics"}
+        query = {"ids": post_id, self.fields_parameter: f"{self._compared_fields},public_metrics"}
         reply = self._ask(session, "GET", "2/tweets", params=query)
         if not (tweet := dig(reply, "data", 0)):
             error = dig(reply, "errors", 0) or {}
@@ -130,7 +153,7 @@ class X(OAuthChannel):
             quotes=figures.get("quote_count"),
             views=figures.get("impression_count"),
         )
-        return LivePost(seen.same or seen.doubt is not None, engagement)
+        return LivePost((seen.same or seen.doubt is not None) and _has_images(tweet, post.draft), engagement)
 
     def retract(self, session: Session, post: Delivery, post_id: str) -> None:
         response = self._call(session, "DELETE", f"2/tweets/{post_id}")
@@ -148,13 +171,45 @@ class X(OAuthChannel):
             found.append(unpaid)
         elif response.status_code in (401, 403):
             found.append("its timeline cannot be read, so a lost reply goes to a person; grant tweet.read, users.read")
+        elif self._ask_about_upload(session, "1").status_code == 403:  # with the scope, it is merely not found
+            found.append(self._cannot_upload(session))
         return found
+
+    def _cannot_upload(self, session: Session) -> str:
+        return f"the token lacks media.write, so it cannot post images; {self._remedy(session)}"
+
+    def _upload(self, session: Session, image: Image, alt: str) -> tuple[str, UploadState]:
+        form = {"files": {"media": as_file(image)}, "data": {"media_category": "tweet_image"}}
+        media = self._uploaded(session, self._call(session, "POST", "2/media/upload", **form))
+        if alt:
+            described = {"id": str(media["id"]), "metadata": {"alt_text": {"text": alt}}}
+            self._uploaded(session, self._call(session, "POST", "2/media/metadata", json=described))
+        return str(media["id"]), _state_of(media)
+
+    def _upload_state(self, session: Session, media_id: str) -> UploadState:
+        return _state_of(self._uploaded(session, self._ask_about_upload(session, media_id)))
+
+    def _ask_about_upload(self, session: Session, media_id: str) -> Response:
+        return self._call(session, "GET", "2/media/upload", params={"media_id": media_id, "command": "STATUS"})
+
+    def _uploaded(self, session: Session, response: Response) -> dict[str, Any]:
+        if response.status_code == 403 and not _unpaid(response):  # not a hold: the channel can still post text
+            raise Blocked.for_good(f"{self._cannot_upload(session)} ({describe(response)})")
+        if response.status_code == 400:
+            raise Blocked.for_good(f"X refused an image: {describe(response)}")
+        if not isinstance(media := self._accepted(session, response).get("data"), dict):
+            raise unreadable(response)
+        return media
+
+    @property
+    def _compared_fields(self) -> str:
+        return f"entities,attachments,referenced_{self.fields_parameter.removesuffix('.fields')}s"
 
     def _timeline(self, session: Session, post: Delivery, paging: Paging) -> tuple[Rows, Paging | None]:
         query = {
             "start_time": earliest(post).strftime(TIME),
             "max_results": "100",
-            self.fields_parameter: "created_at,entities",
+            self.fields_parameter: f"created_at,{self._compared_fields}",
         }
         reply = self._ask(session, "GET", f"2/users/{session.account}/tweets", params=query | paging)
         if not reply.get("data") and reply.get("errors"):
@@ -193,13 +248,36 @@ def _posted(tweet: dict[str, Any]) -> Posted:
     return Posted(str(tweet["id"]), f"https://x.com/i/status/{tweet['id']}", parse_time(tweet.get("created_at")))
 
 
-def _compare(tweet: dict[str, Any], draft: Draft) -> Candidate:
+def _state_of(media: dict[str, Any]) -> UploadState:
+    state = dig(media, "processing_info", "state")
+    return "ready" if state in (None, "succeeded") else "failed" if state == "failed" else "processing"
+
+
+def _parent_of(tweet: dict[str, Any]) -> str | None:
+    references = tweet.get("referenced_tweets") or tweet.get("referenced_posts") or ()
+    return next((str(each["id"]) for each in references if each.get("type") == "replied_to"), None)
+
+
+def _has_images(tweet: dict[str, Any], draft: Draft) -> bool:
+    return len(dig(tweet, "attachments", "media_keys") or ()) == len(draft.images)
+
+
+def _as_written(tweet: dict[str, Any]) -> str:
+    """With its links expanded, and without the one that X adds for its images."""
     targets = {link.get("url"): link.get("expanded_url") for link in dig(tweet, "entities", "urls") or ()}
     shown = html.unescape(tweet.get("text") or "")
     for short in sorted(filter(None, targets), key=len, reverse=True):
         shown = shown.replace(short, targets[short] or short)
-    if plain(_LINK_EDGES.sub("", shown)) == plain(_LINK_EDGES.sub("", draft.text)):
-        return Candidate(_posted(tweet), True)
-    alike = _SHORT_LINK.search(shown) and plain(_LINK.sub("", shown)) == plain(_LINK.sub("", draft.text))
+    return _PHOTO.sub(lambda photo: "" if photo[1] == str(tweet["id"]) else photo[0], shown)
+
+
+def _compare(tweet: dict[str, Any], draft: Draft) -> Candidate:
+    shown, text = _as_written(tweet), draft.text
+    if _parent_of(tweet):  # X puts the accounts that its parent mentions before it
+        shown, text = (_LEADING_MENTIONS.sub("", each) for each in (shown, text))
+    if plain(_LINK_EDGES.sub("", shown)) == plain(_LINK_EDGES.sub("", text)):
+        doubt = None if _has_images(tweet, draft) else f"post {tweet['id']} has the same words, but other images"
+        return Candidate(_posted(tweet), doubt is None, doubt)
+    alike = _SHORT_LINK.search(shown) and plain(_LINK.sub("", shown)) == plain(_LINK.sub("", text))
     doubt = f"post {tweet['id']} has the same words, but X does not say where its link leads"
     return Candidate(_posted(tweet), False, doubt if alike else None)

@@ -51,6 +51,8 @@ class YouTube(OAuthChannel):
     unit = "bytes"
     # Without these Google gives no refresh token, or only at the first sign-in.
     consent_options = {"access_type": "offline", "prompt": "consent"}
+    after_lost_reply = "the video is read by its id, and published again if it is still private"
+    repeat_rule = "YouTube takes the same description again, and may reject a file that the channel already has"
     cannot_correct = None
     cannot_retract = None
     cannot_read = None
