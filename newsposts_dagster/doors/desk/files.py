@@ -95,9 +95,16 @@ def outbox_feed(visit: Visit, channel: str) -> Response:
     return _outbox_file(visit, channel, "feed.xml", "application/atom+xml")
 
 
+@pages.get("/outbox/{channel}/images/{name}")
+def outbox_image(visit: Visit, channel: str, name: str) -> Response:
+    if not (file := re.fullmatch(r"[0-9a-f]{64}\.(jpg|png)", name)):
+        raise Refused("there is no such image")
+    return _outbox_file(visit, channel, f"images/{name}", "image/png" if file[1] == "png" else "image/jpeg")
+
+
 def _outbox_file(visit: Visit, channel: str, name: str, media_type: str) -> Response:
     for folder in outbox_folder(visit.home.store.own_folder).glob("*"):
         if folder.name == channel and (folder / name).is_file():
-            headers = {"Content-Security-Policy": f"{POLICY}; style-src 'unsafe-inline'"}
+            headers = {"Content-Security-Policy": f"{POLICY}; style-src 'unsafe-inline'; img-src 'self'"}
             return Response((folder / name).read_bytes(), headers=headers, media_type=media_type)
     raise Refused(f'nothing has been posted to an outbox named "{channel}"')
