@@ -17,6 +17,7 @@ STATUS = r"/api/v1/statuses/(\d+)"
 UPLOAD = "/api/v2/media"
 NOT_FOUND = Response({"error": "Record not found"}, 404)
 TOO_LONG = Response({"error": "Validation failed: Text character limit of 500 exceeded"}, 422)
+PLAIN = {"spoiler_text": "", "in_reply_to_id": None, "media_ids": ()}  # a status that is only text
 LINK = re.compile(r"https?://\S+")
 
 
@@ -97,9 +98,7 @@ class FakeMastodon(FakePlatform):
                 "url": f"{self.url}/@desk/{id}",
                 "created_at": created,
                 "text": text,
-                "spoiler_text": "",
-                "in_reply_to_id": None,
-                "media_ids": [],
+                **PLAIN,
                 **counts,
                 **fields,
             }

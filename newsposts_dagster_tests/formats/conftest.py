@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 from newsposts_dagster_tests.fakes.mail import FakeResend
-from newsposts_dagster_tests.fakes.mastodon import FakeMastodon
+from newsposts_dagster_tests.fakes.mastodon import PLAIN, FakeMastodon
 from newsposts_dagster_tests.fakes.model import FakeModel
 from newsposts_dagster_tests.fakes.site import FakeSite, Story
 from newsposts_dagster_tests.fakes.slack import FakeSlack
@@ -40,10 +40,10 @@ def _fill(old, saved):
     for name, stories in saved["feeds"].items():
         old.site.feeds[name] = [Story(**s | {"published": datetime.fromisoformat(s["published"])}) for s in stories]
     old.site.pages |= saved["pages"]
-    old.mastodon.statuses += saved["statuses"]
+    old.mastodon.statuses += [PLAIN | status for status in saved["statuses"]]
     old.mastodon._ids = itertools.count(int(saved["statuses"][-1]["id"]) + 100)
     old.mastodon.honours_keys = False  # they have long expired
-    old.x.posts |= saved["tweets"]
+    old.x.posts |= {id: {"parent": None, "images": ()} | tweet for id, tweet in saved["tweets"].items()}
     old.x._ids = itertools.count(int(max(saved["tweets"])) + 100)
     old.x.refresh |= {token: set(scopes) for token, scopes in saved["refresh_tokens"].items()}
     old.slack.messages += saved["messages"]
