@@ -24,6 +24,9 @@ ELSEWHERE = {
     "channels.grace": "review/test_lapse.py::test_an_untouched_article_publishes_itself_after_the_grace_with_its_label",
     "channels.link_in": "drafting/test_headline_posts.py::test_the_link_goes_where_the_channel_says",
     "channels.template": "drafting/test_headline_posts.py::test_the_link_goes_where_the_channel_says",
+    "channels.images": "actions/test_composing.py::test_a_channel_attaches_the_storys_image_in_place_of_its_link_card",
+    "channels.mentions": "actions/test_composing.py::test_only_an_account_that_the_config_names_is_notified",
+    "channels.thread": "drafting/test_threads.py::test_the_model_writes_up_to_the_most_that_the_channel_allows",
     "channels.link_to": "publishing/test_article_links.py::"
     "test_it_links_to_a_wordpress_article_and_never_to_another_post_with_its_slug",
     "channels.settle": "publishing/test_lost_replies.py::test_nothing_is_concluded_while_a_request_can_still_land",
