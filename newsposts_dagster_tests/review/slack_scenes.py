@@ -1,7 +1,11 @@
 """Situations that the Slack tests share."""
 
+from newsposts_dagster.content.images import Image
+from newsposts_dagster.content.post_parts import PostImage
 from newsposts_dagster.doors.slack.review_pass import review_pass
+from newsposts_dagster.store.media import store_image
 from newsposts_dagster_tests.fakes.server import drop_before
+from newsposts_dagster_tests.fakes.site import picture
 
 NIGHT, STRANGER = "U0NIGHT", "U0STRANGER"
 POST = "/api/chat.postMessage"
@@ -20,6 +24,12 @@ def retitle(room, title):
 
 def outboxes(room, *names, **options):
     room.configure(channels={name: {"kind": "outbox", **options} for name in names})
+
+
+def stored_picture(room, number, alt=""):
+    """Quicker than an upload, which starts a process."""
+    store_image(room.db, image := Image(picture((20 + number, 20)), "image/png"))
+    return PostImage.of(image, alt)
 
 
 def refusals(room):

@@ -1,5 +1,6 @@
 """Review by email, through a real SMTP server."""
 
+import base64
 import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -12,12 +13,14 @@ import pytest
 from newsposts_dagster.actions.access import Actor
 from newsposts_dagster.actions.operate import mail_sign_in
 from newsposts_dagster.actions.revise import edit
+from newsposts_dagster.content.images import load_image
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import BadUsage, Outage, Refused
 from newsposts_dagster.core.secret_key import link_tokens
 from newsposts_dagster.doors.desk.server import serve_desk
 from newsposts_dagster.doors.slack.review_pass import collect_decisions
 from newsposts_dagster.messaging import routes
+from newsposts_dagster.review.email import messages
 from newsposts_dagster.review.email.sending import mail_reviews
 from newsposts_dagster.review.passes import ask_editors
 from newsposts_dagster.review.view import open_reviews
@@ -27,6 +30,7 @@ from newsposts_dagster_tests.fakes.mail import FakeResend, SmtpServer
 from newsposts_dagster_tests.fakes.photos import FakePhotos
 from newsposts_dagster_tests.fakes.server import answer
 from newsposts_dagster_tests.newsroom import EDITOR
+from newsposts_dagster_tests.review.slack_scenes import stored_picture
 
 PUBLIC = "http://127.0.0.1:9/desk"
 DESK, NIGHT = "desk@news.example", "night@news.example"
@@ -93,6 +97,30 @@ def test_each_editor_who_opted_in_gets_the_exact_texts_flags_and_deadline_once(r
     [finding] = open_reviews(room.db)[0].drafts["a"].remarks
     assert smtp.recipients == [DESK, NIGHT] * 2 and finding in body(smtp.inbox[-1])
     assert "Now &lt;b&gt;99" in body(smtp.inbox[-1], "html")
+
+
+def test_an_email_shows_replies_images_and_the_warning_and_owns_up_to_an_image_it_lacks(room, smtp, monkeypatch):
+    images = [stored_picture(room, 1, "A <b>box</b>"), stored_picture(room, 2)]
+    first, second = (load_image(room.db, image.digest).content for image in images)
+    room.compose(replies=["Bring ID."], images=images, warning="Politics")
+    ask(room)
+    [message] = smtp.inbox
+    page = lxml.html.fromstring(body(message, "html"))
+    inline = {f"cid:{part['Content-ID'][1:-1]}": part.get_content() for part in message.walk() if part["Content-ID"]}
+    assert [inline[source] for source in page.xpath("//@src")] == [first, second]
+    for words in (body(message), page.text_content()):
+        assert all(part in words for part in ("Bring ID.", "Politics", "A <b>box</b>", "(no alt text)"))
+        assert "in this email" not in words
+
+    monkeypatch.setattr(messages, "MOST_IMAGE_BYTES", len(first))
+    with FakeResend() as resend:
+        room.configure(email=resend.settings())
+        room.compose("Polls close at ten.", images=images)
+        ask(room)
+    [sent] = resend.inbox
+    [attached] = sent["attachments"]
+    assert (base64.b64decode(attached["content"]), f'"cid:{attached["content_id"]}"' in sent["html"]) == (first, True)
+    assert "Image 2 is not in this email" in sent["html"] and "Not every image" in sent["text"]
 
 
 def test_runs_at_once_send_each_email_once(room, smtp):

@@ -1,5 +1,6 @@
 """Sends one email by SMTP or Resend, with each failure sorted by whether the email may have gone."""
 
+import base64
 import hashlib
 import re
 import ssl
@@ -38,6 +39,14 @@ class MailError(Outage):
         self.alone = alone  # the server may still take other recipients
 
 
+class InlineImage(BaseModel, frozen=True):
+    """The HTML shows it as `cid:` and its name."""
+
+    name: str
+    media_type: str
+    base64: str
+
+
 class Email(BaseModel, frozen=True):
     """All that is sent. Store it before sending: a safe repeat needs the same key and the same words."""
 
@@ -46,6 +55,7 @@ class Email(BaseModel, frozen=True):
     subject: str
     text: str
     html: str
+    images: tuple[InlineImage, ...] = ()
     key: str = Field(default_factory=lambda: uuid.uuid4().hex)
 
 
@@ -142,6 +152,11 @@ def _send_by_smtp(smtp: Smtp, email: Email, timeout: timedelta) -> str:
     message["Message-ID"] = message_id = f"<{email.key}@{sender.domain}>"
     message.set_content(email.text, cte="quoted-printable")
     message.add_alternative(email.html, subtype="html", cte="quoted-printable")
+    for image in email.images:
+        *_, html = message.iter_parts()
+        kind, subtype = image.media_type.split("/")
+        named = {"cid": f"<{image.name}>", "filename": image.name, "disposition": "inline"}
+        html.add_related(base64.b64decode(image.base64), kind, subtype, **named)
     content = message.as_bytes()
     with _session(smtp, timeout) as server:
         _expect(server.mail(sender.addr_spec), "email.from")
@@ -190,7 +205,13 @@ def _resend_error(status: int, answer: dict[str, Any]) -> MailError:
 
 
 def _send_by_resend(resend: Resend, email: Email, timeout: timedelta) -> str:
-    body = {"from": email.sender, "to": [email.to], "subject": _subject(email), "text": email.text, "html": email.html}
+    body: dict[str, object] = {"from": email.sender, "to": [email.to], "subject": _subject(email)}
+    body |= {"text": email.text, "html": email.html}
+    if email.images:
+        body["attachments"] = [
+            {"filename": each.name, "content_id": each.name, "content_type": each.media_type, "content": each.base64}
+            for each in email.images
+        ]
     for tries_left in (2, 1, 0):
         response, answer = _call_resend(resend, timeout, "POST", "/emails", email.key, body)
         if response.is_success and isinstance(answer.get("id"), str):

@@ -32,6 +32,7 @@ from newsposts_dagster.doors.slack.member import Member
 from newsposts_dagster.doors.slack.typed_text import from_dialog
 from newsposts_dagster.doors.slack.wording import not_done, words
 from newsposts_dagster.review.slack.evidence import STUCK, StuckPost, evidence, load_post
+from newsposts_dagster.review.slack.images import shown_files, why_unseen
 from newsposts_dagster.review.slack.notes import literal, queue_note
 from newsposts_dagster.review.slack.reactions import verdicts_in
 from newsposts_dagster.review.view import load_reviews
@@ -212,6 +213,9 @@ class Interaction:
         draft = (*self.member.acting, card.item_hash, card.revision_id)
         try:
             if approval:
+                with self.member.asking("edit and approve", card.item_hash, Permission.APPROVE):
+                    if unseen := why_unseen({name: drafts[name] for name in only}, shown_files(card)):
+                        raise Refusal(RefusalCode.OBJECTION, objection=unseen)
                 verified = [option["value"] for option in given.get("verified") or ()]
                 edit_and_approve(*draft, texts, replace(approval, only=only, verified=verified))
             else:

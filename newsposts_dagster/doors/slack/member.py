@@ -14,9 +14,11 @@ from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.text import shorten
 from newsposts_dagster.doors.slack.wording import words
 from newsposts_dagster.review.deadlines import time_out
+from newsposts_dagster.review.slack.images import shown_files, why_unseen
 from newsposts_dagster.review.slack.notes import queue_note
 from newsposts_dagster.store.items import Item
 from newsposts_dagster.store.reviews import ReviewRow
+from newsposts_dagster.store.revisions import load_revision
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,9 @@ class Member:
 
     def approve(self, card: ReviewRow, approval: Approval, objection: str | None = None) -> None:
         """A late approval does not count, and brings a fresh card while the story is fresh."""
+        drafts = load_revision(self.db, card.revision_id).drafts
+        chosen = {name: draft for name, draft in drafts.items() if approval.covers(name)}
+        objection = objection or why_unseen(chosen, shown_files(card))
         try:
             approve(*self.acting, card.item_hash, card.revision_id, approval, objection)
         except Refusal as refusal:

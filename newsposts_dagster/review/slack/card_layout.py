@@ -22,9 +22,10 @@ from newsposts_dagster.review.slack.card_pages import pages
 from newsposts_dagster.review.slack.card_times import shows_time, when
 from newsposts_dagster.review.slack.card_versions import stamped
 from newsposts_dagster.review.slack.evidence import STUCK, settle_button
-from newsposts_dagster.review.slack.images import image_blocks
+from newsposts_dagster.review.slack.images import attached_blocks, image_blocks
 from newsposts_dagster.review.slack.notes import literal
 from newsposts_dagster.review.view import PostStatus, Review
+from newsposts_dagster.store.items import load_item
 from newsposts_dagster.store.pauses import pauses
 from newsposts_dagster.store.reviews import ReviewRow
 
@@ -42,7 +43,8 @@ CHOICES = (
 IF_HELD = (("Send anyway", "held send", None), ("Redraft", "held redraft", "primary"), ("Drop", "held drop", "danger"))
 HOW_TO_REOPEN = "write “reopen {item}” in the channel"
 HOW_IF_HELD = "Held on {}. Reply here with send, redraft or drop."
-HOW = "React with ✅ to approve or ❌ to reject. Or reply: edit CHANNEL: text, only CHANNEL, redraft: note. "
+ORIGINS = {"composed": "Composed", "again": "Shared again", "replacement": "Replaces a retracted post"}
+HOW = "React with ✅ to approve or ❌ to reject. Or reply: edit CHANNEL: text, only CHANNEL{}. "
 HOW_TO_VERIFY = "To approve and say what you checked: only CHANNEL verified: {}. "
 
 
@@ -81,7 +83,8 @@ def _desk_link(desk: str | None) -> list[Block]:
 
 
 def _heading(review: Review, settings: ReviewSettings, desk: str | None, longest: int, most: int) -> Block:
-    origin = settings.labelled(f"{shorten(review.source, 100)} · {review.age} · {review.item_hash[:8]}")
+    source = ORIGINS.get(review.kind) or shorten(review.source, 100)
+    origin = settings.labelled(f"{source} · {review.age} · {review.item_hash[:8]}")
     most = min(most, 8)
     changes = review.source_change.lines() if review.source_change else []  # which have a block of their own
     every = [flag for flag in review.flags(HOW_TO_REOPEN) if flag not in changes]
@@ -89,7 +92,7 @@ def _heading(review: Review, settings: ReviewSettings, desk: str | None, longest
     more = [f"and {len(every) - most} more"] if len(every) > most else []
     return rich(
         line(words(shorten(review.title or "Untitled", min(longest * 2, 300)), bold=True)),
-        line(*_subject(review, desk), words(f"\n{origin}")),
+        line(*_subject(review, desk), words(f"\n{origin}" if review.subject else origin)),
         *(line(words(f"⚠ {flag}")) for flag in flags + more),
     )
 
@@ -125,10 +128,11 @@ def _is_held(review: Review) -> bool:
     return review.closed_as is not None and review.source_change is not None
 
 
-def _standing(db: Db, review: Review, settings: ReviewSettings) -> Block:
+def _standing(db: Db, review: Review, settings: ReviewSettings, has_source: bool) -> Block:
     if review.closed_as is None:
         ticks = HOW_TO_VERIFY.format(", ".join(review.verifiable)) if review.verifiable else ""
-        return line(words(HOW + ticks), words(review.standing(settings), bold=bool(review.lapse(settings))))
+        how = HOW.format(", redraft: note" if has_source else "")
+        return line(words(how + ticks), words(review.standing(settings), bold=bool(review.lapse(settings))))
     query = """SELECT d.editor FROM reviews r JOIN decisions d USING (revision_id)
                WHERE r.card_wanted AND r.revision_id =
                (SELECT min(revision_id) FROM reviews WHERE item_hash = %s AND revision_id > %s)"""
@@ -156,10 +160,12 @@ def _posts(db: Db, review: Review, settings: ReviewSettings, longest: int, most:
     return [line(*parts)] if parts else []
 
 
-def _buttons(review: Review, row: ReviewRow, extra: int, has_roles: bool) -> list[Block]:
+def _buttons(review: Review, row: ReviewRow, extra: int, has_roles: bool, has_source: bool) -> list[Block]:
     value, states = handle(review, row), {post.state for post in review.posts}
     if review.closed_as is None:
-        buttons = [button(label, action, value, style) for label, action, style in CHOICES]
+        buttons = [
+            button(label, action, value, style) for label, action, style in CHOICES if has_source or action != "redraft"
+        ]
         buttons += [button("Pass on…", "pass", value)] if has_roles else []
         if review.duplicate_of:
             buttons.append(button("Not a repeat", "not_repeat", value))
@@ -192,7 +198,8 @@ def lay_out(db: Db, settings: ReviewSettings, review: Review, row: ReviewRow, fi
         own.append(rich(line(words(more, bold=True))))
     page = f"{desk_path(db.newsroom)}/story/{review.item_hash[:8]}"
     desk = settings.public_url and settings.public_url.rstrip("/") + page
-    standing = _standing(db, review, settings)
+    has_source = load_item(db, review.item_hash).has_source
+    standing = _standing(db, review, settings, has_source)
     for longest, most, extra in DETAIL:
         blocks = [
             _heading(review, settings, desk, longest, most),
@@ -201,9 +208,14 @@ def lay_out(db: Db, settings: ReviewSettings, review: Review, row: ReviewRow, fi
             *_article_change(review, settings, desk, longest, most),
             *image_blocks(review, files if extra else None),
             *own,
+            *attached_blocks(review, files),
             *_edit_checks(review, longest, most),
             rich(standing, *_posts(db, review, settings, longest, most)),
-            *(_buttons(review, row, extra, settings.has_roles) if settings.slack and settings.slack.app_token else []),
+            *(
+                _buttons(review, row, extra, settings.has_roles, has_source)
+                if settings.slack and settings.slack.app_token
+                else []
+            ),
         ]
         blocks = stamped(db, blocks, review.revision_id)
         if weight(blocks) <= HEAVIEST_MESSAGE:

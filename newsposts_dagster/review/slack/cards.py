@@ -97,7 +97,9 @@ class _CardWriter:
         def post(card: Card) -> str:
             return str(self.slack.post(self.slack.settings.channel, card.text, blocks=card.blocks, **content)["ts"])
 
-        ts = self._write(replace(self.review, deadline=self.review.deadline or self.settings.deadline()), post)
+        ts = self._write(
+            replace(self.review, deadline=self.review.deadline or self.settings.deadline()), post, is_new=True
+        )
         self._record_source(ts)
         return ts
 
@@ -150,10 +152,10 @@ class _CardWriter:
             self.db, review.revision_id, review.source_version, time_of(after), ticked_before=ticked
         )
 
-    def _write(self, review: Review, request: Callable[[Card], _Answer]) -> _Answer:
+    def _write(self, review: Review, request: Callable[[Card], _Answer], *, is_new: bool = False) -> _Answer:
         """Slack fails a whole message for an image that it cannot show or has not scanned, so this retries."""
         db, row = self.db, self.row
-        uploaded = upload_images(db, self.slack, review, row)
+        uploaded = upload_images(db, self.slack, review, row, is_new=is_new)
         card = lay_out(db, self.settings, review, row, row.card_files | uploaded if row.card_image else None)
         waits = list(SCAN_WAITS if uploaded else ())
         while True:
