@@ -55,3 +55,11 @@ BEGIN
 END $$;
 CREATE TRIGGER guard_replacement BEFORE UPDATE ON publish_log FOR EACH ROW
     WHEN (NEW.state = 'sending' AND OLD.state <> 'sending') EXECUTE FUNCTION guard_replacement();
+
+-- Silence never sends a second post about a story. A replacement starts as the very text that was retracted.
+CREATE OR REPLACE FUNCTION needs_approver(revision bigint) RETURNS boolean LANGUAGE sql STABLE AS $$
+    SELECT needed_role(r.id, NULL) = 'senior' OR r.role IS NOT DISTINCT FROM 'writer'
+        OR EXISTS (SELECT FROM passes WHERE item_hash = r.item_hash)
+        OR EXISTS (SELECT FROM follow_ups WHERE item_hash = r.item_hash)
+    FROM revisions r WHERE r.id = revision
+$$;

@@ -6,6 +6,7 @@ import psycopg
 import pytest
 
 from newsposts_dagster.actions.access import Actor
+from newsposts_dagster.actions.follow_up import retract_and_replace
 from newsposts_dagster.actions.revise import edit, redraft, reopen
 from newsposts_dagster.channels.kinds import KINDS, channel_class
 from newsposts_dagster.content.provenance import provenance_of
@@ -282,3 +283,14 @@ def test_the_health_figures_tell_a_lapse_from_a_timeout(room):
 def test_a_headline_that_a_theme_could_run_needs_an_editor(room, title, verdict):
     drafted(room, "Port", headline=title, source_text=f"{title}. Ships move.")
     assert wait(room, 76) == [verdict]
+
+
+def test_silence_never_sends_a_retracted_text_again_as_its_own_replacement(room):
+    with FakeWordPress() as wordpress:
+        room.configure(channels={"blog": wordpress.settings | OPT_IN})
+        room.decide(item := room.compose(link=room.site.publish("Where to vote").link))
+        room.publish()
+        retract_and_replace(room.db, room.config, EDITOR, item, "blog")
+        assert wait(room, 90) == ["approved", "timed_out"]
+        room.publish()
+        assert wordpress.texts == []
