@@ -272,6 +272,17 @@ def load_reviews(db: Db, revision_ids: Sequence[int]) -> list[Review]:
     ]
 
 
+def waiting_revisions(
+    db: Db, limit: int | None = None, after: int | None = None, item_hash: str | None = None
+) -> list[int]:
+    """Those that can still be decided, oldest first."""
+    query = """WITH waiting AS MATERIALIZED (
+                   SELECT revision_id, item_hash FROM reviews
+                   WHERE closed_at IS NULL AND (deadline IS NULL OR deadline >= now()))
+               SELECT revision_id FROM waiting WHERE revision_id > %s AND item_hash = coalesce(%s, item_hash)
+               ORDER BY 1 LIMIT %s"""
+    return db.all(int, query, [after or 0, item_hash, limit])
+
+
 def open_reviews(db: Db) -> list[Review]:
-    query = "SELECT revision_id FROM reviews WHERE closed_at IS NULL AND (deadline IS NULL OR deadline >= now())"
-    return load_reviews(db, db.all(int, query))
+    return load_reviews(db, waiting_revisions(db))

@@ -19,16 +19,26 @@ from newsposts_dagster.doors.cli import (
     report,
     review,
     run,
+    serve,
     setup,
     sources,
     status,
     submit,
+    tokens,
     try_rules,
     upkeep,
 )
 from newsposts_dagster.doors.cli.session import names_newsrooms
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"newsposts {version('newsposts')}")
+        raise typer.Exit
 
 
 @app.callback()
@@ -39,6 +49,9 @@ def choose_home(
     newsroom: Annotated[
         str | None, typer.Option(metavar="NAME", help="Only this newsroom.", hidden=not names_newsrooms())
     ] = None,
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
 ) -> None:
     """Watches news sources, drafts a post per channel, has an editor approve it, and publishes it exactly once."""
     if home:
@@ -47,7 +60,8 @@ def choose_home(
         os.environ[NEWSROOM] = newsroom
 
 
-for part in (setup, run, status, submit, compose, preview, posts, pause, changed, report, digest, upkeep):
+_EVERY_DAY = (status, submit, compose, preview, posts, pause, changed, report, digest)
+for part in (setup, run, serve, *_EVERY_DAY, tokens, upkeep):
     app.add_typer(part.app)
 review.app.command("not-repeat")(learning.not_repeat)
 app.add_typer(sources.app, name="sources")

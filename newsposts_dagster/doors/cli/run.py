@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 from contextlib import ExitStack
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from ipaddress import IPv4Address
 from typing import Annotated
 
@@ -13,6 +13,7 @@ import typer
 
 from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.doors.cli.output import print_json, say, show_progress
+from newsposts_dagster.doors.cli.serve import DESK_PORT, open_doors
 from newsposts_dagster.doors.cli.session import AsJson, covered, home_path, whole_home
 
 app = typer.Typer()
@@ -20,11 +21,18 @@ app = typer.Typer()
 LOOPBACK = IPv4Address("127.0.0.1")
 
 
+def _use_plain_names() -> None:
+    """The home's own Dagster holds nothing else, and its history is under names with no prefix."""
+    from newsposts_dagster.runtime.home import DAGSTER_PREFIX
+
+    os.environ.pop(DAGSTER_PREFIX, None)
+
+
 @app.command()
 def up(
     demo: Annotated[bool, typer.Option("--demo", help="Use a home of its own, with sample stories.")] = False,
     port: Annotated[int, typer.Option(min=1, max=65535, help="For Dagster's UI.")] = 3000,
-    desk_port: Annotated[int, typer.Option(min=1, max=65535, help="For the editors' desk.")] = 3001,
+    desk_port: Annotated[int, typer.Option(min=1, max=65535, help="For the editors' desk and the API.")] = DESK_PORT,
     host: Annotated[
         IPv4Address,
         typer.Option(parser=IPv4Address, metavar="IP", help="For Dagster's UI."),
@@ -36,14 +44,12 @@ def up(
     """Run everything until Ctrl-C, polling at once."""
     from newsposts_dagster.config import load_config
     from newsposts_dagster.doors.cli.up_output import Announcer
-    from newsposts_dagster.doors.desk.server import serve_desk
-    from newsposts_dagster.doors.slack.listener import listen_to_slack
-    from newsposts_dagster.runtime.health.monitor import watch_problems
-    from newsposts_dagster.runtime.home import DATABASE_URL, Home, data_folder
+    from newsposts_dagster.runtime.home import DATABASE_URL, data_folder
     from newsposts_dagster.runtime.up.demo import DEMO_FOLDER, demo_site
     from newsposts_dagster.runtime.up.supervisor import Supervisor, up_lock
 
     show_progress()
+    _use_plain_names()
     path = home_path() / DEMO_FOLDER if demo else home_path()
     if demo:
         path.mkdir(parents=True, exist_ok=True)
@@ -58,13 +64,8 @@ def up(
         home, _ = stack.enter_context(whole_home(path))
         covered(home)  # refuses a name that is no newsroom's
         supervisor = Supervisor(home, host, port, sign_in=not demo)
-
-        def current_home() -> Home:
-            return replace(home, config=supervisor.watch.config)
-
-        desk = stack.enter_context(serve_desk(current_home, desk_port, supervisor.url, desk_host))
-        stack.enter_context(listen_to_slack(current_home))
-        stack.enter_context(watch_problems(current_home))
+        doors = open_doors(home, supervisor.watch, supervisor.url, desk_port, desk_host)
+        desk, current_home = stack.enter_context(doors)
         announcer = Announcer(home, supervisor.link, desk, demo=demo)
         supervisor.run(announcer.ready, lambda db: announcer.tick(db, current_home()))
 
@@ -73,6 +74,7 @@ def up(
 def run(as_json: AsJson = False) -> None:
     """Make one pass now: poll, draft, ask, collect decisions, and publish what is due."""
     show_progress()
+    _use_plain_names()
     with whole_home() as (home, db):
         from newsposts_dagster.runtime.dagster.one_pass import run_once
         from newsposts_dagster.runtime.health.removed_newsrooms import removed_newsroom_problems
@@ -99,6 +101,7 @@ def worker(runs: Annotated[int, typer.Option(min=1, help="How many runs it takes
     """Take runs from Celery until Ctrl-C, for a `newsposts up` on another machine."""
     from newsposts_dagster.runtime.dagster.celery_worker import require_shared_state, work
 
+    _use_plain_names()
     require_shared_state(home_path())
     with whole_home() as (home, db):
         db.close()  # each run is a fork of this process

@@ -1,4 +1,4 @@
-"""What `up` prints: where to click, then each story, post and alert as it happens."""
+"""What `up` and `serve` print: where to click, then each story, post and alert as it happens."""
 
 import os
 import shlex
@@ -45,7 +45,7 @@ class _Printed:
 
 
 class Announcer:
-    def __init__(self, home: Home, dagster: str, desk: str, *, demo: bool) -> None:
+    def __init__(self, home: Home, dagster: str | None, desk: str, *, demo: bool = False) -> None:
         self._dagster, self._desk, self._command = dagster, desk, _command(home.path)
         self._demo, self._rota = demo, Rota()
         self._links: dict[str, str] = {}
@@ -61,8 +61,11 @@ class Announcer:
         say()
         for editor, link in self._links.items():
             say(f"  Desk     {link}" + ("" if self._demo else f"  (signs in {editor})"))
-        say(f"  Dagster  {self._dagster}\n")
-        say("Polling now. Ctrl-C stops everything.")
+        if self._dagster:
+            say(f"  Dagster  {self._dagster}\n\nPolling now. Ctrl-C stops everything.")
+        else:
+            say(f"  API      {self._desk}/api/v1/openapi.json\n")
+            say("Serving until Ctrl-C. Polling and posting are left to your Dagster, or to newsposts run.")
         if self._demo and _has_screen():
             # In a thread, since some browsers return only when they are closed.
             threading.Thread(target=webbrowser.open, args=[*self._links.values()][:1], daemon=True).start()

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from newsposts_dagster.core.errors import BadUsage
+from newsposts_dagster.core.newsrooms import MAIN
 from newsposts_dagster.core.text import count
 from newsposts_dagster.doors.cli.output import say
 from newsposts_dagster.doors.cli.session import (
@@ -25,6 +26,7 @@ rename = typer.Typer(help="Carry the history of a channel or a source over to it
 Old = Annotated[str, typer.Argument(metavar="OLD")]
 New = Annotated[str, typer.Argument(metavar="NEW")]
 
+TOKENS_REVOKED = "Any API token is revoked; make new ones with newsposts token."
 AFTER_RESTORE = """\
 This database does not know about later posts. So every channel is paused, unfinished posts need a person,
 open reviews are void, and stories from before now are held back as possibly posted.
@@ -61,6 +63,8 @@ def restore(file: Path) -> None:
     if home.has_newsrooms:
         scope = "every newsroom" if home.newsrooms.keys() <= set(paused) else "no other newsroom"
         say(f"Replaced: {', '.join(sorted(replaced))}. What follows holds for {scope}.")
+    if MAIN in paused:
+        say(TOKENS_REVOKED)
     say(AFTER_RESTORE)
 
 
@@ -81,7 +85,11 @@ def release(
     _for_all("release")
     with whole_home(tell_of_hold=False) as (home, db):
         operate.release(db, home.config, actor(), home.store, moved=moved)
-    say("Released. Open reviews and scheduled posts carry on." if moved else f"Released.\n{AFTER_RESTORE}")
+    say(
+        "Released. Open reviews and scheduled posts carry on."
+        if moved
+        else f"Released. {TOKENS_REVOKED}\n{AFTER_RESTORE}"
+    )
 
 
 @app.command()

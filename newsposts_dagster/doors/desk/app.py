@@ -24,6 +24,7 @@ from newsposts_dagster.core.errors import NewspostsError
 from newsposts_dagster.core.newsrooms import MAIN
 from newsposts_dagster.core.text import explain, printable
 from newsposts_dagster.doors import hooks
+from newsposts_dagster.doors.api.app import api_route
 from newsposts_dagster.doors.desk.files import file_route
 from newsposts_dagster.doors.desk.forms import read_form
 from newsposts_dagster.doors.desk.guard import Guard
@@ -62,6 +63,7 @@ class Desk:
         routes = [
             Route("/signin", self._sign_in),
             Route("/healthz", self._health),
+            api_route(self._current_home),
             Mount("/hooks", Starlette(routes=hooks.routes(self._current_home))),  # its errors are not the desk's pages
             *in_each,
             Mount(f"{PREFIX}/{{newsroom}}", routes=in_each),
@@ -130,7 +132,7 @@ class Desk:
             return self._notice(503, *DATABASE_AWAY, form)
         except Exception as error:
             log.error("The desk failed at %s: %s", explain(request.url.path), explain(repr(error)))
-            return self._notice(500, "Something went wrong", "The cause is in the output of newsposts up.", form)
+            return self._notice(500, "Something went wrong", "The cause is in the output of newsposts.", form)
         if isinstance(response, RedirectWithFlash):
             self._sessions.set_flash(response, response.flash or flash)
         elif flash and isinstance(response, HTMLResponse):

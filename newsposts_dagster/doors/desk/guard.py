@@ -15,7 +15,8 @@ from newsposts_dagster.doors.desk.pages import root_of
 from newsposts_dagster.runtime.home import Home
 
 _STATIC = re.compile(rf"({PREFIX}/[^/]+)?/static/")
-_WITHOUT_COOKIES = ("/api/", "/hooks/")  # each request carries its own secret, which another site cannot supply
+# Each request there carries its own secret, which another site cannot supply. A server may call by any host name.
+_WITHOUT_COOKIES = ("/api/", "/hooks/")
 
 POLICY = "default-src 'none'; base-uri 'none'; frame-ancestors 'none'"
 HEADERS = {
@@ -53,8 +54,15 @@ def is_own_origin(headers: Headers, config: Config) -> bool:
     return "origin" not in headers or headers["origin"].partition("://")[2] in own
 
 
-def _may_be_forged(scope: Scope) -> bool:
-    return scope["method"] not in ("GET", "HEAD") and not scope["path"].startswith(_WITHOUT_COOKIES)
+def _refusal(scope: Scope, config: Config) -> ASGIApp | None:
+    if scope["path"].startswith(_WITHOUT_COOKIES):
+        return None
+    headers = Headers(scope=scope)
+    if not is_own_host(host_of(headers), config, scope["server"][0]):
+        return PlainTextResponse("The desk does not answer to this host name; set public_url to use it.", 400)
+    if scope["method"] not in ("GET", "HEAD") and not is_own_origin(headers, config):
+        return PlainTextResponse("This request came from another site, so nothing was changed.", 403)
+    return None
 
 
 class Guard:
@@ -71,12 +79,8 @@ class Guard:
                     given.setdefault(name, value)
             await send(message)
 
-        config, headers, app = self._current_home().config, Headers(scope=scope), self._app
+        config = self._current_home().config
         root = root_of(config)
         if root and f"{scope['path']}/".startswith(f"{root}/"):  # a proxy may or may not have taken it off
             scope["path"] = scope["path"].removeprefix(root) or "/"
-        if not is_own_host(host_of(headers), config, scope["server"][0]):
-            app = PlainTextResponse("The desk does not answer to this host name; set public_url to use it.", 400)
-        elif _may_be_forged(scope) and not is_own_origin(headers, config):
-            app = PlainTextResponse("This request came from another site, so nothing was changed.", 403)
-        await app(scope, receive, send_with_headers)
+        await (_refusal(scope, config) or self._app)(scope, receive, send_with_headers)

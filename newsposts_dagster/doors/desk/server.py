@@ -1,4 +1,4 @@
-"""Serves the desk from a thread of `up`."""
+"""Serves the desk, the API and the hooks, from a thread of `up` or `serve`."""
 
 import errno
 import socket

@@ -14,6 +14,7 @@ from newsposts_dagster.core.files import read_up_to, write_atomically
 from newsposts_dagster.runtime.home import LAST_GOOD, Home
 from newsposts_dagster.runtime.up.editor_access import editors_of, save_editors, still_listed
 from newsposts_dagster.store.alerts import AlertCode, clear_alert, raise_alert
+from newsposts_dagster.store.api_tokens import revoke_tokens_except
 from newsposts_dagster.store.desk_sessions import end_sessions_except
 
 log = logging.getLogger(__name__)
@@ -94,8 +95,10 @@ class ConfigWatch:
             for name in stored_newsrooms(db):
                 with in_newsroom(db, name):
                     clear_alert(db, AlertCode.CONFIG)
-            # So that a name which returns, perhaps as someone else's, brings no old sign-in back.
-            end_sessions_except(db, [editor.name for editor in config.everyone])
+            # So that a name which returns, perhaps as someone else's, brings no old sign-in or token back.
+            editors = [editor.name for editor in config.everyone]
+            end_sessions_except(db, editors)
+            revoke_tokens_except(db, editors)
         self._tried = self._seen
         if fault or not changed:
             return None
