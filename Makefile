@@ -2,7 +2,7 @@
 PYTHON ?= python3
 UV := .tools/bin/python -m uv
 
-.PHONY: run test test-real-servers benchmark campaign soak lint install
+.PHONY: run test test-dagster-range test-real-servers benchmark campaign soak lint install
 
 run: install
 	.venv/bin/newsposts up --demo
@@ -13,6 +13,18 @@ test: install
 test-real-servers: EXTRAS = --all-extras
 test-real-servers: install
 	.venv/bin/python -m pytest -m real_servers $(ARGS)
+
+# The oldest and the newest Dagster that pyproject.toml allows, each with whatever else a user's pip would pick today.
+DAGSTER_oldest = dagster==$(shell sed -n 's/.*"dagster>=\([0-9.]*\).*/\1/p' pyproject.toml)
+DAGSTER_TESTS = $(addprefix newsposts_dagster_tests/,defs end_to_end/test_installed.py end_to_end/test_under_up.py)
+
+test-dagster-range: test-dagster-oldest test-dagster-newest
+
+test-dagster-%: .tools/bin/uv
+	$(UV) venv --quiet --clear --python .tools/bin/python .tools/dagster-$*
+	$(UV) pip install --quiet --compile-bytecode --python .tools/dagster-$* -e . --group dev $(DAGSTER_$*)
+	.tools/dagster-$*/bin/dagster --version
+	.tools/dagster-$*/bin/python -m pytest $(DAGSTER_TESTS) $(ARGS)
 
 benchmark: install
 	.venv/bin/python -m benchmarks.ingest $(ARGS)

@@ -29,7 +29,7 @@ class Page(BaseModel, Generic[Row]):
 @dataclass
 class _Wanted:
     limit: Annotated[int, Query(ge=1, le=MOST_ROWS)] = USUAL_ROWS
-    cursor: Annotated[str | None, Query(max_length=20_000, description="The `next` of the page before.")] = None
+    cursor: Annotated[str | None, Query(description="The `next` of the page before.")] = None
 
 
 Wanted = Annotated[_Wanted, Depends()]
