@@ -16,7 +16,8 @@ test-real-servers: install
 
 # The oldest and the newest Dagster that pyproject.toml allows, each with whatever else a user's pip would pick today.
 DAGSTER_oldest = dagster==$(shell sed -n 's/.*"dagster>=\([0-9.]*\).*/\1/p' pyproject.toml)
-DAGSTER_TESTS = $(addprefix newsposts_dagster_tests/,defs end_to_end/test_installed.py end_to_end/test_under_up.py)
+DAGSTER_TESTS = $(addprefix newsposts_dagster_tests/,defs end_to_end/test_installed.py end_to_end/test_under_up.py \
+	real_servers/test_own_dagster.py)
 
 test-dagster-range: test-dagster-oldest test-dagster-newest
 
@@ -24,7 +25,7 @@ test-dagster-%: .tools/bin/uv
 	$(UV) venv --quiet --clear --python .tools/bin/python .tools/dagster-$*
 	$(UV) pip install --quiet --compile-bytecode --python .tools/dagster-$* -e . --group dev $(DAGSTER_$*)
 	.tools/dagster-$*/bin/dagster --version
-	.tools/dagster-$*/bin/python -m pytest $(DAGSTER_TESTS) $(ARGS)
+	.tools/dagster-$*/bin/python -m pytest -m '' $(DAGSTER_TESTS) $(ARGS)
 
 benchmark: install
 	.venv/bin/python -m benchmarks.ingest $(ARGS)

@@ -26,9 +26,9 @@ ARTICLE = "The harbour master said that no ship was damaged."
 
 
 def test_every_example_is_tested_here():
-    """Hugo builds hugo-site in real_servers/test_hugo.py, and newsrooms/test_example.py runs three-papers."""
-    tested = {"clips", "news-site", "social-desk", "three-papers", "trends-digest", "wordpress", "hugo-site"}
-    assert {path.stem for path in EXAMPLES.iterdir()} == tested
+    """The rest are run by real_servers/test_hugo.py, newsrooms/test_example.py and defs/test_own_dagster.py."""
+    tested = {"clips", "news-site", "social-desk", "trends-digest", "wordpress"}
+    assert {path.stem for path in EXAMPLES.iterdir()} == tested | {"hugo-site", "three-papers", "own-dagster"}
 
 
 @pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*.yaml")), ids=lambda path: path.stem)

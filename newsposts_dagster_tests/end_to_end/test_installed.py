@@ -1,7 +1,6 @@
 """The product outside its checkout."""
 
 import json
-import signal
 import subprocess
 import sys
 import zipfile
@@ -10,6 +9,7 @@ import httpx
 from hatchling.builders.wheel import WheelBuilder
 
 from newsposts_dagster_tests.newsroom import NEWSPOSTS, REPOSITORY, environment, eventually, newsposts
+from newsposts_dagster_tests.process_group import process_group
 from newsposts_dagster_tests.running import free_ports
 
 
@@ -36,9 +36,6 @@ def test_a_data_engineers_own_dagster_dev_polls(room, site):
     room.sql("UPDATE install SET poll_wanted = true")
     [port] = free_ports(1)
     command = ["dagster", "dev", "-w", str(REPOSITORY / "workspace.yaml"), "-p", str(port)]
-    with subprocess.Popen([*NEWSPOSTS, "exec", "--", *command], env=room.env, cwd=room.path) as dev:
-        try:
-            eventually(lambda: room.statuses == {"Port reopens": "pending_approval"})
-            assert httpx.get(f"http://127.0.0.1:{port}/server_info").status_code == 200
-        finally:
-            dev.send_signal(signal.SIGTERM)
+    with process_group([*NEWSPOSTS, "exec", "--", *command], env=room.env, cwd=room.path):
+        eventually(lambda: room.statuses == {"Port reopens": "pending_approval"})
+        assert httpx.get(f"http://127.0.0.1:{port}/server_info").status_code == 200
