@@ -59,7 +59,9 @@ def test_the_views_have_their_documented_columns_and_one_row_for_each_thing(room
     room.approved()
     room.decide(room.story("Bridge closes"), "rejected")
     room.publish()
-    readings = "INSERT INTO post_metrics SELECT id, now() + n * interval '1 hour', n FROM posts, generate_series(1, 3) n"
+    readings = (
+        "INSERT INTO post_metrics SELECT id, now() + n * interval '1 hour', n FROM posts, generate_series(1, 3) n"
+    )
     room.sql(readings)
     joined = """SELECT title, status, verdict, editor, state, likes FROM data_stories
                 JOIN data_decisions USING (item_hash) LEFT JOIN data_posts USING (decision_id) ORDER BY decision_id"""
