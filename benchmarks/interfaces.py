@@ -1,11 +1,17 @@
-"""Times each command, desk page, tick and asset, on a new home and a large one: python -m benchmarks.interfaces"""
+"""Times each command, desk page, API call, tick and asset, on a new home and a large one.
+
+python -m benchmarks.interfaces [--api]
+"""
 
 import argparse
+import base64
 import contextlib
 import importlib
+import json
 import logging
 import multiprocessing
 import os
+import re
 import tempfile
 import time
 import uuid
@@ -24,10 +30,13 @@ from benchmarks import history
 from benchmarks.feeds import serving
 from benchmarks.ingest import STATES, fetch_and_claim
 from benchmarks.measuring import print_heading, print_row
+from newsposts_dagster.actions.access import Actor
+from newsposts_dagster.actions.tokens import make_token
 from newsposts_dagster.config import CONFIG_FILE, Config
 from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.secret_key import signin_link
+from newsposts_dagster.core.token_scopes import TokenScope
 from newsposts_dagster.doors.desk.server import serve_desk
 from newsposts_dagster.runtime.dagster.instance import DEFINITIONS, open_instance
 from newsposts_dagster.runtime.dagster.one_pass import _QUIET
@@ -98,6 +107,47 @@ def pages(home: Home, db: Db) -> Times:
             yield f"Desk: {name}", seconds(lambda path: client.get(path).raise_for_status(), path, rounds=9)
 
 
+def api(home: Home, db: Db, site: FakeSite) -> Times:
+    token = make_token(db, home.config, Actor("command line", "desk"), list(TokenScope))
+    headers = {"Authorization": f"Bearer {token}"}
+    with serve_desk(lambda: home, 0, "") as url, httpx.Client(base_url=f"{url}/api/v1", headers=headers) as client:
+
+        def get(path: str) -> dict:
+            return client.get(path).raise_for_status().json()
+
+        def post(path: str, **body: object) -> dict:
+            keyed = {"Idempotency-Key": str(uuid.uuid4())}
+            return client.post(path, json=body, headers=keyed).raise_for_status().json()
+
+        half_way = ["items", {"main": [(now() - timedelta(days=180)).isoformat(), "0"]}]
+        words = {"HALF_WAY": base64.urlsafe_b64encode(json.dumps(half_way).encode()).decode(), "ITEM": _waiting(db)}
+        words |= {"POSTED": _posted(db), "NEXT": get("/posts?limit=10")["next"]}
+        reading = """/openapi.json /items /items?limit=200 /items?cursor=HALF_WAY /items?status=pending_approval
+                     /items?status=published /items?status=imported /items/POSTED /reviews /reviews/ITEM /posts
+                     /posts?limit=200 /posts?cursor=NEXT /posts?item=POSTED /sources"""
+        for path in reading.split():
+            filled = re.sub("[A-Z_]{4,}", lambda word: words[word[0]], path)
+            yield f"API: `GET {path}`", seconds(get, filled, rounds=9)
+
+        def submit() -> None:
+            post("/stories", url=site.publish(str(uuid.uuid4()), feed="old").link)
+
+        yield "API: `POST /stories`, a link", seconds(submit, rounds=9)
+        made = []
+        yield (
+            "API: `POST /stories`, a text",
+            seconds(lambda: made.append(post("/stories", text=f"Note {len(made)}")), rounds=15),
+        )
+        reviews = [get(f"/reviews/{each['item_hash']}") for each in made]
+
+        def decide(verb: str, **body: object) -> None:
+            review = reviews.pop()
+            post(f"/reviews/{review['item_hash']}/{verb}", revision=review["revision"], **body)
+
+        for verb, body in {"edit": {"channel": "toots", "text": "New words"}, "reject": {}, "approve": {}}.items():
+            yield f"API: `POST /reviews/ITEM/{verb}`", seconds(decide, verb, rounds=5, **body)
+
+
 def dagster(home: Home, db: Db, site: FakeSite) -> Times:
     collect_garbage_seldom()  # as in a run
     os.environ.update(home.environment())
@@ -137,30 +187,36 @@ def large_poll(home: Home) -> Times:
             yield f"Fetch and claim 1,000 feeds, {state}", cost.wall
 
 
-def measure(folder: Path, items: int) -> dict[str, float]:
+def measure(folder: Path, items: int, api_only: bool) -> dict[str, float]:
     with FakeSite() as site, FakeSlack() as slack, FakeModel() as model:
         is_new = not folder.exists()
         folder.mkdir(exist_ok=True)
         services = {"sources": [site.feed_url()], "slack": slack.settings, "model": model.settings, "digest": {}}
         config = yaml.safe_load(history.CONFIG) | services | {"review": {"max_open": 100}, "first_poll": 5}
         config["max_age"] = "1000d"  # the new home's few drafts are spread over a year
+        config["trusted_hosts"] = ["127.0.0.1"]  # for links that the API is given
         (folder / CONFIG_FILE).write_text(yaml.safe_dump(config))
         with open_home(folder) as home, home.store.connect() as db:
             if is_new:
                 history.fill(home, items)
-            return dict([*dagster(home, db, site), *pages(home, db), *commands(home, db, site), *large_poll(home)])
+            if api_only:
+                return dict(api(home, db, site))
+            served = [*dagster(home, db, site), *pages(home, db), *api(home, db, site)]
+            return dict([*served, *commands(home, db, site), *large_poll(home)])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="build the homes there, or use those that are")
-    kept = parser.parse_args().keep
+    parser.add_argument("--api", action="store_true", help="time only the HTTP API")
+    given = parser.parse_args()
+    kept = given.keep
     with contextlib.nullcontext(kept) if kept else tempfile.TemporaryDirectory() as folder:
         Path(folder).mkdir(exist_ok=True)
         columns = []
         for items in SIZES.values():  # each in its own process, since Dagster's definitions are those of one home
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                columns.append(pool.submit(measure, Path(folder, str(items)).resolve(), items).result())
+                columns.append(pool.submit(measure, Path(folder, str(items)).resolve(), items, given.api).result())
     print_heading("ms", *SIZES)
     for name in columns[0]:
         if not name.startswith("Warming"):

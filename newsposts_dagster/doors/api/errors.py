@@ -31,13 +31,17 @@ _STATUSES = {
     **dict.fromkeys(
         [
             RefusalCode.ALL_SKIPPED,
+            RefusalCode.BAD_IMAGE,
             RefusalCode.BAD_TEXTS,
             RefusalCode.BAD_TIME,
             RefusalCode.NO_ARTICLE,
             RefusalCode.NO_SUCH_CHANNEL,
             RefusalCode.NO_SUCH_DRAFT,
             RefusalCode.NO_SUCH_FIELD,
+            RefusalCode.NOT_A_LINK,
+            RefusalCode.NOT_FOR_POSTS,
             RefusalCode.NOTE_TOO_LONG,
+            RefusalCode.ONLY_FOR_POSTS,
             RefusalCode.OTHER,
         ],
         422,
@@ -89,14 +93,16 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {status: {"model": Error, "description": _MEANINGS[status]} for status in statuses}
 
 
+def _field(place: str, *path: str | int) -> str:
+    """Such as `images.0.alt`. A part in brackets is the tag of a union's member, which the client never wrote."""
+    return ".".join(part for part in map(str, path) if not part.startswith("(")) or place
+
+
 def _invalid(error: RequestValidationError) -> ApiError:
     faults = error.errors()[:MOST_FIELDS]
     if faults[0]["type"] == "json_invalid":
         return ApiError(400, "bad_request", f"the body is not JSON: {faults[0]['ctx']['error']}")
-    fields = {
-        ".".join(map(str, fault["loc"][1:] or fault["loc"])): fault["msg"].removeprefix("Value error, ")
-        for fault in faults
-    }
+    fields = {_field(*fault["loc"]): fault["msg"].removeprefix("Value error, ") for fault in faults}
     return ApiError(422, "invalid", "; ".join(f"{name}: {why}" for name, why in fields.items()), fields)
 
 

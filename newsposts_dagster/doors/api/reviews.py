@@ -1,15 +1,16 @@
 """Approving, rejecting and editing. Each names the revision that was seen."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from fastapi import APIRouter
-from pydantic import AwareDatetime, Field
+from pydantic import AwareDatetime, Field, model_validator
 
 from newsposts_dagster.actions import decide, revise
 from newsposts_dagster.actions.access import Permission, attempt
 from newsposts_dagster.actions.item_state import locked
+from newsposts_dagster.content.post_parts import Edit
 from newsposts_dagster.doors.api import rows
-from newsposts_dagster.doors.api.bodies import WRITE_ERRORS, Body, Name, Names, Text
+from newsposts_dagster.doors.api.bodies import WRITE_ERRORS, Body, Images, Name, Names, Replies, Text, uploaded
 from newsposts_dagster.doors.api.caller import Decider, ItemName, connected
 from newsposts_dagster.doors.api.errors import documented
 from newsposts_dagster.doors.api.paging import labelled
@@ -40,8 +41,19 @@ class Rejection(Seen):
 
 
 class Change(Seen):
+    """A part that is left out stays as it is, and an empty one is removed."""
+
     channel: Name
-    text: Text = Field(description="The whole post, link included.")
+    text: Text | None = Field(None, description="The whole post, link included.")
+    replies: Replies | None = None
+    images: Images | None = None
+    warning: Text | None = Field(None, description="A content warning.")
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if (self.text, self.replies, self.images, self.warning) == (None,) * 4:
+            raise ValueError("give text, replies, images or warning")
+        return self
 
 
 class Decision(rows.InNewsroom):
@@ -81,9 +93,11 @@ def edit(caller: Decider, item: ItemName, body: Change) -> Any:
     home, found = caller.find(item)
     with connected(home.store) as db:
         story = db, home.config, caller.actor
+        images = None if body.images is None else uploaded(*story, body.images)
+        change = Edit(body.text, body.replies, images, body.warning)
         # The action lets an editor build on their own later edits. Two programs may share an editor, so here it is 409.
         with attempt(*story, Permission.WRITE, "edit", found.item_hash), locked(db, found.item_hash) as state:
             state.require_open(body.revision)
-            revision_id = revise.edit(*story, found.item_hash, {body.channel: body.text}, body.revision)
+            revision_id = revise.edit(*story, found.item_hash, {body.channel: change}, body.revision)
         [review] = load_reviews(db, [revision_id])
     return labelled(home, review_row(review))

@@ -59,6 +59,13 @@ class Review(InNewsroom):
     drafts: dict[str, Draft] = Field(description="By channel.")
 
 
+class Reply(BaseModel):
+    text: str
+    state: str
+    platform_post_id: str | None
+    url: str | None
+
+
 class Post(InNewsroom):
     id: int
     item_hash: str
@@ -72,6 +79,7 @@ class Post(InNewsroom):
     platform_post_id: str | None
     url: str | None
     error: str | None = Field(description="Why it waits, or what went wrong.")
+    replies: list[Reply]
 
 
 class Push(BaseModel):

@@ -5,12 +5,13 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Response
-from pydantic import Field
+from pydantic import Discriminator, Field, Tag
 
+from newsposts_dagster.actions.compose import Composition, compose
 from newsposts_dagster.actions.submit import submit_link
 from newsposts_dagster.core.database import Db, advisory_lock
 from newsposts_dagster.doors.api import rows
-from newsposts_dagster.doors.api.bodies import WRITE_ERRORS, Body, Link
+from newsposts_dagster.doors.api.bodies import WRITE_ERRORS, Body, Images, Link, Names, Replies, Text, uploaded
 from newsposts_dagster.doors.api.caller import Submitter, connected
 from newsposts_dagster.doors.api.errors import TRY_SOON, ApiError
 from newsposts_dagster.doors.api.paging import labelled
@@ -32,8 +33,27 @@ IdempotencyKey = Annotated[
 _Added = tuple[str, bool]  # an item, and whether this request changed anything
 
 
-class Story(Body):
+class Submitted(Body):
     url: Link = Field(description="The story's page, which is read and drafted from.")
+    only: Names | None = Field(None, description="Channels. Default: all that take stories.")
+
+
+class Composed(Body):
+    text: Text = Field(description="Each channel adds its own hashtags, and the link.")
+    link: Link | None = None
+    replies: Replies = []
+    images: Images = []
+    warning: Text | None = Field(None, description="A content warning.")
+    only: Names | None = Field(None, description="Channels. Default: all that take posts.")
+
+
+def _kind(body: object) -> str:
+    return "(composed)" if isinstance(body, dict) and "text" in body else "(submitted)"
+
+
+Story = Annotated[
+    Annotated[Submitted, Tag("(submitted)")] | Annotated[Composed, Tag("(composed)")], Discriminator(_kind)
+]
 
 
 class Added(rows.InNewsroom):
@@ -63,13 +83,19 @@ def _once(db: Db, key: bytes, body: Body, add: Callable[[], _Added]) -> _Added:
     responses={200: {"model": Added, "description": "The story or the key is known, so nothing changed."}},
 )
 def add_story(caller: Submitter, body: Story, response: Response, given_key: IdempotencyKey = None) -> Any:
-    """Submit a link."""
+    """Submit a link to be drafted from, or compose a post."""
     home, actor = caller.home, caller.actor
     key = given_key and hashlib.sha256(f"{actor.who}\n{given_key}".encode()).digest()
 
     def add() -> _Added:
-        submitted = submit_link(db, home.config, actor, body.url)
-        return submitted.item_hash, submitted.queued
+        if isinstance(body, Submitted):
+            submitted = submit_link(db, home.config, actor, body.url, body.only or ())
+            return submitted.item_hash, submitted.queued
+        images = uploaded(db, home.config, actor, body.images)
+        # With the key here too, a crash before the answer is recorded makes no second draft.
+        own_key = f"api {key.hex()}" if key else None
+        post = Composition(body.text, body.link or "", body.replies, images, body.warning, body.only or (), key=own_key)
+        return compose(db, home.config, actor, post)
 
     with connected(home.store) as db:
         item_hash, is_new = _once(db, key, body, add) if key else add()

@@ -1,10 +1,12 @@
 """Adding and deciding stories, through to what is posted."""
 
+import base64
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 from newsposts_dagster.core.clock import now
 from newsposts_dagster_tests.doors.api.conftest import fault
+from newsposts_dagster_tests.fakes.site import picture
 
 OUTBOXES = {"box": {"kind": "outbox"}, "other": {"kind": "outbox"}}
 
@@ -83,3 +85,32 @@ def test_a_link_is_submitted_once_for_each_key_and_a_private_one_is_not_fetched(
     assert api.post("/stories", {"url": other}, api.token("night"), key="cms-1").status_code == 201
     room.poll()
     assert room.statuses == dict.fromkeys(["Port reopens", "Bridge closes"], "pending_approval")
+
+
+def test_a_composed_thread_is_made_once_edited_and_posted_as_the_api_showed_it(room, mastodon, api):
+    image = {"data": base64.b64encode(picture()).decode(), "alt": "The quay"}
+    post = {"text": "We are at the quay.", "replies": ["More soon."], "images": [image]}
+    assert api.post("/stories", post | {"images": [{"data": "AAAA"}]}).json()["error"]["fields"].keys() == {
+        "images.0.alt"
+    }
+    assert fault(api.post("/stories", post | {"images": [image | {"data": "AAAA"}]})) == (422, "bad_image")
+    assert fault(api.post("/stories", post | {"only": ["nowhere"]})) == (422, "not_for_posts")
+    assert fault(api.post("/stories", post | {"url": room.site.url})) == (422, "invalid")
+    first = api.post("/stories", post, key="a")
+    room.sql("DELETE FROM api_requests")  # as if it had crashed before recording its answer
+    again = api.post("/stories", post, key="a")
+    assert (first.status_code, again.status_code) == (201, 200) and first.json() == again.json()
+
+    [review] = api.rows("/reviews")
+    path, seen = f"/reviews/{review['item_hash']}", {"revision": review["revision"], "channel": "toots"}
+    assert fault(api.post(f"{path}/edit", seen)) == (422, "invalid")
+    review = api.post(f"{path}/edit", seen | {"replies": ["The ferry is in.", "That is all."]}).json()
+    draft = review["drafts"]["toots"]
+    room.publish()
+    assert mastodon.texts == [] and [each["alt"] for each in draft["images"]] == ["The quay"]
+    api.post(f"{path}/approve", {"revision": review["revision"]}).raise_for_status()
+    room.publish()
+    assert mastodon.texts == [draft["text"], *draft["replies"]] == [post["text"], "The ferry is in.", "That is all."]
+    [row] = api.rows("/posts")
+    assert [reply["state"] for reply in row["replies"]] == ["published"] * 2
+    assert len(mastodon.details(row["platform_post_id"]).images) == 1

@@ -34,8 +34,8 @@ def make_real(case, item):
     case.query = {key: value for key, value in case.query.items() if key not in ("newsroom", "cursor")}
     case.path_parameters = dict.fromkeys(case.path_parameters, item.item_hash)
     if isinstance(case.body, dict):
-        real = {"revision": item.revision_id, "channel": "box", "text": f"New {item.link}"}
-        case.body |= {key: real[key] for key in real.keys() & case.body.keys()}
+        case.body |= {"revision": item.revision_id} if "revision" in case.body else {}
+        case.body |= {"channel": "box", "text": f"New {item.link}"} if "channel" in case.body else {}
 
 
 def test_valid_and_invalid_requests_get_only_the_documented_answers(room, monkeypatch, request):
