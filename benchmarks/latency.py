@@ -1,4 +1,4 @@
-"""How long people wait under `up`, with fakes of a site, Slack and Mastodon: python -m benchmarks.latency [PART]...
+"""How long people wait under `up`, with fakes of a site, Slack and a platform: python -m benchmarks.latency [PART]...
 
 CPU is that of every process of `up`, Postgres included, from the start of the wait until all its runs have ended.
 """
@@ -25,6 +25,7 @@ from newsposts_dagster.core.database import Db
 from newsposts_dagster.ingest.push.hooks import hook_path
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster.store.runs import set_poll_wanted
+from newsposts_dagster_tests.fakes.bluesky import FakeBluesky
 from newsposts_dagster_tests.fakes.mastodon import FakeMastodon
 from newsposts_dagster_tests.fakes.site import FakeSite, picture
 from newsposts_dagster_tests.fakes.slack import FakeSlack
@@ -90,20 +91,20 @@ def running(**config: Any) -> Iterator[Bench]:
         print_row(name, median(walls), max(walls), median(cost.cpu for cost in costs))
 
 
-def _desk(site: FakeSite, slack: FakeSlack, mastodon: FakeMastodon) -> dict[str, Any]:
+def _desk(site: FakeSite, slack: FakeSlack, channel: object) -> dict[str, Any]:
     return {
         "sources": [{"name": "news", "url": site.feed_url()}],
         "editors": [{"name": "desk", "slack": EDITOR_ID}],
         "slack": slack.settings | {"app_token": slack.app_token},
-        "channels": {"toots": mastodon.settings},
+        "channels": {"social": channel},
     }
 
 
 def pings() -> None:
     """With no language model. Each story is compared by the sentence model, and has a page and an image to read."""
-    with FakeSite() as site, FakeSlack() as slack, FakeMastodon() as mastodon:
+    with FakeSite() as site, FakeSlack() as slack, FakeBluesky() as bluesky:
         site.publish("An older story")  # so that the sentence model is downloaded first
-        with running(first_poll=1, **_desk(site, slack, mastodon)) as bench, httpx.Client() as cms:
+        with running(first_poll=1, **_desk(site, slack, bluesky.settings)) as bench, httpx.Client() as cms:
             hook = bench.up.desk_url + hook_path(bench.db, bench.home.config, "news")
             for number, title in enumerate(HEADLINES[:ROUNDS], 2):
                 site.article(site.publish(title, PARAGRAPH), *[PARAGRAPH] * 10, image=picture((1200, 630), "JPEG"))
@@ -112,13 +113,14 @@ def pings() -> None:
                     lambda: cms.post(hook).raise_for_status(),
                     lambda number=number: len(slack.cards) >= number,
                 )
+                assert slack.pictures(slack.card(title)), "the card lacks its link preview"
 
 
 def approvals() -> None:
     with FakeSite() as site, FakeSlack() as slack, FakeMastodon() as mastodon:
         for number in range(2 * ROUNDS):
             site.publish(f"Story {number}")
-        with running(first_poll=2 * ROUNDS, **_desk(site, slack, mastodon)) as bench:
+        with running(first_poll=2 * ROUNDS, **_desk(site, slack, mastodon.settings)) as bench:
             eventually(lambda: len(slack.cards) == 2 * ROUNDS and slack.sockets)
             ways = {
                 "Click to post": lambda card: slack.click(card, EDITOR_ID, "Approve"),

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Self
 
 import dagster as dg
+from pydantic import PrivateAttr
 
 from newsposts_dagster.config import Config
 from newsposts_dagster.core.clock import partition_of
@@ -100,6 +101,8 @@ class Stage:
 class Newsroom(dg.ConfigurableResource):  # type: ignore[type-arg]
     """The config and the Postgres database of the home that NEWSPOSTS_HOME names."""
 
+    _kept: dict[str, Db] = PrivateAttr(default_factory=dict)  # by newsroom, the connection that the last stage left
+
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Self]:
         if (run := context.run) is None:  # a sensor or a schedule
@@ -108,7 +111,26 @@ class Newsroom(dg.ConfigurableResource):  # type: ignore[type-arg]
         with self.home.store.connect() as db, advisory_lock(db, run_lock(run.run_id), wait=10, whole_home=True):
             if context.instance and run.tags.get(HOME_TAG) != home_tag(db) and (tags := _tags_of(run, self.home, db)):
                 context.instance.add_run_tags(run.run_id, tags)  # launched by hand, or a backfill
-            yield self
+            try:
+                yield self
+            finally:
+                self._close_kept()
+
+    def _close_kept(self) -> None:
+        while self._kept:
+            self._kept.popitem()[1].close()
+
+    @contextmanager
+    def _connection(self, home: Home) -> Iterator[Db]:
+        """A run's stages pass one on, since a new connection spends more on reading the catalog than a quiet stage."""
+        db = self._kept.pop(home.name, None) or home.store.connect()
+        self._close_kept()
+        try:
+            yield db
+        except BaseException:
+            db.close()
+            raise
+        self._kept[home.name] = db
 
     @property
     def home(self) -> Home:
@@ -118,7 +140,7 @@ class Newsroom(dg.ConfigurableResource):  # type: ignore[type-arg]
     def stage(self, context: dg.AssetExecutionContext, name: str) -> Iterator[Stage]:
         """Logs the stage in this newsroom, and turns its failure into an alert and a red partition."""
         home, step, began = self.home.newsroom(name), plain_name(context.op_def.name), time.perf_counter()
-        with home.store.connect() as db:
+        with self._connection(home) as db:
             stage = Stage(context, home, db)
             run = stage.run if context.has_partition_key and context.assets_def.partitions_def else None
             try:

@@ -8,6 +8,7 @@ STORY_IMPORTS = (
     *(f"newsposts_dagster.triage.{name}" for name in ("encoder", "judge", "recent", "scorer", "taste")),
     "newsposts_dagster.drafting.drafter",
     "huggingface_hub.file_download",
+    "numpy.ma",
     "PIL.Image",
     "httpx",
     "slack_sdk",

@@ -27,8 +27,10 @@ def _warm_up(repository: dg.RepositoryDefinition) -> None:
         _ = job.run_config_schema
     with dg.DagsterInstance.from_ref(dg.DagsterInstance.get().get_ref()) as instance:
         instance.get_concurrency_config()
+        # So that SQLAlchemy has compiled these, and the storage knows its columns.
         instance.get_run_by_id("")
-        instance.get_asset_records([dg.AssetKey("none")])
+        instance.get_asset_records([nothing := dg.AssetKey("nothing")])
+        instance.fetch_materializations(dg.AssetRecordsFilter(nothing, asset_partitions=[""]), limit=1)
     close_connections()
 
 

@@ -22,7 +22,7 @@ _present: set[tuple[object, ...]] = set()  # tables, columns and indexes
 
 def _engine(url: str) -> sqlalchemy.Engine:
     if url not in _engines:
-        pool = {"pool_size": 3, "max_overflow": -1, "pool_pre_ping": True}
+        pool = {"pool_size": 3, "max_overflow": -1, "pool_pre_ping": True, "pool_use_lifo": True}
         engine = _engines[url] = sqlalchemy.create_engine(url, isolation_level="AUTOCOMMIT", **pool)
         sqlalchemy.event.listen(engine, "connect", _commit_without_waiting)
         os.register_at_fork(after_in_child=lambda: engine.dispose(close=False))  # a child needs connections of its own

@@ -35,6 +35,7 @@ from newsposts_dagster.store.runs import set_poll_wanted
 log = logging.getLogger(__name__)
 
 START_SECONDS = 180
+LOOK_EVERY = 4.0  # seconds, for a sensor that was stopped or a process that hangs
 DRAIN_SECONDS = 60  # how long a new config waits for runs to finish
 
 
@@ -67,6 +68,7 @@ class Supervisor:
         location = {"grpc_server": {"socket": str(self._socket), "location_name": tables.LOCATION}}
         write_atomically(self._workspace, json.dumps({"load_from": [location]}).encode())
         self._started: dict[str, float] = {}
+        self._looked_at = 0.0
         self._shape, self._restart_by = definitions_shape(home.config), 0.0
 
     @property
@@ -114,7 +116,8 @@ class Supervisor:
         ):
             self._shape = definitions_shape(self.watch.config)
             self._restart_code_and_daemon()
-        if self._own_tables:
+        if self._own_tables and time.monotonic() > self._looked_at + LOOK_EVERY:
+            self._looked_at = time.monotonic()
             record_stopped(db, tables.stopped_automations(db))
             self._restart_what_hangs(db)
         for name in ("code", "daemon", "webserver"):
