@@ -14,7 +14,7 @@ from newsposts_dagster.core.newsrooms import MAIN
 from newsposts_dagster.defs.posts import publish_job, publish_request
 from newsposts_dagster.defs.reporting import table_preview
 from newsposts_dagster.defs.scopes import Scopes
-from newsposts_dagster.defs.ticks import Requests, Tick, alerting, launch, ticking
+from newsposts_dagster.defs.ticks import Requests, Tick, alerting, launch, launching, ticking
 from newsposts_dagster.doors.slack.review_pass import review_pass
 from newsposts_dagster.publishing.dispatcher import tidy
 from newsposts_dagster.reports.asset_tables import DECISIONS
@@ -127,7 +127,8 @@ def definitions(scopes: Scopes) -> dg.Definitions:
                 facts = {"rows": rows, "summary": summary, **table_preview(db, DECISIONS), HOME_TAG: home_tag(db)}
                 events.append(dg.AssetMaterialization(scope.asset("decisions"), metadata=facts))
                 seen[home.name] = latest
-            return publish_request(context.instance, scope, home, db) or outages.get(home.name, "")
+            with launching():
+                return publish_request(context.instance, scope, home, db) or outages.get(home.name, "")
 
         with ticking(NAME, scopes) as tick:
             pending = tick.each(lambda _, db: pending_work(db), step="pending_work")

@@ -14,7 +14,7 @@ from newsposts_dagster.defs.jobs import RUNNING, asset_job, request
 from newsposts_dagster.defs.resources import in_own_instance, is_own_job, run_link
 from newsposts_dagster.defs.scopes import Scope, Scopes
 from newsposts_dagster.defs.shared_poll import has_yet_to_poll, poll_sources, shared_requests
-from newsposts_dagster.defs.ticks import Requests, Tick, launch, launch_scheduled, ticking
+from newsposts_dagster.defs.ticks import Requests, Tick, launch, launch_scheduled, launching, ticking
 from newsposts_dagster.drafting.queue import drafting_wanted
 from newsposts_dagster.ingest.schedule import any_source_due, next_push_at
 from newsposts_dagster.runtime.dagster.instance import (
@@ -172,7 +172,7 @@ def definitions(scopes: Scopes) -> dg.Definitions:
     @dg.schedule("* * * * *", name=prefixed(SCHEDULE), job=jobs[0], default_status=RUNNING)
     def poll_schedule(context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
         """Looks every minute, and polls when a source's `poll_every` has passed."""
-        with ticking(SCHEDULE, scopes) as tick:
+        with ticking(SCHEDULE, scopes) as tick, launching():
             if not (due := _those(tick.each(lambda home, db: any_source_due(db, home.config)))):
                 return dg.SkipReason(NONE_DUE)
             if together:
@@ -193,7 +193,8 @@ def definitions(scopes: Scopes) -> dg.Definitions:
             # Under a host's executor, a backfill holds no lock between its steps.
             ours = (run for run in started if is_own_job(run.job_name, current_home()) or in_own_instance())
             fail_abandoned_runs(instance, tick.db, ours)
-            results = recovery.requests(instance, origin.location_name if origin else None, tick, STARTED_AT_ONCE)
+            with launching():
+                results = recovery.requests(instance, origin.location_name if origin else None, tick, STARTED_AT_ONCE)
         return launch(results, "Nothing is stuck.")
 
     # Not a `run_failure_sensor`: that takes every run of its code location, and writes into the log of each.

@@ -1,6 +1,7 @@
 """One sensor or schedule of each kind serves every newsroom, and a fault in one of them stops no other."""
 
 import logging
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -22,6 +23,9 @@ log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 Requests = list[dg.RunRequest] | str  # or why there are none
 
+LAUNCH_WAIT = 2  # seconds; after that, a spare run is better than a late one
+
+_launching = threading.Lock()
 _sound: set[tuple[str, str, str]] = set()  # each database, newsroom and step that is known to have no alert
 
 
@@ -68,6 +72,17 @@ def ticking(name: str, scopes: Scopes) -> Iterator[Tick]:
     with kept_connection(home.store) as db:
         yield Tick(name, db, {each: found for each, found in home.newsrooms.items() if each in scopes})
         record_tick(db, name)
+
+
+@contextmanager
+def launching() -> Iterator[None]:
+    """Around a search for work, so that a tick does not ask for a run that `wake.py` is just creating."""
+    held = _launching.acquire(timeout=LAUNCH_WAIT)
+    try:
+        yield
+    finally:
+        if held:
+            _launching.release()
 
 
 def launch(results: Mapping[str, Requests], idle: str) -> list[dg.RunRequest] | dg.SkipReason:

@@ -20,7 +20,7 @@ from newsposts_dagster.defs import decisions, recovery
 from newsposts_dagster.defs.posts import PUBLISH, publish_request
 from newsposts_dagster.defs.recovery import BUSY, STARTED_AT_ONCE, Recovery, live_poll
 from newsposts_dagster.defs.scopes import Scopes, load_scopes
-from newsposts_dagster.defs.ticks import Requests, Tick
+from newsposts_dagster.defs.ticks import Requests, Tick, launching
 from newsposts_dagster.ingest.schedule import next_push_at
 from newsposts_dagster.review.passes import ask_editors, tell_editors
 from newsposts_dagster.runtime.dagster.instance import UNFINISHED, is_live_poll, is_stopped, own_runs, unfinished_runs
@@ -78,7 +78,8 @@ class Waker:
         for what, automation in AUTOMATION.items():
             woken = {wake.newsroom: homes[wake.newsroom] for wake in due if wake.what == what}
             if woken and not is_stopped(self._instance, LOCATION, automation):
-                outcomes = work[what](Tick(automation, db, woken))
+                with launching():
+                    outcomes = work[what](Tick(automation, db, woken))
                 yield from ((Wake(what, name), outcome) for name, outcome in outcomes.items())
 
     def _launch(self, what: str, requests: Requests) -> None:

@@ -7,10 +7,12 @@ POLL_IMPORTS = ("newsposts_dagster.clients.http.fetch", "fastfeedparser")  # hea
 STORY_IMPORTS = (
     *(f"newsposts_dagster.triage.{name}" for name in ("encoder", "judge", "recent", "scorer", "taste")),
     "newsposts_dagster.drafting.drafter",
+    "newsposts_dagster.drafting.post_words",
     "huggingface_hub.file_download",
     "numpy.ma",
     "PIL.Image",
     "httpx",
+    "httpcore",
     "slack_sdk",
 )
 MODEL_IMPORTS = ("newsposts_dagster.clients.model.sdk",)

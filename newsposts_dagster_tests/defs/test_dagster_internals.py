@@ -146,7 +146,11 @@ TESTED_BY = {
         "dagster/schedule_name",
         "dagster/sensor_name",
     ],
-    test_the_code_server_starts_dagsters_command_line: ["dagster._cli.main"],
+    test_the_code_server_starts_dagsters_command_line: [
+        "dagster._cli.main",
+        "dagster._core.executor.in_process",
+        "dagster._core.storage.sqlite_storage",
+    ],
     test_the_code_server_forks_its_runs: ["dagster._grpc.impl", "dagster._grpc.server"],
     test_every_storage_queries_through_the_one_pool: ["dagster_postgres", "._engine", "._has_instigators_table"],
     test_wake.test_a_run_that_would_break_a_limit_or_is_for_a_worker_joins_the_queue: [

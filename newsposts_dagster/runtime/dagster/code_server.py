@@ -14,7 +14,14 @@ from newsposts_dagster.runtime.home import current_home
 from newsposts_dagster.runtime.startup import MODEL_IMPORTS, POLL_IMPORTS, STORY_IMPORTS
 
 WAKE = "newsposts_dagster.defs.wake"
-PRELOADED = ["dagster._grpc.impl", "newsposts_dagster.runtime.dagster.storage", DEFINITIONS, *POLL_IMPORTS]
+PRELOADED = [
+    "dagster._grpc.impl",
+    "dagster._core.executor.in_process",
+    "dagster._core.storage.sqlite_storage",
+    "newsposts_dagster.runtime.dagster.storage",
+    DEFINITIONS,
+    *POLL_IMPORTS,
+]
 
 
 def _warm_up(repository: dg.RepositoryDefinition) -> None:
