@@ -1,10 +1,10 @@
 """Each use of Dagster's internals, with a test that fails when an upgrade breaks it."""
 
 import ast
+import importlib.util
 import inspect
 import multiprocessing
 import re
-import subprocess
 import sys
 import time
 from datetime import timedelta
@@ -47,10 +47,16 @@ def test_the_run_tags_are_dagsters():
     assert ours == (tags.BACKFILL_ID_TAG, tags.PARTITION_NAME_TAG, tags.PRIORITY_TAG, tags.SENSOR_NAME_TAG)
 
 
-def test_the_code_server_starts_dagsters_command_line(home):
-    command = [sys.executable, "-m", "newsposts_dagster.runtime.dagster.code_server", "api", "grpc", "--help"]
-    command += ["--socket", "none"]
-    usage = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+def test_the_code_server_starts_dagsters_command_line(monkeypatch, capsys):
+    from dagster._cli import main
+
+    from newsposts_dagster.runtime.dagster.code_server import PRELOADED
+
+    assert all(map(importlib.util.find_spec, PRELOADED))
+    monkeypatch.setattr(sys, "argv", ["dagster", "api", "grpc", "--help"])
+    with pytest.raises(SystemExit):
+        main()
+    usage = capsys.readouterr().out
     assert all(option in usage for option in ("--socket", "--location-name", "--empty-working-directory"))
 
 

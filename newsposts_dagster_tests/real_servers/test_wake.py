@@ -39,18 +39,20 @@ def test_pings_and_approvals_need_no_sensor_after_a_restart_a_crash_or_a_reload(
             with suppress(psycopg.OperationalError), home.store.of(newsroom).connect() as db:
                 return db.first(object, query, params or None)
 
+        def settle():
+            busy = "SELECT poll_wanted OR EXISTS (SELECT FROM dagster.runs WHERE end_time IS NULL) FROM install"
+            eventually(lambda: ask(busy) is False)
+
         @contextmanager
         def without_sensors():
-            eventually(
-                lambda: ask(
-                    "SELECT bool_and(end_time IS NOT NULL) AND NOT bool_or(poll_wanted) FROM dagster.runs, install"
-                )
-            )
+            eventually(lambda: part(up, "daemon"))
+            settle()
             (daemon := eventually(lambda: part(up, "daemon"))).suspend()
             try:
                 yield
             finally:
                 daemon.resume()
+            settle()
 
         def ping_for(title, newsroom):
             site.publish(title, feed="news" if newsroom == "main" else newsroom)
