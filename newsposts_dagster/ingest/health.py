@@ -35,9 +35,10 @@ def has_outdated_alerts(db: Db, settings: IngestSettings) -> bool:
 def troubles(db: Db, settings: IngestSettings) -> dict[str, SourceState]:
     """The configured sources that are worth an alert."""
     configured = settings.named_sources
+    doubtful = stored_sources(db, "needs_person OR failures > 0 OR polled_at - last_new_at > %s", [LEAST_SILENCE])
     return {
         name: state
-        for name, state in stored_sources(db).items()
+        for name, state in doubtful.items()
         if name in configured and (state.needs_person or state.failures >= MOST_FAILURES or _gone_quiet(state))
     }
 

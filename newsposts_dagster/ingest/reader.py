@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 CONCURRENCY = 320
 UNCONDITIONAL = 128  # of those, the sources with no validator, whose whole documents will share the line
+WAVE = 25  # workers that start in one turn of the event loop
 OPEN_FILES = 4096  # enough for several newsrooms' polls at once
 BATCH = 2000  # entries and sources
 
@@ -74,7 +75,9 @@ def read_sources(
                 batch.clear()
                 size = 0
 
-    async def work(fetcher: Fetcher) -> None:
+    async def work(fetcher: Fetcher, wave: int) -> None:
+        for _ in range(wave):  # so that the first requests leave before the last connections are opened
+            await asyncio.sleep(0)
         for source in waiting:
             cursor, read = cursors.get(source.label, {}), partial(_read, source, fetcher)
             async with nullcontext() if "ETag" in cursor or "Last-Modified" in cursor else unconditional:
@@ -85,7 +88,7 @@ def read_sources(
         # Each DNS look-up takes a thread, and a few that hang must not hold up the others.
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(CONCURRENCY + 1))
         async with Fetcher(settings.trusted_hosts) as fetcher, parsing_many():
-            await asyncio.gather(*(work(fetcher) for _ in range(min(_most_at_once(), len(sources)))))
+            await asyncio.gather(*(work(fetcher, n // WAVE) for n in range(min(_most_at_once(), len(sources)))))
 
     asyncio.run(work_all())
     take(batch)

@@ -31,7 +31,7 @@ _RENAME = (
 
 def _renames(db: Db, settings: IngestSettings) -> dict[str, str]:
     """Old name to new, for each feed that the config now lists under another name."""
-    stored = {name: state.address for name, state in stored_sources(db).items()}
+    stored = dict(db.all(tuple[str, str], "SELECT name, address FROM sources ORDER BY polled_at"))
     wanted = {source.label: source.address_digest for source in settings.sources}
     left = {address: name for name, address in stored.items() if wanted.get(name) != address}
     return {

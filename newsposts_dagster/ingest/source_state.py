@@ -35,12 +35,12 @@ class SourceState:
     ping_due_at: datetime | None
 
 
-def stored_sources(db: Db) -> dict[str, SourceState]:
+def stored_sources(db: Db, where: str = "true", params: Sequence[object] = ()) -> dict[str, SourceState]:
     """By name, the most recently polled last."""
     columns = ", ".join(field.name for field in fields(SourceState))
     pings = "(SELECT address, due_at AS ping_due_at FROM source_pings) AS pings"
-    query = f"SELECT {columns} FROM sources LEFT JOIN {pings} USING (address) ORDER BY polled_at"
-    return {row.name: row for row in db.all(SourceState, query)}
+    query = f"SELECT {columns} FROM sources LEFT JOIN {pings} USING (address) WHERE {where} ORDER BY polled_at"
+    return {row.name: row for row in db.all(SourceState, query, params)}
 
 
 def known_sources(db: Db, settings: IngestSettings) -> dict[str, SourceState]:

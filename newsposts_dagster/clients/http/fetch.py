@@ -22,6 +22,7 @@ TIMEOUT = 8.0
 MAX_BYTES = 50_000_000
 LARGEST_PAGE = 5_000_000  # of a story
 MAX_REDIRECTS = 10
+FEW_HOSTS = 64  # whose first connections are kept open
 USER_AGENT = "newsposts/0.1 (feed reader)"
 
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
@@ -142,7 +143,8 @@ class Fetcher:
                     await host.enter(limit)
                     try:
                         # Most hosts are asked once, and a thousand idle connections would use up the file limit.
-                        async with self._session(trusted, keep_alive=host.asked > 1).request(
+                        keep_alive = host.asked > 1 or len(self._hosts) <= FEW_HOSTS
+                        async with self._session(trusted, keep_alive).request(
                             "GET" if post is None else "POST",
                             target,
                             headers=_with_cookies(sent, jar, target),
