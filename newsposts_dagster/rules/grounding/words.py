@@ -82,6 +82,7 @@ class Prose:
         self.words: list[Word] = []
         self.sentences: list[list[Word]] = []
         self.places: dict[str, list[Word]] = {}  # by stem; only the first few, which bounds the work on a table
+        self._word_at: dict[int, Word] = {}
         clause = 0
         for match in _WORD.finditer(text):
             gap = text[self.words[-1].end : match.start()] if self.words else "\n"
@@ -116,8 +117,11 @@ class Prose:
 
     def word_at(self, offset: int) -> Word:
         """The one that holds the offset, or the nearest, as for the sign of "$5" or "5%"."""
-        at = min(bisect_right(self.words, offset, key=lambda word: word.end), len(self.words) - 1)
-        return min(self.words[max(0, at - 1) : at + 1], key=lambda x: max(x.start - offset, offset + 1 - x.end))
+        if offset not in self._word_at:  # each amount is asked about once for every other
+            at = min(bisect_right(self.words, offset, key=lambda word: word.end), len(self.words) - 1)
+            near = self.words[max(0, at - 1) : at + 1]
+            self._word_at[offset] = min(near, key=lambda x: max(x.start - offset, offset + 1 - x.end))
+        return self._word_at[offset]
 
     def before(self, word: Word, count: int) -> list[Word]:
         """Within its sentence, nearest first."""
