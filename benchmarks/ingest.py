@@ -71,7 +71,7 @@ def stages(urls: list[str]) -> list[tuple[Cost, int]]:
 
 def launched(urls: list[str]) -> None:
     """Under `up`. CPU is that of everything, Postgres and the daemon included, from the request to the run's end."""
-    with scratch_home(sources=urls) as home, home.store.connect() as db:
+    with scratch_home(sources=urls, poll_every="10m") as home, home.store.connect() as db:
         polls = "SELECT count(*) FROM dagster.runs WHERE pipeline_name = 'poll' AND status = 'SUCCESS'"
         with Up(environment(NEWSPOSTS_HOME=str(home.path)), home.path / "up.log") as up:
             roots, peaks = [psutil.Process(up.process.pid), postgres_of(home)], []
@@ -86,10 +86,8 @@ def launched(urls: list[str]) -> None:
             costs = []
             for number in range(ROUNDS):
                 time.sleep(10)
+                before = total(roots, cpu)
                 db.execute("UPDATE install SET poll_wanted = true")
-                while db.first(object, "SELECT poll_wanted FROM install"):
-                    before = total(roots, cpu)
-                    time.sleep(0.2)
                 await_polls(number + 2)
                 time.sleep(1)  # for its process to end
                 costs.append(total(roots, cpu) - before)
