@@ -8,7 +8,7 @@ import pytest
 
 from newsposts_dagster.config import load_config
 from newsposts_dagster.core.errors import BadUsage
-from newsposts_dagster.runtime.up.supervisor import _shape
+from newsposts_dagster.runtime.up.config_watch import definitions_shape
 from newsposts_dagster_tests.digest.conftest import READERS
 from newsposts_dagster_tests.fakes.model import COMPLETIONS
 from newsposts_dagster_tests.fakes.server import answer
@@ -58,10 +58,10 @@ def test_a_bad_setting_is_named(room, digest, message):
 
 
 def test_up_reloads_the_definitions_only_for_settings_that_shape_them(room):
-    shapes = [_shape(room.config)]
+    shapes = [definitions_shape(room.config)]
     for change in ({"digest": None}, {"timezone": "Asia/Tokyo"}, {"digest": {"send_at": "09:00"}}):
         room.configure(**change)
-        shapes.append(_shape(room.config))
+        shapes.append(definitions_shape(room.config))
     assert shapes[0] != shapes[1] != shapes[2] == shapes[3]
 
 
