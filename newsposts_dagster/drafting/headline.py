@@ -32,7 +32,7 @@ def headline_draft(
     whole = filter(rules.fits, map(post, words.titles))
     text = next(with_lead, None) or next(whole, None)
     if text and story.repeats_earlier(text):  # it has no new angle to offer, but need not say the same words
-        others = filter(rules.fits, map(post, (*words.leads, *words.titles)))
+        others = filter(rules.fits, map(post, words.titles))  # a lead often makes no sense without its headline
         text = next((other for other in others if not story.repeats_earlier(other)), text)
     if story.earlier:
         notes = [*notes, "these are the source's own words, so give the post a new angle"]
