@@ -15,7 +15,6 @@ from newsposts_dagster.core.database import Db, lock_transaction
 from newsposts_dagster.reports.schedule import latest_texts
 from newsposts_dagster.review.opening import open_review
 from newsposts_dagster.store import follow_ups, items, posts
-from newsposts_dagster.store.item_reasons import ReasonCode
 from newsposts_dagster.store.revisions import Revision, load_revision
 from newsposts_dagster.store.routing import choose_channels
 
@@ -43,7 +42,7 @@ def share_again(
         again = follow_ups.add_again(db, item_hash)
         choose_channels(db, again, names)
         if item.link:
-            items.request_draft(db, again, actor.name, checked_note(note), why=ReasonCode.AGAIN)
+            items.request_draft(db, again, actor.name, checked_note(note))
         else:
             drafts = {name: load_revision(db, live[name].revision_id).drafts[name] for name in names}
             open_review(db, config, again, drafts, "draft", actor.name, actor.role)

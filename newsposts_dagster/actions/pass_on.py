@@ -8,6 +8,7 @@ from newsposts_dagster.actions.receipts import Done, Receipt
 from newsposts_dagster.actions.refusals import Refusal, RefusalCode
 from newsposts_dagster.actions.revise import edit
 from newsposts_dagster.config import Config
+from newsposts_dagster.content.post_parts import Edit
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.roles import Role, with_article
 from newsposts_dagster.review.needs import mention_in_thread
@@ -24,7 +25,7 @@ def pass_on(
     revision_id: int | None = None,
     note: str | None = None,
     *,
-    texts: Mapping[str, str] | None = None,
+    texts: Mapping[str, str | Edit] | None = None,
     to_senior: bool = False,
 ) -> Receipt:
     """A writer passes to the editors, and anyone else to the seniors. Changed `texts` are saved with it."""
@@ -36,7 +37,8 @@ def pass_on(
     with locked(db, item_hash) as item:
         revision_id = item.require_open(revision_id)
         drafts = load_revision(db, revision_id).drafts
-        if changed := {n: text for n, text in (texts or {}).items() if n not in drafts or text != drafts[n].text}:
+        given = (texts or {}).items()
+        if changed := {name: new for name, new in given if name not in drafts or drafts[name].is_changed_by(new)}:
             revision_id = edit(db, config, actor, item_hash, changed)
         record_needs(db, config.review.senior_for, [revision_id])
         repeat = """SELECT (revision_id, editor, passed_to::text, note) IS NOT DISTINCT FROM (%s, %s, %s, %s::text)

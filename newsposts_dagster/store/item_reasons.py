@@ -80,7 +80,6 @@ class ReasonCode(StrEnum):
     OLD_BEFORE_REVIEW = "old_before_review", "stale", "passed max_age ({max_age}) before an editor could be asked"
     # actions/
     REDRAFT = "redraft", "new", "{editor} asked for a new draft"
-    AGAIN = "again", "new", "{editor} asked for a further post"
 
     # Triggers set and word these, in the transaction of the change that causes them: see sql/029_item_reasons.sql.
     POSSIBLY_POSTED = "possibly_posted", "filtered"  # it is older than a restore from a backup

@@ -75,7 +75,7 @@ def test_markup_is_kept_only_for_entries_that_may_be_drafted(room):
 @pytest.mark.parametrize(
     ("keys", "error"),
     [
-        ({"link_in": "card"}, "link_in: must be text, since this kind of channel has no card"),
+        ({"link_in": "card"}, "link_in: cannot be card"),
         ({"template": "$headline"}, r"template: has no field \$headline; use \$title"),
         ({"template": "News $link"}, r"needs \$title or \$lead"),
         ({"template": "$title$link"}, "the link would break"),
