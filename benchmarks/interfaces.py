@@ -123,7 +123,7 @@ def api(home: Home, db: Db, site: FakeSite) -> Times:
         words = {"HALF_WAY": base64.urlsafe_b64encode(json.dumps(half_way).encode()).decode(), "ITEM": _waiting(db)}
         words |= {"POSTED": _posted(db), "NEXT": get("/posts?limit=10")["next"]}
         reading = """/openapi.json /items /items?limit=200 /items?cursor=HALF_WAY /items?status=pending_approval
-                     /items?status=published /items?status=imported /items/POSTED /reviews /reviews/ITEM /posts
+                     /items?status=rejected /items?status=failed /items/POSTED /reviews /reviews/ITEM /posts
                      /posts?limit=200 /posts?cursor=NEXT /posts?item=POSTED /sources"""
         for path in reading.split():
             filled = re.sub("[A-Z_]{4,}", lambda word: words[word[0]], path)
