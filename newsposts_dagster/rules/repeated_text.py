@@ -1,5 +1,7 @@
 """Whether a post says what an earlier one did, as a platform's rule on repeated text would see it."""
 
+import functools
+
 from newsposts_dagster.rules.links import find_links
 from newsposts_dagster.rules.links_and_mentions import blank
 
@@ -7,8 +9,12 @@ ALIKE = 90  # percent of characters
 
 
 def is_repeat(text: str, earlier: str) -> bool:
-    """Links do not count: their campaign tags differ, and platforms shorten them."""
     from rapidfuzz import fuzz
 
-    one, other = (" ".join(blank(each, find_links(each)).casefold().split()) for each in (text, earlier))
-    return bool(fuzz.ratio(one, other, score_cutoff=ALIKE))
+    return bool(fuzz.ratio(_words(text), _words(earlier), score_cutoff=ALIKE))
+
+
+@functools.lru_cache(maxsize=1024)  # each draft in a list is compared with the same posts
+def _words(text: str) -> str:
+    """Links do not count: their campaign tags differ, and platforms shorten them."""
+    return " ".join(blank(text, find_links(text)).casefold().split())

@@ -3,7 +3,8 @@
 import base64
 import json
 
-from newsposts_dagster.reports.status import page_of_items
+from benchmarks import history
+from newsposts_dagster.reports.status import list_posts, page_of_items
 from newsposts_dagster_tests.doors.api.conftest import fault
 
 LISTS = {"/items": ["items"], "/reviews": ["review", "list"], "/posts": ["posts"], "/sources": ["sources"]}
@@ -70,3 +71,9 @@ def test_a_page_reads_only_its_own_rows_however_many_share_one_time(room):
     after = (last.first_seen_at, last.item_hash)
     assert room.rows_read("items", lambda: page_of_items(room.db, 10, None, after)) < 50
     assert len(page_of_items(room.db, 3000, None, after)) == 1500
+
+
+def test_a_page_of_posts_does_not_read_the_whole_ledger(room):
+    room.configure(channels={name: {"kind": "outbox"} for name in ("toots", "briefs")})
+    history.fill(room.home, 5000)
+    assert len(room.posts) > 400 and room.rows_read("publish_log", lambda: list_posts(room.db, 10, 300)) < 50
