@@ -16,6 +16,10 @@ KINDS = {
     "wordpress": "newsposts_dagster.channels.platforms.wordpress.channel:WordPress",
     "x": "newsposts_dagster.channels.platforms.x.channel:X",
     "mastodon": "newsposts_dagster.channels.platforms.mastodon:Mastodon",
+    "telegram": "newsposts_dagster.channels.platforms.telegram:Telegram",
+    "discord": "newsposts_dagster.channels.platforms.discord.channel:Discord",
+    "threads": "newsposts_dagster.channels.platforms.threads:Threads",
+    "webhook": "newsposts_dagster.channels.platforms.webhook.channel:Webhook",
     "outbox": "newsposts_dagster.channels.platforms.outbox.channel:Outbox",
 }
 

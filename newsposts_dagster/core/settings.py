@@ -167,6 +167,15 @@ def _service_url(url: str) -> str:
     return url.strip().rstrip("/")
 
 
+def _secret_url(value: SecretStr) -> SecretStr:
+    """An address that is itself a credential, as a webhook's is."""
+    url = _secret(value).get_secret_value().partition("#")[0]
+    _service_url(_web_url(url).partition("?")[0])
+    for part in secrets.secrets_in(url).likely:
+        secrets.remember(part)
+    return SecretStr(url)
+
+
 def _timezone(name: str) -> str:
     try:
         ZoneInfo(name)
@@ -182,6 +191,7 @@ Secret = Annotated[SecretStr, AfterValidator(_secret)]
 WebUrl = Annotated[str, AfterValidator(_web_url)]
 BaseUrl = Annotated[str, AfterValidator(_base_url)]
 ServiceUrl = Annotated[str, AfterValidator(_service_url)]
+SecretUrl = Annotated[SecretStr, AfterValidator(_secret_url)]
 Name = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_name)]
 Prose = Annotated[str, AfterValidator(_prose)]
 Words = Annotated[list[Annotated[str, AfterValidator(_name)]], BeforeValidator(_listed)]

@@ -1,4 +1,4 @@
-"""What Facebook and Instagram share: the Graph API's errors, rate limits and listings."""
+"""What Facebook, Instagram and Threads share: the Graph API's errors, rate limits and listings."""
 
 import json
 import re

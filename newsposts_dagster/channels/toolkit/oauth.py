@@ -31,6 +31,7 @@ class OAuthChannel(Channel):
 
     consent_path: ClassVar[str]  # under `sign_in_url`
     uses_pkce: ClassVar[bool] = False  # without it, a sign-in needs `client_secret`
+    scope_separator: ClassVar[str] = " "
     consent_options: ClassVar[dict[str, str]] = {}  # what else the consent page is told
 
     @model_validator(mode="after")
@@ -73,7 +74,7 @@ class OAuthChannel(Channel):
             "response_type": "code",
             "client_id": self.client_id,
             "redirect_uri": self.redirect_url,
-            "scope": " ".join(self.scopes),
+            "scope": self.scope_separator.join(self.scopes),
             "state": state,
             **self.consent_options,
         }

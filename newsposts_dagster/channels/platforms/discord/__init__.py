@@ -1,0 +1,1 @@
+"""Discord, through a bot or a webhook."""

@@ -1,0 +1,1 @@
+"""A signed webhook, in the Standard Webhooks format."""
