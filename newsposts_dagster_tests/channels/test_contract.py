@@ -23,6 +23,7 @@ from newsposts_dagster_tests.fakes.server import answer, answer_after, drop_afte
 from newsposts_dagster_tests.leaks import echo, stored
 from newsposts_dagster_tests.newsroom import EDITOR, eventually
 
+NOT_JSON = answer_after(200, "<html>")
 AWKWARD = 'R&D <b>chief’s</b> (new) [plan] *works* 🚀 語 #news\n\n100% "sure" &amp; a_b\\c'
 
 
@@ -91,13 +92,16 @@ def test_the_exact_text_goes_out_once(room, platform):
 
 @pytest.mark.parametrize(
     "fault",
-    [drop_after, answer_after(504), answer_after(200, "<html>"), land_late(0.3)],
+    [drop_after, answer_after(504), NOT_JSON, land_late(0.3)],
     ids=["dropped", "504", "not json", "late"],
 )
 def test_a_post_whose_reply_was_lost_is_adopted_not_sent_again(room, platform, fault):
     text = approve_awkward(room, platform)
     platform.inject(*platform.publishing, fault)
     room.publish()
+    if platform.is_receiver and fault is NOT_JSON:
+        assert_live_once(room, platform, text)
+        return
     if platform.searching:
         assert room.states == ["uncertain"]
         eventually(lambda: room.publish()["out"], 10)
@@ -186,7 +190,7 @@ def test_a_platform_that_is_down_costs_no_other_channel_and_loses_nothing(room, 
 def test_doctor_checks_the_account_without_posting(room, platform):
     assert examine_channels(room.store, room.config)[0].level == "ok"
     platform.revoke()
-    assert examine_channels(room.store, room.config)[0].level == "broken"
+    assert examine_channels(room.store, room.config)[0].level == ("ok" if platform.is_receiver else "broken")
     assert platform.calls(*platform.publishing) == []
 
 

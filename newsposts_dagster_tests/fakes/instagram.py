@@ -1,13 +1,9 @@
 """Instagram: containers that really fetch their link, and tokens that renew themselves."""
 
-import hashlib
 import re
 import time
-from http.client import HTTPException
-from urllib.parse import urlsplit
-from urllib.request import ProxyHandler, build_opener
 
-from newsposts_dagster_tests.fakes.graph import FakeGraph, error, graph_time, missing
+from newsposts_dagster_tests.fakes.graph import FakeGraph, download, error, graph_time, missing
 from newsposts_dagster_tests.fakes.server import Response, route
 
 ACCOUNT = "1784001"
@@ -17,17 +13,6 @@ CONTAINER = r"/v25\.0/(179\d+)"
 ONE_POST = r"/v25\.0/(180\d+)"
 DELETING = "instagram_manage_contents"
 SCOPES = {f"instagram_business_{scope}" for scope in ("basic", "content_publish", "manage_insights")}
-
-
-def _download(url):
-    """The file's type and digest, or None."""
-    assert urlsplit(url).hostname == "127.0.0.1"
-    try:
-        with build_opener(ProxyHandler({})).open(url, timeout=60) as file:
-            found = file.headers.get_content_type(), hashlib.file_digest(file, "sha256").hexdigest()
-            return None if file.length else found  # it was cut short
-    except (OSError, HTTPException):
-        return None
 
 
 class FakeInstagram(FakeGraph):
@@ -70,13 +55,7 @@ class FakeInstagram(FakeGraph):
 
     @route("GET", "/(refresh_)?access_token")
     def lengthen(self, request, renewing):
-        asked = request.query
-        allowed = asked["grant_type"] == "ig_refresh_token" if renewing else self.knows_app(asked)
-        if (scopes := self.scopes_of(asked["access_token"])) is None or not allowed:
-            return error(190, "Error validating access token")
-        if renewing and time.time() + 59 * 86400 < self.access[asked["access_token"]][0] < float("inf"):
-            return error(10, "The token is less than 24 hours old")
-        return {"access_token": self.issue(scopes, 60 * 86400), "expires_in": 60 * 86400}
+        return self._lengthened(request.query, renewing, "ig")
 
     @route("GET", r"/v25\.0/debug_token")
     def describe_token(self, request):
@@ -102,7 +81,7 @@ class FakeInstagram(FakeGraph):
             return error(36004, "The caption is too long", error_subcode=2207010)
         if not (url := given.get("video_url" if reel else "image_url")):
             return error(100, "The parameter image_url is required")
-        kind, digest = _download(url) or (None, None)
+        kind, digest = download(url) or (None, None)
         usable = kind in (("video/mp4", "video/quicktime") if reel else ("image/jpeg",))
         if not usable and not reel:
             return error(9004, "The media could not be fetched from this URI", error_subcode=2207052)

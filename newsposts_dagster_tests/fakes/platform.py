@@ -34,6 +34,7 @@ class FakePlatform(FakeServer, ABC):
     flat_replies = False  # each is a comment on the first post
     takes_images = False
     safe_to_repeat = False  # the platform itself stops a repeated request from posting twice
+    is_receiver = False  # of a webhook: any 2xx is its success, and only a send can test the credential
     lag = 0.0  # seconds before a new post shows in look-ups, where the real platform can lag
 
     @property

@@ -16,6 +16,7 @@ from newsposts_dagster.channels.base import Channel, Delivery, Session
 from newsposts_dagster.channels.outcomes import Blocked, LivePost, LookUp, NotWritten, Outcome, Posted, Unknown
 from newsposts_dagster.channels.platforms.discord import answers, markup
 from newsposts_dagster.channels.platforms.discord.answers import answer, code_of, refusal
+from newsposts_dagster.channels.private_accounts import concealed
 from newsposts_dagster.channels.toolkit.images import approved_image, as_file
 from newsposts_dagster.channels.toolkit.responses import describe, dig, fields_of
 from newsposts_dagster.channels.toolkit.timeline_search import Paging, Rows, earliest, paged, plain
@@ -254,11 +255,14 @@ class Discord(Channel):
 
     @property
     def _sender(self) -> str:
-        """A bot's token begins with its public id."""
+        """A bot's token begins with its id, which a reset of the token keeps."""
         if self._webhook:
             return f"webhook {self._webhook['id']}"
-        start, dot, _ = (self.token.get_secret_value() if self.token else "").partition(".")
-        return f"bot {start if dot else ''}".strip()
+        return concealed(self._token.partition(".")[0])
+
+    @property
+    def _token(self) -> str:
+        return self.token.get_secret_value().removeprefix("Bot ") if self.token else ""
 
     @property
     def _thread(self) -> dict[str, str]:
@@ -282,9 +286,7 @@ class Discord(Channel):
         return self._call(session, method, place + path, params=query, **options)
 
     def _call(self, session: Session, method: str, path: str, **options: Any) -> Response:
-        headers = {"User-Agent": USER_AGENT}
-        if self.token:
-            headers["Authorization"] = f"Bot {self.token.get_secret_value().removeprefix('Bot ')}"
+        headers = {"User-Agent": USER_AGENT} | ({"Authorization": f"Bot {self._token}"} if self.token else {})
         return session.wire.request(method, self._api + path, headers=headers, **options)
 
 

@@ -93,7 +93,7 @@ class Webhook(Channel):
     def look_up(self, session: Session, post: Delivery) -> LookUp:
         if self.drops_repeats:
             return LookUp.safe_to_repeat()
-        raise Blocked(NotWritten(NO_SEARCH, "hold"))
+        raise Blocked(NotWritten(f"{NO_SEARCH} for the id {post.key}", "hold"))
 
     def correct(self, session: Session, post: Delivery, post_id: str, corrected: Draft) -> None:
         self._change(session, "post.corrected", post, corrected)
