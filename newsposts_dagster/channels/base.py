@@ -73,6 +73,7 @@ class Delivery:
     handle: dict[str, Any]  # what `prepare` returned
     first_sent_at: datetime | None  # of the first attempt that may have written
     reply_to: ReplyTo | None = None
+    request_id: int | None = None  # of the correction or retraction under way; the same for each of its tries
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,8 @@ class Channel(Pacing):
     include_link: bool = Field(True, description="Each post must link to its story.")
     link_in: LinkPlace | None = Field(
         None,
-        description="`text`, `reply` (a first comment) or `card`. Default: `card` on Bluesky, Facebook and LinkedIn.",
+        description="`text`, `reply` (a first comment) or `card`. "
+        "Default: `card` on Bluesky, Facebook, LinkedIn and Threads.",
     )
     thread: int = Field(1, ge=1, le=MOST_REPLIES, description="The most posts that the model may write for one story.")
     images: Literal["story"] | None = Field(
@@ -184,6 +186,7 @@ class Channel(Pacing):
     cannot_retract: ClassVar[str | None] = "this kind of channel cannot delete a live post"
     cannot_read: ClassVar[str | None] = "this kind of channel cannot read a post back"
     cannot_sign_in: ClassVar[str | None] = "This kind of channel has no sign-in, so its settings are checked instead."
+    retracts_once: ClassVar[bool] = False  # an accepted retraction is final, and a second would be a second event
     reads_cost_money: ClassVar[bool] = False
     fetches_files: ClassVar[bool] = False  # from a link that `Session.sign_media` makes
     fetches_images: ClassVar[bool] = False  # likewise; without `public_url` it takes none
@@ -270,6 +273,11 @@ class Channel(Pacing):
     def why_no_replies(self) -> str | None:
         """Callers ask this, since the settings may rule out what the kind allows."""
         return self.cannot_reply
+
+    @property
+    def why_no_search(self) -> str | None:
+        """Set where `look_up` can never find a post, so that an empty answer from it says nothing."""
+        return None
 
     def set_public(self, has_public_url: bool) -> None:
         self._has_public_url = has_public_url

@@ -81,7 +81,7 @@ def _correct(worker: ChannelWorker, request: PostRequest, post: Post) -> None:
     db, channel, post_id = worker.db, worker.channel, str(post.platform_post_id)
     revision_id = db.one(int, "SELECT revision_id FROM decisions WHERE id = %s", [request.decision_id])
     draft = load_revision(db, revision_id).drafts[post.channel]
-    delivery, corrected = posts.delivery(db, post), draft.part(post.part)
+    delivery, corrected = replace(posts.delivery(db, post), request_id=request.id), draft.part(post.part)
     may_show = [delivery.draft, *_may_have_landed(db, post)]
     is_the_same = all((each.text, each.warning) == (corrected.text, corrected.warning) for each in may_show)
     if not (draft.replies and is_the_same and post.state == "published"):  # else it changes only other parts
@@ -146,7 +146,9 @@ def _retract(worker: ChannelWorker, request: PostRequest, post: Post) -> None:
     live = is_live(worker, post) if known and verifying else None
     if known and live is not False:
         found[known] = Posted(known)
-    if post.doubted and (verifying or not known):
+    if post.doubted and channel.why_no_search:
+        _fail_if(None if known else f"it may be live, and {channel.why_no_search}")
+    elif post.doubted and (verifying or not known):
         seen = search(worker, post)
         # The known post has been dealt with, and a platform that cannot be searched must not undo that.
         if not (known and may_not_read(seen)):
@@ -159,6 +161,7 @@ def _retract(worker: ChannelWorker, request: PostRequest, post: Post) -> None:
         _found_nothing(worker, request, post)
         return
     first, *copies = found.values()
+    delivery = replace(delivery, request_id=request.id)
     if channel.cannot_retract and not known:
         posts.adopt(db, post.id, first)
     _fail_if(channel.cannot_retract)
@@ -170,7 +173,9 @@ def _retract(worker: ChannelWorker, request: PostRequest, post: Post) -> None:
         posts.note(db, post, "deleted", each.url or post.url, each.id)
     with db.transaction():
         posts.mark_retracted(db, post.id)
-        if not (verifying and known):
+        if channel.retracts_once:
+            requests.finish(db, request)
+        elif not (verifying and known):
             requests.verify_later(db, request, now() + channel.settle, just_deleted=True)
         elif live is None and not copies:  # deleting twice is all the checking there can be
             requests.finish(db, request)

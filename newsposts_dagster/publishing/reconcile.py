@@ -30,12 +30,12 @@ def posts_to_look_up(db: Db, name: str, channel: Channel, *, skip_backoff: bool)
         """channel = %s
            AND (%s AND (state = 'uncertain' OR sent_at > now() - %s) OR retry_at IS NULL OR retry_at <= now())
            AND (state = 'uncertain'
-                OR state = 'needs_person' AND doubted AND platform_post_id IS NULL AND sent_at > now() - %s)
+                OR %s AND state = 'needs_person' AND doubted AND platform_post_id IS NULL AND sent_at > now() - %s)
            AND NOT EXISTS (SELECT FROM post_requests q  -- which does its own looking
                            WHERE q.post_id = p.id AND kind = 'retract'
                              AND q.state IN ('waiting', 'verifying'))
            ORDER BY id""",
-        [name, skip_backoff, skip_for, KEEP_LOOKING],
+        [name, skip_backoff, skip_for, not channel.why_no_search, KEEP_LOOKING],
     )
 
 
@@ -60,7 +60,8 @@ def keep_evidence(db: Db, post: Post, seen: LookUp | NotWritten) -> None:
 
 def search(worker: ChannelWorker, post: Post) -> LookUp | NotWritten:
     """Look on the platform and keep the evidence."""
-    keep_evidence(worker.db, post, seen := look_up(worker, post))
+    seen, why_not = look_up(worker, post), worker.channel.why_no_search
+    keep_evidence(worker.db, post, NotWritten(why_not, "hold") if why_not else seen)
     return seen
 
 

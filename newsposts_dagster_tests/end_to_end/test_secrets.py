@@ -30,8 +30,10 @@ MAILED = {
 }
 NEEDS = {
     "bluesky": {"handle": "desk.example"},
+    "discord": {"channel_id": "1"},
     "facebook": {"page": "1"},
     "linkedin": {"author": "urn:li:person:1"},
+    "telegram": {"chat": "@desk"},
     "wordpress": {"user": "desk"},
 }
 
@@ -66,7 +68,10 @@ def channel(kind, url):
     secret = [name for name, field in fields.items() if "SecretStr" in str(field.annotation)]
     addresses = dict.fromkeys(fields.keys() & {"url", "api_url", "sign_in_url", "token_url"}, url)
     own = {"repo": f"{url}/site.git"} if kind == "site" else NEEDS.get(kind, {})
-    return {"kind": kind, **addresses, **own, **secrets_of(kind, *secret)}
+    given = {"kind": kind, **addresses, **own, **secrets_of(kind, *secret)}
+    if kind == "webhook":  # its signing key is never sent
+        return given | {"url": f"{url}/{given['url']}", "secret": base64.b64encode(bytes(range(32))).decode()}
+    return {key: value for key, value in given.items() if key != "webhook_url"}  # which excludes a `token`
 
 
 def sources(url):
@@ -90,6 +95,7 @@ def test_no_secret_is_stored_or_shown_when_every_service_echoes_it(room, site, s
     (room.path / ".env").write_text(f"FEED_TOKEN={planted('feed.path')}")
     resend = {"from": SENDER, "resend": {"api_url": url, **secrets_of("resend", "api_key")}}
     channels = {kind: channel(kind, url) for kind in CHANNEL_KINDS}
+    channels["discord-webhook"] = {"kind": "discord", "webhook_url": f"{url}/webhooks/1/{planted('discord_webhook')}"}
     room.configure(**MAILED, email=resend, channels=channels, duplicates={"sentence_model": "off"})
     approved, waiting = room.approved("Approved"), room.story("Waiting")
     site.publish("Not drafted")

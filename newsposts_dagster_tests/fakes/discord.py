@@ -172,9 +172,9 @@ class FakeDiscord(FakePlatform):
             return error(400, 50035, "Invalid Form Body")
         if parent and not self.reads_history:
             return error(400, 160002, "Cannot reply without permission to read message history")
-        if given.get("enforce_nonce") and (earlier := self._nonces.get(nonce)):
-            if time.time() - earlier["at"] < NONCE_LASTS and earlier["id"] in self.messages:
-                return self._view(earlier)
+        earlier = given.get("enforce_nonce") and self._nonces.get(nonce)
+        if earlier and time.time() - earlier["at"] < NONCE_LASTS and earlier["id"] in self.messages:
+            return self._view(earlier)
         pings = _pings(given, ["users"] if is_hook else ["users", "roles", "everyone"])
         own = {"parent": parent, "images": images, "pings": pings, "flags": given.get("flags", 0)}
         message = self.add(given["content"], self._author(request), thread=request.query.get("thread_id"), **own)

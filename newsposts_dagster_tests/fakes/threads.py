@@ -136,9 +136,8 @@ class FakeThreads(FakeGraph):
             return missing()
         if not set(request.query["fields"].split(",")) <= {"id", "status", "error_message"}:
             return error(100, "Tried accessing nonexisting field")
-        return {"id": id, "status": container["state"]} | (
-            {"error_message": why} if (why := container["fault"]) else {}
-        )
+        why = {"error_message": container["fault"]} if container["fault"] else {}
+        return {"id": id, "status": container["state"]} | why
 
     @route("POST", PUBLISH)
     def publish(self, request):

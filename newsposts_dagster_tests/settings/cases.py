@@ -102,6 +102,11 @@ CHANNELS = [
         through="token",
     ),
     Case("channels.x", BACK, Scene.posted_after_signing_in, (POST, SENT_BACK), through=APP),
+    Case("channels.telegram", "hashtags: Ports", Scene.posted, f"{POST} #Ports http", through="token chat api_url"),
+    Case("channels.discord", "settle: 1s", Scene.posted, POST, through="token channel_id api_url"),
+    Case("channels.threads", "link_in: text", Scene.posted, f"{POST} http", through="token api_url"),
+    Case("channels.threads", BACK, Scene.posted_after_signing_in, (POST, SENT_BACK), through=APP),
+    Case("channels.webhook", "language: de", Scene.posted, (POST, "'language': 'de'"), through="url secret"),
     Case("channels.instagram", "hashtags: Ports, include_link: true", Scene.posted, f"{CLIP} #Ports>", through="token"),
     Case("channels.instagram", BACK, Scene.posted_after_signing_in, (CLIP, SENT_BACK), through=f"{APP} token_url"),
     Case(

@@ -240,7 +240,7 @@ class Discord(Channel):
 
     def _on_message(
         self, session: Session, post: Delivery, method: str, post_id: str, action: str = "", **options: Any
-    ) -> Response | None:
+    ) -> "Response | None":
         """None if the message is gone."""
         response = self._request(session, method, f"/messages/{_message_id(post_id)}{action}", self._thread, **options)
         if code_of(response) != answers.UNKNOWN_MESSAGE:
