@@ -9,7 +9,7 @@ from newsposts_dagster.channels.outcomes import Blocked
 from newsposts_dagster.channels.platforms.discord import markup
 from newsposts_dagster.content.post_parts import Mention
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.errors import ConfigError
+from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.core.text import utf16_length
 from newsposts_dagster.rules.links_and_mentions import SILENCER
 from newsposts_dagster_tests.channels.carded import diagnoses, look_again
@@ -164,6 +164,6 @@ def test_settings_that_cannot_work_are_refused_without_their_secret(room, discor
         (discord.settings | {"channel_id": None}, "needs a bot's `token` and a `channel_id`"),
         (discord.settings | {"mentions": {"All": "@everyone"}}, "must be the id of a user"),
     ]:
-        with pytest.raises(ConfigError, match=fault) as refusal:
+        with pytest.raises(BadUsage, match=fault) as refusal:
             room.configure(channels={"out": settings})
         assert "token-for-tests" not in str(refusal.value)

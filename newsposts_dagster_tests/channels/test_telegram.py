@@ -7,7 +7,7 @@ from newsposts_dagster.channels.outcomes import Blocked, Posted
 from newsposts_dagster.content.post_parts import PostImage
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.publishing.dispatcher import channels_with_work
-from newsposts_dagster_tests.channels.carded import diagnoses
+from newsposts_dagster_tests.channels.carded import diagnoses, look_again
 from newsposts_dagster_tests.channels.wired import LINK, verdict, wired
 from newsposts_dagster_tests.fakes.server import answer, drop_after
 from newsposts_dagster_tests.fakes.telegram import SEND, FakeTelegram, bad, error, method
@@ -112,7 +112,7 @@ def test_retracting_a_post_in_doubt_never_says_that_it_is_gone(room, telegram):
     telegram.inject("POST", SEND, drop_after)
     room.publish()
     retract(room.db, room.config, EDITOR, item, "out")
-    room.publish()
+    look_again(room)
     [(state, why)] = room.sql("SELECT state, error FROM post_requests")
     assert (room.states, state, "may be live" in why) == (["needs_person"], "failed", True)
 

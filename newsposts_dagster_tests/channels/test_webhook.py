@@ -6,7 +6,7 @@ import pytest
 
 from newsposts_dagster.actions.correct import correct, retract
 from newsposts_dagster.content.draft import LinkPreview
-from newsposts_dagster.core.errors import ConfigError
+from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster_tests.channels.carded import diagnoses, look_again
 from newsposts_dagster_tests.channels.wired import LINK, verdict, wired
 from newsposts_dagster_tests.fakes.server import answer, drop_after
@@ -64,7 +64,7 @@ def test_each_change_is_one_event_whose_id_is_kept_for_a_retry(room, receiver):
     assert (len(receiver.requests), room.states, receiver.live) == (6, ["retracted"], {})
 
 
-def test_a_receiver_that_drops_repeats_gets_the_same_event(room, receiver):
+def test_a_receiver_that_drops_repeats_gets_it_again(room, receiver):
     receiver.drops_repeats = True
     room.configure(channels={"out": receiver.settings | {"drops_repeats": True}})
     room.approved()
@@ -117,5 +117,5 @@ def test_doctor_sends_nothing_and_pins_the_address(room, receiver):
 
 def test_a_weak_secret_and_an_address_in_the_clear_are_refused(room, receiver):
     for keys, fault in [({"secret": "hunter2!"}, "openssl rand"), ({"url": "http://hooks.example/a"}, "https://")]:
-        with pytest.raises(ConfigError, match=fault):
+        with pytest.raises(BadUsage, match=fault):
             room.configure(channels={"out": receiver.settings | keys})

@@ -19,7 +19,7 @@ ELSEWHERE = {
     "articles.source_image": f"{_ARTICLES}test_the_sources_own_image_is_used_only_when_allowed",
     "channels.discord.crosspost": "channels/test_discord.py::test_a_post_stays_published_while_its_crosspost_waits",
     "channels.discord.webhook_url": "channels/test_discord.py::test_a_webhook_in_a_forum_keeps_to_its_thread",
-    "channels.webhook.drops_repeats": "channels/test_webhook.py::test_a_receiver_that_drops_repeats_gets_the_same_event",
+    "channels.webhook.drops_repeats": "channels/test_webhook.py::test_a_receiver_that_drops_repeats_gets_it_again",
     "channels.facebook.check_public": "channels/test_facebook.py::test_a_restricted_page_can_do_without_the_check",
     "grounding": f"{_VERIFIER}test_it_can_be_turned_off_and_never_reads_a_headline_draft",
     "grounding.verify": f"{_VERIFIER}test_it_can_be_turned_off_and_never_reads_a_headline_draft",

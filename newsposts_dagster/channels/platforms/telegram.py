@@ -242,7 +242,7 @@ def _outcome(response: Response) -> Outcome:
         numbers = [dig(message, "message_id") for message in messages]
         if not (numbers and all(numbers)):
             return Unknown("Telegram accepted it without giving it an id, and may post it later")
-        return Posted(",".join(map(str, numbers)), _link(messages[0].get("chat") or {}, numbers[0]))
+        return Posted(",".join(map(str, numbers)), _link(dig(messages, 0, "chat") or {}, numbers[0]))
     # The token worked a moment ago, in `prepare`, so it may have been revoked with this request under way.
     was_cut_off = response.status_code == 401 or dig(reply, "parameters", "retry_after") == DROPPED_REQUEST_WAIT
     return (None if was_cut_off else _refusal(response)) or Unknown(describe(response))

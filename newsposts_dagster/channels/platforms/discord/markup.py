@@ -13,7 +13,7 @@ ACCOUNT = re.compile(r"<@(?P<role>&)?!?(?P<id>[0-9]{1,20})>|(?P<user>[0-9]{1,20}
 
 # Discord takes all of this for a link, and would put a backslash in its address.
 _LINK = r"(?P<link>https?://[^\s<]+<?)"
-_SIGN = r"[\\*_~`|\[<]|:(?=[\w+-]{1,40}:(?!//))|@(?=everyone|here)"
+_SIGN = r"[\\*_~`|\[<]|:(?=[\w+-]{1,40}:)|@(?=everyone|here)"
 _LINE_START = r"^(?P<indent>[ \t]*)(?:(?P<block>[#>-])|(?P<number>[0-9]+)\.(?=\s))"
 _MARKUP = re.compile(f"{_LINK}|{_LINE_START}|{_SIGN}", re.MULTILINE)
 _MAY_BE_A_MENTION = re.compile(r"(?<!\w)@(?=\S)")
