@@ -1,16 +1,18 @@
 """What every channel that takes replies or images must do with them."""
 
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
 from newsposts_dagster.channels.kinds import channel_class
 from newsposts_dagster.channels.outcomes import Blocked
 from newsposts_dagster.clients.http.wire import WireError
+from newsposts_dagster.content.images import load_image
 from newsposts_dagster_tests.channels.wired import part_of, wired
 from newsposts_dagster_tests.fakes.platforms import PLATFORMS
-from newsposts_dagster_tests.fakes.server import drop_after
+from newsposts_dagster_tests.fakes.server import FakeServer, answer, drop_after
 
 REPLIES = 'R&D <b>chief’s</b> (new) [plan] *works* 🚀\n\n100% "sure" &amp; a_b\\c', "Third and last"
 ALTS = 'A quay & a "crane" 🚀', "", "Ships\nat sea", "A map"
@@ -20,8 +22,17 @@ with_replies = pytest.mark.parametrize("kind", [kind for kind, fake in PLATFORMS
 
 @contextmanager
 def line_to(room, kind):
-    with PLATFORMS[kind]() as fake, wired(room, fake.settings) as line:
+    with PLATFORMS[kind]() as fake, wired(room, fake.settings) as line, ExitStack() as stack:
+        if line.channel.fetches_images:  # the desk's links name a post in the ledger, and these have none
+            line.channel.set_public(True)
+            line.session = replace(line.session, sign_media=partial(link_to, stack.enter_context(FakeServer()), room))
         yield fake, line
+
+
+def link_to(server, room, digest):
+    image = load_image(room.db, digest)
+    server.inject("GET", f"/{digest}", answer(200, image.content, Content_Type=image.media_type), None)
+    return f"{server.url}/{digest}"
 
 
 def test_each_fake_takes_the_replies_and_images_that_its_channel_does():

@@ -38,8 +38,12 @@ def line(room, discord):
 @given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
 def test_any_text_shows_as_it_was_written_and_is_never_longer_than_counted(text):
     content = markup.message(text, [Mention(text="@Crew", account="<@&" + "8" * 20 + ">")])["content"]
-    assert shown(content, {"8" * 20: "Crew"}).replace(SILENCER, "") == text
+    assert shown(content, {"8" * 20: "Crew"}).replace(SILENCER, "").replace("%28", "(") == text
     assert utf16_length(content) <= markup.length(text)
+
+
+def test_a_false_address_cannot_hide_a_link_behind_words():
+    assert "](" not in markup.escaped("https://[Read_this](https://elsewhere.example)")
 
 
 def test_only_configured_accounts_are_notified_by_a_post_or_its_correction(line, discord):

@@ -21,8 +21,8 @@ _MAY_BE_A_MENTION = re.compile(r"(?<!\w)@(?=\S)")
 
 def _escape(found: re.Match[str]) -> str:
     if link := found["link"]:
-        if "](" in link:  # no real address, and perhaps a link hidden behind words
-            return re.sub(_SIGN, r"\\\g<0>", link).replace("](", f"]{SILENCER}(")
+        if "[" in link:  # it may be no real address, but one hidden behind words
+            link = link.replace("](", "]%28")
         return link + SILENCER if link.endswith("<") else link
     if found["number"]:
         return f"{found['indent']}{found['number']}\\."

@@ -7,6 +7,7 @@ import socket
 from datetime import datetime
 from typing import Any
 from urllib.parse import unquote, urlsplit
+from urllib.request import getproxies
 from uuid import uuid4
 
 from pydantic import Field, SecretStr, field_validator
@@ -16,7 +17,7 @@ from newsposts_dagster.channels.outcomes import Blocked, LookUp, NotWritten, Out
 from newsposts_dagster.channels.platforms.webhook import events
 from newsposts_dagster.channels.private_accounts import concealed
 from newsposts_dagster.channels.toolkit.responses import rate_limited
-from newsposts_dagster.clients.http.wire import Response, WireError
+from newsposts_dagster.clients.http.wire import NotSent, Response, WireError
 from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.core import secrets
 from newsposts_dagster.core.clock import now
@@ -87,7 +88,10 @@ class Webhook(Channel):
     def send(self, session: Session, post: Delivery) -> Outcome:
         key, draft = str(post.key), post.draft
         data = events.post_fields(session, post, key, draft) | events.attachments(session, draft)
-        response = self._deliver(session, "post.published", key, post.first_sent_at or now(), data)
+        try:
+            response = self._deliver(session, "post.published", key, post.first_sent_at or now(), data)
+        except NotSent as error:  # no sign-in has noticed the outage, which must not use up the post's attempts
+            return NotWritten(f"the receiver cannot be reached: {error}", "hold")
         return Posted(key) if response.is_success else self._refusal(response) or Unknown(self._describe(response))
 
     def look_up(self, session: Session, post: Delivery) -> LookUp:
@@ -106,6 +110,8 @@ class Webhook(Channel):
         found = []
         if "/webhook-test/" in address.path:
             found.append("`url` is n8n's test address, which answers only once; use the production one")
+        if address.scheme in getproxies():  # so a direct connection says nothing
+            return found
         port = address.port or (443 if address.scheme == "https" else 80)
         try:
             socket.create_connection((address.hostname, port), self.timeout.total_seconds() / 2).close()
