@@ -59,6 +59,7 @@ class Instagram(ContainerChannel):
     limit = 2200
     fetches_files = True
     after_lost_reply = "it is searched for, and the same container is published again if it is still unpublished"
+    repeat_rule = "Meta's rules count repetitive posts as spam"
     cannot_correct = "Instagram's API cannot change a caption; edit it in the app"
     cannot_retract = None
     cannot_read = None

@@ -53,6 +53,7 @@ class Telegram(Channel):
     longest_alt = 0
     utm_source = "telegram"
     after_lost_reply = "a person is asked at once, since a bot cannot search a chat"
+    repeat_rule = "Telegram takes the same text again, and notifies subscribers again"
     cannot_attach = None
     cannot_reply = None
     cannot_correct = None

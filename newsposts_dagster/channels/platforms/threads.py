@@ -69,6 +69,7 @@ class Threads(ContainerChannel):
     card_holds_link = True
     fetches_images = True
     after_lost_reply = "it is searched for, and the same container is published again if it is still unpublished"
+    repeat_rule = "Meta's rules count repetitive posts as spam"
     cannot_attach = None
     cannot_reply = None
     cannot_correct = "Threads' API cannot change a post"

@@ -57,10 +57,7 @@ class Discord(Channel):
     limit = 2000
     longest_alt = 1024
     utm_source = "discord"
-    after_lost_reply = (
-        "a bot searches for it, and repeats it under the same nonce within a minute; later, or with a webhook, "
-        "a person is asked"
-    )
+    repeat_rule = "Discord takes the same text again, though a server's moderation may count that as spam"
     cannot_attach = None
     cannot_reply = None
     cannot_correct = None
@@ -96,6 +93,12 @@ class Discord(Channel):
     @classmethod
     def mention_text(cls, name: str, account: str) -> str:
         return f"@{name.removeprefix('@')}"
+
+    @property
+    def after_lost_reply(self) -> str:  # type: ignore[override]
+        if self.webhook_url:
+            return "a person is asked at once, since a webhook cannot search its channel"
+        return "it is searched for, and sent again under the same nonce within a minute; later, a person is asked"
 
     @property
     def why_no_replies(self) -> str | None:

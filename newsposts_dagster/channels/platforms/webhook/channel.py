@@ -49,6 +49,7 @@ class Webhook(Channel):
     shows_card = True
     retracts_once = True
     after_lost_reply = "a person is asked at once; with `drops_repeats`, it is sent again under the same id"
+    repeat_rule = "the receiver gets the same text again, as a new post"
     cannot_attach = None
     cannot_reply = None
     cannot_warn = None
