@@ -136,13 +136,15 @@ def api(home: Home, db: Db, site: FakeSite) -> Times:
         made = []
         yield (
             "API: `POST /stories`, a text",
-            seconds(lambda: made.append(post("/stories", text=f"Note {len(made)}")), rounds=15),
+            seconds(lambda: made.append(post("/stories", text=f"Note {len(made)}")), rounds=10),
         )
         reviews = [get(f"/reviews/{each['item_hash']}") for each in made]
 
         def decide(verb: str, **body: object) -> None:
-            review = reviews.pop()
-            post(f"/reviews/{review['item_hash']}/{verb}", revision=review["revision"], **body)
+            review = reviews.pop(0)
+            answer = post(f"/reviews/{review['item_hash']}/{verb}", revision=review["revision"], **body)
+            if verb == "edit":  # it still waits
+                reviews.append(answer)
 
         for verb, body in {"edit": {"channel": "toots", "text": "New words"}, "reject": {}, "approve": {}}.items():
             yield f"API: `POST /reviews/ITEM/{verb}`", seconds(decide, verb, rounds=5, **body)
@@ -201,8 +203,8 @@ def measure(folder: Path, items: int, api_only: bool) -> dict[str, float]:
                 history.fill(home, items)
             if api_only:
                 return dict(api(home, db, site))
-            served = [*dagster(home, db, site), *pages(home, db), *api(home, db, site)]
-            return dict([*served, *commands(home, db, site), *large_poll(home)])
+            times = [*dagster(home, db, site), *pages(home, db), *commands(home, db, site), *api(home, db, site)]
+            return dict([*times, *large_poll(home)])
 
 
 def main() -> None:

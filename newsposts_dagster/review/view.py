@@ -12,7 +12,7 @@ from newsposts_dagster.content.media import Media
 from newsposts_dagster.content.provenance import verifiable
 from newsposts_dagster.core.clock import now, spell
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.review.earlier_posts import earlier_post_warnings
+from newsposts_dagster.review.earlier_posts import LatestPosts, earlier_post_warnings, latest_posts
 from newsposts_dagster.review.lapse import Lapse, Silence, silences
 from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.review.source_change import SourceChange, load_changes
@@ -211,9 +211,9 @@ def _change_on(review: _ReviewColumns, change: SourceChange | None) -> SourceCha
     return change if change and (review.closed_as is None or (approved and change.held)) else None
 
 
-def _earlier_posts(db: Db, review: _ReviewColumns, drafts: dict[str, Draft]) -> list[str]:
+def _earlier_posts(db: Db, latest: LatestPosts, review: _ReviewColumns, drafts: dict[str, Draft]) -> list[str]:
     is_by_person = review.closed_as is None and review.kind in ("composed", "again", "replacement")
-    return list(earlier_post_warnings(db, review.item_hash, review.kind, drafts)) if is_by_person else []
+    return list(earlier_post_warnings(db, latest, review.item_hash, review.kind, drafts)) if is_by_person else []
 
 
 def load_reviews(db: Db, revision_ids: Sequence[int]) -> list[Review]:
@@ -221,7 +221,7 @@ def load_reviews(db: Db, revision_ids: Sequence[int]) -> list[Review]:
     revisions, silent = load_revisions(db, ids), silences(db, ids)
     items = [revision.item_hash for revision in revisions.values()]
     changes, needs = load_changes(db, items), load_needs(db, ids)
-    changed = changed_articles(db, items)
+    changed, latest = changed_articles(db, items), latest_posts(db)
     posts = defaultdict(list)
     statuses = db.all(
         PostStatus,
@@ -266,7 +266,7 @@ def load_reviews(db: Db, revision_ids: Sequence[int]) -> list[Review]:
             need=needs[row.revision_id],
             source_change=_change_on(row, changes.get(row.item_hash)),
             article_change=changed.get(row.item_hash) if row.verdict in ("approved", "lapse") else None,
-            earlier_posts=_earlier_posts(db, row, revisions[row.revision_id].drafts),
+            earlier_posts=_earlier_posts(db, latest, row, revisions[row.revision_id].drafts),
         )
         for row in rows
     ]

@@ -53,7 +53,7 @@ def backup(file: Path) -> None:
 
 @app.command()
 def restore(file: Path) -> None:
-    """Replace the database with a backup, and pause sending. Stop newsposts up first."""
+    """Replace the database with a backup, and pause sending. Stop up or serve first."""
     from newsposts_dagster.runtime.backup import restore as load
     from newsposts_dagster.runtime.up.supervisor import up_lock
 
@@ -97,7 +97,7 @@ def erase(
     name: Annotated[str, typer.Argument(help="The name that they had under `editors`.")],
     addresses: Annotated[list[str] | None, typer.Argument(help="Their Slack id and email address.")] = None,
 ) -> None:
-    """Replace a former editor's name, Slack id and email throughout the record. Stop newsposts up first."""
+    """Replace a former editor's name, Slack id and email throughout the record. Stop up or serve first."""
     from newsposts_dagster.actions import operate
     from newsposts_dagster.runtime.up.supervisor import up_lock
 
@@ -140,7 +140,7 @@ def source(old: Old, new: New) -> None:
 
 @rename.command(hidden=not names_newsrooms())
 def newsroom(old: Old, new: New) -> None:
-    """All its history moves to NEW. If the config still says OLD, that is changed too. Stop newsposts up first."""
+    """All its history moves to NEW. If the config still says OLD, that is changed too. Stop up or serve first."""
     from newsposts_dagster.actions.newsrooms import rename_newsroom
     from newsposts_dagster.config import CONFIG_FILE
     from newsposts_dagster.runtime.config_edit import rename_newsroom_in_config
