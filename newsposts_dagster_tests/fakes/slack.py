@@ -1,6 +1,7 @@
 """Slack's Web API, with its documented limits. `slack_socket` adds what members do with buttons."""
 
 import json
+import mimetypes
 import re
 import time
 import uuid
@@ -17,8 +18,8 @@ WRITES = "/api/chat\\..*"
 USERS_SHOWN = 3  # history cuts the list of who reacted
 PER_MINUTE = {
     **dict.fromkeys(("chat.update", "conversations.history", "conversations.replies", "reactions.get"), 50),
-    **{"apps.connections.open": 50, "chat.postEphemeral": 100, "views.open": 100},
-    **{"files.getUploadURLExternal": 100, "files.completeUploadExternal": 100},
+    **{"apps.connections.open": 50, "chat.postEphemeral": 100, "views.open": 100, "views.update": 100},
+    **{"files.getUploadURLExternal": 100, "files.completeUploadExternal": 100, "files.info": 100},
 }
 
 
@@ -51,7 +52,7 @@ class FakeSlack(SocketMode, FakeServer):
         self.images = set()  # the addresses that Slack can fetch
         self.files = {}
         self.scans = 0  # how many messages are refused before an uploaded file can be shown
-        self.scopes = ["chat:write", "groups:history", "reactions:read", "files:write"]
+        self.scopes = ["chat:write", "groups:history", "reactions:read", "files:write", "files:read"]
         self.private = True
         self.called = defaultdict(list)  # when each method was answered
         super().__init__()
@@ -86,10 +87,19 @@ class FakeSlack(SocketMode, FakeServer):
         with self.lock:
             message["reacted"][name].remove(user)
 
-    def say(self, user, typed, thread=None):
+    def file(self, name, content, **changes):
+        """One that a member has uploaded, as Slack describes it."""
+        file_id, kind = f"F{len(self.files):010}", mimetypes.guess_type(name)[0] or "application/octet-stream"
+        url = f"{self.url}/files-pri/{file_id}"
+        info = {"id": file_id, "name": name, "mimetype": kind, "size": len(content), "url_private_download": url}
+        self.files[file_id] = {"content": content, "info": info | changes}
+        return info | changes
+
+    def say(self, user, typed, thread=None, files=()):
         """A person's message in the review channel, or in a message's thread."""
         with self.lock:
             where = {"thread_ts": thread["ts"]} if thread else {}
+            where |= {"files": list(files), "subtype": "file_share"} if files else {}
             return self._add({"channel": CHANNEL, "user": user, "text": rewritten(typed), **where})
 
     def thread(self, message):
@@ -122,12 +132,15 @@ class FakeSlack(SocketMode, FakeServer):
         return message_error(blocks) if all(map(self._can_show, nodes(blocks, "image"))) else "invalid_blocks"
 
     def guard(self, request):
-        if request.path.startswith("/upload/"):
+        if request.path.startswith(("/upload/", "/files-pri/")):
             return None
         if request.bearer != (self.app_token if request.path.endswith("connections.open") else self.token):
             return failure("invalid_auth")
         method = request.path.removeprefix("/api/")
-        if method.startswith("files.") and "files:write" not in self.scopes:
+        if (
+            method.startswith("files.")
+            and ("files:read" if method == "files.info" else "files:write") not in self.scopes
+        ):
             return failure("missing_scope")
         recent = [at for at in self.called[method] if at > time.monotonic() - 60]
         if method in PER_MINUTE and len(recent) >= PER_MINUTE[method]:
@@ -181,6 +194,18 @@ class FakeSlack(SocketMode, FakeServer):
             file["scans"] = self.scans
         return {"ok": True, "files": given}
 
+    @route("POST", "/api/files.info")
+    def file_info(self, request):
+        info = self.files.get(request.data["file"], {}).get("info")
+        return {"ok": True, "file": info} if info else failure("file_not_found")
+
+    @route("GET", r"/files-pri/(\w+)")
+    def download(self, request, file_id):
+        if request.bearer != self.token or "files:read" not in self.scopes:
+            return "<!DOCTYPE html><title>Sign in</title>"
+        file = self.files[file_id]
+        return Response(file["content"], headers={"Content-Type": file["info"]["mimetype"]})
+
     @route("POST", "/api/conversations.info")
     def info(self, request):
         return {"ok": True, "channel": {"id": request.data["channel"], "is_private": self.private}}
@@ -199,7 +224,10 @@ class FakeSlack(SocketMode, FakeServer):
 
     @route("POST", "/api/chat.postEphemeral")
     def whisper(self, request):
-        self.whispers.append((request.data["user"], request.data["text"]))
+        given = request.data
+        if code := self._block_error(given.get("blocks", [])):
+            return failure(code)
+        self.whispers.append((given["user"], "".join(texts(given.get("blocks", []))) or given["text"]))
         return {"ok": True, "message_ts": f"{time.time():.6f}"}
 
     @route("POST", "/api/views.open")
@@ -211,10 +239,17 @@ class FakeSlack(SocketMode, FakeServer):
             return failure("exchanged_trigger_id")
         if time.monotonic() > trigger["expires"]:
             return failure("expired_trigger_id")
-        if code := view_error(view):
+        if code := view_error(view, self.scopes):
             return failure(code)
-        trigger["view"] = view | {"id": f"V{uuid.uuid4().hex[:8]}"}
+        trigger["view"] = self.show_view(f"V{uuid.uuid4().hex[:8]}", view)
         return {"ok": True, "view": trigger["view"]}
+
+    @route("POST", "/api/views.update")
+    def update_view(self, request):
+        view_id, view = request.data["view_id"], request.data["view"]
+        if code := view_error(view, self.scopes) if view_id in self.views else "not_found":
+            return failure(code)
+        return {"ok": True, "view": self.show_view(view_id, view)}
 
     @route("POST", "/api/apps.connections.open")
     def open_socket(self, request):

@@ -6,6 +6,7 @@ LONGEST = {"block_id": 255, "action_id": 255, "callback_id": 255, "private_metad
 LONGEST |= {"value": 2000, "url": 3000, "image_url": 3000, "alt_text": 2000}
 LABELS = {  # of each kind of node, the plain-text parts and their lengths
     "button": {"text": 75},
+    "image": {"title": 2000},
     "header": {"text": 150},
     "input": {"label": 2000, "hint": 2000},
     "modal": {"title": 24, "submit": 24, "close": 24},
@@ -47,6 +48,10 @@ def _is_valid(node):
         names = [name for child in node[key] if (name := child.get("action_id") or child.get("block_id"))]
         if not 1 <= len(node[key]) <= most or len(names) != len(set(names)):
             return False
+    if not 1 <= node.get("max_files", 1) <= 10 or node.get("initial_options") == []:
+        return False
+    if any(option not in node["options"] for option in node.get("initial_options", [])):
+        return False
     return all(len(option["text"]["text"]) <= 75 for option in node.get("options", []))
 
 
@@ -60,7 +65,9 @@ def message_error(blocks):
     return "msg_blocks_too_long" if sum(map(len, texts(blocks))) > 11_000 else None
 
 
-def view_error(view):
+def view_error(view, scopes):
+    if nodes(view, "file_input") and "files:read" not in scopes:
+        return "invalid_arguments"
     if not _is_sound(view) or (nodes(view, "input") and "submit" not in view):
         return "invalid_arguments"
     return "view_too_large" if len(json.dumps(view)) > 250_000 else None

@@ -12,7 +12,7 @@ import uuid
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
 
-from newsposts_dagster_tests.fakes.slack_blocks import nodes
+from newsposts_dagster_tests.fakes.slack_blocks import nodes, view_error
 
 ACK_SECONDS = 3
 CODES = {"🎉": ":tada:", "👍🏼": ":+1::skin-tone-3:", "❤️": ":heart:", "🇫🇷": ":flag-fr:"}
@@ -40,6 +40,7 @@ class SocketMode:
 
     def __init__(self):
         self.sockets, self.triggers, self._tickets, self._acks, self._sockets_server = [], {}, set(), {}, None
+        self.views = {}  # the dialogs that are open, by id
         super().__init__()
 
     def socket_url(self):
@@ -99,10 +100,17 @@ class SocketMode:
     def buttons(message):
         return {button["text"]["text"]: button for button in nodes(message["blocks"], "button")}
 
+    def _trigger(self):
+        self.triggers[trigger_id := str(uuid.uuid4())] = {"expires": time.monotonic() + self.trigger_seconds}
+        return trigger_id, self.triggers[trigger_id]
+
+    def show_view(self, view_id, view):
+        self.views[view_id] = view | {"id": view_id}
+        return self.views[view_id]
+
     def click(self, message, user, label):
         """Returns the click's trigger. A copy of a message stands for a screen that has not caught up."""
-        trigger_id, button = str(uuid.uuid4()), self.buttons(message)[label]
-        self.triggers[trigger_id] = trigger = {"expires": time.monotonic() + self.trigger_seconds}
+        (trigger_id, trigger), button = self._trigger(), self.buttons(message)[label]
         payload = {"type": "block_actions", "user": {"id": user}, "trigger_id": trigger_id, "actions": [button]}
         payload |= {"channel": {"id": message["channel"]}, "message": self._view(message)}
         payload["container"] = {"channel_id": message["channel"], "message_ts": message["ts"]}
@@ -110,20 +118,31 @@ class SocketMode:
         return trigger
 
     def dialog(self, message, user, label):
-        trigger = self.click(message, user, label)
+        return self._opened(self.click(message, user, label))
+
+    def shortcut(self, user, callback_id):
+        trigger_id, trigger = self._trigger()
+        payload = {"type": "shortcut", "callback_id": callback_id, "user": {"id": user}, "trigger_id": trigger_id}
+        self._deliver("interactive", payload)
+        return self._opened(trigger)
+
+    @staticmethod
+    def _opened(trigger):
         while "view" not in trigger:
             assert time.monotonic() < trigger["expires"], "no dialog opened"
             time.sleep(0.01)
         return trigger["view"]
 
     def submit(self, view, user, given=None):
-        """Fill fields in by their labels. Returns the errors by label; with none, the dialog has closed."""
+        """Fill fields in by their labels. Returns the errors by label; with none, it closes or is updated."""
         given, fields = given or {}, {block["label"]["text"]: block for block in nodes(view, "input")}
         assert given.keys() <= fields.keys()
         values = {}
         for label, block in fields.items():
             element = block["element"]
             value = given.get(label, element.get("initial_value") or element.get("initial_date_time"))
+            if label not in given and "initial_options" in element:
+                value = [option["text"]["text"] for option in element["initial_options"]]
             assert value or block.get("optional"), f"Slack would not submit without {label}"
             match element["type"]:
                 case "plain_text_input":
@@ -134,14 +153,26 @@ class SocketMode:
                     state = {"selected_options": ticked}
                 case "radio_buttons":
                     state = {"selected_option": next(o for o in element["options"] if value in o["text"]["text"])}
+                case "file_input":
+                    assert len(value or []) <= element.get("max_files", 10)
+                    state = {"files": value or []}
                 case "datetimepicker":
                     state = {"selected_date_time": value}
             values[block["block_id"]] = {element["action_id"]: {"type": element["type"], **state}}
         payload = {"type": "view_submission", "user": {"id": user}, "view": view | {"state": {"values": values}}}
-        errors = (self._deliver("interactive", payload) or {}).get("errors", {})
+        ack = self._deliver("interactive", payload) or {}
+        if ack.get("response_action") == "update":
+            assert view_error(ack["view"], self.scopes) is None
+            self.show_view(view["id"], ack["view"])
+        elif not ack:
+            self.views.pop(view["id"], None)
+        errors = ack.get("errors", {})
         labels = {block["block_id"]: label for label, block in fields.items()}
         return {labels[block_id]: error for block_id, error in errors.items()}
 
     def slash(self, user, text):
+        """Returns its answer, or the dialog that it opens."""
+        trigger_id, trigger = self._trigger()
         payload = {"command": "/newsposts", "text": text, "user_id": user, "channel_id": "C0REVIEW"}
-        return self._deliver("slash_commands", payload)["text"]
+        ack = self._deliver("slash_commands", payload | {"trigger_id": trigger_id})
+        return ack["text"] if ack else self._opened(trigger)

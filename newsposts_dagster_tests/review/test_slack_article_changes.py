@@ -8,10 +8,10 @@ from newsposts_dagster_tests.review.test_slack_buttons import listening, soon  #
 
 def test_a_changed_article_is_corrected_left_or_retracted_from_its_card(room, slack, mastodon):
     def changed(headline):
-        soon(lambda: "Retract…" not in slack.buttons(slack.cards[0]))
+        soon(lambda: "Leave as posted" not in slack.buttons(slack.cards[0]))
         told(room, article(headline))
         room.settle()
-        return soon(lambda: "Retract…" in slack.buttons(slack.cards[0]) and copy.deepcopy(slack.cards[0]))
+        return soon(lambda: "Leave as posted" in slack.buttons(slack.cards[0]) and copy.deepcopy(slack.cards[0]))
 
     post_story(room)
     text, view = (

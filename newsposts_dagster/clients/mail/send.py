@@ -155,8 +155,8 @@ def _send_by_smtp(smtp: Smtp, email: Email, timeout: timedelta) -> str:
     for image in email.images:
         *_, html = message.iter_parts()
         kind, subtype = image.media_type.split("/")
-        named = {"cid": f"<{image.name}>", "filename": image.name, "disposition": "inline"}
-        html.add_related(base64.b64decode(image.base64), kind, subtype, **named)
+        data = base64.b64decode(image.base64)
+        html.add_related(data, kind, subtype, cid=f"<{image.name}>", filename=image.name, disposition="inline")
     content = message.as_bytes()
     with _session(smtp, timeout) as server:
         _expect(server.mail(sender.addr_spec), "email.from")

@@ -1,8 +1,7 @@
 """Carries out a click, a submitted dialog or a slash command. Nothing here calls Slack, so it all precedes the ack."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, TypeVar, cast
 
 from newsposts_dagster.actions.access import Permission, approvable, require_need
@@ -24,14 +23,17 @@ from newsposts_dagster.core.clock import now, spell
 from newsposts_dagster.core.database import Store
 from newsposts_dagster.core.errors import NewspostsError, Refused
 from newsposts_dagster.core.secret_key import LINK_LIFETIME
-from newsposts_dagster.core.text import one_line, shorten
+from newsposts_dagster.core.text import one_line
 from newsposts_dagster.doors.slack import dialogs, live_posts
+from newsposts_dagster.doors.slack.answer import Answer, Payload, field_errors
 from newsposts_dagster.doors.slack.commands import HELP, obey, parse
+from newsposts_dagster.doors.slack.compose_dialog import open_composer, submit_composer
+from newsposts_dagster.doors.slack.draft_fields import DraftFields, fields_of
+from newsposts_dagster.doors.slack.fields import answers
 from newsposts_dagster.doors.slack.inbox import last_read_mark, thread_mark
 from newsposts_dagster.doors.slack.member import Member
-from newsposts_dagster.doors.slack.typed_text import from_dialog
 from newsposts_dagster.doors.slack.wording import not_done, words
-from newsposts_dagster.review.slack.evidence import STUCK, StuckPost, evidence, load_post
+from newsposts_dagster.review.slack.evidence import STUCK, StuckPost, evidence, first_stuck, load_post
 from newsposts_dagster.review.slack.images import shown_files, why_unseen
 from newsposts_dagster.review.slack.notes import literal, queue_note
 from newsposts_dagster.review.slack.reactions import verdicts_in
@@ -40,11 +42,9 @@ from newsposts_dagster.store.items import select_items
 from newsposts_dagster.store.reviews import ReviewRow, select_reviews
 from newsposts_dagster.store.revisions import load_revision
 
-Payload = dict[str, Any]
 Row = TypeVar("Row")
 
 DIALOGS = {
-    "edit": dialogs.edit_dialog,
     "schedule": dialogs.schedule_dialog,
     "redraft": dialogs.redraft_dialog,
     "reject_why": dialogs.reject_dialog,
@@ -56,17 +56,8 @@ NEEDED_FOR_DIALOG = {
     "pass": Permission.WRITE,
     "reject_why": Permission.STOP,
 }
-LIVE_DIALOGS = {"correct": live_posts.correct_dialog, "retract": live_posts.retract_dialog}
 REFUSED_FIELDS = {RefusalCode.BAD_TIME: "time", RefusalCode.ALL_SKIPPED: "skip 0"}
 FOREIGN = "this message is from another installation of newsposts, or from after its last backup"
-
-
-@dataclass(frozen=True)
-class Answer:
-    ack: Payload | None = None
-    dialog: Block | None = None
-    ephemeral: str | None = None  # for the member's eyes only
-    later: Callable[[], "Answer"] | None = None  # too slow to precede the ack
 
 
 def refusal_of(payload: Payload, error: Exception) -> Answer:
@@ -74,12 +65,8 @@ def refusal_of(payload: Payload, error: Exception) -> Answer:
     if payload.get("type") == "view_submission":
         fields = [block["block_id"] for block in payload["view"]["blocks"] if block["type"] == "input"]
         field = REFUSED_FIELDS.get(error.code) if isinstance(error, Refusal) else None
-        return _errors({field or fields[0]: not_done(error)})
+        return field_errors({field or fields[0]: not_done(error)})
     return Answer({"text": escape(not_done(error))}) if "command" in payload else Answer(ephemeral=not_done(error))
-
-
-def _errors(fields: dict[str, str]) -> Answer:
-    return Answer({"response_action": "errors", "errors": {name: shorten(why, 300) for name, why in fields.items()}})
 
 
 @dataclass(frozen=True)
@@ -93,6 +80,8 @@ class Interaction:
         try:
             if "command" in self.payload:
                 return self._slash()
+            if self.payload["type"] == "shortcut":
+                return open_composer(self.member)
             if self.payload["type"] == "block_actions":
                 return self._click()
             return self._submission() if self.payload["type"] == "view_submission" else Answer()
@@ -122,7 +111,7 @@ class Interaction:
                 ephemeral=member.reopen(self._ours(select_items(db, "WHERE item_hash = %s", [value]), button))
             )
         if button == "settle":
-            post = self._post(*value.split())
+            post = first_stuck(db, self._post(*value.split()))
             with member.asking("resolve", post.item_hash, Permission.APPROVE):
                 if post.state not in STUCK:
                     raise Refusal(RefusalCode.NOT_STUCK, channel=post.channel, state=post.state)
@@ -130,9 +119,9 @@ class Interaction:
         card, seen = self._card(value, button), _source_seen(value)
         if button in NEEDED_FOR_DIALOG:
             return Answer(dialog=self._dialog(button, card, value))
-        if button in LIVE_DIALOGS:
-            with member.asking(button, card.item_hash, Permission.APPROVE):
-                return Answer(dialog=LIVE_DIALOGS[button](member, load_reviews(db, [card.revision_id])[0], value))
+        if live := live_posts.DIALOGS.get(button):
+            with member.asking(button, card.item_hash, live.needs):
+                return Answer(dialog=live.open(member, load_reviews(db, [card.revision_id])[0], value))
         match button:
             case "approve" | "post_now":
                 approval = Approval(send_at=now() if button == "post_now" else None, source_seen=seen)
@@ -160,10 +149,12 @@ class Interaction:
                 require_need(member.db, member.config, actor, card.revision_id, review.drafts)
             if button in ("edit", "schedule") and (objection := self._objection()):
                 raise Refusal(RefusalCode.OBJECTION, objection=objection)
+        if button == "edit":
+            return dialogs.edit_dialog(member.config, review, handle)
         if button != "pass":
             return DIALOGS[button](review, handle)
         choice = actor.role == "writer" and review.need.role != "senior" and bool(member.config.with_role("senior"))
-        return dialogs.pass_dialog(review, handle, may_choose_senior=choice)
+        return dialogs.pass_dialog(member.config, review, handle, may_choose_senior=choice)
 
     def _objection(self) -> str | None:
         """What the sensor has yet to act on, and a click must not overtake: a ❌, or a reply that may be an edit."""
@@ -177,18 +168,22 @@ class Interaction:
 
     def _submission(self) -> Answer:
         member, view = self.member, self.payload["view"]
-        name, handle, given = view["callback_id"], view["private_metadata"], dialogs.answers(view)
+        name, handle, given = view["callback_id"], view["private_metadata"], answers(view)
+        if name == "compose":
+            return submit_composer(member, handle, given)
         if name == "settle":
             return self._settle(given, *handle.split())
         card = self._card(handle, name)
-        if name in LIVE_DIALOGS:
+        if name in live_posts.DIALOGS:
             problems = live_posts.carry_out(member, card, name, given)
-            return _errors(problems) if problems else Answer()
-        time = datetime.fromtimestamp(given["time"], UTC) if given.get("time") else None
-        approval = Approval(send_at=time, source_seen=_source_seen(handle))
+            return field_errors(problems) if problems else Answer()
+        drafts, time = load_revision(member.db, card.revision_id).drafts, dialogs.chosen_time(given, "time")
+        channels = [each for each in fields_of(drafts) if not given.get(f"skip {each.key}")]
+        times = {each.name: own for each in channels if (own := dialogs.chosen_time(given, f"time {each.key}"))}
+        approval = Approval(send_at=time, source_seen=_source_seen(handle), times=times)
         match name:
             case "edit" | "pass":
-                return self._edit(card, given, approval if name == "edit" else None)
+                return self._edit(card, channels, given, approval if name == "edit" else None)
             case "schedule" if time is None:
                 raise Refusal(RefusalCode.BAD_TIME)
             case "schedule":
@@ -199,38 +194,39 @@ class Interaction:
                 reject(*member.acting, card.item_hash, card.revision_id, given.get("note"))
         return Answer()
 
-    def _edit(self, card: ReviewRow, given: dict[str, Any], approval: Approval | None) -> Answer:
-        """Saves the texts with their approval, or with none passes them on."""
-        drafts = load_revision(self.member.db, card.revision_id).drafts
-        fields = {name: f"text {number}" for number, name in enumerate(drafts)}
-        only = [name for number, name in enumerate(drafts) if not given.get(f"skip {number}")]
-        boxes = {name: dialogs.text_boxes(number, draft) for number, (name, draft) in enumerate(drafts.items())}
-        texts = {
-            name: "\n\n".join(filter(None, (from_dialog(given[f] or "", was) for f, was in boxes[name].items())))
-            for name in only
-            if fields[name] in given
-        }
+    def _edit(
+        self, card: ReviewRow, channels: list[DraftFields], given: dict[str, Any], approval: Approval | None
+    ) -> Answer:
+        """Saves the changes with their approval, or with none passes them on."""
+        edits = {each.name: each.edit(given) for each in channels}
         draft = (*self.member.acting, card.item_hash, card.revision_id)
         try:
             if approval:
-                with self.member.asking("edit and approve", card.item_hash, Permission.APPROVE):
-                    if unseen := why_unseen({name: drafts[name] for name in only}, shown_files(card)):
+                kept = {
+                    each.name: each.draft.model_copy(update={"images": edits[each.name].images}) for each in channels
+                }
+                if unseen := why_unseen(kept, shown_files(card)):
+                    with self.member.asking("edit and approve", card.item_hash, Permission.APPROVE):
                         raise Refusal(RefusalCode.OBJECTION, objection=unseen)
-                verified = [option["value"] for option in given.get("verified") or ()]
-                edit_and_approve(*draft, texts, replace(approval, only=only, verified=verified))
+                edit_and_approve(
+                    *draft, edits, replace(approval, only=list(edits), verified=given.get("verified") or ())
+                )
             else:
-                pass_on(*draft, given.get("note"), texts=texts, to_senior=bool(given.get("up")))
+                pass_on(*draft, given.get("note"), texts=edits, to_senior=bool(given.get("up")))
         except Refusal as refusal:
             if refusal.code is not RefusalCode.BAD_TEXTS:
                 raise
             problems = cast(dict[str, str], refusal.facts["problems"])
-            return _errors({fields[name]: why for name, why in problems.items()})
+            return field_errors(
+                {each.first_field(given): problems[each.name] for each in channels if each.name in problems}
+                or {next(iter(given)): not_done(refusal)}
+            )
         return Answer()
 
     def _settle(self, given: dict[str, Any], post_id: str, item_hash: str, seen_at: str) -> Answer:
         post, platform_id = self._post(post_id, item_hash), one_line(given.get("id") or "")
         if (given["how"] == "posted") != bool(platform_id):
-            return _errors({"id": "Give the id if the post is live, and leave this empty if it is not."})
+            return field_errors({"id": "Give the id if the post is live, and leave this empty if it is not."})
         how: Resolution = Posted(platform_id) if platform_id else "resend" if given["how"] == "resend" else "drop"
         resolve(*self.member.acting, item_hash, post.channel, how, datetime.fromisoformat(seen_at), warned=True)
         return Answer()
@@ -240,8 +236,10 @@ class Interaction:
         text = (self.payload.get("text") or "").strip() or "help"
         if text.lower() == "signin":
             return self._sign_in()
-        if (command := parse(text, now(), in_thread=False)) is None:
+        if (command := parse(text, now(), in_thread=False, slash=True)) is None:
             raise Refused(f"that is not a command.\n{HELP}")
+        if command.verb == "compose":
+            return open_composer(self.member, command.rest)
 
         def run() -> str:
             said = obey(self.member, command)

@@ -1,10 +1,10 @@
 """Typed commands: replies in a card's thread, messages in the channel, and /newsposts. All else is conversation."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import cast
+from typing import Any, cast
 
 from newsposts_dagster.actions.decide import Approval
 from newsposts_dagster.actions.operate import pause, resume
@@ -16,8 +16,9 @@ from newsposts_dagster.actions.submit import submit_link
 from newsposts_dagster.channels.outcomes import Posted
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.text import one_line, shorten
+from newsposts_dagster.doors.slack.composing import compose_typed
 from newsposts_dagster.doors.slack.member import Member
-from newsposts_dagster.doors.slack.typed_text import as_typed, unfenced
+from newsposts_dagster.doors.slack.typed_text import as_typed, channel_named, listed, unfenced
 from newsposts_dagster.doors.slack.wording import submitted, words
 from newsposts_dagster.doors.stored_text import without_commands
 from newsposts_dagster.reports.trail import find_item
@@ -37,6 +38,8 @@ USAGE = {
     "resume": "resume, or resume CHANNEL",
     "status": "status",
     "submit": "submit LINK",
+    "compose": "compose: the post's text, with any images attached, and if you wish further lines that begin with "
+    "link:, reply:, alt:, warning: or only:",
     "reopen": "reopen ITEM, where ITEM is the story's link or the code on its card",
     "resolve": "resolve ITEM CHANNEL, then: posted ID, resend or drop",
 }
@@ -49,6 +52,7 @@ HELP = "\n".join(
         "In a card's thread:",
         *(f"• {USAGE[verb]}" for verb in ABOUT_A_DRAFT),
         "• reopen",
+        "To compose in a dialog: /newsposts compose",
         "For a link to the desk that only you can see: /newsposts signin",
     ]
 )
@@ -63,6 +67,7 @@ _ARGUMENTS = {
     "pause": r".*",
     "resume": r"(\s+\S+|[.!]+)?",
     "submit": r"(\s+(<[^>]+>|\S+))?",
+    "compose": r"\s*(:.*)?",
     "reopen": r"(\s+(<[^>]+>|\S+)|[.!]+)?",
     "resolve": r"\s+[0-9a-f]{4,64}\b.*",
     "pass": r"(\s+it)?(\s+(on|up))?(\s*:.*|[.!]*)",
@@ -79,13 +84,14 @@ class Command:
     verb: str
     rest: str  # as Slack wrote it
     at: datetime
+    files: Sequence[Mapping[str, Any]] = ()  # attached to its message
 
     @property
     def misused(self) -> Refused:
         return Refused(f"write it like this: {USAGE[self.verb]}")
 
 
-def parse(text: str, at: datetime, *, in_thread: bool) -> Command | None:
+def parse(text: str, at: datetime, *, in_thread: bool, slash: bool = False) -> Command | None:
     """In a thread, even a garbled edit is a command: it must be answered, and must hold back a ✅."""
     wrapped = _WRAPPED.fullmatch(text.strip())
     if not (match := _COMMAND.fullmatch(wrapped[1] if wrapped else text.strip())):
@@ -93,17 +99,8 @@ def parse(text: str, at: datetime, *, in_thread: bool) -> Command | None:
     verb, rest = match[1].lower(), match[2]
     about_a_draft = verb in ABOUT_A_DRAFT
     fits = re.fullmatch(_ARGUMENTS[verb], rest, re.S) if verb in _ARGUMENTS else about_a_draft
-    known = fits and (in_thread or not about_a_draft)
+    known = (fits or (slash and verb == "compose")) and (in_thread or not about_a_draft)
     return Command(verb, rest.strip(), at) if known else None
-
-
-def _channel(given: str, names: Collection[str]) -> str:
-    bare = given.strip("#`*_. ").casefold()
-    return given if given in names else next((name for name in names if name.casefold() == bare), given)
-
-
-def _listed(text: str) -> list[str]:
-    return [word for word in re.split(r"[\s,;]+", text) if word not in ("", "and")]
 
 
 def obey_about_draft(member: Member, card: ReviewRow, command: Command, objection: str | None) -> str | None:
@@ -118,16 +115,16 @@ def obey_about_draft(member: Member, card: ReviewRow, command: Command, objectio
             head, colon, body = command.rest.partition(":")
             if not (colon and head.strip()) or "<" in head:
                 raise command.misused
-            channel, text = _channel(head.strip(), names), unfenced(as_typed(body).strip())
+            channel, text = channel_named(head.strip(), names), unfenced(as_typed(body).strip())
         else:
             text = as_typed(command.rest.removeprefix(":")).strip()
             channels, *ticked = re.split(r"\bverified\s*:", text, maxsplit=1, flags=re.IGNORECASE)
-            only = [_channel(word, names) for word in _listed(channels)]
+            only = [channel_named(word, names) for word in listed(channels)]
             if verb == "only" and not only:
                 raise command.misused
     match verb:
         case "only":
-            verified = _listed("".join(ticked).lower().rstrip("."))
+            verified = listed("".join(ticked).lower().rstrip("."))
             member.approve(card, Approval(only, verified=verified, source_seen=seen), objection)
             return None
         case "edit":
@@ -146,6 +143,9 @@ def obey_about_draft(member: Member, card: ReviewRow, command: Command, objectio
 def obey(member: Member, command: Command, card: ReviewRow | None = None) -> str:
     """A command that needs no draft. Returns the answer."""
     db, verb = member.db, command.verb
+    if verb == "compose" and command.rest:
+        compose_typed(member, command.rest, command.files, f"slack {member.id} {command.at.timestamp()}")
+        return "The draft is made. It waits for approval on a card of its own."
     with member.asking(verb, card.item_hash if card else None) as actor:
         given = as_typed(command.rest.lstrip(".!")).split()
         if verb == "help":
@@ -168,7 +168,7 @@ def obey(member: Member, command: Command, card: ReviewRow | None = None) -> str
         case "reopen":
             return member.reopen(item)
         case "resolve":
-            channel = _channel(given[1], member.config.channels)
+            channel = channel_named(given[1], member.config.channels)
             receipt = resolve(*member.acting, item.item_hash, channel, how, command.at, warned=warned)
             return f"{actor.name} settled “{shorten(item.title, 70)}”. {words(receipt)}"
     said = words(pause(*member.acting, channel) if verb == "pause" else resume(*member.acting, channel, command.at))
@@ -176,7 +176,7 @@ def obey(member: Member, command: Command, card: ReviewRow | None = None) -> str
 
 
 def _one_or_all(command: Command, given: list[str], names: Collection[str]) -> str | None:
-    named = _channel(" ".join(given).rstrip(".!"), names)
+    named = channel_named(" ".join(given).rstrip(".!"), names)
     if named.lower() in _EVERY_CHANNEL and named not in names:
         return None
     if len(given) > 1:

@@ -1,100 +1,71 @@
-"""The dialogs behind a card's buttons. Each carries what it was opened on, since a submission names no message."""
+"""The dialogs behind the buttons of an open card, and of a stuck post."""
 
+from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Any
 
-from newsposts_dagster.channels.text_rules import TextRules
-from newsposts_dagster.clients.slack.blocks import LONGEST_TEXT, Block, line, plain, rich, words
-from newsposts_dagster.content.draft import Draft
+from newsposts_dagster.clients.slack.blocks import Block, line, rich, words
+from newsposts_dagster.config import Config
 from newsposts_dagster.core.clock import now
-from newsposts_dagster.core.text import shorten, utf16_length
+from newsposts_dagster.core.text import shorten
+from newsposts_dagster.doors.slack.draft_fields import fields_of, not_here
+from newsposts_dagster.doors.slack.fields import MOST_BLOCKS, dialog, input_block, option, text_box, ticks
 from newsposts_dagster.review.slack.evidence import CAN_DUPLICATE, StuckPost
 from newsposts_dagster.review.view import Review
-
-ARTICLE_BOX = 2400  # of LONGEST_TEXT, which leaves each box room to grow
-MOST_BOXES = 10
-
-
-def dialog(name: str, about: str, title: str, submit: str, blocks: list[Block]) -> Block:
-    labels = {"title": plain(title, 24), "submit": plain(submit, 24), "close": plain("Cancel", 24)}
-    return {"type": "modal", "callback_id": name, "private_metadata": about, **labels, "blocks": blocks}
-
-
-def input_block(name: str, label: str, element: Block, hint: str | None = None, *, optional: bool = True) -> Block:
-    hinted = {"hint": plain(hint, 2000)} if hint else {}
-    field = {"type": "input", "block_id": name, "label": plain(label, 2000), "optional": optional, **hinted}
-    return field | {"element": element | {"action_id": "value"}}
-
-
-def text_box(**options: Any) -> Block:
-    return {"type": "plain_text_input", "multiline": True, **options}
-
-
-def option(label: str, value: str) -> Block:
-    return {"text": plain(label), "value": value}
 
 
 def story_title(review: Review) -> Block:
     return rich(line(words(shorten(review.title or "Untitled", 300), bold=True)))
 
 
-def answers(view: Block) -> dict[str, Any]:
-    """Each field's text, time, choice or ticked boxes; None where it was left empty."""
-    given = {}
-    for name, elements in view["state"]["values"].items():
-        state = elements["value"]
-        chosen = (state.get("selected_option") or {}).get("value")
-        given[name] = state.get("value") or state.get("selected_date_time") or state.get("selected_options") or chosen
-    return given
+def _own_times(review: Review) -> list[Block]:
+    if len(review.drafts) == 1:
+        return []
+    picker, hint = {"type": "datetimepicker"}, "In place of the time above."
+    return [
+        input_block(f"time {each.key}", f"Post on {each.name} at", picker, hint) for each in fields_of(review.drafts)
+    ]
 
 
-def text_boxes(number: int, draft: Draft) -> dict[str, str]:
-    """Each field's text. A long article is spread over several, by paragraph. Empty if the text does not fit."""
-    parts: list[str] = []
-    for paragraph in draft.text.split("\n\n") if draft.kind == "article" else [draft.text]:
-        if parts and (utf16_length(parts[-1] + paragraph) < ARTICLE_BOX or not parts[-1].strip()):
-            parts[-1] += f"\n\n{paragraph}"
-        else:
-            parts.append(paragraph)
-    if len(parts) > MOST_BOXES or max(map(utf16_length, parts)) > LONGEST_TEXT:
-        return {}
-    return {f"text {number}{f' {at}' if at else ''}": part for at, part in enumerate(parts)}
+def chosen_time(given: Mapping[str, Any], field: str) -> datetime | None:
+    return datetime.fromtimestamp(given[field], UTC) if given.get(field) else None
 
 
-def _text_fields(review: Review, *, with_skips: bool) -> list[Block]:
-    blocks = []
-    for number, (name, draft) in enumerate(review.drafts.items()):
-        rules, boxes = TextRules.of_draft(draft), text_boxes(number, draft)
-        keep = " Keep the link." if rules.writes_link(draft.link) else ""
-        hint = f"{rules.length(draft.text)} of {rules.limit} {rules.unit} before your changes.{keep}"
-        for at, (field, text) in enumerate(boxes.items(), 1):
-            label = f"{name}, part {at} of {len(boxes)}" if len(boxes) > 1 else name
-            blocks.append(input_block(field, label, text_box(initial_value=text), hint if at == len(boxes) else None))
-        if not boxes:
-            why = f"{name} is too long for a dialog, and stays as the card shows it. Edit it at the desk."
-            blocks.append(rich(line(words(why))))
-        if with_skips:
-            box = {"type": "checkboxes", "options": [option("Do not post there", "skip")]}
-            blocks.append(input_block(f"skip {number}", f"Skip {name}", box))
-    return blocks
+def _editor(config: Config, review: Review, closing: list[Block], *, approving: bool) -> list[Block]:
+    """Each channel's text, then `closing`, then what is seldom wanted. The texts come first when there is no room."""
+    channels, skips = fields_of(review.drafts), approving and len(review.drafts) > 1
+    blocks, additions = [story_title(review)], _own_times(review) if approving else []
+    room = (
+        MOST_BLOCKS - 2 - len(closing) - sum(len(each.text()) + skips + bool(each.further_parts()) for each in channels)
+    )
+    for each in channels:
+        if further := each.further_parts():
+            further = further if len(further) - 1 <= room else [not_here(f"The rest of the post on {each.name}")]
+            room -= len(further) - 1
+        blocks += [*each.text(), *further]
+        if skips:
+            blocks.append(input_block(f"skip {each.key}", f"Skip {each.name}", ticks({"skip": "Do not post there"})))
+        additions += each.additions(config.channels.get(each.name))
+    more = additions[: max(room, 0)]
+    return [*blocks, *closing, *([{"type": "divider"}, *more] if more else [])]
 
 
-def pass_dialog(review: Review, about: str, *, may_choose_senior: bool) -> Block:
-    blocks = [story_title(review), *_text_fields(review, with_skips=False)]
-    blocks.append(input_block("note", "Note", text_box(max_length=1000), "For those who may approve it."))
+def pass_dialog(config: Config, review: Review, about: str, *, may_choose_senior: bool) -> Block:
+    closing = [input_block("note", "Note", text_box(max_length=1000), "For those who may approve it.")]
     if may_choose_senior:
-        blocks.append(
-            input_block("up", "Pass it up", {"type": "checkboxes", "options": [option("It needs a senior", "up")]})
-        )
-    return dialog("pass", about, "Edit and pass on", "Pass on", blocks)
+        closing.append(input_block("up", "Pass it up", ticks({"up": "It needs a senior"})))
+    return dialog("pass", about, "Edit and pass on", "Pass on", _editor(config, review, closing, approving=False))
 
 
-def edit_dialog(review: Review, about: str) -> Block:
-    blocks = [story_title(review), *_text_fields(review, with_skips=len(review.drafts) > 1)]
+def edit_dialog(config: Config, review: Review, about: str) -> Block:
+    closing = []
     if fields := review.verifiable:
-        ticks = {"type": "checkboxes", "options": [option(field.capitalize(), field) for field in fields]}
-        blocks.append(input_block("verified", "What did you verify?", ticks, "It goes on the article's public record."))
-    blocks.append(input_block("time", "Post at", {"type": "datetimepicker"}, "Leave it empty for the next free slot."))
-    return dialog("edit", about, "Edit and approve", "Approve", blocks)
+        boxes = ticks({field: field.capitalize() for field in fields})
+        closing.append(
+            input_block("verified", "What did you verify?", boxes, "It goes on the article's public record.")
+        )
+    closing.append(input_block("time", "Post at", {"type": "datetimepicker"}, "Leave it empty for the next free slot."))
+    return dialog("edit", about, "Edit and approve", "Approve", _editor(config, review, closing, approving=True))
 
 
 def reject_dialog(review: Review, about: str) -> Block:
@@ -110,7 +81,7 @@ def redraft_dialog(review: Review, about: str) -> Block:
 def schedule_dialog(review: Review, about: str) -> Block:
     picker = {"type": "datetimepicker", "initial_date_time": (int(now().timestamp()) // 3600 + 1) * 3600}
     time = input_block("time", "Post at", picker, "This approves the text on the card.", optional=False)
-    return dialog("schedule", about, "Schedule", "Approve", [story_title(review), time])
+    return dialog("schedule", about, "Schedule", "Approve", [story_title(review), time, *_own_times(review)])
 
 
 def settle_dialog(post: StuckPost, evidence: Block) -> Block:
@@ -127,4 +98,10 @@ def settle_dialog(post: StuckPost, evidence: Block) -> Block:
         ),
         input_block("id", "Its id on the platform, if it is live", {"type": "plain_text_input", "max_length": 300}),
     ]
-    return dialog("settle", f"{post.id} {post.item_hash} {now().isoformat()}", "Settle a post", "Settle", blocks)
+    return dialog(
+        "settle",
+        f"{post.id} {post.item_hash} {now().isoformat()}",
+        "Settle a reply" if post.part else "Settle a post",
+        "Settle",
+        blocks,
+    )

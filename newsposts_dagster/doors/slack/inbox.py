@@ -67,7 +67,7 @@ def _typed(messages: list[Message], card: ReviewRow | None = None) -> list[_Type
         by_a_person = message.get("user") and not message.get("bot_id")
         if by_a_person and message.get("subtype") in (None, "thread_broadcast", "file_share"):
             command = parse(message.get("text") or "", time_of(message["ts"]), in_thread=card is not None)
-            found += [_TypedCommand(message, command, card)] if command else []
+            found += [_TypedCommand(message, replace(command, files=message.get("files", ())), card)] if command else []
     return found
 
 

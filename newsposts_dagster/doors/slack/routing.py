@@ -36,11 +36,11 @@ def route_command(newsrooms: Newsrooms, channel: str | None, member: str, text: 
     if not any(config.has_newsrooms for config in newsrooms.values()):
         return Route(here, text)
     mine = [name for name, config in newsrooms.items() if any(editor.slack == member for editor in config.editors)]
-    if (named := _NAMED.fullmatch(text)) and (name := named[1].lower()) in newsrooms and _is_command(named[2]):
+    if (named := _NAMED.fullmatch(text)) and (name := named[1].lower()) in newsrooms and _is_command(named[2], slash):
         if slash or name in here:
             return Route([name], named[2])
         return Route(here[:1], named[2], f"this is not the channel of {name}; write it there, or after /newsposts")
-    command = parse(text, now(), in_thread=False)
+    command = parse(text, now(), in_thread=False, slash=slash)
     meant = [name for name in here if name in mine] or here[:1]
     if command is None or command.verb == "help":
         return Route(meant[:1], text)
@@ -52,8 +52,8 @@ def route_command(newsrooms: Newsrooms, channel: str | None, member: str, text: 
     return Route(meant[:1], text, f"name the newsroom first, as in “{meant[0]}: {command.verb}”: {' or '.join(meant)}")
 
 
-def _is_command(text: str) -> bool:
-    return text.strip().lower() == "signin" or parse(text, now(), in_thread=False) is not None
+def _is_command(text: str, slash: bool) -> bool:
+    return text.strip().lower() == "signin" or parse(text, now(), in_thread=False, slash=slash) is not None
 
 
 def sender_of(db: Db, newsrooms: Newsrooms, payload: dict[str, Any]) -> str | None:

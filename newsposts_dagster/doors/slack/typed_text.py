@@ -1,6 +1,7 @@
 """Undoes what Slack does to typed text: links in brackets, entities, and emoji as codes."""
 
 import re
+from collections.abc import Collection
 
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.doors.slack.emoji import emoji_named
@@ -57,6 +58,15 @@ def as_typed(text: str) -> str:
 def unfenced(text: str) -> str:
     fenced = _FENCED.fullmatch(text)
     return fenced[1] if fenced else text
+
+
+def channel_named(given: str, names: Collection[str]) -> str:
+    bare = given.strip("#`*_. ").casefold()
+    return given if given in names else next((name for name in names if name.casefold() == bare), given)
+
+
+def listed(text: str) -> list[str]:
+    return [word for word in re.split(r"[\s,;]+", text) if word not in ("", "and")]
 
 
 def from_dialog(text: str, original: str) -> str:

@@ -1,9 +1,17 @@
 """Refusals and results, in words for an editor in Slack: no shell command, and no hash."""
 
+import logging
+
+import psycopg
+
 from newsposts_dagster.actions.receipts import DoorWords
 from newsposts_dagster.actions.refusals import RefusalCode
+from newsposts_dagster.core.errors import Outage
+from newsposts_dagster.core.text import explain
 from newsposts_dagster.ingest.manual.submission import Submission
 from newsposts_dagster.review.slack.notes import literal
+
+log = logging.getLogger(__name__)
 
 _REOPEN = "; to bring it back, reply “reopen” in its card's thread"
 
@@ -24,6 +32,13 @@ words = DoorWords(
 
 def not_done(error: Exception) -> str:
     return f"Not done: {literal(words(error))}"
+
+
+def unexpected(error: Exception) -> Outage:
+    """The log gets its details, and the member a sentence."""
+    log.warning("A request from Slack failed: %s", explain(error))
+    busy = isinstance(error, psycopg.OperationalError)
+    return Outage("the database is busy or away; try again" if busy else "newsposts met an error; see its log")
 
 
 def submitted(story: Submission) -> str:

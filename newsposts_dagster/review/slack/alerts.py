@@ -44,4 +44,4 @@ def _post_evidence(db: Db, settings: ReviewSettings, slack: Slack, alert: Alert)
     if post is None or post.state not in STUCK:
         return None
     buttons = [settle_button(post)] if slack.settings.app_token else []
-    return [evidence(db, settings, post), how_to_settle(post), *actions(buttons)]
+    return [evidence(db, settings, post), how_to_settle(db, post), *actions(buttons)]

@@ -21,7 +21,7 @@ from newsposts_dagster.review.settings import ReviewSettings
 from newsposts_dagster.review.slack.card_pages import pages
 from newsposts_dagster.review.slack.card_times import shows_time, when
 from newsposts_dagster.review.slack.card_versions import stamped
-from newsposts_dagster.review.slack.evidence import STUCK, settle_button
+from newsposts_dagster.review.slack.evidence import settle_button
 from newsposts_dagster.review.slack.images import attached_blocks, image_blocks
 from newsposts_dagster.review.slack.notes import literal
 from newsposts_dagster.review.view import PostStatus, Review
@@ -31,6 +31,7 @@ from newsposts_dagster.store.reviews import ReviewRow
 
 # Characters of each flag or error, lines of each, and extra buttons. The first that fits is used.
 DETAIL = ((400, 50, 5), (200, 50, 3), (100, 20, 2), (60, 10, 1), (60, 3, 0), (40, 1, 0))
+LISTS_REPLIES = 200  # the least detail at which each reply has a line
 CHOICES = (
     ("Approve", "approve", "primary"),
     ("Edit…", "edit", None),
@@ -148,6 +149,31 @@ def _why(db: Db, post: PostStatus) -> str:
     return literal(post.error)
 
 
+def _replies(post: PostStatus, *, each_listed: bool) -> list[Block]:
+    """Why one is stuck is part of its post's error."""
+    if not post.replies:
+        return []
+    live = sum(reply.state == "published" for reply in post.replies)
+    listed = post.replies if each_listed else [reply for reply in post.replies if reply.is_stuck][:1]
+    parts = [] if each_listed else [words(f"\n    replies live: {live} of {len(post.replies)}")]
+    for reply in listed:
+        state = "not sent yet" if reply.state == "scheduled" else reply.state.replace("_", " ")
+        parts += [words(f"\n    reply {reply.part}: {state} "), link(reply.url or "")]
+    return parts
+
+
+def _if_live(review: Review, value: str) -> list[Block]:
+    live = [post.channel for post in review.posts if post.state == "published" and post.channel in review.drafts]
+    if not (review.article_change or (live and review.verdict in ("approved", "lapse"))):
+        return []
+    urgent = review.article_change is not None
+    buttons = [button("Correct…", "correct", value, "primary" if urgent else None)]
+    buttons.append(button("Retract…", "retract", value, "danger" if urgent else None))
+    if any(review.drafts[name].kind == "post" for name in live):
+        buttons += [button("Retract and replace…", "replace", value), button("Share again…", "share", value)]
+    return buttons
+
+
 def _posts(db: Db, review: Review, settings: ReviewSettings, longest: int, most: int) -> list[Block]:
     parts: list[Block] = []
     for post in review.posts[:most] if review.closed_as in (None, "decided") else ():
@@ -155,13 +181,15 @@ def _posts(db: Db, review: Review, settings: ReviewSettings, longest: int, most:
         why = f" ({shorten(_why(db, post), longest)})" if post.error else ""
         state = f"{post.channel}: {post.state.replace('_', ' ')}{due}{why} "
         parts += [words(f"\n{state}" if parts else state), link(post.url or "")]
+        parts += _replies(post, each_listed=longest >= LISTS_REPLIES)
     if parts and len(review.posts) > most:
         parts.append(words(f"\nand {len(review.posts) - most} more"))
     return [line(*parts)] if parts else []
 
 
 def _buttons(review: Review, row: ReviewRow, extra: int, has_roles: bool, has_source: bool) -> list[Block]:
-    value, states = handle(review, row), {post.state for post in review.posts}
+    value = handle(review, row)
+    states = {post.state for post in review.posts} | {reply.state for post in review.posts for reply in post.replies}
     if review.closed_as is None:
         buttons = [
             button(label, action, value, style) for label, action, style in CHOICES if has_source or action != "redraft"
@@ -172,14 +200,14 @@ def _buttons(review: Review, row: ReviewRow, extra: int, has_roles: bool, has_so
     elif review.closed_as == "replaced":
         return []
     else:
-        stuck = [post for post in review.posts if post.state in STUCK]
+        stuck = [post for post in review.posts if post.needs_person]
         buttons = [settle_button(post) for post in stuck[:extra]]
         if _is_held(review):
             buttons += [button(label, action, value, style) for label, action, style in IF_HELD]
         elif review.verdict in ("approved", "lapse") and "scheduled" in states:
             buttons.append(button("Stop unsent posts", "stop", value, "danger"))
+        buttons += _if_live(review, value)
         if review.article_change:
-            buttons += [button("Correct…", "correct", value, "primary"), button("Retract…", "retract", value, "danger")]
             buttons.append(button("Leave as posted", f"leave {review.article_change.latest}", value))
         taken = {post.channel for post in review.posts if post.state not in ("expired", "dropped")}
         if review.drafts.keys() - taken:

@@ -19,6 +19,11 @@ def examine_slack(settings: ReviewSettings) -> list[Diagnosis]:
     if scopes is not None and "files:write" not in scopes:
         advice = "cards cannot show a post's image; give the app the scope files:write, and reinstall it"
         found.append(Diagnosis("slack images", "warning", advice))
+    if scopes is not None and "files:read" not in scopes:
+        advice = (
+            "a post that is composed in Slack cannot have images; give the app the scope files:read, and reinstall it"
+        )
+        found.append(Diagnosis("slack uploads", "warning", advice))
     if not any(editor.slack for editor in settings.editors):
         found.append(Diagnosis("slack editors", "broken", "no editor has a `slack` id, so no reaction will count"))
     if settings.slack.app_token:

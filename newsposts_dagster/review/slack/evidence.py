@@ -23,12 +23,25 @@ class StuckPost(NamedTuple):
     error: str | None
     final_text: str
     title: str
+    part: int  # 0 unless it is a reply
+
+    @property
+    def place(self) -> str:
+        return f"{self.channel}, reply {self.part}" if self.part else self.channel
+
+
+_SELECT = """SELECT p.id, item_hash, channel, state, doubted, error, final_text, i.title, part
+             FROM post_parts p JOIN items i USING (item_hash)"""
 
 
 def load_post(db: Db, post_id: int) -> StuckPost | None:
-    query = """SELECT p.id, item_hash, channel, state, doubted, error, final_text, i.title
-               FROM publish_log p JOIN items i USING (item_hash) WHERE p.id = %s"""
-    return db.first(StuckPost, query, [post_id])
+    return db.first(StuckPost, f"{_SELECT} WHERE p.id = %s", [post_id])
+
+
+def first_stuck(db: Db, post: StuckPost) -> StuckPost:
+    """The part of its thread that settling acts on, so the one whose evidence must be in view."""
+    query = f"{_SELECT} WHERE item_hash = %s AND channel = %s AND state::text = ANY(%s) ORDER BY part LIMIT 1"
+    return db.first(StuckPost, query, [post.item_hash, post.channel, list(STUCK)]) or post
 
 
 def settle_button(post: StuckPost | PostStatus) -> Block:
@@ -43,7 +56,7 @@ def evidence(db: Db, settings: ReviewSettings, post: StuckPost) -> Block:
         [post.id, MOST_EVENTS],
     )
     lines = [
-        line(words(f"{shorten(post.title, 150)}: {post.state.replace('_', ' ')} on {post.channel}", bold=True)),
+        line(words(f"{shorten(post.title, 150)}: {post.state.replace('_', ' ')} on {post.place}", bold=True)),
         line(words(shorten(post.error or "No reason was recorded.", 500))),
         verbatim(shorten(post.final_text, 1000)),
     ]
@@ -54,7 +67,10 @@ def evidence(db: Db, settings: ReviewSettings, post: StuckPost) -> Block:
     return rich(*lines)
 
 
-def how_to_settle(post: StuckPost) -> Block:
+def how_to_settle(db: Db, post: StuckPost) -> Block:
+    if (first := first_stuck(db, post)).id != post.id:
+        earlier = f"reply {first.part}" if first.part else "the first post"
+        return rich(line(words(f"A thread is settled in order, and {earlier} of this one is stuck too.")))
     start = f"resolve {post.item_hash[:8]} {post.channel}"
     resend = "resend anyway" if post.doubted else "resend"
     choices = f"“{start} posted ID”, “{start} {resend}” or “{start} drop”"
