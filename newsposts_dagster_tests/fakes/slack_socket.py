@@ -165,7 +165,7 @@ class SocketMode:
             assert view_error(ack["view"], self.scopes) is None
             self.show_view(view["id"], ack["view"])
         elif not ack:
-            self.views.pop(view["id"], None)
+            self.views.pop(view.get("id"), None)
         errors = ack.get("errors", {})
         labels = {block["block_id"]: label for label, block in fields.items()}
         return {labels[block_id]: error for block_id, error in errors.items()}

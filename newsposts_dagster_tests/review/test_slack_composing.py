@@ -57,6 +57,8 @@ def test_what_can_be_judged_at_once_is_refused_under_its_field(room, slack):
         [(where, said)] = slack.submit(view, EDITOR_ID, {"Text": "Vote."} | given).items()
         assert (where, why in said) == (field, True), said
     assert "not an editor" in slack.submit(view, STRANGER, {"Text": "Vote."})["Text"]
+    garbled = slack.slash(EDITOR_ID, "compose Vote.\nonly: c")
+    assert "not a channel" in slack.shown(garbled) and "Vote." in nodes(garbled, "plain_text_input")[0]["initial_value"]
     assert "not an editor" in slack.slash(STRANGER, "compose")
     assert (room.statuses, slack.calls("GET", "/files-pri/.*")) == ({}, [])
 

@@ -33,18 +33,24 @@ _BREAK = re.compile(r"^\s*(?:---+|—-?)\s*$", re.M)  # a phone turns two hyphen
 
 
 def open_composer(member: Member, rest: str = "") -> Answer:
-    """`rest` is what followed `/newsposts compose`, and fills the dialog in."""
+    """`rest` is what followed `/newsposts compose`, and fills the dialog in. Slack keeps no copy of it."""
+    config, key, raw = member.config, uuid.uuid4().hex, rest.removeprefix(":").strip()
     with member.asking("compose", permission=Permission.WRITE):
+        every = list(post_channels(config))
+    if utf16_length(raw) > LONGEST_TEXT:
+        why = "That is too long for a dialog. Write it in the review channel, after “compose:”."
+        return Answer(ephemeral=why, typed=[rich(verbatim(raw))])
+    try:
         start, alts = read_typed(member, rest)
-        typed = {"text": start.text, "link": start.link, "replies": "\n---\n".join(start.replies)}
-        typed |= {"warning": start.warning or ""} | {f"alt {number}": alt for number, alt in enumerate(alts, 1)}
-        if max(map(utf16_length, typed.values())) > LONGEST_TEXT:
-            raise Refused("that is too long for a dialog; write it in the review channel, after “compose:”")
-        chosen = list(post_channels(member.config, start.only))
-        return Answer(dialog=_form(member.config, uuid.uuid4().hex, typed, chosen))
+        chosen = list(post_channels(config, start.only))
+    except Refused as error:
+        return Answer(dialog=_form(config, key, {"text": raw}, every, f"⚠ {not_done(error)}"))
+    typed = {"text": start.text, "link": start.link, "replies": "\n---\n".join(start.replies)}
+    typed |= {"warning": start.warning or ""} | {f"alt {number}": alt for number, alt in enumerate(alts, 1)}
+    return Answer(dialog=_form(config, key, typed, chosen))
 
 
-def _form(config: Config, key: str, typed: Mapping[str, str], chosen: list[str], *top: Block) -> Block:
+def _form(config: Config, key: str, typed: Mapping[str, str], chosen: list[str], said: str = "") -> Block:
     channels = post_channels(config)
 
     def box(name: str, hint: str | None = None, *, multiline: bool = False) -> Block:
@@ -52,7 +58,7 @@ def _form(config: Config, key: str, typed: Mapping[str, str], chosen: list[str],
         return input_block(name, LABELS[name], element, hint, optional=name != "text")
 
     blocks = [
-        *top,
+        *([rich(line(words(said, bold=True)))] if said else []),
         box("text", "Each channel adds its own hashtags. Nothing is posted until it is approved.", multiline=True),
         box("link", "Each channel adds it in its own way, with a preview."),
         *channel_ticks(list(channels), chosen),
@@ -98,7 +104,7 @@ def submit_composer(member: Member, key: str, given: Mapping[str, Any]) -> Answe
         return field_errors(problems)
 
     def form(said: str) -> Block:
-        view = _form(member.config, key, typed, chosen, rich(line(words(said, bold=True))))
+        view = _form(member.config, key, typed, chosen, said)
         return view if "image 1" in given else _without_uploads(view)
 
     def later() -> Answer:
