@@ -1,7 +1,10 @@
 """The openai SDK, set up to send one request to the configured server and nothing from the environment."""
 
+import functools
 import json
+import ssl
 import time
+import weakref
 from datetime import timedelta
 from typing import Any
 
@@ -51,5 +54,14 @@ class Client(openai.OpenAI):
         return names if names and not listed.get("has_more") else None
 
 
+@functools.cache
+def _tls() -> ssl.SSLContext:
+    """Loading the trusted certificates takes far longer than the rest of making a client."""
+    return httpx2.create_ssl_context()
+
+
 def connect(base_url: str, api_key: str) -> Client:
-    return Client(base_url=base_url, api_key=api_key, admin_api_key="", max_retries=0)
+    http = openai.DefaultHttpxClient(verify=_tls())
+    client = Client(base_url=base_url, api_key=api_key, admin_api_key="", max_retries=0, http_client=http)
+    weakref.finalize(client, http.close)  # the SDK closes only a client that it made itself
+    return client
