@@ -7,8 +7,9 @@ UV := .tools/bin/python -m uv
 run: install
 	.venv/bin/newsposts up --demo
 
+# Each command under test would otherwise compile the package again, where the environment forbids bytecode.
 test: install
-	.venv/bin/python -m pytest -n 3 --dist worksteal $(ARGS)
+	env -u PYTHONDONTWRITEBYTECODE .venv/bin/python -m pytest -n 3 --dist worksteal $(ARGS)
 
 test-real-servers: EXTRAS = --all-extras
 test-real-servers: install

@@ -1,7 +1,9 @@
+import gc
 import os
 import re
 import shutil
 import uuid
+from contextlib import closing
 from pathlib import Path
 
 import psycopg
@@ -11,11 +13,13 @@ from hypothesis import settings
 from newsposts_dagster.core import database as database_module
 from newsposts_dagster.core.database import Store, migrate
 from newsposts_dagster.runtime.postgres.server import embedded_postgres
+from newsposts_dagster.runtime.startup import collect_garbage_seldom
 from newsposts_dagster_tests.fakes.mastodon import FakeMastodon
 from newsposts_dagster_tests.fakes.model import FakeModel
 from newsposts_dagster_tests.fakes.site import FakeSite
 from newsposts_dagster_tests.fakes.slack import FakeSlack
 from newsposts_dagster_tests.fakes.x import FakeX
+from newsposts_dagster_tests.preloaded import Preloaded
 from newsposts_dagster_tests.row_types import checked_row_factory
 
 pytest.register_assert_rewrite("newsposts_dagster_tests.newsroom")
@@ -25,6 +29,18 @@ from newsposts_dagster_tests.newsroom import Newsroom  # noqa: E402
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
 database_module.row_factory = checked_row_factory
+collect_garbage_seldom()
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the modules and the tests live to the end, so no collection need look at them
+
+
+@pytest.fixture(scope="session", autouse=True)
+def preloaded_commands():
+    with closing(Preloaded()) as preloaded, pytest.MonkeyPatch.context() as patch:
+        patch.setattr("newsposts_dagster_tests.newsroom.preloaded", preloaded)
+        yield
 
 
 def _database(server, name):
@@ -37,7 +53,8 @@ def postgres(tmp_path_factory):
     folder = tmp_path_factory.mktemp("postgres")
     with embedded_postgres(folder) as url:
         with psycopg.connect(url, autocommit=True) as admin:
-            admin.execute("ALTER SYSTEM SET fsync = off")
+            for setting in ("fsync", "full_page_writes"):  # no test cuts this server's power
+                admin.execute(f"ALTER SYSTEM SET {setting} = off")
             admin.execute("SELECT pg_reload_conf()")
             admin.execute("CREATE DATABASE migrated")
         with Store(_database(url, "migrated"), folder).connect() as db:

@@ -40,6 +40,8 @@ NEWSPOSTS = [sys.executable, "-m", "newsposts_dagster"]
 EDITOR = Actor("command line", "desk")
 EDITOR_ID = "U0EDITOR"
 
+preloaded = None  # set only under pytest: a benchmark must pay for each command's start
+
 
 def shared_data(name):
     """A folder of outside test data, which is kept beside the repository."""
@@ -54,9 +56,12 @@ def environment(**extra):
 
 
 def newsposts(*arguments, status=0, env=None, **options):
-    done = subprocess.run(
-        [*NEWSPOSTS, *map(str, arguments)], capture_output=True, text=True, env=env or environment(), **options
-    )
+    """Any of `subprocess.run`'s options, or any variable that is not newsposts' own, gives it a new interpreter."""
+    arguments, env = list(map(str, arguments)), env or environment()
+    if preloaded and preloaded.can_run(env) and not options:
+        done = preloaded.run(arguments, env)
+    else:
+        done = subprocess.run([*NEWSPOSTS, *arguments], capture_output=True, text=True, env=env, **options)
     assert done.returncode == status, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
     return done

@@ -21,7 +21,9 @@ def _hints(shape):
 def checked_row_factory(shape):
     def factory(cursor):
         make = row_factory(shape)(cursor)
-        names = [column.name for column in cursor.description or ()]
+        if not (cursor.pgresult and cursor.pgresult.ntuples):  # most results are empty
+            return make
+        names = [column.name for column in cursor.description]
 
         def checked(values):
             row = make(values)

@@ -104,7 +104,26 @@ def route(method, pattern):
 
 
 class _Server(ThreadingHTTPServer):
+    """Sleeps until a connection comes. `serve_forever` polls, which costs either CPU or a slow stop."""
+
     request_queue_size = 256
+
+    def start(self):
+        self._stopping = False
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._thread.start()
+
+    def _serve(self):
+        while not self._stopping:
+            self.handle_request()
+
+    def stop(self):
+        if not self._stopping:
+            self._stopping = True
+            with socket.socket() as waker:  # with no look-up, since a test may have stubbed the resolver
+                waker.connect(self.server_address)
+            self._thread.join()
+            self.server_close()
 
 
 class FakeServer:
@@ -153,12 +172,11 @@ class FakeServer:
 
         self._server = _Server(("127.0.0.1", self.port), Handler)
         self.port = self._server.server_port
-        threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
+        self._server.start()
 
     def stop(self):
         """Connections are refused until `start`."""
-        self._server.shutdown()
-        self._server.server_close()
+        self._server.stop()
 
     def __enter__(self):
         return self
