@@ -120,11 +120,15 @@ BEGIN
 END $$;
 
 -- Every approved reply. One that has no row yet waits for the part before it, or shares the end of the thread.
+-- retraction_stands() is written out here because it is volatile. A view that calls it, even through this one, is
+-- worked out for every row before a limit applies, so a page of `posts` would read the whole ledger.
 CREATE VIEW replies AS
 SELECT p.id AS post_id, p.item_hash, p.channel, approved.part::int, own.id, coalesce(own.final_text, approved.text) AS text,
        coalesce(own.state, (
            SELECT CASE WHEN last.state = 'expired' THEN 'expired'
-                       WHEN last.state IN ('dropped', 'retracted') OR retraction_stands(last.id) THEN 'dropped'
+                       WHEN last.state IN ('dropped', 'retracted') OR EXISTS (
+                           SELECT FROM post_requests q
+                           WHERE q.post_id = last.id AND q.kind = 'retract' AND q.state <> 'withdrawn') THEN 'dropped'
                        ELSE 'scheduled' END::post_state
            FROM post_parts last WHERE (last.item_hash, last.channel) = (p.item_hash, p.channel)
            ORDER BY last.part DESC LIMIT 1)) AS state,

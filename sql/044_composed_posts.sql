@@ -63,3 +63,10 @@ CREATE OR REPLACE FUNCTION needs_approver(revision bigint) RETURNS boolean LANGU
         OR EXISTS (SELECT FROM follow_ups WHERE item_hash = r.item_hash)
     FROM revisions r WHERE r.id = revision
 $$;
+
+-- An edit of a replacement mends a fault, as a correction does, so it is no example of style.
+CREATE OR REPLACE FUNCTION record_approved_edit() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM record_edit(NEW) WHERE NOT EXISTS (SELECT FROM follow_ups WHERE item_hash = NEW.item_hash AND replaces IS NOT NULL);
+    RETURN NULL;
+END $$;

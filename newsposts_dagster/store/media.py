@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+from collections.abc import Collection
 from pathlib import Path
 
 from newsposts_dagster.content.images import Image
@@ -16,6 +17,12 @@ def store_image(db: Db, image: Image) -> None:
            ON CONFLICT (digest) DO UPDATE SET stored_at = now()""",  # or a prune under way could take it
         [image.digest, image.media_type, image.content],
     )
+
+
+def missing_images(db: Db, digests: Collection[str]) -> set[str]:
+    """Those that are not stored. The others start their retention afresh."""
+    query = "UPDATE images SET stored_at = now() WHERE digest = ANY(%s::text[]) RETURNING digest"
+    return set(digests) - set(db.all(str, query, [list(digests)]) if digests else ())
 
 
 def store_media(db: Db, content: Path | bytes, media: Media) -> None:

@@ -26,6 +26,7 @@ from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.rules.links_and_mentions import SILENCER
 from newsposts_dagster.store.retention import prune
 from newsposts_dagster_tests.fakes.bluesky import FakeBluesky
+from newsposts_dagster_tests.fakes.platforms import PLATFORMS
 from newsposts_dagster_tests.fakes.site import picture
 from newsposts_dagster_tests.newsroom import EDITOR
 
@@ -69,6 +70,15 @@ def test_a_composed_post_waits_for_approval_and_each_channel_gets_its_own_form(r
     first, reply = map(mastodon.details, mastodon.live)
     assert (first.images, reply.images) == (((image.digest, "A ballot box"),), ())
     assert first.warning == reply.warning == "Politics"
+
+
+@pytest.mark.parametrize("kind", [kind for kind, fake in PLATFORMS.items() if not fake.takes_clips and kind != "site"])
+def test_every_kind_that_takes_posts_takes_one_with_no_link(room, kind):
+    with PLATFORMS[kind]() as platform:
+        room.configure(channels={"only": platform.settings})
+        room.decide(room.compose())
+        room.publish()
+        assert (room.states, platform.texts) == (["published"], ["Polls open at seven."])
 
 
 def test_one_key_makes_one_draft_even_at_the_same_moment(room):

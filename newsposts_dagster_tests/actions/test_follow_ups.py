@@ -1,6 +1,7 @@
 """A second post about a story is a new item, with its own approval."""
 
 import json
+from datetime import timedelta
 
 import psycopg
 import pytest
@@ -10,10 +11,13 @@ from newsposts_dagster.actions.access import Actor
 from newsposts_dagster.actions.follow_up import retract_and_replace, share_again
 from newsposts_dagster.actions.pass_on import pass_on
 from newsposts_dagster.actions.refusals import Refusal
+from newsposts_dagster.core.clock import now
 from newsposts_dagster.publishing.metrics import collect_metrics
 from newsposts_dagster.reports.trail import explain_score, trail
+from newsposts_dagster.store.retention import prune
 from newsposts_dagster_tests.fakes.mastodon import CREATE, STATUS
 from newsposts_dagster_tests.fakes.server import answer, drop_after
+from newsposts_dagster_tests.fakes.site import picture
 from newsposts_dagster_tests.newsroom import EDITOR
 
 TITLE, SUMMARY = "Port reopens after storm", "Ships are moving again after three days. Pilots worked all night."
@@ -160,3 +164,18 @@ def test_the_commands_share_again_and_replace(room):
     assert room.item(second).kind == "again"
     said = room.cli("retract", item, "box", "--replace", "--as", "desk").stdout
     assert "will be deleted" in said and "It replaces a retracted post" in said
+
+
+def test_an_old_post_comes_back_without_an_image_that_is_no_longer_stored(room):
+    room.decide(item := room.compose(images=[room.upload(picture(), "A ballot box")]))
+    room.publish()
+    assert prune(room.db, room.config, now() + timedelta(days=60))["images"] == 1
+    draft = room.review(again(room, item).item_hash).drafts["box"]
+    assert (draft.images, draft.notes) == ((), ("an image is left out, since it is no longer stored; add it again",))
+
+
+def test_the_model_learns_no_style_from_the_mending_of_a_retracted_post(room, mastodon, model):
+    second = replace(room, item := posted(room))
+    revise.edit(room.db, room.config, EDITOR, second, {"toots": f"The port is open. {room.item(item).link}"})
+    room.decide(second)
+    assert room.sql("SELECT FROM examples") == []
