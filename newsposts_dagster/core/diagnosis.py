@@ -18,6 +18,7 @@ class Offender(NamedTuple):
 
     row: str
     problem: str
+    item_hash: str | None = None  # of the story that it belongs to
 
 
 Offenders = dict[str, list[Offender]]  # by the check's name

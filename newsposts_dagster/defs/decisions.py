@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 import dagster as dg
 
@@ -23,7 +24,7 @@ from newsposts_dagster.reports.run_summaries import decisions_since, latest_deci
 from newsposts_dagster.review.deadlines import time_out
 from newsposts_dagster.review.passes import ask_editors, tell_editors
 from newsposts_dagster.runtime.dagster.names import prefixed
-from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, home_tag
+from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, ROWS_THIS_RUN, home_tag
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster.runtime.rota import Rota, kept_connection
 from newsposts_dagster.store import copies
@@ -124,7 +125,8 @@ def definitions(scopes: Scopes) -> dg.Definitions:
             scope, latest = scopes[home.name], latest_decision_id(db)
             if latest != (before := seen.get(home.name, 0)):
                 rows, summary = decisions_since(db, before)
-                facts = {"rows": rows, "summary": summary, **table_preview(db, DECISIONS), HOME_TAG: home_tag(db)}
+                facts: dict[str, Any] = {ROWS_THIS_RUN: rows, "summary": summary, HOME_TAG: home_tag(db)}
+                facts |= table_preview(home, db, DECISIONS)
                 events.append(dg.AssetMaterialization(scope.asset("decisions"), metadata=facts))
                 seen[home.name] = latest
             with launching():

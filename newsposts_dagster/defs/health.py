@@ -5,20 +5,19 @@ from collections.abc import Iterator
 
 import dagster as dg
 
-from newsposts_dagster.config import Config
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.core.diagnosis import Offender
 from newsposts_dagster.core.text import count
 from newsposts_dagster.defs.jobs import chore
-from newsposts_dagster.defs.posts import all_problems
+from newsposts_dagster.defs.posts import all_problems, observe_waiting
 from newsposts_dagster.defs.reporting import PREVIEW_ROWS, StageReport, check_result, check_specs, markdown_table
 from newsposts_dagster.defs.resources import Newsroom, Stage, stage_asset
 from newsposts_dagster.defs.scopes import Scope, Scopes
 from newsposts_dagster.defs.ticks import ticking
 from newsposts_dagster.reports.asset_tables import DAYS
 from newsposts_dagster.reports.health import read_health
-from newsposts_dagster.reports.problems import Code, Problem
+from newsposts_dagster.reports.problems import Code
 from newsposts_dagster.reports.sections import SECTIONS
 from newsposts_dagster.runtime.dagster.names import prefixed
 from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, home_tag
@@ -46,15 +45,19 @@ def health_report(stage: Stage) -> StageReport:
     )
 
 
-def _results(scope: Scope, problems: list[Problem]) -> Iterator[tuple[dg.AssetKey, dg.AssetCheckResult]]:
+def _results(scope: Scope, home: Home, db: Db) -> Iterator[tuple[dg.AssetKey, dg.AssetCheckResult]]:
+    problems = known_problems(db, home.config)
     shares = {all_problems(scope).asset_key: problems}
     for name, key in scope.posts.items():
         shares[key] = [p for p in problems if p.channel == name or (p.code is Code.PAUSED and not p.channel)]
     for key, share in shares.items():
-        yield key, check_result(CHECK, [Offender(p.code.name.lower(), str(p)) for p in share], key)
+        yield (
+            key,
+            check_result(home, db, CHECK, [Offender(p.code.name.lower(), str(p), p.item_hash) for p in share], key),
+        )
 
 
-def _evaluations(scope: Scope, db: Db, config: Config) -> list[dg.AssetCheckEvaluation]:
+def _evaluations(scope: Scope, home: Home, db: Db) -> list[dg.AssetCheckEvaluation]:
     """The checks' results, for the sensor to report without a run."""
     tag = {HOME_TAG: home_tag(db)}
     return [
@@ -66,7 +69,7 @@ def _evaluations(scope: Scope, db: Db, config: Config) -> list[dg.AssetCheckEval
             description=result.description,
             metadata={**result.metadata, **tag},
         )
-        for key, result in _results(scope, known_problems(db, config))
+        for key, result in _results(scope, home, db)
     ]
 
 
@@ -79,7 +82,7 @@ def _no_problems(scope: Scope) -> dg.AssetChecksDefinition:
     def no_problems(context: dg.AssetCheckExecutionContext, newsposts: Newsroom) -> Iterator[dg.AssetCheckResult]:
         home = newsposts.home.newsroom(scope.newsroom)
         with home.store.connect() as db:
-            for key, result in _results(scope, known_problems(db, home.config)):
+            for key, result in _results(scope, home, db):
                 if dg.AssetCheckKey(key, CHECK) in context.selected_asset_check_keys:
                     yield result
             record_check_run(db)
@@ -89,26 +92,29 @@ def _no_problems(scope: Scope) -> dg.AssetChecksDefinition:
 
 
 def definitions(scopes: Scopes) -> dg.Definitions:
-    rota = Rota()
+    rota, known = (
+        Rota(),
+        {*scopes, *(key.to_user_string() for scope in scopes.values() for key in scope.posts.values())},
+    )
 
     @dg.sensor(
         name=prefixed("problems_sensor"), minimum_interval_seconds=15, default_status=dg.DefaultSensorStatus.RUNNING
     )
     def problems_sensor(context: dg.SensorEvaluationContext) -> dg.SensorResult:
-        """Keeps the no_problems checks current, and alerts on a sensor or schedule that has stopped."""
+        """Keeps the no_problems checks and waiting posts current, and alerts on a stopped sensor or schedule."""
         states = dict(part.rpartition(":")[::2] for part in (context.cursor or "").split())
 
-        def visit(home: Home, db: Db) -> list[dg.AssetCheckEvaluation]:
+        def visit(home: Home, db: Db) -> list[dg.AssetCheckEvaluation | dg.AssetObservation]:
             announce(db, home)
-            found = _evaluations(scopes[home.name], db, home.config)
+            found = _evaluations(scopes[home.name], home, db)
             # Again after a run, which may have seen another list, and daily, so that the latest is never pruned.
             state = hashlib.sha256(repr((found, last_check_run(db), now().date())).encode()).hexdigest()[:16]
             before, states[home.name] = states.get(home.name), state
-            return [] if state == before else found
+            return [*([] if state == before else found), *observe_waiting(scopes[home.name], home, db, states)]
 
         with ticking("problems_sensor", scopes) as tick:
             changed = tick.each(visit, rota.take(tick.homes, CHECKED_AT_ONCE)).values()
-        cursor = " ".join(f"{name}:{state}" for name, state in states.items() if name in scopes)
+        cursor = " ".join(f"{name}:{state}" for name, state in states.items() if name in known)
         if not any(changed):
             return dg.SensorResult(skip_reason="The list of problems has not changed.", cursor=cursor)
         return dg.SensorResult(asset_events=[event for found in changed for event in found], cursor=cursor)

@@ -11,8 +11,9 @@ from newsposts_dagster.defs.review import offer_a_few
 from newsposts_dagster.defs.scopes import Scopes
 from newsposts_dagster.ingest.identity.claim import claim_entries
 from newsposts_dagster.ingest.poll import Poll
+from newsposts_dagster.ingest.sources.base import PROBLEMS
 from newsposts_dagster.reports.asset_tables import ENTRIES, FLAGS, ITEMS
-from newsposts_dagster.reports.checks import check_claims
+from newsposts_dagster.reports.checks import check_claims, sources_unread_in
 from newsposts_dagster.reports.run_summaries import claimed_summary, past_hour_summary
 from newsposts_dagster.runtime.dagster.run_tags import BEGAN_TAG, POLL_TAG
 from newsposts_dagster.runtime.polling import poll_newsroom, unread_sources
@@ -24,7 +25,8 @@ def raw_feed_items(stage: Stage) -> StageReport:
     """Each entry that a source showed for the first time in this hour. Only the current hour fetches."""
     db, run, tags = stage.db, stage.run, stage.context.run.tags
     if not run.live:
-        polled, summary = Poll(), past_hour_summary(db, run.partition)
+        polled = Poll(problems=sources_unread_in(db, run.partition, PROBLEMS))
+        summary = past_hour_summary(db, run.partition)
     elif tags.get(POLL_TAG) == "none":
         polled = Poll(problems=unread_sources(db, stage.home))
         failing = count(len(polled.problems), "source")
@@ -33,6 +35,7 @@ def raw_feed_items(stage: Stage) -> StageReport:
         began = parse_time(tags.get(BEGAN_TAG))
         polled = poll_newsroom(stage.home, db, run, everything=tags.get(POLL_TAG) != "due", began=began)
         summary = polled.summary
+        polled.problems = unread_sources(db, stage.home) | polled.problems  # those that were not due are still broken
     unread = [Offender(source, problem) for source, problem in polled.problems.items()]
     return StageReport(polled.entries, summary, {"sources_read": unread})
 

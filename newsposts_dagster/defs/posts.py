@@ -8,16 +8,23 @@ import dagster as dg
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.defs.jobs import asset_job, request
-from newsposts_dagster.defs.reporting import Results, StageReport, check_specs, table_schema
+from newsposts_dagster.defs.reporting import (
+    Results,
+    StageReport,
+    check_result,
+    check_specs,
+    table_preview,
+    table_schema,
+)
 from newsposts_dagster.defs.resources import Newsroom
 from newsposts_dagster.defs.scopes import Scope, Scopes
 from newsposts_dagster.publishing.dispatcher import channels_with_work, dispatch, tidy
 from newsposts_dagster.reports.asset_tables import POSTS
 from newsposts_dagster.reports.checks import check_posts
-from newsposts_dagster.reports.run_summaries import channel_summary
+from newsposts_dagster.reports.run_summaries import channel_summary, waiting_posts
 from newsposts_dagster.runtime.dagster import names
 from newsposts_dagster.runtime.dagster.instance import unfinished_records
-from newsposts_dagster.runtime.dagster.run_tags import SENSOR_TAG
+from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, SENSOR_TAG, home_tag
 from newsposts_dagster.runtime.home import Home
 from newsposts_dagster.store.runs import is_backing_off
 
@@ -52,6 +59,19 @@ def publish_request(instance: dg.DagsterInstance, scope: Scope, home: Home, db: 
     return [request(home, db, job_name=scope.job(PUBLISH), asset_selection=sorted(wanted))] if wanted else []
 
 
+def observe_waiting(scope: Scope, home: Home, db: Db, seen: dict[str, str]) -> list[dg.AssetObservation]:
+    """A post that waits launches no run, and would be missing from its asset. Updates `seen`, a sensor's cursor."""
+    waiting, observations = waiting_posts(db), []
+    for name, key in scope.posts.items():
+        before = seen.pop(key.to_user_string(), None)
+        if name in waiting:
+            seen[key.to_user_string()] = waiting[name]
+        if waiting.get(name) != before:
+            facts = {"summary": channel_summary(db, name, 0) or "No post waits.", HOME_TAG: home_tag(db)}
+            observations.append(dg.AssetObservation(key, metadata=facts | table_preview(home, db, POSTS, name)))
+    return observations
+
+
 def _posts(scope: Scope) -> dg.AssetsDefinition:
     keys, channels = scope.posts, scope.config.channels
     specs = [
@@ -70,14 +90,21 @@ def _posts(scope: Scope) -> dg.AssetsDefinition:
     @dg.multi_asset(name=scope.job(names.POSTS), specs=specs, check_specs=checks, can_subset=True)
     def posts(context: dg.AssetExecutionContext, newsposts: Newsroom) -> Results:
         with newsposts.stage(context, scope.newsroom) as stage:
-            db, config, selected = stage.db, stage.config, context.selected_asset_check_keys
+            home, db, config, selected = stage.home, stage.db, stage.config, context.selected_asset_check_keys
             wanted = [name for name in config.channels if keys.get(name) in context.selected_asset_keys]
-            tidy(db, config)
-            published = dispatch(stage.home.store, config, wanted, skip_backoff=SENSOR_TAG not in context.run.tags)
-            for name, rows in published.items():
-                key, checked = keys[name], check_posts(db, name).items()
-                offenders = {check: found for check, found in checked if dg.AssetCheckKey(key, check) in selected}
-                yield StageReport(rows, channel_summary(db, name, rows), offenders).result(db, POSTS, name, key)
+            published = {}
+            if wanted:  # a run may be for checks alone
+                tidy(db, config)
+                published = dispatch(home.store, config, wanted, skip_backoff=SENSOR_TAG not in context.run.tags)
+            for name, key in keys.items():
+                asked = {check.name for check in selected if check.asset_key == key}
+                found = (
+                    {check: rows for check, rows in check_posts(db, name).items() if check in asked} if asked else {}
+                )
+                if (sent := published.get(name)) is not None:
+                    yield StageReport(sent, channel_summary(db, name, sent), found).result(home, db, POSTS, name, key)
+                else:
+                    yield from (check_result(home, db, check, rows, key) for check, rows in found.items())
 
     return posts
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import Self
 
@@ -14,7 +15,7 @@ import dagster as dg
 from pydantic import PrivateAttr
 
 from newsposts_dagster.config import Config
-from newsposts_dagster.core.clock import partition_of
+from newsposts_dagster.core.clock import now, partition_of
 from newsposts_dagster.core.database import Db, Run, advisory_lock
 from newsposts_dagster.core.errors import NewspostsError
 from newsposts_dagster.core.text import explain
@@ -26,6 +27,8 @@ from newsposts_dagster.runtime.dagster.names import POSTS, Names, plain_name, pr
 from newsposts_dagster.runtime.dagster.run_tags import HOME_TAG, JOBS, NEWSROOM_TAG, POLL_TAG, SHARE_TAG, home_tag
 from newsposts_dagster.runtime.home import DAGSTER_UI, Home, current_home
 from newsposts_dagster.store import runs
+
+REQUEST_TAKES = timedelta(minutes=2)  # at most, from a tick to its run
 
 _stage_assets: set[str] = set()
 
@@ -90,10 +93,13 @@ class Stage:
 
     @functools.cached_property
     def run(self) -> Run:
-        """Live if it was requested as a poll, or made for the hour in which it was launched."""
+        """Live if it was made for the hour in which it was launched, or requested as a poll as that hour ended."""
         run, key = self.context.run, self.context.partition_key
-        record = None if POLL_TAG in run.tags else self.context.instance.get_run_record_by_id(run.run_id)
-        live = record is None or key == partition_of(record.create_timestamp)
+        live = key == partition_of(now())
+        if not live and (record := self.context.instance.get_run_record_by_id(run.run_id)):
+            requested = POLL_TAG in run.tags and not run.parent_run_id  # a re-execution keeps the tags
+            made = record.create_timestamp
+            live = key == partition_of(made) or (requested and key == partition_of(made - REQUEST_TAKES))
         share, shares = map(int, run.tags.get(SHARE_TAG, "1/1").split()[0].split("/"))
         return Run(run.run_id, key, live, share - 1, shares)
 
@@ -190,7 +196,7 @@ def stage_asset(
                 with newsposts.stage(context, scope.newsroom) as stage:
                     report = work(stage)
                     stage.rows = report.rows
-                    yield report.result(stage.db, table, context.partition_key if periods else None, key)
+                    yield report.result(stage.home, stage.db, table, context.partition_key if periods else None, key)
 
             return asset
 
@@ -204,6 +210,10 @@ def _upstream(scope: Scope, dep: str, partitions: Period | None) -> list[dg.Asse
         return list(map(dg.AssetDep, scope.posts.values()))
     if dep == "post_metrics" and not scope.posts:
         return []
-    # Dagster cannot map time windows between zones. The latest poll stands for all, since it finishes earlier hours.
-    across_zones = (partitions, dep) == ("daily", "near_duplicate_flags")
-    return [dg.AssetDep(scope.asset(dep), partition_mapping=dg.LastPartitionMapping() if across_zones else None)]
+    if (partitions, dep) != ("daily", "near_duplicate_flags"):
+        return [dg.AssetDep(scope.asset(dep))]
+    if scope.partitions["daily"].timezone == scope.partitions["hourly"].timezone:
+        mapping: dg.PartitionMapping = dg.TimeWindowPartitionMapping(allow_nonexistent_upstream_partitions=True)
+    else:  # Dagster cannot map time windows between zones, so an hour leads to no day, rather than to all of them
+        mapping = dg.SpecificPartitionsPartitionMapping([])
+    return [dg.AssetDep(scope.asset(dep), partition_mapping=mapping)]

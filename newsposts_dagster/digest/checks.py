@@ -18,7 +18,8 @@ def check_summaries(db: Db, day: date) -> Offenders:
         else:
             problems["grounding"] = grounding_problems(entry.title, entry.summary or "", entry.key_points, entry.inputs)
         for check, messages in problems.items():
-            found[check] += [Offender(entry.inputs[0].item_hash[:8], message) for message in messages]
+            lead = entry.inputs[0].item_hash
+            found[check] += [Offender(lead[:8], message, lead) for message in messages]
     return found
 
 

@@ -1,24 +1,46 @@
 """The rows that each Dagster asset stands for, and a description of their columns."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 
-from newsposts_dagster.core.database import Db
+from psycopg import sql
+
+from newsposts_dagster.core.database import Db, quoted_schema
+from newsposts_dagster.core.newsrooms import MAIN
 
 
 @dataclass(frozen=True)
 class AssetTable:
     name: str
     rows: str  # SQL from FROM on. `%(key)s` is the asset's partition, or its channel
-    order: str
+    order: str  # what needs attention comes first
     columns: Mapping[str, str]  # name: "type: description"
+    computed: Mapping[str, str] = field(default_factory=dict)  # SQL for the columns that `rows` lacks
+
+    @property
+    def _query(self) -> str:
+        columns = (f"{self.computed[name]} AS {name}" if name in self.computed else name for name in self.columns)
+        return f"SELECT {', '.join(columns)} FROM {self.rows} ORDER BY {self.order}"
 
     def count(self, db: Db, key: str | None) -> int:
         return db.one(int, f"SELECT count(*) FROM {self.rows}", {"key": key})
 
     def preview(self, db: Db, key: str | None, limit: int) -> list[tuple[object, ...]]:
-        query = f"SELECT {', '.join(self.columns)} FROM {self.rows} ORDER BY {self.order} LIMIT {limit}"
-        return db.all(tuple[object, ...], query, {"key": key})
+        return db.all(tuple[object, ...], f"{self._query} LIMIT {limit}", {"key": key})
+
+    def whole_query(self, newsroom: str, key: str | None) -> str:
+        """For a person to run."""
+        path = "" if newsroom == MAIN else f"SET search_path = {quoted_schema(newsroom)}; "
+        return path + " ".join(self._query.split()) % {"key": sql.quote(key)}
+
+
+def titles(db: Db, item_hashes: Collection[str]) -> dict[str, str]:
+    query = "SELECT item_hash, title FROM items WHERE item_hash = ANY(%s::text[])"
+    return dict(db.all(tuple[str, str], query, [list(item_hashes)])) if item_hashes else {}
+
+
+def _title_of(column: str) -> str:
+    return f"(SELECT title FROM items named WHERE named.item_hash = {column})"
 
 
 _ITEM = {
@@ -28,6 +50,12 @@ _ITEM = {
 _LINK = {"link": "text: The publisher's own link"}
 _STORY = {**_ITEM, **_LINK}
 _STATUS = {"status": "item_status: Where the story stands", "reason": "text: Why it stands there"}
+_POSTED_TITLE = {"title": _title_of("publish_log.item_hash")}
+# A story that came at 20:57 and was drafted at 21:05 is in both hours, and in the current one while it is undecided.
+_DRAFTED_IN_HOUR = """item_hash IN (
+    SELECT item_hash FROM items WHERE partition_key = %(key)s AND revision_id IS NOT NULL
+    UNION SELECT item_hash FROM revisions JOIN run_logs USING (run_id) WHERE partition_key = %(key)s
+    UNION SELECT item_hash FROM reviews WHERE closed_at IS NULL AND %(key)s = to_char(now(), 'YYYY-MM-DD-HH24:00'))"""
 
 ENTRIES = AssetTable(
     "entries",
@@ -44,7 +72,7 @@ ENTRIES = AssetTable(
 ITEMS = AssetTable(
     "items",
     "items WHERE partition_key = %(key)s",
-    "status IN ('baseline', 'stale'), first_seen_at DESC",
+    "status <> 'failed', status IN ('baseline', 'stale'), first_seen_at DESC",
     {**_STORY, "source": "text: The source that brought it", **_STATUS},
 )
 FLAGS = AssetTable(
@@ -54,17 +82,19 @@ FLAGS = AssetTable(
     {
         **_STORY,
         "duplicate_of": "text: The earlier item",
+        "earlier_title": "text: Its headline",
         "duplicate_reason": "text: What they have in common",
         "event": "text: The first item about the same event",
         "folded_into": "text: The item whose card lists this one, if it was not drafted",
     },
+    {"earlier_title": _title_of("items.duplicate_of")},
 )
 DRAFTS = AssetTable(
     "drafts",
-    "items JOIN drafts USING (revision_id, item_hash) WHERE partition_key = %(key)s",
-    "revision_id DESC, channel",
+    f"items JOIN drafts USING (revision_id, item_hash) WHERE {_DRAFTED_IN_HOUR}",
+    "findings > 0 DESC NULLS LAST, revision_id DESC, channel",
     {
-        "item_hash": _ITEM["item_hash"],
+        **_ITEM,
         "channel": "text: The channel's name in the config",
         "text": "text: The whole post",
         **_LINK,
@@ -75,13 +105,17 @@ DRAFTS = AssetTable(
 )
 REVIEWS = AssetTable(
     "reviews",
-    "items JOIN reviews USING (item_hash) WHERE partition_key = %(key)s",
-    "reviews.revision_id DESC",
+    f"items JOIN reviews USING (item_hash) WHERE {_DRAFTED_IN_HOUR}",
+    "closed_at IS NOT NULL, asked_at IS NOT NULL, reviews.revision_id DESC",
     {
         **_STORY,
-        "card": "card_state: Whether Slack has its card",
+        "asked": "text: Where the editors were asked, or why they have not been",
         "deadline": "timestamptz: When it times out",
         **_STATUS,
+    },
+    {
+        "asked": """CASE WHEN card = 'sent' THEN 'in Slack' WHEN asked_at IS NOT NULL THEN 'at the desk or by email'
+                         WHEN closed_at IS NOT NULL THEN 'no' ELSE concat_ws(': ', 'not yet', card_error) END"""
     },
 )
 DECISIONS = AssetTable(
@@ -99,19 +133,20 @@ DECISIONS = AssetTable(
 POSTS = AssetTable(
     "publish_log",
     "publish_log WHERE channel = %(key)s",
-    "changed_at DESC",
+    "NOT unfinished(state), state = 'scheduled', changed_at DESC",
     {
-        "item_hash": _ITEM["item_hash"],
+        **_ITEM,
         "state": "post_state: Its state in the ledger",
         "final_text": "text: The approved text",
         "due_at": "timestamptz: When it is, or was, due",
         "url": "text: The live post",
         "error": "text: Why it has not gone out",
     },
+    {**_POSTED_TITLE, "error": "(SELECT error FROM posts WHERE posts.id = publish_log.id)"},
 )
 _ENGAGEMENT = ("likes", "reposts", "replies", "quotes", "views", "clicks")
 _POST = {
-    "item_hash": _ITEM["item_hash"],
+    **_ITEM,
     "channel": "text: The channel's name in the config",
     "url": "text: The live post",
 }
@@ -124,17 +159,19 @@ METRICS = AssetTable(
         "collected_at": "timestamptz: When it was read",
         **dict.fromkeys(_ENGAGEMENT, "bigint: The total so far; null where the platform does not say"),
     },
+    _POSTED_TITLE,
 )
 AUDITED = AssetTable(
     "post_reads",
     "post_reads LEFT JOIN publish_log ON id = post_id WHERE purpose = 'audit'",
-    "tried_at DESC",
+    "result = 'as approved', tried_at DESC",
     {
         **_POST,
         "state": "post_state: Its state in the ledger",
         "result": "text: `as approved`, `changed`, `gone`, or why it could not be read",
         "tried_at": "timestamptz: When it was last audited",
     },
+    _POSTED_TITLE,
 )
 WATCHED = AssetTable(
     "watched_articles",
@@ -142,7 +179,7 @@ WATCHED = AssetTable(
            SELECT string_agg(DISTINCT kind, ', ') AS changes FROM article_changes c
            WHERE c.item_hash = w.item_hash AND NOT undone) AS seen
        WHERE checked_at > now() - interval '2 days'""",
-    "checked_at DESC",
+    "changes IS NULL, checked_at DESC",
     {
         **_STORY,
         "checked_at": "timestamptz: When its page was last requested",
@@ -168,7 +205,7 @@ SUMMARIES = AssetTable(
 DELIVERIES = AssetTable(
     "digest_deliveries",
     "digest_deliveries WHERE day = %(key)s::date",
-    "route, recipient",
+    "state = 'sent', route, recipient",
     {
         "route": "text: `email` or `slack`",
         "recipient": "text: An address, or a channel",

@@ -1,6 +1,6 @@
 """The asset checks. They apply the same rules as the stages to stored rows, and list the rows that fail."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -8,7 +8,6 @@ from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.core.database import IN_RUN, Db, Run
 from newsposts_dagster.core.diagnosis import Offender, Offenders
-from newsposts_dagster.store.items import MOST_DRAFT_FAILURES
 
 RECENT = timedelta(days=1)
 
@@ -42,7 +41,7 @@ def _check_texts(rows: Iterable[_StoredText]) -> Offenders:
         except ValueError:
             problems = {"schema": ["the stored draft is malformed, or its kind of channel cannot be loaded"]}
         for check, messages in problems.items():
-            found[check] += [Offender(name, message) for message in messages]
+            found[check] += [Offender(name, message, row.item_hash) for message in messages]
     return found
 
 
@@ -56,7 +55,7 @@ def check_claims(db: Db, run: Run) -> Offenders:
                    FROM entries WHERE partition_key = %(partition)s AND item_hash IS NOT NULL AND NOT shares_link)
                SELECT DISTINCT left(led.item_hash, 8) AS row,
                       coalesce('shares the address ' || canonical_url || ' with ' || left(holder, 8),
-                               'has not claimed the address ' || canonical_url) AS problem
+                               'has not claimed the address ' || canonical_url) AS problem, led.item_hash
                FROM led, LATERAL (SELECT canonical_url FROM entries WHERE id = led.id LIMIT 1) AS entry
                WHERE holder IS DISTINCT FROM led.item_hash
                  AND (SELECT same_as FROM items WHERE item_hash = holder) IS DISTINCT FROM led.item_hash"""
@@ -64,18 +63,36 @@ def check_claims(db: Db, run: Run) -> Offenders:
 
 
 def check_drafts(db: Db, run: Run) -> Offenders:
+    """The partition's drafts and the run's. A live run adds any with a finding that an editor has yet to decide."""
     drafts = db.all(
         _StoredText,
         """SELECT r.item_hash, d.key AS channel, d.value AS draft, coalesce(d.value ->> 'text', '') AS text,
                   r.source_text
            FROM revisions r, jsonb_each(checked_content(r.id, r.content)) d
            WHERE r.id IN (SELECT revision_id FROM items WHERE partition_key = %(partition)s
-                          UNION SELECT id FROM revisions WHERE run_id = %(run_id)s)""",
+                          UNION SELECT id FROM revisions WHERE run_id = %(run_id)s
+                          UNION SELECT id FROM reviews JOIN revisions ON id = revision_id
+                                WHERE %(live)s AND closed_at IS NULL AND checked_content(id, content)
+                                      @? '$.* ? (exists(@.findings[0]) || @.check == "failed")')""",
         run.params,
     )
-    given_up = f"""SELECT left(item_hash, 8) AS row, coalesce(reason, 'it has no draft') AS problem FROM items
-                   WHERE status = 'failed' AND draft_failures >= {MOST_DRAFT_FAILURES} AND {IN_RUN}"""
-    return _check_texts(drafts) | {"all_drafted": db.all(Offender, given_up, run.params)}
+    undrafted = f"""
+        SELECT 'model' AS row, 'drafting is paused: ' || reason AS problem, NULL AS item_hash FROM drafting_pause
+        WHERE %(live)s AND cause <> 'rate_limit'
+        UNION ALL
+        SELECT left(item_hash, 8), coalesce(reason, 'it has no draft'), item_hash FROM items
+        WHERE status = 'failed' AND draft_failures > 0 AND {IN_RUN}"""
+    return _check_texts(drafts) | {"all_drafted": db.all(Offender, undrafted, run.params)}
+
+
+def sources_unread_in(db: Db, partition: str, problems: Collection[str]) -> dict[str, str]:
+    """As a past hour ended: the sources whose last poll, in the day up to then, had one of these outcomes."""
+    query = """WITH hour AS (SELECT to_timestamp(%(partition)s, 'YYYY-MM-DD-HH24:MI') + interval '1 hour' AS ended)
+               SELECT source, concat(outcome, ': ', error) FROM hour, poll_outcomes o, unnest(sources) AS source
+               WHERE outcome::text = ANY(%(problems)s) AND polled_at >= ended - interval '1 day' AND polled_at < ended
+                 AND NOT EXISTS (SELECT FROM poll_outcomes later WHERE later.polled_at > o.polled_at
+                                    AND later.polled_at < ended AND source = ANY(later.sources))"""
+    return dict(db.all(tuple[str, str], query, {"partition": partition, "problems": list(problems)}))
 
 
 def check_posts(db: Db, channel: str) -> Offenders:
@@ -91,11 +108,11 @@ def check_posts(db: Db, channel: str) -> Offenders:
     )
     unapproved = f"""
         SELECT left(p.item_hash, 8) || ' ' || p.channel AS row,
-               'no decision approved this text for this channel' AS problem
+               'no decision approved this text for this channel' AS problem, p.item_hash
         FROM publish_log p WHERE {recent} AND NOT is_approved(p)"""
     doubled = f"""
         SELECT left(p.item_hash, 8) || ' ' || p.channel AS row,
-               'the platform has it as ' || string_agg(DISTINCT a.platform_post_id, ' and ') AS problem
+               'the platform has it as ' || string_agg(DISTINCT a.platform_post_id, ' and ') AS problem, p.item_hash
         FROM post_parts p JOIN publish_attempts a ON a.post_id = p.id
         WHERE {recent} AND NOT is_gone(p.id, a.platform_post_id)
         GROUP BY p.id, p.item_hash, p.channel HAVING count(DISTINCT a.platform_post_id) > 1"""

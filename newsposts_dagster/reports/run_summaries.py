@@ -46,3 +46,12 @@ def channel_summary(db: Db, channel: str, published: int) -> str:
     for posts, state, error in db.all(tuple[int, str, str | None], query, [channel]):
         parts.append(f"{posts} {state} ({error})" if error else f"{posts} {state}")
     return f"{channel}: {'; '.join(parts)}." if parts else ""
+
+
+def waiting_posts(db: Db) -> dict[str, str]:
+    """For each channel with posts that have not gone out, a hash that changes with them and with what holds them."""
+    query = """SELECT channel, left(md5(concat(waiting, (SELECT (paused, held) FROM channels WHERE name = channel),
+                                              (SELECT paused FROM install), database_held())), 12)
+               FROM (SELECT channel, count(*), max(changed_at), min(due_at) FROM publish_log
+                     WHERE unfinished(state) GROUP BY channel) AS waiting"""
+    return dict(db.all(tuple[str, str], query))

@@ -8,7 +8,6 @@ from datetime import datetime
 from newsposts_dagster.core.database import Db, Run
 from newsposts_dagster.ingest.poll import Poll, poll
 from newsposts_dagster.ingest.shared_feeds import SharedFeeds, reusable_after, shared_keys
-from newsposts_dagster.ingest.source_state import known_sources
 from newsposts_dagster.ingest.sources.base import PROBLEMS
 from newsposts_dagster.runtime.health.monitor import beat
 from newsposts_dagster.runtime.home import Home
@@ -37,8 +36,10 @@ def poll_newsroom(home: Home, db: Db, run: Run, *, everything: bool, began: date
 
 def unread_sources(db: Db, home: Home) -> dict[str, str]:
     """Those whose last poll failed, and why."""
-    known = known_sources(db, home.config)
-    return {name: f"{row.outcome}: {row.error}" for name, row in known.items() if row.outcome in PROBLEMS}
+    query = "SELECT name, address, concat(outcome, ': ', error) FROM sources WHERE outcome::text = ANY(%s)"
+    failed = db.all(tuple[str, str, str], query, [list(PROBLEMS)])
+    addresses = {source.label: source.address_digest for source in home.config.sources} if failed else {}
+    return {name: problem for name, address, problem in failed if addresses.get(name) == address}
 
 
 def poll_together(

@@ -11,6 +11,8 @@ from newsposts_dagster.store.alerts import AlertCode, clear_alert, raise_alert
 from newsposts_dagster.store.items import MOST_DRAFT_FAILURES
 
 STUCK_AFTER = timedelta(minutes=5)
+MENDED_WITHIN = timedelta(days=7)
+NEXT_STEP_WITHIN = timedelta(seconds=20)  # a run that logged a stage so lately may be going on to the next
 
 
 def log_stage(db: Db, run: Run, stage: str, rows: int, seconds: float) -> None:
@@ -123,10 +125,18 @@ def failed_partitions(db: Db, *steps: str) -> list[str]:
 
 
 def partitions_to_recover(db: Db) -> list[str]:
-    """Those whose run failed, and those with rows that no run has moved lately."""
+    """Those whose run failed, and those with rows that no run has moved lately.
+
+    After a backfill of only the step that failed, the steps that were skipped are still red, and still to be run.
+    """
     keys = db.all(
         str,
         """SELECT partition_key FROM run_failures WHERE NOT recovered AND partition_key IS NOT NULL
+           UNION
+           SELECT partition_key FROM run_failures f
+           WHERE recovered AND partition_key LIKE '%%:00' AND failed_at > now() - %(mended)s AND NOT EXISTS (
+               SELECT FROM run_logs l WHERE l.partition_key = f.partition_key AND finished_at > failed_at
+                  AND (stages ? 'review_requests' OR finished_at > now() - %(step)s))
            UNION
            SELECT partition_key FROM (
                SELECT partition_key FROM entries WHERE item_hash IS NULL AND seen_at < now() - %(stuck)s
@@ -136,6 +146,6 @@ def partitions_to_recover(db: Db) -> list[str]:
            WHERE NOT EXISTS (
                SELECT FROM run_logs l WHERE l.partition_key = stuck.partition_key AND finished_at > now() - %(stuck)s)
            ORDER BY 1 DESC""",
-        {"stuck": STUCK_AFTER, "most": MOST_DRAFT_FAILURES},
+        {"stuck": STUCK_AFTER, "most": MOST_DRAFT_FAILURES, "mended": MENDED_WITHIN, "step": NEXT_STEP_WITHIN},
     )
     return [key for key in keys if not is_backing_off(db, partition=key)]

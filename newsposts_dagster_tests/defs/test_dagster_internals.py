@@ -86,13 +86,16 @@ def test_every_storage_queries_through_the_one_pool(home):
         assert pool.checkedin() > 0
 
 
-def test_the_web_app_answers_a_query(home, tmp_path):
+def test_the_web_app_answers_a_query(room, home, tmp_path):
     from newsposts_dagster.runtime.dagster.webserver import web_app
 
     (workspace := tmp_path / "workspace.yaml").write_text("load_from: []")
     with web_app(str(workspace)) as app:
-        reply = TestClient(app).post("/graphql", json={"query": "{version}"})
-    assert reply.json() == {"data": {"version": dg.__version__}}
+        for _ in range(2):  # the second time, as after a restart of Postgres
+            reply = TestClient(app).post("/graphql", json={"query": "{runsOrError {... on Runs {count}}}"})
+            assert reply.json() == {"data": {"runsOrError": {"count": 0}}}
+            room.sql("""SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
+                        WHERE datname = current_database() AND pid <> pg_backend_pid()""")
 
 
 def test_the_worker_registers_the_task_that_the_launcher_sends():

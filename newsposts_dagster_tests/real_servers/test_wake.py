@@ -101,7 +101,9 @@ def test_pings_and_approvals_need_no_sensor_after_a_restart_a_crash_or_a_reload(
             ping_for("Mayor resigns", "main")
             assert fetching.wait(60)
             run_id = ask("SELECT run_id FROM dagster.runs WHERE status = 'STARTED' AND pipeline_name ~ '^poll'")
-            answer = up.graphql(f'mutation {{terminateRun(runId: "{run_id}") {{__typename}}}}')
+            answer = up.graphql(
+                f'mutation {{terminateRun(runId: "{run_id}") {{__typename ... on PythonError {{message}}}}}}'
+            )
             assert answer == {"terminateRun": {"__typename": "TerminateRunSuccess"}}
             eventually(lambda: ask("SELECT status = 'CANCELED' FROM dagster.runs WHERE run_id = %s", run_id))
             ended.set()

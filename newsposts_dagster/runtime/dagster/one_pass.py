@@ -24,7 +24,7 @@ from newsposts_dagster.digest.delivery import is_due
 from newsposts_dagster.review.passes import tell_editors
 from newsposts_dagster.runtime.dagster.instance import DEFINITIONS, open_instance
 from newsposts_dagster.runtime.dagster.names import Names, plain_name
-from newsposts_dagster.runtime.dagster.run_tags import BEGAN_TAG, POLL_TAG
+from newsposts_dagster.runtime.dagster.run_tags import BEGAN_TAG, POLL_TAG, ROWS_THIS_RUN
 from newsposts_dagster.runtime.health.automation import UP_LOCK, expect_no_ticks, has_started, sensors_are_running
 from newsposts_dagster.runtime.health.monitor import announce, observe
 from newsposts_dagster.runtime.home import Home, current_home
@@ -69,7 +69,7 @@ class PassResult:
             facts = {name: value.value for name, value in made.metadata.items()}
             name = Names(self.newsroom).plain_asset(made.asset_key)
             self.stages.append(
-                StageTiming(name, round(seconds.get(event.step_key, 0), 3), int(str(facts.get("rows", 0))))
+                StageTiming(name, round(seconds.get(event.step_key, 0), 3), int(str(facts.get(ROWS_THIS_RUN, 0))))
             )
             if facts.get("summary"):
                 self.notes.append(str(facts["summary"]))

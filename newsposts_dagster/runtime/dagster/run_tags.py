@@ -18,6 +18,8 @@ PRIORITY_TAG = "dagster/priority"
 SCHEDULE_TAG = "dagster/schedule_name"
 SENSOR_TAG = "dagster/sensor_name"
 
+ROWS_THIS_RUN = "rows_this_run"  # a materialisation's metadata; Dagster's row count is what the partition holds
+
 LIVE_PRIORITY = "5"  # ahead of a backfill's queue, and behind publishing
 
 # Each job as main names it, and the step whose success clears the alert about a run that died outside any step.

@@ -15,25 +15,29 @@ import sqlalchemy
 from dagster_postgres import PostgresEventLogStorage, PostgresRunStorage, PostgresScheduleStorage
 from dagster_postgres.utils import pg_url_from_config
 
-_engines: dict[str, sqlalchemy.Engine] = {}
+_engines: dict[tuple[str, int], sqlalchemy.Engine] = {}
 _checked: dict[tuple[type, str], Any] = {}  # a storage that has made sure of its tables, for each instance to copy
 _present: set[tuple[object, ...]] = set()  # tables, columns and indexes
 
 
-def _engine(url: str) -> sqlalchemy.Engine:
-    if url not in _engines:
-        pool = {"pool_size": 3, "max_overflow": -1, "pool_pre_ping": True, "pool_use_lifo": True}
-        engine = _engines[url] = sqlalchemy.create_engine(url, isolation_level="AUTOCOMMIT", **pool)
-        sqlalchemy.event.listen(engine, "connect", _commit_without_waiting)
-        os.register_at_fork(after_in_child=lambda: engine.dispose(close=False))  # a child needs connections of its own
-    return _engines[url]
+def _engine(url: str, statement_timeout: int = 0) -> sqlalchemy.Engine:
+    """The timeout is in milliseconds."""
+    if (url, statement_timeout) in _engines:
+        return _engines[url, statement_timeout]
+    pool = {"pool_size": 3, "max_overflow": -1, "pool_pre_ping": True, "pool_use_lifo": True}
+    engine = _engines[url, statement_timeout] = sqlalchemy.create_engine(url, isolation_level="AUTOCOMMIT", **pool)
+    os.register_at_fork(after_in_child=lambda: engine.dispose(close=False))  # a child needs connections of its own
 
+    @sqlalchemy.event.listens_for(engine, "connect")
+    def set_up(connection: Any, _record: object) -> None:
+        with closing(connection.cursor()) as cursor:
+            # A run commits a hundred times. A crash of Postgres may lose its last moment's events, and nothing else.
+            cursor.execute("SET synchronous_commit = off")
+            if statement_timeout:
+                cursor.execute("SET statement_timeout = %s", [statement_timeout])
+        connection.commit()
 
-def _commit_without_waiting(connection: Any, _record: object) -> None:
-    """A run commits a hundred times. A crash of Postgres may lose its last moment's events, and never the ledger's."""
-    connection.autocommit = True
-    with closing(connection.cursor()) as cursor:
-        cursor.execute("SET synchronous_commit = off")
+    return engine
 
 
 def close_connections() -> None:
@@ -56,6 +60,7 @@ def _once_present(ask: Callable[..., bool]) -> Any:
 
 class _Pooled:
     _engine: sqlalchemy.Engine
+    postgres_url: str
 
     @classmethod
     def from_config_value(cls: Any, inst_data: Any, config_value: Any) -> Any:
@@ -65,6 +70,10 @@ class _Pooled:
         storage = copy.copy(_checked[cls, url])
         storage._engine = _engine(url)
         return storage
+
+    def optimize_for_webserver(self, statement_timeout: int, pool_recycle: int, max_overflow: int) -> None:
+        """With Dagster's own pools, the first requests after a restart of Postgres would fail."""
+        self._engine = _engine(self.postgres_url, statement_timeout)
 
 
 class Runs(_Pooled, PostgresRunStorage):
