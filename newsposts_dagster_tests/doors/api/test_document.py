@@ -48,6 +48,7 @@ def test_valid_and_invalid_requests_get_only_the_documented_answers(room, monkey
     room.publish()
     schema = schemathesis.openapi.from_url(f"{api.url}/openapi.json")
     schema.validate()
+    schema.config.checks.negative_data_rejection.expected_statuses = ["400", "403", "404", "413", "422"]
     schema.config.generation.update(with_security_parameters=False)
     operations = [result.ok() for result in schema.get_all_operations()]
     stories = [room.site.publish(f"Story {chr(ord('a') + number) * 8}") for number, _ in enumerate(operations)]
