@@ -32,6 +32,11 @@ database_module.row_factory = checked_row_factory
 collect_garbage_seldom()
 
 
+def pytest_collection_modifyitems(items):
+    """The longest go first, all to one worker, so that none of them is still running after the rest have ended."""
+    items.sort(key=lambda item: not re.search(r"/(end_to_end/|test_campaign\.py)", item.nodeid))
+
+
 def pytest_collection_finish():
     gc.freeze()  # the modules and the tests live to the end, so no collection need look at them
 
@@ -62,11 +67,21 @@ def postgres(tmp_path_factory):
         yield url
 
 
-@pytest.fixture
-def database(postgres):
-    name = f"test_{uuid.uuid4().hex}"
+@pytest.fixture(scope="session")
+def migrated_with_sport(postgres, tmp_path_factory):
+    """Copying a newsroom's schema is far quicker than migrating it. `room.add_newsroom` still migrates any other."""
     with psycopg.connect(postgres, autocommit=True) as admin:
-        admin.execute(f"CREATE DATABASE {name} TEMPLATE migrated STRATEGY file_copy")
+        admin.execute("CREATE DATABASE with_sport TEMPLATE migrated")
+    Store(_database(postgres, "with_sport"), tmp_path_factory.mktemp("sport")).of("sport").connect().close()
+    return "with_sport"
+
+
+@pytest.fixture
+def database(postgres, request):
+    name = f"test_{uuid.uuid4().hex}"
+    template = request.getfixturevalue("migrated_with_sport") if "sport" in request.fixturenames else "migrated"
+    with psycopg.connect(postgres, autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name} TEMPLATE {template} STRATEGY file_copy")
         yield _database(postgres, name)
         admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
 

@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 
 import httpx
 import psutil
@@ -87,11 +88,13 @@ class Up:
 
     def graphql(self, query):
         headers = {"Authorization": f"Bearer {self.dagster_link.partition('token=')[2] or 'none'}"}
-        reply = httpx.post(f"{self.url}/graphql", json={"query": query}, headers=headers, timeout=60).json()
+        options = {"headers": headers, "timeout": 60, "verify": False}  # plain http, and certificates are slow to load
+        reply = httpx.post(f"{self.url}/graphql", json={"query": query}, **options).json()
         assert "errors" not in reply, json.dumps(reply)
         return reply["data"]
 
     def partitions(self, asset):
+        time.sleep(0.4)  # tests ask in a loop, which would take a core from the work that they wait for
         query = """{assetNodeOrError(assetKey: {path: ["%s"]}) {
                        ... on AssetNode {partitionStats {numFailed numMaterialized}}}}"""
         return self.graphql(query % asset)["assetNodeOrError"]["partitionStats"]
