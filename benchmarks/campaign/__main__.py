@@ -54,7 +54,7 @@ def _campaign(given: argparse.Namespace) -> bool:
             results.add(result := played.result())
             so_far = f"{results.total['deliveries']:,} deliveries in {time.monotonic() - began:.0f} s"
             print(f"{playing[played]}: {result.breaches or 'no breach'}; {so_far}", file=sys.stderr)
-            for trail in result.trails[:10]:
+            for trail in result.trails[:40]:
                 print(shorten(trail, 1500), file=sys.stderr)
     breaches = results.breaches | ({"crashed rounds": crashed} if crashed else {})
     if given.json:

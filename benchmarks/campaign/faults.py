@@ -23,11 +23,13 @@ def inject_faults(
     rate: float,
     only: str | None,
     tally: Counter[str],
+    struck: Counter[str],
     crews: Callable[[], Iterable[Crew]],
 ) -> None:
-    """Make this share of the fake's publishing requests, uploads and look-ups go wrong.
+    """Make this share of the fake's requests go wrong: any, where it takes threads or images, and else those that
+    publish, upload and search. `tally` counts each fault, and `struck` the faults at each route that was called.
 
-    With `only`, that is the one fault of publishing requests and uploads.
+    With `only`, that is the one fault of publishing requests and uploads, and of the rest only look-ups fail.
     """
 
     def strike(name: str) -> server.Fault:
@@ -52,23 +54,37 @@ def inject_faults(
     }
     if only:
         publishing = {only: publishing[only]}
-    searching: dict[str, Callable[[], server.Fault]] = {"failed look-up": lambda: server.answer(503)}
-
-    targets = [(fake.publishing, publishing, rate), (fake.searching, searching, min(rate, MOST_FAILED_LOOKS))]
-    if fake.staging:
-        targets.append((fake.staging, publishing, rate))
+    searching: dict[str, Callable[[], server.Fault]] = {
+        "failed read": lambda: rng.choice((server.answer(503), server.drop_before))
+    }
+    is_everywhere = (fake.takes_replies or fake.takes_images) and not only
 
     def fault_for(request: server.Request) -> server.Fault | None:
-        for route, faults, share in targets:
-            if matches(request, route) and rng.random() < share:
-                name = rng.choice(list(faults))
-                tally[name] += name not in _TO_THE_CALLER
-                return faults[name]()
-        return server.stall(LATENCY) if matches(request, fake.publishing) else None
+        if publishes(fake, request) or matches(request, fake.staging) or (is_everywhere and request.method != "GET"):
+            faults, share = publishing, rate
+        elif is_everywhere or matches(request, fake.searching):
+            faults, share = searching, min(rate, MOST_FAILED_LOOKS)
+        else:
+            return None
+        is_hit = rng.random() < share
+        struck[f"{type(fake).__name__}.{_route_of(fake, request)}"] += is_hit
+        if is_hit:
+            name = rng.choice(list(faults))
+            tally[name] += name not in _TO_THE_CALLER
+            return faults[name]()
+        return server.stall(LATENCY) if publishes(fake, request) else None
 
     fake.lag, fake.fault_for = LAG, fault_for
     fake.refuses_duplicates = False  # where a platform has that backstop, it would hide our faults
 
 
-def matches(request: server.Request, route: tuple[str, str]) -> bool:
-    return request.method == route[0] and bool(re.fullmatch(route[1], request.path))
+def matches(request: server.Request, route: tuple[str, str] | None) -> bool:
+    return route is not None and request.method == route[0] and bool(re.fullmatch(route[1], request.path))
+
+
+def publishes(fake: FakePlatform, request: server.Request) -> bool:
+    return matches(request, fake.publishing) or matches(request, fake.replying)
+
+
+def _route_of(fake: FakePlatform, request: server.Request) -> str:
+    return next((each.__name__ for each in fake._routes if matches(request, each.route)), request.method)

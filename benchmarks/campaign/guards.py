@@ -40,6 +40,7 @@ class Guard:
     edits: tuple[Edit, ...]
     fault: str | None = None  # the one that it guards against, which then hits half of the publishing requests
     newsrooms: int = 1
+    kinds: tuple[str, ...] = UNKEYED
 
 
 def _python(module: str, new: str, old: str | None = None) -> Edit:
@@ -72,6 +73,18 @@ _FORGET = "def follow_config(*arguments, **options): pass\ndef carry_over(*argum
 # A restore also counts as downtime, after which the head of each queue is searched for.
 _NO_DOUBT = """CREATE OR REPLACE FUNCTION after_restore() RETURNS void LANGUAGE sql AS
                'SELECT start_afresh_here(); UPDATE last_use SET down_until = NULL';"""
+
+_ANY_ORDER = """CREATE OR REPLACE FUNCTION may_reply(item text, channel text, part int) RETURNS boolean
+                LANGUAGE sql AS 'SELECT true';"""
+
+_HASTE = """
+_in_turn = mark_unknown
+def mark_unknown(db, post, *arguments):
+    _in_turn(db, post, *arguments)
+    replies.add_next(db, post.id)"""
+
+_OWN_KEY = "derived_key('reply', first.key::text, (parent.part + 1)::text)"
+_EACH_PART = "for part in posts.thread_of(db, post)]\n    return next("
 
 _LOST_REPLY = "reply dropped after the write"
 
@@ -142,6 +155,42 @@ GUARDS = {
     "rename": Guard(
         "A new name gets none of the old one's posts", "lost", "move", (_python("publishing/renaming", _FORGET),)
     ),
+    "reply-order": Guard(
+        "A reply leaves while the part before it is in doubt, and Postgres allows it",
+        "out of order",
+        "plain",
+        (_python("store/posts", _HASTE), Edit(_MIGRATION, _ANY_ORDER)),
+        "reply dropped before the write",
+        kinds=("telegram", "webhook"),
+    ),
+    "reply-key": Guard(
+        "A reply has the key of its first post",
+        "lost",
+        "plain",
+        (_python("store/replies", "first.key", _OWN_KEY),),
+        kinds=("bluesky", "mastodon"),
+    ),
+    "reply-doubt": Guard(
+        "After a restore, the rest of a thread follows a part that was found",
+        "duplicates",
+        "restore",
+        (_python("store/posts", "and False:", "and reply.doubted_since:"),),
+        kinds=("telegram", "webhook"),
+    ),
+    "reply-retraction": Guard(
+        "A retraction covers only the first post",
+        "not retracted",
+        "plain",
+        (_python("actions/correct", "for part in [post]]\n    return next(", _EACH_PART),),
+        kinds=("bluesky", "mastodon", "x"),
+    ),
+    "kept-images": Guard(
+        "A correction on Mastodon does not name the images again",
+        "unapproved",
+        "plain",
+        (_python("channels/platforms/mastodon", "[]", "self._attached(session, post, post_id)"),),
+        kinds=("mastodon",),
+    ),
 }
 
 
@@ -161,7 +210,7 @@ def breaches_without(guard: Guard, *, stories: int = 12, seed: int = 1) -> dict[
         if guard.fault:
             options |= {"fault": guard.fault, "rate": 0.5}
         command = [sys.executable, "-m", "benchmarks.campaign", *(f"--{key}={value}" for key, value in options.items())]
-        command += ["--json", "--kinds", *UNKEYED]
+        command += ["--json", "--kinds", *guard.kinds]
         done = subprocess.run(command, cwd=scratch, capture_output=True, text=True, check=False)
     if not done.stdout or "crashed rounds" in (breaches := json.loads(done.stdout)):
         raise RuntimeError(f"the round crashed, which shows nothing:\n{done.stderr}")

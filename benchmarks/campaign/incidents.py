@@ -21,7 +21,7 @@ from newsposts_dagster.runtime.backup import backup, restore
 RIVAL = "rival"  # a channel on another newsroom's account, which must never post
 UNNOTICED = 2.0  # seconds for which workers run before the operator answers a hold
 
-_OUTSIDE_THE_CONFIG = "SELECT FROM publish_log WHERE channel <> ALL(%s::text[])"
+_OUTSIDE_THE_CONFIG = "SELECT FROM post_parts WHERE channel <> ALL(%s::text[])"
 _PUBLISHED = "SELECT FROM publish_log WHERE state = 'published' AND item_hash = ANY(%s::text[])"
 
 _HAND_EDIT = """

@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 WORKERS = 4
 
-_TRIES_AND_NAMES = "SELECT sum(attempt), array_agg(DISTINCT channel) FROM publish_log"
+_TRIES_AND_NAMES = "SELECT sum(attempt), array_agg(DISTINCT channel) FROM post_parts"
 
 
 def hurry(db: Db) -> None:
@@ -35,8 +35,13 @@ def hurry(db: Db) -> None:
     soon = "now() + interval '0.5 s'"
     next_try = f"greatest({soon}, CASE state WHEN 'needs_person' THEN attempt_deadline + interval '{PATIENCE} s' END)"
     db.execute(
-        f"""UPDATE publish_log SET retry_at = {next_try} WHERE id IN (
-                SELECT id FROM publish_log WHERE unfinished(state) AND retry_at > {next_try}
+        f"""UPDATE post_parts SET retry_at = {next_try} WHERE id IN (
+                SELECT id FROM post_parts WHERE unfinished(state) AND retry_at > {next_try}
+                FOR NO KEY UPDATE SKIP LOCKED)"""
+    )
+    db.execute(
+        f"""UPDATE post_requests SET retry_at = {soon} WHERE id IN (
+                SELECT id FROM post_requests WHERE state = 'waiting' AND retry_at > {soon}
                 FOR NO KEY UPDATE SKIP LOCKED)"""
     )
     db.execute(

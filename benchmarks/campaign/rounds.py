@@ -11,12 +11,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from benchmarks.campaign.audit import BREACHES, Witness, audit, story_number, with_file
-from benchmarks.campaign.editor import EMBARGOED, Editor, account_of, with_spares
+from benchmarks.campaign.audit import BREACHES, judge
+from benchmarks.campaign.changes import account_of
+from benchmarks.campaign.editor import EMBARGOED, Editor, with_spares
 from benchmarks.campaign.faults import inject_faults
 from benchmarks.campaign.incidents import RIVAL, SCRIPTS, Operator
 from benchmarks.campaign.installation import Installation, hurry
+from benchmarks.campaign.stories import add_threads_and_images, title_of
 from benchmarks.campaign.timing import LAG, SETTLE, STALLED, TIMEOUT
+from benchmarks.campaign.witness import Witness
 from newsposts_dagster.content.media import CHUNK
 from newsposts_dagster.core.database import migrate
 from newsposts_dagster.core.newsrooms import MAIN
@@ -35,14 +38,15 @@ MOST_TRIES = 20  # of one post that count as progress, since the editor would re
 
 NEWSROOMS = (MAIN, "north", "south")
 
-_PROGRESS = f"""SELECT count(*) FILTER (WHERE unfinished(state) AND NOT ({EMBARGOED})),
-                       coalesce(sum(least(attempt, {MOST_TRIES})), 0)
-                FROM publish_log WHERE channel <> '{RIVAL}'"""
+_PROGRESS = f"""SELECT count(*) FILTER (WHERE unfinished(state) AND NOT ({EMBARGOED}))
+                       + (SELECT count(*) FROM post_requests WHERE state = 'waiting' AND kind <> 'complete') AS left,
+                       coalesce(sum(least(attempt, {MOST_TRIES})), 0) AS tried
+                FROM post_parts WHERE channel <> '{RIVAL}'"""
 
 _STALLED = f"""
-SELECT concat_ws(' ', 'stalled:', channel, state, error, 'due in ' || (due_at - now()),
+SELECT concat_ws(' ', 'stalled:', channel, final_text, state, error, 'due in ' || (due_at - now()),
                  'retry in ' || (retry_at - now()), 'held: ' || held)
-FROM publish_log LEFT JOIN channels ON name = channel WHERE unfinished(state) AND NOT ({EMBARGOED}) LIMIT 5"""
+FROM post_parts LEFT JOIN channels ON name = channel WHERE unfinished(state) AND NOT ({EMBARGOED}) LIMIT 5"""
 
 _ROWS = """SELECT p.*, EXISTS (SELECT FROM publish_attempts a, publish_attempts b
                                WHERE a.post_id = p.id AND b.post_id = p.id AND a.event = 'unknown'
@@ -50,14 +54,18 @@ _ROWS = """SELECT p.*, EXISTS (SELECT FROM publish_attempts a, publish_attempts 
                   EXISTS (SELECT FROM post_actions a
                           WHERE a.post_id = p.id AND action IN ('resend', 'posted')) AS resent,
                   (SELECT string_agg(concat_ws(' ', to_char(at, 'MI:SS'), event, detail), ', ' ORDER BY id)
-                   FROM publish_attempts WHERE post_id = p.id) AS trail
-           FROM publish_log p"""
+                   FROM publish_attempts WHERE post_id = p.id) AS trail,
+                  (SELECT string_agg(concat_ws(' ', to_char(requested_at, 'MI:SS'), kind, state, error), ', '
+                                     ORDER BY id)
+                   FROM post_requests WHERE post_id = p.id) AS requests
+           FROM post_parts p ORDER BY id"""
 
 
 @dataclass
 class Results:
     kinds: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     faults: Counter[str] = field(default_factory=Counter)
+    struck: Counter[str] = field(default_factory=Counter)  # faults, by each route of a fake that could have had one
     steps: Counter[str] = field(default_factory=Counter)  # the operator's
     trails: list[str] = field(default_factory=list)  # what the ledger says of each post that went wrong
 
@@ -65,6 +73,7 @@ class Results:
         for kind, counts in other.kinds.items():
             self.kinds[kind].update(counts)
         self.faults.update(other.faults)
+        self.struck.update(other.struck)
         self.steps.update(other.steps)
         self.trails += other.trails
 
@@ -86,7 +95,7 @@ def scratch_room() -> Iterator[Newsroom]:
 
 
 def _draft(room: Newsroom, fakes: Mapping[str, FakePlatform], stories: int) -> None:
-    titles = [f"Story number {number} (R&D) café" for number in range(stories)]
+    titles = [title_of(number) for number in range(stories)]
     room.configure(first_poll=len(titles), review={"max_open": 2 * len(titles)})
     for_clips = tuple(name for name, fake in fakes.items() if fake.takes_clips)
     if len(for_clips) < len(fakes):
@@ -129,7 +138,7 @@ class _Round:
 
     def deliver(self, until: float = float("inf")) -> None:
         """Until this many posts are public, or nothing is left to settle."""
-        progress, since = None, time.monotonic()
+        progress, since, editors = None, time.monotonic(), self.operator.editors
         while (public := sum(len(each.public_at) for each in self.witnesses)) < until:
             main = self.operator.main
             for crew in self.operator.crews():
@@ -138,14 +147,15 @@ class _Round:
             if main.ask(lambda db: db.one(bool, "SELECT database_held()")):
                 self.held_for_nothing += 1
                 self.operator.release()
-            main.ask_each(lambda db, config: self.operator.editors[db.newsroom].settle(db, config))
+            changes = sum(main.ask_each(lambda db, config: editors[db.newsroom].make_changes(db, config)))
+            main.ask_each(lambda db, config: editors[db.newsroom].settle(db, config))
             main.ask_each(lambda db, _: hurry(db))
             left, tried = map(sum, zip(*main.ask_each(lambda db, _: db.one(tuple[int, int], _PROGRESS)), strict=True))
             if (public, left, tried) != progress:
                 progress, since = (public, left, tried), time.monotonic()
                 if left > public / 10 and since > self._next_mishap:
                     self._mishap()
-            if (awake and not left) or time.monotonic() > since + STALLED:
+            if (awake and not left and not changes) or time.monotonic() > since + STALLED:
                 self.stalled = main.ask(lambda db: db.all(str, _STALLED))
                 return
             time.sleep(0.25)
@@ -180,7 +190,7 @@ def play_round(
         timing = {"timeout": f"{TIMEOUT}s", "settle": f"{SETTLE}s"}
         channels = {each: {n: fakes[n].settings | timing for n in owner if owner[n] == each} for each in names}
         contested = _with_rival(channels, fakes)
-        editors = {name: Editor(stories, rng, shift) for shift, name in enumerate(names)}
+        editors = {name: Editor(stories, rng, fakes, shift) for shift, name in enumerate(names)}
         (folder / "home").mkdir()
         operator = Operator(Installation(folder / "home"), channels, editors)
         stack.callback(operator.close)
@@ -193,14 +203,17 @@ def play_round(
         if contested:
             identify(store, room.db, contested, room.config.channels[contested])
         for name, each in rooms.items():
-            _draft(each, {n: fake for n, fake in fakes.items() if owner[n] == name}, with_spares(stories))
+            _draft(each, own := {n: fake for n, fake in fakes.items() if owner[n] == name}, with_spares(stories))
+            add_threads_and_images(each, own)
         for name, each in rooms.items():
             editors[name].decide_most(each.db, each.config)
         room.close()
 
         witnesses = {name: Witness(fake) for name, fake in fakes.items()}
         for name, fake in fakes.items():
-            inject_faults(fake, random.Random(f"{seed} {name}"), rate, fault, results.faults, operator.crews)
+            inject_faults(
+                fake, random.Random(f"{seed} {name}"), rate, fault, results.faults, results.struck, operator.crews
+            )
         played = _Round(operator, witnesses.values(), rng, results.faults)
         operator.main.work()
         for place, step in enumerate(steps := SCRIPTS[script], 1):
@@ -216,19 +229,11 @@ def play_round(
         rows = dict(operator.main.ask_each(lambda db, _: (db.newsroom, db.execute(_ROWS).fetchall())))
         operator.close()
 
-        for name, fake in fakes.items():
-            editor = editors[owner[name]]
-            own, approved = [row for row in rows[owner[name]] if account_of(row.channel) == name], editor.approved[name]
-            live = {id: with_file(text, fake.takes_clips and fake.digest_of(id)) for id, text in fake.live.items()}
-            counts = results.kinds[name.rpartition("-")[0]]
-            counts.update(audit(live, approved, own, {row.id for row in own if row.resent}))
-            copies, early = Counter(map(story_number, live.values())), witnesses[name].early(editor.not_before)
-            counts.update({"early": len(early), "lost": len(approved.keys() - copies.keys())})
-            for row in own:
-                number = story_number(row.final_text)
-                if row.state != "published" or copies[number] != 1 or number in early:
-                    seen = f"{copies[number]} live" + (f", early by {early[number]}" if number in early else "")
-                    results.trails.append(f"{row.channel}, story {number}: {row.state}, {seen}; {row.trail}")
+        for name, witness in witnesses.items():
+            own = [row for row in rows[owner[name]] if account_of(row.channel) == name]
+            counts, trails = judge(name, witness, editors[owner[name]], own)
+            results.kinds[name.rpartition("-")[0]].update(counts)
+            results.trails += trails
         results.trails += played.stalled
-        counts["held for nothing"] += played.held_for_nothing
+        results.kinds[name.rpartition("-")[0]]["held for nothing"] += played.held_for_nothing
     return results

@@ -7,8 +7,8 @@ from benchmarks.campaign.guards import GUARDS
 from benchmarks.campaign.rounds import Results
 
 _ALWAYS_SHOWN = (
-    *("deliveries", "in doubt", "adopted", "repeated safely", "settled by a person"),
-    *("duplicates", "unapproved", "early", "lost"),
+    *("deliveries", "replies", "with images", "in doubt", "adopted", "repeated safely", "settled by a person"),
+    *("duplicates", "out of order", "unapproved", "early", "lost"),
 )
 
 
@@ -29,7 +29,15 @@ def campaign_table(results: Results) -> str:
     kinds = (*sorted(results.kinds.items()), ("**All**", results.total))
     rows = ([kind, *(counts[column] for column in columns)] for kind, counts in kinds)
     table = _table(["Platform", *map(str.capitalize, columns)], rows)
-    return f"{table}\n\nFaults: {_listed(results.faults)}.\n\nThe operator's steps: {_listed(results.steps)}."
+    changes = {name: results.total[name] for name in ("corrected", "retracted", "deleted by hand")}
+    spared = [route for route, faults in results.struck.items() if not faults]
+    lines = (
+        f"Changes: {_listed(changes)}",
+        f"Faults: {_listed(results.faults)}",
+        f"Routes that met a fault: {len(results.struck) - len(spared)}. Routes that met none: {', '.join(spared) or 0}",
+        f"The operator's steps: {_listed(results.steps)}",
+    )
+    return "\n\n".join([table, *(f"{line}." for line in lines)])
 
 
 def guards_table(breaches: Mapping[str, Mapping[str, int]]) -> str:

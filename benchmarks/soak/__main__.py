@@ -16,6 +16,7 @@ import httpx
 import psutil
 
 from benchmarks.campaign.audit import MUST_BE_ZERO, audit
+from benchmarks.campaign.stories import Part
 from benchmarks.soak.faults import FAULTS, part
 from benchmarks.soak.world import HEARTBEAT, QuietUp, World, number_in
 from newsposts_dagster.runtime.home import open_home
@@ -91,7 +92,7 @@ def judge(world, up, home):
             eventually(lambda: time.sleep(1) or not misplaced(world, db), RECOVERY_SECONDS)
         chatter = chatter_of_quiet_polls(world)
         rows = db.execute("SELECT *, attempt > 1 AS repeated FROM publish_log").fetchall()
-        posts = audit(world.mastodon.live, world.approved, rows, set())
+        posts = audit(world.mastodon.live, {Part.of(text): text for text in world.approved.values()}, rows, set())
         cards = Counter(number_in(world.slack.shown(card)) for card in world.slack.cards)
         leaked = leaks([*stored(db, home / "data"), *shown(world, up)])
         alerts = [row.message for row in db.execute("SELECT * FROM alerts WHERE cleared_at IS NULL AND NOT notice")]

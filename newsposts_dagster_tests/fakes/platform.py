@@ -43,11 +43,6 @@ class FakePlatform(FakeServer, ABC):
         return self.publishing
 
     @property
-    def publishing_images(self):
-        """As `publishing`, for a post with images."""
-        return self.publishing
-
-    @property
     @abstractmethod
     def settings(self):
         """A channel's config for this fake, with `min_gap` and `settle` at 0s."""
