@@ -7,6 +7,7 @@ from pydantic import SecretStr
 
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.kinds import KINDS, channel_class
+from newsposts_dagster.channels.text_rules import TextRules
 
 PAGE = Path(__file__).parent / "channels/README.md"
 OTHER_PAGES = {"site": "../news-site.md"}
@@ -14,6 +15,7 @@ OTHER_PAGES = {"site": "../news-site.md"}
 VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
     "discord": {", a bot": {}, ", a webhook": {"webhook_url": SecretStr("any")}},
     "linkedin": {", a page": {"author": "urn:li:organization:1"}, ", a member": {"author": "urn:li:person:1"}},
+    "wordpress": {"": {}, " with `format: article`": {"format": "article"}},
 }
 INTRODUCTION = """\
 # Channels
@@ -46,7 +48,7 @@ def _row(label: str, channel: Channel) -> dict[str, str]:
     return {
         "Kind": label,
         "Takes": ", ".join(f"{what}s" for what in ("post", "article", "image", "video") if what in channel.takes),
-        "Limit": f"{channel.limit:,}",
+        "Limit": f"{TextRules.of(channel).limit:,}",
         "Images in a post": _images(channel),
         "Replies": _can(channel.why_no_replies),
         "Content warning": _can(channel.cannot_warn),

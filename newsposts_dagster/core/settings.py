@@ -168,9 +168,9 @@ def _service_url(url: str) -> str:
 
 
 def _secret_url(value: SecretStr) -> SecretStr:
-    """An address that is itself a credential, as a webhook's is."""
-    url = _secret(value).get_secret_value().partition("#")[0]
-    _service_url(_web_url(url).partition("?")[0])
+    """An address that is itself a credential. Only its tokens are masked, since a story's link may begin as it does."""
+    url = _web_url(value.get_secret_value()).partition("#")[0]
+    _service_url(url.partition("?")[0])
     for part in secrets.secrets_in(url).likely:
         secrets.remember(part)
     return SecretStr(url)

@@ -106,6 +106,11 @@ def test_no_part_of_the_address_is_repeated_and_its_plain_words_may_still_be_pos
     assert [part for part in ("harbour", "back-office", "a-login", login, "127.0.0.1") if part in said] == []
 
 
+def test_a_storys_link_may_begin_as_the_address_does(room, receiver):
+    with wired(room, receiver.settings | {"url": f"{receiver.url}/in"}) as line:
+        assert line.post(link=f"{receiver.url}/india-votes").draft.text.endswith("/india-votes")
+
+
 def test_doctor_sends_nothing_and_pins_the_address(room, receiver):
     assert "warning" not in diagnoses(room)
     receiver.stop()

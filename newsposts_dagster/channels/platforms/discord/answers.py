@@ -41,7 +41,7 @@ def refusal(response: Response) -> NotWritten | None:
     if code in _ABOUT_THE_POST or response.status_code in (400, 413):
         return NotWritten(f"Discord refused it ({said})", "fail")
     if response.status_code == 401:
-        return NotWritten(f"the token was refused ({said}); reset it in Discord's Developer Portal", "hold")
+        return NotWritten(f"the credential was refused ({said}); set a new `token` or `webhook_url`", "hold")
     if response.status_code in (403, 404):
         return NotWritten(f"Discord refused the request ({said})", "hold")
     return None
@@ -49,6 +49,7 @@ def refusal(response: Response) -> NotWritten | None:
 
 def answer(response: Response, shape: type = dict) -> Any:
     """Of a call that creates nothing."""
-    if response.status_code == 200 and isinstance(body := body_of(response), shape):
+    body = body_of(response)
+    if response.status_code == 200 and isinstance(body, shape) and (shape is list or "id" in fields_of(response)):
         return body
     raise Blocked(refusal(response) or NotWritten(f"unexpected answer from Discord: {describe(response)}", "retry"))
