@@ -147,7 +147,7 @@ def _retract(worker: ChannelWorker, request: PostRequest, post: Post) -> None:
     if known and live is not False:
         found[known] = Posted(known)
     if post.doubted and channel.why_no_search:
-        _fail_if(None if known else f"it may be live, and {channel.why_no_search}")
+        _fail_if(None if known else f"{channel.why_no_search}. If it is there, settle it as posted first")
     elif post.doubted and (verifying or not known):
         seen = search(worker, post)
         # The known post has been dealt with, and a platform that cannot be searched must not undo that.

@@ -37,10 +37,10 @@ def already_posted(worker: ChannelWorker, post: Post) -> bool:
     seen = look_up(worker, replace(post, first_sent_at=since))
     if isinstance(seen, LookUp):
         return _accept_match(db, post, seen, since, expected=restored)
-    if not (restored and _is_temporary(seen)):
+    if not restored:
         return False
     keep_evidence(db, post, seen)
-    if not _look_again(db, post, seen):
+    if not (_is_temporary(seen) and _look_again(db, post, seen)):
         posts.ask_person_in_doubt(db, post, PostCode.RESTORED_UNSEARCHED.reason(seen.reason), since)
     return True
 

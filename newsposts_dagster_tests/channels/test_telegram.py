@@ -98,7 +98,7 @@ def test_a_lost_reply_goes_to_a_person_at_once_who_can_record_and_correct_it(roo
     telegram.inject("POST", SEND, drop_after)
     room.publish(skip_backoff=False)
     room.publish(skip_backoff=False)
-    assert (room.states, "look for the post there" in room.posts[0].error) == (["needs_person"], True)
+    assert (room.states, "look for the post in Telegram" in room.posts[0].error) == (["needs_person"], True)
     room.tamper("UPDATE publish_log SET retry_at = NULL")
     assert channels_with_work(room.db, room.config) == []
     room.resolve(item, "out", Posted("https://t.me/desk_news/57"))
@@ -114,7 +114,11 @@ def test_retracting_a_post_in_doubt_never_says_that_it_is_gone(room, telegram):
     retract(room.db, room.config, EDITOR, item, "out")
     look_again(room)
     [(state, why)] = room.sql("SELECT state, error FROM post_requests")
-    assert (room.states, state, "may be live" in why) == (["needs_person"], "failed", True)
+    assert (room.states, state, "settle it as posted" in why) == (["needs_person"], "failed", True)
+    room.resolve(item, "out", Posted("57"))
+    retract(room.db, room.config, EDITOR, item, "out")
+    room.publish()
+    assert (room.states, telegram.live) == (["retracted"], {})
 
 
 def test_an_outage_puts_one_post_in_doubt_and_not_the_whole_queue(room, telegram):

@@ -39,6 +39,10 @@ def test_a_story_goes_out_with_its_link_in_the_card_and_notifies_nobody(room, th
     assert (post["link"], room.posts[0].url.endswith(f"/post/{post['id']}")) == (room.item(item).link, True)
 
 
+def test_a_handle_is_one_after_any_punctuation_but_not_in_a_link():
+    assert Threads.notified(".@ann/@bob, me@cy.example https://threads.net/@di") == ["@ann", "@bob"]
+
+
 def test_too_many_links_are_refused_before_review_and_cured_in_a_headline(line):
     links = " ".join(f"https://a.example/{number}" for number in range(5))
     with pytest.raises(Refused, match="has 6 links"):

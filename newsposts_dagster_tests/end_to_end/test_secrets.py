@@ -69,6 +69,8 @@ def channel(kind, url):
     addresses = dict.fromkeys(fields.keys() & {"url", "api_url", "sign_in_url", "token_url"}, url)
     own = {"repo": f"{url}/site.git"} if kind == "site" else NEEDS.get(kind, {})
     given = {"kind": kind, **addresses, **own, **secrets_of(kind, *secret)}
+    if kind == "telegram":
+        return given | {"token": f"1:{given['token']}"}
     if kind == "webhook":  # its signing key is never sent
         return given | {"url": f"{url}/{given['url']}", "secret": base64.b64encode(bytes(range(32))).decode()}
     return {key: value for key, value in given.items() if key != "webhook_url"}  # which excludes a `token`

@@ -55,6 +55,22 @@ def test_a_post_first_sent_after_the_backup_is_found_and_can_be_retracted(room, 
     assert (room.states, platform.live) == (["retracted"], {})
 
 
+@on("telegram", "discord-webhook", "webhook")
+def test_a_story_approved_again_after_a_restore_goes_to_a_person_where_nothing_can_be_searched(room, platform):
+    item = room.story()
+    with forgotten(room):
+        room.decide(item)
+        room.publish()
+    restore(room)
+    reopen(room.db, room.config, EDITOR, item)
+    room.poll()
+    room.decide(item)
+    room.sql("UPDATE install SET restored_at = restored_at - interval '1 minute'")
+    room.publish()
+    assert (room.states, len(platform.live)) == (["needs_person"], 1)
+    assert "may have been posted before the restore" in room.posts[0].error
+
+
 @on("mastodon", "site")
 def test_a_retraction_straight_after_a_restore_deletes_the_post(room, platform):
     room.decide(item := drafted(room))

@@ -26,7 +26,7 @@ from newsposts_dagster.rules.links_and_mentions import blank
 WIDEST = 20  # of a photo, as its longer side over its shorter
 MOST_PIXELS = 10_000  # its width plus its height
 DROPPED_REQUEST_WAIT = 5  # the `retry_after` of a request that the server gave up on, and may have carried out
-NO_SEARCH = "Telegram lets no bot search a chat, so look for the post there"
+NO_SEARCH = "a bot cannot read its chat, so look for the post in Telegram"
 
 _MENTION = re.compile(r"(?<!\w)@[A-Za-z0-9_]{3,32}(?!\w)")
 _DROPPED = re.compile("[\u2028-\u202e\u030a\u0333\u033f]")  # the server removes these from any text

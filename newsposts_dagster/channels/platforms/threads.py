@@ -31,6 +31,7 @@ from newsposts_dagster.core.clock import now, parse_time
 from newsposts_dagster.core.settings import ServiceUrl, WebUrl
 from newsposts_dagster.core.text import utf16_length
 from newsposts_dagster.rules.links import find_links, links_to
+from newsposts_dagster.rules.links_and_mentions import blank
 
 MOST_LINKS = 5  # distinct ones, the card's included
 WIDEST = 10  # of an image, as its longer side over its shorter
@@ -46,7 +47,7 @@ WITHOUT_SCOPE = {
 }
 
 _EMOJI = regex.compile(r"[\p{Extended_Pictographic}\p{Regional_Indicator}\p{Emoji_Modifier}\u20e3]")
-_MENTION = re.compile(r"(?<![\w./])@[A-Za-z0-9_](?:[A-Za-z0-9_.]*[A-Za-z0-9_])?(?:@[\w.-]*\w)?")
+_MENTION = re.compile(r"(?<!\w)@[A-Za-z0-9_](?:[A-Za-z0-9_.]*[A-Za-z0-9_])?(?:@[\w.-]*\w)?")
 
 
 class Threads(ContainerChannel):
@@ -98,7 +99,7 @@ class Threads(ContainerChannel):
 
     @classmethod
     def notified(cls, text: str) -> list[str]:
-        return _MENTION.findall(text)
+        return _MENTION.findall(blank(text, find_links(text)))
 
     def image_faults(self, images: Sequence[PostImage]) -> list[str]:
         return [

@@ -26,7 +26,7 @@ from newsposts_dagster.core.text import explain
 
 SHORTEST_KEY = 16  # bytes
 SHORTEST_PART = 4  # of the address, for it to be masked in the receiver's words
-NO_SEARCH = "a webhook's receiver cannot be asked what it got, so look in its own history"
+NO_SEARCH = "the receiver cannot be asked what it got, so look in its own history"
 
 
 def _key(secret: SecretStr) -> bytes:
