@@ -1,6 +1,7 @@
 """What the benchmarks share: scratch homes, and the cost of a family of processes."""
 
 import contextlib
+import os
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -51,10 +52,10 @@ class Cost:
 
 @contextlib.contextmanager
 def measured(*roots: psutil.Process, own: bool = True) -> Iterator[Cost]:
-    """`own` counts this process too, without its children."""
+    """`own` counts this process too, with those of its children that end meanwhile, such as a poll's parser."""
 
     def used() -> float:
-        return total(roots, cpu) + own * time.process_time()
+        return total(roots, cpu) + own * (time.process_time() + sum(os.times()[2:4]))
 
     cost, before, began = Cost(), used(), time.perf_counter()
     yield cost
