@@ -4,6 +4,7 @@ import re
 from datetime import datetime
 from typing import NamedTuple
 
+from newsposts_dagster.content.draft import PART_BREAK
 from newsposts_dagster.core.database import Db
 from newsposts_dagster.store.items import ITEM_COLUMNS, Item
 
@@ -83,12 +84,26 @@ def text_changes(db: Db, item_hash: str) -> list[TextChange]:
     return db.all(
         TextChange,
         """SELECT origin, editor, created_at, channel, before, text FROM (
-               SELECT r.id, r.origin, r.editor, r.created_at, d.key AS channel, d.value ->> 'text' AS text,
-                      lag(d.value ->> 'text') OVER (PARTITION BY d.key ORDER BY r.id) AS before
-               FROM revisions r, jsonb_each(r.content) d WHERE r.item_hash = %s) AS texts
+               SELECT r.id, r.origin, r.editor, r.created_at, d.key AS channel, text,
+                      lag(text) OVER (PARTITION BY d.key ORDER BY r.id) AS before
+               FROM revisions r, jsonb_each(r.content) d, array_to_string(
+                   ARRAY['Content warning: ' || (d.value ->> 'warning'), d.value ->> 'text']
+                       || ARRAY(SELECT jsonb_array_elements_text(d.value -> 'replies')), %s) AS text
+               WHERE r.item_hash = %s) AS texts
            WHERE origin IN ('edit', 'correction') AND text <> before ORDER BY id, channel""",
-        [item_hash],
+        [PART_BREAK, item_hash],
     )
+
+
+def same_story(db: Db, item_hash: str) -> list[Item]:
+    """The story's first item and each that follows it up, oldest first."""
+    query = f"SELECT {ITEM_COLUMNS} FROM items WHERE item_hash = ANY(same_story(%s)) ORDER BY first_seen_at"
+    return db.all(Item, query, [item_hash])
+
+
+def still_stored(db: Db, digests: list[str]) -> set[str]:
+    """Those of these images that have not been pruned."""
+    return set(db.all(str, "SELECT digest FROM images WHERE digest = ANY(%s::text[])", [digests]))
 
 
 def runs_of(db: Db, item_hash: str) -> dict[str, str]:

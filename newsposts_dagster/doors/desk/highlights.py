@@ -2,10 +2,13 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import groupby
+from typing import NamedTuple
 
+from newsposts_dagster.channels.mentions import find_words
 from newsposts_dagster.rules.grounding import Finding
+from newsposts_dagster.rules.links import find_links
 
 Piece = tuple[str, str]  # how to show it, and the text
 
@@ -15,6 +18,28 @@ def marked(text: str, findings: Iterable[Finding]) -> list[Piece]:
     flagged = {offset for finding in findings for offset in range(finding.start, finding.end)}
     runs = groupby(enumerate(text), lambda found: found[0] in flagged)
     return [("mark" if inside else "plain", "".join(letter for _, letter in run)) for inside, run in runs]
+
+
+class Run(NamedTuple):
+    kind: str  # `link`, `mention` or `words`
+    text: str
+    pieces: list[Piece]
+
+
+def runs(text: str, findings: Sequence[Finding], mentions: Iterable[str]) -> list[Run]:
+    """A post cut at its links and mentions, each run with its marks."""
+    spans = [(*span, "link") for span in find_links(text)]
+    spans += [(*span, "mention") for words in mentions if (span := find_words(text, words))]
+    cuts, reached = [], 0
+    for start, end, kind in sorted(spans):
+        if start >= reached:
+            cuts += [(reached, start, "words"), (start, end, kind)]
+            reached = end
+    return [
+        Run(kind, text[a:b], marked(text[a:b], [Finding("", f.start - a, f.end - a) for f in findings]))
+        for a, b, kind in [*cuts, (reached, len(text), "words")]
+        if a < b
+    ]
 
 
 def marked_again(part: str, text: str, findings: Iterable[Finding]) -> list[Piece]:

@@ -13,7 +13,7 @@ It is served once for each newsroom, to that newsroom's editors: the visit holds
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import IO, Any
 from urllib.parse import urlsplit
 
 from starlette.responses import HTMLResponse, RedirectResponse, Response
@@ -38,6 +38,8 @@ Page = Callable[..., Response]
 
 NO_ACTION = "the form names no action; reload the page"
 
+TAKE_A_FILE: set[Page] = set()
+
 
 class Pages:
     def __init__(self) -> None:
@@ -48,6 +50,15 @@ class Pages:
 
     def post(self, path: str) -> Callable[[Page], Page]:
         return lambda page: self._add("POST", path, page)
+
+    def upload(self, path: str) -> Callable[[Page], Page]:
+        """A POST whose body is one file, with the CSRF token in a header. The page gets `visit.file`."""
+
+        def add(page: Page) -> Page:
+            TAKE_A_FILE.add(page)
+            return self._add("POST", path, page)
+
+        return add
 
     def _add(self, method: str, path: str, page: Page) -> Page:
         self.routes.append((method, path, page))
@@ -83,6 +94,7 @@ class Visit:
     form: Mapping[str, str] = field(default_factory=dict)  # line breaks are LF
     flash: Mapping[str, str] | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
+    file: IO[bytes] | None = None  # an upload, on disk
 
     @property
     def config(self) -> Config:
@@ -134,12 +146,12 @@ class Visit:
             raise Refused("the form is damaged; reload the page")
         return int(given)
 
-    def chosen_time(self) -> datetime:
-        """The form's `at`, in the config's time zone."""
-        if not self.form.get("at"):
+    def chosen_time(self, field: str = "at") -> datetime:
+        """In the config's time zone."""
+        if not self.form.get(field):
             raise Refused("choose a date and time first")
         try:
-            return parse_chosen_time(self.form["at"], self.config.zone, now())
+            return parse_chosen_time(self.form[field], self.config.zone, now())
         except ValueError as error:
             raise Refused(explain(error)) from None
 

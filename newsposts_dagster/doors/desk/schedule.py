@@ -7,16 +7,20 @@ from datetime import date, datetime, time, timedelta
 from starlette.responses import Response
 
 from newsposts_dagster.actions.correct import correct, reschedule, retract
+from newsposts_dagster.actions.follow_up import retract_and_replace
 from newsposts_dagster.actions.operate import pause, resume
 from newsposts_dagster.actions.receipts import Receipt
 from newsposts_dagster.actions.refusals import Refusal
 from newsposts_dagster.actions.resolve import resolve
 from newsposts_dagster.channels.outcomes import Posted
+from newsposts_dagster.content.post_parts import Edit
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.text import one_line
 from newsposts_dagster.doors.desk.pages import NO_ACTION, Pages, Visit
+from newsposts_dagster.doors.desk.parts_form import after_change, typed_edit
 from newsposts_dagster.doors.desk.posts import ShownPost, seen_at, shown_posts
+from newsposts_dagster.doors.desk.sheet import shown_revision
 from newsposts_dagster.doors.desk.story import show_story
 from newsposts_dagster.doors.desk.wording import flash, quoted, words
 from newsposts_dagster.reports.schedule import channel_holds, posts_between, stuck_due_and_past
@@ -90,13 +94,26 @@ def pause_or_resume(visit: Visit) -> Response:
 
 @pages.post("/story/{item}/post")
 def change_post(visit: Visit, item: str) -> Response:
-    story = find_item(visit.db, item)
+    story, channel = find_item(visit.db, item), one_line(visit.form.get("channel", ""))
     try:
-        receipt = _act(visit, story.item_hash, one_line(visit.form.get("channel", "")))
+        if "change" in visit.form:
+            visit = after_change(visit, story.item_hash)
+        if "change" in visit.form or visit.form.get("action") == "check":
+            return show_story(visit, story.item_hash, None, visit.form)
+        if visit.form.get("action") == "replace":
+            replacement, retraction = retract_and_replace(*visit.acting, story.item_hash, channel)
+            said = f"{flash(retraction, title=quoted(story.title))} This draft takes its place."
+            return visit.go(f"/queue/{replacement}", said)
+        receipt = _act(visit, story.item_hash, channel)
     except Refused as refusal:
-        return show_story(visit, story.item_hash, words(refusal), {"text": visit.form.get("text", "")})
+        return show_story(visit, story.item_hash, words(refusal), visit.form)
     notes = (f"Note: {remark}." for remark in receipt.remarks)
     return visit.go(_back(visit), " ".join([flash(receipt, title=quoted(story.title)), *notes]))
+
+
+def _correction(visit: Visit, item_hash: str, channel: str) -> str | Edit:
+    drafts = shown_revision(visit, item_hash).drafts if visit.number("revision") else {}
+    return typed_edit(visit, drafts[channel], "") if channel in drafts else visit.form.get("text", "")
 
 
 def _act(visit: Visit, item_hash: str, channel: str) -> Receipt:
@@ -112,7 +129,7 @@ def _act(visit: Visit, item_hash: str, channel: str) -> Receipt:
         case "now":
             return reschedule(*post, now(), seen)
         case "correct":
-            return correct(*post, visit.form.get("text", ""), visit.number("revision"), seen)
+            return correct(*post, _correction(visit, item_hash, channel), visit.number("revision"), seen)
         case "posted":
             return resolve(*post, Posted(one_line(visit.form.get("id", ""))), seen)
         case "resend":

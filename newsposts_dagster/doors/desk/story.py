@@ -7,6 +7,7 @@ from typing import get_args
 from starlette.responses import Response
 
 from newsposts_dagster.actions.article_changes import leave_posts
+from newsposts_dagster.actions.follow_up import share_again
 from newsposts_dagster.actions.revise import reopen
 from newsposts_dagster.actions.source_changes import Choice, answer_source_change
 from newsposts_dagster.content.media import is_stored
@@ -19,12 +20,13 @@ from newsposts_dagster.doors.desk.posts import shown_posts
 from newsposts_dagster.doors.desk.sheet import open_sheet
 from newsposts_dagster.doors.desk.wording import quoted, words
 from newsposts_dagster.reports.schedule import posts_of_item
-from newsposts_dagster.reports.story import MOST_FOUND, RECENT, runs_of, search, text_changes
+from newsposts_dagster.reports.story import MOST_FOUND, RECENT, open_revision, runs_of, same_story, search, text_changes
 from newsposts_dagster.reports.trail import find_item, trail
 from newsposts_dagster.review.source_change import load_changes
 from newsposts_dagster.review.view import load_reviews
 from newsposts_dagster.store.article_watch import changed_articles
 from newsposts_dagster.store.clips import load_clip
+from newsposts_dagster.store.follow_ups import live_posts
 from newsposts_dagster.store.item_reasons import ItemStatus
 from newsposts_dagster.store.revisions import taken_channels
 from newsposts_dagster.store.routing import channels_of
@@ -73,6 +75,8 @@ def show_story(
         sheet=open_sheet(visit, item.item_hash),
         posts=shown_posts(visit, posts_of_item(db, item.item_hash)),
         unposted=channels_of(db, visit.config, item.item_hash).keys() - taken_channels(db, item.item_hash),
+        live_on={post.channel for post in live_posts(db, item.item_hash)},
+        same_story=same_story(db, item.item_hash),
         lapsing=next((r.standing(visit.config) for r in current if r.lapse(visit.config)), None),
         provenance=provenance_by_channel(db, item.item_hash, labelled),
         changes=[(change, changes(change.before, change.text)) for change in text_changes(db, item.item_hash)],
@@ -95,6 +99,23 @@ def reopen_story(visit: Visit, item: str) -> Response:
         return visit.go(f"/queue/{found.item_hash}", f"Reopened {title}.")
     path = f"/queue/{back}" if back.isalnum() else f"/story/{found.item_hash}"
     return visit.go(path, f"{title} will be drafted, and then join the queue.")
+
+
+@pages.post("/story/{item}/again")
+def share_story_again(visit: Visit, item: str) -> Response:
+    found, note = find_item(visit.db, item), visit.form.get("note", "")
+    try:
+        if not (only := [name for name in visit.config.channels if f"again:{name}" in visit.form]):
+            raise Refused("choose at least one channel")
+        again, is_new = share_again(*visit.acting, found.item_hash, only, note or None)
+    except Refused as refusal:
+        return show_story(visit, found.item_hash, words(refusal), {"note": note})
+    title = quoted(found.title)
+    if not is_new:
+        return visit.go(f"/story/{again}", f"A further post about {title} is under way already, so none was added.")
+    if open_revision(visit.db, again):
+        return visit.go(f"/queue/{again}", f"Here is {title} as it was posted. Give it a new angle, and approve it.")
+    return visit.go(f"/story/{again}", f"A new post about {title} will be drafted, and then join the queue.")
 
 
 @pages.post("/story/{item}/leave")

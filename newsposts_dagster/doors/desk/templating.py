@@ -5,10 +5,13 @@ import hashlib
 import re
 from datetime import datetime
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from jinja2 import Environment, pass_context
 from jinja2.runtime import Context
 
+from newsposts_dagster.actions.images import LARGEST_UPLOAD
+from newsposts_dagster.content.post_parts import MOST_IMAGES, MOST_REPLIES
 from newsposts_dagster.core.clock import now, spell
 from newsposts_dagster.core.templates import load_templates
 from newsposts_dagster.core.text import count, shorten
@@ -50,6 +53,11 @@ def sentence(message: str) -> str:
     return words[:1].upper() + words[1:]
 
 
+def field_name(name: str, scope: str) -> str:
+    """In a form with a parts editor for each channel."""
+    return f"{name}:{scope}" if scope else name
+
+
 @functools.cache
 def static(name: str) -> str:
     """A path that changes with the file, so browsers may keep it."""
@@ -66,9 +74,11 @@ def templates() -> Environment:
         counted=count,
         shorten=shorten,
         web_link=web_link,
+        host=lambda link: (urlsplit(link).hostname or "").removeprefix("www."),
         sentence=sentence,
         tone=lambda state: _TONES.get(state, ""),
         words=lambda name: str(name).replace("_", " "),
     )
-    environment.globals.update(static=static, need_in_words=need_in_words)
+    environment.globals.update(static=static, need_in_words=need_in_words, field_name=field_name)
+    environment.globals.update(MOST_IMAGES=MOST_IMAGES, MOST_REPLIES=MOST_REPLIES, LARGEST_UPLOAD=LARGEST_UPLOAD)
     return environment

@@ -1,7 +1,6 @@
-// Conveniences only: every page works without this file.
+// Conveniences only: every page works without this file. The parts editor's are in parts.js.
 "use strict";
 
-const MEASURE_AFTER_MS = 150;
 const REFRESH_EVERY_MS = 3000;
 const SEND_AGAIN_AFTER_MS = 2000;
 
@@ -57,7 +56,7 @@ function confirmByKeys(event) {
   const panel = target.closest(".panel") ?? bar?.querySelector("[open] .panel");
   const button = panel
     ? panel.querySelector(bar?.contains(panel) ? "button" : "[value=correct]")
-    : bar?.querySelector("[value=approve]");
+    : document.querySelector(".decide [value=approve], [data-confirm]");
   if (!button) return;
   event.preventDefault();
   const shielded = [...document.querySelectorAll(".shield")].some((one) => getComputedStyle(one).visibility === "visible");
@@ -80,23 +79,20 @@ const isFilled = (field) => field.value !== "" || field.validity.badInput;
 document.addEventListener("click", (event) => {
   const summary = event.target.closest("summary");
   const text = getSelection().isCollapsed && !event.target.closest("a") && event.target.closest(".draft .text");
-  const details = summary ? summary.parentNode : text && text.parentNode.querySelector(".edit");
+  const details = summary ? summary.parentNode : text && text.closest(".draft").querySelector(".edit");
   if (details && !details.open) {
     event.preventDefault();
     details.open = true;
-    const field = fieldOf(details);
-    field?.focus();
-    if (field?.dataset.channel) measure(field);
+    fieldOf(details)?.focus();
   } else if (!event.target.closest(".decide details, .decide button")) {
     const open = document.querySelector(".decide details[open]");
-    if (open && !isFilled(fieldOf(open))) open.open = false;
+    if (open && ![...open.querySelectorAll("input")].some(isFilled)) open.open = false;
   }
 });
 
 // A time that is out of view is no longer chosen.
 function forgetHiddenTime() {
-  const field = document.querySelector(".decide details:not([open]) [name=at]");
-  if (field) field.value = "";
+  for (const field of document.querySelectorAll(".decide details:not([open]) [type=datetime-local]")) field.value = "";
 }
 document.addEventListener("toggle", forgetHiddenTime, true);
 document.addEventListener("submit", forgetHiddenTime);
@@ -109,44 +105,25 @@ document.addEventListener("submit", (event) => {
   else sentAt = event.timeStamp;
 });
 
-// Lengths and findings come from the server, which alone knows how each platform counts.
-async function measure(field) {
-  const { form, value } = field;
-  const gauge = field.closest(".draft, .panel").querySelector(".gauge");
-  const fields = { ...Object.fromEntries(new FormData(form)), channel: field.dataset.channel, text: value };
-  const request = { method: "POST", body: new URLSearchParams(fields) };
-  const reply = await fetch(form.dataset.measure, request).catch(() => null);
-  const markup = reply?.ok ? await reply.text() : "The length could not be checked.";
-  if (field.value === value) gauge.innerHTML = markup;
-}
-
-const timers = new WeakMap();
-document.addEventListener("input", ({ target }) => {
-  if (!target.dataset.channel) return;
-  clearTimeout(timers.get(target));
-  timers.set(target, setTimeout(measure, MEASURE_AFTER_MS, target));
-});
-
-// A browser that restores a form can put typed text into a closed editor. What would be approved must be in view.
-addEventListener("pageshow", () => {
-  for (const field of document.querySelectorAll(".edit textarea")) {
-    if (field.value === field.defaultValue) continue;
-    field.closest("details").open = true;
-    measure(field);
-  }
-});
-
 // Lists keep up by themselves, unless the editor is working in them. A draft under review is never replaced.
 const isInUse = (part) =>
   part.matches(":focus-within, :has(details[open])") ||
   !getSelection().isCollapsed ||
   part.querySelector("video")?.currentTime > 0;
 
+// The parser runs no script, so it would show what is meant for a browser without any.
+function pageOf(markup) {
+  const page = new DOMParser().parseFromString(markup, "text/html");
+  for (const fallback of page.querySelectorAll("noscript")) fallback.remove();
+  return page;
+}
+
 async function refresh() {
   const part = document.querySelector("[data-live]");
   if (!part || document.hidden || isInUse(part)) return;
+  for (const fallback of part.querySelectorAll("noscript")) fallback.remove();
   const reply = await fetch(part.dataset.live, { redirect: "error" });
-  const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+  const page = pageOf(await reply.text());
   const [switcher, counted] = [document, page].map((each) => each.getElementById("switcher"));
   if (switcher && counted && !counted.isEqualNode(switcher) && !isInUse(switcher)) switcher.replaceWith(counted);
   const fresh = reply.ok && page.getElementById(part.id);
