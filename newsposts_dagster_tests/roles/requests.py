@@ -21,6 +21,7 @@ from newsposts_dagster.doors.slack.member import Member
 from newsposts_dagster.doors.slack.reactions import apply_reaction
 from newsposts_dagster.review.slack.reactions import VERDICTS
 from newsposts_dagster.store.reviews import select_reviews
+from newsposts_dagster_tests.fakes.site import picture
 from newsposts_dagster_tests.fakes.slack_blocks import nodes
 
 LATER = (now() + timedelta(hours=2)).replace(second=0, microsecond=0)
@@ -33,7 +34,7 @@ SAMPLES = {
 
 def samples(room, item):
     link = room.item(item).link
-    return SAMPLES | {"item": item, "text": f"In other words {link}".strip(), "url": link or None}
+    return SAMPLES | {"item": item, "text": f"In other words {link}".strip(), "url": link or None, "link": link or None}
 
 
 def _commands(group, path=()):
@@ -77,6 +78,11 @@ def at_the_desk(room, items, clients):
         client, csrf = clients[who["name"]]
         client.post(address, data=fields | {"csrf": csrf}, follow_redirects=False)
 
+    def upload(who):
+        client, csrf = clients[who["name"]]
+        client.post(f"/n/{room.name}/images?name=quay.png", content=picture(), headers={"X-CSRF-Token": csrf})
+
+    yield ("/images",), upload
     paths = [path for method, path, _ in all_routes() if method == "GET"]
     pages = [(path.replace("{item}", item), item) for path in paths for item in (items if "{" in path else items[:1])]
     for path, item in pages:

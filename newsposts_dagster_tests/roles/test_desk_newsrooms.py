@@ -55,7 +55,8 @@ def test_no_route_or_stored_file_shows_another_newsrooms_editor_anything(room, p
             for method, path in requests
             if not path.endswith("/signout")
         }
-        return {asked: (reply.status_code, reply.content) for asked, reply in replies.items()}
+        random_key = re.compile(rb'name="key" value="\w+"')  # the composer's
+        return {asked: (reply.status_code, random_key.sub(b"", reply.content)) for asked, reply in replies.items()}
 
     # /healthz tells a monitor, with no sign-in, which kinds of problem the whole home has.
     pages = [each for each in addresses(app, {"other": []}) if each[0] == "GET" and each[1] != "/healthz"]

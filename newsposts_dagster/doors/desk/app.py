@@ -4,8 +4,10 @@ import hmac
 import importlib
 import logging
 import pkgutil
+import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import IO
 from urllib.parse import quote
 
 import psycopg
@@ -26,9 +28,9 @@ from newsposts_dagster.core.text import explain, printable
 from newsposts_dagster.doors import hooks
 from newsposts_dagster.doors.api.app import api_route
 from newsposts_dagster.doors.desk.files import file_route
-from newsposts_dagster.doors.desk.forms import read_form
+from newsposts_dagster.doors.desk.forms import read_form, read_upload
 from newsposts_dagster.doors.desk.guard import Guard
-from newsposts_dagster.doors.desk.pages import Page, RedirectWithFlash, Visit, root_of
+from newsposts_dagster.doors.desk.pages import TAKE_A_FILE, Page, RedirectWithFlash, Visit, root_of
 from newsposts_dagster.doors.desk.sessions import Sessions
 from newsposts_dagster.doors.desk.switcher import newsrooms_of
 from newsposts_dagster.doors.desk.templating import STATIC, templates
@@ -77,10 +79,26 @@ class Desk:
         async def endpoint(request: Request) -> Response:
             if method == "POST" and not await run_in_threadpool(self._may_be_signed_in, request):
                 return self._signed_out()  # before any of the body is read
+            if page in TAKE_A_FILE:
+                return await self._upload(page, request)
             form = await read_form(request) if method == "POST" else {}
             return await run_in_threadpool(self._visit, page, request, form)
 
         return Route(path, endpoint, methods=[method])
+
+    async def _upload(self, page: Page, request: Request) -> Response:
+        form = {"csrf": request.headers.get("x-csrf-token", "")}
+        if refusal := await run_in_threadpool(self._refuse_forged, request, form):
+            return refusal  # before any of the file is read
+        with tempfile.TemporaryFile() as file:
+            await read_upload(request, file)
+            return await run_in_threadpool(self._visit, page, request, form, file)
+
+    def _refuse_forged(self, request: Request, form: Mapping[str, str]) -> Response | None:
+        session = self._sessions.claimed(request, self._current_home().config)
+        if session and hmac.compare_digest(form.get("csrf", "").encode(), session.csrf.encode()):
+            return None
+        return self._notice(403, "Nothing was changed", "That page is from an earlier sign-in. Reload it.", form)
 
     def _may_be_signed_in(self, request: Request) -> bool:
         """While the database is away a good cookie is enough to be told so, and to be given back what was typed."""
@@ -92,12 +110,12 @@ class Desk:
     def _signed_out(self) -> Response:
         return self._notice(401, "Sign in to the desk")
 
-    def _visit(self, page: Page, request: Request, form: dict[str, str]) -> Response:
+    def _visit(self, page: Page, request: Request, form: dict[str, str], file: IO[bytes] | None = None) -> Response:
         home = self._current_home()
         if not (session := self._sessions.claimed(request, home.config)):
             return self._signed_out()
-        if request.method == "POST" and not hmac.compare_digest(form.get("csrf", "").encode(), session.csrf.encode()):
-            return self._notice(403, "Nothing was changed", "That page is from an earlier sign-in. Reload it.", form)
+        if request.method == "POST" and (refusal := self._refuse_forged(request, form)):
+            return refusal
         given = {key: printable(value) for key, value in request.path_params.items()}
         named, own = given.pop("newsroom", None), newsrooms_of(home, session.editor)
         room = own.get(named or MAIN)
@@ -121,6 +139,7 @@ class Desk:
                     form,
                     flash,
                     request.headers,
+                    file,
                 )
                 try:
                     response = page(visit, **given)

@@ -21,7 +21,7 @@ def with_card(visit: Visit, story: Story, *, may_fetch: bool) -> Story | None:
     key = f"{visit.session_id} {visit.root}", story.link
     read_at, read = _read.get(key, (0.0, None))
     if story.link and may_fetch and (not read or time.monotonic() - read_at > KEPT_FOR):
-        read = with_link_read(visit.config, visit.acting[2], story)
+        read = with_link_read(*visit.acting, story)
         for image in read.preview_images:
             store_image(visit.db, image)
         read = replace(read, previews={name: replace(each, image=None) for name, each in read.previews.items()})

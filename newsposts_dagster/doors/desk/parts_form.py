@@ -1,6 +1,6 @@
 """The parts editor's fields: a post's text, replies, images and content warning, as they were typed.
 
-A form can hold several editors. Each has a scope, which is its channel's name, or empty for a form's only or shared one.
+A form can hold several. Each has a scope: its channel's name, or nothing for a form's only or shared editor.
 """
 
 from collections.abc import Mapping, Sequence
@@ -16,7 +16,6 @@ from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.text import one_line
 from newsposts_dagster.doors.desk.pages import NO_ACTION, Visit
 from newsposts_dagster.doors.desk.templating import field_name
-
 
 Part = TypeVar("Part")
 

@@ -10,8 +10,8 @@ from newsposts_dagster.doors.desk.parts_form import Parts
 from newsposts_dagster.doors.desk.templating import web_link
 from newsposts_dagster.reports.schedule import AttemptEvent, LatestText, PostDetails, latest_events, latest_texts
 from newsposts_dagster.reports.story import still_stored
-from newsposts_dagster.store.replies import Reply
 from newsposts_dagster.store.needs import Need, load_needs
+from newsposts_dagster.store.replies import Reply
 from newsposts_dagster.store.revisions import load_revisions
 
 EPOCH = datetime.fromtimestamp(0, UTC)

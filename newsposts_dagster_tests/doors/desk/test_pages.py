@@ -206,7 +206,7 @@ def test_an_old_page_cannot_undo_a_correction_but_can_stop_the_post(room, desk):
 
 
 def correction_form(page):
-    revision, text = re.search(r'"revision" value="(\d+)">\s*<label.*?<textarea.*?>\n(.*?)</', page, re.DOTALL).groups()
+    revision, text = re.search(r'"revision" value="(\d+)">.*?<textarea.*?>\n(.*?)</', page, re.DOTALL).groups()
     return {"revision": revision, "text": unescape(text)}
 
 

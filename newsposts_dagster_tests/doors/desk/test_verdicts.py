@@ -1,6 +1,6 @@
 from newsposts_dagster.actions.decide import edit_and_approve
 from newsposts_dagster.actions.revise import edit
-from newsposts_dagster.doors.desk.sheet import preview
+from newsposts_dagster.doors.desk.previews import preview
 from newsposts_dagster.drafting.edit_checks import check_edits
 from newsposts_dagster.store.examples import latest_examples
 from newsposts_dagster.store.revisions import load_revision

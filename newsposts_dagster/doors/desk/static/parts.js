@@ -98,12 +98,12 @@ async function change(id, fields, then) {
   changed(fresh);
 }
 
-// One thing at a time, in the order asked. Meanwhile nothing can be sent without it.
-let pending = Promise.resolve();
+// Each line does one thing at a time, in the order asked. Nothing can be sent until both are empty.
+const lines = { uploads: Promise.resolve(), changes: Promise.resolve() };
 let waiting = 0;
-function inTurn(work) {
+function inTurn(line, work) {
   waiting++;
-  pending = pending.then(work).catch(reportError).finally(() => waiting--);
+  return (lines[line] = lines[line].then(work).catch(reportError).finally(() => waiting--));
 }
 
 async function upload(parts, file, what) {
@@ -119,8 +119,10 @@ async function upload(parts, file, what) {
     const text = await reply.text();
     if (reply.status === 409) return say(parts, text);
     if (!reply.ok) return refuse(troubleIn(pageOf(text)));
-    const { choose, then } = chooser().dataset;
-    await change(parts.querySelector("[data-swap]").id, { change: choose, uploaded: text }, then);
+    await inTurn("changes", () => {
+      const { choose, then } = chooser().dataset;
+      return change(parts.querySelector("[data-swap]").id, { change: choose, uploaded: text }, then);
+    });
   } catch {
     say(parts, `${file.name} was not added. ${OFFLINE}`);
   } finally {
@@ -130,7 +132,7 @@ async function upload(parts, file, what) {
 
 function take(parts, files, what = "add-image") {
   saidNear(parts).replaceChildren();
-  for (const file of files) inTurn(() => upload(parts, file, what));
+  for (const file of files) inTurn("uploads", () => upload(parts, file, what));
 }
 
 let lastBox = null;
@@ -146,8 +148,9 @@ document.addEventListener("click", (event) => {
   const { id } = button.closest("[data-swap]");
   button.focus(); // Safari does not
   saidNear(button).replaceChildren();
-  // A button that is gone by its turn was pressed twice, and its number may now be another part's.
-  if (event.detail < 2) inTurn(() => button.isConnected && change(id, { change: button.value }, button.dataset.then));
+  // Once the editor has changed again, the number on a button may be another part's.
+  const isStale = () => !button.isConnected && /^[\w-]+\.\d/.test(button.value);
+  if (event.detail < 2) inTurn("changes", () => isStale() || change(id, { change: button.value }, button.dataset.then));
 });
 
 function insert(parts, words) {
