@@ -30,6 +30,7 @@ SAMPLES = {
     **dict.fromkeys(("id", "posted"), "1234"),
     **{"channel": "box", "number": "1", "batch": "week", "at": f"{LATER:%Y-%m-%dT%H:%M}"},
 }
+GOES_WITH = {"replace": "channel"}  # an option, and the optional argument that it needs
 
 
 def samples(room, item):
@@ -45,6 +46,7 @@ def _commands(group, path=()):
 def at_the_command_line(room, items):
     """Each command that names an editor: with what it requires, and then with each further option."""
     program = typer.main.get_command(app)
+    (image := room.path / "quay.png").write_bytes(picture())
 
     def run(words, given, who):
         options = [(p, who["name"] if p.name == "editor" else value) for p, value in given]
@@ -56,7 +58,7 @@ def at_the_command_line(room, items):
         if "editor" not in (names := {p.name for p in command.params}):
             continue
         for item in items if "item" in names else items[:1]:
-            values = samples(room, item) | {"editor": "", "article": str(room.path / "letter.md")}
+            values = samples(room, item) | {"editor": "", "article": str(room.path / "letter.md"), "images": str(image)}
             usual = [(p, values[p.name]) for p in command.params if p.required or p.name in ("editor", "item")]
             yield words, partial(run, words, usual)
             for p in command.params:
@@ -66,6 +68,7 @@ def at_the_command_line(room, items):
                     and (getattr(p, "is_flag", False) or values.get(p.name))
                 ):
                     rest = [each for each in usual if each[0] is not p]
+                    rest += [(q, values[q.name]) for q in command.params if q.name == GOES_WITH.get(p.name)]
                     bare = [each for each in rest if each[0].required or each[0].name == "editor"]
                     for given in (rest, bare) if bare != rest else (rest,):
                         yield (*words, p.name), partial(run, words, [*given, (p, values.get(p.name))])

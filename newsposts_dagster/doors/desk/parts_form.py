@@ -16,6 +16,8 @@ from newsposts_dagster.core.errors import Refused
 from newsposts_dagster.core.text import one_line
 from newsposts_dagster.doors.desk.pages import NO_ACTION, Visit
 from newsposts_dagster.doors.desk.templating import field_name
+from newsposts_dagster.rules.links import links_to
+from newsposts_dagster.store.revisions import Revision
 
 Part = TypeVar("Part")
 
@@ -131,7 +133,7 @@ def typed_edit(visit: Visit, draft: Draft, scope: str) -> Edit:
     return Parts(draft.text.replace("\r\n", "\n")).typed_over(visit.form, scope).edit_of(visit.db, draft)
 
 
-def after_change(visit: Visit, item_hash: str | None = None) -> Visit:
+def after_change(visit: Visit, revision: Revision | None = None) -> Visit:
     """The visit with its form as one of the editor's buttons leaves it. No draft changes."""
     change, _, scope = visit.form["change"].partition(":")
     what, _, number = change.partition(".")
@@ -146,8 +148,8 @@ def after_change(visit: Visit, item_hash: str | None = None) -> Visit:
             parts = replace(parts, replies=_raised(replies, place))
         case "add-image":
             parts = replace(parts, images=[*images, TypedImage(visit.form.get("uploaded", ""))])
-        case "story-image" if item_hash:
-            found = story_image(*visit.acting, item_hash)
+        case "story-image" if revision:
+            found = story_image(*visit.acting, revision.item_hash)
             parts = replace(parts, images=[*images, TypedImage(found.digest, found.alt)])
         case "remove-image":
             parts = replace(parts, images=images[:place] + images[place + 1 :])
@@ -157,7 +159,17 @@ def after_change(visit: Visit, item_hash: str | None = None) -> Visit:
             parts = replace(parts, card=TypedImage(visit.form.get("uploaded", "")))
         case _:
             raise Refused(NO_ACTION)
+    if revision and parts.images and not images:
+        parts = _with_cards_link(parts, revision.drafts.get(scope or visit.form.get("channel", "")))
     return replace(visit, form={**visit.form, **parts.fields(scope)})
+
+
+def _with_cards_link(parts: Parts, draft: Draft | None) -> Parts:
+    """Images take the link card's place, so a link that only the card held moves into the text."""
+    written = (parts.text, *(parts.replies or ()))
+    if not (draft and draft.link_is_only_in_card) or any(links_to(text, draft.link) for text in written):
+        return parts
+    return replace(parts, text=f"{parts.text.rstrip()} {draft.link}")
 
 
 def _raised(parts: list[Part], place: int) -> list[Part]:

@@ -67,7 +67,7 @@ def decide(visit: Visit, item: str) -> Response:
     revision, error = shown_revision(visit, story.item_hash), None
     try:
         if "change" in visit.form:
-            visit = after_change(visit, story.item_hash)
+            visit = after_change(visit, revision)
         elif visit.form.get("action") != "check":
             said = _act(visit, revision, quoted(story.title))
             following = story.item_hash if visit.form["action"] == "save" else visit.form.get("next", "")

@@ -97,7 +97,7 @@ def change_post(visit: Visit, item: str) -> Response:
     story, channel = find_item(visit.db, item), one_line(visit.form.get("channel", ""))
     try:
         if "change" in visit.form:
-            visit = after_change(visit, story.item_hash)
+            visit = after_change(visit, shown_revision(visit, story.item_hash))
         if "change" in visit.form or visit.form.get("action") == "check":
             return show_story(visit, story.item_hash, None, visit.form)
         if visit.form.get("action") == "replace":

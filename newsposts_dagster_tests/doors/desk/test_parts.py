@@ -142,6 +142,16 @@ def test_a_sheet_sent_as_shown_is_no_edit_and_a_link_cards_image_can_be_replaced
     assert (card.image, card.alt, card.image_url) == (digest, "Ours", None)
 
 
+def test_an_image_takes_the_cards_place_and_its_link_moves_into_the_text(room, desk):
+    with FakeBluesky() as bluesky:
+        room.configure(channels={"sky": bluesky.settings})
+        link = story_with_image(room).link
+        room.poll()
+        press(desk, press(desk, desk.get("/"), "Use the story’s image"), "Approve")
+        room.publish()
+        assert [text.split()[-1] for text in bluesky.texts] == [link]
+
+
 def test_a_writers_replies_go_with_the_story_or_come_back_if_it_has_moved_on(room, desk):
     room.configure(editors=[{"name": "desk"}, {"name": "bob", "role": "writer"}])
     item = room.story()
