@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from urllib.parse import quote
 
+from newsposts_dagster.actions.correct import OVER
 from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.doors.desk.pages import Visit
 from newsposts_dagster.doors.desk.parts_form import Parts
@@ -36,8 +37,9 @@ class ShownPost:
     @property
     def is_pending(self) -> bool:
         """Whether a correction has yet to reach one of its parts."""
-        replies = tuple(reply.text for reply in self.row.replies)
-        return bool(self.latest.corrected_by) and not (self.latest.applied and replies == self.draft.replies)
+        texts = zip(self.row.replies, self.draft.replies, strict=False)
+        is_behind = any(reply.text != text and reply.state not in OVER for reply, text in texts)
+        return is_behind or not self.latest.applied
 
     @property
     def stuck(self) -> PostDetails | Reply | None:

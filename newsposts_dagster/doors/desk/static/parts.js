@@ -42,10 +42,8 @@ async function measure(part) {
   const form = part.closest("form");
   if (!form?.isConnected) return;
   const { channel } = part.dataset;
-  // A link is read once it is whole: not while it is being typed.
-  const link = form.elements.link;
-  const more = channel ? { channel } : link.dataset.typing ? {} : { read: "" };
-  const asked = ask(form.dataset.measure, { ...fieldsOf(form), ...more });
+  if (!channel) readLink(form);
+  const asked = ask(form.dataset.measure, { ...fieldsOf(form), ...(channel && { channel }) });
   latest.set(part, asked);
   const { page, trouble } = await asked;
   if (latest.get(part) !== asked) return;
@@ -56,6 +54,17 @@ async function measure(part) {
     const next = fresh.get(slot.dataset.slot);
     if (next && next.innerHTML !== slot.innerHTML) slot.replaceChildren(...next.childNodes);
   }
+}
+
+// A link is read once, when it is whole. That can take seconds, and the counts do not wait for it.
+let linkRead = "";
+async function readLink(form) {
+  const { value, dataset } = form.elements.link;
+  if (!value || value === linkRead || dataset.typing) return;
+  linkRead = value;
+  const { trouble } = await ask(form.dataset.measure, { ...fieldsOf(form), read: "" });
+  if (trouble) linkRead = "";
+  else changed(composer());
 }
 
 function changed(element) {
