@@ -18,8 +18,8 @@ from pathlib import Path
 
 # None of these may read a NEWSPOSTS_ variable or start a thread when it is imported.
 IMPORTS = (
-    *("aiohttp", "dagster", "dagster_postgres", "fastfeedparser", "httpx", "numpy", "openai", "rich.table"),
-    *("slack_sdk", "trafilatura", "typer", "newsposts_dagster.runtime.home"),
+    *("aiohttp", "dagster", "dagster_postgres", "fastfeedparser", "httpx", "huggingface_hub.file_download", "numpy"),
+    *("openai.resources.chat", "rich.table", "slack_sdk", "trafilatura", "typer", "newsposts_dagster.runtime.home"),
 )
 
 
