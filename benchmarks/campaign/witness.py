@@ -18,7 +18,7 @@ class Witness:
         self.shown: dict[str, list[str]] = defaultdict(list)  # by id, each form that it has had
         self.out_of_order: list[Part] = []
         self.with_images: set[Part] = set()
-        self._fake, self._texts = fake, {}
+        self._fake, self._texts, self._albums = fake, {}, []
         work = fake._work
 
         def watched(request: Request) -> Response:
@@ -37,6 +37,9 @@ class Witness:
         """Notes what is new or changed. Returns what is live, by id."""
         with self._fake.lock:
             for post_id, text in (texts := self._fake.live).items():
+                if album := next((id for id in self._albums if id.startswith(f"{post_id},")), None):
+                    self.shown[post_id] = self.shown[album]  # Telegram deletes an album one photo at a time
+                    continue
                 if post_id not in self._texts:
                     self._note_new(post_id, Part.of(text))
                 if self._texts.get(post_id) != text:
@@ -54,6 +57,8 @@ class Witness:
         if not (before and parent in parents) if part.number else parent:
             self.out_of_order.append(part)
         self.ids[part].append(post_id)
+        if "," in post_id:
+            self._albums.append(post_id)
 
     def early(self, not_before: Mapping[int, datetime]) -> dict[int, timedelta]:
         """By how much, for each story that was."""

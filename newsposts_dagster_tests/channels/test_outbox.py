@@ -57,7 +57,7 @@ def test_a_reply_to_a_missing_post_and_a_post_with_a_missing_image_fail(room):
         assert verdict(line.send(part_of(line.post(replies=["Second"]), 1, "typed by an editor"))) == "fail"
         post = line.post(images=line.images("A quay"))
         room.tamper("DELETE FROM images")
-        assert (verdict(line.send(post)), room.sql("SELECT FROM outbox_posts")) == ("fail", [])
+        assert (verdict(line.send(post)), room.sql("SELECT 1 FROM outbox_posts")) == ("fail", [])
 
 
 def test_an_outbox_takes_the_link_card_of_the_kind_that_it_is_like(room):

@@ -54,6 +54,16 @@ def serving(command, port, log, **options):
         process.wait()
 
 
+def see_through(room):
+    """Publishes until nothing is left to send or look for, as if each wait were over."""
+    for _ in range(5):
+        room.publish()
+        if not room.sql("SELECT 1 FROM post_parts WHERE state IN ('scheduled', 'uncertain')"):
+            return
+        room.let_requests_land()
+        room.tamper("UPDATE post_parts SET retry_at = NULL, due_at = now()")
+
+
 class Proxy(FakeServer):
     def __init__(self, port):
         limits = httpx.Limits(max_keepalive_connections=0)  # snac closes a connection without saying so

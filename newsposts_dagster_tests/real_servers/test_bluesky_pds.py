@@ -12,14 +12,19 @@ from pathlib import Path
 
 import pytest
 
+from newsposts_dagster.actions.correct import retract
 from newsposts_dagster.channels.outcomes import LivePost
+from newsposts_dagster.content.images import load_image
 from newsposts_dagster.core.clock import now
+from newsposts_dagster.publishing.audit import audit
 from newsposts_dagster.publishing.credentials import StoredTokens
 from newsposts_dagster_tests.channels.carded import approve_with_card, call, diagnoses, look_again
+from newsposts_dagster_tests.channels.wired import stored_images
 from newsposts_dagster_tests.fakes.bluesky import COLLECTION, GET, LOGIN, PUT, REFRESH, UPLOAD
 from newsposts_dagster_tests.fakes.server import answer, answer_after, drop_after, drop_before
 from newsposts_dagster_tests.lost_work import forgotten
-from newsposts_dagster_tests.real_servers.harness import Proxy, free_port, serving
+from newsposts_dagster_tests.newsroom import EDITOR
+from newsposts_dagster_tests.real_servers.harness import Proxy, free_port, see_through, serving
 
 pytestmark = pytest.mark.real_servers
 
@@ -212,3 +217,59 @@ def test_a_post_that_the_database_has_forgotten_is_adopted(room, sky, sent_by):
     room.publish()
     room.publish()
     assert [(post.state, post.platform_post_id) for post in room.posts] == [("published", *sky.records)]
+
+
+def thread_of(room, sky, item):
+    """Each part's record, as the server gives it, in the ledger's order."""
+    ids = room.sql("SELECT platform_post_id FROM post_parts WHERE item_hash = %s ORDER BY part", item)
+    places = ({"repo": sky.did, "collection": COLLECTION, "rkey": uri.rpartition("/")[2]} for (uri,) in ids)
+    return [sky.direct.get(GET, params=place).raise_for_status().json() for place in places]
+
+
+def assert_is_the_thread(room, sky, item, texts, images):
+    first, second, _ = parts = thread_of(room, sky, item)
+    root, middle = ({"uri": part["uri"], "cid": part["cid"]} for part in (first, second))
+    assert [part["value"]["text"] for part in parts] == texts
+    assert [part["value"].get("reply") for part in parts] == [
+        None,
+        {"root": root, "parent": root},
+        {"root": root, "parent": middle},
+    ]
+    for shown, image in zip(first["value"]["embed"]["images"], images, strict=True):
+        blob = {"did": sky.did, "cid": shown["image"]["ref"]["$link"]}
+        content = sky.direct.get("/xrpc/com.atproto.sync.getBlob", params=blob).content
+        assert (content, shown["alt"]) == (load_image(room.db, image.digest).content, image.alt)
+
+
+def test_a_thread_with_four_images_and_a_mention_is_stored_audited_and_retracted(room, sky):
+    handle = sky.settings["handle"]
+    room.configure(channels={"sky": sky.settings | {"mentions": {"Port Authority": handle}}})
+    texts = ["🚀 Port reopens", f"So says @{handle}", "Third"]
+    images = stored_images(room.db, 'A quay & a "crane"', "", "Ships", "A map")
+    room.decide(item := room.compose(texts[0], replies=texts[1:], images=images))
+    room.publish()
+    assert_is_the_thread(room, sky, item, texts, images)
+    [facet] = thread_of(room, sky, item)[1]["value"]["facets"]
+    assert facet["features"] == [{"$type": "app.bsky.richtext.facet#mention", "did": sky.did}]
+    reading = audit(room.store, room.config)["sky"]
+    assert (reading.read, reading.findings, reading.problem) == (3, [], None)
+    retract(room.db, room.config, EDITOR, item)
+    room.publish()
+    assert sky.records == {}
+
+
+@pytest.mark.parametrize("fault", [drop_before, drop_after])
+def test_a_thread_arrives_once_whichever_request_is_lost(room, sky, fault):
+    assert "'ok'" in diagnoses(room)
+    images, number, requests = stored_images(room.db, "A quay", "Ships"), 0, 1
+    while number < requests:
+        began, texts = len(sky.requests), [f"Part {part} of thread {number}" for part in range(3)]
+        if number:
+            sky.inject_nth(".*", ".*", number, fault)
+        room.decide(item := room.compose(texts[0], replies=texts[1:], images=images))
+        see_through(room)
+        requests = requests if number else len(sky.requests) - began + 1
+        number += 1
+        assert_is_the_thread(room, sky, item, texts, images)
+        assert len(sky.records) == 3 * number
+    assert number > 8

@@ -9,12 +9,15 @@ import pytest
 
 from newsposts_dagster.actions.correct import correct, retract
 from newsposts_dagster.actions.revise import edit
+from newsposts_dagster.content.images import load_image
+from newsposts_dagster.content.post_parts import Edit
 from newsposts_dagster.publishing.audit import audit
 from newsposts_dagster.publishing.doctor import examine_channel
-from newsposts_dagster_tests.fakes.mastodon import CREATE
+from newsposts_dagster_tests.channels.wired import stored_images
+from newsposts_dagster_tests.fakes.mastodon import CREATE, UPLOAD
 from newsposts_dagster_tests.fakes.server import drop_after, drop_before
 from newsposts_dagster_tests.newsroom import EDITOR
-from newsposts_dagster_tests.real_servers.harness import Proxy, free_port, serving
+from newsposts_dagster_tests.real_servers.harness import Proxy, free_port, see_through, serving
 
 pytestmark = [
     pytest.mark.real_servers,
@@ -22,6 +25,11 @@ pytestmark = [
 ]
 
 AWKWARD = "R&D *chief’s* (new) plan :-D 🚀 語 #news\n\n100% sure"  # snac renders Markdown and smileys
+
+
+def lasting(status_id):
+    """An id begins with the time of the post's last edit, which snac ignores when it is asked for one."""
+    return status_id and status_id[10:]
 
 
 class Snac(Proxy):
@@ -37,7 +45,7 @@ class Snac(Proxy):
     @property
     def live(self):
         statuses = self.direct.get(f"/api/v1/accounts/{self.account}/statuses").json()
-        return {status["id"]: status["text"] for status in statuses}
+        return {lasting(status["id"]): status["text"] for status in statuses}
 
 
 @pytest.fixture
@@ -66,7 +74,7 @@ def approve_awkward(room):
 
 def assert_live_once(room, snac):
     [post] = room.posts
-    assert (post.state, snac.live) == ("published", {post.platform_post_id: post.final_text}), post.error
+    assert (post.state, snac.live) == ("published", {lasting(post.platform_post_id): post.final_text}), post.error
 
 
 def test_doctor_names_the_account_and_tells_a_bad_token(room, snac):
@@ -111,3 +119,47 @@ def test_a_post_that_is_not_found_is_not_sent_again(room, snac):
     room.let_requests_land()
     room.publish()
     assert (room.states, snac.live) == (["needs_person"], {})
+
+
+def thread_on(snac):
+    """The account's posts, oldest first. Their addresses hold their times."""
+    statuses = snac.direct.get(f"/api/v1/accounts/{snac.account}/statuses").json()
+    return sorted(statuses, key=lambda status: status["uri"])
+
+
+def assert_is_the_thread(room, snac, texts, images, warning):
+    statuses = thread_on(snac)
+    ids, parts = [lasting(status["id"]) for status in statuses], room.sql("SELECT * FROM post_parts ORDER BY part")
+    assert [(part.state, lasting(part.platform_post_id)) for part in parts] == [("published", id) for id in ids]
+    assert [(status["text"], status["spoiler_text"]) for status in statuses] == [(text, warning) for text in texts]
+    assert [lasting(status["in_reply_to_id"]) for status in statuses] == [None, *ids[:-1]]
+    shown = [(snac.direct.get(each["url"]).content, each["description"]) for each in statuses[0]["media_attachments"]]
+    assert shown == [(load_image(room.db, image.digest).content, image.alt) for image in images]
+
+
+def test_a_thread_keeps_its_images_and_warning_through_a_correction(room, snac):
+    texts, images = (
+        ["Port reopens", "Second", "Third"],
+        stored_images(room.db, 'A quay & a "crane"', "", "Ships", "Map"),
+    )
+    room.decide(item := room.compose(texts[0], replies=texts[1:], images=images, warning="Storm & flood"))
+    room.publish()
+    assert_is_the_thread(room, snac, texts, images, "Storm & flood")
+    texts = ["Port reopens today", "Second", "Last"]
+    correct(room.db, room.config, EDITOR, item, "out", Edit(texts[0], texts[1:]))
+    room.publish()
+    assert_is_the_thread(room, snac, texts, images, "Storm & flood")
+    reading = audit(room.store, room.config)["out"]
+    assert (reading.read, reading.findings, reading.problem) == (3, [], None)
+    correct(room.db, room.config, EDITOR, item, "out", Edit(warning="Flood"))
+    room.publish()
+    assert "cannot change a post's content warning" in room.alerts[-1]
+
+
+@pytest.mark.parametrize(("route", "number"), [(UPLOAD, 1), (UPLOAD, 2), (CREATE, 1), (CREATE, 2), (CREATE, 3)])
+def test_a_thread_arrives_once_whichever_reply_is_lost(room, snac, route, number):
+    texts, images = ["Port reopens", "Second", "Third"], stored_images(room.db, "A quay", "Ships")
+    snac.inject_nth("POST", route, number, drop_after)
+    room.decide(room.compose(texts[0], replies=texts[1:], images=images, warning="Storm"))
+    see_through(room)
+    assert_is_the_thread(room, snac, texts, images, "Storm")

@@ -63,10 +63,13 @@ def _shows(status: dict[str, Any], text: str) -> bool:
     return _letters(html.unescape(re.sub(r"<[^>]*>", "", status.get("content") or ""))) == _letters(text)
 
 
+def _has_warning(status: dict[str, Any], draft: Draft) -> bool:
+    return plain(status.get("spoiler_text") or "") == plain(draft.warning or "")
+
+
 def _has_warning_and_images(status: dict[str, Any], draft: Draft) -> bool:
     alts = [plain(media.get("description") or "") for media in status.get("media_attachments") or ()]
-    same_warning = plain(status.get("spoiler_text") or "") == plain(draft.warning or "")
-    return same_warning and alts == [plain(image.alt) for image in draft.images]
+    return _has_warning(status, draft) and alts == [plain(image.alt) for image in draft.images]
 
 
 def _fields(draft: Draft, media_ids: list[str]) -> dict[str, Any]:
@@ -178,7 +181,8 @@ class Mastodon(Channel):
             raise Blocked.for_good(GONE)
         if refusal := _refusal(response):
             raise Blocked(refusal)
-        _answer(response, dict)
+        if not _has_warning(_answer(response, dict), corrected):  # snac edits only the text
+            raise Blocked.for_good("this server cannot change a post's content warning")
 
     def retract(self, session: Session, post: Delivery, post_id: str) -> None:
         delete = partial(self._request, session, "DELETE", _path(post_id))

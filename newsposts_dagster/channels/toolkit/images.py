@@ -32,8 +32,8 @@ def stored_image(session: Session, digest: str) -> Image:
 
 
 def as_file(image: Image) -> tuple[str, bytes, str]:
-    """For a multipart request."""
-    return f"image{image.extension}", image.content, image.media_type
+    """For a multipart request. snac keeps only the last of the files that come under one name in one second."""
+    return image.digest[:16] + image.extension, image.content, image.media_type
 
 
 def may_lose_preview_image(draft: Draft) -> bool:
