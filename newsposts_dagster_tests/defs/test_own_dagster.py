@@ -15,7 +15,7 @@ from newsposts_dagster_tests.newsroom import REPOSITORY
 GUIDE = (REPOSITORY / "docs/own-dagster.md").read_text()
 
 
-def test_the_example_merges_with_namesakes_and_runs_from_an_empty_database(room, site):
+def test_the_example_merges_with_namesakes_and_runs_from_an_empty_database(room, site, tmp_path):
     site.publish("Port reopens")
     sport = {"sources": [site.feed_url("sport")], "channels": {"fans": {"kind": "outbox"}}, "digest": {}}
     room.configure(newsrooms={"sport": sport}, digest={}, duplicates={"sentence_model": "off"})
@@ -23,7 +23,7 @@ def test_the_example_merges_with_namesakes_and_runs_from_an_empty_database(room,
     (room.path / "data").rmdir()
     program = [Path(__file__).with_name("their_definitions.py"), REPOSITORY / "examples/own-dagster/analytics.py"]
     env = room.env | {"NEWSPOSTS_DAGSTER_PREFIX": "news"}
-    found = json.loads(subprocess.check_output([sys.executable, *program], env=env))
+    found = json.loads(subprocess.check_output([sys.executable, *program, tmp_path], env=env))
 
     assert found["posts"] == {"news": 1} and room.states == ["published"]
     assert found["deps"] == ["news/posts/box", "news/sport/posts/fans"]

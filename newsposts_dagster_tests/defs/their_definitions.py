@@ -42,7 +42,7 @@ repository = defs.get_repository_def()
 repository.load_all_definitions()
 assert repository.get_job("poll").executor_def is executor
 assert repository.get_job("news__poll").executor_def is dg.in_process_executor
-instance, home = dg.DagsterInstance.ephemeral(), current_home()
+instance, home = dg.DagsterInstance.local_temp(sys.argv[2]), current_home()
 QUIET = {"loggers": {"console": {"config": {"log_level": "ERROR"}}}}
 
 
