@@ -5,7 +5,6 @@ import random
 from collections import defaultdict
 from collections.abc import Mapping
 from datetime import datetime, timedelta
-from functools import partial
 from typing import NamedTuple
 
 from benchmarks.campaign.changes import Change, Changes, account_of
@@ -81,18 +80,18 @@ class Editor:
     def _approve(self, db: Db, config: Config, number: int, item: str, send_at: datetime | None = None) -> None:
         decision = approve(db, config, EDITOR, item, load_item(db, item).revision_id, Approval(send_at=send_at))
         for name, draft in decision.approved.items():
-            self._note_approval(config, name, draft)
+            self._note_approval(name, draft)
         if change := CHANGES.get(self._place(number) % 10):
             self.changes.plan(item, change, {account_of(name): draft for name, draft in decision.approved.items()})
 
-    def _note_approval(self, config: Config, channel: str, draft: Draft) -> None:
-        for form in as_approved(config.channels[channel], draft):
+    def _note_approval(self, channel: str, draft: Draft) -> None:
+        for form in as_approved(draft):
             if form not in (forms := self.approved[account_of(channel)].setdefault(Part.of(form), [])):
                 forms.append(form)
 
     def make_changes(self, db: Db, config: Config) -> int:
         """Returns how many are left."""
-        return self.changes.make(db, config, partial(self._note_approval, config))
+        return self.changes.make(db, config, self._note_approval)
 
     def decide_most(self, db: Db, config: Config) -> None:
         """Stories past the number to approve are rejected, or left waiting."""

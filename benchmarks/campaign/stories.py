@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from newsposts_dagster.actions.revise import edit
-from newsposts_dagster.channels.base import Channel
+from newsposts_dagster.channels.kinds import channel_class
 from newsposts_dagster.content.draft import Draft
 from newsposts_dagster.content.post_parts import Edit
 from newsposts_dagster_tests.channels.wired import stored_images
@@ -54,9 +54,10 @@ def as_shown(fake: FakePlatform, post_id: str, text: str) -> str:
     return _whole(text, fake.takes_clips and fake.digest_of(post_id), fake.details(post_id))
 
 
-def as_approved(channel: Channel, draft: Draft) -> list[str]:
+def as_approved(draft: Draft) -> list[str]:
     """Each part, as `as_shown` must give it."""
-    images = tuple((image.digest, image.alt if channel.longest_alt else "") for image in draft.images)
+    has_alt = channel_class(draft.rules.kind).longest_alt
+    images = tuple((image.digest, image.alt if has_alt else "") for image in draft.images)
     return [
         _whole(text, draft.media and draft.media.digest, Details(None, () if number else images, draft.warning))
         for number, text in enumerate(draft.parts)
