@@ -123,6 +123,17 @@ def in_slack(room, slack):
             else:
                 commands.obey(member, command, card)
 
+    def compose(view, who):
+        if later := deliver({"type": "view_submission", "view": view}, who).later:
+            later()
+
+    yield ("/newsposts compose",), (opening := partial(deliver, {"command": "/newsposts", "text": "compose"}))
+    yield ("shortcut",), partial(deliver, {"type": "shortcut", "callback_id": "compose"})
+    composer = opening({"slack": "U0SENIOR"}).dialog
+    typed = _filled_in(composer, {"text": "Polls open at seven."}, "")
+    typed["channels 0"] = {"value": {"selected_options": [{"value": "box"}]}}
+    typed["image 1"] = {"value": {"files": [slack.file("quay.png", picture())]}}
+    yield ("compose", "dialog"), partial(compose, composer | {"state": {"values": typed}})
     yield ("/newsposts signin",), partial(deliver, {"command": "/newsposts", "text": "signin"})
     for message in slack.cards:
         [card] = select_reviews(room.db, "card_ts = %s", [message["ts"]])
@@ -139,7 +150,13 @@ def in_slack(room, slack):
                     yield (label, "dialog", choice), partial(deliver, {"type": "view_submission", "view": view})
         for verdict in VERDICTS.values():
             yield (verdict, card.closed_as), partial(react, card, verdict)
-        rests = {"edit": "box: {text}", "only": "box", "submit": "{url}", "resolve": "{item} box resend anyway"}
+        rests = {
+            "compose": ": {text}",
+            "edit": "box: {text}",
+            "only": "box",
+            "submit": "{url}",
+            "resolve": "{item} box resend anyway",
+        }
         for verb in commands.USAGE:
             yield (verb,), partial(reply, card, f"{verb} {rests.get(verb, '').format_map(values)}")
 
@@ -147,6 +164,8 @@ def in_slack(room, slack):
 def _filled_in(dialog, values, choice):
     def state(block):
         name, kind = block["block_id"].split()[0], block["element"]["type"]
+        if kind == "checkboxes" and dialog["callback_id"] in ("retract", "replace", "share"):
+            return {"selected_options": block["element"]["options"]}
         return {
             "plain_text_input": {"value": None if name == "id" and choice != "posted" else values.get(name)},
             "datetimepicker": {"selected_date_time": int(LATER.timestamp())},
