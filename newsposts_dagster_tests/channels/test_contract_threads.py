@@ -6,13 +6,16 @@ from functools import partial
 
 import pytest
 
+from newsposts_dagster.actions.correct import retract
 from newsposts_dagster.channels.kinds import channel_class
-from newsposts_dagster.channels.outcomes import Blocked
+from newsposts_dagster.channels.outcomes import Blocked, Posted
 from newsposts_dagster.clients.http.wire import WireError
 from newsposts_dagster.content.images import load_image
+from newsposts_dagster_tests.channels.carded import look_again
 from newsposts_dagster_tests.channels.wired import part_of, wired
 from newsposts_dagster_tests.fakes.platforms import PLATFORMS
 from newsposts_dagster_tests.fakes.server import FakeServer, answer, drop_after
+from newsposts_dagster_tests.newsroom import EDITOR
 
 REPLIES = 'R&D <b>chief’s</b> (new) [plan] *works* 🚀\n\n100% "sure" &amp; a_b\\c', "Third and last"
 ALTS = 'A quay & a "crane" 🚀', "", "Ships\nat sea", "A map"
@@ -42,6 +45,30 @@ def test_each_fake_takes_the_replies_and_images_that_its_channel_does():
         if not fake.takes_clips:
             takes = not channel.why_no_replies, not channel.cannot_attach
             assert (kind, fake.takes_replies, fake.takes_images) == (kind, *takes)
+
+
+@with_replies
+def test_a_thread_resumes_at_the_part_whose_answer_was_lost_and_is_retracted_from_its_end(room, kind):
+    with PLATFORMS[kind]() as fake:
+        room.configure(channels={"out": fake.settings})
+        room.decide(item := room.compose("Port reopens", replies=REPLIES))
+        fake.inject_nth(*fake.replying, 2 if fake.replying == fake.publishing else 1, drop_after)
+        room.publish()
+        assert fake.texts == ["Port reopens", REPLIES[0]]
+        look_again(room)
+        if not fake.searching:
+            assert len(fake.live) == 2
+            room.resolve(item, "out", Posted(list(fake.live)[1]))
+        room.publish()
+        assert (fake.texts, [reply["platform_post_id"] for reply in room.posts[0].replies]) == (
+            ["Port reopens", *REPLIES],
+            list(fake.live)[1:],
+        )
+        left = []
+        fake.inject(".*", ".*", lambda work: (work(), left.append(tuple(fake.texts)))[0], None)
+        retract(room.db, room.config, EDITOR, item)
+        room.publish()
+        assert list(dict.fromkeys(left))[-3:] == [("Port reopens", REPLIES[0]), ("Port reopens",), ()]
 
 
 @with_replies
