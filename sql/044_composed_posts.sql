@@ -35,12 +35,19 @@ CREATE OR REPLACE FUNCTION needed_role(revision bigint, channels text[]) RETURNS
                 THEN 'senior' ELSE 'editor' END::editor_role
 $$;
 
--- No part of the post that this item replaces is live, or can still be sent.
+-- Every part of the post that this item replaces, and of any that that one replaced in turn.
+CREATE FUNCTION replaced_parts(item text) RETURNS bigint[] LANGUAGE sql STABLE AS $$
+    WITH RECURSIVE replaced AS (
+        SELECT p.item_hash, p.channel FROM follow_ups f JOIN publish_log p ON p.id = f.replaces WHERE f.item_hash = item
+        UNION
+        SELECT p.item_hash, p.channel FROM replaced JOIN follow_ups f USING (item_hash) JOIN publish_log p ON p.id = f.replaces)
+    SELECT ARRAY(SELECT id FROM replaced JOIN post_parts USING (item_hash, channel))
+$$;
+
+-- None of them is live, or can still be sent.
 CREATE FUNCTION replaced_is_gone(item text) RETURNS boolean LANGUAGE sql STABLE AS $$
     SELECT NOT EXISTS (
-        SELECT FROM follow_ups f JOIN publish_log first ON first.id = f.replaces
-        JOIN post_parts p ON (p.item_hash, p.channel) = (first.item_hash, first.channel)
-        WHERE f.item_hash = item AND (
+        SELECT FROM unnest(replaced_parts(item)) AS id JOIN post_parts p USING (id) WHERE (
             p.state <> 'retracted' AND (unfinished(p.state) OR p.platform_post_id IS NOT NULL)
             OR EXISTS (SELECT FROM post_requests
                        WHERE post_id = p.id AND kind = 'retract' AND state IN ('waiting', 'failed'))))
@@ -48,13 +55,15 @@ $$;
 
 CREATE FUNCTION guard_replacement() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
-    IF NOT replaced_is_gone(NEW.item_hash) THEN
+    IF NEW.state = 'sending' AND NOT replaced_is_gone(NEW.item_hash) THEN
         PERFORM ledger_refuses('a replacement leaves only once the post that it replaces is gone');
+    ELSIF NEW.state = 'scheduled' AND EXISTS (SELECT FROM follow_ups WHERE replaces = NEW.id) THEN
+        PERFORM ledger_refuses('a post that has a replacement is not scheduled again');
     END IF;
     RETURN NEW;
 END $$;
 CREATE TRIGGER guard_replacement BEFORE UPDATE ON publish_log FOR EACH ROW
-    WHEN (NEW.state = 'sending' AND OLD.state <> 'sending') EXECUTE FUNCTION guard_replacement();
+    WHEN (NEW.state IN ('scheduled', 'sending') AND OLD.state <> NEW.state) EXECUTE FUNCTION guard_replacement();
 
 -- Silence never sends a second post about a story. A replacement starts as the very text that was retracted.
 CREATE OR REPLACE FUNCTION needs_approver(revision bigint) RETURNS boolean LANGUAGE sql STABLE AS $$

@@ -60,8 +60,9 @@ def correct(
             how = f"was corrected by {latest.corrected_by}" if latest.corrected_by else "has another text"
             raise Refusal(RefusalCode.CORRECTED_MEANWHILE, channel=channel, how=how, latest=latest)
         edit = with_links_resolved(db, config, item_hash, old.drafts, {channel: change})[channel]
-        draft = _corrected_draft(platform, post, old, edit).to_be_checked(bool(config.verifier), old.source_text)
-        changed = [part for part in posts.thread_of(db, post) if _differs(db, part, old.drafts[channel], draft)]
+        thread = posts.thread_of(db, post)
+        draft = _corrected_draft(platform, thread, old, edit).to_be_checked(bool(config.verifier), old.source_text)
+        changed = [part for part in thread if _differs(db, part, old.drafts[channel], draft)]
         if draft.replies:
             _require_editable(platform, changed)
         new_id = add_revision(
@@ -123,7 +124,8 @@ def _differs(db: Db, part: Post, latest: Draft, new: Draft) -> bool:
     return part.state not in OVER and (len(words) > 1 or has_drifted)
 
 
-def _corrected_draft(platform: Channel, post: Post, old: Revision, edit: Edit) -> Draft:
+def _corrected_draft(platform: Channel, thread: list[Post], old: Revision, edit: Edit) -> Draft:
+    post, *begun_replies = thread
     was = old.drafts[post.channel]
     try:
         draft = edited_draft(platform, was, edit, old.source_text)
@@ -132,7 +134,7 @@ def _corrected_draft(platform: Channel, post: Post, old: Revision, edit: Edit) -
     if not is_same(draft.destination, was.destination):
         raise Refusal(RefusalCode.OTHER_ACCOUNT, channel=post.channel, destination=was.destination)
     is_reshaped = (len(draft.replies), draft.images, draft.card) != (len(was.replies), was.images, was.card)
-    if is_reshaped and (post.may_be_live or post.state == "sending"):
+    if is_reshaped and (post.may_be_live or post.state == "sending" or begun_replies):
         raise Refusal(RefusalCode.THREAD_CHANGED, **post_facts(post))
     if post.may_be_live and was.article and draft.article and was.article.slug != draft.article.slug:
         raise Refusal(RefusalCode.SLUG_CHANGED)

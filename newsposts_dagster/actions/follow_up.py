@@ -67,7 +67,10 @@ def retract_and_replace(db: Db, config: Config, actor: Actor, item_hash: str, ch
         known = follow_ups.replacement_of(db, post)
         unsure = [part for part in posts.thread_of(db, post) if part.state == "sending" or part.is_in_doubt]
         if unsure and not known:  # a search that finds nothing would not show that it is gone
-            raise Refusal(RefusalCode.REPLACE_IN_DOUBT, **post_facts(post))
+            raise Refusal(RefusalCode.REPLACE_IN_DOUBT, **post_facts(unsure[0]))
+        is_reopened = post.state in ("expired", "dropped") and item.status in ("new", "failed", "pending_approval")
+        if is_reopened and not known:  # that draft would go out beside the replacement
+            raise Refusal(RefusalCode.ALREADY_OPEN)
         [retraction] = retract(db, config, actor, item_hash, channel)
         if isinstance(retraction, Refusal):
             raise retraction

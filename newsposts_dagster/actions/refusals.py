@@ -55,8 +55,10 @@ class RefusalCode(Enum):
     NOT_POSTED = "{story} has no live post, so it cannot be shared again"
     NOT_POSTED_THERE = "{story} is live only on {channels}, and can be shared again only where it still has a channel"
     REPLACE_IN_DOUBT = (
-        "{post} may be live under an id that is not known, so a replacement could double it; settle it first"
+        "{post} may be live under an id that is not known, so a replacement could double it; settle it first, "
+        "or retract it and compose a new post"
     )
+    HAS_REPLACEMENT = "{post} has a replacement, so it is not sent again"
 
     # A change at the source.
     NOT_HELD = "no post of this story is held for a change at its source"
@@ -78,6 +80,7 @@ class RefusalCode(Enum):
     OTHER_ACCOUNT = "{post} was approved for {destination}, and the channel now names another"
     THREAD_CHANGED = "{post} has begun to go out, so only its words can change, and not its images or number of replies"
     THREAD_BROKEN = "{post} has replies that would not follow a new first post; retract and replace it instead"
+    THREAD_ENDED = "{post} has nothing to answer, since the part before it is dropped or retracted; drop it too"
     SLUG_CHANGED = "a live article keeps its slug, since links to it would break"
     NOT_SCHEDULED = "{post} is {state}; only a scheduled post can be given another time"
     NOTHING_WAITING = "none of this story's posts is waiting to go out"

@@ -10,7 +10,7 @@ from newsposts_dagster.actions.refusals import Refusal, RefusalCode
 from newsposts_dagster.channels.outcomes import Posted
 from newsposts_dagster.config import Config
 from newsposts_dagster.core.database import Db
-from newsposts_dagster.store import posts
+from newsposts_dagster.store import follow_ups, posts
 
 Resolution = Posted | Literal["resend", "drop"]
 STUCK = ("needs_person", "failed")
@@ -53,6 +53,10 @@ def resolve(
             raise Refusal(RefusalCode.CHANNEL_REMOVED, **facts)
         if post.platform_post_id and not posts.is_gone(db, post):
             raise Refusal(RefusalCode.STILL_LIVE, id=post.platform_post_id, **facts)
+        if follow_ups.replacement_of(db, thread[0]):
+            raise Refusal(RefusalCode.HAS_REPLACEMENT, **facts)
+        if post.part and not posts.may_reply(db, post):
+            raise Refusal(RefusalCode.THREAD_ENDED, **facts)
         if any(later.attempt or later.doubted for later in thread[post.part + 1 :]):
             raise Refusal(RefusalCode.THREAD_BROKEN, **facts)
         if post.doubted and not warned:

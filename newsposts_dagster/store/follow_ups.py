@@ -59,11 +59,9 @@ def replacement_of(db: Db, post: Post) -> str | None:
 
 
 def replaced_by(db: Db, item_hash: str) -> list[Post]:
-    """Every part of the post that this item replaces, if it replaces one."""
-    query = """SELECT p.item_hash, p.channel FROM follow_ups f JOIN publish_log p ON p.id = f.replaces
-               WHERE f.item_hash = %s"""
-    thread = db.first(tuple[str, str], query, [item_hash])
-    return select_posts(db, "item_hash = %s AND channel = %s ORDER BY part", thread) if thread else []
+    """Every part of the post that this item replaces, if it replaces one, and of any that that one replaced."""
+    ids = db.one(list[int], "SELECT replaced_parts(%s)", [item_hash])
+    return select_posts(db, "id = ANY(%s::bigint[]) ORDER BY id", [ids]) if ids else []
 
 
 def replaced_is_gone(db: Db, item_hash: str) -> bool:

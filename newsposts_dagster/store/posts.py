@@ -190,7 +190,7 @@ def begin_attempt(db: Db, post: Post, handle: dict[str, Any], timeout: timedelta
     """Commit `sending`. Only then may the request leave."""
     at = now()
     with db.transaction():
-        if retraction_stands(db, locked(db, post.id)) or (post.part and not _may_reply(db, post)):
+        if retraction_stands(db, locked(db, post.id)) or (post.part and not may_reply(db, post)):
             return None
         sending = _move(
             db,
@@ -209,7 +209,8 @@ def begin_attempt(db: Db, post: Post, handle: dict[str, Any], timeout: timedelta
     return sending
 
 
-def _may_reply(db: Db, reply: Post) -> bool:
+def may_reply(db: Db, reply: Post) -> bool:
+    """The part before it is published, and the thread is not retracted."""
     return db.one(bool, "SELECT may_reply(%s, %s, %s)", [reply.item_hash, reply.channel, reply.part])
 
 
@@ -281,7 +282,16 @@ def _publish(db: Db, post_id: int, posted: Posted, **changes: object) -> None:
             [post.id, explain(posted.incomplete), now() + backoff(1)],
         )
     clear_alert(db, AlertCode.POST, post.id)
-    if (reply := replies.add_next(db, post.id)) and reply.doubted_since:
+    _start_next_reply(db, post)
+
+
+def _start_next_reply(db: Db, post: Post) -> None:
+    """`post` is as it was before it was published."""
+    if not (reply := replies.add_next(db, post.id)):
+        return
+    if post.state == "dropped":  # it has turned up late, and the editor had ended the thread there
+        drop_unsent(db, load_post(db, reply.id), PostCode.DROPPED.reason("an editor, with the part before it"))
+    elif reply.doubted_since:
         ask_person_in_doubt(db, load_post(db, reply.id), PostCode.THREAD_SENT_BEFORE.reason(), reply.doubted_since)
 
 

@@ -8,12 +8,15 @@ import pytest
 
 from newsposts_dagster.actions import revise
 from newsposts_dagster.actions.access import Actor
+from newsposts_dagster.actions.correct import cancel
 from newsposts_dagster.actions.follow_up import retract_and_replace, share_again
 from newsposts_dagster.actions.pass_on import pass_on
 from newsposts_dagster.actions.refusals import Refusal
 from newsposts_dagster.core.clock import now
+from newsposts_dagster.publishing.audit import audit
 from newsposts_dagster.publishing.metrics import collect_metrics
 from newsposts_dagster.reports.trail import explain_score, trail
+from newsposts_dagster.store import follow_ups, posts
 from newsposts_dagster.store.retention import prune
 from newsposts_dagster_tests.fakes.mastodon import CREATE, STATUS
 from newsposts_dagster_tests.fakes.server import answer, drop_after
@@ -179,3 +182,32 @@ def test_the_model_learns_no_style_from_the_mending_of_a_retracted_post(room, ma
     revise.edit(room.db, room.config, EDITOR, second, {"toots": f"The port is open. {room.item(item).link}"})
     room.decide(second)
     assert room.sql("SELECT FROM examples") == []
+
+
+def test_a_replacement_of_a_replacement_waits_for_the_very_first_post(room, mastodon):
+    room.decide(second := replace(room, posted(room)))
+    room.decide(replace(room, second))
+    mastodon.inject("DELETE", STATUS, answer(503))
+    room.publish()
+    assert (len(mastodon.texts), room.posts[2].error_code) == (1, "awaiting_retraction")
+    room.publish()
+    assert (len(mastodon.texts), room.states) == (1, ["retracted", "dropped", "published"])
+
+
+def test_a_post_that_was_reopened_is_not_replaced_beside_its_new_draft(room, mastodon):
+    cancel(room.db, room.config, EDITOR, item := room.approved())
+    revise.reopen(room.db, room.config, EDITOR, item)
+    with pytest.raises(Refusal, match="has a draft that waits"):
+        replace(room, item)
+    follow_ups.add_replacement(room.db, posts.select_posts(room.db, "true")[0])
+    with pytest.raises(Refusal, match="has a replacement"):
+        room.decide(item)
+
+
+def test_a_replaced_post_is_not_resent(room, mastodon):
+    item = posted(room)
+    mastodon.delete_by_hand(next(iter(mastodon.live)))
+    audit(room.store, room.config)
+    replace(room, item)
+    with pytest.raises(Refusal, match="has a replacement"):
+        room.resolve(item, "toots", "resend")

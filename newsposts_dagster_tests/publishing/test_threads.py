@@ -13,7 +13,7 @@ from newsposts_dagster.publishing.dispatcher import channels_with_work
 from newsposts_dagster.reports.problem_list import list_problems
 from newsposts_dagster.reports.schedule import stuck_due_and_past
 from newsposts_dagster.reports.trail import trail
-from newsposts_dagster.store import channel_history
+from newsposts_dagster.store import channel_history, posts
 from newsposts_dagster.store.source_versions import SourceWording, record_version
 from newsposts_dagster_tests.fakes.mastodon import CREATE, STATUS
 from newsposts_dagster_tests.fakes.server import answer, drop_after, drop_before
@@ -211,6 +211,32 @@ def test_a_deleted_first_post_is_not_resent_above_its_old_replies(room, mastodon
     audit(room.store, room.config)
     with pytest.raises(Refusal, match="retract and replace"):
         room.resolve(item, "toots", "resend")
+
+
+def test_a_reply_with_nothing_left_to_answer_is_not_resent_to_wait_for_ever(room, mastodon):
+    item = stuck_at_first_reply(room, mastodon)
+    mastodon.delete_by_hand(next(iter(mastodon.live)))
+    audit(room.store, room.config)
+    room.resolve(item, "toots", "drop")
+    with pytest.raises(Refusal, match=r"reply 1 of .* nothing to answer"):
+        room.resolve(item, "toots", "resend")
+
+
+def test_a_thread_whose_first_post_is_resent_keeps_its_length(room, mastodon):
+    item = waiting_at_first_reply(room, mastodon, approved_thread(room))
+    room.tamper("UPDATE post_replies SET attempt = 0")
+    posts.mark_drifted(room.db, posts.load_post(room.db, room.posts[0].id), None)
+    room.resolve(item, "toots", "resend")
+    with pytest.raises(Refusal, match="only its words can change"):
+        correct(room.db, room.config, EDITOR, item, "toots", Edit(replies=[]))
+
+
+def test_a_dropped_part_that_turns_up_late_does_not_restart_its_thread(room, mastodon):
+    room.resolve(stuck_at_first_reply(room, mastodon), "toots", "drop")
+    [reply] = posts.select_posts(room.db, "part = 1")
+    posts.mark_posted(room.db, reply, Posted(mastodon.add(PARTS[1])["id"]))
+    room.publish()
+    assert (mastodon.texts, reply_states(room)) == (PARTS[:2], ["published", "dropped"])
 
 
 def test_replies_follow_their_channel_out_of_the_config_and_to_a_new_name(room, mastodon):

@@ -19,7 +19,9 @@ words = DoorWords(
         RefusalCode.ALREADY_POSTED: "; see newsposts posts",
         RefusalCode.NO_POSTS: "; for a draft, use newsposts review edit or reject",
         RefusalCode.NEVER_POSTED: "; to post it, run newsposts review reopen {short}",
-        RefusalCode.CANNOT_CORRECT: ". To take it down: newsposts retract {short} {channel} --as EDITOR",
+        RefusalCode.CANNOT_CORRECT: (
+            ". To take it down: newsposts retract {short} {channel} --as EDITOR. Add --replace to post it anew"
+        ),
         RefusalCode.CORRECTED_MEANWHILE: (
             ":\n\n{latest.text}\n\nStart from that, and add --revision {latest.revision_id}"
         ),
