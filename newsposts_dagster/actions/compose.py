@@ -172,7 +172,7 @@ def composed_draft(story: Story, composition: Composition, name: str, *, for_pre
         card = prepared.card if prepared else LinkPreview(title=filled.link)
     if filled.link and story.page.problem and not for_preview:
         notes.append(f"the link's page could not be read: {story.page.problem}")
-    elif prepared:
+    elif prepared and not filled.images:  # which take the link card's place
         notes += prepared.notes
     return make_draft(
         channel,

@@ -5,7 +5,7 @@ from typing import Literal
 
 from newsposts_dagster.channels.base import Channel
 from newsposts_dagster.channels.kinds import channel_class
-from newsposts_dagster.channels.mentions import with_mentions
+from newsposts_dagster.channels.mentions import names_of, with_mentions
 from newsposts_dagster.channels.private_accounts import is_same, shown, shown_destination
 from newsposts_dagster.channels.text_rules import TextRules
 from newsposts_dagster.content.draft import HEADLINE, Draft, LinkPreview, StoredRules
@@ -48,6 +48,8 @@ def make_draft(
         if problems:
             raise Refused("; ".join(problems))
 
+    if not rules.article:
+        text, *replies = map(_without_file_marks, (text, *replies))
     require_fit()
     if not rules.article:
         (text, *replies), mentions, about_mentions = with_mentions(
@@ -70,6 +72,7 @@ def make_draft(
         images=tuple(images),
         warning=warning,
         mentions=tuple(mentions),
+        mentioned_names=names_of(channel, rules.platform, mentions),
         destination=shown_destination(channel),
         audience=channel.audience,
         rules=StoredRules(**dict(rules)),
@@ -86,6 +89,11 @@ def make_draft(
     from_feed = [f"{draft.whole_text[start:end]} may show as a link" for start, end in links]
     findings = tuple(draft.findings_in(draft.whole_text, source_text))
     return draft.model_copy(update={"findings": findings, "notes": (*draft.notes, *from_feed)})
+
+
+def _without_file_marks(text: str) -> str:
+    """Text that was read from a Windows file has a byte order mark, and line ends that would count twice."""
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").removesuffix("\r")
 
 
 def _holds_secret(draft: Draft) -> bool:

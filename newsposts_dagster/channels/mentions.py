@@ -16,7 +16,7 @@ LONGEST_WAIT = timedelta(seconds=2)  # for an account's id; Slack gives a dialog
 
 _SIGN = re.compile("[@＠]")
 _SILENCED = re.compile(f"(?<=[@＠]){SILENCER}")
-_WORD = re.compile(r"\S{1,500}")
+_WORD = re.compile(r"\S{1,500}(?![^\s@＠])|\S{1,500}")  # a longer one is split before a sign, and not within a handle
 
 
 def silenced(platform: type[Channel], text: str, allowed: Collection[str] = ()) -> str:
@@ -89,6 +89,12 @@ def with_mentions(
     others = dict.fromkeys(name for text in texts for name in unwanted(platform, text, allowed))
     notes += [f"{name} notifies nobody, since it is not among this channel's mentions" for name in others]
     return Mentioned([silenced(platform, text, allowed) for text in texts], found, notes)
+
+
+def names_of(channel: Channel, platform: type[Channel], mentions: Sequence[Mention]) -> tuple[str, ...]:
+    """What the channel's `mentions` calls these accounts."""
+    texts = {mention.text for mention in mentions}
+    return tuple(name for name, account in channel.mentions.items() if platform.mention_text(name, account) in texts)
 
 
 def _replaced_once(texts: list[str], name: str, words: str) -> list[str] | None:

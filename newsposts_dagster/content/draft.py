@@ -88,6 +88,7 @@ class Draft(BaseModel):
     images: tuple[PostImage, ...] = ()  # on the first post, in place of a link preview
     warning: str | None = None  # a content warning, on every part
     mentions: tuple[Mention, ...] = ()
+    mentioned_names: tuple[str, ...] = ()  # a handle has taken the place of each, and `senior_for` must still see it
     destination: str
     audience: str | None = None
     rules: StoredRules

@@ -131,6 +131,8 @@ def _flattened(size: tuple[int, int], crop: Callable[[tuple[int, int, int, int]]
     flat = Image.new("RGB", (-(-width // factor), -(-height // factor)), "white")
     for top in range(0, height, STRIP_ROWS * factor):
         strip = crop((0, top, width, min(height, top + STRIP_ROWS * factor)))
+        if strip.mode == "I;16":  # Pillow would clip its shades to white
+            strip = strip.point(lambda shade: shade / 257)
         strip = strip.convert("RGBA").reduce(factor)
         flat.paste(strip, (0, top // factor), strip)
     return flat

@@ -164,6 +164,12 @@ def test_a_phones_photo_is_upright_and_keeps_no_place(room):
     assert shown.getpixel((230, 10))[0] > 200  # the red corner has turned with it
 
 
+def test_a_grey_png_of_sixteen_bits_keeps_its_shades(room):
+    PIL.Image.new("I;16", (40, 30), 100 * 257).save(packed := io.BytesIO(), "PNG")
+    stored = load_image(room.db, room.upload(packed.getvalue()).digest)
+    assert PIL.Image.open(io.BytesIO(stored.content)).getpixel((5, 5)) == (100, 100, 100)
+
+
 def huge_png():
     PIL.Image.new("1", (8000, 8000)).save(packed := io.BytesIO(), "PNG")
     return packed.getvalue()
@@ -218,6 +224,8 @@ def test_a_link_cards_image_is_replaced_or_removed(room):
             edit(room, item, sky=Edit(card_image=change))
             card = room.review(item).drafts["sky"].card
             assert (card.title, card.image, card.image_url) == ("Port reopens after storm", image, None)
+        bare = room.site.publish("A page with no picture", feed="other").link
+        assert room.review(room.compose(link=bare, images=[own])).drafts["sky"].notes == ()
         with pytest.raises(Refusal, match="no link card of its own"):
             edit(room, item, box=Edit(card_image="remove"))
 
@@ -250,7 +258,31 @@ def test_an_edit_keeps_a_name_as_typed_and_a_mention_that_would_not_fit_is_left_
     assert note == "Zoo is not mentioned, since @city_zoo@social.example would make the post too long"
 
 
-@pytest.mark.parametrize("kind", ["mastodon", "x", "instagram", "facebook"])
+def test_a_reserved_name_needs_a_senior_when_it_becomes_a_mention(room, mastodon):
+    room.configure(
+        channels={"toots": mastodon.settings | {"mentions": PORT}},
+        editors=[{"name": "desk"}, {"name": "ann", "role": "senior"}],
+        review={"senior_for": {"words": ["Port Authority"]}},
+    )
+    with pytest.raises(Refusal, match="needs a senior"):
+        room.decide(room.compose("Ships are stuck.", replies=["The Port Authority is to blame."]))
+
+
+def test_a_handle_is_silenced_anywhere_in_long_text_without_spaces():
+    telegram = channel_class("telegram")
+    for length in range(490, 505):
+        assert telegram.notified(silenced(telegram, "港" * length + "。@stranger。" + "港" * 600)) == []
+
+
+def test_text_from_a_windows_file_is_posted_with_plain_line_ends(room, mastodon):
+    item = room.compose("\ufeffPolls open\r\nat seven.\r", replies=["Bring ID."])
+    edit(room, item, toots=Edit(replies=["\ufeffBring\r\nphoto ID.\r"]))
+    room.decide(item)
+    room.publish()
+    assert mastodon.texts == ["Polls open\nat seven.", "Bring\nphoto ID."]
+
+
+@pytest.mark.parametrize("kind", ["mastodon", "x", "instagram", "facebook", "telegram", "threads"])
 @given(st.lists(st.sampled_from(["@", "＠", "a", "RT", ".", " ", "[1]", "/", "b.example", SILENCER]), max_size=12))
 def test_silenced_text_notifies_nobody_and_reads_the_same(kind, pieces):
     platform, text = channel_class(kind), "".join(pieces)
@@ -283,6 +315,8 @@ def test_the_commands_compose_and_edit_a_thread_with_images(room, mastodon, tmp_
     item = room.json("compose", "--text", "Polls open.", "--reply", "Bring ID.", *images, "--as", "desk")["item_hash"]
     shown = room.cli("review", "edit", item, "toots", "--reply", "One.", "--reply", "Two.", "--as", "desk").stdout
     assert "Image 1: (no alt text)\nImage 2: A polling station\nReply 1: One.\nReply 2: Two.\n" in shown
+    both = room.cli("review", "edit", item, "toots", "--reply", "x", "--remove", "replies", "--as", "desk", status=2)
+    assert "--remove replies contradicts" in both.stderr
     room.cli("review", "approve", item, "--at", "toots=now", "--as", "desk")
     room.publish()
     [post] = room.json("posts")

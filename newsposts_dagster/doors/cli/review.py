@@ -229,6 +229,10 @@ def edit(
     from newsposts_dagster.content.post_parts import Edit
 
     files, removed = image_files(context, images, alts) if images else [], remove or []
+    attaches = images or alts or story_image
+    given = {Part.REPLIES: replies, Part.IMAGES: attaches, Part.WARNING: warning, Part.CARD_IMAGE: card_image}
+    if both := [part.value for part in removed if given[part]]:
+        raise BadUsage(f"--remove {both[0]} contradicts another option, which gives the same part")
     with acting_on(item, editor, channel) as (db, config, who, found):
         attached = [image_actions.story_image(db, config, who, found)] if story_image else []
         if alts and not files:
