@@ -1,8 +1,8 @@
-"""The campaign's corrections and retractions, which are made while their threads are still going out."""
+"""The campaign's corrections and retractions, half of which are made while their threads are going out."""
 
 import contextlib
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
 
@@ -18,13 +18,13 @@ from newsposts_dagster.core.errors import Refused
 from newsposts_dagster_tests.fakes.platform import FakePlatform
 from newsposts_dagster_tests.newsroom import EDITOR
 
-AT_ONCE = 0.6  # the chance, at each look, of making a change whose thread has begun
-
 Change = Literal["correct", "retract"]
 
+# Where newsposts cannot search, a retraction always fails for a part that was dropped while in doubt.
 _THREADS = """
 SELECT p.item_hash, p.channel, min(p.final_text) FILTER (WHERE part = 0) AS text, bool_or(attempt > 0) AS has_begun,
-       bool_or(q.state IS NOT NULL) AS is_requested, coalesce(bool_or(q.state = 'failed'), false) AS has_failed,
+       count(*) FILTER (WHERE p.state = 'published') AS published, bool_or(q.state IS NOT NULL) AS is_requested,
+       coalesce(bool_or(q.state = 'failed' AND p.state <> 'dropped'), false) AS has_failed,
        bool_or(p.state = 'needs_person' AND platform_post_id IS NULL) AS is_in_doubt,
        coalesce(max(attempt_deadline) + make_interval(secs => %s) < now(), true) AS has_landed
 FROM post_parts p LEFT JOIN LATERAL (
@@ -37,6 +37,7 @@ class Thread(NamedTuple):
     channel: str
     text: str
     has_begun: bool
+    published: int  # parts
     is_requested: bool
     has_failed: bool
     is_in_doubt: bool
@@ -47,7 +48,8 @@ class Changes:
     """The editor remembers each change, and makes it again if it fails, or if a restore makes newsposts forget it."""
 
     def __init__(self, rng: random.Random, fakes: Mapping[str, FakePlatform]) -> None:
-        self._rng, self._fakes = rng, fakes
+        self._fakes = fakes
+        self._is_midway: dict[tuple[str, int], bool] = defaultdict(lambda: rng.random() < 0.5)
         self._planned: dict[str, tuple[Change, Mapping[str, Draft]]] = {}  # by item, with its drafts by account
         self.made: dict[tuple[str, int], Change] = {}  # by account and story
         self.deleted_by_hand: Counter[str] = Counter()
@@ -66,7 +68,8 @@ class Changes:
             if channel and change == "correct" and channel.cannot_correct:
                 continue
             left += 1
-            if not channel or not (key in self.made or (thread.has_begun and self._rng.random() < AT_ONCE)):
+            is_due = thread.has_begun if self._is_midway[key] else thread.published == len(drafts[account].parts)
+            if not channel or not (is_due or key in self.made):
                 continue
             self.made[key] = change
             with contextlib.suppress(Refused):  # the channel has just been renamed, or the post has moved on

@@ -182,7 +182,7 @@ GUARDS = {
         "not retracted",
         "plain",
         (_python("actions/correct", "for part in [post]]\n    return next(", _EACH_PART),),
-        kinds=("bluesky", "mastodon", "x"),
+        kinds=("bluesky", "discord", "mastodon", "telegram", "x"),
     ),
     "kept-images": Guard(
         "A correction on Mastodon does not name the images again",
