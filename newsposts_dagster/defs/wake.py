@@ -136,10 +136,10 @@ def _send_cards(home: Home) -> None:
         log.warning("The cards of %s wait for the sensor: %s", home.name, explain(error))
 
 
-def wake_until(stopping: threading.Event, repository: dg.RepositoryDefinition, socket: str) -> None:
-    """`socket` is that of the code server that has loaded this repository."""
-    home = current_home()
-    with dg.DagsterInstance.get() as instance:
-        if (launcher := Launcher(instance, repository, socket)).is_usable:
-            waker = Waker(launcher, load_scopes(home), definitions_shape(home.config))
-            listen(home.store.connect, waker.wakes, waker.serve, stopping)
+def start_waking(repository: dg.RepositoryDefinition, socket: str) -> None:
+    """For the life of this process, which is the code server on that socket."""
+    home, launcher = current_home(), Launcher(dg.DagsterInstance.get(), repository, socket)
+    if launcher.is_usable:
+        waker = Waker(launcher, load_scopes(home), definitions_shape(home.config))
+        arguments = home.store.connect, waker.wakes, waker.serve, threading.Event()
+        threading.Thread(target=listen, args=arguments, name="wake", daemon=True).start()

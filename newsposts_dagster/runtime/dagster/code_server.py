@@ -3,7 +3,6 @@
 import gc
 import importlib
 import sys
-import threading
 
 import dagster as dg
 
@@ -46,15 +45,14 @@ def main() -> None:
 
     gc.disable()
     repository = importlib.import_module(DEFINITIONS).defs.get_repository_def()
-    wake_until = importlib.import_module(WAKE).wake_until
+    start_waking = importlib.import_module(WAKE).start_waking
     if forks := sys.platform == "linux":  # macOS's own libraries do not survive a fork
         _warm_up(repository)
     gc.enable()
     if forks:
         fork_runs(PRELOADED)
         start_fork_server()
-    socket = sys.argv[sys.argv.index("--socket") + 1]
-    threading.Thread(target=wake_until, args=[threading.Event(), repository, socket], name="wake", daemon=True).start()
+    start_waking(repository, sys.argv[sys.argv.index("--socket") + 1])
     run_dagster()  # type: ignore[no-untyped-call]
 
 

@@ -43,7 +43,7 @@ DRAIN_SECONDS = 60  # how long a new config waits for runs to finish
 def up_lock(data: Path) -> Iterator[None]:
     with (data / "up.lock").open("a") as lock:
         if not try_lock(lock, fcntl.LOCK_EX):
-            raise Refused("newsposts up is already running in this home")
+            raise Refused("newsposts up is already running in this home, or newsposts serve is")
         yield
 
 
