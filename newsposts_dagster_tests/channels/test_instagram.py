@@ -190,7 +190,7 @@ def test_a_sign_in_stores_a_token_that_lasts(room, instagram):
 
 
 def test_hashtags_and_mentions_are_limited():
-    assert Instagram.notified("By @port.news. Write to desk@example.com") == ["@port.news"]
+    assert Instagram.notified("By @port.news. Write to desk@example.com .@a") == ["@port.news", "@a"]
     texts = "#a " * 30 + "@b " * 20, "#a " * 31, "@b " * 21
     assert [len(Instagram.faults(text)) for text in texts] == [0, 1, 1]
 

@@ -32,7 +32,7 @@ WIDEST = 1.91
 DELETING = "instagram_manage_contents"  # only Facebook Login has this permission
 
 _HASHTAG = re.compile(r"#\w+")
-_MENTION = re.compile(r"(?<![\w.])@[A-Za-z0-9_](?:[A-Za-z0-9_.]*[A-Za-z0-9_])?")
+_MENTION = re.compile(r"(?<!\w)@[A-Za-z0-9_](?:[A-Za-z0-9_.]*[A-Za-z0-9_])?")
 
 
 class Instagram(ContainerChannel):
