@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
 
@@ -45,6 +45,7 @@ class Policy:
     sources: Mapping[str, Source]
     max_age: timedelta
     at: datetime
+    _ranks: dict[tuple[str, str], int] = field(default_factory=dict)  # each new sighting ranks all the earlier ones
 
     def is_feed(self, source: str) -> bool:
         """False for an aggregator, where one link under two titles is one story."""
@@ -53,9 +54,14 @@ class Policy:
 
     def rank(self, entry: ClaimEntry) -> int:
         """How near the entry's source is to the publisher."""
-        if not self.is_feed(entry.source):
+        if (story := (entry.source, entry.canonical_url)) not in self._ranks:
+            self._ranks[story] = self._rank(*story)
+        return self._ranks[story]
+
+    def _rank(self, source: str, url: str) -> int:
+        if not self.is_feed(source):
             return AGGREGATOR
-        return OWN_SITE if same_site(canonical_url(self.sources[entry.source].address), entry.canonical_url) else FEED
+        return OWN_SITE if same_site(canonical_url(self.sources[source].address), url) else FEED
 
     def held_back(self, entry: ClaimEntry) -> Reason | None:
         if entry.unresolved:
