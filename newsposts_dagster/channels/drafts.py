@@ -93,7 +93,7 @@ def make_draft(
 
 def _without_file_marks(text: str) -> str:
     """Text that was read from a Windows file has a byte order mark, and line ends that would count twice."""
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").removesuffix("\r")
+    return text.removeprefix("\ufeff").removesuffix("\r").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _holds_secret(draft: Draft) -> bool:
@@ -167,6 +167,8 @@ def with_card_image(card: LinkPreview | None, image: PostImage | Literal["remove
     bare = LinkPreview(title=card.title, description=card.description)
     if image == "remove":
         return bare
+    if image.digest == card.image or (image.image_url and image.image_url == card.image_url):
+        return card.model_copy(update={"alt": image.alt})  # the same photo keeps its credit and its terms
     return bare.model_copy(update={"image": image.digest, "alt": image.alt, "image_url": image.image_url})
 
 

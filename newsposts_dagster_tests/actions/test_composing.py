@@ -17,10 +17,12 @@ from newsposts_dagster.actions.decide import edit_and_approve
 from newsposts_dagster.actions.images import LARGEST_UPLOAD, story_image
 from newsposts_dagster.actions.refusals import Refusal
 from newsposts_dagster.actions.submit import submit_link
+from newsposts_dagster.channels.drafts import with_card_image
 from newsposts_dagster.channels.kinds import channel_class
 from newsposts_dagster.channels.mentions import silenced
+from newsposts_dagster.content.draft import LinkPreview
 from newsposts_dagster.content.images import load_image
-from newsposts_dagster.content.post_parts import Edit
+from newsposts_dagster.content.post_parts import Edit, PostImage
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.errors import BadUsage
 from newsposts_dagster.rules.links_and_mentions import SILENCER
@@ -230,6 +232,16 @@ def test_a_link_cards_image_is_replaced_or_removed(room):
             edit(room, item, box=Edit(card_image="remove"))
 
 
+@pytest.mark.parametrize("digest", ["stock", "a smaller copy"])
+def test_a_stock_photo_keeps_its_credit_and_terms_under_a_new_alt_text(digest):
+    url = "https://photos.example/1"
+    card = LinkPreview(title="Port", image="stock", image_url=url, credit="Ann Lee", hotlink=True)
+    same = with_card_image(card, PostImage(digest=digest, width=9, height=9, alt="Cranes", image_url=url))
+    assert (same.alt, same.credit, same.upload) == ("Cranes", "Ann Lee", None)
+    other = with_card_image(card, PostImage(digest="ours", width=9, height=9))
+    assert (other.credit, other.upload) == ("", "ours")
+
+
 @pytest.mark.parametrize("key", [{"images": "story"}, {"thread": 2}, {"link_in": "reply"}, {"mentions": PORT}])
 def test_a_setting_that_the_channel_cannot_follow_is_refused(room, key):
     with pytest.raises(BadUsage, match=f"channels.plain.{next(iter(key))}"):
@@ -276,7 +288,7 @@ def test_a_handle_is_silenced_anywhere_in_long_text_without_spaces():
 
 def test_text_from_a_windows_file_is_posted_with_plain_line_ends(room, mastodon):
     item = room.compose("\ufeffPolls open\r\nat seven.\r", replies=["Bring ID."])
-    edit(room, item, toots=Edit(replies=["\ufeffBring\r\nphoto ID.\r"]))
+    edit(room, item, toots=Edit(replies=["\ufeffBring\rphoto ID.\r"]))
     room.decide(item)
     room.publish()
     assert mastodon.texts == ["Polls open\nat seven.", "Bring\nphoto ID."]
