@@ -44,15 +44,15 @@ def test_the_model_is_told_the_earlier_posts_and_how_they_did_and_may_not_repeat
     model.script = [{"toots": "The port has reopened."}] * 2 + [{"toots": "Pilots worked all night."}]
     item = posted(room)
     mastodon.statuses[0]["favourites_count"] = 41
-    room.tamper("UPDATE publish_log SET published_at = now() - interval '3 hours'")
+    room.tamper("UPDATE publish_log SET published_at = now() - interval '3 days 2 hours'")
     collect_metrics(room.store, room.config)
     second = again(room, item).item_hash
     assert again(room, item) == again(room, second) == (second, False)
     room.draft()
     [earlier] = json.loads(model.prompts[1]["messages"][1]["content"])["earlier_posts"]
-    assert (earlier["text"], earlier["likes"], earlier["age"]) == (mastodon.texts[0], 41, "3h")
+    assert (earlier["text"], earlier["likes"], earlier["age"]) == (mastodon.texts[0], 41, "3d2h")
     assert "take another angle" in model.prompts[2]["messages"][-1]["content"]
-    assert room.review(second).warnings[0].startswith("Posted on toots 3h ago (likes 41")
+    assert room.review(second).warnings[0].startswith("Posted on toots 3d2h ago (likes 41")
     room.decide(second)
     room.publish()
     link = room.item(item).link
