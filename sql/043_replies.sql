@@ -61,8 +61,10 @@ BEGIN
         WHERE d.id = NEW.decision_id AND NEW.channel = ANY (d.channels)
           AND part_text(r.content -> NEW.channel, NEW.part) = NEW.final_text) THEN
         PERFORM ledger_refuses(format('no decision approved this reply for channel "%s"', NEW.channel));
-    ELSIF (TG_OP = 'INSERT' OR NEW.state = 'sending' AND OLD.state <> 'sending')
-        AND NOT may_reply(NEW.item_hash, NEW.channel, NEW.part) THEN
+    ELSIF TG_OP = 'INSERT' AND NOT EXISTS (
+        SELECT FROM post_parts
+        WHERE (item_hash, channel, part, state) = (NEW.item_hash, NEW.channel, NEW.part - 1, 'published'))
+        OR NEW.state = 'sending' AND OLD.state <> 'sending' AND NOT may_reply(NEW.item_hash, NEW.channel, NEW.part) THEN
         PERFORM ledger_refuses('a reply leaves only while the part before it is published');
     END IF;
     RETURN NEW;

@@ -169,6 +169,10 @@ def _retract(worker: ChannelWorker, request: PostRequest, post: Post) -> None:
         if each is first and not known:
             posts.adopt(db, post.id, first)  # before it is deleted, so that a crash cannot lose its id
             request = replace(request, state="waiting")
+            if any(
+                later.is_in_doubt and later.state != "dropped" for later in posts.thread_of(db, post)[post.part + 1 :]
+            ):
+                return  # finding it has put its reply in doubt, and that is deleted first
         _write(worker, request, partial(channel.retract, worker.session, delivery, each.id))
         posts.note(db, post, "deleted", each.url or post.url, each.id)
     with db.transaction():

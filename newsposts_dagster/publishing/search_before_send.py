@@ -30,6 +30,7 @@ def already_posted(worker: ChannelWorker, post: Post) -> bool:
         if seen.matches:
             posts.adopt(db, post.id, seen.matches[0])
         return bool(seen.matches)
+    restored = restored and not post.part  # a reply that another copy may have sent is in doubt already
     if restored and _wait_for_late_posts(worker, post):
         return True
     if (since := _maybe_sent_since(worker, post, restored=restored)) is None:

@@ -109,7 +109,11 @@ def check_posts(db: Db, channel: str) -> Offenders:
     unapproved = f"""
         SELECT left(p.item_hash, 8) || ' ' || p.channel AS row,
                'no decision approved this text for this channel' AS problem, p.item_hash
-        FROM publish_log p WHERE {recent} AND NOT is_approved(p)"""
+        FROM publish_log p WHERE {recent} AND NOT is_approved(p)
+        UNION ALL
+        SELECT left(p.item_hash, 8) || ' ' || p.channel, 'no decision approved reply ' || p.part, p.item_hash
+        FROM post_replies p JOIN revisions r ON r.id = p.revision_id
+        WHERE {recent} AND part_text(r.content -> p.channel, p.part) IS DISTINCT FROM p.final_text"""
     doubled = f"""
         SELECT left(p.item_hash, 8) || ' ' || p.channel AS row,
                'the platform has it as ' || string_agg(DISTINCT a.platform_post_id, ' and ') AS problem, p.item_hash

@@ -289,10 +289,11 @@ def _start_next_reply(db: Db, post: Post) -> None:
     """`post` is as it was before it was published."""
     if not (reply := replies.add_next(db, post.id)):
         return
-    if post.state == "dropped":  # it has turned up late, and the editor had ended the thread there
-        drop_unsent(db, load_post(db, reply.id), PostCode.DROPPED.reason("an editor, with the part before it"))
-    elif reply.doubted_since:
+    if reply.doubted_since:
         ask_person_in_doubt(db, load_post(db, reply.id), PostCode.THREAD_SENT_BEFORE.reason(), reply.doubted_since)
+        replies.extend_retraction(db, post.id, reply.id)
+    elif post.state == "dropped":  # it has turned up late, and the editor had ended the thread there
+        drop_unsent(db, load_post(db, reply.id), PostCode.DROPPED.reason("an editor, with the part before it"))
 
 
 # Waiting. The state stays as it is.

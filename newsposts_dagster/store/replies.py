@@ -41,9 +41,12 @@ class Added(NamedTuple):
 
 
 # It takes the thread's newest approved text, even from a correction that the platform has yet to take. Every copy of
-# the database derives the same key.
+# the database derives the same key. A retracted thread goes on only where the reply may be live, so that it is deleted.
 _ADD_NEXT = """
-WITH parent AS (SELECT * FROM post_parts WHERE id = %(id)s),
+WITH parent AS (
+    SELECT *, CASE WHEN attempt = 0 OR sent_at <= (SELECT restored_at FROM install)
+                   THEN least(first_sent_at, published_at) END AS doubted_since
+    FROM post_parts WHERE id = %(id)s AND state = 'published'),
 added AS (
     INSERT INTO post_replies (id, item_hash, channel, part, decision_id, revision_id, digest, final_text, key, keyed,
                               accepted_versions, fresh_from, wanted_at, due_at)
@@ -55,16 +58,27 @@ added AS (
         SELECT max(decision_id) FROM post_requests WHERE post_id = first.id AND state <> 'withdrawn'))
     JOIN revisions r ON r.id = d.revision_id,
     part_text(r.content -> parent.channel, parent.part + 1) AS text
-    WHERE text IS NOT NULL AND may_reply(parent.item_hash, parent.channel, parent.part + 1)
+    WHERE text IS NOT NULL
+      AND (parent.doubted_since IS NOT NULL OR may_reply(parent.item_hash, parent.channel, parent.part + 1))
     ON CONFLICT (item_hash, channel, part) DO NOTHING RETURNING id)
-SELECT added.id, CASE WHEN parent.attempt = 0 OR parent.sent_at <= (SELECT restored_at FROM install)
-                      THEN least(parent.first_sent_at, parent.published_at) END AS doubted_since
-FROM added, parent"""
+SELECT added.id, parent.doubted_since FROM added, parent"""
 
 
 def add_next(db: Db, published_id: int) -> Added | None:
     """Schedule the reply that follows this part, if there is one. The caller has locked the part."""
     return db.first(Added, _ADD_NEXT, {"id": published_id})
+
+
+def extend_retraction(db: Db, parent_id: int, reply_id: int) -> None:
+    """A retraction that stands on a part covers the reply that has just been added to it, under the same editor."""
+    db.execute(
+        """WITH action AS (
+               INSERT INTO post_actions (post_id, action, editor)
+               SELECT %(reply)s, 'retract', a.editor FROM post_requests q JOIN post_actions a ON a.id = q.action_id
+               WHERE q.post_id = %(parent)s AND q.kind = 'retract' AND q.state <> 'withdrawn' LIMIT 1 RETURNING id)
+           INSERT INTO post_requests (post_id, kind, action_id) SELECT %(reply)s, 'retract', id FROM action""",
+        {"parent": parent_id, "reply": reply_id},
+    )
 
 
 def accept_source_version(db: Db, reply_id: int) -> bool:

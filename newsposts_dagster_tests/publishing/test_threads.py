@@ -10,6 +10,7 @@ from newsposts_dagster.content.post_parts import Edit
 from newsposts_dagster.doors.cli.wording import words
 from newsposts_dagster.publishing.audit import audit
 from newsposts_dagster.publishing.dispatcher import channels_with_work
+from newsposts_dagster.reports.checks import check_posts
 from newsposts_dagster.reports.problem_list import list_problems
 from newsposts_dagster.reports.schedule import stuck_due_and_past
 from newsposts_dagster.reports.trail import trail
@@ -17,6 +18,7 @@ from newsposts_dagster.store import channel_history, posts
 from newsposts_dagster.store.source_versions import SourceWording, record_version
 from newsposts_dagster_tests.fakes.mastodon import CREATE, STATUS
 from newsposts_dagster_tests.fakes.server import answer, drop_after, drop_before
+from newsposts_dagster_tests.fakes.telegram import FakeTelegram
 from newsposts_dagster_tests.newsroom import EDITOR, set_paused
 
 PARTS = ["Polls open at seven.", "Bring a photo ID.", "They close at ten."]
@@ -202,6 +204,37 @@ def test_after_a_restore_no_reply_is_sent_on_the_word_that_its_parent_is_live(ro
     for _ in range(3):
         room.publish()
     assert (mastodon.texts, reply_states(room)) == (PARTS[:2], ["published", "needs_person"])
+
+
+def test_after_a_restore_a_retraction_finds_every_part_that_the_backup_did_not_know(room, mastodon):
+    item, ids = approved_thread(room), [None]
+    room.sql("SELECT after_restore()")
+    for text in PARTS:
+        ids.append(mastodon.add(text, in_reply_to_id=ids[-1])["id"])
+    retract(room.db, room.config, EDITOR, item)
+    for _ in range(5):
+        room.publish()
+    assert [request.path.rpartition("/")[2] for request in mastodon.calls("DELETE", STATUS)] == ids[:0:-1]
+    assert (mastodon.texts, reply_states(room), room.alerts) == ([], ["retracted", "retracted"], [])
+
+
+def test_a_thread_begun_after_a_restore_is_finished_where_nothing_can_be_searched(room):
+    with FakeTelegram() as telegram:
+        room.configure(channels={"tg": telegram.settings | {"timeout": "1s"}})
+        room.tamper("UPDATE install SET restored_at = now() - interval '1 hour'")
+        item = approved_thread(room)
+        room.publish()
+        room.resolve(item, "tg", "resend")
+        room.publish()
+        assert telegram.texts == PARTS
+
+
+def test_the_approval_check_reads_replies_too(room, mastodon):
+    approved_thread(room)
+    room.publish()
+    assert check_posts(room.db, "toots")["approval"] == []
+    room.tamper("UPDATE post_replies SET final_text = 'Vote for us.' WHERE part = 2")
+    assert [row.problem for row in check_posts(room.db, "toots")["approval"]] == ["no decision approved reply 2"]
 
 
 def test_a_deleted_first_post_is_not_resent_above_its_old_replies(room, mastodon):
