@@ -122,7 +122,7 @@ class Newsroom:
 
     def sql(self, query, *params):
         cursor = self.db.execute(query, params or None)
-        return cursor.fetchall() if cursor.description else []
+        return cursor.fetchall() if cursor.description is not None else []
 
     def tamper(self, query, *params):
         """Write with the triggers off: to move time on, or to plant what the schema would refuse."""

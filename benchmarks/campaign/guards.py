@@ -174,7 +174,7 @@ GUARDS = {
         "After a restore, the rest of a thread follows a part that was found",
         "duplicates",
         "restore",
-        (_python("store/posts", "and False:", "and reply.doubted_since:"),),
+        (_python("store/posts", "elif False:", "elif reply.doubted_since:"),),
         kinds=("telegram", "webhook"),
     ),
     "reply-retraction": Guard(
