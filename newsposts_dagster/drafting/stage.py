@@ -75,7 +75,7 @@ class DraftingResult:
             f"{self.failed:,} could not be drafted; see newsposts status.": self.failed,
         }
         said = " ".join(text for text, number in parts.items() if number)
-        return f"{'' if self.drafted else 'Drafted nothing. '}{said or 'No fresh story is waiting.'}"
+        return f"{'' if self.drafted else 'Drafted nothing. '}{said or 'No story awaits a draft.'}"
 
 
 def draft_items(db: Db, settings: DraftingSettings, run: Run, rules: ReviewRules) -> DraftingResult:

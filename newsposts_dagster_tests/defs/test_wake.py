@@ -17,6 +17,7 @@ from dagster._core.scheduler.instigation import (
 from newsposts_dagster.actions.correct import correct, reschedule, retract
 from newsposts_dagster.actions.revise import edit
 from newsposts_dagster.actions.submit import submit_link
+from newsposts_dagster.channels.outcomes import Posted
 from newsposts_dagster.core.clock import now
 from newsposts_dagster.core.database import advisory_lock
 from newsposts_dagster.defs.scopes import load_scopes
@@ -32,6 +33,7 @@ from newsposts_dagster.runtime.wake import Agenda, Outcome, Wake
 from newsposts_dagster.store.runs import set_poll_wanted
 from newsposts_dagster_tests.defs.test_guest import STATUS, add_run, repository
 from newsposts_dagster_tests.newsroom import EDITOR, eventually, set_paused
+from newsposts_dagster_tests.publishing.test_threads import PARTS, stuck_at_first_reply
 
 
 @pytest.fixture
@@ -137,6 +139,14 @@ def test_whatever_an_editor_does_wakes_its_work_in_that_newsroom_and_idle_passes
     desk.poll()
     desk.settle()
     assert woken() == set()
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_resolving_a_stuck_reply_wakes_the_rest_of_its_thread(room, mastodon, heard, by_hand):
+    item = stuck_at_first_reply(room, mastodon)
+    heard()
+    room.resolve(item, "toots", Posted(mastodon.add(PARTS[1])["id"]) if by_hand else "resend")
+    assert Wake("publish", "main") in heard()
 
 
 def test_a_ping_polls_its_newsroom_alone_and_waits_for_a_poll_that_is_under_way(room, sport, site, start):

@@ -23,7 +23,7 @@ def test_a_story_from_feed_to_mastodon_on_the_command_line(room, site, mastodon)
     assert "too long" in room.cli("review", "edit", item, "toots", "--text", "x" * 501, "--as", "desk", status=1).stderr
     assert "not an editor" in room.cli("review", "approve", item, "--as", "mallory", status=1).stderr
     room.cli("review", "approve", item, "--as", "desk")
-    assert "No fresh story is waiting" in room.cli("run").stdout
+    assert "No story awaits a draft" in room.cli("run").stdout
 
     [post] = room.json("posts")
     assert (post["state"], post["decision"], post["approver"]) == ("published", "approved", "desk")
