@@ -83,6 +83,11 @@ def mark_unknown(db, post, *arguments):
     _in_turn(db, post, *arguments)
     replies.add_next(db, post.id)"""
 
+_FIRST_POSTS_ONLY = """
+_any_part = already_posted
+def already_posted(worker, post):
+    return not post.part and _any_part(worker, post)"""
+
 _OWN_KEY = "derived_key('reply', first.key::text, (parent.part + 1)::text)"
 _EACH_PART = "for part in posts.thread_of(db, post)]\n    return next("
 
@@ -168,13 +173,16 @@ GUARDS = {
         "lost",
         "plain",
         (_python("store/replies", "first.key", _OWN_KEY),),
-        kinds=("bluesky", "mastodon"),
+        kinds=("bluesky",),
     ),
     "reply-doubt": Guard(
-        "After a restore, the rest of a thread follows a part that was found",
+        "After a restore, the rest of a thread follows a part that was found, with no doubt and no search",
         "duplicates",
         "restore",
-        (_python("store/posts", "elif False:", "elif reply.doubted_since:"),),
+        (
+            _python("store/posts", "if False:", "if reply.doubted_since:"),
+            _python("publishing/search_before_send", _FIRST_POSTS_ONLY),
+        ),
         kinds=("telegram", "webhook"),
     ),
     "reply-retraction": Guard(
