@@ -32,7 +32,8 @@ CHANGES: dict[int, Change] = {2: "retract", 4: "correct", 6: "correct", 9: "retr
 
 # `resolve` settles a thread's first stuck part.
 _STUCK = """
-SELECT item_hash, channel, final_text AS text, state = 'failed' AS has_failed, at < now() AS has_landed, EXISTS (
+SELECT item_hash, channel, final_text AS text, state = 'failed' AS has_failed, (at < now()) IS TRUE AS has_landed,
+       EXISTS (
     SELECT FROM publish_attempts a
     WHERE a.post_id = p.id AND event = 'looked' AND detail = 'not found' AND a.at > p.at) AS was_not_found
 FROM (SELECT DISTINCT ON (item_hash, channel) *, attempt_deadline + make_interval(secs => %s) AS at FROM post_parts
