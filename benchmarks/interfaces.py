@@ -44,7 +44,7 @@ from newsposts_dagster.runtime.dagster.run_tags import POLL_TAG
 from newsposts_dagster.runtime.home import Home, open_home
 from newsposts_dagster.runtime.startup import collect_garbage_seldom
 from newsposts_dagster_tests.fakes.model import FakeModel
-from newsposts_dagster_tests.fakes.site import FakeSite
+from newsposts_dagster_tests.fakes.site import FakeSite, picture
 from newsposts_dagster_tests.fakes.slack import FakeSlack
 from newsposts_dagster_tests.newsroom import environment, newsposts
 
@@ -82,12 +82,16 @@ def commands(home: Home, db: Db, site: FakeSite) -> Times:
     )
     words |= {"LINK": posted, "TEXT": f"New words {link}", "FIX": f"New words {posted}", "FILE": str(links)}
     words["BACKUP"] = str(home.path / "home.dump")
-    reading = """--help; status; items; why POSTED; why LINK; sources; posts; review list; review show ITEM; report;
-                 report --json; digest; signin desk; doctor; preview URL; posts --json"""
+    words["IMAGE"] = str(image := home.path / "photo.jpg")
+    image.write_bytes(picture((4000, 3000), "JPEG"))
+    reading = """--help; --version; status; items; why POSTED; why LINK; sources; posts; review list; review show ITEM; report;
+                 report --json; digest; signin desk; doctor; preview URL; posts --json; learning show; report weeks"""
     writing = """review edit ITEM toots --text TEXT --as desk; review reject ITEM --as desk;
                  review reopen ITEM --as desk; run; review show ITEM; review approve ITEM --as desk;
-                 correct POSTED toots --text FIX --as desk; retract POSTED --as desk; pause; resume; submit URL;
-                 import FILE; run; backup BACKUP"""
+                 correct POSTED toots --text FIX --as desk; again POSTED --as desk;
+                 retract POSTED toots --replace --as desk; retract POSTED --as desk; pause; resume; submit URL;
+                 compose --text Hello --reply More --as desk; compose --text Hello --link URL --image IMAGE --as desk;
+                 token desk; import FILE; run; backup BACKUP"""
     for lines, rounds in ((reading, ROUNDS), (writing, 1)):
         for line in map(str.split, lines.split(";")):
             yield f"`{' '.join(line)}`", seconds(newsposts, *(words.get(w, w) for w in line), env=env, rounds=rounds)
@@ -99,7 +103,7 @@ def pages(home: Home, db: Db) -> Times:
         **{"queue": "/", "waiting story": f"/story/{_waiting(db)}", "posted story": f"/story/{_posted(db)}"},
         **{"schedule": "/schedule", "old schedule": f"/schedule?day={day}", "stories": "/stories"},
         **{"search, common word": "/stories?q=story", "search, no match": "/stories?q=nowhere"},
-        **{"health": "/health", "outbox": "/outbox/toots/"},
+        **{"health": "/health", "outbox": "/outbox/toots/", "compose": "/compose", "learning": "/learning"},
     }
     with serve_desk(lambda: home, 0, "") as url, httpx.Client(base_url=url) as client:
         client.get(signin_link(home.store, db, url, "desk"))
