@@ -74,7 +74,7 @@ def parsers():
 @pytest.mark.parametrize("fate", ["works", "is killed", "cannot start"])
 def test_every_document_is_parsed_alike_whatever_becomes_of_the_second_process(monkeypatch, fate):
     pages, on_thread = list(map(page, range(40))), []
-    monkeypatch.setattr(parse_queue, "BEHIND", 5)
+    monkeypatch.setattr(parse_queue, "MANY", 5)
     monkeypatch.setattr(parse_queue.os, "cpu_count", lambda: 2)
     monkeypatch.setattr(parse_queue, "parse_feed", lambda *given: on_thread.append(given) or parse_feed(*given))
     if fate == "cannot start":

@@ -1,4 +1,4 @@
-"""Where fetched documents are parsed: on a thread, or in a second process once a poll has many waiting."""
+"""Where fetched documents are parsed: on a thread, or in a second process once a poll has had many."""
 
 import asyncio
 import os
@@ -21,7 +21,7 @@ from newsposts_dagster.ingest.feeds.parser_process import LENGTH, framed, restor
 if TYPE_CHECKING:
     from newsposts_dagster.clients.http.fetch import Page
 
-BEHIND = 100  # documents waiting for the thread, which keep it busy for as long as the process takes to start
+MANY = 120  # documents in one poll, after which more are likely, and worth the start of a process
 LARGEST_SENT = 2_000_000  # bytes; a larger document is not worth its copies in memory
 BUFFER = 1_000_000
 
@@ -94,19 +94,16 @@ class _Process:
 
 class _Queue:
     def __init__(self, may_start_process: bool) -> None:
-        self._may_start, self._on_thread = may_start_process, 0
+        self._may_start, self._documents = may_start_process, 0
         self.process: _Process | None = None
 
     async def parse(self, document: _Document) -> Feed:
-        if self._may_start and self._on_thread >= BEHIND and not self.process:
+        self._documents += 1
+        if self._may_start and self._documents > MANY and not self.process:
             self.process = _Process()
         if self.process and len(document[0]) <= LARGEST_SENT and (feed := await self.process.parse(document)):
             return feed
-        self._on_thread += 1
-        try:
-            return await asyncio.get_running_loop().run_in_executor(_THREAD, parse_feed, *document)
-        finally:
-            self._on_thread -= 1
+        return await asyncio.get_running_loop().run_in_executor(_THREAD, parse_feed, *document)
 
 
 _queue = ContextVar[_Queue | None]("parse queue", default=None)
