@@ -84,8 +84,9 @@ def commands(home: Home, db: Db, site: FakeSite) -> Times:
     words["BACKUP"] = str(home.path / "home.dump")
     words["IMAGE"] = str(image := home.path / "photo.jpg")
     image.write_bytes(picture((4000, 3000), "JPEG"))
-    reading = """--help; --version; status; items; why POSTED; why LINK; sources; posts; review list; review show ITEM; report;
-                 report --json; digest; signin desk; doctor; preview URL; posts --json; learning show; report weeks"""
+    reading = """--help; --version; status; items; why POSTED; why LINK; sources; posts; review list; review show ITEM;
+                 report; report --json; report weeks; digest; signin desk; doctor; preview URL; posts --json;
+                 learning show"""
     writing = """review edit ITEM toots --text TEXT --as desk; review reject ITEM --as desk;
                  review reopen ITEM --as desk; run; review show ITEM; review approve ITEM --as desk;
                  correct POSTED toots --text FIX --as desk; again POSTED --as desk;

@@ -64,7 +64,8 @@ def correct(
         draft = _corrected_draft(platform, thread, old, edit).to_be_checked(bool(config.verifier), old.source_text)
         changed = [part for part in thread if _differs(db, part, old.drafts[channel], draft)]
         if draft.replies:
-            _require_editable(platform, changed)
+            # What follows a part in doubt may be live too.
+            _require_editable(platform, [*changed, *(part for part in thread if part.is_in_doubt)])
         new_id = add_revision(
             db,
             item_hash,

@@ -291,7 +291,7 @@ def _start_next_reply(db: Db, post: Post) -> None:
         return
     if reply.doubted_since:
         ask_person_in_doubt(db, load_post(db, reply.id), PostCode.THREAD_SENT_BEFORE.reason(), reply.doubted_since)
-        replies.extend_retraction(db, post.id, reply.id)
+        replies.extend_requests(db, post.id, reply.id)
     elif post.state == "dropped":  # it has turned up late, and the editor had ended the thread there
         drop_unsent(db, load_post(db, reply.id), PostCode.DROPPED.reason("an editor, with the part before it"))
 

@@ -40,8 +40,9 @@ class Added(NamedTuple):
     doubted_since: datetime | None  # set if another copy of the database sent the part before, and so perhaps this
 
 
-# It takes the thread's newest approved text, even from a correction that the platform has yet to take. Every copy of
-# the database derives the same key. A retracted thread goes on only where the reply may be live, so that it is deleted.
+# It takes the thread's newest approved text, even from a correction that the platform has yet to take. One that may be
+# live takes the text that it would have been sent with, and is added even to a retracted thread, to be deleted.
+# Every copy of the database derives the same key.
 _ADD_NEXT = """
 WITH parent AS (
     SELECT *, CASE WHEN attempt = 0 OR sent_at <= (SELECT restored_at FROM install)
@@ -54,8 +55,10 @@ added AS (
            d.id, d.revision_id, d.digest, text, derived_key('reply', first.key::text, (parent.part + 1)::text), true,
            parent.accepted_versions, now(), now(), now()
     FROM parent JOIN publish_log first USING (item_hash, channel)
-    JOIN decisions d ON d.id = greatest(first.decision_id, (
-        SELECT max(decision_id) FROM post_requests WHERE post_id = first.id AND state <> 'withdrawn'))
+    JOIN decisions d ON d.id = greatest(parent.decision_id, (
+        SELECT max(decision_id) FROM post_requests WHERE post_id = first.id AND state <> 'withdrawn'
+           AND (parent.doubted_since IS NULL OR requested_at <= (SELECT restored_at FROM install))),
+        CASE WHEN parent.doubted_since IS NULL THEN first.decision_id END)
     JOIN revisions r ON r.id = d.revision_id,
     part_text(r.content -> parent.channel, parent.part + 1) AS text
     WHERE text IS NOT NULL
@@ -69,16 +72,21 @@ def add_next(db: Db, published_id: int) -> Added | None:
     return db.first(Added, _ADD_NEXT, {"id": published_id})
 
 
-def extend_retraction(db: Db, parent_id: int, reply_id: int) -> None:
-    """A retraction that stands on a part covers the reply that has just been added to it, under the same editor."""
-    db.execute(
-        """WITH action AS (
-               INSERT INTO post_actions (post_id, action, editor)
-               SELECT %(reply)s, 'retract', a.editor FROM post_requests q JOIN post_actions a ON a.id = q.action_id
-               WHERE q.post_id = %(parent)s AND q.kind = 'retract' AND q.state <> 'withdrawn' LIMIT 1 RETURNING id)
-           INSERT INTO post_requests (post_id, kind, action_id) SELECT %(reply)s, 'retract', id FROM action""",
-        {"parent": parent_id, "reply": reply_id},
-    )
+_EXTEND = """
+WITH latest AS (
+    SELECT q.kind, q.decision_id, a.editor
+    FROM post_replies reply JOIN publish_log first USING (item_hash, channel)
+    JOIN post_requests q ON q.post_id IN (first.id, %(parent)s) JOIN post_actions a ON a.id = q.action_id
+    WHERE reply.id = %(reply)s AND q.state <> 'withdrawn' AND (q.kind = 'retract' OR q.decision_id > reply.decision_id)
+    ORDER BY q.kind = 'retract' DESC, q.decision_id DESC LIMIT 1),
+action AS (INSERT INTO post_actions (post_id, action, editor) SELECT %(reply)s, kind, editor FROM latest RETURNING id)
+INSERT INTO post_requests (post_id, kind, action_id, decision_id)
+SELECT %(reply)s, kind, action.id, decision_id FROM latest, action"""
+
+
+def extend_requests(db: Db, parent_id: int, reply_id: int) -> None:
+    """The thread's retraction, or else its newer correction, covers a reply that has just been added in doubt."""
+    db.execute(_EXTEND, {"parent": parent_id, "reply": reply_id})
 
 
 def accept_source_version(db: Db, reply_id: int) -> bool:

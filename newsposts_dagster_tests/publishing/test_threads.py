@@ -218,6 +218,18 @@ def test_after_a_restore_a_retraction_finds_every_part_that_the_backup_did_not_k
     assert (mastodon.texts, reply_states(room), room.alerts) == ([], ["retracted", "retracted"], [])
 
 
+def test_after_a_restore_a_correction_reaches_every_part_that_the_backup_did_not_know(room, mastodon):
+    item, ids = approved_thread(room), [None]
+    room.sql("SELECT after_restore()")
+    for text in PARTS:
+        ids.append(mastodon.add(text, in_reply_to_id=ids[-1])["id"])
+    correct(room.db, room.config, EDITOR, item, "toots", Edit(replies=[PARTS[1], "They close at nine."]))
+    for _ in range(5):
+        room.publish()
+    assert (mastodon.texts, mastodon.calls("POST", CREATE)) == ([*PARTS[:2], "They close at nine."], [])
+    assert (len(mastodon.calls("PUT", STATUS)), room.alerts) == (1, [])
+
+
 def test_a_thread_begun_after_a_restore_is_finished_where_nothing_can_be_searched(room):
     with FakeTelegram() as telegram:
         room.configure(channels={"tg": telegram.settings | {"timeout": "1s"}})
