@@ -88,7 +88,7 @@ _any_part = already_posted
 def already_posted(worker, post):
     return not post.part and _any_part(worker, post)"""
 
-_OWN_KEY = "derived_key('reply', first.key::text, (parent.part + 1)::text)"
+_OWN_KEY = "derived_key('reply', settle_key(first.id)::text, (parent.part + 1)::text)"
 _EACH_PART = "for part in posts.thread_of(db, post)]\n    return next("
 
 _LOST_REPLY = "reply dropped after the write"

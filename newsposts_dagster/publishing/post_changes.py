@@ -81,7 +81,7 @@ def _correct(worker: ChannelWorker, request: PostRequest, post: Post) -> None:
     db, channel, post_id = worker.db, worker.channel, str(post.platform_post_id)
     revision_id = db.one(int, "SELECT revision_id FROM decisions WHERE id = %s", [request.decision_id])
     draft = load_revision(db, revision_id).drafts[post.channel]
-    delivery, corrected = replace(posts.delivery(db, post), request_id=request.id), draft.part(post.part)
+    delivery, corrected = replace(posts.delivery(db, post), request_id=request.lasting_id), draft.part(post.part)
     may_show = [delivery.draft, *_may_have_landed(db, post)]
     is_the_same = all((each.text, each.warning) == (corrected.text, corrected.warning) for each in may_show)
     if not (draft.replies and is_the_same and post.state == "published"):  # else it changes only other parts
@@ -161,7 +161,7 @@ def _retract(worker: ChannelWorker, request: PostRequest, post: Post) -> None:
         _found_nothing(worker, request, post)
         return
     first, *copies = found.values()
-    delivery = replace(delivery, request_id=request.id)
+    delivery = replace(delivery, request_id=request.lasting_id)
     if channel.cannot_retract and not known:
         posts.adopt(db, post.id, first)
     _fail_if(channel.cannot_retract)

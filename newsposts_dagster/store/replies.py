@@ -52,7 +52,8 @@ added AS (
     INSERT INTO post_replies (id, item_hash, channel, part, decision_id, revision_id, digest, final_text, key, keyed,
                               accepted_versions, fresh_from, wanted_at, due_at)
     SELECT nextval(pg_get_serial_sequence('publish_log', 'id')), parent.item_hash, parent.channel, parent.part + 1,
-           d.id, d.revision_id, d.digest, text, derived_key('reply', first.key::text, (parent.part + 1)::text), true,
+           d.id, d.revision_id, d.digest, text,
+           derived_key('reply', settle_key(first.id)::text, (parent.part + 1)::text), true,
            parent.accepted_versions, now(), now(), now()
     FROM parent JOIN publish_log first USING (item_hash, channel)
     JOIN decisions d ON d.id = greatest(parent.decision_id, (

@@ -40,6 +40,11 @@ class PostRequest:
     lands_by: datetime | None
     requested_at: datetime
 
+    @property
+    def lasting_id(self) -> int:
+        """For a platform. After a restore, `id` is given out again to other requests."""
+        return round(self.requested_at.timestamp() * 1_000_000)
+
 
 REPLY_TRIES_FIRST = 3  # at deleting a reply, before the parts above it are deleted anyway
 

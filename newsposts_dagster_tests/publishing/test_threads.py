@@ -230,6 +230,18 @@ def test_after_a_restore_a_correction_reaches_every_part_that_the_backup_did_not
     assert (len(mastodon.calls("PUT", STATUS)), room.alerts) == (1, [])
 
 
+def test_every_copy_gives_a_reply_the_same_key_even_if_its_first_post_was_never_tried_there(room, mastodon):
+    room.decide(room.compose("So that the account is known."))
+    room.publish()
+    item = approved_thread(room)
+    with room.db.transaction(force_rollback=True):
+        room.sql("SELECT after_restore()")
+        room.resolve(item, "toots", Posted("1"))
+        [(in_the_copy,)] = room.sql("SELECT key FROM post_replies")
+    room.publish()
+    assert mastodon.calls("POST", CREATE)[2].headers["Idempotency-Key"] == str(in_the_copy)
+
+
 def test_a_thread_begun_after_a_restore_is_finished_where_nothing_can_be_searched(room):
     with FakeTelegram() as telegram:
         room.configure(channels={"tg": telegram.settings | {"timeout": "1s"}})
