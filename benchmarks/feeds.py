@@ -86,7 +86,7 @@ def serving(feeds: int, bodies: Path | None = None) -> Iterator[Urls]:
             assert server.stdout and server.stdout.readline(), "the feed server did not start"
             yield lambda number, ms: [f"http://{_host(n)}:{port}/{ms}/feed/{n}.xml" for n in range(number)]
         finally:
-            server.terminate()
+            server.kill()  # in a background job, Dagster leaves SIGTERM ignored
 
 
 async def _serve(bodies: list[bytes], port: int) -> None:
