@@ -67,6 +67,7 @@ def test_a_thread_with_images_goes_from_the_composer_to_the_platform(
         expect(page.locator(".parts .said")).to_contain_text("<b>notes.pdf cannot be used: it is not a whole JPEG")
         expect(page.locator(".parts .said")).to_contain_text("film.jpg cannot be used: it is larger than 50 MB")
         text.evaluate(HAND_OVER, ["drop" if size is DESKTOP else "paste", list(picture((60, 40)))])
+        expect(page.get_by_label("Alt text of image 2")).to_be_visible()  # the preview may still be of the first
         expect(toots.get_by_text("No alt text", exact=True)).to_be_visible()
         for number, reply in enumerate((HOSTILE, "Ferries sail at noon."), 1):
             page.get_by_role("button", name="Add a reply").press("Enter")
