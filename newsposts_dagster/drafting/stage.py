@@ -241,9 +241,8 @@ def _save(db: Db, run: Run, lease: str, drafted: Drafted) -> bool:
         holder = items.load_item(db, story.item_hash, lock=True).leased_by
         revision_id = None
         if holder == lease and not overtaken:
-            images = {each.image.digest: each.image for each in story.previews.values() if each.image}
-            for digest in sorted(images):  # in one order, so two workers cannot deadlock
-                store_image(db, images[digest])
+            for image in story.preview_images:
+                store_image(db, image)
             revision_id = add_revision(
                 db,
                 story.item_hash,
